@@ -1,0 +1,73 @@
+//! Carrying ignored values over from an earlier state.
+
+use std::collections::BTreeSet;
+
+use crate::{Map, Path, Segment, Value};
+
+/// `new`, with the value at each of `paths` taken from `old`; a key that `old` lacks is removed.
+///
+/// Also returns the paths that could not be restored, because a container is missing or a list has
+/// another length. There the new value stands.
+pub fn restore_ignored<'a>(new: &Map, old: &Map, paths: &'a [Path]) -> (Map, Vec<&'a Path>) {
+    let (mut restored, mut failed) = (new.clone(), Vec::new());
+    for path in paths {
+        let mut whole = true;
+        if let Some((first, rest)) = path.segments().split_first() {
+            restored = in_map(&restored, old, first, rest, &mut whole);
+        }
+        if !whole {
+            failed.push(path);
+        }
+    }
+    (restored, failed)
+}
+
+fn in_map(new: &Map, old: &Map, segment: &Segment, rest: &[Segment], whole: &mut bool) -> Map {
+    let keys: BTreeSet<_> = new.keys().chain(old.keys()).collect();
+    let restored = keys.into_iter().filter_map(|key| {
+        let chosen = matches!(segment, Segment::Key(name) if name == key) || *segment == Segment::Any;
+        let value = if chosen { restore(new.get(key), old.get(key), rest, whole) } else { new.get(key).cloned() };
+        Some((key.clone(), value?))
+    });
+    restored.collect()
+}
+
+fn restore(new: Option<&Value>, old: Option<&Value>, path: &[Segment], whole: &mut bool) -> Option<Value> {
+    let Some((segment, rest)) = path.split_first() else { return old.cloned() };
+    let (Some(new), Some(old)) = (new.filter(|it| !it.is_null()), old.filter(|it| !it.is_null())) else {
+        *whole &= !new.or(old).is_some_and(|present| reaches(present, path));
+        return new.cloned();
+    };
+    let restored = match (new.plain(), old.plain(), segment) {
+        (Value::Map(new), Value::Map(old), _) => Value::Map(in_map(new, old, segment, rest, whole)),
+        (Value::List(new), Value::List(old), Segment::Index(place)) if *place < new.len().min(old.len()) => {
+            in_list(new, old, |index| index == *place, rest, whole)
+        }
+        (Value::List(new), Value::List(old), Segment::Any) if new.len() == old.len() => {
+            in_list(new, old, |_| true, rest, whole)
+        }
+        _ => {
+            *whole &= !reaches(new, path) && !reaches(old, path);
+            return Some(new.clone());
+        }
+    };
+    Some(restored.secret_if(new.is_secret() || old.is_secret()))
+}
+
+fn in_list(new: &[Value], old: &[Value], chosen: impl Fn(usize) -> bool, rest: &[Segment], whole: &mut bool) -> Value {
+    Value::list(new.iter().enumerate().map(|(place, item)| match chosen(place) {
+        true => restore(Some(item), old.get(place), rest, whole).unwrap_or_default(),
+        false => item.clone(),
+    }))
+}
+
+fn reaches(value: &Value, path: &[Segment]) -> bool {
+    let Some((segment, rest)) = path.split_first() else { return true };
+    match segment {
+        Segment::Any => value.plain().children().any(|child| reaches(child, rest)),
+        Segment::Key(key) => value.as_map().and_then(|map| map.get(key)).is_some_and(|child| reaches(child, rest)),
+        Segment::Index(place) => {
+            value.as_items().and_then(|items| items.get(*place)).is_some_and(|it| reaches(it, rest))
+        }
+    }
+}

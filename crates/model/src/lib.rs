@@ -1,0 +1,38 @@
+//! The data that Stepwright reasons about: values, paths, URNs, resource state, ops and diffs.
+//!
+//! Everything here is pure: no async, no I/O, no clock. No type is serializable, because each
+//! stored or printed format has types of its own. The `stepwright` crate re-exports what
+//! embedders need.
+
+mod conform;
+mod convert;
+mod diff;
+mod entry;
+mod ignore;
+mod integrity;
+mod json;
+mod map;
+mod number;
+mod op;
+mod options;
+mod path;
+mod secrecy;
+mod snapshot;
+mod urn;
+mod value;
+
+pub use conform::first_departure;
+pub use diff::{Difference, DifferenceKind, diff, drift, mark_forcing};
+pub use entry::{Edges, Entry, Intent, Key, Kind, Object, Pending, Status};
+pub use ignore::restore_ignored;
+pub use integrity::IntegrityError;
+pub use json::{MAX_DEPTH, ValueError};
+pub use map::Map;
+pub use number::{Number, NumberError};
+pub use op::{Op, Tone};
+pub use options::{Options, Timeouts};
+pub use path::{Path, PathError, Segment};
+pub use secrecy::{SecretTexts, inherit_secrecy};
+pub use snapshot::Snapshot;
+pub use urn::{Urn, UrnError, package_of};
+pub use value::{Set, Tag, Tagged, Value};
