@@ -1,0 +1,1 @@
+//! Stepwright's providers of files, directories and commands.

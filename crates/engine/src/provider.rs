@@ -1,0 +1,114 @@
+//! What the engine asks of whatever makes real resources.
+//!
+//! A [`Provider`] first plans a change, then applies that plan. The defaults plan by comparing
+//! inputs, so a simple provider needs only [`create`](Provider::create),
+//! [`update`](Provider::update) and [`delete`](Provider::delete). One that takes settings is made
+//! by a [`Factory`], and a [`Plugins`] finds factories by package name.
+
+mod call;
+mod error;
+mod factory;
+mod planned;
+mod request;
+
+use async_trait::async_trait;
+use stepwright_model::{Map, Object};
+
+pub use call::{Call, Note};
+pub use error::{ProviderError, ProviderErrorKind};
+pub use factory::{CheckedSettings, Factory, Package, Plugins, SettingsRequest};
+pub use planned::{Action, Planned};
+pub use request::{
+    CreateRequest, DeleteRequest, Found, ImportRequest, InvokeRequest, PlanRequest, ReadRequest, UpdateRequest,
+};
+
+/// What a provider's method returns.
+pub type Result<T> = std::result::Result<T, ProviderError>;
+
+/// Makes, changes, reads and deletes the resources of one package.
+///
+/// Calls for different resources run at once; calls for one resource never overlap. Only `create`,
+/// `update` and `delete` may change anything real, and a preview never calls them.
+///
+/// ```
+/// use stepwright::provider::{Call, CreateRequest, DeleteRequest, Provider, Result, UpdateRequest};
+/// use stepwright::{Object, async_trait};
+///
+/// struct Greetings;
+///
+/// #[async_trait]
+/// impl Provider for Greetings {
+///     async fn create(&self, request: CreateRequest, _: &Call) -> Result<Object> {
+///         let name: String = request.inputs["name"].to_serde()?;
+///         Ok(request.object(&name).with("text", format!("Hello, {name}")))
+///     }
+///
+///     async fn update(&self, request: UpdateRequest, _: &Call) -> Result<Object> {
+///         let name: String = request.inputs["name"].to_serde()?;
+///         Ok(request.object().with("text", format!("Hello, {name}")))
+///     }
+///
+///     async fn delete(&self, _: DeleteRequest, _: &Call) -> Result<()> {
+///         Ok(())
+///     }
+/// }
+/// ```
+#[async_trait]
+pub trait Provider: Send + Sync + 'static {
+    /// Checks the inputs, and says what applying them would do. In a preview they may hold
+    /// unknowns. The default is [`PlanRequest::by_inputs`].
+    async fn plan(&self, request: PlanRequest, _call: &Call) -> Result<Planned> {
+        Ok(request.by_inputs())
+    }
+
+    /// Makes the object that was planned.
+    async fn create(&self, request: CreateRequest, call: &Call) -> Result<Object>;
+
+    /// Changes an object as was planned.
+    async fn update(&self, request: UpdateRequest, call: &Call) -> Result<Object>;
+
+    /// Deletes an object.
+    async fn delete(&self, request: DeleteRequest, call: &Call) -> Result<()>;
+
+    /// Looks at a known object as it is now; `None` if it is gone. Without this, a refresh notices
+    /// nothing, and a change that a crash cut off is made again.
+    async fn read(&self, _request: ReadRequest, _call: &Call) -> Result<Option<Found>> {
+        Err(ProviderError::unsupported("reading a resource"))
+    }
+
+    /// Looks up an object by id alone, for `import` and `get`; `None` if there is none.
+    async fn import(&self, _request: ImportRequest, _call: &Call) -> Result<Option<Found>> {
+        Err(ProviderError::unsupported("looking a resource up by its id"))
+    }
+
+    /// Brings a stored object up to this version of the provider; `None` if it is already. Called
+    /// before a stored object is planned, read or deleted.
+    async fn upgrade(&self, _request: ReadRequest, _call: &Call) -> Result<Option<Found>> {
+        Ok(None)
+    }
+
+    /// Calls a function or reads a data source. The arguments are wholly known.
+    async fn invoke(&self, _request: InvokeRequest, _call: &Call) -> Result<Map> {
+        Err(ProviderError::unsupported("calling a function"))
+    }
+
+    /// Whether a create of this type may be repeated with the same
+    /// [idempotency key](Call::idempotency_key) and never make a second object. If so, the engine
+    /// finishes a create that a crash cut off; if not, a person must settle it.
+    fn repeats_creates_safely(&self, _type_name: &str) -> bool {
+        false
+    }
+
+    /// Asks the calls under way to return early. Called once every run that uses this provider is
+    /// cancelled; each call also learns of its own run's cancellation through [`Call`].
+    async fn cancel(&self) {}
+
+    /// False once the provider can serve no more calls, so that the engine makes another.
+    fn is_alive(&self) -> bool {
+        true
+    }
+
+    /// Lets go of what the provider holds. Called when no run uses it any more, and only on a
+    /// provider that a [`Factory`] made.
+    async fn close(&self) {}
+}

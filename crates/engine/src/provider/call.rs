@@ -1,0 +1,86 @@
+//! The circumstances of one call to a provider.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+/// The circumstances of one call to a provider, and its way to say something beside its result.
+#[derive(Debug)]
+pub struct Call {
+    pub(crate) folder: Arc<Path>,
+    pub(crate) cancellation: CancellationToken,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) idempotency_key: String,
+    pub(crate) preview: bool,
+    notes: Mutex<Vec<Note>>,
+}
+
+/// Something that a provider said beside its result.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Note {
+    /// From [`Call::warn`].
+    Warning(String),
+    /// From [`Call::inform`].
+    Information(String),
+}
+
+impl Call {
+    /// A call outside any run, for testing a provider directly.
+    pub fn new(folder: impl AsRef<Path>, idempotency_key: impl Into<String>) -> Call {
+        Call::within(folder.as_ref().into(), CancellationToken::new(), idempotency_key.into())
+    }
+
+    pub(crate) fn within(folder: Arc<Path>, cancellation: CancellationToken, idempotency_key: String) -> Call {
+        Call { folder, cancellation, timeout: None, idempotency_key, preview: false, notes: Mutex::default() }
+    }
+
+    /// The stack's folder, where relative paths start.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Names this attempt at a change, and is the same when a create is repeated after a crash.
+    /// Empty for calls that change nothing.
+    pub fn idempotency_key(&self) -> &str {
+        &self.idempotency_key
+    }
+
+    /// How long the call may take. After that it is cancelled, and after a grace period abandoned.
+    pub fn timeout(&self) -> Option<Duration> {
+        self.timeout
+    }
+
+    /// Whether the call is part of a preview.
+    pub fn is_preview(&self) -> bool {
+        self.preview
+    }
+
+    /// Whether the call should return early, with whatever it has done.
+    pub fn is_cancelled(&self) -> bool {
+        self.cancellation.is_cancelled()
+    }
+
+    /// Waits until the call should return early.
+    pub async fn cancelled(&self) {
+        self.cancellation.cancelled().await;
+    }
+
+    /// Reports a warning about the resource.
+    pub fn warn(&self, message: impl Into<String>) {
+        self.notes.lock().push(Note::Warning(message.into()));
+    }
+
+    /// Reports something about the resource that is worth knowing.
+    pub fn inform(&self, message: impl Into<String>) {
+        self.notes.lock().push(Note::Information(message.into()));
+    }
+
+    /// Takes what the provider has reported so far.
+    pub fn take_notes(&self) -> Vec<Note> {
+        std::mem::take(&mut self.notes.lock())
+    }
+}

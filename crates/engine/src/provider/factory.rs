@@ -1,0 +1,95 @@
+//! Finding providers, and giving them their settings.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use stepwright_model::Map;
+
+use super::{Call, Provider, Result};
+
+/// A place to find the providers of many packages, such as a folder of binaries.
+#[async_trait]
+pub trait Plugins: Send + Sync + 'static {
+    /// The factory of a package; `None` if it is not here. The engine asks once for each distinct
+    /// [`Package`] that is found, and keeps the answer for its own life.
+    async fn find(&self, package: &Package) -> Result<Option<Arc<dyn Factory>>>;
+
+    /// What to tell someone whose package was found nowhere.
+    fn advice(&self, _package: &Package) -> Option<String> {
+        None
+    }
+}
+
+/// Which provider a program asks for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Package {
+    /// Its name, such as `aws`.
+    pub name: String,
+    /// Where it comes from, such as `hashicorp/aws`.
+    pub source: Option<String>,
+    /// A version or a range of versions, in the plugin's own notation.
+    pub version: Option<String>,
+    /// The stack's folder.
+    pub folder: Arc<Path>,
+}
+
+impl Package {
+    /// Any version of a package, from its usual source.
+    pub fn new(name: impl Into<String>, folder: impl AsRef<Path>) -> Package {
+        Package { name: name.into(), source: None, version: None, folder: folder.as_ref().into() }
+    }
+}
+
+/// Makes the providers of one package, one for each distinct configuration.
+#[async_trait]
+pub trait Factory: Send + Sync + 'static {
+    /// Checks settings, which may hold unknowns, without putting them to use.
+    async fn check(&self, request: SettingsRequest, _call: &Call) -> Result<CheckedSettings> {
+        Ok(CheckedSettings::new(request.settings))
+    }
+
+    /// A provider with these settings, which are wholly known. Runs of one engine share it while
+    /// their package, folder and settings are equal.
+    async fn configure(&self, request: SettingsRequest, call: &Call) -> Result<Arc<dyn Provider>>;
+
+    /// The exact version, which a saved plan is bound to.
+    fn version(&self) -> Option<String> {
+        None
+    }
+}
+
+/// A provider's settings.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SettingsRequest {
+    /// The settings that the program gives.
+    pub settings: Map,
+    /// When checking: the settings that existing resources were made with.
+    pub prior: Option<Map>,
+}
+
+impl SettingsRequest {
+    /// Settings with no earlier ones.
+    pub fn new(settings: Map) -> SettingsRequest {
+        SettingsRequest { settings, prior: None }
+    }
+}
+
+/// What [`Factory::check`] makes of some settings.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct CheckedSettings {
+    /// The settings to store and configure with, sensitive ones marked secret.
+    pub settings: Map,
+    /// Resources made under the prior settings must be replaced.
+    pub replaces: bool,
+}
+
+impl CheckedSettings {
+    /// Settings that replace nothing.
+    pub fn new(settings: Map) -> CheckedSettings {
+        CheckedSettings { settings, replaces: false }
+    }
+}

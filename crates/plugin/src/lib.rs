@@ -1,0 +1,1 @@
+//! Starts and stops Stepwright's plugin processes, and never orphans one.

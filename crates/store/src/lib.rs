@@ -1,0 +1,1 @@
+//! SQLite, PostgreSQL and S3 state stores for Stepwright.

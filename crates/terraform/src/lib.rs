@@ -1,0 +1,1 @@
+//! Runs and installs Terraform providers for Stepwright, and reads and writes Terraform state.

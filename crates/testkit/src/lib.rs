@@ -1,0 +1,1 @@
+//! A fake cloud and conformance suites for Stepwright's providers and stores.

@@ -1,0 +1,1 @@
+//! Stepwright's YAML program files.
