@@ -1,0 +1,75 @@
+//! Checking a resource's inputs against its type's properties.
+
+use stepwright::provider::{ProviderError, Result};
+use stepwright::{Map, Path, Value};
+
+/// A value in its stored form, or what is wrong with it. The message never shows the value.
+pub(crate) type Converted = std::result::Result<Value, String>;
+
+/// One input of a type.
+pub(crate) struct Property {
+    pub(crate) name: &'static str,
+    pub(crate) required: bool,
+    /// Given a value that is neither null, unknown nor marked secret as a whole.
+    pub(crate) convert: fn(&Value) -> Converted,
+}
+
+/// The inputs in their stored form, less null ones; or everything that is wrong with them.
+pub(crate) fn check(inputs: &Map, properties: &[Property]) -> Result<Map> {
+    let names: Vec<&str> = properties.iter().map(|property| property.name).collect();
+    let strangers = inputs.keys().filter(|name| !names.contains(&&***name));
+    let mut problems: Vec<(&str, String)> =
+        strangers.map(|name| (&**name, format!("there is no such property; {}", suggest(name, &names)))).collect();
+    let mut checked = Vec::new();
+    for &Property { name, required, convert } in properties {
+        match through_marks(&inputs[name], convert) {
+            Ok(value) if !value.is_null() => checked.push((name, value)),
+            Ok(_) if required => problems.push((name, "this property is required".into())),
+            Ok(_) => {}
+            // The problem would name a key inside the secret.
+            Err(_) if inputs[name].is_secret() && inputs[name].as_map().is_some() => {
+                problems.push((name, "this secret map does not fit the property".into()));
+            }
+            Err(problem) => problems.push((name, problem)),
+        }
+    }
+    let errors = problems.into_iter().map(|(name, problem)| ProviderError::invalid(Path::key(name), problem));
+    errors.reduce(ProviderError::and).map_or_else(|| Ok(checked.into_iter().collect()), Err)
+}
+
+/// Converts a value, keeping its secrecy. Null and unknown pass as they are.
+pub(crate) fn through_marks(value: &Value, convert: fn(&Value) -> Converted) -> Converted {
+    if value.is_null() || value.is_unknown() {
+        return Ok(value.clone());
+    }
+    Ok(convert(value.plain())?.secret_if(value.is_secret()))
+}
+
+pub(crate) fn text(value: &Value) -> Converted {
+    match value {
+        Value::String(_) => Ok(value.clone()),
+        Value::Number(number) => Ok(number.to_string().into()),
+        Value::Bool(flag) => Ok(flag.to_string().into()),
+        other => Err(format!("expected a string, found {}", other.kind())),
+    }
+}
+
+/// Text that the operating system can take.
+pub(crate) fn system_text(value: &Value) -> Converted {
+    if value.as_str().is_some_and(|text| text.contains('\0')) {
+        return Err("this may not contain a NUL character".into());
+    }
+    text(value)
+}
+
+/// What to tell someone who wrote `written` and not one of `choices`.
+pub(crate) fn suggest(written: &str, choices: &[&str]) -> String {
+    let written = written.to_lowercase();
+    let distances = choices.iter().map(|choice| (strsim::osa_distance(&written, &choice.to_lowercase()), choice));
+    match distances.min() {
+        Some((distance, choice)) if distance <= 2 || choice.starts_with(&written) => {
+            format!("did you mean `{choice}`?")
+        }
+        _ => format!("expected one of `{}`", choices.join("`, `")),
+    }
+}
