@@ -1,0 +1,81 @@
+//! Finding a provider's binary in folders with Terraform's unpacked mirror layout. This blocks.
+
+use std::cmp::Reverse;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{self, Path, PathBuf};
+
+use semver::Version;
+use stepwright::provider::{Package, ProviderError, Result};
+
+use crate::address::{Address, DEFAULT_HOST, platform};
+use crate::constraint::Constraint;
+use crate::lockfile::{FILE_NAME, LockFile};
+
+/// One version of a provider, on disk.
+pub(crate) struct Installed {
+    /// With its host.
+    pub(crate) address: Address,
+    pub(crate) version: Version,
+    pub(crate) binary: PathBuf,
+}
+
+/// The version that the stack's lock file pins, or else the highest that the package allows. Among
+/// equals, the locked host wins, and then the earlier folder.
+pub(crate) fn discover(folders: &[PathBuf], package: &Package) -> Result<Option<Installed>> {
+    let address = match Address::of(package) {
+        Ok(address) => address,
+        // Such a name may well be another kind of plugin's.
+        Err(_) if package.source.is_none() => return Ok(None),
+        Err(error) => return Err(ProviderError::failed(error)),
+    };
+    let installed: Vec<Installed> = folders.iter().flat_map(|folder| versions_in(folder, &address)).collect();
+    if installed.is_empty() {
+        return Ok(None);
+    }
+    let constraint = Constraint::of(package).map_err(ProviderError::failed)?;
+    let lock = LockFile::read(&package.folder).map_err(ProviderError::failed)?;
+    let pinned = lock.find(&address, DEFAULT_HOST);
+    if let Some((_, locked)) = pinned.filter(|(_, it)| !constraint.is_any() && !constraint.allows(&it.version)) {
+        return Err(ProviderError::failed(format_args!(
+            "{FILE_NAME} pins {address} to {}, but the program asks for {constraint}; run `stepwright install`",
+            locked.version
+        )));
+    }
+    let allowed = installed.into_iter().filter(|it| match pinned {
+        Some((_, locked)) => locked.version == it.version,
+        None => constraint.allows(&it.version),
+    });
+    Ok(allowed.min_by_key(|it| (Reverse(it.version.clone()), pinned.is_some_and(|(locked, _)| *locked != it.address))))
+}
+
+fn versions_in(folder: &Path, wanted: &Address) -> Vec<Installed> {
+    // The provider runs in another folder, where a relative path would lead elsewhere.
+    let Ok(folder) = path::absolute(folder) else { return Vec::new() };
+    let (platform, prefix) = (platform(), format!("terraform-provider-{}", wanted.name()));
+    let mut found = Vec::new();
+    for (host, below) in listing(&folder) {
+        let address = wanted.or_on(&host).ok().filter(|it| it.host() == Some(&host.to_ascii_lowercase()));
+        let Some(address) = address else { continue };
+        for (version, below) in listing(&below.join(wanted.namespace()).join(wanted.name())) {
+            let mut files = listing(&below.join(&platform)).into_iter();
+            let binary = files.find(|(name, file)| name.starts_with(&prefix) && is_executable(file));
+            if let (Ok(version), Some((_, binary))) = (version.parse(), binary) {
+                found.push(Installed { address: address.clone(), version, binary });
+            }
+        }
+    }
+    found
+}
+
+/// The names and paths in a folder, in order; none if it cannot be read.
+fn listing(folder: &Path) -> Vec<(String, PathBuf)> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut listing: Vec<_> = entries.filter_map(|it| Some((it.file_name().into_string().ok()?, it.path()))).collect();
+    listing.sort();
+    listing
+}
+
+fn is_executable(file: &Path) -> bool {
+    file.metadata().is_ok_and(|facts| facts.is_file() && facts.permissions().mode() & 0o111 != 0)
+}

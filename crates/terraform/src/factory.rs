@@ -1,0 +1,112 @@
+//! One provider binary: its schema, and a process for each configuration.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use stepwright::async_trait;
+use stepwright::provider::{Call, CheckedSettings, Factory, Provider, ProviderError, Result, SettingsRequest};
+use tokio::sync::OnceCell;
+
+use crate::host::Host;
+use crate::host::exchange::Exchange;
+use crate::rpc::{self, Client, Failure, Launcher};
+use crate::schema::Schema;
+use crate::schema::cache::{CacheFile, RawSchema};
+use crate::{config, marks};
+
+pub(crate) struct Binary {
+    launcher: Launcher,
+    address: Arc<str>,
+    version: Arc<str>,
+    cache_folder: Option<PathBuf>,
+    schema: OnceCell<Arc<Schema>>,
+    /// The process that gave the schema, and its folder. It serves the first configuration there.
+    spare: Mutex<Option<(PathBuf, Client)>>,
+}
+
+impl Binary {
+    pub(crate) fn new(launcher: Launcher, address: String, version: String, cache_folder: Option<PathBuf>) -> Binary {
+        let (address, version) = (address.into(), version.into());
+        Binary { launcher, address, version, cache_folder, schema: OnceCell::new(), spare: Mutex::default() }
+    }
+
+    pub(crate) async fn schema(&self, call: &Call) -> Result<&Arc<Schema>> {
+        self.schema.get_or_try_init(|| async { Schema::new(self.raw_schema(call).await?).map(Arc::new) }).await
+    }
+
+    async fn raw_schema(&self, call: &Call) -> Result<RawSchema> {
+        let file = self.cache_folder.as_ref().and_then(|folder| CacheFile::of(folder, &self.launcher.binary).ok());
+        if let Some(file) = file.clone()
+            && let Some(raw) = blocking(move || file.read()).await?
+        {
+            return Ok(raw);
+        }
+        let client = self.launcher.start(call.folder()).await?;
+        let raw = fetch_schema(&client, call).await?;
+        *self.spare.lock() = Some((call.folder().into(), client));
+        if let Some((file, raw)) = file.map(|file| (file, raw.clone()))
+            && let Err(cause) = blocking(move || file.write(&raw)).await?
+        {
+            tracing::debug!(provider = &*self.address, %cause, "the schema cannot be cached");
+        }
+        Ok(raw)
+    }
+
+    fn take_spare(&self, folder: &Path) -> Option<Client> {
+        let spare = self.spare.lock().take();
+        spare.filter(|(started_in, client)| started_in == folder && client.is_alive()).map(|(_, client)| client)
+    }
+}
+
+async fn fetch_schema(client: &Client, call: &Call) -> Result<RawSchema> {
+    let exchange = Exchange::new(client, call);
+    let mut schemas = exchange.ask(rpc::SCHEMA, &()).await?;
+    exchange.judge(std::mem::take(&mut schemas.diagnostics))?;
+    let identities = match client.call(rpc::IDENTITIES, &()).await {
+        Ok(answer) => exchange.judge(answer.diagnostics).map(|()| answer.identities)?,
+        Err(Failure::Unimplemented(_)) => Vec::new(),
+        Err(failure) => return Err(ProviderError::failed(exchange.explain(&failure).await)),
+    };
+    Ok(RawSchema { protocol: client.protocol as u32, schemas: Some(schemas), identities })
+}
+
+/// Runs work on the file system off the async threads.
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(ProviderError::failed)
+}
+
+#[async_trait]
+impl Factory for Binary {
+    async fn check(&self, request: SettingsRequest, call: &Call) -> Result<CheckedSettings> {
+        let block = self.schema(call).await?.settings();
+        let settings = config::convert_settings(block, &request.settings)?;
+        // Only what is set is kept, so that a version with more settings changes nothing.
+        let given = block.rewrite(&settings, &|property, value| (value != property.absent()).then_some(value));
+        Ok(CheckedSettings::new(marks::by_schema(block, &given)))
+    }
+
+    async fn configure(&self, request: SettingsRequest, call: &Call) -> Result<Arc<dyn Provider>> {
+        if request.settings.has_unknown() {
+            // A provider would take them for unset, and might reach its default endpoint.
+            return Err(ProviderError::failed("a provider cannot be configured with settings that are not known yet"));
+        }
+        let schema = self.schema(call).await?.clone();
+        let client = match self.take_spare(call.folder()) {
+            Some(client) => client,
+            None => {
+                let client = self.launcher.start(call.folder()).await?;
+                if !schema.capabilities.schema_optional {
+                    fetch_schema(&client, call).await?;
+                }
+                client
+            }
+        };
+        let identity = (self.address.clone(), self.version.clone());
+        Ok(Arc::new(Host::configure(client, schema, identity, &request.settings, call).await?))
+    }
+
+    fn version(&self) -> Option<String> {
+        Some(self.version.to_string())
+    }
+}

@@ -1,0 +1,135 @@
+//! Creating, updating and deleting. Whatever state comes back is kept, even with an error.
+
+use stepwright::model::first_departure;
+use stepwright::provider::{Call, DeleteRequest, Planned, ProviderError, Result};
+use stepwright::{Map, Object, Urn, Value};
+
+use super::exchange::Exchange;
+use super::plan::Carried;
+use super::{Answer, Host, Prior, Sensitive, decode, decode_identity, null, provider_bug, refuse_deferral};
+use crate::marks;
+use crate::rpc::{self, proto};
+use crate::schema::Definition;
+
+/// What an apply left behind.
+struct Applied {
+    object: Option<Object>,
+    verdict: Result<()>,
+    legacy: bool,
+}
+
+impl Host {
+    pub(super) async fn apply_planned(
+        &self,
+        urn: &Urn,
+        old: Option<&Object>,
+        planned: &Planned,
+        call: &Call,
+    ) -> Result<Object> {
+        let definition = self.schema.resource_definition(urn.type_name())?;
+        let (prior, carried) = (Prior::of(definition, old)?, Carried::unpack(&planned.private)?);
+        if carried.marked.has_unknown() {
+            return Err(ProviderError::failed("a plan that was made with unknown inputs cannot be applied"));
+        }
+        let exchange = self.exchange(call).hiding(&carried.marked).hiding(&planned.state);
+        let exchange = old.iter().fold(exchange, |exchange, old| exchange.hiding(&old.outputs));
+        let request = proto::Apply {
+            type_name: definition.name.to_string(),
+            prior: Some(prior.state),
+            planned: Some(carried.planned.into()),
+            config: Some(carried.config.into()),
+            private: carried.private,
+            meta: self.meta(),
+            identity: carried.identity,
+        };
+        let applied = self.apply(definition, &request, &planned.state, Sensitive::AsMarked, exchange).await?;
+        let Some(mut object) = applied.object else {
+            return Err(applied.verdict.err().unwrap_or_else(|| provider_bug("reported success, but no object")));
+        };
+        let departure = if applied.legacy { None } else { first_departure(&planned.state, &object.outputs) };
+        let verdict = applied.verdict.and_then(|()| {
+            departure.map_or(Ok(()), |path| Err(provider_bug(format_args!("did not do as it had planned, at {path}"))))
+        });
+        object.tainted = old.map_or(verdict.is_err(), |old| old.tainted);
+        match verdict {
+            Ok(()) => Ok(object),
+            Err(error) => Err(leaving(error, object, old)),
+        }
+    }
+
+    pub(super) async fn destroy(&self, request: &DeleteRequest, call: &Call) -> Result<()> {
+        let definition = self.schema.resource_definition(request.urn.type_name())?;
+        let (old, type_name) = (&request.object, definition.name.to_string());
+        let Prior { saved, state, mut private, identity } = Prior::of(definition, Some(old))?;
+        let exchange = self.exchange(call).hiding(&old.outputs).hiding(&request.inputs);
+        if self.schema.capabilities.plan_destroy && !request.ahead_of_replacement {
+            let plan = proto::Plan {
+                type_name: type_name.clone(),
+                prior: Some(state.clone()),
+                proposed: Some(null()),
+                config: Some(null()),
+                private,
+                meta: self.meta(),
+                capabilities: proto::CAPABILITIES,
+                identity: identity.clone(),
+            };
+            let answer = exchange.ask(rpc::PLAN, &plan).await?;
+            exchange.judge(answer.diagnostics)?;
+            refuse_deferral(answer.deferred.as_ref())?;
+            if decode(&definition.block, answer.planned.as_ref())?.is_some() {
+                return Err(provider_bug("planned to keep an object that is to be deleted"));
+            }
+            private = answer.private;
+        }
+        let (prior, planned, config) = (Some(state), Some(null()), Some(null()));
+        let request = proto::Apply { type_name, prior, planned, config, private, meta: self.meta(), identity };
+        let applied =
+            self.apply(definition, &request, &old.outputs, Sensitive::Kept(&saved.sensitive), exchange).await?;
+        let Some(mut object) = applied.object else { return applied.verdict };
+        object.tainted = old.tainted;
+        let error = applied.verdict.err().unwrap_or_else(|| provider_bug("reported a delete, but kept the object"));
+        Err(leaving(error, object, Some(old)))
+    }
+
+    async fn apply(
+        &self,
+        definition: &Definition,
+        request: &proto::Apply,
+        model: &Map,
+        sensitive: Sensitive<'_>,
+        exchange: Exchange<'_>,
+    ) -> Result<Applied> {
+        let proto::ApplyAnswer { state, private, diagnostics, legacy, identity } =
+            exchange.change(rpc::APPLY, request).await?;
+        let mut state = match decode(&definition.block, state.as_ref()) {
+            Ok(Some(state)) => state,
+            Ok(None) => return Ok(Applied { object: None, verdict: exchange.judge(diagnostics), legacy }),
+            Err(undecodable) => {
+                let said = exchange.judge(diagnostics).err();
+                return Err(said.into_iter().fold(ProviderError::unknown_outcome(undecodable), ProviderError::and));
+            }
+        };
+        let mut fault = None;
+        if state.values.has_unknown() {
+            state.values = state.values.map_values(|_, value| unknown_as_null(value));
+            fault = Some(provider_bug("left a value unknown after applying"));
+        } else if marks::null_write_only(&definition.block, &state.values) != state.values {
+            fault = Some(provider_bug("returned a write-only value"));
+        }
+        // An identity that cannot be read is no reason to lose the object.
+        let identity = decode_identity(definition, identity.as_ref().or(request.identity.as_ref())).unwrap_or_default();
+        let object = self.object(definition, Answer { state, private, identity }, model, sensitive);
+        let verdict = exchange.hiding(&object.outputs).judge(diagnostics).and(fault.map_or(Ok(()), Err));
+        Ok(Applied { object: Some(object), verdict, legacy })
+    }
+}
+
+/// `error`, with the object that it left, unless that is just as it was.
+fn leaving(error: ProviderError, object: Object, old: Option<&Object>) -> ProviderError {
+    let unchanged = old.is_some_and(|old| old.outputs.equivalent(&object.outputs) && old.private == object.private);
+    if unchanged { error } else { error.leaving(object) }
+}
+
+fn unknown_as_null(value: &Value) -> Value {
+    if value.is_unknown() { Value::Null } else { value.map_children(unknown_as_null) }
+}

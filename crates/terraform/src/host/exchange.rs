@@ -1,0 +1,117 @@
+//! The calls made for one request, and what the provider says in them, with secrets taken out.
+
+use prost::Message;
+use stepwright::model::{SecretTexts, Segment};
+use stepwright::provider::{Call, ProviderError, Result};
+use stepwright::{Map, Path, Value};
+
+use crate::rpc::{Client, Failure, Method, proto};
+
+#[derive(Clone)]
+pub(crate) struct Exchange<'a> {
+    client: &'a Client,
+    call: &'a Call,
+    /// Objects whose secret parts may be in no message.
+    marked: Vec<Map>,
+    quiet: bool,
+}
+
+impl<'a> Exchange<'a> {
+    pub(crate) fn new(client: &'a Client, call: &'a Call) -> Exchange<'a> {
+        Exchange { client, call, marked: Vec::new(), quiet: false }
+    }
+
+    /// This exchange, with the secrets of `marked` kept out of its messages too.
+    pub(super) fn hiding(mut self, marked: &Map) -> Exchange<'a> {
+        self.marked.push(marked.clone());
+        self
+    }
+
+    /// This exchange with no warnings, if `quiet`.
+    pub(super) fn quiet_if(self, quiet: bool) -> Exchange<'a> {
+        Exchange { quiet: self.quiet || quiet, ..self }
+    }
+
+    /// Makes a call that changes nothing, and so can be dropped when the run is cancelled.
+    pub(crate) async fn ask<A: Message + Default>(&self, method: Method<A>, request: &impl Message) -> Result<A> {
+        tokio::select! {
+            biased;
+            answer = self.client.call(method, request) => match answer {
+                Ok(answer) => Ok(answer),
+                Err(failure) => Err(ProviderError::failed(self.explain(&failure).await)),
+            },
+            () = self.call.cancelled() => Err(ProviderError::failed("cancelled before the provider answered")),
+        }
+    }
+
+    /// Makes a call that changes something. Once it is sent it is awaited, since its answer may hold
+    /// the only record of an object.
+    pub(super) async fn change<A: Message + Default>(&self, method: Method<A>, request: &impl Message) -> Result<A> {
+        // Stopping a provider reaches only the calls that it already has.
+        if self.call.is_cancelled() {
+            return Err(ProviderError::failed("cancelled before the provider was asked"));
+        }
+        match self.client.call(method, request).await {
+            Ok(answer) => Ok(answer),
+            Err(failure @ Failure::NotSent(_)) => Err(ProviderError::failed(self.explain(&failure).await)),
+            Err(failure) => Err(ProviderError::unknown_outcome(self.explain(&failure).await)),
+        }
+    }
+
+    pub(crate) async fn explain(&self, failure: &Failure) -> String {
+        self.secrets().redact(&Box::pin(self.client.explain(failure)).await)
+    }
+
+    pub(super) fn warn(&self, message: String) {
+        if !self.quiet {
+            self.call.warn(message);
+        }
+    }
+
+    /// Reports the warnings among `diagnostics`, and fails with the errors.
+    pub(crate) fn judge(&self, diagnostics: Vec<proto::Diagnostic>) -> Result<()> {
+        if diagnostics.is_empty() {
+            return Ok(());
+        }
+        let (secrets, mut errors) = (self.secrets(), Vec::new());
+        for proto::Diagnostic { severity, summary, detail, attribute } in diagnostics {
+            let said = match (summary.trim(), detail.trim()) {
+                (text, "") | ("", text) => text.to_owned(),
+                (summary, detail) => format!("{summary}: {detail}"),
+            };
+            let message = secrets.redact(&said);
+            let path = attribute.map(|it| self.outside_secrets(&path_of(it))).filter(|it| it.property().is_some());
+            match (severity == proto::WARNING, path) {
+                (true, Some(path)) => self.warn(format!("{path}: {message}")),
+                (true, None) => self.warn(message),
+                (false, Some(path)) => errors.push(ProviderError::invalid(path, message)),
+                (false, None) => errors.push(ProviderError::failed(message)),
+            }
+        }
+        errors.into_iter().reduce(ProviderError::and).map_or(Ok(()), Err)
+    }
+
+    /// `path`, cut short at the first secret on its way, since the keys inside one are secret too.
+    pub(super) fn outside_secrets(&self, path: &Path) -> Path {
+        let is_secret = |part: &Path| {
+            self.marked.iter().any(|marked| Value::from(marked.clone()).at(part).is_some_and(|it| it.is_secret()))
+        };
+        let mut parts = (1..path.segments().len()).map(|length| path.segments()[..length].iter().cloned().collect());
+        parts.find(is_secret).unwrap_or_else(|| path.clone())
+    }
+
+    fn secrets(&self) -> SecretTexts {
+        let mut secrets = SecretTexts::default();
+        self.marked.iter().flat_map(Map::values).for_each(|value| secrets.add(value));
+        secrets
+    }
+}
+
+/// As much of a provider's path as can be read.
+pub(super) fn path_of(path: proto::AttributePath) -> Path {
+    let segments = path.steps.into_iter().map_while(|step| match step.attribute.or(step.key) {
+        Some(name) => Some(Segment::Key(name.into())),
+        None => step.index?.try_into().ok().map(Segment::Index),
+    });
+    segments.collect()
+}

@@ -1,0 +1,51 @@
+//! Reading an object, and a data source.
+
+use stepwright::provider::{Call, InvokeRequest, Result};
+use stepwright::{Map, Object};
+
+use super::exchange::Exchange;
+use super::{Answer, Host, Prior, Sensitive, decode_identity, decode_known, encode, provider_bug, refuse_deferral};
+use crate::rpc::{self, proto};
+use crate::schema::Definition;
+use crate::{config, marks};
+
+impl Host {
+    pub(super) async fn read_object(
+        &self,
+        definition: &Definition,
+        old: &Object,
+        exchange: Exchange<'_>,
+    ) -> Result<Option<Object>> {
+        let Prior { saved, state, private, identity } = Prior::of(definition, Some(old))?;
+        let (type_name, capabilities) = (definition.name.to_string(), proto::CAPABILITIES);
+        let request = proto::Read { type_name, state: Some(state), private, meta: self.meta(), capabilities, identity };
+        let exchange = exchange.hiding(&old.outputs);
+        let answer = exchange.ask(rpc::READ, &request).await?;
+        exchange.judge(answer.diagnostics)?;
+        refuse_deferral(answer.deferred.as_ref())?;
+        // Only an outright null may make the engine forget an object.
+        let state = answer.state.filter(|state| !state.msgpack.is_empty() || !state.json.is_empty());
+        let state = state.ok_or_else(|| provider_bug("answered a read with nothing"))?;
+        let Some(state) = decode_known(&definition.block, Some(&state))? else { return Ok(None) };
+        let identity = decode_identity(definition, answer.identity.as_ref())?.or(saved.identity);
+        let answer = Answer { state, private: answer.private, identity };
+        let mut object = self.object(definition, answer, &old.outputs, Sensitive::Kept(&saved.sensitive));
+        object.tainted = old.tainted;
+        Ok(Some(object))
+    }
+
+    pub(super) async fn read_data(&self, request: &InvokeRequest, call: &Call) -> Result<Map> {
+        let block = self.schema.data_source(&request.function)?;
+        let marked = marks::by_schema(block, &config::convert(block, &request.arguments)?);
+        let (type_name, config) = (request.function.clone(), Some(encode(block, &marked, &Map::new())?));
+        let exchange = self.exchange(call).hiding(&marked);
+        let validate = proto::Validate { type_name: type_name.clone(), config: config.clone(), capabilities: None };
+        exchange.judge(exchange.ask(rpc::VALIDATE_DATA, &validate).await?.diagnostics)?;
+        let read = proto::ReadData { type_name, config, meta: self.meta(), capabilities: proto::CAPABILITIES };
+        let answer = exchange.ask(rpc::READ_DATA, &read).await?;
+        exchange.judge(answer.diagnostics)?;
+        let result = decode_known(block, answer.value.as_ref())?;
+        let result = result.ok_or_else(|| provider_bug("gave no result for a data source"))?;
+        Ok(marks::restore(block, &result.values, &marked))
+    }
+}

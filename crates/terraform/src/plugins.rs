@@ -1,0 +1,121 @@
+//! The way in: folders of provider binaries, as the engine's [`Plugins`].
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use stepwright::async_trait;
+use stepwright::provider::{Call, Factory, Package, Plugins, Result};
+
+use crate::address::Address;
+use crate::discover::{Installed, discover};
+use crate::factory::{Binary, blocking};
+use crate::rpc::Launcher;
+use crate::schema::Schema;
+
+/// Terraform providers, found in folders laid out as
+/// `HOST/NAMESPACE/NAME/VERSION/OS_ARCH/terraform-provider-NAME*`.
+///
+/// Nothing is downloaded. Clones share the schemas that they have read. The runtime must have its
+/// I/O and time drivers enabled.
+///
+/// ```
+/// use stepwright_terraform::Terraform;
+///
+/// let plugins = Terraform::from_dir("plugins")
+///     .dir(".terraform/providers")
+///     .schema_cache(".stepwright/schemas")
+///     .env("AWS_PROFILE", "staging");
+/// ```
+#[derive(Clone, Default)]
+pub struct Terraform {
+    folders: Vec<PathBuf>,
+    cache_folder: Option<PathBuf>,
+    environment: Vec<(OsString, OsString)>,
+    binaries: Arc<Mutex<HashMap<PathBuf, Arc<Binary>>>>,
+}
+
+impl Terraform {
+    /// The providers in one folder. It need not exist.
+    pub fn from_dir(folder: impl Into<PathBuf>) -> Terraform {
+        Terraform::default().dir(folder)
+    }
+
+    /// Looks in one more folder. The highest version wins, and among equals the earlier folder.
+    #[must_use]
+    pub fn dir(mut self, folder: impl Into<PathBuf>) -> Terraform {
+        self.folders.push(folder.into());
+        self
+    }
+
+    /// Keeps each binary's schema in this folder, which spares a large provider a second or more at
+    /// each start. Without one, nothing is written.
+    #[must_use]
+    pub fn schema_cache(self, folder: impl Into<PathBuf>) -> Terraform {
+        Terraform { cache_folder: Some(folder.into()), binaries: Arc::default(), ..self }
+    }
+
+    /// Sets a variable for every provider, over the environment that they inherit.
+    #[must_use]
+    pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Terraform {
+        self.environment.push((name.into(), value.into()));
+        Terraform { binaries: Arc::default(), ..self }
+    }
+
+    /// The schema of a package's provider, which is not configured for this; `None` if it is not here.
+    ///
+    /// ```no_run
+    /// # async fn describe() -> stepwright::provider::Result<()> {
+    /// use stepwright::provider::Package;
+    /// use stepwright_terraform::Terraform;
+    ///
+    /// if let Some(schema) = Terraform::from_dir("plugins").schema(&Package::new("random", ".")).await? {
+    ///     for property in schema.resource("random_pet")?.properties() {
+    ///         println!("{}: {}", property.name, property.value_type);
+    ///     }
+    /// }
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub async fn schema(&self, package: &Package) -> Result<Option<Arc<Schema>>> {
+        let Some(binary) = self.binary(package).await? else { return Ok(None) };
+        Ok(Some(binary.schema(&Call::new(&package.folder, "")).await?.clone()))
+    }
+
+    async fn binary(&self, package: &Package) -> Result<Option<Arc<Binary>>> {
+        let (folders, package) = (self.folders.clone(), package.clone());
+        let found = blocking(move || discover(&folders, &package)).await??;
+        let Some(Installed { address, version, binary }) = found else { return Ok(None) };
+        let mut binaries = self.binaries.lock();
+        let binary = binaries.entry(binary.clone()).or_insert_with(|| {
+            let launcher = Launcher { name: address.name().into(), binary, environment: self.environment.clone() };
+            Arc::new(Binary::new(launcher, address.to_string(), version.to_string(), self.cache_folder.clone()))
+        });
+        Ok(Some(binary.clone()))
+    }
+}
+
+#[async_trait]
+impl Plugins for Terraform {
+    async fn find(&self, package: &Package) -> Result<Option<Arc<dyn Factory>>> {
+        Ok(self.binary(package).await?.map(|binary| binary as _))
+    }
+
+    fn advice(&self, package: &Package) -> Option<String> {
+        let address = Address::of(package).ok()?;
+        let version = package.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
+        let folders: Vec<String> = self.folders.iter().map(|folder| folder.display().to_string()).collect();
+        let searched = if folders.is_empty() { String::new() } else { format!(" (looked in {})", folders.join(", ")) };
+        Some(format!("run `stepwright install` to get the Terraform provider {address}{version}{searched}"))
+    }
+}
+
+impl fmt::Debug for Terraform {
+    // The environment may hold secrets.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Terraform").field("folders", &self.folders).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,152 @@
+//! One provider process: its start, its connection and its end.
+
+use std::ffi::OsString;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+use std::{env, fmt};
+
+use prost::Message;
+use stepwright::provider::{ProviderError, Result};
+use stepwright_plugin::{Launch, Process};
+use tokio::net::UnixStream;
+use tokio::time::timeout;
+
+use super::grpc::Channel;
+use super::{Failure, Method, Protocol};
+
+/// Not a secret: it only tells a provider that a host, and not a person, started it.
+const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
+const START_LIMIT: Duration = Duration::from_secs(60);
+const EXIT_LIMIT: Duration = Duration::from_secs(2);
+/// A socket's whole path must fit in about 100 bytes.
+const LONGEST_TEMP_DIR: usize = 60;
+const CRASH_LINES: usize = 30;
+
+/// How to start one provider binary.
+pub(crate) struct Launcher {
+    /// The provider's own name, such as `aws`.
+    pub(crate) name: String,
+    pub(crate) binary: PathBuf,
+    pub(crate) environment: Vec<(OsString, OsString)>,
+}
+
+/// A running provider.
+pub(crate) struct Client {
+    pub(crate) protocol: Protocol,
+    channel: Channel,
+    process: Process,
+}
+
+impl Launcher {
+    pub(crate) async fn start(&self, folder: &Path) -> Result<Client> {
+        let failed = |cause: &dyn fmt::Display| {
+            ProviderError::failed(format_args!("cannot start the provider {}: {cause}", self.name))
+        };
+        let temp = Some(env::temp_dir()).filter(|dir| dir.as_os_str().len() <= LONGEST_TEMP_DIR && dir.is_absolute());
+        let sockets = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir_in(temp.as_deref().unwrap_or(Path::new("/tmp")))
+            .map_err(|cause| failed(&cause))?;
+        let launch = self.launch(folder, sockets.path());
+        let (process, greeting) = launch.handshake(START_LIMIT).await.map_err(|cause| failed(&cause))?;
+        let (protocol, socket) = parse_greeting(&greeting).map_err(|cause| failed(&cause))?;
+        let stream = UnixStream::connect(socket).await.map_err(|cause| failed(&cause))?;
+        // Ours is the only connection that it needs. With the socket gone nothing else can make
+        // one, and a host that is killed leaves no file behind.
+        _ = fs::remove_file(socket);
+        let channel = Channel::over(stream).await.map_err(|cause| failed(&cause))?;
+        // What the provider's own code prints goes here, and blocks it unless someone reads.
+        channel.discard("/plugin.GRPCStdio/StreamStdio").map_err(|cause| failed(&cause))?;
+        Ok(Client { protocol, channel, process })
+    }
+
+    fn launch(&self, folder: &Path, sockets: &Path) -> Launch {
+        let is_set = |name: &str| env::var_os(name).is_some() || self.environment.iter().any(|(key, _)| key == name);
+        let own_log = format!("TF_LOG_PROVIDER_{}", self.name.to_uppercase().replace('-', "_"));
+        let defaults = [("TF_LOG_SDK", "off"), (&own_log, "off"), ("GOGC", "400")];
+        let mut command = Command::new(&self.binary);
+        command
+            .current_dir(folder)
+            .envs(defaults.into_iter().filter(|(name, _)| !is_set(name)))
+            .envs(self.environment.iter().cloned())
+            .env("TF_PLUGIN_MAGIC_COOKIE", COOKIE)
+            .env("PLUGIN_PROTOCOL_VERSIONS", "5,6")
+            .env("PLUGIN_UNIX_SOCKET_DIR", sockets)
+            .env_remove("PLUGIN_CLIENT_CERT")
+            .env_remove("PLUGIN_MULTIPLEX_GRPC");
+        if !is_set("TF_LOG_SDK") && !is_set(&own_log) {
+            return Launch::new(command);
+        }
+        // A provider's log can hold secrets, so it goes on only to someone who asked for it.
+        let provider = self.name.clone();
+        Launch::new(command).on_line(move |_, line| tracing::info!(target: "stepwright::provider", provider, "{line}"))
+    }
+}
+
+/// The protocol and the socket in a provider's first line.
+fn parse_greeting(line: &str) -> std::result::Result<(Protocol, &Path), String> {
+    match line.split('|').collect::<Vec<_>>()[..] {
+        ["1", version, network, address, ref rest @ ..] => {
+            let protocol = version.parse().ok().and_then(Protocol::numbered);
+            let protocol = protocol.ok_or_else(|| format!("it speaks protocol {version:?}, and not 5 or 6"))?;
+            match (network, rest) {
+                ("unix", ["grpc", ..]) => Ok((protocol, Path::new(address))),
+                _ => Err("it does not offer gRPC on a Unix socket".into()),
+            }
+        }
+        _ => Err(format!("it is not a Terraform provider: its first line was {line:?}")),
+    }
+}
+
+impl Client {
+    pub(crate) async fn call<A: Message + Default>(
+        &self,
+        method: Method<A>,
+        request: &impl Message,
+    ) -> std::result::Result<A, Failure> {
+        self.channel.call(method.path(self.protocol), request).await
+    }
+
+    pub(crate) fn is_alive(&self) -> bool {
+        self.process.is_running() && self.channel.is_open()
+    }
+
+    /// What went wrong, with the provider's last words if it died. This may hold secrets.
+    pub(crate) async fn explain(&self, failure: &Failure) -> String {
+        let lost = matches!(failure, Failure::NotSent(_) | Failure::Broken(_));
+        let exit = if lost { timeout(EXIT_LIMIT * 2, self.process.wait()).await.ok() } else { None };
+        let Some(status) = exit else { return failure.to_string() };
+        let output = self.process.last_output();
+        let lines: Vec<&str> = output.lines().collect();
+        let panic = lines.iter().position(|line| line.starts_with("panic: ") || line.starts_with("fatal error: "));
+        let shown = lines.iter().skip(panic.unwrap_or(lines.len().saturating_sub(CRASH_LINES))).take(CRASH_LINES);
+        let heading = if lines.is_empty() { "" } else { "; its last output was:" };
+        shown.fold(format!("the provider crashed ({status}){heading}"), |message, line| message + "\n" + line)
+    }
+
+    pub(crate) async fn shut_down(&self) {
+        // It hangs up instead of answering.
+        _ = timeout(EXIT_LIMIT, self.channel.call::<()>("/plugin.GRPCController/Shutdown", &())).await;
+        self.process.stop(EXIT_LIMIT).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_greeting_must_offer_what_we_speak() {
+        assert_eq!(parse_greeting("1|6|unix|/tmp/s|grpc|"), Ok((Protocol::Six, Path::new("/tmp/s"))));
+        for (line, problem) in [
+            ("1|4|unix|/tmp/s|netrpc", "protocol \"4\""),
+            ("1|5|tcp|127.0.0.1:1|grpc|", "Unix socket"),
+            ("Usage: sh", "not a Terraform provider"),
+        ] {
+            assert!(parse_greeting(line).unwrap_err().contains(problem), "{line}");
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! From values to msgpack.
+
+use rmp::encode as put;
+use stepwright::{Map, Number, Value};
+
+use super::{Mismatch, NIL, dynamic};
+use crate::schema::{Block, Type};
+use crate::trail::Trail;
+
+/// Extension 0, with one byte of padding.
+const UNKNOWN: &[u8] = &[0xd4, 0, 0];
+
+/// Writes an object of this shape. A property that it lacks is written as absent. A dynamic value
+/// gets its type from `types` where that fits, and else from its own looks.
+pub fn encode(block: &Block, object: &Map, types: &Map) -> Result<Vec<u8>, Mismatch> {
+    let mut encoder = Encoder { out: Vec::with_capacity(256), types };
+    encoder.object(block, object, &Trail::ROOT)?;
+    Ok(encoder.out)
+}
+
+// Writing to a `Vec` cannot fail, so the results of `put` are dropped.
+struct Encoder<'a> {
+    out: Vec<u8>,
+    types: &'a Map,
+}
+
+impl Encoder<'_> {
+    fn value(&mut self, expected: &Type, value: &Value, trail: &Trail<'_>) -> Result<(), Mismatch> {
+        match (expected, value.plain(), value.as_items()) {
+            (_, Value::Null, _) => self.out.extend(NIL),
+            (_, Value::Unknown, _) => self.out.extend(UNKNOWN),
+            (Type::Bool, Value::Bool(flag), _) => _ = put::write_bool(&mut self.out, *flag),
+            (Type::Number, Value::Number(number), _) => self.number(number),
+            (Type::String, Value::String(text), _) => _ = put::write_str(&mut self.out, text),
+            (Type::List(item), _, Some(items)) => {
+                _ = put::write_array_len(&mut self.out, items.len() as u32);
+                items.iter().enumerate().try_for_each(|(place, it)| self.value(item, it, &trail.index(place)))?;
+            }
+            (Type::Set(item), _, Some(items)) => {
+                _ = put::write_array_len(&mut self.out, items.len() as u32);
+                items.iter().try_for_each(|it| self.value(item, it, &trail.any()))?;
+            }
+            (Type::Tuple(types), _, Some(items)) if types.len() == items.len() => {
+                _ = put::write_array_len(&mut self.out, items.len() as u32);
+                (0..items.len()).try_for_each(|place| self.value(&types[place], &items[place], &trail.index(place)))?;
+            }
+            (Type::Map(item), Value::Map(map), _) => {
+                _ = put::write_map_len(&mut self.out, map.len() as u32);
+                for (key, it) in map.iter() {
+                    _ = put::write_str(&mut self.out, key);
+                    self.value(item, it, &trail.key(key))?;
+                }
+            }
+            (Type::Object(block), Value::Map(object), _) => self.object(block, object, trail)?,
+            (Type::Dynamic, ..) => self.dynamic(expected, value, trail)?,
+            _ => return Err(Mismatch::expected(trail, expected.kind())),
+        }
+        Ok(())
+    }
+
+    fn object(&mut self, block: &Block, object: &Map, trail: &Trail<'_>) -> Result<(), Mismatch> {
+        _ = put::write_map_len(&mut self.out, block.properties().len() as u32);
+        for property in block.properties() {
+            _ = put::write_str(&mut self.out, &property.name);
+            let value = match &object[&property.name] {
+                Value::Null => &property.absent(),
+                given => given,
+            };
+            let trail = trail.key(&property.name);
+            match property.is_dynamic_block() && !value.is_unknown() {
+                true => self.dynamic(&property.value_type, value, &trail)?,
+                false => self.value(&property.value_type, value, &trail)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn dynamic(&mut self, declared: &Type, value: &Value, trail: &Trail<'_>) -> Result<(), Mismatch> {
+        let kept = self.types[&trail.path().to_string()].as_str().and_then(|it| Type::parse(it.as_bytes()));
+        let own = kept.filter(|kept| dynamic::fits(value, kept)).unwrap_or_else(|| dynamic::type_of(value, declared));
+        if own == Type::Dynamic {
+            return Err(Mismatch::expected(trail, own.kind()));
+        }
+        _ = put::write_array_len(&mut self.out, 2);
+        _ = put::write_bin(&mut self.out, own.to_json().to_string().as_bytes());
+        self.value(&own, value, trail)
+    }
+
+    fn number(&mut self, number: &Number) {
+        if let Some(integer) = number.as_i64() {
+            _ = put::write_sint(&mut self.out, integer);
+            return;
+        }
+        let (text, float) = (number.to_string(), number.to_f64());
+        // A float with this many decimal places, and no more, is a whole number of 2^-places.
+        let is_exact = text.split_once('.').is_some_and(|(_, places)| {
+            (float * 2_f64.powi(places.len() as i32)).fract() == 0.0 && Number::from_f64(float).as_ref() == Some(number)
+        });
+        match is_exact || !number.is_finite() {
+            true => _ = put::write_f64(&mut self.out, float),
+            false => _ = put::write_str(&mut self.out, &text),
+        }
+    }
+}
