@@ -14,6 +14,8 @@ mod constraint;
 mod discover;
 mod factory;
 mod host;
+#[cfg(feature = "install")]
+pub mod install;
 mod lockfile;
 mod marks;
 mod plan;

@@ -1,0 +1,132 @@
+//! Installing providers from a registry or a network mirror into a shared cache.
+//!
+//! - Nothing enters the cache until its origin and the stack's lock file have vouched for it.
+//! - A package enters whole, by one rename, and any number of processes may share a cache.
+//! - A provider that the lock file pins and the cache holds costs no request.
+//!
+//! ```no_run
+//! use stepwright::provider::Package;
+//! use stepwright_terraform::install::{InstallError, Installer};
+//!
+//! # async fn example() -> Result<(), InstallError> {
+//! let mut random = Package::new("random", "my-stack");
+//! random.version = Some("~> 3.6".into());
+//! for installed in Installer::new("plugins").install(&[random]).await? {
+//!     println!("{} {}", installed.source, installed.version);
+//! }
+//! # Ok(())
+//! # }
+//! ```
+
+mod archive;
+mod cache;
+mod error;
+mod http;
+mod job;
+mod mirror;
+mod origin;
+mod pins;
+mod registry;
+mod report;
+mod signature;
+
+use std::fmt;
+use std::path::PathBuf;
+
+use futures::future::join_all;
+use stepwright::provider::Package;
+use tokio::sync::Semaphore;
+
+use self::error::Result;
+pub use self::error::{InstallError, InstallErrorKind};
+pub use self::report::{Installed, Progress, Stage, Trust};
+use crate::address::DEFAULT_HOST;
+
+const PARALLEL: usize = 8;
+
+/// Installs providers into a cache, which then serves as a plugin folder.
+pub struct Installer {
+    cache: PathBuf,
+    registry: String,
+    mirror: Option<String>,
+    upgrade: bool,
+    max_bytes: u64,
+    listener: Box<dyn Fn(Progress<'_>) + Send + Sync>,
+}
+
+impl Installer {
+    /// An installer that fills the folder `cache`, making it if need be.
+    pub fn new(cache: impl Into<PathBuf>) -> Installer {
+        Installer {
+            cache: cache.into(),
+            registry: DEFAULT_HOST.into(),
+            mirror: None,
+            upgrade: false,
+            max_bytes: 4 << 30,
+            listener: Box::new(|_| {}),
+        }
+    }
+
+    /// The registry, as `HOST` or `HOST:PORT`, of sources that name none and are not locked to
+    /// one. The default is OpenTofu's.
+    #[must_use]
+    pub fn registry(self, host: impl Into<String>) -> Installer {
+        Installer { registry: host.into().to_ascii_lowercase(), ..self }
+    }
+
+    /// Takes every provider from the network mirror at this URL, and asks no registry.
+    #[must_use]
+    pub fn mirror(self, url: impl Into<String>) -> Installer {
+        Installer { mirror: Some(url.into()), ..self }
+    }
+
+    /// Whether to choose the newest version that a package allows, in place of the locked one.
+    #[must_use]
+    pub fn upgrade(self, upgrade: bool) -> Installer {
+        Installer { upgrade, ..self }
+    }
+
+    /// The most that one provider may take, packed or unpacked. The default is 4 GiB.
+    #[must_use]
+    pub fn max_bytes(self, max_bytes: u64) -> Installer {
+        Installer { max_bytes, ..self }
+    }
+
+    /// Tells `listener` how each provider is getting on. It is called often, and must not block.
+    #[must_use]
+    pub fn on_progress(self, listener: impl Fn(Progress<'_>) + Send + Sync + 'static) -> Installer {
+        Installer { listener: Box::new(listener), ..self }
+    }
+
+    /// Installs the providers, several at once, and pins each in the lock file of its package's
+    /// folder. Packages of one folder and source get one version, which suits them all.
+    ///
+    /// If any provider fails, the error names each that did, and no lock file changes. Dropping the
+    /// future is safe.
+    pub async fn install(&self, packages: &[Package]) -> Result<Vec<Installed>> {
+        let (packages, registry) = (packages.to_vec(), self.registry.clone());
+        let wanted = blocking(move || pins::wanted(&packages, &registry)).await?;
+        let slots = Semaphore::new(PARALLEL);
+        let jobs = wanted.iter().map(|wanted| async {
+            let _slot = slots.acquire().await;
+            job::run(self, wanted).await.map_err(|error| error.about(&wanted.address))
+        });
+        let (installed, pinned): (_, Vec<_>) = InstallError::gather(join_all(jobs).await)?.into_iter().unzip();
+        blocking(move || pins::record(wanted.into_iter().zip(pinned))).await?;
+        Ok(installed)
+    }
+}
+
+impl fmt::Debug for Installer {
+    // A mirror's URL may hold a password.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Installer")
+            .field("cache", &self.cache)
+            .field("registry", &self.registry)
+            .finish_non_exhaustive()
+    }
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|cause| InstallErrorKind::Io.because(cause))?
+}
