@@ -1,1 +1,7 @@
 //! A fake cloud and conformance suites for Stepwright's providers and stores.
+
+#[cfg(all(feature = "servers", unix))]
+pub mod servers;
+mod stores;
+
+pub use stores::check_store;
