@@ -14,6 +14,12 @@
 
 mod fault;
 mod format;
+mod options;
+#[cfg(feature = "postgres")]
+mod postgres;
+mod remote;
+#[cfg(feature = "s3")]
+mod s3;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
@@ -22,6 +28,11 @@ use std::sync::Arc;
 
 use stepwright::store::{Result, Store};
 
+pub use options::Options;
+#[cfg(feature = "postgres")]
+pub use postgres::Postgres;
+#[cfg(feature = "s3")]
+pub use s3::S3;
 #[cfg(feature = "sqlite")]
 pub use sqlite::Sqlite;
 
@@ -39,24 +50,41 @@ pub use sqlite::Sqlite;
 /// # #[cfg(not(feature = "sqlite"))] fn main() {}
 /// ```
 pub async fn open(location: &str, base_folder: impl AsRef<Path>) -> Result<Arc<dyn Store>> {
-    let scheme = location.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
-    let feature = match scheme.as_deref() {
-        None if location.is_empty() => {
-            return Err(fault::failed(format_args!("the state's location is empty: {FORMS}")));
-        }
-        Some("postgres" | "postgresql") => "postgres",
-        Some("s3") => "s3",
-        None => "sqlite",
-        // The rest of the URL may hold a password.
-        Some(other) => return Err(fault::failed(format_args!("state cannot be kept at {other}://: {FORMS}"))),
-    };
-    match feature {
+    open_with(location, base_folder, &Options::new()).await
+}
+
+/// Like [`open`], with settings for the remote stores.
+pub async fn open_with(location: &str, base_folder: impl AsRef<Path>, options: &Options) -> Result<Arc<dyn Store>> {
+    match feature_for(location)? {
         #[cfg(feature = "sqlite")]
         "sqlite" => Ok(Arc::new(Sqlite::open(base_folder.as_ref().join(location)).await?)),
-        _ => Err(fault::failed(format_args!(
+        #[cfg(feature = "postgres")]
+        "postgres" => Ok(Arc::new(Postgres::connect_with(location, options).await?)),
+        #[cfg(feature = "s3")]
+        "s3" => Ok(Arc::new(S3::open_with(location, options).await?)),
+        feature => Err(fault::failed(format_args!(
             "this build cannot open that store: turn on the `{feature}` feature of stepwright-store"
         ))),
     }
 }
 
-const FORMS: &str = "give a folder, postgres://HOST/DATABASE or s3://BUCKET/PREFIX";
+fn feature_for(location: &str) -> Result<&'static str> {
+    let refuse = |why: &str| {
+        Err(fault::failed(format_args!("{why}: give a folder, postgres://HOST/DATABASE or s3://BUCKET/PREFIX")))
+    };
+    let scheme = location.split_once(':').map(|(scheme, _)| scheme.to_ascii_lowercase());
+    match scheme.as_deref() {
+        // A mistyped URL also lands here, or it would quietly become a folder with an empty state.
+        Some("postgres" | "postgresql") => Ok("postgres"),
+        Some("s3") => Ok("s3"),
+        // The rest of the URL may hold a password.
+        Some(scheme) if location.contains("://") => refuse(&format!("no store has the URL scheme {scheme:?}")),
+        _ if location.is_empty() => refuse("the state's location is empty"),
+        _ => Ok("sqlite"),
+    }
+}
+
+/// Runs file access or heavy computing where it cannot delay the renewal of a lease.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(fault::failed)?
+}

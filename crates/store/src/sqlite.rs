@@ -15,7 +15,7 @@ use stepwright::async_trait;
 use stepwright::keys::KeyService;
 use stepwright::store::{Contents, Lease, Result, Store};
 
-use crate::fault;
+use crate::blocking;
 use database::Database;
 use folder::Folder;
 use key_file::KeyFile;
@@ -67,8 +67,4 @@ impl Store for Sqlite {
     fn fallback_keys(&self) -> Option<Arc<dyn KeyService>> {
         Some(Arc::new(KeyFile(self.folder.clone())))
     }
-}
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(fault::failed)?
 }

@@ -38,21 +38,11 @@ pub(super) struct Head {
     row_count: i64,
 }
 
-/// Lets `?` pass on both SQLite's errors, which do not name the file yet, and our own.
-enum Fault {
-    Sqlite(rusqlite::Error),
-    Store(StoreError),
-}
+type Fault = fault::Fault<rusqlite::Error>;
 
 impl From<rusqlite::Error> for Fault {
     fn from(error: rusqlite::Error) -> Fault {
-        Fault::Sqlite(error)
-    }
-}
-
-impl From<StoreError> for Fault {
-    fn from(error: StoreError) -> Fault {
-        Fault::Store(error)
+        Fault::Driver(error)
     }
 }
 
@@ -184,8 +174,7 @@ impl Database {
     fn attempt<T>(&self, work: impl FnOnce(&Connection) -> std::result::Result<T, Fault>) -> Result<T> {
         let error = match work(&self.connection) {
             Ok(value) => return Ok(value),
-            Err(Fault::Sqlite(error)) => classify(&self.path, &error),
-            Err(Fault::Store(error)) => error,
+            Err(fault) => fault.worded(|error| classify(&self.path, error)),
         };
         if matches!(error.kind(), StoreErrorKind::Corrupt | StoreErrorKind::TooNew) {
             // Closing would otherwise copy the log into the file.

@@ -8,9 +8,8 @@ use stepwright::keys::{KeyError, KeyService, RawKey};
 use stepwright::store::Result;
 use zeroize::Zeroizing;
 
-use super::blocking;
 use super::folder::{Folder, if_present, io_fault};
-use crate::{fault, format};
+use crate::{blocking, fault, format};
 
 /// The file is one line: this word, the format version, and 32 bytes in hex.
 const LABEL: &str = "stepwright-key";

@@ -4,9 +4,10 @@ use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::path::PathBuf;
 
-use stepwright::store::{Result, StoreError};
+use stepwright::store::Result;
 
 use super::folder::{identity, io_fault};
+use crate::fault;
 
 /// The file names the holder. It is closed on exec, so no provider or command inherits the lock,
 /// and never removed, since two processes could then lock two files of one name.
@@ -26,8 +27,7 @@ impl LockFile {
             Ok(()) => {}
             Err(TryLockError::Error(error)) => return Err(io_fault(&path)(error)),
             Err(TryLockError::WouldBlock) => {
-                let present = fs::read_to_string(&path).ok().filter(|name| !name.is_empty());
-                return Err(StoreError::locked(stack, present.as_deref().unwrap_or("another run")));
+                return Err(fault::locked(stack, fs::read_to_string(&path).ok().as_deref()));
             }
         }
         let mut lock = LockFile { file, identity: identity(&path)?, path };

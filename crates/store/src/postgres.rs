@@ -1,0 +1,82 @@
+//! The store in a PostgreSQL database.
+//!
+//! Every write is a single statement, so the server never holds a lock while it waits for a
+//! client: a process that stalls at any point stands in nobody's way.
+
+mod commit;
+mod lease;
+mod pool;
+mod settings;
+mod tables;
+mod tls;
+
+use std::fmt;
+use std::sync::Arc;
+
+use stepwright::async_trait;
+use stepwright::store::{Contents, Lease, Result, Store};
+
+use crate::Options;
+use lease::{Held, Keeper};
+use pool::{Pool, Server};
+use settings::Settings;
+
+/// How many connections carry loads and commits, however many stacks are in use.
+const CONNECTIONS: usize = 8;
+
+/// Keeps state in PostgreSQL, for any number of stacks and hosts. Clones share their connections.
+#[derive(Clone)]
+pub struct Postgres {
+    pool: Arc<Pool>,
+    keeper: Arc<Keeper>,
+}
+
+impl Postgres {
+    /// Connects to `postgres://USER:PASSWORD@HOST:PORT/DATABASE?PARAMETERS`. What the URL leaves
+    /// out comes from the `PG*` variables. The tables are made when a stack is first locked.
+    ///
+    /// ```no_run
+    /// # async fn example() -> stepwright::store::Result<()> {
+    /// let store = stepwright_store::Postgres::connect("postgres://db.example.com/infra?sslrootcert=system").await?;
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub async fn connect(url: &str) -> Result<Postgres> {
+        Postgres::connect_with(url, &Options::new()).await
+    }
+
+    /// Like [`connect`](Self::connect), with settings.
+    pub async fn connect_with(url: &str, options: &Options) -> Result<Postgres> {
+        let settings = Settings::gather(url, options)?;
+        let lease = options.lease_given(settings.get("lease"))?;
+        let server = Arc::new(crate::blocking(move || Server::new(&settings)).await?);
+        let pool = Arc::new(Pool::new(server.clone(), CONNECTIONS));
+        pool.get().await?.finish(Ok(()))?;
+        Ok(Postgres { pool, keeper: Keeper::start(server, lease) })
+    }
+}
+
+#[async_trait]
+impl Store for Postgres {
+    async fn load(&self, stack: &str, prefix: &str) -> Result<Contents> {
+        let connection = self.pool.get().await?;
+        let outcome = tables::load(&connection, stack, prefix).await;
+        connection.finish(outcome)
+    }
+
+    async fn lock(&self, stack: &str, holder: &str) -> Result<Box<dyn Lease>> {
+        Ok(Box::new(Held::take(self.clone(), stack, holder).await?))
+    }
+
+    async fn stacks(&self) -> Result<Vec<String>> {
+        let connection = self.pool.get().await?;
+        let outcome = tables::stacks(&connection).await;
+        connection.finish(outcome)
+    }
+}
+
+impl fmt::Debug for Postgres {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Postgres").field(&self.pool.server.place).finish()
+    }
+}

@@ -1,0 +1,108 @@
+//! The tables, and reading them.
+
+use std::pin::pin;
+
+use futures::TryStreamExt;
+use stepwright::store::{Contents, Row};
+use tokio_postgres::types::{ToSql, Type};
+
+use super::pool::{Connection, Outcome};
+use crate::{fault, format};
+
+/// Leases have a table of their own so that a long commit, which locks its stack's row, does not
+/// hold up their renewal. A stack's name is bytes because not all text fits every database's encoding.
+const SCHEMA: &str = r#"
+    CREATE TABLE IF NOT EXISTS stepwright_format (version integer PRIMARY KEY);
+    CREATE TABLE IF NOT EXISTS stepwright_stacks (
+        id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+        slug text NOT NULL UNIQUE,
+        name bytea NOT NULL,
+        epoch bigint NOT NULL DEFAULT 0,
+        sequence bigint NOT NULL DEFAULT 0,
+        tag bigint NOT NULL DEFAULT 0,
+        row_count bigint NOT NULL DEFAULT 0);
+    CREATE TABLE IF NOT EXISTS stepwright_leases (
+        stack bigint PRIMARY KEY,
+        epoch bigint NOT NULL,
+        holder bytea NOT NULL,
+        presence bigint NOT NULL,
+        renewed timestamptz NOT NULL,
+        length interval NOT NULL);
+    CREATE TABLE IF NOT EXISTS stepwright_rows (
+        stack bigint NOT NULL,
+        name text COLLATE "C" NOT NULL,
+        checksum bigint NOT NULL,
+        bytes bytea NOT NULL,
+        PRIMARY KEY (stack, name));"#;
+
+/// The advisory lock that lets one of several first writers make the tables.
+const CREATION: i64 = i64::from_be_bytes(*b"Stepwrit");
+
+/// Whether the tables have been made. Fails if they are in another format.
+async fn exist(connection: &Connection<'_>) -> Outcome<bool> {
+    let any = "SELECT coalesce(to_regclass('stepwright_format'), to_regclass('stepwright_stacks'),
+                               to_regclass('stepwright_rows')) IS NOT NULL";
+    if !connection.query_typed_one(any, &[]).await?.try_get::<_, bool>(0)? {
+        return Ok(false);
+    }
+    let version = connection.query_typed_one("SELECT coalesce(max(version), 0) FROM stepwright_format", &[]).await?;
+    format::check_version(connection.place(), version.try_get(0)?)?;
+    Ok(true)
+}
+
+pub(super) async fn create_if_absent(connection: &Connection<'_>) -> Outcome<()> {
+    if !exist(connection).await? {
+        let version = format::VERSION;
+        let create = format!(
+            "SELECT pg_advisory_xact_lock({CREATION}); {SCHEMA}
+             INSERT INTO stepwright_format VALUES ({version}) ON CONFLICT DO NOTHING"
+        );
+        connection.batch_execute(&create).await?;
+    }
+    Ok(())
+}
+
+pub(super) async fn stacks(connection: &Connection<'_>) -> Outcome<Vec<String>> {
+    let mut names = Vec::new();
+    if exist(connection).await? {
+        for row in
+            connection.query_typed("SELECT name FROM stepwright_stacks WHERE sequence > 0 ORDER BY name", &[]).await?
+        {
+            names.push(String::from_utf8(row.try_get(0)?).map_err(|error| fault::corrupt(connection.place(), error))?);
+        }
+    }
+    Ok(names)
+}
+
+pub(super) async fn load(connection: &Connection<'_>, stack: &str, prefix: &str) -> Outcome<Contents> {
+    if !exist(connection).await? {
+        return Ok(Contents::default());
+    }
+    connection.batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?;
+    let contents = read(connection, stack, prefix).await?;
+    connection.batch_execute("COMMIT").await?;
+    Ok(contents)
+}
+
+async fn read(connection: &Connection<'_>, stack: &str, prefix: &str) -> Outcome<Contents> {
+    let head = "SELECT id, sequence, row_count, (SELECT count(*) FROM stepwright_rows WHERE stack = id)
+                FROM stepwright_stacks WHERE slug = $1";
+    let Some(head) = connection.query_typed_opt(head, &[(&format::slug(stack), Type::TEXT)]).await? else {
+        return Ok(Contents::default());
+    };
+    let (id, sequence): (i64, i64) = (head.try_get(0)?, head.try_get(1)?);
+    let place = format!("{} (stack {stack})", connection.place());
+    format::check_count(&place, head.try_get(3)?, head.try_get(2)?)?;
+
+    let select = "SELECT name, bytes, checksum FROM stepwright_rows
+                  WHERE stack = $1 AND name >= $2 AND starts_with(name, $2) ORDER BY name";
+    let parameters: [(&(dyn ToSql + Sync), Type); 2] = [(&id, Type::INT8), (&prefix, Type::TEXT)];
+    let mut found = pin!(connection.query_typed_raw(select, parameters).await?);
+    let mut rows = Vec::new();
+    while let Some(stored) = found.try_next().await? {
+        let row = Row { name: stored.try_get(0)?, bytes: stored.try_get(1)? };
+        format::check_row(&place, &row, stored.try_get(2)?)?;
+        rows.push(row);
+    }
+    Ok(Contents::new(sequence.cast_unsigned(), rows))
+}

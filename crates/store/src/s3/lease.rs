@@ -1,0 +1,149 @@
+//! Holding a stack: commits, renewals and the release, each a conditional write of the head.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use stepwright::async_trait;
+use stepwright::store::{Batch, Lease, Result};
+use tokio::sync::Mutex;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::bucket::{Folder, Seen};
+use super::head::{Head, Lock};
+use super::segment::Merge;
+use crate::remote::{Attempts, RENEWALS_PER_LEASE};
+use crate::{blocking, fault};
+
+/// How often one write of the head may find that an earlier one, thought failed, went through.
+const WRITE_ATTEMPTS: usize = 5;
+
+/// What a holder shares with the task that renews its lease.
+struct Tenure {
+    folder: Folder,
+    lock: Option<Lock>,
+    /// The newest head that we know of. The mutex puts our own writes in order.
+    seen: Mutex<Seen>,
+}
+
+impl Tenure {
+    /// Replaces the head with what `change` makes of it, unless that is nothing. Returns the result.
+    async fn update(&self, change: impl Fn(&Head) -> Result<Option<Head>>) -> Result<Head> {
+        let mut seen = self.seen.lock().await;
+        for _ in 0..WRITE_ATTEMPTS {
+            let Some(next) = change(&seen.head)? else { return Ok(seen.head.clone()) };
+            if let Some(written) = self.folder.put_head(next, Some(&seen.version)).await? {
+                *seen = written;
+                return Ok(seen.head.clone());
+            }
+            *seen = self.reread().await?;
+        }
+        Err(fault::unavailable(format_args!("{} keeps refusing a conditional write", self.folder)))
+    }
+
+    async fn reread(&self) -> Result<Seen> {
+        self.folder
+            .head()
+            .await?
+            .ok_or_else(|| fault::failed(format_args!("{} was removed while this run was using it", self.folder)))
+    }
+
+    fn holds(&self, head: &Head) -> bool {
+        head.lock == self.lock
+    }
+
+    /// Whether the batch has yet to be applied to `head`. Fails if it may not be.
+    fn is_due(&self, head: &Head, batch: &Batch, tag: i64) -> Result<bool> {
+        if head.tag == tag {
+            Ok(false)
+        } else if !self.holds(head) {
+            Err(fault::lock_lost(&head.stack))
+        } else if head.sequence != batch.expected {
+            Err(fault::out_of_sequence(&head.stack, head.sequence, batch.expected))
+        } else {
+            Ok(true)
+        }
+    }
+
+    async fn commit(&self, batch: &Arc<Batch>, tag: i64) -> Result<()> {
+        let before = self.seen.lock().await.head.clone();
+        if !self.is_due(&before, batch, tag)? {
+            return Ok(());
+        }
+        let merge = Merge::plan(&before.segments, batch);
+        let (kept, replaced) = before.segments.split_at(merge.from);
+        let layers = self.folder.read_segments(replaced).await?;
+        if let Some(lost) = layers.iter().position(Option::is_none) {
+            // It is damage unless a later holder, or an earlier attempt at this batch, has merged it.
+            let due = self.is_due(&self.reread().await?.head, batch, tag)?;
+            return if due { Err(self.folder.lacks(&replaced[lost])) } else { Ok(()) };
+        }
+        let (layers, change): (Vec<_>, _) = (layers.into_iter().flatten().collect(), batch.clone());
+        let bytes = blocking(move || merge.encode(&layers, &change)).await?.ok_or_else(|| self.folder.unreadable())?;
+        let segments = [kept, &[self.folder.create_segment(before.epoch, merge.tier, bytes).await?]].concat();
+
+        let applied =
+            |head: &Head| Head { sequence: head.sequence + 1, tag, segments: segments.clone(), ..head.clone() };
+        self.update(|head| Ok(self.is_due(head, batch, tag)?.then(|| applied(head)))).await?;
+        self.folder.discard(replaced).await;
+        Ok(())
+    }
+
+    async fn renew(self: Arc<Self>, lease: Duration) {
+        loop {
+            tokio::time::sleep(lease / RENEWALS_PER_LEASE).await;
+            // After a fault the next round tries again.
+            let renewed = self.update(|head| Ok(self.holds(head).then(|| head.clone()))).await;
+            if renewed.is_ok_and(|head| !self.holds(&head)) {
+                break;
+            }
+        }
+    }
+
+    async fn release(self: Arc<Self>) -> Result<()> {
+        let head = self.update(|head| Ok(self.holds(head).then(|| Head { lock: None, ..head.clone() }))).await?;
+        // Only a holder that has committed tidies up: one that found damage must leave all as it is.
+        let ours = format!("{}-", head.epoch);
+        if head.lock.is_none() && head.segments.iter().any(|segment| segment.name.starts_with(&ours)) {
+            self.folder.sweep(&head).await;
+        }
+        Ok(())
+    }
+}
+
+pub(super) struct Held {
+    tenure: Arc<Tenure>,
+    attempts: Attempts,
+    /// Present until the lease is released.
+    renewal: Option<AbortOnDropHandle<()>>,
+}
+
+impl Held {
+    pub(super) fn new(folder: Folder, seen: Seen, lease: Duration) -> Held {
+        let tenure = Arc::new(Tenure { folder, lock: seen.head.lock.clone(), seen: Mutex::new(seen) });
+        let renewal = AbortOnDropHandle::new(tokio::spawn(tenure.clone().renew(lease)));
+        Held { tenure, attempts: Attempts::default(), renewal: Some(renewal) }
+    }
+}
+
+#[async_trait]
+impl Lease for Held {
+    async fn commit(&mut self, batch: Arc<Batch>) -> Result<()> {
+        let tag = self.attempts.tag(&batch)?;
+        self.tenure.commit(&batch, tag).await.inspect(|()| self.attempts.succeeded())
+    }
+
+    async fn release(mut self: Box<Self>) -> Result<()> {
+        self.renewal = None;
+        self.tenure.clone().release().await
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        if self.renewal.take().is_some()
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            runtime.spawn(self.tenure.clone().release());
+        }
+    }
+}
