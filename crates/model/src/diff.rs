@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
+use crate::ignore::without;
 use crate::{Map, Path, Segment, Value};
 
 /// Past this many candidate pairs, changed items are paired in order and not by likeness.
@@ -47,15 +48,19 @@ impl DifferenceKind {
     }
 }
 
-/// The changes from `before` to `after`, less those at or below an `ignored` path.
+/// The changes from `before` to `after`, less those at or below an `ignored` path. A value that is
+/// shown whole has its ignored parts left out.
 ///
 /// Secret marks make no difference, and nothing inside a secret is told apart. An unknown differs
 /// from everything. A null property is the same as an absent one.
 pub fn diff(before: &Map, after: &Map, ignored: &[Path]) -> Vec<Difference> {
     let present = |map: &Map| map.filtered(|_, value| !value.is_null());
-    let mut differ = Differ { here: Vec::new(), found: Vec::new() };
+    if ignored.contains(&Path::default()) {
+        return Vec::new();
+    }
+    let mut differ =
+        Differ { here: Vec::new(), ignored: ignored.iter().map(Path::segments).collect(), found: Vec::new() };
     differ.maps(&present(before), &present(after));
-    differ.found.retain(|difference| !ignored.iter().any(|path| path.covers(&difference.path)));
     differ.found
 }
 
@@ -63,6 +68,7 @@ pub fn diff(before: &Map, after: &Map, ignored: &[Path]) -> Vec<Difference> {
 pub fn drift(before: &Map, after: &Map, ignored: &[Path]) -> Vec<Difference> {
     fn prune(value: &Value) -> Value {
         match value {
+            _ if value.is_blank() => Value::Null,
             Value::Map(map) => Value::Map(prune_map(map)),
             _ => value.map_children(prune),
         }
@@ -87,22 +93,45 @@ pub fn mark_forcing(differences: &mut [Difference], forcing: &[Path]) {
     }
 }
 
-struct Differ {
+struct Differ<'a> {
     here: Vec<Segment>,
+    /// What is left of each ignored path that leads through here.
+    ignored: Vec<&'a [Segment]>,
     found: Vec<Difference>,
 }
 
-impl Differ {
-    fn at(&mut self, segment: Segment, look: impl FnOnce(&mut Differ)) {
+impl Differ<'_> {
+    fn at(&mut self, segment: Segment, look: impl FnOnce(&mut Self)) {
+        let steps = self.ignored.iter().filter_map(|path| path.split_first());
+        let below: Vec<_> =
+            steps.filter(|(step, _)| [&segment, &Segment::Any].contains(step)).map(|(_, rest)| rest).collect();
+        if below.iter().any(|rest| rest.is_empty()) {
+            return;
+        }
+        let above = std::mem::replace(&mut self.ignored, below);
         self.here.push(segment);
         look(self);
         self.here.pop();
+        self.ignored = above;
+    }
+
+    /// The value that is here, less its ignored parts.
+    fn heeded(&self, value: &Value) -> Value {
+        self.ignored.iter().fold(value.clone(), |value, path| without(&value, path))
+    }
+
+    /// Whether the value that is here is only containers for ignored parts.
+    fn is_wholly_ignored(&self, value: &Value) -> bool {
+        fn is_bare(value: &Value) -> bool {
+            value.as_map().map_or(value.as_items().is_some_and(<[Value]>::is_empty), |map| map.values().all(is_bare))
+        }
+        !is_bare(value) && is_bare(&self.heeded(value))
     }
 
     fn note(&mut self, kind: DifferenceKind, before: Option<&Value>, after: Option<&Value>) {
         // What was or will be secret stays hidden on the other side too.
         let secret = before.into_iter().chain(after).any(Value::has_secret) && before.and(after).is_some();
-        let shown = |value: &Value| value.clone().secret_if(secret && !value.is_null());
+        let shown = |value: &Value| self.heeded(value).secret_if(secret && !value.is_null());
         let path = self.here.iter().cloned().collect();
         self.found.push(Difference {
             path,
@@ -117,6 +146,7 @@ impl Differ {
         for key in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
             self.at(Segment::Key(key.clone()), |differ| match (before.get(key), after.get(key)) {
                 (Some(old), Some(new)) if old.is_null() == new.is_null() => differ.values(old, new),
+                (old, new) if old.into_iter().chain(new).any(|it| differ.is_wholly_ignored(it)) => {}
                 (old, Some(new)) if old.is_none_or(Value::is_null) => differ.note(DifferenceKind::Add, old, Some(new)),
                 (old, new) => differ.note(DifferenceKind::Delete, old, new),
             });
@@ -125,7 +155,7 @@ impl Differ {
 
     fn values(&mut self, before: &Value, after: &Value) {
         match (before, after) {
-            _ if before.equivalent(after) => {}
+            _ if self.heeded(before).equivalent(&self.heeded(after)) => {}
             (Value::Map(old), Value::Map(new)) => self.maps(old, new),
             (Value::List(old), Value::List(new)) => self.lists(old, new),
             (Value::Set(old), Value::Set(new)) => self.sets(old, new),

@@ -1,4 +1,4 @@
-//! Carrying ignored values over from an earlier state.
+//! Carrying ignored values over from an earlier state, and leaving them out of a diff.
 
 use std::collections::BTreeSet;
 
@@ -35,7 +35,7 @@ fn in_map(new: &Map, old: &Map, segment: &Segment, rest: &[Segment], whole: &mut
 fn restore(new: Option<&Value>, old: Option<&Value>, path: &[Segment], whole: &mut bool) -> Option<Value> {
     let Some((segment, rest)) = path.split_first() else { return old.cloned() };
     let (Some(new), Some(old)) = (new.filter(|it| !it.is_null()), old.filter(|it| !it.is_null())) else {
-        *whole &= !new.or(old).is_some_and(|present| reaches(present, path));
+        *whole &= !new.into_iter().chain(old).any(|present| reaches(present, path));
         return new.cloned();
     };
     let restored = match (new.plain(), old.plain(), segment) {
@@ -51,7 +51,7 @@ fn restore(new: Option<&Value>, old: Option<&Value>, path: &[Segment], whole: &m
             return Some(new.clone());
         }
     };
-    Some(restored.secret_if(new.is_secret() || old.is_secret()))
+    Some(restored.secret_if(new.is_secret() || (old.is_secret() && reaches(old, path))))
 }
 
 fn in_list(new: &[Value], old: &[Value], chosen: impl Fn(usize) -> bool, rest: &[Segment], whole: &mut bool) -> Value {
@@ -59,6 +59,27 @@ fn in_list(new: &[Value], old: &[Value], chosen: impl Fn(usize) -> bool, rest: &
         true => restore(Some(item), old.get(place), rest, whole).unwrap_or_default(),
         false => item.clone(),
     }))
+}
+
+/// `value` less whatever is at `path`. One item of a list becomes null, so that the rest keep their places.
+pub(crate) fn without(value: &Value, path: &[Segment]) -> Value {
+    let Some((segment, rest)) = path.split_first() else { return Value::Null };
+    match (value, segment) {
+        (Value::Secret(_), _) => value.map_children(|inner| without(inner, path)),
+        (Value::Map(_), Segment::Any) if rest.is_empty() => Map::new().into(),
+        (Value::List(_), Segment::Any) if rest.is_empty() => Value::List([].into()),
+        (Value::Set(_), Segment::Any) if rest.is_empty() => Value::set::<Value>([]),
+        (Value::Map(_) | Value::List(_) | Value::Set(_), Segment::Any) => value.map_children(|it| without(it, rest)),
+        (Value::Map(map), Segment::Key(key)) if rest.is_empty() => map.without(key).into(),
+        (Value::Map(map), Segment::Key(key)) if map.contains(key) => {
+            map.with(key.clone(), without(&map[key], rest)).into()
+        }
+        (Value::List(items), Segment::Index(chosen)) => {
+            let items = items.iter().enumerate();
+            Value::list(items.map(|(place, item)| if place == *chosen { without(item, rest) } else { item.clone() }))
+        }
+        _ => value.clone(),
+    }
 }
 
 fn reaches(value: &Value, path: &[Segment]) -> bool {

@@ -38,6 +38,7 @@ impl Snapshot {
     fn fault_of(&self, entry: &Entry) -> Option<&'static str> {
         let provider = entry.edges.provider.and_then(|key| self.get(key));
         let creating = entry.pending.is_some_and(|pending| pending.intent == Intent::Create);
+        let maps = [&entry.inputs, &entry.object.outputs, &entry.object.private];
         let faults = [
             (entry.edges.targets().any(|key| self.get(key).is_none()), "depends on an entry that is not in the state"),
             (entry.kind.is_real() && provider.is_none(), "has no provider"),
@@ -46,7 +47,7 @@ impl Snapshot {
             (entry.kind == Kind::Component && !entry.object.id.is_null(), "is a component with an id"),
             (creating != (entry.status == Status::Creating), "has a pending operation that does not fit its status"),
             (
-                entry.inputs.has_unknown() || entry.object.outputs.has_unknown() || entry.object.id.has_unknown(),
+                maps.iter().any(|map| map.has_unknown()) || entry.object.id.has_unknown(),
                 "holds a value that is not known",
             ),
         ];

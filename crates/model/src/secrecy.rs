@@ -2,6 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+
 use crate::{Map, Value};
 
 /// The texts of some secrets, for finding them in other values and in messages.
@@ -24,6 +27,10 @@ impl SecretTexts {
     fn collect(&mut self, value: &Value, secret: bool) {
         match value {
             Value::String(text) if secret && !text.trim().is_empty() => drop(self.0.insert(text.trim().into())),
+            Value::Bytes(bytes) if secret => {
+                self.collect(&STANDARD.encode(bytes).into(), true);
+                self.collect(&str::from_utf8(bytes).ok().into(), true);
+            }
             Value::Number(number) if secret => drop(self.0.insert(number.to_string())),
             _ => value.children().for_each(|child| self.collect(child, secret || value.is_secret())),
         }
@@ -54,8 +61,11 @@ impl SecretTexts {
         });
         let mut hidden = vec![false; message.len()];
         for spelling in spellings {
-            for (start, found) in message.match_indices(&spelling) {
-                hidden[start..start + found.len()].fill(true);
+            // Unlike `match_indices`, this finds a text that overlaps itself.
+            let mut from = 0;
+            while let Some(start) = message[from..].find(&spelling).map(|offset| from + offset) {
+                hidden[start..start + spelling.len()].fill(true);
+                from = message.ceil_char_boundary(start + 1);
             }
         }
         let mut redacted = String::with_capacity(message.len());
