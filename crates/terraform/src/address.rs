@@ -1,7 +1,6 @@
 //! Where a provider comes from, and where it lies in a plugin folder.
 
 use std::fmt;
-use std::path::PathBuf;
 use std::str::FromStr;
 
 use stepwright::provider::Package;
@@ -59,7 +58,8 @@ impl Address {
     }
 
     /// `HOST/NAMESPACE/NAME`: the folder of this provider's versions, inside a plugin folder.
-    pub(crate) fn folder(&self) -> PathBuf {
+    #[cfg(any(test, feature = "install"))]
+    pub(crate) fn folder(&self) -> std::path::PathBuf {
         [self.host().unwrap_or(DEFAULT_HOST), &self.namespace, &self.name].iter().collect()
     }
 }
@@ -141,7 +141,7 @@ mod tests {
         assert_eq!(address("aws").to_string(), "hashicorp/aws");
         assert_eq!(address("Mastercard/restapi").to_string(), "mastercard/restapi");
         assert_eq!(address("Example.com:443/a/b").to_string(), "example.com/a/b");
-        assert_eq!(address("127.0.0.1:8080/a/b").folder(), PathBuf::from("127.0.0.1:8080/a/b"));
+        assert_eq!(address("127.0.0.1:8080/a/b").folder(), std::path::Path::new("127.0.0.1:8080/a/b"));
     }
 
     #[test]

@@ -54,6 +54,7 @@ impl Constraint {
     }
 
     /// Adds the conditions of `other`.
+    #[cfg(feature = "install")]
     pub(crate) fn narrow(&mut self, other: Constraint) {
         self.0.extend(other.0);
     }
