@@ -1,6 +1,7 @@
 //! Runs and installs Terraform providers for Stepwright, and reads and writes Terraform state.
 //!
 //! [`Terraform`] hosts unmodified provider binaries, over protocol 5 or 6, as the engine's plugins.
+//! [`schema`] describes their types, and [`state`] reads and writes state files.
 //!
 //! - A configuration, its planned state and the provider's private data pass from plan to apply
 //!   untouched.
@@ -23,6 +24,9 @@ mod plugins;
 mod rpc;
 mod saved;
 pub mod schema;
+pub mod state;
+#[cfg(test)]
+mod tests;
 mod trail;
 #[cfg_attr(not(feature = "unstable-internals"), allow(unreachable_pub))]
 mod wire;

@@ -101,6 +101,13 @@ impl Saved {
 
     /// The object's properties as a state file holds them, secrets revealed.
     pub(crate) fn attributes(&self, object: &Object) -> Map {
-        wire::with_types(&object.outputs, &self.types)
+        let attributes = wire::with_types(&object.outputs, &self.types);
+        if self.source != Source::FlatStateFile {
+            return attributes;
+        }
+        // The flat keys of each collection are kept together, inside one secret.
+        let entries =
+            attributes.iter().flat_map(|entry| entry.1.as_map().map_or(vec![entry], |it| it.iter().collect()));
+        entries.map(|(key, value)| (key.clone(), value)).collect()
     }
 }

@@ -1,7 +1,10 @@
 //! A provider in a scratch folder, driven as the engine drives it.
 
+use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::Arc;
+use std::time::Duration;
 
 use stepwright::provider::{
     Action, Call, CreateRequest, DeleteRequest, Found, Package, PlanRequest, Planned, Plugins, Provider, ReadRequest,
@@ -71,4 +74,35 @@ impl Bench {
     pub(crate) async fn delete(&self, type_name: &str, object: &Object) -> Result<()> {
         self.provider.delete(DeleteRequest::new(urn(type_name), object.clone(), Map::new()), &self.call).await
     }
+}
+
+/// The binary of an installed provider.
+pub(crate) fn binary_of(name: &str) -> PathBuf {
+    let mut path = plugin_dir().join("registry.terraform.io/hashicorp").join(name);
+    while path.is_dir() {
+        path = fs::read_dir(path).unwrap().next().unwrap().unwrap().path();
+    }
+    path
+}
+
+/// Puts a shell script where a provider's binary belongs, below `HOST/NAMESPACE/NAME/VERSION`.
+pub(crate) fn install_script(version_folder: &Path, script: &str) {
+    let os = std::env::consts::OS.replace("macos", "darwin");
+    let arch = std::env::consts::ARCH.replace("x86_64", "amd64").replace("aarch64", "arm64");
+    let name = version_folder.parent().unwrap().file_name().unwrap().to_str().unwrap();
+    let binary = version_folder.join(format!("{os}_{arch}/terraform-provider-{name}_v1"));
+    fs::create_dir_all(binary.parent().unwrap()).unwrap();
+    // Written by another process: a file that this one has open for writing cannot be run.
+    let write = r#"printf '#!/bin/sh\n%s\n' "$0" > "$1" && chmod +x "$1""#;
+    assert!(Command::new("sh").args(["-c", write, script]).arg(binary).status().unwrap().success());
+}
+
+/// Waits, for far longer than it can take, until something holds.
+pub(crate) async fn eventually(holds: impl Fn() -> bool) {
+    let waiting = async {
+        while !holds() {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(180), waiting).await.expect("it never came true");
 }

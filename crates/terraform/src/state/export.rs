@@ -1,0 +1,213 @@
+//! From a snapshot to a state file.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use sha2::{Digest, Sha256};
+use stepwright::model::{Entry, Key, Kind, Status};
+use stepwright::{Map, Snapshot, Urn, Value};
+
+use super::file::kept;
+use super::names::{self, Instance};
+use super::{Error, Exported, object, outputs, provider};
+use crate::address::Address;
+use crate::saved::{Saved, Source};
+
+/// The key, in a snapshot's origin, of a hash of what was imported. The serial rises if that changes.
+pub(super) const DIGEST: &str = "stepwright_digest";
+/// The first version that marks sensitive attributes as we do.
+const WRITER_VERSION: &str = "1.8.0";
+
+/// Writes a snapshot as a state file that OpenTofu and Terraform can go on from.
+///
+/// An imported resource returns to the address that it came from, and any other is `TYPE.NAME`. The
+/// error names every resource that cannot be exported.
+pub fn export(snapshot: &Snapshot) -> Result<Exported, Error> {
+    let mut notices = Vec::new();
+    let content = content_of(snapshot, &mut notices)?;
+    let origin = kept(&snapshot.origin, &[]).revealed();
+    let serial = origin["serial"].as_number().and_then(|it| it.as_i64()).unwrap_or_default();
+    let is_unchanged = origin[DIGEST].equivalent(&digest(&content));
+    let file = Map::from([("terraform_version", WRITER_VERSION.into()), ("lineage", lineage(snapshot))])
+        .merged(&origin.without(DIGEST))
+        .merged(&content)
+        .with("version", 4)
+        .with("serial", serial.saturating_add((!is_unchanged).into()));
+    Ok(Exported { text: format!("{file}\n"), notices })
+}
+
+pub(super) fn digest_of(snapshot: &Snapshot) -> Result<Value, Error> {
+    Ok(digest(&content_of(snapshot, &mut Vec::new())?))
+}
+
+fn digest(content: &Map) -> Value {
+    Value::secret(hex::encode(Sha256::digest(content.to_string())))
+}
+
+/// The same for every export of one stack, so that a later one can be pushed over an earlier.
+fn lineage(snapshot: &Snapshot) -> String {
+    let stack = snapshot.entries().next().map(|it| format!("{}::{}", it.urn.stack(), it.urn.project()));
+    let digits = hex::encode(Sha256::digest(stack.unwrap_or_default()));
+    [0..8, 8..12, 12..16, 16..20, 20..32].map(|part| &digits[part]).join("-")
+}
+
+/// One object that goes into the file.
+struct Member<'a> {
+    entry: &'a Entry,
+    saved: Saved,
+    address: Instance,
+}
+
+/// The file's resources and outputs.
+fn content_of(snapshot: &Snapshot, notices: &mut Vec<String>) -> Result<Map, Error> {
+    let mut members = members_of(snapshot, notices)?;
+    give_addresses(&mut members, notices)?;
+    let writer = Writer::new(snapshot, &members);
+    let mut places = HashMap::new();
+    let mut groups: Vec<(Map, Vec<Map>)> = Vec::new();
+    for member in &members {
+        let Instance { module, type_name, name, .. } = &member.address;
+        let place = *places.entry((module, type_name, name)).or_insert(groups.len());
+        if place == groups.len() {
+            groups.push((writer.resource(member)?, Vec::new()));
+        }
+        groups[place].1.push(writer.instance(member));
+    }
+    let imported = kept(&snapshot.origin, &[])["resources"].revealed();
+    let unmanaged = imported.children().filter_map(Value::as_map).filter(|resource| {
+        let Instance { module, type_name, name, .. } = &Instance::of(resource, &Map::new());
+        resource["mode"].as_str() == Some("data") || !places.keys().any(|taken| *taken == (module, type_name, name))
+    });
+    let managed = groups.into_iter().map(|(resource, instances)| resource.with("instances", instances));
+    let resources = Value::list(unmanaged.cloned().chain(managed));
+    Ok(Map::from([("outputs", outputs::write(snapshot).into()), ("resources", resources)]).revealed())
+}
+
+fn members_of<'a>(snapshot: &'a Snapshot, notices: &mut Vec<String>) -> Result<Vec<Member<'a>>, Error> {
+    let (mut members, mut refusals) = (Vec::new(), Vec::new());
+    for entry in snapshot.entries().filter(|entry| entry.kind.is_real() && entry.status != Status::Hollow) {
+        let (name, type_name) = (entry.urn.name(), entry.urn.type_name());
+        match Saved::of(&entry.object) {
+            _ if entry.kind == Kind::External => notices.push(format!("{name} is left out: the stack only reads it")),
+            _ if entry.status == Status::Creating => {
+                refusals
+                    .push(format!("{name} has a create that was cut off (settle it with `stepwright state resolve`)"));
+            }
+            Ok(saved @ Saved { type_name: Some(_), .. }) if !type_name.contains(':') => {
+                if let Some(pending) = entry.pending {
+                    let change = pending.intent.name();
+                    notices.push(format!("{name} is exported as it was before its {change}, which was cut off"));
+                }
+                let origin = |part| kept(&entry.origin, &[part]);
+                let mut address = Instance::of(&origin("resource"), &origin("instance"));
+                address.type_name = saved.type_name.as_deref().unwrap_or(type_name).into();
+                members.push(Member { entry, saved, address });
+            }
+            Ok(_) => refusals.push(format!("{name} is a {type_name}, which is not a Terraform type")),
+            Err(cause) => refusals.push(format!("{name}: {cause}")),
+        }
+    }
+    match refusals.is_empty() {
+        true => Ok(members),
+        false => Err(Error(format!("the stack cannot be exported as Terraform state: {}", refusals.join("; ")))),
+    }
+}
+
+/// Names each member that came from no state file. Those that share a URN share an address.
+fn give_addresses(members: &mut [Member<'_>], notices: &mut Vec<String>) -> Result<(), Error> {
+    let imported = members.iter().filter(|it| !it.address.name.is_empty());
+    let mut addresses: HashMap<&Urn, Instance> = imported.map(|it| (&it.entry.urn, it.address.clone())).collect();
+    let mut taken: HashSet<String> = addresses.values().map(Instance::declaration).collect();
+    // A name that needs no change has the first claim to itself.
+    let mut unnamed: Vec<&mut Member<'_>> = members.iter_mut().filter(|it| it.address.name.is_empty()).collect();
+    unnamed.sort_by_cached_key(|it| names::identifier(it.entry.urn.name()) != it.entry.urn.name());
+    for member in unnamed {
+        let (own, type_name) = (member.entry.urn.name(), &member.address.type_name);
+        let address = addresses.entry(&member.entry.urn).or_insert_with(|| {
+            let name = names::distinct(&names::identifier(own), |name| taken.insert(format!("{type_name}.{name}")));
+            notices.extend((name != own).then(|| format!("{own} is exported as {type_name}.{name}")));
+            Instance { name, ..member.address.clone() }
+        });
+        member.address = address.clone();
+    }
+    let mut current = HashSet::new();
+    match members.iter().find(|it| it.entry.is_current() && !current.insert(&it.address)) {
+        Some(twice) => Err(Error(format!("two resources came from {}, and cannot both return to it", twice.address))),
+        None => Ok(()),
+    }
+}
+
+struct Writer<'a> {
+    snapshot: &'a Snapshot,
+    /// The address of each member, as a dependency.
+    declarations: HashMap<Key, String>,
+    declared: HashSet<String>,
+    /// The provider entries that members use, for each provider address.
+    configurations: BTreeMap<&'a str, BTreeSet<Key>>,
+}
+
+impl<'a> Writer<'a> {
+    fn new(snapshot: &'a Snapshot, members: &'a [Member<'a>]) -> Writer<'a> {
+        let declarations: HashMap<Key, String> =
+            members.iter().map(|it| (it.entry.key, it.address.declaration())).collect();
+        let mut configurations: BTreeMap<&str, BTreeSet<Key>> = BTreeMap::new();
+        for member in members {
+            configurations.entry(&member.saved.provider).or_default().extend(member.entry.edges.provider);
+        }
+        Writer { snapshot, declared: declarations.values().cloned().collect(), declarations, configurations }
+    }
+
+    fn resource(&self, Member { entry, saved, address }: &Member<'_>) -> Result<Map, Error> {
+        let imported = kept(&entry.origin, &["resource"]);
+        if !imported.is_empty() {
+            return Ok(imported.with("type", &address.type_name));
+        }
+        // A provider's only configuration is its default one, whatever the program calls it.
+        let configuration = entry.edges.provider.and_then(|key| self.snapshot.get(key)).map(|it| it.urn.name());
+        let has_rivals = self.configurations[&*saved.provider].len() > 1;
+        let alias = configuration.filter(|name| has_rivals && *name != provider::DEFAULT_NAME);
+        let provider = provider::written(&saved.provider.parse::<Address>().map_err(Error::new)?, alias);
+        Ok(Map::from([
+            ("mode", "managed"),
+            ("type", &address.type_name),
+            ("name", &address.name),
+            ("provider", &provider),
+        ]))
+    }
+
+    fn instance(&self, member @ Member { entry, saved, address }: &Member<'_>) -> Map {
+        let imported = kept(&entry.origin, &["instance"]);
+        let deposed = imported["deposed"].as_str().map_or_else(|| format!("{:08x}", entry.key.0), str::to_owned);
+        let mut own: Vec<(&str, Value)> = vec![
+            ("index_key", address.key.clone()),
+            ("deposed", (entry.status == Status::Doomed).then_some(deposed).into()),
+            ("create_before_destroy", (entry.options.delete_before_replace == Some(false)).then_some(true).into()),
+            ("skip_destroy", entry.options.retain_on_delete.then_some(true).into()),
+        ];
+        if matches!(saved.source, Source::Provider(_)) {
+            own.extend([("dependencies", self.dependencies(member, &imported)), ("depends_on", Value::Null)]);
+        }
+        imported
+            .merged(&own.into_iter().collect())
+            .filtered(|_, it| !it.is_null())
+            .merged(&object::write(&entry.object, saved))
+    }
+
+    /// The members that an entry comes after, and what it was imported with that names none.
+    fn dependencies(&self, member: &Member<'_>, imported: &Map) -> Value {
+        let earlier = imported["dependencies"].children().filter_map(Value::as_str);
+        let mut found: BTreeSet<&str> = earlier.filter(|it| !self.declared.contains(*it)).collect();
+        let (mut due, mut seen): (Vec<Key>, HashSet<Key>) = (member.entry.edges.targets().collect(), HashSet::new());
+        while let Some(key) = due.pop() {
+            match self.declarations.get(&key) {
+                Some(declaration) => drop(found.insert(declaration)),
+                // Providers, components and the like pass on what they come after.
+                None if seen.insert(key) => {
+                    due.extend(self.snapshot.get(key).into_iter().flat_map(|it| it.edges.targets()))
+                }
+                None => {}
+            }
+        }
+        found.remove(&*self.declarations[&member.entry.key]);
+        if found.is_empty() { Value::Null } else { Value::list(found) }
+    }
+}

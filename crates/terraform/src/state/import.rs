@@ -1,0 +1,185 @@
+//! From a state file to a snapshot.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use semver::Version;
+use stepwright::model::{Entry, Key, Kind, Options, Status};
+use stepwright::{Map, Snapshot, Urn, Value};
+
+use super::file::Record;
+use super::names::{self, Instance};
+use super::provider::Configuration;
+use super::{Error, Imported, ORIGIN, edges, export, object, outputs};
+
+/// From this version on, both tools list what a schema calls sensitive.
+const MARKS_ALL_SINCE: Version = Version::new(1, 8, 0);
+
+/// Takes in a state file as the state of `stack` in `project`.
+///
+/// A root resource `TYPE.NAME` is named `NAME` where that is unique, and any other after its whole
+/// address, as `site-eu-host-0`. Every attribute is secret until its provider's schema has been seen.
+pub fn import(text: &str, stack: &str, project: &str) -> Result<Imported, Error> {
+    let file = Record::parse(text)?;
+    let (instances, unmanaged) = instances_of(&file)?;
+    let writer = file.optional_text("terraform_version")?.and_then(|it| it.parse::<Version>().ok());
+    let mut importer = Importer {
+        stack,
+        project,
+        marks_all: writer.is_some_and(|writer| writer >= MARKS_ALL_SINCE),
+        providers: HashMap::new(),
+        entries: Vec::new(),
+        notices: Vec::new(),
+    };
+    let names = names::assign(instances.iter().map(|it| &it.address));
+    let keys = instances.iter().map(|it| importer.add(it, &names[&it.address])).collect::<Result<Vec<Key>, Error>>()?;
+    importer.link(&instances, &keys)?;
+
+    let Importer { entries, providers, mut notices, .. } = importer;
+    if !providers.is_empty() {
+        notices.push("a Terraform state holds no provider settings: give them in the program".into());
+    }
+    let mut snapshot = Snapshot::from_iter(entries);
+    snapshot.outputs = outputs::read(&file)?;
+    // Data sources and outputs can hold secrets that nothing marks.
+    let rest = file.fields.with("resources", Value::secret(unmanaged));
+    let rest = rest.with("outputs", Value::secret(&file.fields["outputs"])).with("serial", file.count("serial")?);
+    snapshot.origin = Map::from([(ORIGIN, rest.clone())]);
+    snapshot.origin = Map::from([(ORIGIN, rest.with(export::DIGEST, export::digest_of(&snapshot)?))]);
+    snapshot.check().map_err(|cause| Error(format!("the state file is inconsistent: {cause}")))?;
+    Ok(Imported { snapshot, notices })
+}
+
+/// One managed object in the file.
+struct Listed {
+    address: Instance,
+    /// Its resource's record, less the instances.
+    resource: Record,
+    record: Record,
+}
+
+/// The managed objects, and the resources that have none.
+fn instances_of(file: &Record) -> Result<(Vec<Listed>, Vec<Value>), Error> {
+    let (mut listed, mut unmanaged, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    for mut resource in file.records("resources")? {
+        let records = resource.records("instances")?;
+        let is_managed = match resource.text("mode")? {
+            "managed" => true,
+            "data" => false,
+            _ => return Err(resource.fault("mode", "is neither \"managed\" nor \"data\"")),
+        };
+        resource.text("type").and(resource.text("name"))?;
+        resource.optional("module", "a module's address", |it| names::module_steps(it.as_str()?))?;
+        if !is_managed || records.is_empty() {
+            unmanaged.push(resource.fields.into());
+            continue;
+        }
+        resource.fields = resource.fields.without("instances");
+        for record in records {
+            let is_key = |key: &Value| (key.as_str().is_some() || key.as_number().is_some()).then_some(());
+            record.optional("index_key", "a number or a string", is_key)?;
+            let address = Instance::of(&resource.fields, &record.fields);
+            if !seen.insert((address.clone(), record.optional_text("deposed")?.map(str::to_owned))) {
+                return Err(Error(format!("the state file is damaged: it lists {address} twice")));
+            }
+            listed.push(Listed { address, resource: resource.clone(), record });
+        }
+    }
+    Ok((listed, unmanaged))
+}
+
+struct Importer<'a> {
+    stack: &'a str,
+    project: &'a str,
+    marks_all: bool,
+    /// By package, source and wanted name.
+    providers: HashMap<(String, Option<String>, String), Key>,
+    /// The entry with key 1 comes first.
+    entries: Vec<Entry>,
+    notices: Vec<String>,
+}
+
+impl Importer<'_> {
+    fn urn(&self, type_name: &str, name: &str) -> Result<Urn, Error> {
+        Urn::new(self.stack, self.project, None, type_name, name).map_err(Error::new)
+    }
+
+    fn next_key(&self) -> Key {
+        Key(self.entries.len() as u64 + 1)
+    }
+
+    fn add(&mut self, Listed { address, resource, record }: &Listed, name: &str) -> Result<Key, Error> {
+        // OpenTofu's `for_each` on providers gives each instance its own.
+        let holder = if record.optional_text("provider")?.is_some() { record } else { resource };
+        let configuration = Configuration::parse(holder.text("provider")?);
+        let configuration = configuration.ok_or_else(|| holder.fault("provider", "is not a provider's address"))?;
+        let provider = self.provider(&configuration)?;
+
+        let mut entry = Entry::new(self.next_key(), self.urn(&address.type_name, name)?, Kind::Managed);
+        entry.edges.provider = Some(provider);
+        entry.object = object::read(record, &address.type_name, &configuration.address, self.marks_all)?;
+        let mut options = Options::default();
+        options.delete_before_replace = record.flag("create_before_destroy")?.then_some(false);
+        options.retain_on_delete = record.flag("skip_destroy")?;
+        entry.options = options.into();
+        let rest = record.fields.filtered(|field, _| !object::FIELDS.contains(&field));
+        // Only its presence is kept here: the paths are the object's, and change with it.
+        let rest =
+            rest.map_values(
+                |field, it| if field == "sensitive_attributes" { Value::List(Arc::default()) } else { it.clone() },
+            );
+        entry.origin = Map::from([(ORIGIN, Map::from([("resource", resource.fields.clone()), ("instance", rest)]))]);
+
+        if record.optional_text("deposed")?.is_some() {
+            entry.status = Status::Doomed;
+            self.notices.push(format!("{address} has a deposed object, which the next run deletes"));
+        } else if name != address.name {
+            self.notices.push(format!("{address} is named {name}"));
+        }
+        let key = entry.key;
+        self.entries.push(entry);
+        Ok(key)
+    }
+
+    fn provider(&mut self, configuration: &Configuration) -> Result<Key, Error> {
+        let (package, source) = (configuration.address.name(), configuration.source());
+        let identity = (package.to_owned(), source.clone(), configuration.name.clone());
+        if let Some(key) = self.providers.get(&identity) {
+            return Ok(*key);
+        }
+        let type_name = format!("pulumi:providers:{package}");
+        let is_free =
+            |name: &str| !self.entries.iter().any(|it| it.urn.name() == name && it.urn.type_name() == type_name);
+        let urn = self.urn(&type_name, &names::distinct(&configuration.name, is_free))?;
+        if configuration.address.namespace() == "builtin" {
+            let address = &configuration.address;
+            self.notices
+                .push(format!("{address} is built into Terraform: its resources can only be exported or removed"));
+        }
+        let mut entry = Entry::new(self.next_key(), urn, Kind::Provider);
+        Arc::make_mut(&mut entry.options).source = source;
+        self.providers.insert(identity, entry.key);
+        let key = entry.key;
+        self.entries.push(entry);
+        Ok(key)
+    }
+
+    /// Gives the entry of each instance its dependencies.
+    fn link(&mut self, instances: &[Listed], keys: &[Key]) -> Result<(), Error> {
+        let declared = instances.iter().map(|it| {
+            let named = it.record.items("dependencies")?.iter().chain(it.record.items("depends_on")?);
+            Ok((&it.address, named.filter_map(Value::as_str).collect()))
+        });
+        let mut edges = edges::resolve(&declared.collect::<Result<Vec<_>, Error>>()?);
+        for (user, target) in edges::break_cycles(&mut edges) {
+            let (user, target) = (&instances[user].address, &instances[target].address);
+            self.notices.push(format!("{user} depends on {target} in a cycle, so that dependency is not followed"));
+        }
+        for (key, targets) in keys.iter().zip(edges) {
+            let entry = &mut self.entries[key.0 as usize - 1];
+            entry.edges.dependencies = targets.into_iter().map(|target| keys[target]).collect();
+            entry.edges = std::mem::take(&mut entry.edges).sorted();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,62 @@
+//! The addresses of provider configurations: `module.m.provider["HOST/NAMESPACE/NAME"].alias`.
+
+use super::names::{identifier, joined, module_steps};
+use crate::address::{Address, DEFAULT_HOST};
+
+/// OpenTofu takes an address on this host for one on its own, and Terraform knows no other.
+const SHARED_HOST: &str = "registry.terraform.io";
+/// The name of a package's provider entry where nothing else tells it apart.
+pub(super) const DEFAULT_NAME: &str = "default";
+
+/// One configuration of a provider.
+pub(super) struct Configuration {
+    pub(super) address: Address,
+    /// The name of its entry.
+    pub(super) name: String,
+}
+
+impl Configuration {
+    pub(super) fn parse(text: &str) -> Option<Configuration> {
+        let mut starts = text.match_indices("provider").map(|(place, _)| text.split_at(place));
+        let (module, rest) = starts.find_map(|(before, rest)| {
+            let module = if before.is_empty() { before } else { before.strip_suffix('.')? };
+            module_steps(module).map(|_| (module, &rest["provider".len()..]))
+        })?;
+        let (source, alias) = match rest.strip_prefix("[\"") {
+            Some(rest) => rest.split_once("\"]")?,
+            // Terraform 0.12 wrote `provider.NAME.alias`.
+            None => rest.strip_prefix('.').map(|rest| rest.split_once('.').unwrap_or((rest, "")))?,
+        };
+        let alias: Vec<String> =
+            alias.split(['.', '[', ']', '"']).filter(|it| !it.is_empty()).map(Into::into).collect();
+        Some(Configuration {
+            // A dash stands for the namespace of a provider from before there were any.
+            address: source.replace("/-/", "/hashicorp/").parse::<Address>().ok()?.or_on(SHARED_HOST).ok()?,
+            name: if module.is_empty() && alias.is_empty() {
+                DEFAULT_NAME.into()
+            } else {
+                joined(module, alias.into_iter())
+            },
+        })
+    }
+
+    /// What a program would give as the provider's `source`, where it needs to give one.
+    pub(super) fn source(&self) -> Option<String> {
+        match (is_public(&self.address), self.address.namespace()) {
+            (true, "hashicorp") => None,
+            (true, namespace) => Some(format!("{namespace}/{}", self.address.name())),
+            (false, _) => Some(self.address.to_string()),
+        }
+    }
+}
+
+fn is_public(address: &Address) -> bool {
+    address.host().is_none_or(|host| host == SHARED_HOST || host == DEFAULT_HOST)
+}
+
+/// How a state file names the provider at `address`, in a way that both tools accept.
+pub(super) fn written(address: &Address, alias: Option<&str>) -> String {
+    let host = address.host().filter(|_| !is_public(address)).unwrap_or(SHARED_HOST);
+    let alias = alias.map(|alias| format!(".{}", identifier(alias))).unwrap_or_default();
+    format!("provider[\"{host}/{}/{}\"]{alias}", address.namespace(), address.name())
+}

@@ -1,0 +1,120 @@
+//! Failures that come with state, answers that break the rules, and objects from older providers.
+
+use bytes::Bytes;
+use stepwright::provider::{CreateRequest, DeleteRequest, PlanRequest, ProviderErrorKind, ReadRequest, Result};
+use stepwright::{Map, Object, Urn};
+
+use super::fake::Fake;
+use super::{map, string};
+use crate::rpc::proto;
+use crate::saved::{Saved, Source};
+use crate::schema::Block;
+use crate::wire;
+
+fn urn() -> Urn {
+    Urn::new("dev", "demo", None, "fake_thing", "it").unwrap()
+}
+
+fn thing(json: &str) -> Option<proto::Encoded> {
+    let block = Block::new(["id", "size", "token"].map(|name| string(name, "")));
+    Some(Bytes::from(wire::encode(&block, &map(json), &Map::new()).unwrap()).into())
+}
+
+fn json(text: &'static str) -> Option<proto::Encoded> {
+    Some(proto::Encoded { json: text.into(), ..Default::default() })
+}
+
+fn error(summary: &str) -> Vec<proto::Diagnostic> {
+    vec![proto::Diagnostic { severity: 1, summary: summary.into(), ..Default::default() }]
+}
+
+async fn create(fake: &Fake, answer: proto::ApplyAnswer) -> Result<Object> {
+    let planned = thing(r#"{"id": "?", "size": "1", "token": "?"}"#);
+    fake.answer("PlanResourceChange", proto::PlanAnswer { planned, private: "planned".into(), ..Default::default() });
+    fake.answer("ApplyResourceChange", answer);
+    let planned = fake.provider.plan(PlanRequest::new(urn(), map(r#"{"size": 1}"#)), &fake.call).await?;
+    fake.provider.create(CreateRequest::new(urn(), planned.inputs.clone(), planned), &fake.call).await
+}
+
+#[tokio::test]
+async fn whatever_a_failed_create_leaves_is_kept_and_tainted() {
+    use ProviderErrorKind::{Failed, Partial, UnknownOutcome};
+    let fake = Fake::start().await;
+    let made = r#"{"id": "i", "size": "1", "token": "hunter2"}"#;
+    for (state, diagnostics, kind, message) in [
+        (thing(made), error("hunter2 was refused"), Partial, "[secret] was refused"),
+        (thing(r#"{"id": "i", "size": "1", "token": "?"}"#), vec![], Partial, "left a value unknown"),
+        (json(r#"{"id": "i", "size": "2", "token": null}"#), vec![], Partial, "as it had planned, at size"),
+        (None, error("no room"), Failed, "no room"),
+        (None, vec![], Failed, "reported success, but no object"),
+        (json(r#"{"id": []}"#), error("no room"), UnknownOutcome, "expected a string in id"),
+    ] {
+        let failure = create(&fake, proto::ApplyAnswer { state, diagnostics, ..Default::default() }).await.unwrap_err();
+        assert!(failure.kind() == kind && failure.to_string().contains(message), "{failure:?}");
+        let left = failure.object().map(|it| (it.id.as_str(), it.tainted, it.outputs.has_unknown()));
+        assert_eq!(left, (kind == Partial).then_some((Some("i"), true, false)));
+    }
+    let legacy = proto::ApplyAnswer { state: thing(r#"{"id": "", "size": "2"}"#), legacy: true, ..Default::default() };
+    assert!(create(&fake, legacy).await.is_ok_and(|it| it.id.is_null() && !it.tainted));
+}
+
+#[tokio::test]
+async fn private_data_and_identity_come_back_to_the_provider() {
+    let (fake, state) = (Fake::start().await, thing(r#"{"id": "i", "size": "1"}"#));
+    let identity = Some(proto::Identity { value: json(r#"{"id": "i"}"#) });
+    let answer = proto::ApplyAnswer { state, private: "saved".into(), identity, ..Default::default() };
+    let object = create(&fake, answer.clone()).await.unwrap();
+    assert_eq!(fake.asked::<proto::Apply>("ApplyResourceChange").unwrap().private, "planned");
+
+    // The object is still there, just as it was.
+    let failure = fake.provider.delete(DeleteRequest::new(urn(), object.clone(), Map::new()), &fake.call).await;
+    assert_eq!(failure.unwrap_err().kind(), ProviderErrorKind::Failed);
+    let delete: proto::Apply = fake.asked("ApplyResourceChange").unwrap();
+    assert_eq!((&delete.private[..], &delete.planned.unwrap().msgpack[..]), (&b"saved"[..], wire::NIL));
+    assert_eq!(delete.identity.unwrap().value.unwrap().msgpack, b"\x81\xa2id\xa1i"[..]);
+
+    let empty_answer = fake.provider.read(ReadRequest::new(urn(), object, Map::new()), &fake.call).await;
+    assert!(empty_answer.is_err(), "only a null may say that an object is gone");
+}
+
+#[tokio::test]
+async fn a_configuration_is_validated_once_unless_the_provider_objects() {
+    let fake = Fake::start().await;
+    let validates = async |size: i32| {
+        _ = fake.provider.plan(PlanRequest::new(urn(), Map::from([("size", size)])), &fake.call).await;
+        fake.asked::<proto::Validate>("ValidateResourceConfig").is_some()
+    };
+    assert_eq!([validates(1).await, validates(1).await, validates(2).await], [true, false, true]);
+    fake.answer("ValidateResourceConfig", proto::Verdict { diagnostics: error("too big") });
+    assert_eq!([validates(3).await, validates(3).await], [true, true]);
+}
+
+#[tokio::test]
+async fn an_older_object_is_upgraded_or_moved_and_a_newer_one_refused() {
+    let fake = Fake::start().await;
+    let upgrade = async |type_name: &str, schema_version| {
+        let (source, identity) = (Source::Provider("0.9.0".into()), Some((0, map(r#"{"name": "i"}"#))));
+        let saved = Saved { type_name: Some(type_name.into()), schema_version, source, identity, ..Saved::default() };
+        let object = saved.into_object(map(r#"{"id": "i", "size": {"$": "1"}, "lost": true}"#));
+        fake.provider
+            .upgrade(ReadRequest::new(urn(), object, Map::new()), &fake.call)
+            .await
+            .map(|it| it.unwrap().object)
+    };
+    let state = thing(r#"{"id": "i", "size": "1"}"#);
+    let identity = Some(proto::Identity { value: json(r#"{"id": "i"}"#) });
+    fake.answer("UpgradeResourceState", proto::ValueAnswer { value: state.clone(), diagnostics: vec![] });
+    fake.answer("UpgradeResourceIdentity", proto::IdentityAnswer { identity, diagnostics: vec![] });
+    fake.answer("MoveResourceState", proto::MoveAnswer { state, ..Default::default() });
+
+    for (version, sent) in [(1, r#"{"id":"i","lost":true,"size":"1"}"#), (2, r#"{"id":"i","size":"1"}"#)] {
+        let object = upgrade("fake_thing", version).await.unwrap();
+        assert_eq!(fake.asked::<proto::Upgrade>("UpgradeResourceState").unwrap().raw.unwrap().json, sent);
+        assert_eq!(object.outputs, map(r#"{"id": "i", "size": {"$": "1"}, "token": null}"#));
+        assert_eq!(Saved::of(&object).unwrap().identity, Some((1, map(r#"{"id": "i"}"#))));
+    }
+    assert!(upgrade("fake_thing", 3).await.unwrap_err().to_string().contains("use a newer provider"));
+    let moved = upgrade("fake_ancestor", 7).await.unwrap();
+    assert_eq!(fake.asked::<proto::Move>("MoveResourceState").unwrap().source_type, "fake_ancestor");
+    assert_eq!(Saved::of(&moved).unwrap().type_name.as_deref(), Some("fake_thing"));
+}
