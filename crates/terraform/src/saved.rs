@@ -82,7 +82,7 @@ impl Saved {
         };
         let (identity_version, identity) = self.identity.unzip();
         let fields: [(&str, Value); 11] = [
-            ("data", (!self.data.is_empty()).then(|| Value::Bytes(self.data)).into()),
+            ("data", (!self.data.is_empty()).then_some(Value::Bytes(self.data)).into()),
             ("flat", (self.source == Source::FlatStateFile).then_some(true).into()),
             ("identity", identity.into()),
             ("identitySchema", identity_version.into()),

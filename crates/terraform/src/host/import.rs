@@ -56,20 +56,30 @@ impl Host {
         });
         let full = full.filtered(|name, _| name != "id" || block.property(name).is_some_and(|id| !id.computed));
         let mut inputs = block.rewrite(&full, &|property, value| {
-            // A name that the provider could have made up still belongs in the program.
-            let is_name = value.as_str().zip(object.id.as_str()).is_some_and(|(text, id)| id.contains(text));
-            let is_wanted = (!property.computed || is_name) && !property.deprecated && !is_zero(&value);
+            let is_wanted = !property.computed && !property.deprecated && !is_zero(&value);
             (property.required || is_wanted).then_some(value)
         });
+        let plan = async |inputs: Map| {
+            let mut request = PlanRequest::new(urn.clone(), inputs);
+            request.prior = Some(object.clone());
+            self.plan_change(&request, exchange.clone()).await
+        };
+        // A name or a place that the provider could have chosen belongs in the program, or else a
+        // replacement would lose it. Those are the texts that force one when they are unknown.
+        let chosen = full.filtered(|name, value| {
+            value.as_str().is_some() && block.property(name).is_some_and(|it| it.computed && !it.deprecated)
+        });
+        if let Ok(planned) = plan(inputs.merged(&chosen.map_values(|_, _| Value::Unknown))).await {
+            let forces = |name: &str| planned.forcing.iter().any(|path| path.property() == Some(name));
+            inputs = inputs.merged(&chosen.filtered(|name, _| forces(name)));
+        }
         let empty = |name: &str, value: &Value| is_empty(value) && block.property(name).is_some_and(|it| it.optional);
         let full = object.outputs.filtered(empty).merged(&full);
         let mut corrected = BTreeSet::<Arc<str>>::new();
         for _ in 0..MAX_ROUNDS {
-            let mut request = PlanRequest::new(urn.clone(), inputs.clone());
-            request.prior = Some(object.clone());
             let can_add = |name: &str| full.contains(name) && full[name] != inputs[name];
             let can_drop = |name: &str| inputs.contains(name) && block.property(name).is_some_and(|it| !it.required);
-            let names: Vec<Arc<str>> = match self.plan_change(&request, exchange.clone()).await {
+            let names: Vec<Arc<str>> = match plan(inputs.clone()).await {
                 Ok(planned) => {
                     let curable = |changes: Vec<Difference>| -> Vec<Arc<str>> {
                         let known = changes.iter().filter(|it| !it.after.as_ref().is_some_and(Value::is_unknown));

@@ -133,3 +133,20 @@ async fn an_import_gives_inputs_that_keep_the_object_as_it_is() {
         assert_eq!(planned.action, Action::Same, "{type_name}");
     }
 }
+
+#[tokio::test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+async fn one_connection_carries_many_calls_and_large_values() {
+    let null = Arc::new(Bench::new("null").await);
+    let mut creates = tokio::task::JoinSet::new();
+    for number in 0..300 {
+        // The first is past gRPC's usual limit of 4 MiB.
+        let triggers = Map::from([("text", "x".repeat(if number == 0 { 5 << 20 } else { number }))]);
+        let null = null.clone();
+        creates.spawn(async move {
+            let made = null.create("null_resource", &Map::from([("triggers", triggers.clone())])).await.unwrap();
+            made.outputs["triggers"] == triggers.into()
+        });
+    }
+    assert_eq!(creates.join_all().await, [true; 300]);
+}

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use axum::http::{Method, StatusCode};
 use parking_lot::Mutex;
-use stepwright::provider::{Action, ImportRequest, PlanRequest, UpdateRequest};
+use stepwright::provider::{Action, ImportRequest, InvokeRequest, PlanRequest, UpdateRequest};
 use stepwright::{Map, Path, Value};
 use stepwright_plugin::{Launch, Process};
 use stepwright_terraform::Terraform;
@@ -46,7 +46,7 @@ async fn protocol_6_serves_a_whole_life() {
     let team = rest.provider.update(UpdateRequest::new(request, planned), &rest.call).await.unwrap();
     assert_eq!(*stored.lock(), r#"{"id":"core","size":4}"#);
     rest.delete("restapi_object", &team).await.unwrap();
-    assert!(rest.read("restapi_object", &team).await.is_none());
+    assert!(stored.lock().is_empty());
 }
 
 async fn aws_on_moto() -> (Bench, Process) {
@@ -94,7 +94,7 @@ async fn a_write_only_value_arrives_and_is_never_kept(aws: &Bench) {
     let made = aws.create(TYPE, &inputs).await.unwrap();
     assert!(!format!("{} {}", made.outputs.revealed(), made.private.revealed()).contains("hunter2"));
     assert_eq!(aws.plan(TYPE, &inputs.with("value_wo", "other"), Some(&made)).await.unwrap().action, Action::Same);
-    let lookup = stepwright::provider::InvokeRequest::new(TYPE, Map::from([("name", "/once")]));
+    let lookup = InvokeRequest::new(TYPE, Map::from([("name", "/once")]));
     assert_eq!(aws.provider.invoke(lookup, &aws.call).await.unwrap()["value"], Value::secret("hunter2"));
 }
 
@@ -114,10 +114,8 @@ async fn sets_timeouts_and_imports_settle(aws: &Bench) {
     assert_eq!(aws.plan(TYPE, &inputs([443, 22]), Some(&group)).await.unwrap().action, Action::Same);
     let found = aws.provider.import(ImportRequest::new(urn(TYPE), &group.id), &aws.call).await.unwrap().unwrap();
     let planned = aws.plan(TYPE, found.inputs.as_ref().unwrap(), Some(&found.object)).await.unwrap();
-    let changes = stepwright::model::diff(&found.object.outputs, &planned.state, &[]);
-    // The provider's import leaves this one default out, whatever the inputs.
-    assert!(changes.iter().all(|it| it.path == Path::key("revoke_rules_on_delete")), "{changes:?}");
-    eprintln!("IMPORTED {:?}", found.inputs);
+    assert_eq!(planned.action, Action::Same);
+    assert_eq!(found.inputs.unwrap()["name"], "web".into());
 
     aws.delete(TYPE, &group).await.unwrap();
     assert!(aws.provider.import(ImportRequest::new(urn(TYPE), &group.id), &aws.call).await.unwrap().is_none());

@@ -43,7 +43,8 @@ async fn every_sample_imports_whole_and_exports_with_nothing_lost() {
         for entry in objects.iter().filter(|it| it.urn.type_name() == "null_resource") {
             let upgraded = null.upgrade("null_resource", &entry.object).await;
             if entry.object.private.contains("flat") {
-                eprintln!("FLAT {upgraded:?}");
+                // This provider has given up the flat form, and says so in its own words.
+                assert!(upgraded.unwrap_err().to_string().contains("flatmap states cannot be unmarshaled"));
                 continue;
             }
             let upgraded = upgraded.unwrap().unwrap().object;
