@@ -1,5 +1,6 @@
 //! A fake cloud and conformance suites for Stepwright's providers and stores.
 
+pub mod cloud;
 #[cfg(all(feature = "servers", unix))]
 pub mod servers;
 mod stores;
