@@ -1,10 +1,79 @@
 //! An embeddable engine that makes real resources match a program.
+//!
+//! A [`Program`] declares resources. An [`Engine`] compares them with a [`Stack`]'s state, asks
+//! [providers](provider) to plan and make the changes, and keeps every result in a [store] before
+//! anything builds on it.
+//!
+//! ```
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), stepwright::Error> {
+//! use stepwright::{Engine, program, store::Memory};
+//!
+//! let engine = Engine::builder().store(Memory::new()).build()?;
+//! let stack = engine.stack("shop", "prod")?;
+//! let program = program(|cx| async move {
+//!     cx.component("shop:Site", "site").declare()?;
+//!     cx.export("greeting", "hello");
+//!     Ok(())
+//! });
+//!
+//! let plan = stack.preview(&program).await?;
+//! let mut run = stack.up(&program).plan(plan).start();
+//! while let Some(event) = run.next_event().await {
+//!     println!("{event}");
+//! }
+//! assert_eq!(run.await?.outputs["greeting"].as_str(), Some("hello"));
+//! # Ok(()) }
+//! ```
+//!
+//! # Invariants
+//!
+//! - An intent is durable before a provider is asked to change anything, and a result is durable
+//!   before the program or any dependent hears of it.
+//! - A run that is given a [`Plan`] does no more than the plan showed.
+//! - A secret is sealed wherever it is stored, and hidden wherever it is shown.
+//! - The library is a guest. It never prints, exits or handles signals, and changes neither the
+//!   environment nor the working directory. It needs a tokio runtime with time enabled.
 
 mod cipher;
+mod engine;
+mod error;
+mod event;
+mod format;
+mod history;
+mod journal;
 pub mod keys;
+mod operation;
+mod plan;
+mod pool;
+mod program;
 pub mod provider;
+mod report;
+mod run;
+mod scheduler;
+mod selection;
+mod slots;
+mod stack;
+mod state;
+mod step;
 pub mod store;
+mod tasks;
+mod wording;
+mod worker;
+mod writer;
 
 pub use async_trait::async_trait;
+pub use engine::{Engine, EngineBuilder};
+pub use error::{Error, ErrorKind};
+pub use event::{Diagnostic, Event, Severity};
+pub use history::{PastChange, PastRun};
+pub use operation::{CancelHandle, Operation, Outcome, ProviderSettings, Run};
+pub use plan::Plan;
+pub use program::{
+    Alias, Answer, BoxError, Context, InvokeBuilder, Output, Program, Registered, Resource, ResourceBuilder, program,
+};
+pub use report::{Activity, Drift, Interval, Report, Timing};
+pub use stack::{Import, Stack};
+pub use step::{Step, StepStatus};
 pub use stepwright_model as model;
-pub use stepwright_model::{Map, Number, Object, Op, Path, Snapshot, Urn, Value};
+pub use stepwright_model::{Map, Number, Object, Op, Path, Snapshot, Timeouts, Urn, Value};

@@ -141,3 +141,22 @@ impl StoreError {
         self.kind
     }
 }
+
+#[async_trait]
+impl<S: Store + ?Sized> Store for Arc<S> {
+    async fn load(&self, stack: &str, prefix: &str) -> Result<Contents> {
+        S::load(self, stack, prefix).await
+    }
+
+    async fn lock(&self, stack: &str, holder: &str) -> Result<Box<dyn Lease>> {
+        S::lock(self, stack, holder).await
+    }
+
+    async fn stacks(&self) -> Result<Vec<String>> {
+        S::stacks(self).await
+    }
+
+    fn fallback_keys(&self) -> Option<Arc<dyn KeyService>> {
+        S::fallback_keys(self)
+    }
+}

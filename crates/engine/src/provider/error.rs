@@ -80,6 +80,11 @@ impl ProviderError {
         self
     }
 
+    pub(crate) fn reworded(mut self, reword: impl Fn(&str) -> String) -> ProviderError {
+        self.problems.iter_mut().for_each(|(_, message)| *message = reword(message));
+        self
+    }
+
     /// What became of the call.
     pub fn kind(&self) -> ProviderErrorKind {
         self.kind

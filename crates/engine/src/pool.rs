@@ -1,0 +1,242 @@
+//! The providers that an engine's runs share.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use stepwright_model::Map;
+use tokio::sync::OnceCell;
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::TaskTracker;
+
+use crate::provider::{
+    self, Call, CheckedSettings, Factory, Package, Plugins, Provider, ProviderError, SettingsRequest,
+};
+use crate::tasks;
+
+/// How long a provider may take to stop or close before it is dropped instead.
+const FAREWELL: Duration = Duration::from_secs(10);
+
+/// What the embedder gave for one package.
+pub(crate) enum Source {
+    Provider(Arc<dyn Provider>),
+    Factory(Arc<dyn Factory>),
+}
+
+pub(crate) struct Pool {
+    sources: HashMap<String, Source>,
+    plugins: Vec<Arc<dyn Plugins>>,
+    keep: Duration,
+    /// Weak, so that a package is forgotten with its last provider.
+    makers: Mutex<HashMap<Package, Weak<Maker>>>,
+    instances: Mutex<HashMap<(Package, Map), Arc<Instance>>>,
+    reapers: TaskTracker,
+}
+
+/// The factory of one package, found at most once.
+pub(crate) struct Maker {
+    package: Package,
+    factory: OnceCell<Arc<dyn Factory>>,
+}
+
+/// One configured provider.
+pub(crate) struct Instance {
+    maker: Arc<Maker>,
+    settings: Map,
+    provider: OnceCell<Arc<dyn Provider>>,
+    users: Mutex<Users>,
+}
+
+#[derive(Default)]
+struct Users {
+    active: usize,
+    cancelled: usize,
+    /// Dropping it calls off the wait to close the provider.
+    idle: Option<DropGuard>,
+}
+
+impl Pool {
+    pub(crate) fn new(sources: HashMap<String, Source>, plugins: Vec<Arc<dyn Plugins>>, keep: Duration) -> Arc<Pool> {
+        Arc::new(Pool {
+            sources,
+            plugins,
+            keep,
+            makers: Mutex::default(),
+            instances: Mutex::default(),
+            reapers: TaskTracker::new(),
+        })
+    }
+
+    fn is_given(&self, package: &Package) -> bool {
+        matches!(self.sources.get(&package.name), Some(Source::Provider(_)))
+    }
+
+    pub(crate) fn maker(&self, mut package: Package) -> Arc<Maker> {
+        if self.is_given(&package) {
+            // The embedder's own provider is one object, whatever a stack asks for.
+            package = Package::new(package.name, Path::new(""));
+        }
+        let mut makers = self.makers.lock();
+        makers.get(&package).and_then(Weak::upgrade).unwrap_or_else(|| {
+            makers.retain(|_, maker| maker.strong_count() > 0);
+            let maker = Arc::new(Maker { package: package.clone(), factory: OnceCell::new() });
+            makers.insert(package, Arc::downgrade(&maker));
+            maker
+        })
+    }
+
+    pub(crate) async fn factory(&self, maker: &Maker) -> provider::Result<Arc<dyn Factory>> {
+        maker.factory.get_or_try_init(|| self.find(&maker.package)).await.cloned()
+    }
+
+    async fn find(&self, package: &Package) -> provider::Result<Arc<dyn Factory>> {
+        match self.sources.get(&package.name) {
+            Some(Source::Provider(provider)) => return Ok(Arc::new(Given(provider.clone()))),
+            Some(Source::Factory(factory)) => return Ok(factory.clone()),
+            None => {}
+        }
+        for plugins in &self.plugins {
+            if let Some(factory) = plugins.find(package).await? {
+                return Ok(factory);
+            }
+        }
+        let version = package.version.as_ref().map(|version| format!(" at version {version}")).unwrap_or_default();
+        let advice = self.plugins.iter().filter_map(|plugins| plugins.advice(package));
+        let sentences: Vec<_> = [format!("no provider was found for the package {}{version}", package.name)]
+            .into_iter()
+            .chain(advice)
+            .collect();
+        Err(ProviderError::failed(sentences.join("; ")))
+    }
+
+    /// Counts a run as a user of the provider with these settings, until it is [released](Self::release).
+    pub(crate) fn acquire(&self, maker: Arc<Maker>, settings: Map) -> Arc<Instance> {
+        let mut instances = self.instances.lock();
+        let identity = (maker.package.clone(), settings.revealed());
+        let fresh = || Arc::new(Instance { maker, settings, provider: OnceCell::new(), users: Mutex::default() });
+        let instance = instances.get(&identity).filter(|it| it.is_alive()).cloned().unwrap_or_else(fresh);
+        let mut users = instance.users.lock();
+        (users.active, users.idle) = (users.active + 1, None);
+        drop(users);
+        instances.insert(identity, instance.clone());
+        instance
+    }
+
+    pub(crate) async fn provider(&self, instance: &Instance, call: &Call) -> provider::Result<Arc<dyn Provider>> {
+        let request = SettingsRequest::new(instance.settings.clone());
+        let configure = || async { self.factory(&instance.maker).await?.configure(request, call).await };
+        instance.provider.get_or_try_init(configure).await.cloned()
+    }
+
+    /// One of the provider's users was cancelled.
+    pub(crate) async fn cancel(&self, instance: &Arc<Instance>) {
+        let unwanted =
+            self.count(instance, |users| (users.active, users.cancelled) = (users.active - 1, users.cancelled + 1));
+        if unwanted {
+            instance.stop().await;
+        }
+    }
+
+    pub(crate) async fn release(self: &Arc<Pool>, instance: Arc<Instance>, cancelled: bool) {
+        let unwanted =
+            self.count(&instance, |users| *(if cancelled { &mut users.cancelled } else { &mut users.active }) -= 1);
+        if unwanted && !cancelled {
+            instance.stop().await;
+        }
+        let called_off = CancellationToken::new();
+        let is_kept = {
+            let instances = self.instances.lock();
+            let mut users = instance.users.lock();
+            if users.active + users.cancelled > 0 {
+                return;
+            }
+            users.idle = Some(called_off.clone().drop_guard());
+            let is_listed = instances.get(&instance.identity()).is_some_and(|listed| Arc::ptr_eq(listed, &instance));
+            is_listed && instance.is_alive() && !self.keep.is_zero() && !self.is_given(&instance.maker.package)
+        };
+        if !is_kept {
+            return self.close_if_unused(&instance).await;
+        }
+        // Weak, so that dropping the engine drops the provider, which also ends this task.
+        let (pool, instance, keep) = (Arc::downgrade(self), Arc::downgrade(&instance), self.keep);
+        tasks::spawn(&self.reapers, "provider-reaper", async move {
+            let expired = called_off.run_until_cancelled(tokio::time::sleep(keep)).await;
+            if let (Some(()), Some(pool), Some(instance)) = (expired, pool.upgrade(), instance.upgrade()) {
+                pool.close_if_unused(&instance).await;
+            }
+        });
+    }
+
+    /// Changes the count of users, and says whether only cancelled ones are left. Such a provider is
+    /// about to be stopped, so no other run may come to use it.
+    fn count(&self, instance: &Arc<Instance>, change: impl FnOnce(&mut Users)) -> bool {
+        let mut instances = self.instances.lock();
+        let mut users = instance.users.lock();
+        change(&mut users);
+        let unwanted = users.active == 0 && users.cancelled > 0;
+        if unwanted {
+            instances.retain(|_, listed| !Arc::ptr_eq(listed, instance));
+        }
+        unwanted
+    }
+
+    async fn close_if_unused(&self, instance: &Arc<Instance>) {
+        {
+            let mut instances = self.instances.lock();
+            if instance.users.lock().idle.take().is_none() {
+                return;
+            }
+            instances.retain(|_, listed| !Arc::ptr_eq(listed, instance));
+        }
+        if let Some(provider) = instance.provider.get().filter(|_| !self.is_given(&instance.maker.package)) {
+            tokio::time::timeout(FAREWELL, provider.close()).await.ok();
+        }
+    }
+
+    /// Closes every provider that no run uses.
+    pub(crate) async fn close(&self) {
+        let instances: Vec<_> = self.instances.lock().values().cloned().collect();
+        futures::future::join_all(instances.iter().map(|instance| self.close_if_unused(instance))).await;
+        self.reapers.close();
+        self.reapers.wait().await;
+    }
+}
+
+impl Instance {
+    fn identity(&self) -> (Package, Map) {
+        (self.maker.package.clone(), self.settings.revealed())
+    }
+
+    pub(crate) fn is_alive(&self) -> bool {
+        self.provider.get().is_none_or(|provider| provider.is_alive())
+    }
+
+    async fn stop(&self) {
+        if let Some(provider) = self.provider.get() {
+            tokio::time::timeout(FAREWELL, provider.cancel()).await.ok();
+        }
+    }
+}
+
+/// The factory of a provider that the embedder made.
+struct Given(Arc<dyn Provider>);
+
+#[async_trait]
+impl Factory for Given {
+    async fn check(&self, request: SettingsRequest, _: &Call) -> provider::Result<CheckedSettings> {
+        if let Some(name) = request.settings.keys().next() {
+            return Err(ProviderError::invalid(
+                stepwright_model::Path::key(name.clone()),
+                "this provider takes no settings",
+            ));
+        }
+        Ok(CheckedSettings::new(request.settings))
+    }
+
+    async fn configure(&self, _: SettingsRequest, _: &Call) -> provider::Result<Arc<dyn Provider>> {
+        Ok(self.0.clone())
+    }
+}

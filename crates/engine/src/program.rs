@@ -1,0 +1,65 @@
+//! Programs: what a stack should hold.
+//!
+//! Declaring is lazy. A declaration is a name, its dependencies, and [`Output`]s that give its
+//! inputs once those are met, so a program that never waits hands over its whole graph at once.
+
+mod builder;
+mod context;
+mod declaration;
+mod output;
+mod registry;
+mod resource;
+
+use std::fmt;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+
+pub use builder::{Alias, InvokeBuilder, ResourceBuilder};
+pub use context::Context;
+pub(crate) use declaration::{Declaration, Message, Role};
+pub use output::Output;
+pub(crate) use output::{Actual, View};
+pub(crate) use resource::Completion;
+pub use resource::{Answer, Registered, Resource};
+
+/// Any error, so that `?` works on all of them inside a program.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Says which resources a stack should hold. It is run afresh by each operation, perhaps more than
+/// once, so it should do nothing but declare. Cheap to clone.
+#[derive(Clone)]
+pub struct Program(Arc<dyn Fn(Context) -> BoxFuture<'static, Result<(), BoxError>> + Send + Sync>);
+
+/// Makes a [`Program`] from an async closure. If it fails or panics, nothing is deleted.
+///
+/// ```
+/// let program = stepwright::program(|cx| async move {
+///     let pet = cx.resource("random_pet", "pet").set("length", 2).declare()?;
+///     let host = pet.output("id").map(|id: String| format!("{id}.example.com"));
+///     let www = cx.resource("dns:Record", "www").set("name", host).protect().declare()?;
+///     cx.export("fqdn", www.output("fqdn"));
+///     Ok(())
+/// });
+/// ```
+pub fn program<F, Fut>(body: F) -> Program
+where
+    F: Fn(Context) -> Fut + Send + Sync + 'static,
+    Fut: Future<Output = Result<(), BoxError>> + Send + 'static,
+{
+    Program(Arc::new(move |cx| body(cx).boxed()))
+}
+
+impl Program {
+    /// Runs this program as part of another.
+    pub async fn run(&self, cx: Context) -> Result<(), BoxError> {
+        (self.0)(cx).await
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Program").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,279 @@
+//! Describing one resource, or one call of a function.
+
+use std::sync::Arc;
+
+use stepwright_model::{Options, Path, Timeouts, Urn, Value};
+
+use super::{Context, Output, Resource, Role};
+use crate::Error;
+
+/// What the program said, before inheritance and defaults.
+#[derive(Debug)]
+pub(super) struct Draft {
+    pub type_name: String,
+    pub name: String,
+    pub role: Role,
+    pub inputs: Vec<(Arc<str>, Output)>,
+    pub parent: Option<Resource>,
+    pub providers: Vec<Resource>,
+    pub deleted_with: Option<Resource>,
+    pub depends_on: Vec<Resource>,
+    pub aliases: Vec<Alias>,
+    pub protect: Option<bool>,
+    pub retain_on_delete: Option<bool>,
+    pub is_default: bool,
+    pub options: Options,
+    /// The first thing that was wrong, kept for `declare` to return.
+    pub fault: Option<String>,
+}
+
+impl Draft {
+    pub(super) fn new(type_name: &str, name: &str, role: Role) -> Draft {
+        Draft {
+            type_name: type_name.into(),
+            name: name.into(),
+            role,
+            inputs: Vec::new(),
+            parent: None,
+            providers: Vec::new(),
+            deleted_with: None,
+            depends_on: Vec::new(),
+            aliases: Vec::new(),
+            protect: None,
+            retain_on_delete: None,
+            is_default: false,
+            options: Options::default(),
+            fault: None,
+        }
+    }
+
+    fn path(&mut self, text: &str) -> Option<Path> {
+        let parsed = text.parse().map_err(|error| format!("{text:?} is not a property path: {error}"));
+        parsed.map_err(|fault| self.fault.get_or_insert(fault)).ok()
+    }
+}
+
+/// Describes a resource, a component or a provider. Nothing happens until [`declare`](Self::declare).
+#[derive(Debug)]
+#[must_use = "a resource that is never declared has left the program, and is deleted"]
+pub struct ResourceBuilder<'a> {
+    pub(super) cx: &'a Context,
+    pub(super) draft: Draft,
+}
+
+impl ResourceBuilder<'_> {
+    fn with(mut self, change: impl FnOnce(&mut Draft)) -> Self {
+        change(&mut self.draft);
+        self
+    }
+
+    /// Sets an input to a value, or to an [`Output`] of other resources.
+    pub fn set(self, name: impl Into<Arc<str>>, value: impl Into<Output>) -> Self {
+        self.with(|draft| draft.inputs.push((name.into(), value.into())))
+    }
+
+    /// Sets many inputs.
+    pub fn set_all<K: Into<Arc<str>>, V: Into<Output>>(self, inputs: impl IntoIterator<Item = (K, V)>) -> Self {
+        inputs.into_iter().fold(self, |builder, (name, value)| builder.set(name, value))
+    }
+
+    /// Reads the existing object with this id, without owning it. Inputs only help to find it.
+    pub fn get(self, id: impl Into<Output>) -> Self {
+        self.with(|draft| match draft.role {
+            Role::Managed | Role::External(_) => draft.role = Role::External(id.into()),
+            _ => draft.fault = Some("a component or a provider cannot be read with `get`".into()),
+        })
+    }
+
+    /// Comes after `other`; after a component, also after its descendants declared so far.
+    pub fn depends_on(self, other: &Resource) -> Self {
+        self.with(|draft| draft.depends_on.push(other.clone()))
+    }
+
+    /// Belongs to `parent`, and inherits its protection, retention, `deleted_with` and providers.
+    pub fn parent(self, parent: &Resource) -> Self {
+        self.with(|draft| draft.parent = Some(parent.clone()))
+    }
+
+    /// Uses this provider. A component may be given one for each package, for its descendants.
+    pub fn provider(self, provider: &Resource) -> Self {
+        self.with(|draft| draft.providers.push(provider.clone()))
+    }
+
+    /// For a provider: serves the resources of its package that are declared later and name none.
+    pub fn default_provider(self) -> Self {
+        self.with(|draft| draft.is_default = true)
+    }
+
+    /// Asks for this version, or range of versions, of the provider.
+    pub fn version(self, version: impl Into<String>) -> Self {
+        self.with(|draft| draft.options.version = Some(version.into()))
+    }
+
+    /// Refuses to delete or replace it.
+    pub fn protect(self) -> Self {
+        self.protected(true)
+    }
+
+    /// Says whether it is protected, whatever its parent is.
+    pub fn protected(self, protect: bool) -> Self {
+        self.with(|draft| draft.protect = Some(protect))
+    }
+
+    /// Says whether to forget the object instead of deleting it, whatever its parent says.
+    pub fn retain_on_delete(self, retain: bool) -> Self {
+        self.with(|draft| draft.retain_on_delete = Some(retain))
+    }
+
+    /// Deleting `other` takes this object with it, so its own provider need not be asked.
+    pub fn deleted_with(self, other: &Resource) -> Self {
+        self.with(|draft| draft.deleted_with = Some(other.clone()))
+    }
+
+    /// Decides the order of a replacement. `false` passes to the dependencies that do not say.
+    pub fn delete_before_replace(self, delete_first: bool) -> Self {
+        self.with(|draft| draft.options.delete_before_replace = Some(delete_first))
+    }
+
+    /// Does not apply changes at this path, such as `tags["built"]`. `*` is any key or index.
+    pub fn ignore_changes(self, path: &str) -> Self {
+        self.with(|draft| {
+            let path = draft.path(path);
+            draft.options.ignore_changes.extend(path);
+        })
+    }
+
+    /// Replaces the resource when anything at or below this path changes.
+    pub fn replace_on_changes(self, path: &str) -> Self {
+        self.with(|draft| {
+            let path = draft.path(path);
+            draft.options.replace_on_changes.extend(path);
+        })
+    }
+
+    /// It had this name or URN before, so rename its entry instead of replacing it.
+    pub fn alias(self, alias: impl Into<Alias>) -> Self {
+        self.with(|draft| draft.aliases.push(alias.into()))
+    }
+
+    /// Takes the existing object with this id into the stack, instead of making one.
+    pub fn import(self, id: impl Into<Value>) -> Self {
+        self.with(|draft| draft.options.import_id = id.into())
+    }
+
+    /// Limits how long its changes may take.
+    pub fn timeouts(self, timeouts: Timeouts) -> Self {
+        self.with(|draft| draft.options.timeouts = timeouts)
+    }
+
+    /// Treats this output as secret.
+    pub fn secret_output(self, name: impl Into<String>) -> Self {
+        self.with(|draft| draft.options.additional_secret_outputs.push(name.into()))
+    }
+
+    /// Hands the resource to the engine, and returns at once. An error here fails the run, even if
+    /// the program goes on.
+    pub fn declare(self) -> Result<Resource, Error> {
+        self.cx.declare(self.draft)
+    }
+}
+
+/// Describes a call of a provider's function, or a read of a data source.
+#[derive(Debug)]
+#[must_use = "nothing is called until it is declared"]
+pub struct InvokeBuilder<'a>(pub(super) ResourceBuilder<'a>);
+
+impl InvokeBuilder<'_> {
+    /// Sets an argument.
+    pub fn set(self, name: impl Into<Arc<str>>, value: impl Into<Output>) -> Self {
+        InvokeBuilder(self.0.set(name, value))
+    }
+
+    /// Comes after `other`.
+    pub fn depends_on(self, other: &Resource) -> Self {
+        InvokeBuilder(self.0.depends_on(other))
+    }
+
+    /// Uses this provider.
+    pub fn provider(self, provider: &Resource) -> Self {
+        InvokeBuilder(self.0.provider(provider))
+    }
+
+    /// Asks for this version, or range of versions, of the provider.
+    pub fn version(self, version: impl Into<String>) -> Self {
+        InvokeBuilder(self.0.version(version))
+    }
+
+    /// Hands the call to the engine, and gives its result as a map. A preview leaves the call to
+    /// `up` while an argument is unknown or a dependency has a change pending.
+    pub fn declare(self) -> Result<Output, Error> {
+        Ok(self.0.declare()?.outputs())
+    }
+}
+
+/// What a resource was called before. Whatever is left out is as it is now.
+///
+/// Text converts to one: a whole URN if it is one, and otherwise a name.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Alias {
+    urn: Option<Urn>,
+    name: Option<String>,
+    type_name: Option<String>,
+    parent: Option<Option<Urn>>,
+    stack: Option<String>,
+    project: Option<String>,
+}
+
+impl Alias {
+    /// It had this name.
+    pub fn name(self, name: impl Into<String>) -> Alias {
+        Alias { name: Some(name.into()), ..self }
+    }
+
+    /// It had this type.
+    pub fn type_name(self, type_name: impl Into<String>) -> Alias {
+        Alias { type_name: Some(type_name.into()), ..self }
+    }
+
+    /// It had this parent, or none.
+    pub fn parent(self, parent: Option<Urn>) -> Alias {
+        Alias { parent: Some(parent), ..self }
+    }
+
+    /// It was in this stack.
+    pub fn stack(self, stack: impl Into<String>) -> Alias {
+        Alias { stack: Some(stack.into()), ..self }
+    }
+
+    /// It was in this project.
+    pub fn project(self, project: impl Into<String>) -> Alias {
+        Alias { project: Some(project.into()), ..self }
+    }
+
+    pub(super) fn resolve(&self, now: &Urn, parent: Option<&Urn>) -> Result<Urn, String> {
+        if let Some(urn) = &self.urn {
+            return Ok(urn.clone());
+        }
+        let urn = Urn::new(
+            self.stack.as_deref().unwrap_or(now.stack()),
+            self.project.as_deref().unwrap_or(now.project()),
+            self.parent.as_ref().map_or(parent, Option::as_ref),
+            self.type_name.as_deref().unwrap_or(now.type_name()),
+            self.name.as_deref().unwrap_or(now.name()),
+        );
+        urn.map_err(|error| format!("an alias is wrong: {error}"))
+    }
+}
+
+impl From<Urn> for Alias {
+    fn from(urn: Urn) -> Alias {
+        Alias { urn: Some(urn), ..Alias::default() }
+    }
+}
+
+impl From<&str> for Alias {
+    fn from(text: &str) -> Alias {
+        text.parse::<Urn>().map_or_else(|_| Alias::default().name(text), Alias::from)
+    }
+}

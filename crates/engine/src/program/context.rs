@@ -1,0 +1,218 @@
+//! A program's way to talk to the engine.
+
+use std::fmt;
+use std::panic::AssertUnwindSafe;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use futures::FutureExt;
+use parking_lot::Mutex;
+use stepwright_model::{Map, Urn, Value};
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+
+use super::builder::Draft;
+use super::registry::Registry;
+use super::{Actual, Answer, InvokeBuilder, Message, Output, Program, Resource, ResourceBuilder, Role};
+use crate::journal::Journal;
+use crate::wording::panic_message;
+use crate::{Diagnostic, Error, ErrorKind, Import, Severity, Stack};
+
+/// What a [`Program`] declares resources with. Cheap to clone, and usable from any task.
+#[derive(Clone)]
+pub struct Context(Arc<Shared>);
+
+struct Shared {
+    stack: Stack,
+    preview: bool,
+    journal: Arc<Journal>,
+    registry: Mutex<Registry>,
+    met_unknown: AtomicBool,
+    met_failure: AtomicBool,
+    was_refused: AtomicBool,
+}
+
+impl Context {
+    pub(crate) fn open(stack: Stack, preview: bool, journal: Arc<Journal>) -> (Context, UnboundedReceiver<Message>) {
+        let (outbox, inbox) = unbounded_channel();
+        let registry = Mutex::new(Registry::new(stack.name(), stack.project(), outbox));
+        let (met_unknown, met_failure, was_refused) = Default::default();
+        let shared = Shared { stack, preview, journal, registry, met_unknown, met_failure, was_refused };
+        (Context(Arc::new(shared)), inbox)
+    }
+
+    /// Describes a resource. A type `pulumi:providers:NAME` describes a provider.
+    pub fn resource(&self, type_name: &str, name: &str) -> ResourceBuilder<'_> {
+        let is_provider = type_name.starts_with("pulumi:providers:");
+        self.describe(type_name, name, if is_provider { Role::Provider { implicit: false } } else { Role::Managed })
+    }
+
+    /// Describes a provider of a package; its inputs are its settings.
+    pub fn provider(&self, package: &str, name: &str) -> ResourceBuilder<'_> {
+        self.resource(&format!("pulumi:providers:{package}"), name)
+    }
+
+    /// Describes a component: a parent for other resources, with no object of its own.
+    pub fn component(&self, type_name: &str, name: &str) -> ResourceBuilder<'_> {
+        let mut builder = self.describe(type_name, name, Role::Component);
+        if type_name.starts_with("pulumi:providers:") {
+            builder.draft.fault = Some("a provider cannot be a component".into());
+        }
+        builder
+    }
+
+    /// Describes a call of a function or a read of a data source. `label` names it in diagnostics.
+    pub fn invoke(&self, function: &str, label: &str) -> InvokeBuilder<'_> {
+        InvokeBuilder(self.describe(function, label, Role::Function))
+    }
+
+    /// Gives a component its outputs, in place of all that it had. Once for each component.
+    pub fn register_outputs<K, V>(
+        &self,
+        component: &Resource,
+        outputs: impl IntoIterator<Item = (K, V)>,
+    ) -> Result<(), Error>
+    where
+        K: Into<Arc<str>>,
+        V: Into<Output>,
+    {
+        let builder = self.describe(component.urn().type_name(), component.urn().name(), Role::Outputs);
+        builder.parent(component).set_all(outputs).declare().map(drop)
+    }
+
+    /// Makes a value an output of the stack.
+    pub fn export(&self, name: impl Into<String>, value: impl Into<Output>) {
+        self.0.registry.lock().outbox.send(Message::Export(name.into(), value.into())).ok();
+    }
+
+    /// Says where the providers of a package come from, and which versions will do. Call it before
+    /// declaring anything of that package.
+    pub fn require(&self, package: &str, source: Option<&str>, version: Option<&str>) {
+        let mut registry = self.0.registry.lock();
+        let defaults = registry.packages.entry(package.into()).or_default();
+        (defaults.source, defaults.version) = (source.map(Into::into), version.map(Into::into));
+    }
+
+    /// Gives the settings of a package's default provider. Call it before declaring anything of
+    /// that package.
+    pub fn default_settings(&self, package: &str, settings: Map) {
+        self.0.registry.lock().packages.entry(package.into()).or_default().settings = Some(settings);
+    }
+
+    /// Waits until a resource's step is durable. A program that is told of a failure may leave
+    /// resources out because of it, so the run then deletes nothing.
+    pub async fn answer(&self, resource: &Resource) -> Answer {
+        let answer = resource.answered().await.clone();
+        if !matches!(answer, Answer::Done(_)) {
+            self.0.met_failure.store(true, Ordering::Relaxed);
+        }
+        answer
+    }
+
+    /// Waits for a value, so as to decide what else to declare. `None` if it is not known yet, which
+    /// marks the preview [incomplete](Self::mark_incomplete).
+    pub async fn known(&self, output: &Output) -> Result<Option<Value>, Error> {
+        for source in output.sources() {
+            if !matches!(self.answer(source).await, Answer::Done(_)) {
+                return Err(Error::new(ErrorKind::Failed, format!("{} did not succeed", source.urn().name())));
+            }
+        }
+        let value = output.evaluate(&Actual).map_err(|fault| Error::new(ErrorKind::Invalid, fault))?;
+        if value.has_unknown() {
+            self.mark_incomplete();
+        }
+        Ok(Some(value).filter(|value| !value.has_unknown()))
+    }
+
+    /// Says that the program may declare more once it knows what it does not know now. The `up`
+    /// that follows such a preview admits creates and updates that the preview did not show.
+    pub fn mark_incomplete(&self) {
+        self.0.met_unknown.store(true, Ordering::Relaxed);
+    }
+
+    /// Keeps the secrets in a value out of this run's diagnostics, wherever their text turns up.
+    pub fn conceal(&self, value: &Value) {
+        self.0.journal.conceal(value);
+    }
+
+    /// Adds a diagnostic to the run. An error fails it.
+    pub fn log(&self, severity: Severity, urn: Option<&Urn>, message: &str) {
+        let message = self.0.journal.redact(message, &[]);
+        self.0.journal.say(Diagnostic { severity, urn: urn.cloned(), property: None, message });
+    }
+
+    /// Whether nothing real will change in this run of the program.
+    pub fn is_preview(&self) -> bool {
+        self.0.preview
+    }
+
+    /// The stack that the program is run for.
+    pub fn stack(&self) -> &Stack {
+        &self.0.stack
+    }
+
+    /// The stack's folder, where relative paths start.
+    pub fn folder(&self) -> &Path {
+        self.0.stack.folder()
+    }
+
+    fn describe(&self, type_name: &str, name: &str, role: Role) -> ResourceBuilder<'_> {
+        ResourceBuilder { cx: self, draft: Draft::new(type_name, name, role) }
+    }
+
+    pub(super) fn declare(&self, draft: Draft) -> Result<Resource, Error> {
+        self.declare_under(draft, None)
+    }
+
+    fn declare_under(&self, draft: Draft, parent: Option<&Urn>) -> Result<Resource, Error> {
+        let name = draft.name.clone();
+        let declared = self.0.registry.lock().declare(draft, parent);
+        declared.map_err(|fault| {
+            let message = format!("cannot declare {name}: {fault}");
+            self.0.met_failure.store(true, Ordering::Relaxed);
+            self.0.was_refused.store(true, Ordering::Relaxed);
+            self.0.journal.fail(ErrorKind::Invalid, Diagnostic::error(None, &message));
+            Error::new(ErrorKind::Invalid, message)
+        })
+    }
+
+    /// Declares what the `import` operation names, unless the program has.
+    pub(crate) fn declare_import(&self, import: &Import, urn: &Urn, parent: Option<&Urn>) {
+        let role = if import.id.is_null() { Role::Component } else { Role::Managed };
+        if !self.0.registry.lock().has(urn) {
+            self.declare_under(Draft::new(urn.type_name(), urn.name(), role), parent).ok();
+        }
+    }
+
+    /// Runs a program to its end, and says whether it succeeded.
+    pub(crate) async fn execute(self, program: Program) -> bool {
+        let message = match AssertUnwindSafe(program.run(self.clone())).catch_unwind().await {
+            Ok(Ok(())) => return !self.was_refused(),
+            // The engine's own errors were reported where they arose.
+            Ok(Err(error)) if error.is::<Error>() && self.met_failure() => return !self.was_refused(),
+            Ok(Err(error)) => error.to_string(),
+            Err(panic) => format!("the program panicked: {}", panic_message(&*panic)),
+        };
+        self.0.journal.fail(ErrorKind::Invalid, Diagnostic::error(None, self.0.journal.redact(&message, &[])));
+        false
+    }
+
+    /// Whether a declaration was invalid.
+    pub(crate) fn was_refused(&self) -> bool {
+        self.0.was_refused.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn met_unknown(&self) -> bool {
+        self.0.met_unknown.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn met_failure(&self) -> bool {
+        self.0.met_failure.load(Ordering::Relaxed)
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context").field("stack", self.stack()).field("preview", &self.0.preview).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,226 @@
+//! Turns drafts into declarations: names, inheritance, aliases and default providers.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use stepwright_model::{Map, Options, Urn, Value, package_of};
+use tokio::sync::mpsc::UnboundedSender;
+
+use super::builder::Draft;
+use super::{Completion, Declaration, Message, Resource, Role};
+
+/// Everything that one run of a program has declared.
+pub(super) struct Registry {
+    stack: String,
+    project: String,
+    pub outbox: UnboundedSender<Message>,
+    pub packages: HashMap<String, PackageDefaults>,
+    declared: Vec<Arc<Declaration>>,
+    urns: HashSet<Urn>,
+    children: HashMap<usize, Vec<usize>>,
+    /// The providers that a resource passes to its children, where they are not the defaults.
+    bequeathed: HashMap<usize, Vec<Resource>>,
+    with_outputs: HashSet<usize>,
+    /// Most resources have no options, and share these.
+    no_options: Arc<Options>,
+}
+
+#[derive(Default)]
+pub(super) struct PackageDefaults {
+    pub source: Option<String>,
+    pub version: Option<String>,
+    pub settings: Option<Map>,
+    chosen: Option<Resource>,
+    implicit: HashMap<Option<String>, Resource>,
+}
+
+impl Registry {
+    pub(super) fn new(stack: &str, project: &str, outbox: UnboundedSender<Message>) -> Registry {
+        Registry {
+            stack: stack.into(),
+            project: project.into(),
+            outbox,
+            packages: HashMap::new(),
+            declared: Vec::new(),
+            urns: HashSet::new(),
+            children: HashMap::new(),
+            bequeathed: HashMap::new(),
+            with_outputs: HashSet::new(),
+            no_options: Arc::default(),
+        }
+    }
+
+    pub(super) fn has(&self, urn: &Urn) -> bool {
+        self.urns.contains(urn)
+    }
+
+    pub(super) fn owns(&self, resource: &Resource) -> bool {
+        self.declared.get(resource.serial()).is_some_and(|known| known.resource.is(resource))
+    }
+
+    pub(super) fn declare(&mut self, mut draft: Draft, parent_urn: Option<&Urn>) -> Result<Resource, String> {
+        self.check(&mut draft)?;
+        let parent = draft.parent.as_ref().map(|parent| self.declared[parent.serial()].clone());
+        let parent_urn = parent.as_ref().map(|parent| parent.urn()).or(parent_urn);
+        let urn = Urn::new(&self.stack, &self.project, parent_urn, &draft.type_name, &draft.name)
+            .map_err(|e| e.to_string())?;
+        let aliases = aliases(&draft, &urn, parent.as_deref())?;
+
+        let inherited = parent.as_ref().and_then(|parent| self.bequeathed.get(&parent.resource.serial()));
+        let providers: Vec<Resource> = draft.providers.iter().chain(inherited.into_iter().flatten()).cloned().collect();
+        let provider = draft.role.needs_provider().then(|| self.provider_for(&mut draft, &providers)).transpose()?;
+        if draft.role.kind().is_some() && !self.urns.insert(urn.clone()) {
+            return Err(format!("it is declared twice, as {urn}"));
+        }
+
+        let serial = self.declared.len();
+        let resource = Resource::new(serial, urn);
+        let declaration = Arc::new(Declaration {
+            resource: resource.clone(),
+            options: self.options(&mut draft, parent.as_deref()),
+            depends_on: self.with_descendants(draft.depends_on),
+            deleted_with: draft.deleted_with.or_else(|| parent.as_ref()?.deleted_with.clone()),
+            role: draft.role,
+            inputs: draft.inputs,
+            parent: draft.parent,
+            provider,
+            aliases,
+        });
+        if let (Some(parent), Some(_)) = (&parent, declaration.role.kind()) {
+            self.children.entry(parent.resource.serial()).or_default().push(serial);
+        }
+        if !providers.is_empty() {
+            self.bequeathed.insert(serial, providers);
+        }
+        if draft.is_default {
+            self.packages.entry(package_of(&draft.type_name).into()).or_default().chosen = Some(resource.clone());
+        }
+        self.declared.push(declaration.clone());
+        // If the run is over, the completion is dropped, which answers the registration.
+        self.outbox.send(Message::Declare(declaration, Completion::of(&resource))).ok();
+        Ok(resource)
+    }
+
+    fn check(&mut self, draft: &mut Draft) -> Result<(), String> {
+        draft.fault.take().map_or(Ok(()), Err)?;
+        let id = if let Role::External(id) = &draft.role { id.sources() } else { &[] };
+        let sources = draft.inputs.iter().flat_map(|(_, input)| input.sources()).chain(id);
+        let mut named =
+            sources.chain(&draft.parent).chain(&draft.providers).chain(&draft.deleted_with).chain(&draft.depends_on);
+        if let Some(stranger) = named.find(|resource| !self.owns(resource)) {
+            return Err(format!("it refers to {}, which another run declared", stranger.urn().name()));
+        }
+        drop(named);
+        if let Some(wrong) = draft.providers.iter().find(|provider| !provider.urn().is_provider()) {
+            return Err(format!("its provider, {}, is not a provider", wrong.urn().name()));
+        }
+        let package = package_of(&draft.type_name);
+        let fits = |provider: &Resource| package_of(provider.urn().type_name()) == package;
+        if draft.role.needs_provider() && !draft.providers.is_empty() && !draft.providers.iter().any(fits) {
+            return Err(format!("its provider, {}, is not of the package {package}", draft.providers[0].urn().name()));
+        }
+        let import_id = &draft.options.import_id;
+        match &draft.role {
+            _ if !import_id.is_null() && import_id.as_str().is_none_or(str::is_empty) => {
+                Err("the id to import must be a string that is not empty".into())
+            }
+            role if !import_id.is_null() && !matches!(role, Role::Managed) => {
+                Err("only a resource that the stack is to own can be imported".into())
+            }
+            role if draft.is_default && !matches!(role, Role::Provider { .. }) => {
+                Err("only a provider can be the default provider".into())
+            }
+            Role::Outputs => self.check_outputs(draft),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_outputs(&mut self, draft: &Draft) -> Result<(), String> {
+        match draft.parent.as_ref().map(|component| &self.declared[component.serial()]) {
+            Some(component) if !matches!(component.role, Role::Component) => {
+                Err("only a component is given outputs".into())
+            }
+            Some(component) if !self.with_outputs.insert(component.resource.serial()) => {
+                Err("its outputs are registered twice".into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn provider_for(&mut self, draft: &mut Draft, offered: &[Resource]) -> Result<Resource, String> {
+        let (package, version) = (package_of(&draft.type_name), draft.options.version.take());
+        let defaults = self.packages.get(package);
+        let named = offered.iter().find(|provider| package_of(provider.urn().type_name()) == package);
+        if let Some(provider) =
+            named.or_else(|| defaults.and_then(|it| it.chosen.as_ref().or(it.implicit.get(&version))))
+        {
+            return Ok(provider.clone());
+        }
+        let suffix = version.iter().flat_map(|version| "_".chars().chain(version.chars()));
+        let name: String = "default".chars().chain(suffix.map(|c| if c == '.' { '_' } else { c })).collect();
+        let settings = defaults.and_then(|defaults| defaults.settings.as_ref());
+        let role = Role::Provider { implicit: settings.is_none() };
+        let mut provider = Draft::new(&format!("pulumi:providers:{package}"), &name, role);
+        provider.inputs = settings
+            .into_iter()
+            .flat_map(Map::iter)
+            .map(|(name, value)| (name.clone(), Value::clone(value).into()))
+            .collect();
+        provider.options.version.clone_from(&version);
+        let provider =
+            self.declare(provider, None).map_err(|fault| format!("its default provider cannot be made: {fault}"))?;
+        self.packages.entry(package.into()).or_default().implicit.insert(version, provider.clone());
+        Ok(provider)
+    }
+
+    fn options(&self, draft: &mut Draft, parent: Option<&Declaration>) -> Arc<Options> {
+        let mut options = std::mem::take(&mut draft.options);
+        let inherited = parent.map_or(&self.no_options, |parent| &parent.options);
+        options.protect = draft.protect.unwrap_or(inherited.protect);
+        options.retain_on_delete = draft.retain_on_delete.unwrap_or(inherited.retain_on_delete);
+        if let (Role::Provider { .. }, Some(defaults)) = (&draft.role, self.packages.get(package_of(&draft.type_name)))
+        {
+            options.version = options.version.or_else(|| defaults.version.clone());
+            options.source.clone_from(&defaults.source);
+        }
+        if options == *self.no_options { self.no_options.clone() } else { Arc::new(options) }
+    }
+
+    fn with_descendants(&self, direct: Vec<Resource>) -> Vec<Resource> {
+        let mut all: BTreeSet<usize> = direct.iter().map(Resource::serial).collect();
+        let mut open: Vec<usize> =
+            all.iter().copied().filter(|&it| matches!(self.declared[it].role, Role::Component)).collect();
+        while let Some(serial) = open.pop() {
+            let children = self.children.get(&serial).map_or(&[][..], Vec::as_slice);
+            all.extend(children);
+            open.extend(children);
+        }
+        all.into_iter().map(|serial| self.declared[serial].resource.clone()).collect()
+    }
+}
+
+/// The URNs to look for after the resource's own: its aliases, and itself and each of them under
+/// each of the parent's old URNs.
+fn aliases(draft: &Draft, urn: &Urn, parent: Option<&Declaration>) -> Result<Vec<Urn>, String> {
+    let own = draft.aliases.iter().map(|alias| alias.resolve(urn, parent.map(Declaration::urn)));
+    let mut all: Vec<Urn> = own.collect::<Result<_, _>>()?;
+    let spellings: Vec<Urn> = [urn].into_iter().chain(&all).cloned().collect();
+    for (parent, old_parent) in parent.iter().flat_map(|parent| parent.aliases.iter().map(|old| (parent.urn(), old))) {
+        for spelling in &spellings {
+            let prefixed =
+                spelling.name().strip_prefix(parent.name()).map(|rest| format!("{}{rest}", old_parent.name()));
+            for name in prefixed.as_deref().into_iter().chain([spelling.name()]) {
+                all.extend(Urn::new(
+                    old_parent.stack(),
+                    old_parent.project(),
+                    Some(old_parent),
+                    spelling.type_name(),
+                    name,
+                ));
+            }
+        }
+    }
+    let mut seen = HashSet::from([urn.clone()]);
+    all.retain(|alias| seen.insert(alias.clone()));
+    Ok(all)
+}

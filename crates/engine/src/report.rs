@@ -1,0 +1,114 @@
+//! What a run did.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use stepwright_model::{Difference, Map, Op, Urn, drift};
+
+use crate::{Diagnostic, Step, StepStatus};
+
+/// What a run did, or what a preview says it would.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Report {
+    /// Every step, in the order in which they finished. Providers have steps too.
+    pub steps: Vec<Step>,
+    /// What a refresh found changed outside the engine.
+    pub drift: Vec<Drift>,
+    /// The stack's outputs afterwards.
+    pub outputs: Map,
+    /// The stack's outputs beforehand.
+    pub previous_outputs: Map,
+    /// Everything that the user should be told.
+    pub diagnostics: Vec<Diagnostic>,
+    /// Where the time went.
+    pub timing: Timing,
+}
+
+impl Report {
+    /// How many resources each op succeeded on. A replacement counts once, and providers not at all.
+    /// Refreshes count by their [effect](Step::effect), where there is nothing else.
+    pub fn summary(&self) -> BTreeMap<Op, usize> {
+        let counted = || self.steps.iter().filter(|step| step.status == StepStatus::Ok && !step.urn.is_provider());
+        let only_refresh = counted().all(|step| step.op == Op::Refresh);
+        let mut summary = BTreeMap::new();
+        for step in counted().filter(|step| only_refresh || step.op.is_logical()) {
+            *summary.entry(step.effect).or_default() += 1;
+        }
+        summary
+    }
+
+    /// Whether a resource or an output changes.
+    pub fn has_changes(&self) -> bool {
+        let changes = |step: &Step| step.effect != Op::Same || step.previous_urn().is_some();
+        let only_refresh = self.steps.iter().all(|step| step.op == Op::Refresh);
+        let mut steps = self.steps.iter().filter(|step| only_refresh || step.op != Op::Refresh);
+        steps.any(|step| changes(step) && !step.urn.is_provider()) || !self.outputs.equivalent(&self.previous_outputs)
+    }
+}
+
+/// A change that was made to an owned resource outside the engine.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Drift {
+    /// [`Op::Update`] or [`Op::Delete`].
+    pub op: Op,
+    /// The resource.
+    pub urn: Urn,
+    /// What it was called, if this run renames it.
+    pub previous_urn: Option<Urn>,
+    /// Its outputs as stored.
+    pub before: Map,
+    /// Its outputs as found. Empty if it is gone.
+    pub after: Map,
+}
+
+impl Drift {
+    /// What changed. Swapping null for empty is no change, and a deletion has no diff.
+    pub fn diff(&self) -> Vec<Difference> {
+        if self.op == Op::Delete { Vec::new() } else { drift(&self.before, &self.after, &[]) }
+    }
+}
+
+/// Where a run's time went.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Timing {
+    /// From start to end.
+    pub elapsed: Duration,
+    /// The longest chain of work in which each link had to wait for the last. No degree of
+    /// parallelism makes the run shorter than this.
+    pub critical_path: Vec<(Urn, Duration)>,
+    /// For how long some work was ready and had no slot.
+    pub short_of_slots: Duration,
+    /// Every interval, if [asked for](crate::Operation::timeline).
+    pub timeline: Vec<Interval>,
+}
+
+/// A stretch of one resource's time.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Interval {
+    /// The resource.
+    pub urn: Urn,
+    /// What it was doing.
+    pub activity: Activity,
+    /// When it began, from the start of the run.
+    pub start: Duration,
+    /// When it ended, from the start of the run.
+    pub end: Duration,
+}
+
+/// What a resource spends time on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Activity {
+    /// Waiting for other resources.
+    Dependencies,
+    /// Ready, and waiting for a slot.
+    Slot,
+    /// In this method of its provider.
+    Provider(&'static str),
+    /// Waiting for the store.
+    Commit,
+}

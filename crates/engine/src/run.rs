@@ -1,0 +1,316 @@
+//! One run, from taking the lock to giving it back.
+
+mod phases;
+mod providers;
+mod session;
+mod survey;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use stepwright_model::Value;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+pub(crate) use session::Session;
+
+use crate::format::Source;
+use crate::history::RunRow;
+use crate::journal::Journal;
+use crate::keys::KeyService;
+use crate::plan::Contents;
+use crate::selection::Selection;
+use crate::stack::Edit;
+use crate::state::{Keyring, Recovery, Secrets, State};
+use crate::store::{Lease, StoreErrorKind};
+use crate::writer::{Desk, Ledger};
+use crate::{Diagnostic, Error, ErrorKind, Import, Plan, Program, ProviderSettings, Report, Severity, Stack};
+
+#[derive(Clone)]
+pub(crate) enum Command {
+    Up,
+    Refresh,
+    Destroy,
+    Import(Import),
+    Resolve { name: String, id: Option<Value> },
+    Edit(Edit),
+    Rekey(Arc<dyn KeyService>),
+    Restore { source: Arc<Source>, overwrite: bool },
+}
+
+impl Command {
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Command::Up => "up",
+            Command::Refresh => "refresh",
+            Command::Destroy => "destroy",
+            Command::Import(_) => "import",
+            Command::Resolve { .. } => "state resolve",
+            Command::Edit(edit) => edit.name(),
+            Command::Rekey(_) => "state rekey",
+            Command::Restore { .. } => "state import",
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Request {
+    pub stack: Stack,
+    pub command: Command,
+    pub program: Option<Program>,
+    pub plan: Option<Plan>,
+    pub preview: bool,
+    pub refresh: bool,
+    pub selection: Selection,
+    pub continue_on_error: bool,
+    pub provider_settings: Option<ProviderSettings>,
+}
+
+impl Request {
+    pub(crate) fn new(stack: Stack, command: Command) -> Request {
+        let (program, plan, preview, refresh, selection, continue_on_error, provider_settings) = Default::default();
+        Request { stack, command, program, plan, preview, refresh, selection, continue_on_error, provider_settings }
+    }
+}
+
+/// The ways in which a run stops, each implying the one before.
+#[derive(Clone)]
+pub(crate) struct Signals {
+    /// Start nothing new.
+    pub halt: CancellationToken,
+    /// Ask the calls under way to return.
+    pub cancel: CancellationToken,
+    /// Stop waiting for them.
+    pub abandon: CancellationToken,
+}
+
+impl Signals {
+    pub(crate) fn under(shutdown: &CancellationToken) -> Signals {
+        let cancel = shutdown.child_token();
+        Signals { halt: cancel.child_token(), cancel, abandon: CancellationToken::new() }
+    }
+}
+
+/// What a run that succeeded leaves.
+#[allow(unreachable_pub, reason = "a sealed public trait names it")]
+pub struct Ending(Contents);
+
+impl Ending {
+    pub(crate) fn into_plan(self) -> Plan {
+        Plan(Arc::new(self.0))
+    }
+
+    pub(crate) fn into_report(self) -> Report {
+        self.0.report
+    }
+}
+
+pub(crate) async fn execute(request: Request, journal: &Arc<Journal>, signals: &Signals) -> Result<Ending, Error> {
+    let span =
+        tracing::info_span!("run", stack = %request.stack, command = request.command.name(), preview = request.preview);
+    let attempt = async {
+        if !request.preview && request.plan.as_ref().is_some_and(|plan| plan.0.saved) {
+            rehearse(&request, journal, signals).await?;
+        }
+        attempt(request, journal, signals).await
+    };
+    let contents = attempt.instrument(span).await.inspect_err(|error| journal.fail_with(error));
+    match (contents, journal.failure()) {
+        (Ok(contents), None) => Ok(Ending(Contents { report: journal.take_report(), ..contents })),
+        (_, Some(error)) | (Err(error), None) => Err(error.with_report(journal.take_report())),
+    }
+}
+
+/// Previews under a saved plan, so that a program which has changed since is refused as a whole.
+async fn rehearse(request: &Request, journal: &Journal, signals: &Signals) -> Result<(), Error> {
+    let rehearsal = Arc::new(Journal::new(None, false));
+    attempt(Request { preview: true, ..request.clone() }, &rehearsal, signals).await?;
+    let Some(failure) = rehearsal.failure() else { return Ok(()) };
+    let errors = rehearsal.take_report().diagnostics.into_iter().filter(|it| it.severity == Severity::Error);
+    errors.for_each(|diagnostic| journal.fail(failure.kind(), diagnostic));
+    Err(Error::new(failure.kind(), "the saved plan cannot be applied, and nothing has changed"))
+}
+
+async fn attempt(mut request: Request, journal: &Arc<Journal>, signals: &Signals) -> Result<Contents, Error> {
+    let stack = request.stack.clone();
+    let engine = &stack.engine().0;
+    let started = Timestamp::now();
+    let lease = if request.preview { None } else { Some(lock(&request, started, journal, signals).await?) };
+    let Prepared { state, basis, recovered, note } = match prepare(&mut request, journal).await {
+        Ok(prepared) => prepared,
+        Err(error) => {
+            if let Some(lease) = lease {
+                lease.release().await.ok();
+            }
+            return Err(error);
+        }
+    };
+    let desk = lease.zip(state.key_in_hand()).map(|(lease, cipher)| {
+        let (command, actor) = (request.command.name().into(), engine.settings.actor.clone());
+        Desk {
+            lease,
+            run: RunRow {
+                number: state.meta.runs,
+                command,
+                actor,
+                started,
+                ended: None,
+                error: None,
+                note: note.clone(),
+            },
+            recovery: Recovery::of(&stack, &state),
+            cipher,
+            patience: engine.settings.store_patience,
+            abandon: signals.abandon.clone(),
+        }
+    });
+    let (lineage, number) =
+        (state.meta.lineage.clone(), if request.preview { state.next_run() } else { state.meta.runs });
+    let ledger = Ledger::open(state, desk, journal.clone(), signals.halt.clone(), &engine.tasks);
+    let session = Arc::new(Session::new(request, ledger, journal.clone(), signals.clone(), lineage, number));
+
+    let stop_providers = async {
+        signals.cancel.cancelled().await;
+        session.cancel_providers().await;
+        std::future::pending().await
+    };
+    tokio::select! {
+        biased;
+        () = stop_providers => {}
+        () = Box::pin(phases::run(&session, &recovered)) => {}
+    }
+    if signals.cancel.is_cancelled() {
+        journal.fail(ErrorKind::Cancelled, Diagnostic::error(None, "the run was cancelled"));
+    }
+    session.ledger.close().await;
+    session.release_providers().await;
+    if let Some(note) = note.filter(|_| !journal.has_failed()) {
+        journal.inform(None, note);
+    }
+    let (command, selection) = (session.request.command.name().into(), session.request.selection.clone());
+    let promises = std::mem::take(&mut *session.promises.lock());
+    Ok(Contents {
+        stack: stack.to_string(),
+        command,
+        basis,
+        selection,
+        promises,
+        report: Report::default(),
+        saved: false,
+    })
+}
+
+async fn lock(
+    request: &Request,
+    started: Timestamp,
+    journal: &Journal,
+    signals: &Signals,
+) -> Result<Box<dyn Lease>, Error> {
+    let (engine, name) = (&request.stack.engine().0, request.stack.to_string());
+    let holder = format!(
+        "{} (process {}, running `{}` since {started:.0})",
+        engine.settings.actor,
+        std::process::id(),
+        request.command.name()
+    );
+    let began = Instant::now();
+    let keep_trying = async {
+        loop {
+            match engine.store.lock(&name, &holder).await {
+                Err(error)
+                    if error.kind() == StoreErrorKind::Locked && began.elapsed() < engine.settings.lock_timeout =>
+                {
+                    journal.inform(None, format_args!("waiting: {error}"));
+                    tokio::time::sleep(Duration::from_millis(200)).await;
+                }
+                done => return Ok(done?),
+            }
+        }
+    };
+    let cancelled = || Err(Error::new(ErrorKind::Cancelled, "the run was cancelled"));
+    signals.cancel.run_until_cancelled(keep_trying).await.unwrap_or_else(cancelled)
+}
+
+struct Prepared {
+    state: State,
+    basis: crate::state::Basis,
+    recovered: Vec<std::path::PathBuf>,
+    /// What an edit did.
+    note: Option<String>,
+}
+
+/// Everything that can refuse a run before it writes.
+async fn prepare(request: &mut Request, journal: &Journal) -> Result<Prepared, Error> {
+    let stack = request.stack.clone();
+    let keyring = &stack.engine().0.keyring;
+    let mut state = State::load(&stack, Secrets::Open).await?;
+    let basis = state.basis();
+    if let Some(plan) = &request.plan {
+        check_plan(plan, request, &state)?;
+        request.selection = plan.0.selection.clone();
+    }
+    if !request.preview {
+        state.cipher(keyring).await?;
+        let stored = state.meta.key.as_ref().map(|key| key.scheme.as_str());
+        if let (Some(stored), Some(given)) = (stored, keyring.scheme())
+            && stored != given
+            && !matches!(request.command, Command::Rekey(_))
+        {
+            journal.warn(
+                None,
+                format_args!(
+                    "the secrets are sealed with a {stored}, not the {given}; `stepwright state rekey` changes that"
+                ),
+            );
+        }
+    }
+    let recovered = Recovery::of(&stack, &state).take_up(&stack, &mut state, journal).await?;
+    if !matches!(request.command, Command::Edit(Edit::Repair) | Command::Restore { .. }) {
+        state = state.checked()?;
+    }
+    let note = match &request.command {
+        Command::Edit(edit) => {
+            let (changes, note) = edit.changes(&stack, &state.snapshot)?;
+            state.apply(&changes);
+            state = state.checked()?;
+            Some(note)
+        }
+        Command::Rekey(keys) => {
+            let (key, cipher) = Keyring::new(Some(keys.clone()), None).generate().await?;
+            state.rekey(key, cipher);
+            Some(format!("sealed every secret afresh, with the new {}", keys.scheme()))
+        }
+        Command::Restore { source, overwrite } => {
+            state.restore(&stack, source, *overwrite, journal).await?;
+            Some(format!("resources imported: {}", state.snapshot.entries().filter(|it| !it.urn.is_provider()).count()))
+        }
+        _ => None,
+    };
+    if !request.preview {
+        state.begin_run();
+    }
+    Ok(Prepared { state, basis, recovered, note })
+}
+
+fn check_plan(plan: &Plan, request: &Request, state: &State) -> Result<(), Error> {
+    let Contents { stack, command, basis, selection, .. } = &*plan.0;
+    if *stack != request.stack.to_string() || command != request.command.name() {
+        return Err(Error::invalid(format_args!(
+            "the plan is for `{command}` on {stack}, not `{}` on {}",
+            request.command.name(),
+            request.stack
+        )));
+    }
+    if request.selection != Selection::default() && request.selection != *selection {
+        return Err(Error::invalid("the targets are not those of the plan; leave them out, or preview again"));
+    }
+    if *basis != state.basis() {
+        return Err(Error::new(
+            ErrorKind::StalePlan,
+            "the plan is stale: the state has changed since it was made; preview again",
+        ));
+    }
+    Ok(())
+}

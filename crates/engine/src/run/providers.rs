@@ -1,0 +1,139 @@
+//! The providers of one run: which settings each entry's provider has, and who to give back.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use futures::future::join_all;
+use parking_lot::Mutex;
+use stepwright_model::{Entry, Key, Map, Options, Urn, Value, inherit_secrecy, package_of};
+use tokio::sync::OnceCell;
+
+use super::Session;
+use crate::pool::{Instance, Maker, Pool};
+use crate::provider::{self, CheckedSettings, Package, Provider, SettingsRequest};
+use crate::worker::Fault;
+use crate::{Diagnostic, ErrorKind};
+
+#[derive(Default)]
+pub(super) struct Bindings {
+    /// Entries to use in place of the stored ones, with the program's current settings.
+    stand_ins: Mutex<HashMap<Key, Arc<Entry>>>,
+    current: Mutex<HashMap<Key, Arc<Binding>>>,
+    all: Mutex<Vec<Arc<Binding>>>,
+    makers: Mutex<Vec<Arc<Maker>>>,
+}
+
+struct Binding {
+    entry: Arc<Entry>,
+    instance: Arc<Instance>,
+    /// `None` once configuring has failed, which is reported only the first time.
+    provider: OnceCell<Option<Arc<dyn Provider>>>,
+    cancelled: AtomicBool,
+}
+
+impl Session {
+    fn pool(&self) -> &Arc<Pool> {
+        &self.request.stack.engine().0.pool
+    }
+
+    fn maker(&self, urn: &Urn, options: &Options) -> Arc<Maker> {
+        let (name, folder) = (package_of(urn.type_name()).into(), self.request.stack.shared_folder());
+        let maker = self.pool().maker(Package {
+            name,
+            source: options.source.clone(),
+            version: options.version.clone(),
+            folder,
+        });
+        let mut makers = self.bindings.makers.lock();
+        if !makers.iter().any(|held| Arc::ptr_eq(held, &maker)) {
+            makers.push(maker.clone());
+        }
+        maker
+    }
+
+    /// A provider's settings as its factory sees them, and the factory's version.
+    pub(crate) async fn check_settings(
+        &self,
+        urn: &Urn,
+        options: &Options,
+        settings: &Map,
+        prior: Option<&Map>,
+    ) -> provider::Result<(CheckedSettings, Option<String>)> {
+        let (maker, call) = (self.maker(urn, options), self.call(None, None));
+        let seen: Vec<Value> = [settings].into_iter().chain(prior).cloned().map(Value::from).collect();
+        let check = async {
+            let factory = self.pool().factory(&maker).await?;
+            let request = SettingsRequest { settings: settings.clone(), prior: prior.cloned() };
+            Ok((factory.check(request, &call).await?, factory.version()))
+        };
+        let (mut checked, version) = self.watch((urn, "check"), &call, &seen, check).await?;
+        checked.settings = inherit_secrecy(&checked.settings, settings, &[]);
+        Ok((checked, version))
+    }
+
+    pub(super) fn stand_in(&self, entry: Entry) {
+        self.bindings.stand_ins.lock().insert(entry.key, Arc::new(entry));
+    }
+
+    pub(crate) fn drop_stand_in(&self, key: Key) {
+        self.bindings.stand_ins.lock().remove(&key);
+    }
+
+    /// The provider that the entry `key` describes; `None` while its settings are not known.
+    pub(crate) async fn provider(&self, key: Key) -> Result<Option<Arc<dyn Provider>>, Fault> {
+        let stand_in = self.bindings.stand_ins.lock().get(&key).cloned();
+        let entry = stand_in
+            .or_else(|| self.ledger.get(key))
+            .ok_or_else(|| Fault::invalid("its provider is not in the state"))?;
+        if entry.inputs.has_unknown() {
+            return Ok(None);
+        }
+        let binding = self.bind(entry);
+        let configure = || async {
+            let (urn, call) = (&binding.entry.urn, self.call(None, None));
+            self.journal.conceal(&binding.entry.inputs.clone().into());
+            let configured =
+                self.watch((urn, "configure"), &call, &[], self.pool().provider(&binding.instance, &call)).await;
+            configured.inspect_err(|error| self.fail(ErrorKind::Failed, Diagnostic::error(Some(urn), error))).ok()
+        };
+        // Boxed, since it runs once and would otherwise make every worker as large as itself.
+        let provider = match binding.provider.get() {
+            Some(provider) => provider,
+            None => Box::pin(binding.provider.get_or_init(configure)).await,
+        };
+        provider.clone().map(Some).ok_or(Fault::Reported)
+    }
+
+    fn bind(&self, entry: Arc<Entry>) -> Arc<Binding> {
+        let mut current = self.bindings.current.lock();
+        let fits = |bound: &&Arc<Binding>| {
+            let same = Arc::ptr_eq(&bound.entry, &entry)
+                || (bound.entry.inputs == entry.inputs && bound.entry.options == entry.options);
+            same && bound.instance.is_alive()
+        };
+        if let Some(bound) = current.get(&entry.key).filter(fits) {
+            return bound.clone();
+        }
+        let instance = self.pool().acquire(self.maker(&entry.urn, &entry.options), entry.inputs.clone());
+        let binding = Arc::new(Binding { entry, instance, provider: OnceCell::new(), cancelled: false.into() });
+        current.insert(binding.entry.key, binding.clone());
+        self.bindings.all.lock().push(binding.clone());
+        binding
+    }
+
+    pub(super) async fn cancel_providers(&self) {
+        let all = self.bindings.all.lock().clone();
+        let cancel = |binding: Arc<Binding>| async move {
+            binding.cancelled.store(true, Ordering::Relaxed);
+            self.pool().cancel(&binding.instance).await;
+        };
+        join_all(all.into_iter().map(cancel)).await;
+    }
+
+    pub(super) async fn release_providers(&self) {
+        let all = std::mem::take(&mut *self.bindings.all.lock());
+        join_all(all.iter().map(|it| self.pool().release(it.instance.clone(), it.cancelled.load(Ordering::Relaxed))))
+            .await;
+    }
+}

@@ -1,0 +1,279 @@
+//! Delete-first replacement: finding everything that must go before an object can.
+//!
+//! The search follows the stored edges to the object, user by user. It pauses for a user that is
+//! running or can move away first, and for probes. Nothing is claimed until one whole pass has run
+//! without a pause, so what it claims is true of a single moment.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use stepwright_model::{Entry, Key, Kind, Op, Status, Urn};
+
+use super::Scheduler;
+use super::graph::{Id, Need};
+use crate::plan::Expected;
+use crate::program::Registered;
+use crate::worker::{Cause, Deletion, Probe, Stage, Task, is_tied};
+use crate::{Diagnostic, ErrorKind, StepStatus};
+
+pub(super) struct Cascade {
+    node: Id,
+    root: Key,
+    members: BTreeMap<Key, Fate>,
+    /// The users still to be judged, each with the member that it uses.
+    open: Vec<(Key, Key)>,
+    has_paused: bool,
+    yielded_to: HashSet<Id>,
+    downstream: Option<HashSet<Id>>,
+    /// What probes said of each user and member, and which users they found replaced.
+    probed: HashMap<(Key, Key), Id>,
+    caught: HashSet<Key>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Fate {
+    /// It is made again afterwards.
+    Replaced,
+    /// It has left the program, or has a successor already.
+    Removed,
+}
+
+enum Verdict {
+    Stays,
+    Joins(Fate),
+    After(Id, Need),
+    /// The object is still needed, so the replacement cannot happen in this run.
+    Forbids(String),
+}
+
+/// What all of a run's cascades have learnt.
+#[derive(Default)]
+pub(super) struct Probes {
+    /// By the user, and those of its sources that go.
+    asked: HashMap<(Key, Vec<Key>), Id>,
+    replaced: HashMap<Id, Registered>,
+    /// What each replaced entry is planned to become.
+    planned: HashMap<Key, Registered>,
+    /// The URN that the preview gave each entry.
+    previewed: Option<HashMap<Key, Urn>>,
+}
+
+impl Probes {
+    pub(super) fn found_replaced(&mut self, probe: Id, planned: Registered) {
+        self.replaced.insert(probe, planned);
+    }
+}
+
+impl Scheduler {
+    pub(super) fn begin_cascade(&mut self, node: Id, planned: Registered, cause: Arc<Cause>) {
+        let root = planned.keys[0];
+        self.probes.planned.insert(root, planned);
+        self.graph[node].restage(|it| it.stage = Stage::Cleared(cause));
+        let (members, open, has_paused, yielded_to, downstream, probed, caught) = Default::default();
+        let mut cascade =
+            Box::new(Cascade { node, root, members, open, has_paused, yielded_to, downstream, probed, caught });
+        self.join(&mut cascade, root, Fate::Replaced);
+        self.advance(node, cascade);
+    }
+
+    fn join(&self, cascade: &mut Cascade, key: Key, fate: Fate) {
+        cascade.members.insert(key, fate);
+        cascade.open.extend(self.session.base().users(key).map(|user| (user, key)));
+    }
+
+    pub(super) fn advance(&mut self, node: Id, mut cascade: Box<Cascade>) {
+        loop {
+            let (mut waits, mut later) = (Vec::new(), Vec::new());
+            while let Some((user, member)) = cascade.open.pop() {
+                match self.judge(&mut cascade, user, member) {
+                    Verdict::Stays => {}
+                    Verdict::Joins(fate) => self.join(&mut cascade, user, fate),
+                    Verdict::After(other, need) => {
+                        waits.push((other, need));
+                        later.push((user, member));
+                    }
+                    Verdict::Forbids(why) => return self.forbid(node, &why),
+                }
+            }
+            if !waits.is_empty() {
+                (cascade.open, cascade.has_paused) = (later, true);
+                self.graph[node].cascade = Some(cascade);
+                return self.graph.resume_after(node, false, waits);
+            }
+            if !std::mem::take(&mut cascade.has_paused) {
+                return self.claim(*cascade);
+            }
+            cascade.members.clear();
+            let root = cascade.root;
+            self.join(&mut cascade, root, Fate::Replaced);
+        }
+    }
+
+    fn forbid(&mut self, node: Id, why: &str) {
+        self.session.block(&self.graph[node].urn, format_args!("it is not deleted for its replacement, because {why}"));
+        self.skip(node);
+    }
+
+    fn judge(&mut self, cascade: &mut Cascade, user: Key, member: Key) -> Verdict {
+        let is_taken = cascade.members.contains_key(&user) || self.deleting.contains_key(&user);
+        let uses = |entry: &Arc<Entry>| {
+            !is_taken && entry.status != Status::Hollow && entry.edges.targets().any(|key| key == member)
+        };
+        let Some(entry) = self.session.ledger.get(user).filter(uses) else { return Verdict::Stays };
+        let (name, claim) = (entry.urn.name(), self.declared.claims.get(&user).copied());
+        if let Some(node) = claim {
+            match self.graph.succeeded(node) {
+                Some(false) => return Verdict::Forbids(format!("{name}, which uses it, did not succeed")),
+                None if self.graph[node].has_started || !self.graph.is_waiting(node) => {
+                    return Verdict::After(node, Need::Order);
+                }
+                None if self.can_move_first(cascade, node, member) => return Verdict::After(node, Need::Preference),
+                _ => {}
+            }
+        }
+        let goes_with_it = entry.edges.deleted_with == Some(member);
+        match entry.kind {
+            _ if entry.pending.is_some() => Verdict::Forbids(format!("{name}, which may use it, has a change pending")),
+            Kind::External | Kind::Component => Verdict::Stays,
+            _ if self.is_known_to_leave(&entry, claim) => Verdict::Joins(Fate::Removed),
+            _ if entry.status == Status::Live
+                && self.may_change(&entry)
+                && claim.is_none_or(|node| self.graph.succeeded(node).is_none()) =>
+            {
+                self.judge_survivor(cascade, &entry, member)
+            }
+            Kind::Managed if goes_with_it => {
+                Verdict::Forbids(format!("that would also delete {name}, which this run may not change"))
+            }
+            _ => Verdict::Stays,
+        }
+    }
+
+    /// Whether a user that has not started is free to finish before the replacement.
+    fn can_move_first(&self, cascade: &mut Cascade, node: Id, member: Key) -> bool {
+        let members_node =
+            self.declared.claims.get(&member).filter(|_| cascade.members.get(&member) == Some(&Fate::Replaced));
+        let mut needs = self.graph[node].registration().into_iter().flat_map(|it| it.declaration.needs());
+        // The usual case, which needs no search.
+        let still_needs_it = needs.any(|need| Some(&self.declared.nodes[need.serial()]) == members_node);
+        !still_needs_it && !self.waits_for_root(cascade, node) && cascade.yielded_to.insert(node)
+    }
+
+    fn waits_for_root(&self, cascade: &mut Cascade, node: Id) -> bool {
+        cascade.downstream.get_or_insert_with(|| self.graph.downstream(cascade.node)).contains(&node)
+    }
+
+    fn judge_survivor(&mut self, cascade: &mut Cascade, entry: &Arc<Entry>, member: Key) -> Verdict {
+        let session = self.session.clone();
+        let is_property = entry.edges.properties_from(member).next().is_some();
+        let is_bound = is_tied(entry, Some(&[]), member)
+            && !(entry.edges.provider == Some(member) && cascade.members[&member] == Fate::Removed);
+        match (session.plan(), self.previewed(entry.key)) {
+            (Some(_), Some(expected)) => {
+                let joins = expected.op == Op::Replace
+                    && (expected.delete_first || is_tied(entry, expected.forcing.as_deref(), member));
+                if joins { Verdict::Joins(Fate::Replaced) } else { Verdict::Stays }
+            }
+            (Some(plan), None) if !plan.promises().deletes.contains(&entry.key) && (is_property || is_bound) => {
+                Verdict::Forbids(format!("{}, which uses it, could not be previewed", entry.urn.name()))
+            }
+            _ if is_bound => Verdict::Joins(Fate::Replaced),
+            _ if is_property => self.probe(cascade, entry, member),
+            _ => Verdict::Stays,
+        }
+    }
+
+    fn previewed(&mut self, key: Key) -> Option<&Expected> {
+        let resources = &self.session.plan()?.promises().resources;
+        let index = || resources.iter().filter_map(|(urn, expected)| Some((expected.old?, urn.clone()))).collect();
+        resources.get(self.probes.previewed.get_or_insert_with(index).get(&key)?)
+    }
+
+    fn probe(&mut self, cascade: &mut Cascade, entry: &Arc<Entry>, member: Key) -> Verdict {
+        let id = match cascade.probed.get(&(entry.key, member)) {
+            Some(id) => *id,
+            // An earlier pass reached it by another member, and this one will too.
+            None if cascade.caught.contains(&entry.key) => return Verdict::Stays,
+            None => self.start_probe(cascade, entry),
+        };
+        cascade.probed.insert((entry.key, member), id);
+        match (self.graph.succeeded(id), self.probes.replaced.get(&id)) {
+            (Some(true), None) => Verdict::Stays,
+            (Some(true), Some(planned)) => {
+                self.probes.planned.insert(entry.key, planned.clone());
+                cascade.caught.insert(entry.key);
+                Verdict::Joins(Fate::Replaced)
+            }
+            _ => Verdict::After(id, Need::Success),
+        }
+    }
+
+    fn start_probe(&mut self, cascade: &Cascade, entry: &Arc<Entry>) -> Id {
+        let goes = |key: &Key| cascade.members.contains_key(key);
+        let (affected, sources): (Vec<_>, Vec<_>) =
+            entry.edges.properties.iter().filter(|(_, source)| goes(source)).cloned().unzip();
+        if let Some(id) = self.probes.asked.get(&(entry.key, sources.clone())) {
+            return *id;
+        }
+        let declaration = self
+            .declared
+            .claims
+            .get(&entry.key)
+            .and_then(|id| self.graph[*id].registration())
+            .map(|it| it.declaration.clone());
+        let expect = |serial: usize| {
+            let old = self.graph[self.declared.nodes[serial]].registration()?.old?;
+            let stored = || {
+                self.session.ledger.get(old).filter(|it| it.status == Status::Live).map(|it| Registered::stored(&it))
+            };
+            Some((serial, if goes(&old) { self.probes.planned.get(&old).cloned()? } else { stored()? }))
+        };
+        let expected =
+            declaration.iter().flat_map(|it| it.dependencies()).filter_map(|source| expect(source.serial())).collect();
+        let id =
+            self.add(Task::Probe(Arc::new(Probe { entry: entry.clone(), affected, declaration, expected })), u64::MAX);
+        self.graph.release(id);
+        self.probes.asked.insert((entry.key, sources), id);
+        id
+    }
+
+    /// Checks the whole cascade, and only then gives each member its delete.
+    fn claim(&mut self, mut cascade: Cascade) {
+        let (session, node) = (self.session.clone(), cascade.node);
+        let mut deletions = Vec::with_capacity(cascade.members.len());
+        for (entry, fate) in cascade.members.iter().filter_map(|(key, fate)| Some((session.ledger.get(*key)?, *fate))) {
+            let declared = self
+                .declared
+                .claims
+                .get(&entry.key)
+                .and_then(|id| self.graph[*id].registration())
+                .map(|it| it.declaration.options.clone());
+            let options = declared
+                .or_else(|| self.previewed(entry.key).map(|it| it.options.clone()))
+                .unwrap_or_else(|| entry.options.clone());
+            if options.protect && entry.status == Status::Live {
+                let why = format!(
+                    "replacing it would first delete {}, which is protected; remove `protect` from that to allow it",
+                    entry.urn.name()
+                );
+                session.fail(ErrorKind::Invalid, Diagnostic::error(Some(&self.graph[node].urn), why));
+                return self.give_up(node, StepStatus::Failed);
+            }
+            let retain = entry.options.retain_on_delete || options.retain_on_delete;
+            deletions.push(Deletion { hollow: fate == Fate::Replaced, ahead: true, retain, ..Deletion::of(&entry) });
+        }
+        let nodes = self.add_deletes(deletions, session.base());
+        let mut providers = nodes
+            .iter()
+            .filter_map(|(key, _)| self.declared.claims.get(&session.base().get(*key)?.edges.provider?).copied());
+        if let Some(unfinished) = providers.find(|provider| self.graph.succeeded(*provider).is_none()) {
+            self.waits_for_root(&mut cascade, unfinished);
+            let downstream = cascade.downstream.take().unwrap_or_default();
+            nodes
+                .iter()
+                .for_each(|delete| self.prefer_current_provider(*delete, |provider| downstream.contains(&provider)));
+        }
+        self.graph.resume_after(node, true, [(self.deleting[&cascade.root].gone, Need::Success)]);
+        self.graph.release_ranked(&nodes.iter().map(|(_, id)| *id).collect::<Vec<_>>(), |_| 0);
+    }
+}

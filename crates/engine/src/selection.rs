@@ -1,0 +1,68 @@
+//! Which resources a run may change.
+
+use stepwright_model::Urn;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Selection {
+    pub targets: Vec<String>,
+    pub dependents: bool,
+    pub excludes: Vec<String>,
+    pub replaces: Vec<String>,
+}
+
+impl Selection {
+    pub(crate) fn is_everything(&self) -> bool {
+        self.targets.is_empty() && self.excludes.is_empty()
+    }
+
+    /// Whether a target names it. To ask for its replacement is to name it.
+    pub(crate) fn names(&self, urn: &Urn) -> bool {
+        self.targets.is_empty() || any_matches(&self.targets, urn) || self.replaces(urn)
+    }
+
+    pub(crate) fn excludes(&self, urn: &Urn) -> bool {
+        any_matches(&self.excludes, urn)
+    }
+
+    pub(crate) fn replaces(&self, urn: &Urn) -> bool {
+        any_matches(&self.replaces, urn)
+    }
+}
+
+/// The first of `patterns` that has no wildcard and names none of `urns`: probably a slip.
+pub(crate) fn first_unmatched<'a>(patterns: &[String], urns: impl Iterator<Item = &'a Urn> + Clone) -> Option<&str> {
+    let mut literal = patterns.iter().filter(|pattern| !pattern.contains('*'));
+    literal.find(|pattern| !urns.clone().any(|urn| matches(pattern, urn))).map(String::as_str)
+}
+
+fn any_matches(patterns: &[String], urn: &Urn) -> bool {
+    patterns.iter().any(|pattern| matches(pattern, urn))
+}
+
+fn matches(pattern: &str, urn: &Urn) -> bool {
+    glob(pattern, urn.as_str()) || glob(pattern, urn.name())
+}
+
+/// `*` matches any text without `::`, and `**` any text.
+fn glob(pattern: &str, text: &str) -> bool {
+    if !pattern.contains('*') {
+        return pattern == text;
+    }
+    let text = text.as_bytes();
+    let in_separator =
+        |place: usize| text[place] == b':' && (text.get(place + 1) == Some(&b':') || text[..place].ends_with(b":"));
+    // Whether the pattern so far can match the text up to each place.
+    let mut reached = vec![false; text.len() + 1];
+    reached[0] = true;
+    let mut bytes = pattern.bytes().peekable();
+    while let Some(byte) = bytes.next() {
+        if byte == b'*' {
+            let crosses = bytes.next_if_eq(&b'*').is_some();
+            (0..text.len()).for_each(|place| reached[place + 1] |= reached[place] && (crosses || !in_separator(place)));
+        } else {
+            (0..text.len()).rev().for_each(|place| reached[place + 1] = reached[place] && text[place] == byte);
+            reached[0] = false;
+        }
+    }
+    reached[text.len()]
+}

@@ -1,0 +1,150 @@
+//! One stack, and what can be done to it.
+
+mod edit;
+mod files;
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use stepwright_model::{Snapshot, Value};
+
+pub(crate) use edit::Edit;
+
+use crate::history::{self, PastRun};
+use crate::run::Command;
+use crate::state::{Secrets, State};
+use crate::{Engine, Error, Operation, Plan, Program, Report};
+
+/// A named set of resources with its own state and lock. Cheap to clone.
+#[derive(Clone)]
+pub struct Stack {
+    engine: Engine,
+    project: Arc<str>,
+    name: Arc<str>,
+    folder: Arc<Path>,
+}
+
+/// An existing object to take into a stack, with [`Stack::import`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Import {
+    pub(crate) type_name: String,
+    pub(crate) name: String,
+    pub(crate) id: Value,
+    pub(crate) parent: Option<String>,
+    pub(crate) properties: Option<Vec<String>>,
+}
+
+impl Import {
+    /// The object with this id, as a resource of this type and name.
+    pub fn new(type_name: impl Into<String>, name: impl Into<String>, id: impl Into<Value>) -> Import {
+        Import { type_name: type_name.into(), name: name.into(), id: id.into(), parent: None, properties: None }
+    }
+
+    /// An empty component, for other imports to belong to.
+    pub fn component(type_name: impl Into<String>, name: impl Into<String>) -> Import {
+        Import::new(type_name, name, Value::Null)
+    }
+
+    /// Puts it under the stored resource with this name or URN.
+    pub fn parent(self, parent: impl Into<String>) -> Import {
+        Import { parent: Some(parent.into()), ..self }
+    }
+
+    /// Keeps only these of the inputs that are read.
+    pub fn properties<T: Into<String>>(self, names: impl IntoIterator<Item = T>) -> Import {
+        Import { properties: Some(names.into_iter().map(Into::into).collect()), ..self }
+    }
+}
+
+impl Stack {
+    pub(crate) fn new(engine: Engine, project: &str, name: &str) -> Stack {
+        Stack { engine, project: project.into(), name: name.into(), folder: Path::new(".").into() }
+    }
+
+    /// This stack, with relative paths starting at `folder` and not at the working directory.
+    #[must_use]
+    pub fn in_folder(self, folder: impl AsRef<Path>) -> Stack {
+        Stack { folder: folder.as_ref().into(), ..self }
+    }
+
+    /// Its project's name.
+    pub fn project(&self) -> &str {
+        &self.project
+    }
+
+    /// Its own name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Where relative paths start.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// The engine that it belongs to.
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    /// Shows what [`up`](Self::up) would do. It takes no lock, and changes and stores nothing.
+    pub fn preview(&self, program: &Program) -> Operation<Plan> {
+        self.up(program).preview()
+    }
+
+    /// Makes the real resources match the program.
+    pub fn up(&self, program: &Program) -> Operation<Report> {
+        Operation::new(self, Command::Up).program(program)
+    }
+
+    /// Makes the state match the real resources, and reports drift.
+    pub fn refresh(&self) -> Operation<Report> {
+        Operation::new(self, Command::Refresh).refresh()
+    }
+
+    /// Deletes every resource.
+    pub fn destroy(&self) -> Operation<Report> {
+        Operation::new(self, Command::Destroy)
+    }
+
+    /// Takes an existing object into the stack, with the inputs that its provider reads. Nothing
+    /// else changes. Add it to the program before the next `up`, which would delete it.
+    pub fn import(&self, import: Import) -> Operation<Report> {
+        Operation::new(self, Command::Import(import))
+    }
+
+    /// The state, secrets included, once it has passed its integrity check. Needs no lock.
+    pub async fn snapshot(&self) -> Result<Snapshot, Error> {
+        State::load(self, Secrets::Open).await?.checked().map(|state| state.snapshot)
+    }
+
+    /// The state with an empty secret in place of each secret, and so with no need of the key. It is
+    /// not [checked](Snapshot::check), so that damaged state can be looked at.
+    pub async fn snapshot_without_secrets(&self) -> Result<Snapshot, Error> {
+        Ok(State::load(self, Secrets::Withheld).await?.snapshot)
+    }
+
+    /// Every run that took the stack's lock, oldest first.
+    pub async fn history(&self) -> Result<Vec<PastRun>, Error> {
+        history::load(self).await
+    }
+
+    pub(crate) fn shared_folder(&self) -> Arc<Path> {
+        self.folder.clone()
+    }
+}
+
+impl fmt::Display for Stack {
+    /// `PROJECT/NAME`, which is also its name in the store.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.project, self.name)
+    }
+}
+
+impl fmt::Debug for Stack {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Stack({self})")
+    }
+}

@@ -1,0 +1,117 @@
+//! Changing the state by hand. An edit keeps the snapshot whole, or is refused with the reason.
+
+use std::sync::Arc;
+
+use stepwright_model::{Entry, Snapshot, Status, Value};
+
+use super::Stack;
+use crate::keys::KeyService;
+use crate::run::Command;
+use crate::state::{Change, find, pending_advice};
+use crate::wording::listed;
+use crate::{Error, Operation, Report};
+
+/// An edit that needs no provider.
+#[derive(Clone)]
+pub(crate) enum Edit {
+    Remove(String),
+    Rename(String, String),
+    Unprotect(String),
+    Repair,
+}
+
+impl Stack {
+    /// Forgets the resource with this name or URN, and leaves its object as it is. If replaced
+    /// objects of that name await deletion, it forgets those and keeps the current one.
+    pub fn remove(&self, name: &str) -> Operation<Report> {
+        Operation::new(self, Command::Edit(Edit::Remove(name.into())))
+    }
+
+    /// Gives a stored resource another name.
+    pub fn rename(&self, name: &str, new_name: &str) -> Operation<Report> {
+        Operation::new(self, Command::Edit(Edit::Rename(name.into(), new_name.into())))
+    }
+
+    /// Lifts a stored resource's protection.
+    pub fn unprotect(&self, name: &str) -> Operation<Report> {
+        Operation::new(self, Command::Edit(Edit::Unprotect(name.into())))
+    }
+
+    /// Drops the edges that lead nowhere, from state that fails its integrity check.
+    pub fn repair(&self) -> Operation<Report> {
+        Operation::new(self, Command::Edit(Edit::Repair))
+    }
+
+    /// Settles a create that was cut off: it made the object with this id, or with `None`, nothing.
+    pub fn resolve(&self, name: &str, id: Option<&str>) -> Operation<Report> {
+        Operation::new(self, Command::Resolve { name: name.into(), id: id.map(Value::from) })
+    }
+
+    /// Seals every secret afresh, under a new data key that `keys` wraps.
+    pub fn rekey(&self, keys: impl KeyService) -> Operation<Report> {
+        Operation::new(self, Command::Rekey(Arc::new(keys)))
+    }
+}
+
+impl Edit {
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Edit::Remove(_) => "state remove",
+            Edit::Rename(..) => "state rename",
+            Edit::Unprotect(_) => "state unprotect",
+            Edit::Repair => "state repair",
+        }
+    }
+
+    /// The changes, and a sentence that says what they do.
+    pub(crate) fn changes(&self, stack: &Stack, snapshot: &Snapshot) -> Result<(Vec<Change>, String), Error> {
+        match self {
+            Edit::Remove(name) => remove(stack, snapshot, name),
+            Edit::Rename(name, new_name) => {
+                let entries = find(snapshot, name)?;
+                let urn = entries[0].urn.renamed(new_name).map_err(Error::invalid)?;
+                if snapshot.entries().any(|entry| entry.urn == urn) {
+                    return Err(Error::invalid(format_args!("cannot rename {name}: the state already has {urn}")));
+                }
+                let renamed = entries.iter().map(|entry| Change::edit(entry, |entry| entry.urn = urn.clone()));
+                Ok((renamed.collect(), format!("renamed {name} to {new_name}; rename it in the program too")))
+            }
+            Edit::Unprotect(name) => {
+                let lift = |entry: &mut Entry| Arc::make_mut(&mut entry.options).protect = false;
+                let lifted = find(snapshot, name)?.into_iter().map(|entry| Change::edit(entry, lift));
+                Ok((lifted.collect(), format!("{name} is no longer protected")))
+            }
+            Edit::Repair => {
+                let exists = |key| snapshot.get(key).is_some();
+                let dangling = snapshot.entries().filter(|entry| !entry.edges.targets().all(exists));
+                let changes: Vec<_> =
+                    dangling.map(|entry| Change::edit(entry, |entry| entry.edges.retain(exists))).collect();
+                let sentence = format!("entries mended: {}", changes.len());
+                Ok((changes, sentence))
+            }
+        }
+    }
+}
+
+fn remove(stack: &Stack, snapshot: &Snapshot, name: &str) -> Result<(Vec<Change>, String), Error> {
+    let refuse = |why: String| Err(Error::invalid(format_args!("cannot remove {name}: {why}")));
+    let mut entries = find(snapshot, name)?;
+    if let Some(creating) = entries.iter().find(|entry| entry.status == Status::Creating) {
+        return refuse(pending_advice(stack, snapshot, creating));
+    }
+    let has_doomed = entries.iter().any(|entry| entry.status == Status::Doomed);
+    entries.retain(|entry| !has_doomed || entry.status == Status::Doomed);
+    if !has_doomed && entries[0].options.protect {
+        return refuse("it is protected; lift that first, with `stepwright state unprotect`".into());
+    }
+    let users = entries.iter().flat_map(|entry| snapshot.users(entry.key)).filter_map(|key| snapshot.get(key));
+    let users: Vec<&str> = users.filter(|user| user.urn != entries[0].urn).map(|user| user.urn.name()).collect();
+    if !users.is_empty() {
+        return refuse(format!("it is needed by {}", listed(&users)));
+    }
+    let what = if has_doomed { format!("the replaced objects of {name}") } else { name.into() };
+    Ok((
+        entries.iter().map(|entry| Change::Remove(entry.key)).collect(),
+        format!("forgot {what}; nothing real was deleted"),
+    ))
+}

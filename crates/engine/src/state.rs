@@ -1,0 +1,242 @@
+//! A stack's state in memory, and the rows that it is read from and written to.
+
+mod keyring;
+mod lookup;
+mod recovery;
+mod restore;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use stepwright_model::{Entry, Key, Map, Snapshot};
+
+pub(crate) use keyring::Keyring;
+pub(crate) use lookup::{find, pending_advice};
+pub(crate) use recovery::{Recovery, Unsaved};
+
+use crate::cipher::{Cipher, random_bytes};
+use crate::format::{self, Codec, EntryRow, Kept, Meta, OutputsRow, WrappedKey, damaged};
+use crate::store::{Batch, Row};
+use crate::{Error, ErrorKind, Stack};
+
+const PREFIX: &str = "s/";
+const META: &str = "s/meta";
+const OUTPUTS: &str = "s/outputs";
+const ENTRIES: &str = "s/e/";
+
+pub(crate) struct State {
+    pub meta: Meta,
+    pub snapshot: Snapshot,
+    pub kept: Kept,
+    sequence: u64,
+    cipher: Option<Cipher>,
+    unwritten: Unwritten,
+}
+
+/// What differs from the store.
+#[derive(Default)]
+struct Unwritten {
+    entries: BTreeSet<Key>,
+    outputs: bool,
+    meta: bool,
+    puts: Vec<Row>,
+    deletes: BTreeSet<String>,
+}
+
+/// A change to a snapshot. It records the resulting state, and not the step that led there.
+#[derive(Clone)]
+pub(crate) enum Change {
+    Put(Arc<Entry>),
+    Remove(Key),
+    Outputs(Map),
+}
+
+impl Change {
+    pub(crate) fn edit(entry: &Entry, edit: impl FnOnce(&mut Entry)) -> Change {
+        let mut entry = entry.clone();
+        edit(&mut entry);
+        Change::Put(Arc::new(entry))
+    }
+}
+
+/// Names one version of one stack's state.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Basis {
+    pub lineage: String,
+    pub sequence: u64,
+    /// The sequence starts again in another store; this does not.
+    pub runs: u32,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Secrets {
+    /// Open them, fetching the key only if there are any.
+    Open,
+    Withheld,
+}
+
+impl State {
+    pub(crate) async fn load(stack: &Stack, secrets: Secrets) -> Result<State, Error> {
+        let engine = &stack.engine().0;
+        let contents = engine.store.load(&stack.to_string(), PREFIX).await?;
+        let what = format!("the state of {stack}");
+        let meta = match contents.rows.iter().find(|row| row.name == META) {
+            Some(row) => format::from_versioned(&what, &row.bytes)?,
+            None if contents.sequence == 0 => Meta::default(),
+            None => return Err(damaged(what, "the row that describes it is missing")),
+        };
+        let (snapshot, kept, unwritten) = Default::default();
+        let mut state = State { meta, snapshot, kept, sequence: contents.sequence, cipher: None, unwritten };
+        let codec = match secrets == Secrets::Open && contents.rows.iter().any(|row| Codec::needs_key(&row.bytes)) {
+            true => Codec::Sealed(state.cipher(&engine.keyring).await?),
+            false => Codec::Withheld,
+        };
+        let (mut reader, mut entries, mut outputs) = (codec.reader(), Vec::new(), Default::default());
+        for row in contents.rows {
+            let broken = |cause: String| damaged(&what, format_args!("in the row {}: {cause}", row.name));
+            let malformed = |cause: serde_json::Error| broken(cause.to_string());
+            if row.name.starts_with(ENTRIES) {
+                let stored: EntryRow = serde_json::from_slice(&row.bytes).map_err(malformed)?;
+                let (entry, rest) = stored.decode(&mut reader).map_err(broken)?;
+                state.kept.entries.extend((!rest.is_empty()).then_some((entry.key, rest)));
+                entries.push(Arc::new(entry));
+            } else if row.name == OUTPUTS {
+                let stored: OutputsRow = serde_json::from_slice(&row.bytes).map_err(malformed)?;
+                outputs = stored.decode(&mut reader).map_err(broken)?;
+            }
+            tokio::task::coop::consume_budget().await;
+        }
+        state.snapshot = entries.into_iter().collect();
+        (state.snapshot.outputs, state.snapshot.origin, state.kept.outputs) = outputs;
+        Ok(state)
+    }
+
+    pub(crate) fn checked(self) -> Result<State, Error> {
+        let advice =
+            "`stepwright state repair` drops edges that lead nowhere; for other damage, mend an export and import it";
+        self.snapshot.check().map_err(|fault| {
+            Error::new(ErrorKind::Corrupt, format_args!("the state is not whole: {fault}; {advice}"))
+        })?;
+        Ok(self)
+    }
+
+    pub(crate) fn basis(&self) -> Basis {
+        Basis { lineage: self.meta.lineage.clone(), sequence: self.sequence, runs: self.meta.runs }
+    }
+
+    /// The stack's data key, made now if it has none.
+    pub(crate) async fn cipher(&mut self, keyring: &Keyring) -> Result<Cipher, Error> {
+        let cipher = match (&self.cipher, &self.meta.key) {
+            (Some(cipher), _) => cipher.clone(),
+            (None, Some(key)) => keyring.open(key).await?,
+            (None, None) => {
+                let (key, cipher) = keyring.generate().await?;
+                self.meta.key = Some(key);
+                cipher
+            }
+        };
+        Ok(self.cipher.insert(cipher).clone())
+    }
+
+    /// The data key, if it has been opened or made.
+    pub(crate) fn key_in_hand(&self) -> Option<Cipher> {
+        self.cipher.clone()
+    }
+
+    /// Counts a new run that writes. Its first commit records that.
+    pub(crate) fn begin_run(&mut self) {
+        if self.meta.lineage.is_empty() {
+            self.meta.lineage = hex::encode(random_bytes::<16>());
+        }
+        (self.meta.format, self.meta.runs, self.unwritten.meta) = (format::VERSION, self.next_run(), true);
+    }
+
+    /// The number of the run after the last. A run's keys start with its number, so none is reused.
+    pub(crate) fn next_run(&self) -> u32 {
+        let newest = self.snapshot.entries().next_back().map_or(0, |entry| (entry.key.0 >> 32) as u32);
+        self.meta.runs.max(newest).saturating_add(1)
+    }
+
+    /// Has everything sealed afresh under another key.
+    pub(crate) fn rekey(&mut self, key: WrappedKey, cipher: Cipher) {
+        (self.meta.key, self.cipher) = (Some(key), Some(cipher));
+        self.touch_all();
+    }
+
+    fn touch_all(&mut self) {
+        self.unwritten.entries.extend(self.snapshot.entries().map(|entry| entry.key));
+        self.unwritten.outputs = true;
+    }
+
+    /// The one way in which a snapshot changes, whether in a run, a preview or a recovery.
+    pub(crate) fn apply(&mut self, changes: &[Change]) {
+        for change in changes {
+            match change {
+                Change::Put(entry) => {
+                    self.unwritten.entries.insert(entry.key);
+                    self.snapshot.put(self.without_lost_edges(entry));
+                }
+                Change::Remove(key) => {
+                    self.unwritten.entries.insert(*key);
+                    self.unwritten.entries.extend(self.snapshot.remove(*key));
+                }
+                Change::Outputs(outputs) => {
+                    self.unwritten.outputs |= self.snapshot.outputs != *outputs;
+                    self.snapshot.outputs = outputs.clone();
+                }
+            }
+        }
+    }
+
+    /// A worker's copy of an entry may still have edges to ones that have been removed since.
+    fn without_lost_edges(&self, entry: &Arc<Entry>) -> Arc<Entry> {
+        let exists = |key| self.snapshot.get(key).is_some();
+        if entry.edges.targets().all(exists) {
+            return entry.clone();
+        }
+        let mut entry = Entry::clone(entry);
+        if entry.edges.parent.is_some_and(|parent| !exists(parent)) {
+            entry.edges.parent = self.snapshot.get(entry.key).and_then(|stored| stored.edges.parent);
+        }
+        entry.edges.retain(exists);
+        Arc::new(entry)
+    }
+
+    /// Adds a row of history to the next batch.
+    pub(crate) fn record(&mut self, row: Row) {
+        self.unwritten.deletes.remove(&row.name);
+        self.unwritten.puts.retain(|queued| queued.name != row.name);
+        self.unwritten.puts.push(row);
+    }
+
+    pub(crate) fn sequence(&self) -> u64 {
+        self.sequence
+    }
+
+    /// The keys of the entries that have changed since the last call, and, where the state has a
+    /// key and so is to be written, the batch that stores every change.
+    pub(crate) fn take_changes(&mut self, stored: bool) -> (BTreeSet<Key>, Option<Batch>) {
+        let Unwritten { entries, outputs, meta, mut puts, deletes } = std::mem::take(&mut self.unwritten);
+        let Some(codec) = self.cipher.clone().filter(|_| stored).map(Codec::Sealed) else { return (entries, None) };
+        let mut deletes = Vec::from_iter(deletes);
+        for key in &entries {
+            let name = format!("{ENTRIES}{:016x}", key.0);
+            match self.snapshot.get(*key) {
+                Some(entry) => puts.push(Row {
+                    name,
+                    bytes: format::to_bytes(&EntryRow::encode(entry, self.kept.entries.get(key), &codec)),
+                }),
+                None => deletes.push(name),
+            }
+        }
+        if outputs {
+            let row = OutputsRow::encode(&self.snapshot.outputs, &self.snapshot.origin, &self.kept.outputs, &codec);
+            puts.push(Row { name: OUTPUTS.into(), bytes: format::to_bytes(&row) });
+        }
+        if meta {
+            puts.push(Row { name: META.into(), bytes: format::to_bytes(&self.meta) });
+        }
+        self.sequence += 1;
+        (entries, Some(Batch::new(self.sequence - 1, puts, deletes)))
+    }
+}

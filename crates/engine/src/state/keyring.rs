@@ -1,0 +1,52 @@
+//! The key services of one engine.
+
+use std::sync::Arc;
+
+use zeroize::Zeroizing;
+
+use crate::cipher::{Cipher, random_bytes};
+use crate::format::{Base64, WrappedKey};
+use crate::keys::KeyService;
+use crate::{Error, ErrorKind};
+
+/// The embedder's key service, then the store's own.
+pub(crate) struct Keyring(Vec<Arc<dyn KeyService>>);
+
+const ADVICE: &str = "set STEPWRIGHT_PASSPHRASE, or give the engine a key service";
+
+impl Keyring {
+    pub(crate) fn new(given: Option<Arc<dyn KeyService>>, fallback: Option<Arc<dyn KeyService>>) -> Keyring {
+        Keyring(given.into_iter().chain(fallback).collect())
+    }
+
+    /// The scheme that new keys are wrapped by.
+    pub(crate) fn scheme(&self) -> Option<&str> {
+        self.0.first().map(|service| service.scheme())
+    }
+
+    /// A new data key.
+    pub(crate) async fn generate(&self) -> Result<(WrappedKey, Cipher), Error> {
+        let missing = || {
+            Error::new(ErrorKind::Secrets, format_args!("this store needs a passphrase to seal secrets with; {ADVICE}"))
+        };
+        let service = self.0.first().ok_or_else(missing)?;
+        let key = Zeroizing::new(random_bytes());
+        let wrapped = Base64(service.wrap(&*key).await?);
+        Ok((WrappedKey { scheme: service.scheme().into(), wrapped }, Cipher::new(&key)))
+    }
+
+    pub(crate) async fn open(&self, key: &WrappedKey) -> Result<Cipher, Error> {
+        let Some(service) = self.0.iter().find(|service| service.scheme() == key.scheme) else {
+            let advice =
+                if key.scheme == "passphrase" { ADVICE } else { "export it where it was made, with a passphrase set" };
+            let message = format!("the secrets are sealed with a {}, and there is none here; {advice}", key.scheme);
+            return Err(Error::new(ErrorKind::Secrets, message));
+        };
+        let bytes = Zeroizing::new(service.unwrap(&key.wrapped.0).await?);
+        let key = bytes
+            .as_slice()
+            .try_into()
+            .map_err(|_| Error::new(ErrorKind::Secrets, "the key service gave back a key of the wrong length"))?;
+        Ok(Cipher::new(key))
+    }
+}

@@ -1,0 +1,150 @@
+//! Results that the store would not take, kept in a file for the next run.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::{fs, iter};
+
+use serde::{Deserialize, Serialize};
+use stepwright_model::{Key, Urn};
+
+use super::{Change, State};
+use crate::cipher::Cipher;
+use crate::format::{self, Base64, ChangeRow, damaged};
+use crate::journal::Journal;
+use crate::{Error, Stack};
+
+/// The result of one attempt at a change.
+#[derive(Clone)]
+pub(crate) struct Unsaved {
+    pub urn: Urn,
+    pub key: Key,
+    pub attempt: u64,
+    pub changes: Vec<Change>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct File {
+    stepwright: String,
+    format: u32,
+    /// A list of [`ResultRow`], under the stack's data key.
+    sealed: Base64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ResultRow {
+    urn: String,
+    key: u64,
+    attempt: u64,
+    changes: Vec<ChangeRow>,
+}
+
+/// Where one stack's recovery files go.
+#[derive(Clone)]
+pub(crate) struct Recovery {
+    /// The second is for when the disk that filled up holds the first.
+    folders: [PathBuf; 2],
+}
+
+impl Recovery {
+    pub(crate) fn of(stack: &Stack, state: &State) -> Recovery {
+        let own =
+            stack.engine().0.settings.recovery_folder.clone().unwrap_or_else(|| stack.folder().join(".stepwright"));
+        // A lineage can come from an imported file, so it is not trusted as a path.
+        let lineage: String = state.meta.lineage.chars().filter(char::is_ascii_alphanumeric).collect();
+        Recovery {
+            folders: [own, std::env::temp_dir()].map(|base| base.join(format!("stepwright-recovery-{lineage}"))),
+        }
+    }
+
+    /// Writes all of a run's unsaved results, in place of any that it wrote before.
+    pub(crate) async fn save(&self, run: u32, results: &[Unsaved], cipher: &Cipher) -> io::Result<PathBuf> {
+        let row = |it: &Unsaved| ResultRow {
+            urn: it.urn.to_string(),
+            key: it.key.0,
+            attempt: it.attempt,
+            changes: ChangeRow::encode_all(&it.changes),
+        };
+        let sealed = Base64(cipher.seal(&format::to_bytes(&results.iter().map(row).collect::<Vec<_>>())));
+        let bytes = format::to_bytes(&File { stepwright: "recovery".into(), format: format::VERSION, sealed });
+        let [own, spare] = self.folders.clone();
+        let save = move || write_durably(&own, run, &bytes).or_else(|_| write_durably(&spare, run, &bytes));
+        tokio::task::spawn_blocking(save).await?
+    }
+
+    /// Applies each saved result whose own intent is still pending, and reports the others. Returns
+    /// the files, to [discard](Self::discard) once the state is written.
+    pub(crate) async fn take_up(
+        &self,
+        stack: &Stack,
+        state: &mut State,
+        journal: &Journal,
+    ) -> Result<Vec<PathBuf>, Error> {
+        let listed = self.folders.iter().flat_map(fs::read_dir).flatten().flatten().map(|item| item.path());
+        let mut files: Vec<PathBuf> = listed.filter(|path| path.extension().is_some_and(|it| it == "json")).collect();
+        files.sort();
+        let mut taken = Vec::new();
+        for path in files {
+            let cipher = state.cipher(&stack.engine().0.keyring).await?;
+            match read(&path, &cipher) {
+                Ok(results) => {
+                    results.into_iter().for_each(|result| take_up(result, state, journal));
+                    taken.push(path);
+                }
+                // Its changes are still pending, so nothing is lost by going on without it.
+                Err(error) => journal.warn(None, format_args!("{error}; it is left where it is")),
+            }
+        }
+        Ok(taken)
+    }
+
+    pub(crate) fn discard(files: &[PathBuf]) {
+        for file in files {
+            fs::remove_file(file).ok();
+            file.parent().map(fs::remove_dir);
+        }
+    }
+}
+
+fn take_up(result: Unsaved, state: &mut State, journal: &Journal) {
+    let entry = state.snapshot.get(result.key);
+    if entry.and_then(|entry| entry.pending).is_some_and(|pending| pending.attempt == result.attempt) {
+        state.apply(&result.changes);
+        return journal.inform(Some(&result.urn), "took up a result that an earlier run could not store");
+    }
+    let put = |change: &Change| match change {
+        Change::Put(put) if put.key == result.key && put.exists() => Some(put.object.id.clone()),
+        _ => None,
+    };
+    // Nothing is amiss if the store took the result after all, or if the attempt left no object.
+    if let Some(id) = result.changes.iter().find_map(put).filter(|id| entry.is_none_or(|entry| entry.object.id != *id))
+    {
+        let message = format!(
+            "an earlier run could not store the object with the id {id}, and the state has moved on since; if that object still exists, import or delete it"
+        );
+        journal.warn(Some(&result.urn), message);
+    }
+}
+
+fn read(path: &Path, cipher: &Cipher) -> Result<Vec<Unsaved>, Error> {
+    let what = format!("the recovery file {}", path.display());
+    let file: File = format::from_versioned(&what, &fs::read(path).map_err(|cause| damaged(&what, cause))?)?;
+    let bytes = cipher.open(&file.sealed.0).ok_or_else(|| damaged(&what, "it does not open with the stack's key"))?;
+    let rows: Vec<ResultRow> = serde_json::from_slice(&bytes).map_err(|cause| damaged(&what, cause))?;
+    let decode = |row: ResultRow| {
+        let urn = row.urn.parse().map_err(|cause| damaged(&what, cause))?;
+        let changes = ChangeRow::decode_all(row.changes).map_err(|cause| damaged(&what, cause))?;
+        Ok(Unsaved { urn, key: Key(row.key), attempt: row.attempt, changes })
+    };
+    rows.into_iter().map(decode).collect()
+}
+
+fn write_durably(folder: &Path, run: u32, bytes: &[u8]) -> io::Result<PathBuf> {
+    fs::create_dir_all(folder)?;
+    let path = folder.join(format!("{run:08x}.json"));
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(bytes)?;
+    draft.as_file().sync_all()?;
+    draft.persist(&path)?;
+    iter::once(folder).chain(folder.parent()).try_for_each(|folder| fs::File::open(folder)?.sync_all())?;
+    Ok(path)
+}

@@ -1,0 +1,76 @@
+//! Putting other state in the place of a stack's own.
+
+use stepwright_model::{Entry, Snapshot, Tag, Urn, Value};
+
+use super::State;
+use crate::format::{Archive, Kept, Source};
+use crate::journal::Journal;
+use crate::{Error, Stack, history};
+
+impl State {
+    pub(crate) async fn restore(
+        &mut self,
+        stack: &Stack,
+        source: &Source,
+        overwrite: bool,
+        journal: &Journal,
+    ) -> Result<(), Error> {
+        let held = self.snapshot.entries().filter(|entry| !entry.urn.is_provider()).count();
+        if held > 0 && !overwrite {
+            return Err(Error::invalid(format_args!(
+                "{stack} already has resources ({held}), which an import would forget; use another stack, or pass --force to overwrite it"
+            )));
+        }
+        let (snapshot, kept) = match source {
+            Source::Snapshot(snapshot) => (snapshot.clone(), Kept::default()),
+            Source::Export(text) => {
+                let Archive { meta, snapshot, kept, history } =
+                    Archive::decode(text, &stack.engine().0.keyring).await?;
+                // The lineage comes along: it is part of the idempotency key of a pending create.
+                (self.meta.lineage, self.meta.rest, self.meta.runs) =
+                    (meta.lineage, meta.rest, self.meta.runs.max(meta.runs));
+                self.unwritten.deletes = history::rows(stack).await?.into_iter().map(|row| row.name).collect();
+                self.unwritten.deletes.retain(|name| history.binary_search_by(|row| row.name.cmp(name)).is_err());
+                self.unwritten.puts = history;
+                (snapshot, kept)
+            }
+        };
+        let snapshot = rehomed(snapshot, stack, journal)?;
+        snapshot.check().map_err(|fault| Error::invalid(format_args!("the state to import is not whole: {fault}")))?;
+        self.touch_all();
+        (self.snapshot, self.kept) = (snapshot, kept);
+        self.touch_all();
+        Ok(())
+    }
+}
+
+fn rehomed(snapshot: Snapshot, stack: &Stack, journal: &Journal) -> Result<Snapshot, Error> {
+    let is_foreign = |urn: &Urn| (urn.project(), urn.stack()) != (stack.project(), stack.name());
+    let Some(from) = snapshot.entries().map(|entry| &entry.urn).find(|urn| is_foreign(urn)) else {
+        return Ok(snapshot);
+    };
+    journal
+        .inform(None, format_args!("the state was of {}/{}, and is taken in as {stack}", from.project(), from.stack()));
+    let values = |map: &stepwright_model::Map| map.map_values(|_, value| with_references_moved(value, from, stack));
+    let moved = snapshot.entries().map(|entry| {
+        let mut entry = Entry::clone(entry);
+        entry.urn = entry.urn.moved(stack.name(), stack.project()).map_err(Error::invalid)?;
+        (entry.inputs, entry.object.outputs) = (values(&entry.inputs), values(&entry.object.outputs));
+        Ok(entry)
+    });
+    let mut moved: Snapshot = moved.collect::<Result<_, Error>>()?;
+    (moved.outputs, moved.origin) = (values(&snapshot.outputs), snapshot.origin.clone());
+    Ok(moved)
+}
+
+fn with_references_moved(value: &Value, from: &Urn, stack: &Stack) -> Value {
+    if let Value::Tagged(reference) = value
+        && reference.tag == Tag::Resource
+        && let Some(urn) = reference.fields["urn"].as_str().and_then(|text| text.parse::<Urn>().ok())
+        && (urn.project(), urn.stack()) == (from.project(), from.stack())
+        && let Ok(urn) = urn.moved(stack.name(), stack.project())
+    {
+        return Value::tagged(Tag::Resource, reference.fields.with("urn", urn.as_str()));
+    }
+    value.map_children(|child| with_references_moved(child, from, stack))
+}

@@ -1,0 +1,141 @@
+//! One step, as it is reported.
+
+use std::fmt;
+use std::time::Duration;
+
+use stepwright_model::{Difference, Map, Op, Path, Urn, diff, drift, mark_forcing};
+
+/// Something that a run did to one resource, or that a preview says it would.
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub(crate) op: Op,
+    pub(crate) effect: Op,
+    pub(crate) urn: Urn,
+    pub(crate) status: StepStatus,
+    pub(crate) before: Map,
+    pub(crate) after: Map,
+    pub(crate) duration: Option<Duration>,
+    /// Most steps have none, and there may be millions.
+    pub(crate) detail: Option<Box<Detail>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Detail {
+    pub ignored: Vec<Path>,
+    pub forcing: Vec<Path>,
+    pub causes: Vec<Urn>,
+    pub reason: Option<String>,
+    pub previous_urn: Option<Urn>,
+}
+
+/// How a step ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StepStatus {
+    /// It is done and durable; in a preview, planned.
+    Ok,
+    /// It failed; a diagnostic says why.
+    Failed,
+    /// It was not tried, because of something else that failed or is blocked.
+    Skipped,
+}
+
+impl StepStatus {
+    /// `ok`, `failed` or `skipped`.
+    pub const fn name(self) -> &'static str {
+        match self {
+            StepStatus::Ok => "ok",
+            StepStatus::Failed => "failed",
+            StepStatus::Skipped => "skipped",
+        }
+    }
+}
+
+impl Step {
+    pub(crate) fn new(op: Op, urn: &Urn) -> Step {
+        let (before, after) = (Map::new(), Map::new());
+        Step { op, effect: op, urn: urn.clone(), status: StepStatus::Ok, before, after, duration: None, detail: None }
+    }
+
+    pub(crate) fn showing(self, (before, after): (Map, Map)) -> Step {
+        Step { before, after, ..self }
+    }
+
+    pub(crate) fn detailed(self, detail: Detail) -> Step {
+        Step { detail: (detail != Detail::default()).then(|| Box::new(detail)), ..self }
+    }
+
+    pub(crate) fn ended(self, status: StepStatus) -> Step {
+        Step { status, ..self }
+    }
+
+    /// What it does.
+    pub fn op(&self) -> Op {
+        self.op
+    }
+
+    /// What it counts as. A refresh counts as same, update or delete, by what it found; a read whose
+    /// outputs did not change counts as same; any other step counts as its op.
+    pub fn effect(&self) -> Op {
+        self.effect
+    }
+
+    /// The resource.
+    pub fn urn(&self) -> &Urn {
+        &self.urn
+    }
+
+    /// How it ended.
+    pub fn status(&self) -> StepStatus {
+        self.status
+    }
+
+    /// The changes from [`before`](Self::before) to [`after`](Self::after). A replacement's are on
+    /// its [`Op::Replace`] step.
+    pub fn diff(&self) -> Vec<Difference> {
+        let (ignored, forcing) = self.detail.as_ref().map_or((&[][..], &[][..]), |it| (&it.ignored, &it.forcing));
+        let compare = if self.op == Op::Refresh { drift } else { diff };
+        let mut differences = compare(&self.before, &self.after, ignored);
+        mark_forcing(&mut differences, forcing);
+        differences
+    }
+
+    /// The state that the diff starts from. Empty where there is no diff.
+    pub fn before(&self) -> &Map {
+        &self.before
+    }
+
+    /// The planned state that the diff leads to. Empty where there is no diff.
+    pub fn after(&self) -> &Map {
+        &self.after
+    }
+
+    /// For a replacement: the changing resources that the forcing properties are made from.
+    pub fn causes(&self) -> &[Urn] {
+        self.detail.as_ref().map_or(&[], |detail| &detail.causes)
+    }
+
+    /// What the diff does not show: why there is a step, or why it calls no provider.
+    pub fn reason(&self) -> Option<&str> {
+        self.detail.as_ref()?.reason.as_deref()
+    }
+
+    /// The resource's URN before this step renamed it.
+    pub fn previous_urn(&self) -> Option<&Urn> {
+        self.detail.as_ref()?.previous_urn.as_ref()
+    }
+
+    /// How long the provider took; in a preview, how long it took last time.
+    pub fn duration(&self) -> Option<Duration> {
+        self.duration
+    }
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} ({}): {}", self.op.prefix(), self.urn.name(), self.urn.type_name(), self.op)?;
+        match self.status {
+            StepStatus::Ok => Ok(()),
+            status => write!(f, " {}", status.name()),
+        }
+    }
+}

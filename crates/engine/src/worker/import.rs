@@ -1,0 +1,159 @@
+//! Taking an existing object into the stack.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use stepwright_model::{Entry, Key, Kind, Map, Op, Status, Value, inherit_secrecy};
+
+use super::apply::doom;
+use super::caller::{Caller, concealed};
+use super::decide::{Decision, decide};
+use super::managed::refuse_if_protected;
+use super::{Fault, Goal, Outcome, Registration, Stage, Worker};
+use crate::program::Registered;
+use crate::run::Command;
+use crate::state::Change;
+use crate::wording::listed;
+use crate::{Import, Step};
+
+impl<'a> Worker<'a> {
+    fn adoption(&self, task: &Registration) -> Option<&'a Import> {
+        match (&self.session.request.command, &task.stage) {
+            (Command::Import(import), Stage::Adopting(_)) => Some(import),
+            _ => None,
+        }
+    }
+
+    /// The id to import by, unless `old` is that object already.
+    pub(super) fn import_id(&self, task: &Registration, old: Option<&Entry>) -> Option<Value> {
+        let id = self.adoption(task).map_or(&task.declaration.options.import_id, |import| &import.id);
+        let has_it = |old: &Entry| {
+            old.kind == Kind::Managed && (old.options.import_id.equivalent(id) || old.object.id.equivalent(id))
+        };
+        (!id.is_null() && !old.is_some_and(has_it) && !matches!(task.stage, Stage::Imported(_))).then(|| id.clone())
+    }
+
+    pub(super) async fn import(
+        &mut self,
+        task: &Registration,
+        goal: &Goal,
+        caller: &Caller<'_>,
+        old: Option<Arc<Entry>>,
+        id: Value,
+    ) -> Result<Outcome, Fault> {
+        let session = self.session;
+        session.journal.started(if old.is_some() { Op::ImportReplacement } else { Op::Import }, self.urn);
+        let mut entry = self.look_up(task, goal, caller, old.as_ref(), &id).await?;
+        let taken_over = match (self.owner_of(&entry), &task.stage) {
+            (None, _) => None,
+            (Some(owner), _) if Some(owner) == task.old => Some(owner),
+            (Some(owner), Stage::TakingOver(granted)) if owner == *granted => Some(owner),
+            (Some(owner), _) => return Ok(Outcome::FoundOwned(owner)),
+        };
+        entry.key = taken_over.unwrap_or(entry.key);
+        let displaced = old.as_ref().filter(|old| Some(old.key) != taken_over);
+        let op = if displaced.is_some() { Op::ImportReplacement } else { Op::Import };
+        self.steps.push(Step::new(op, self.urn).showing((Map::new(), entry.inputs.clone())));
+        self.steps.extend(displaced.map(|old| {
+            Step::new(Op::Replace, self.urn).showing((old.object.outputs.clone(), entry.object.outputs.clone()))
+        }));
+        if displaced.is_some_and(|old| old.kind == Kind::Managed && old.exists()) {
+            refuse_if_protected(task)?;
+        }
+        let adoption = self.adoption(task);
+        let promises = session.plan().filter(|_| adoption.is_none()).map(|plan| plan.promises());
+        if promises
+            .is_some_and(|it| it.resources.get(self.urn).map_or(!it.incomplete, |expected| expected.import != Some(op)))
+        {
+            return Err(Fault::beyond_plan(format_args!("the preview did not show `{op}`")));
+        }
+
+        let retired = displaced.filter(|old| old.key != entry.key).map(|old| doom(old, &entry));
+        let (key, registered) = (entry.key, Registered::stored(&entry));
+        self.store([Change::Put(Arc::new(entry))].into_iter().chain(retired).collect()).await?;
+        Ok(if adoption.is_some() { Outcome::Registered(registered) } else { Outcome::Imported(key, op) })
+    }
+
+    /// The entry of the object with this id, if the program can keep it without replacing it.
+    async fn look_up(
+        &self,
+        task: &Registration,
+        goal: &Goal,
+        caller: &Caller<'_>,
+        old: Option<&Arc<Entry>>,
+        id: &Value,
+    ) -> Result<Entry, Fault> {
+        let (declaration, adoption) = (&*task.declaration, self.adoption(task));
+        let missing = || Fault::invalid(format!("there is no {} with the id {id} to import", self.urn.type_name()));
+        let seen = caller.import(id, &Map::new()).await?.ok_or_else(missing)?;
+        let mut inputs = seen
+            .found
+            .inputs
+            .ok_or_else(|| Fault::invalid("it cannot be imported, because its provider reads no inputs for it"))?;
+        if let Some(chosen) = adoption.and_then(|import| import.properties.as_ref()) {
+            inputs = inputs.filtered(|name, _| chosen.iter().any(|it| it == name));
+        }
+        let hollow = old.filter(|old| old.status == Status::Hollow).map(|old| old.key);
+        let mut entry = goal.entry(hollow.unwrap_or_else(|| self.session.fresh_key()), Kind::Managed, declaration, old);
+        entry.inputs = inherit_secrecy(&inputs, &goal.inputs, &[]);
+        entry.object = concealed(seen.found.object, &[&entry.inputs], &entry.options);
+        (entry.init_errors, entry.created) = (seen.init_errors, Some(SystemTime::now()));
+        entry.modified = entry.created;
+
+        if let Stage::Adopting(parent) = task.stage {
+            entry.edges.parent = entry.edges.parent.or(parent);
+            Arc::make_mut(&mut entry.options).import_id = id.clone();
+            if let Err(error) = caller.plan(&caller.request(&entry.inputs, &entry.options, Some(&entry))).await {
+                self.session
+                    .journal
+                    .warn(Some(self.urn), format_args!("the inputs that were read will need mending: {error}"));
+            }
+            return Ok(entry);
+        }
+        let planned = caller.plan(&caller.request(&goal.inputs, &declaration.options, Some(&entry))).await?;
+        let Decision::Replace(forcing) = decide(&entry, &declaration.options, &planned) else { return Ok(entry) };
+        let forcing: Vec<String> = forcing.iter().map(ToString::to_string).collect();
+        Err(Fault::invalid(format!(
+            "the object to import differs from the program in {}, and would be replaced; make the program match it",
+            if forcing.is_empty() {
+                "what its provider cannot change".into()
+            } else {
+                listed(&forcing.iter().map(String::as_str).collect::<Vec<_>>())
+            }
+        )))
+    }
+
+    /// The other entry that owns the object of `entry`. If there is none, `entry` is noted as its owner.
+    pub(super) fn owner_of(&self, entry: &Entry) -> Option<Key> {
+        let session = self.session;
+        let identity = |entry: &Entry| (entry.urn.type_name().to_owned(), entry.object.id.revealed());
+        let settings =
+            |provider: Option<Key>| provider.and_then(|key| session.ledger.get(key)).map(|it| it.inputs.revealed());
+        let mut memory = session.memory.lock();
+        let owners = memory.owners.get_or_insert_with(|| {
+            let mut owners: HashMap<_, Vec<_>> = HashMap::new();
+            for owned in session.base().entries().filter(|it| it.kind == Kind::Managed && it.exists()) {
+                owners.entry(identity(owned)).or_default().push((owned.key, owned.edges.provider));
+            }
+            owners
+        });
+        let owners = owners.entry(identity(entry)).or_default();
+        let is_same_server = |provider: Option<Key>| {
+            provider == entry.edges.provider || settings(provider) == settings(entry.edges.provider)
+        };
+        // An entry of this run may not be committed yet; an older one may have been deleted.
+        let still_owns = |key: Key| {
+            session.base().get(key).is_none()
+                || session.ledger.get(key).is_some_and(|it| it.exists() && identity(&it) == identity(entry))
+        };
+        let owner = owners
+            .iter()
+            .find(|(key, provider)| !entry.object.id.is_null() && is_same_server(*provider) && still_owns(*key));
+        let owner = owner.map(|(key, _)| *key);
+        if owner.is_none() {
+            owners.push((entry.key, entry.edges.provider));
+        }
+        owner
+    }
+}
