@@ -159,6 +159,12 @@ impl Cloud {
         self.shared.faults.lock().rate = rate;
     }
 
+    /// Spoils no more calls: forgets the faults that are still to come, and the rate.
+    pub fn calm(&self) {
+        let mut faults = self.shared.faults.lock();
+        (faults.scripted, faults.rate) = (Vec::new(), 0.0);
+    }
+
     /// Takes the calls that have ended since the log was last taken, in the order of their ending.
     pub fn take_log(&self) -> Vec<Record> {
         self.shared.log.take()

@@ -4,5 +4,6 @@ pub mod cloud;
 #[cfg(all(feature = "servers", unix))]
 pub mod servers;
 mod stores;
+pub mod stress;
 
 pub use stores::check_store;
