@@ -11,6 +11,7 @@ mod departures;
 mod graph;
 mod hazards;
 mod priority;
+mod riders;
 mod running;
 mod targets;
 mod walk;

@@ -7,6 +7,7 @@ use stepwright_model::{Entry, Key, Kind, Snapshot};
 
 use super::Scheduler;
 use super::graph::{Id, Need};
+use super::riders::carriers;
 use crate::worker::{Deletion, Task};
 
 /// The nodes that take one entry away.
@@ -56,6 +57,10 @@ impl Scheduler {
             }
         }
         // A rider's object lasts until its carrier's is gone, so what it uses should too.
+        // For a real object that closes no cycle, so those come first.
+        after_carriers.sort_by_key(|(id, _)| {
+            !self.graph[*id].task.as_ref().is_some_and(|task| matches!(task, Task::Delete(it) if it.destroys()))
+        });
         for (id, carrier) in after_carriers {
             if !self.graph.downstream(id).contains(&carrier) {
                 self.graph.wait_for(id, carrier, Need::Success);
@@ -75,17 +80,4 @@ impl Scheduler {
             self.graph.wait_for(id, provider, Need::Preference);
         }
     }
-}
-
-/// For each deletion, the one whose provider call takes its object too, if there is one.
-fn carriers(deletions: &[Deletion]) -> Vec<Option<usize>> {
-    if deletions.iter().all(|deletion| deletion.entry.edges.deleted_with.is_none()) {
-        return vec![None; deletions.len()];
-    }
-    let destroyed = deletions.iter().enumerate().filter(|(_, deletion)| deletion.destroys());
-    let places: HashMap<Key, usize> = destroyed.map(|(place, deletion)| (deletion.entry.key, place)).collect();
-    let host = |place: &usize| places.get(&deletions[*place].entry.edges.deleted_with?).copied();
-    let carrier =
-        |place: usize| std::iter::successors(host(&place), host).last().filter(|_| deletions[place].destroys());
-    (0..deletions.len()).map(carrier).collect()
 }
