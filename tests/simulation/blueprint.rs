@@ -1,0 +1,228 @@
+//! A round's nodes with their names and references worked out, and the program that declares them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use stepwright::{Answer, BoxError, Context, Output, Program, Resource, Urn, Value, program};
+
+use crate::judge::Judge;
+use crate::scenario::{Label, Node, Round, Trait, Way};
+
+pub(crate) const PROJECT: &str = "simulation";
+pub(crate) const STACK: &str = "dev";
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Sort {
+    Owned,
+    /// With the id to read.
+    Read(String),
+    Component,
+    Provider,
+}
+
+/// One node, with only the traits that make sense.
+#[derive(Clone)]
+pub(crate) struct Part {
+    pub node: Node,
+    pub sort: Sort,
+    pub urn: Urn,
+    pub aliases: Vec<Urn>,
+    pub import: Option<String>,
+    pub region: Value,
+}
+
+/// How an input is made.
+pub(crate) enum Source {
+    Constant(Value),
+    /// A list: this output of each of these.
+    Outputs(&'static str, Vec<Label>),
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Blueprint {
+    pub parts: Vec<Part>,
+}
+
+/// The label of a resource or an object's maker.
+pub(crate) fn label_of(urn: &Urn) -> Label {
+    if urn.name() == "default" { '*' } else { urn.name().chars().next().expect("no name is empty") }
+}
+
+macro_rules! values {
+    ($node:expr, $variant:path) => {
+        $node.traits.iter().filter_map(|it| if let $variant(value) = *it { Some(value) } else { None })
+    };
+}
+
+impl Blueprint {
+    /// `id_for` gives the id for a trait that names an existing object, and `urns` has every URN so far.
+    pub(crate) fn new(
+        nodes: &[Node],
+        urns: &mut Vec<Urn>,
+        mut id_for: impl FnMut(&Node, &Urn, Trait) -> String,
+    ) -> Blueprint {
+        let mut blueprint = Blueprint::default();
+        for node in nodes {
+            let mut node = node.clone();
+            // Components share the type of objects, so that a node can become one and keep its URN.
+            let type_name = if node.has(Trait::Provider) { "pulumi:providers:fake" } else { "fake:Thing" };
+            let is_real = !node.has(Trait::Provider) && !node.has(Trait::Component);
+            let gets = [Trait::GetsOwn, Trait::GetsForeign].into_iter().find(|gets| is_real && node.has(*gets));
+            // Children inherit `deleted_with`, which would be a lie: they are not in the container.
+            let may_be_within = is_real && gets.is_none() && !nodes.iter().any(|it| it.has(Trait::Parent(node.label)));
+            node.traits.retain(|given| blueprint.admits(*given, may_be_within));
+            let parent = values!(node, Trait::Parent).next().map(|parent| blueprint.part(parent));
+            let name = format!("{}-{}", node.label, values!(node, Trait::Named).next().unwrap_or(0));
+            let urn = Urn::new(STACK, PROJECT, parent.map(|it| &it.urn), type_name, &name).expect("a valid name");
+            let sort = match gets {
+                Some(gets) => Sort::Read(id_for(&node, &urn, gets)),
+                None if is_real => Sort::Owned,
+                None if node.has(Trait::Provider) => Sort::Provider,
+                None => Sort::Component,
+            };
+            let region = match (&sort, values!(node, Trait::ProvidedBy).next()) {
+                (Sort::Provider, _) => values!(node, Trait::Fixed).next().map(i64::from).into(),
+                (_, Some(provider)) => blueprint.part(provider).region.clone(),
+                (_, None) => parent.map_or(Value::Null, |parent| parent.region.clone()),
+            };
+            let was_own = |old: &&Urn| label_of(old) == node.label && old.is_provider() == urn.is_provider();
+            let aliases = urns.iter().filter(|_| node.has(Trait::Aliased)).filter(was_own).cloned().collect();
+            urns.extend((!urns.contains(&urn)).then(|| urn.clone()));
+            // An object that was made by hand refers to nothing, so importing it for these is always refused.
+            let is_bound = |it: &Trait| matches!(it, Trait::FixedUses(_) | Trait::FixedFollows(_) | Trait::Within(_));
+            let imports = sort == Sort::Owned && node.has(Trait::Imports) && !node.traits.iter().any(is_bound);
+            let import = imports.then(|| id_for(&node, &urn, Trait::Imports));
+            blueprint.parts.push(Part { node, sort, urn, aliases, import, region });
+        }
+        blueprint
+    }
+
+    pub(crate) fn find(&self, label: Label) -> Option<&Part> {
+        self.parts.iter().find(|part| part.node.label == label)
+    }
+
+    fn part(&self, label: Label) -> &Part {
+        self.find(label).expect("other references were dropped")
+    }
+
+    fn admits(&self, given: Trait, may_be_within: bool) -> bool {
+        let sort = |label| self.find(label).map(|part| &part.sort);
+        match given {
+            Trait::Parent(it) => sort(it).is_some_and(|sort| *sort != Sort::Provider),
+            Trait::ProvidedBy(it) => sort(it) == Some(&Sort::Provider),
+            Trait::DependsOn(it) => sort(it).is_some(),
+            Trait::Within(it) => may_be_within && sort(it) == Some(&Sort::Owned),
+            Trait::Uses(it) | Trait::FixedUses(it) | Trait::Follows(it) | Trait::FixedFollows(it) => {
+                matches!(sort(it), Some(Sort::Owned | Sort::Read(_)))
+            }
+            _ => true,
+        }
+    }
+
+    pub(crate) fn program(self: &Arc<Self>, round: &Round, judge: &Arc<Judge>) -> Program {
+        let (blueprint, round, judge) = (self.clone(), Arc::new(round.clone()), judge.clone());
+        program(move |cx| blueprint.clone().declare_all(cx, round.clone(), judge.clone()))
+    }
+
+    async fn declare_all(self: Arc<Self>, cx: Context, round: Arc<Round>, judge: Arc<Judge>) -> Result<(), BoxError> {
+        let mut declared = BTreeMap::new();
+        'parts: for part in &self.parts {
+            if round.has(Way::ProgramFailsAt(part.node.label)) {
+                return Err("the program gave up".into());
+            }
+            let mut answers = BTreeMap::new();
+            for need in part.needs() {
+                let Some(resource) = declared.get(&need) else { continue 'parts };
+                if round.has(Way::Awaiting) {
+                    let Answer::Done(answer) = cx.answer(resource).await else { continue 'parts };
+                    answers.insert(need, answer);
+                }
+            }
+            let output = |label: Label, name: &str| {
+                let resource: &Resource = &declared[&label];
+                let Some(answer) = answers.get(&label) else { return resource.output(name) };
+                let value = if name == "id" { &answer.id } else { answer.outputs.get(name).unwrap_or(&Value::Unknown) };
+                Output::resolved(value, [resource.clone()])
+            };
+            let resource = part.declare(&cx, &declared, output)?;
+            if round.has(Way::Listening) && !cx.is_preview() {
+                judge.listen(&cx, &resource);
+            }
+            if round.has(Way::OneByOne) {
+                cx.answer(&resource).await;
+            }
+            declared.insert(part.node.label, resource);
+        }
+        Ok(())
+    }
+}
+
+impl Part {
+    fn needs(&self) -> impl Iterator<Item = Label> {
+        use Trait::{DependsOn, FixedFollows, FixedUses, Follows, Parent, ProvidedBy, Uses, Within};
+        self.node.traits.iter().filter_map(|given| match *given {
+            Parent(it) | ProvidedBy(it) | DependsOn(it) | Within(it) => Some(it),
+            Uses(it) | FixedUses(it) | Follows(it) | FixedFollows(it) => Some(it),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn inputs(&self) -> Vec<(&'static str, Source)> {
+        let node = &self.node;
+        let constant = |number: Option<u8>| number.map(|number| Source::Constant(i64::from(number).into()));
+        let outputs = |name, labels: Vec<Label>| (!labels.is_empty()).then_some(Source::Outputs(name, labels));
+        let (value, fixed) =
+            (constant(values!(node, Trait::Value).next()), constant(values!(node, Trait::Fixed).next()));
+        let follows = outputs("revision", values!(node, Trait::Follows).collect());
+        let inputs = match self.sort {
+            Sort::Read(_) => vec![],
+            Sort::Component => vec![("value", value), ("follows", follows)],
+            Sort::Provider => vec![("value", value), ("follows", follows), ("region", fixed)],
+            Sort::Owned => vec![
+                ("value", value),
+                ("follows", follows),
+                ("fixed", outputs("revision", values!(node, Trait::FixedFollows).collect()).or(fixed)),
+                ("uses", outputs("id", values!(node, Trait::Uses).collect())),
+                ("fixedUses", outputs("id", values!(node, Trait::FixedUses).collect())),
+                ("within", outputs("id", values!(node, Trait::Within).collect())),
+                ("deleteFirst", node.has(Trait::PrefersDeleteFirst).then(|| Source::Constant(true.into()))),
+            ],
+        };
+        inputs.into_iter().filter_map(|(name, source)| Some((name, source?))).collect()
+    }
+
+    fn declare(
+        &self,
+        cx: &Context,
+        declared: &BTreeMap<Label, Resource>,
+        output: impl Fn(Label, &str) -> Output,
+    ) -> Result<Resource, stepwright::Error> {
+        let (type_name, name) = (self.urn.type_name(), self.urn.name());
+        let mut builder = match &self.sort {
+            Sort::Component => cx.component(type_name, name),
+            Sort::Read(id) => cx.resource(type_name, name).get(id),
+            Sort::Owned | Sort::Provider => cx.resource(type_name, name),
+        };
+        for (name, source) in self.inputs() {
+            builder = match source {
+                Source::Constant(value) => builder.set(name, value),
+                Source::Outputs(of, labels) => builder.set(name, Output::list(labels.iter().map(|&it| output(it, of)))),
+            };
+        }
+        for given in &self.node.traits {
+            builder = match *given {
+                Trait::Parent(it) => builder.parent(&declared[&it]),
+                Trait::ProvidedBy(it) if self.sort != Sort::Provider => builder.provider(&declared[&it]),
+                Trait::DependsOn(it) => builder.depends_on(&declared[&it]),
+                Trait::Within(it) => builder.deleted_with(&declared[&it]),
+                Trait::DeleteBeforeReplace(first) => builder.delete_before_replace(first),
+                Trait::IgnoresValue => builder.ignore_changes("value"),
+                Trait::ReplacedOn(input) => builder.replace_on_changes(input),
+                _ => builder,
+            };
+        }
+        builder = self.aliases.iter().fold(builder, |builder, alias| builder.alias(alias.clone()));
+        builder = self.import.iter().fold(builder, |builder, id| builder.import(id));
+        builder.protected(self.node.has(Trait::Protect)).retain_on_delete(self.node.has(Trait::Retain)).declare()
+    }
+}

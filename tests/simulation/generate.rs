@@ -1,0 +1,206 @@
+//! Makes a scenario from a seed, and smaller ones from a scenario.
+
+use std::mem::discriminant;
+
+use fastrand::Rng;
+use stepwright_testkit::cloud::{Fault, Method};
+
+use crate::scenario::{Label, Node, Round, Scenario, Trait, Way};
+
+pub(crate) fn scenario(seed: u64) -> Scenario {
+    let mut random = Rng::with_seed(seed);
+    // Each seed leaves some features out, so that the rest meet each other more often.
+    let mut maker = Maker { features: random.u64(..) | random.u64(..), random, nodes: Vec::new(), labels: 'a'..='z' };
+    (0..maker.random.usize(3..=6)).for_each(|_| maker.add());
+    let keeps_recovery_files = seed.is_multiple_of(50);
+    let mut rounds: Vec<Round> = Vec::new();
+    for number in 0..maker.random.usize(2..=5) {
+        if number > 1 && maker.one_in(6) {
+            maker.nodes = rounds[maker.random.usize(..number)].nodes.clone();
+        } else if number > 0 {
+            (0..maker.random.usize(..=7)).for_each(|_| maker.edit());
+        }
+        let ways = if number == 0 && !maker.one_in(4) { Vec::new() } else { maker.ways(keeps_recovery_files) };
+        rounds.push(Round { nodes: maker.nodes.clone(), ways });
+    }
+    Scenario { seed, parallel: maker.pick([1, 2, 3, 64, 64]), honours_keys: !maker.one_in(3), rounds }
+}
+
+struct Maker {
+    random: Rng,
+    features: u64,
+    nodes: Vec<Node>,
+    labels: std::ops::RangeInclusive<Label>,
+}
+
+impl Maker {
+    fn one_in(&mut self, chances: u32) -> bool {
+        self.random.u32(..chances) == 0
+    }
+
+    fn pick<T: Copy, const N: usize>(&mut self, choices: [T; N]) -> T {
+        choices[self.random.usize(..N)]
+    }
+
+    /// A node before `place`, of the kind that `wanted` marks if there is one.
+    fn before(&mut self, place: usize, wanted: Option<Trait>) -> Label {
+        let earlier = &self.nodes[..place];
+        let fitting: Vec<_> = earlier.iter().filter(|node| wanted.is_some_and(|it| node.has(it))).collect();
+        self.random.choice(fitting).or_else(|| self.random.choice(earlier)).map_or('a', |node| node.label)
+    }
+
+    fn add(&mut self) {
+        let Some(label) = self.labels.next() else { return };
+        let kinds = [Trait::Component, Trait::Provider, Trait::GetsForeign, Trait::Imports];
+        let kind = self.random.usize(..16);
+        let traits = kinds.get(kind).filter(|_| self.features >> (60 + kind) & 1 == 1).into_iter().copied().collect();
+        let place = if self.one_in(4) { self.random.usize(..=self.nodes.len()) } else { self.nodes.len() };
+        self.nodes.insert(place, Node { label, traits });
+        (0..self.random.usize(1..=6)).for_each(|_| self.give_trait(place));
+        self.nodes[place]
+            .traits
+            .extend((self.random.u64(..4) < self.features >> 40 & 3).then_some(Trait::PrefersDeleteFirst));
+    }
+
+    fn give_trait(&mut self, place: usize) {
+        use Trait::*;
+        let (other, number) = (self.before(place, None), self.random.u8(..4));
+        let weighted = [
+            (8, Uses(other)),
+            (10, FixedUses(other)),
+            (3, DependsOn(other)),
+            (3, Parent(self.before(place, Some(Component)))),
+            (4, ProvidedBy(self.before(place, Some(Provider)))),
+            (2, Within(other)),
+            (2, Follows(other)),
+            (2, FixedFollows(other)),
+            (3, Value(number)),
+            (3, Fixed(number)),
+            (6, PrefersDeleteFirst),
+            (3, DeleteBeforeReplace(self.random.bool())),
+            (1, Protect),
+            (1, Retain),
+            (1, IgnoresValue),
+            (2, ReplacedOn(self.pick(["value", "uses"]))),
+        ];
+        if let Some(given) = self.draw(&weighted, 0) {
+            self.set(place, given);
+        }
+    }
+
+    /// One of these by its weight, unless this seed leaves it out.
+    fn draw<T: Copy>(&mut self, weighted: &[(u32, T)], first_feature: usize) -> Option<T> {
+        let mut left = self.random.u32(..weighted.iter().map(|(weight, _)| weight).sum::<u32>());
+        let place =
+            weighted.iter().position(|(weight, _)| left.checked_sub(*weight).map(|rest| left = rest).is_none())?;
+        (self.features >> (first_feature + place) & 1 == 1).then_some(weighted[place].1)
+    }
+
+    fn set(&mut self, place: usize, given: Trait) {
+        let may_repeat = matches!(given, Trait::Uses(_) | Trait::FixedUses(_) | Trait::DependsOn(_));
+        let traits = &mut self.nodes[place].traits;
+        traits.retain(|had| *had != given && (may_repeat || discriminant(had) != discriminant(&given)));
+        traits.push(given);
+    }
+
+    fn edit(&mut self) {
+        if self.nodes.is_empty() {
+            return self.add();
+        }
+        let (place, number) = (self.random.usize(..self.nodes.len()), self.random.u8(..));
+        match self.random.u8(..24) {
+            0..=1 => self.add(),
+            2..=4 => drop(self.nodes.remove(place)),
+            5..=7 => self.set(place, Trait::Value(number)),
+            8..=12 => self.set(place, Trait::Fixed(number)),
+            13..=15 => self.give_trait(place),
+            16..=18 => self.nodes[place].traits.retain(|_| self.random.bool()),
+            19..=20 => {
+                self.set(place, Trait::Named(number));
+                self.nodes[place].traits.retain(|had| *had != Trait::Aliased);
+                self.nodes[place].traits.extend(self.random.bool().then_some(Trait::Aliased));
+            }
+            // Moving a node lets an edge point the other way.
+            21..=22 => {
+                let node = self.nodes.remove(place);
+                self.nodes.push(node);
+                (0..2).for_each(|_| self.give_trait(self.nodes.len() - 1));
+            }
+            _ => {
+                let kinds = [Trait::GetsOwn, Trait::GetsForeign, Trait::Imports, Trait::Component];
+                let kind = self.draw(&kinds.map(|kind| (1, kind)), 16);
+                self.nodes[place].traits.extend(kind);
+            }
+        }
+    }
+
+    fn ways(&mut self, keeps_recovery_files: bool) -> Vec<Way> {
+        use Way::*;
+        let mut ways = Vec::new();
+        let styles = [(2, Planned), (12, Saved), (4, Awaiting), (8, OneByOne), (3, Listening), (3, ContinueOnError)];
+        for (chances, way) in styles.into_iter().chain([(8, Refresh), (4, Settle), (3, TargetDependents)]) {
+            ways.extend(self.one_in(chances).then_some(way));
+        }
+        for _ in 0..self.random.usize(..=3) {
+            let (label, moment, commit) =
+                (self.before(self.nodes.len(), None), self.random.u64(..80), self.random.u32(..9));
+            let method = self.pick([Method::Update, Method::Delete, Method::Delete, Method::Plan]);
+            let fault = self.pick([Fault::Fail, Fault::Partial, Fault::LostBefore, Fault::LostAfter, Fault::Retryable]);
+            let weighted = [
+                (2, Destroy),
+                (2, OnlyRefresh),
+                (5, Target(label)),
+                (3, Exclude(label)),
+                (4, Replace(label)),
+                (1, ProgramFailsAt(label)),
+                (8, Spoil(label, method, fault)),
+                (8, FaultPercent(self.pick([10, 25, 50]))),
+                (3, CancelAt(moment)),
+                (3, AbandonAt(moment)),
+                (5, CrashBefore(commit)),
+                (5, CrashAfter(commit)),
+                (1, StoreStutters(commit)),
+                (2, Drift(label)),
+                (2, Vanish(label)),
+            ];
+            let way = self.draw(&weighted, 20);
+            ways.extend(way);
+            ways.extend(matches!(way, Some(Spoil(..))).then_some(Spoil(label, Method::Create, fault)));
+        }
+        if keeps_recovery_files && self.random.bool() {
+            let commit = self.random.u32(..10);
+            ways.push(self.pick([StoreFailsBefore(commit), StoreFailsAfter(commit)]));
+        }
+        ways
+    }
+}
+
+/// The scenarios that lack one part of this one, larger parts first.
+pub(crate) fn smaller(scenario: &Scenario) -> Vec<Scenario> {
+    let mut all = Vec::new();
+    let mut add = |change: &dyn Fn(&mut Vec<Round>)| {
+        let mut scenario = scenario.clone();
+        change(&mut scenario.rounds);
+        all.push(scenario);
+    };
+    let rounds = || scenario.rounds.iter().enumerate();
+    rounds().for_each(|(r, _)| add(&|rounds| drop(rounds.remove(r))));
+    let nodes = || rounds().flat_map(|(r, round)| round.nodes.iter().enumerate().map(move |(n, node)| (r, n, node)));
+    for (_, _, node) in nodes() {
+        add(&|rounds| rounds.iter_mut().for_each(|round| round.nodes.retain(|other| other.label != node.label)));
+    }
+    for (r, round) in rounds() {
+        (0..round.ways.len()).for_each(|w| add(&|rounds| _ = rounds[r].ways.remove(w)));
+    }
+    for (r, n, node) in nodes() {
+        for (t, given) in node.traits.iter().enumerate() {
+            add(&|rounds| {
+                let same = rounds.iter_mut().flat_map(|round| &mut round.nodes).filter(|it| it.label == node.label);
+                same.for_each(|node| node.traits.retain(|had| had != given));
+            });
+            add(&|rounds| _ = rounds[r].nodes[n].traits.remove(t));
+        }
+        add(&|rounds| drop(rounds[r].nodes.remove(n)));
+    }
+    all
+}

@@ -1,0 +1,231 @@
+//! What must hold after every commit and of every call, judged by the store's rows and the cloud's log.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
+use stepwright::model::{Entry, Intent, Key, Kind, Status};
+use stepwright::{Answer, Context, Resource, Snapshot, Value};
+use stepwright_testkit::cloud::{Cloud, Method, Record, Refusal, Thing};
+use stepwright_tests::Committed;
+
+use crate::blueprint::{Blueprint, label_of};
+use crate::scenario::{Node, Trait};
+
+pub(crate) struct Judge(Mutex<Books>);
+
+pub(crate) struct Books {
+    cloud: Cloud,
+    /// What the store holds.
+    pub entries: BTreeMap<Key, Arc<Entry>>,
+    /// The tick at which each pending intent became durable.
+    intents: BTreeMap<Key, u64>,
+    /// Objects that the stack never owned, or gave up on purpose.
+    pub unowned: BTreeSet<String>,
+    /// Objects that were deleted by hand.
+    pub vanished: BTreeSet<String>,
+    pub run: RunBooks,
+    /// The first thing that was wrong.
+    pub fault: Option<String>,
+    /// All that happened, if it is being told.
+    pub story: Option<String>,
+}
+
+#[derive(Default)]
+pub(crate) struct RunBooks {
+    pub blueprint: Arc<Blueprint>,
+    /// It has targets or excludes.
+    pub is_partial: bool,
+    pub calls: Vec<Record>,
+    pub commits: u32,
+    pub unanswered: usize,
+}
+
+impl Judge {
+    pub(crate) fn new(cloud: Cloud, tells_story: bool) -> Judge {
+        let (entries, intents, unowned, vanished, run) = Default::default();
+        let story = tells_story.then(String::new);
+        Judge(Mutex::new(Books { cloud, entries, intents, unowned, vanished, run, fault: None, story }))
+    }
+
+    pub(crate) fn books(&self) -> MutexGuard<'_, Books> {
+        self.0.lock()
+    }
+
+    /// Waits aside for a resource's answer, and checks that the store already has what it says.
+    pub(crate) fn listen(self: &Arc<Judge>, cx: &Context, resource: &Resource) {
+        let (judge, cx, resource) = (self.clone(), cx.clone(), resource.clone());
+        judge.books().run.unanswered += 1;
+        tokio::spawn(async move {
+            let answer = cx.answer(&resource).await;
+            let mut books = judge.books();
+            books.run.unanswered -= 1;
+            if let Answer::Done(answer) = answer
+                && answer.id.as_str().is_some()
+                && !books.entries.values().any(|it| it.object.id == answer.id && it.object.outputs == answer.outputs)
+            {
+                books.fail(format!("{} was answered before its commit", resource.urn().name()));
+            }
+        });
+    }
+}
+
+pub(crate) fn id_of(entry: &Entry) -> Option<&str> {
+    entry.object.id.as_str().filter(|_| entry.kind == Kind::Managed && entry.exists())
+}
+
+fn intent_of(entry: &Entry) -> Option<Intent> {
+    entry.pending.map(|pending| pending.intent)
+}
+
+impl Books {
+    pub(crate) fn fail(&mut self, message: String) {
+        self.tell(|| format!("  !! {message}"));
+        self.fault.get_or_insert(message);
+    }
+
+    pub(crate) fn tell(&mut self, line: impl FnOnce() -> String) {
+        if let Some(story) = &mut self.story {
+            story.extend([&line(), "\n"]);
+        }
+    }
+
+    pub(crate) fn commit(&mut self, committed: Committed) {
+        self.read_log();
+        self.run.commits += 1;
+        let now = self.cloud.tick();
+        for entry in committed.put {
+            let old = self.entries.insert(entry.key, entry.clone());
+            self.tell(|| {
+                let Entry { key, urn, kind, status, object, edges, .. } = &*entry;
+                let edges: BTreeSet<_> = edges.targets().map(|key| format!("{:x}", key.0)).collect();
+                let (name, intent, id) = (urn.name(), intent_of(&entry), object.id.as_str().filter(|_| kind.is_real()));
+                format!(
+                    "  {now} put {:x} {name} {kind:?} {status:?} {intent:?} {} needs {edges:?}",
+                    key.0,
+                    id.unwrap_or("-")
+                )
+            });
+            if old.as_deref().and_then(intent_of) != intent_of(&entry) {
+                self.intents.insert(entry.key, now);
+            }
+            id_of(&entry).map(|id| self.unowned.remove(id));
+            old.inspect(|old| self.note_change(old, Some(&entry)));
+        }
+        for key in committed.removed {
+            self.tell(|| format!("  {now} remove {:x}", key.0));
+            self.entries.remove(&key).inspect(|old| self.note_change(old, None));
+        }
+        if let Err(error) = self.entries.values().cloned().collect::<Snapshot>().check() {
+            self.fail(format!("the snapshot is not whole: {error}"));
+        }
+        self.account();
+    }
+
+    fn note_change(&mut self, old: &Entry, new: Option<&Entry>) {
+        let Some(id) = id_of(old) else { return };
+        let is_condemned = |entry: &Entry| entry.status == Status::Doomed || intent_of(entry) == Some(Intent::Delete);
+        if !is_condemned(old) && new.is_some_and(is_condemned) && self.is_protected(old) {
+            self.fail(format!("{} is protected, and is on its way to deletion", old.urn.name()));
+        }
+        let is_given_up = match new {
+            Some(new) if new.kind == Kind::External && new.object.id == old.object.id => true,
+            _ => self.is_retained(old) && !self.entries.values().any(|entry| id_of(entry) == Some(id)),
+        };
+        if is_given_up {
+            // Whoever takes an object over also frees what it used.
+            ["uses", "fixedUses", "within"].iter().for_each(|input| _ = self.cloud.drift(id, input, Value::Null));
+            self.unowned.insert(id.into());
+        }
+    }
+
+    /// How the program now has the resource of an entry.
+    fn node_of(&self, entry: &Entry) -> Option<&Node> {
+        let part = self.run.blueprint.find(label_of(&entry.urn))?;
+        (part.urn.name() == entry.urn.name() || part.node.has(Trait::Aliased)).then_some(&part.node)
+    }
+
+    fn is_protected(&self, entry: &Entry) -> bool {
+        entry.options.protect && self.node_of(entry).is_none_or(|node| node.has(Trait::Protect))
+    }
+
+    fn is_retained(&self, entry: &Entry) -> bool {
+        entry.options.retain_on_delete || self.node_of(entry).is_some_and(|node| node.has(Trait::Retain))
+    }
+
+    /// Whether a create is still cut off.
+    pub(crate) fn is_unsettled(&self) -> bool {
+        self.entries.values().any(|entry| entry.status == Status::Creating)
+    }
+
+    /// Each object is in the state once, or may be a pending create's, or is not the stack's.
+    fn account(&mut self) {
+        let mut owned = BTreeSet::new();
+        if let Some(id) = self.entries.values().filter_map(|entry| id_of(entry)).find(|id| !owned.insert(*id)) {
+            return self.fail(format!("two entries own {id}"));
+        }
+        let creating = self.entries.values().filter(|entry| entry.status == Status::Creating);
+        let mut creating: Vec<_> = creating.map(|entry| label_of(&entry.urn)).collect();
+        for stray in self.strays() {
+            match creating.iter().position(|label| *label == label_of(&stray.urn)) {
+                Some(place) => _ = creating.swap_remove(place),
+                None => self.fail(format!(
+                    "{} of {} is lost: not in the state, and not pending",
+                    stray.id(),
+                    stray.urn.name()
+                )),
+            }
+        }
+    }
+
+    /// The stack's objects whose ids are not in its state.
+    pub(crate) fn strays(&self) -> Vec<Thing> {
+        let is_known = |id: &str| self.unowned.contains(id) || self.entries.values().any(|it| id_of(it) == Some(id));
+        self.cloud.things().into_iter().filter(|thing| !is_known(&thing.id())).collect()
+    }
+
+    /// Judges the calls that have ended since the last commit, by the state as it still is.
+    pub(crate) fn read_log(&mut self) {
+        for call in self.cloud.take_log() {
+            let Record { method, urn, id, began, ended, took_effect, fault, refusal, .. } = &call;
+            self.tell(|| {
+                format!("  {began}..{ended} {method:?} {} {id} {took_effect} {fault:?} {refusal:?}", urn.name())
+            });
+            if let Some(fault) = self.fault_of(&call) {
+                self.fail(format!("{method:?} of {} ({id}): {fault}", urn.name()));
+            }
+            self.run.calls.push(call);
+        }
+    }
+
+    fn fault_of(&self, call: &Record) -> Option<String> {
+        let intent = match call.method {
+            Method::Create => Intent::Create,
+            Method::Update => Intent::Update,
+            Method::Delete => Intent::Delete,
+            _ => return None,
+        };
+        let entry = self.entries.values().find(|entry| {
+            let is_subject = if intent == Intent::Create { entry.urn == call.urn } else { entry.object.id == call.id };
+            is_subject && intent_of(entry) == Some(intent) && self.intents[&entry.key] < call.began
+        });
+        match (entry, &call.refusal) {
+            (None, _) => Some("its intent was not durable".into()),
+            (Some(entry), _) if intent == Intent::Delete && entry.options.retain_on_delete => {
+                Some("it was to be retained".into())
+            }
+            (_, Some(refusal)) if !self.is_excused(call, refusal) => Some(format!("the cloud refused: {refusal}")),
+            _ => None,
+        }
+    }
+
+    /// Whether a correct engine may meet this refusal.
+    fn is_excused(&self, call: &Record, refusal: &Refusal) -> bool {
+        match refusal {
+            Refusal::NoSuchObject(id) | Refusal::MissingDependency(id) => self.vanished.contains(id),
+            // Untargeted users of what is replaced delete-first stay as they are.
+            Refusal::InUse(_) => self.run.is_partial && call.ahead_of_replacement,
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Seeded scenarios of edits, faults and crashes against the fake cloud, in virtual time.
+//!
+//! `STEPWRIGHT_FIRST_SEED` and `STEPWRIGHT_SEEDS` choose the seeds. See `docs/testing.md`.
+
+mod blueprint;
+mod disk;
+mod found;
+mod generate;
+mod judge;
+mod scenario;
+mod verdict;
+mod world;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::{env, thread};
+
+use parking_lot::Mutex;
+
+use scenario::Scenario;
+
+/// The search stops once this many seeds have failed.
+const MOST_FAILURES: usize = 20;
+
+fn setting(name: &str, default: u64) -> u64 {
+    env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a whole number")))
+}
+
+fn fault_of(scenario: &Scenario) -> Option<String> {
+    let played = std::panic::catch_unwind(|| world::play(scenario, false).0);
+    played.unwrap_or_else(|_| Err("the simulation panicked".into())).err()
+}
+
+/// A fault without its names and ids.
+fn gist(fault: &str) -> String {
+    fault.split_whitespace().filter(|word| !word.contains(|it: char| it.is_ascii_digit())).take(14).collect()
+}
+
+/// Leaves parts out for as long as the fault stays.
+fn shrink(mut scenario: Scenario, fault: &str) -> Scenario {
+    let fails_alike = |smaller: &Scenario| fault_of(smaller).is_some_and(|other| gist(&other) == gist(fault));
+    while let Some(smaller) = generate::smaller(&scenario).into_iter().find(fails_alike) {
+        scenario = smaller;
+    }
+    scenario
+}
+
+fn account(seed: u64, fault: &str) -> String {
+    let small = shrink(generate::scenario(seed), fault);
+    let (verdict, story) = world::play(&small, true);
+    let Scenario { parallel, honours_keys, .. } = small;
+    format!(
+        "\nSTEPWRIGHT_FIRST_SEED={seed} STEPWRIGHT_SEEDS=1 replays: {fault}\n\
+         Shrunk, with parallel {parallel} and honours_keys {honours_keys}:\n{story}{verdict:?}\n"
+    )
+}
+
+#[test]
+fn every_seed_keeps_every_promise() {
+    let (first, count) = (setting("STEPWRIGHT_FIRST_SEED", 0), setting("STEPWRIGHT_SEEDS", 2_000));
+    let (next, failures) = (AtomicU64::new(first), Mutex::new(BTreeMap::new()));
+    let search = || {
+        let seeds = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        for seed in seeds.take_while(|seed| seed - first < count && failures.lock().len() < MOST_FAILURES) {
+            fault_of(&generate::scenario(seed)).map(|fault| failures.lock().insert(seed, fault));
+        }
+    };
+    thread::scope(|scope| {
+        (0..thread::available_parallelism().map_or(1, usize::from)).for_each(|_| _ = scope.spawn(search))
+    });
+
+    let mut seen = BTreeSet::new();
+    let unlike = failures.into_inner().into_iter().filter(|(_, fault)| seen.insert(gist(fault)));
+    let accounts: Vec<String> = unlike.map(|(seed, fault)| account(seed, &fault)).collect();
+    assert!(accounts.is_empty(), "{}", accounts.concat());
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    for seed in 1..40 {
+        let scenario = generate::scenario(seed);
+        assert_eq!(world::play(&scenario, true), world::play(&scenario, true), "seed {seed}");
+    }
+}

@@ -1,0 +1,348 @@
+//! Plays a scenario: a cloud and a store that last, and processes that do not.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use stepwright::model::Status;
+use stepwright::store::Memory;
+use stepwright::{
+    Engine, Error, ErrorKind, Map, Operation, Outcome, Plan, ProviderSettings, Report, Stack, Urn, Value,
+};
+use stepwright_testkit::cloud::{Cloud, Thing};
+use stepwright_tests::Watched;
+use tempfile::TempDir;
+use tokio::runtime::Runtime;
+use tokio::time::{sleep, timeout};
+
+use crate::blueprint::{Blueprint, PROJECT, STACK, label_of};
+use crate::disk::Disk;
+use crate::judge::{Judge, RunBooks, id_of};
+use crate::scenario::{Label, Round, Scenario, Trait, Way};
+use crate::verdict::{self, Verdict, ensure};
+
+const MS: Duration = Duration::from_millis(1);
+const FOREVER: Duration = Duration::from_secs(24 * 3600);
+
+/// Plays a scenario, then a clean `up`. Gives the first fault, and the story if asked for.
+pub(crate) fn play(scenario: &Scenario, tells_story: bool) -> (Verdict, String) {
+    let mut world = World::new(scenario, tells_story);
+    let played = scenario.rounds.iter().try_for_each(|round| world.play(round).map(drop));
+    let verdict = played.and_then(|()| scenario.rounds.last().map_or(Ok(()), |last| world.converge(last)));
+    (verdict, world.judge.books().story.take().unwrap_or_default())
+}
+
+struct World<'a> {
+    scenario: &'a Scenario,
+    cloud: Cloud,
+    judge: Arc<Judge>,
+    disk: Arc<Disk>,
+    store: Arc<Watched<Memory>>,
+    /// Only where the store is to fail, so that other scenarios touch no file.
+    recovery_folder: Option<TempDir>,
+    process: Option<(Runtime, Stack)>,
+    urns: Vec<Urn>,
+    made_by_hand: BTreeMap<Label, String>,
+    /// Someone has changed an object by hand since the last whole refresh.
+    has_drifted: bool,
+    /// Objects that a recovery file must account for.
+    rescued: Vec<Value>,
+}
+
+/// How a run ended; `None` if its process died.
+type Ending<T> = Option<Result<T, Error>>;
+
+impl<'a> World<'a> {
+    fn new(scenario: &'a Scenario, tells_story: bool) -> World<'a> {
+        let mut random = fastrand::Rng::with_seed(scenario.seed);
+        let mut most = |choices: [u32; 3]| MS * choices[random.usize(..3)];
+        let cloud = Cloud::builder()
+            .seed(scenario.seed)
+            .latency(Duration::ZERO..=most([0, 10, 40]))
+            .look_latency(Duration::ZERO..=most([0, 0, 20]))
+            .honours_keys(scenario.honours_keys)
+            .build();
+        let judge = Arc::new(Judge::new(cloud.clone(), tells_story));
+        let disk = Arc::new(Disk::new(judge.clone(), most([0, 1, 3])));
+        World {
+            store: Arc::new(Watched::new(Memory::new(), disk.clone())),
+            recovery_folder: scenario.rounds.iter().any(Round::breaks_store).then(|| tempfile::tempdir().unwrap()),
+            scenario,
+            cloud,
+            judge,
+            disk,
+            process: None,
+            urns: Vec::new(),
+            made_by_hand: BTreeMap::new(),
+            has_drifted: false,
+            rescued: Vec::new(),
+        }
+    }
+
+    fn process(&mut self) -> &(Runtime, Stack) {
+        self.process.get_or_insert_with(|| {
+            let engine = Engine::builder().factory("fake", self.cloud.clone()).store(self.store.clone());
+            let engine = engine.parallel(self.scenario.parallel).call_timeout(MS * 500).grace(MS * 100);
+            let engine = self.recovery_folder.iter().fold(engine, |engine, it| engine.recovery_folder(it.path()));
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+            (runtime.unwrap(), engine.build().unwrap().stack(PROJECT, STACK).unwrap())
+        })
+    }
+
+    /// Runs one operation to its end or its process's, with these things befalling it.
+    fn run<T: Outcome>(&mut self, operation: Operation<T>, ways: &[Way]) -> Result<Ending<T>, String> {
+        let disk = self.disk.clone();
+        *disk.ways.lock() = ways.to_vec();
+        let mut books = self.judge.books();
+        books.run = RunBooks {
+            blueprint: books.run.blueprint.clone(),
+            is_partial: books.run.is_partial,
+            ..RunBooks::default()
+        };
+        books.tell(|| format!(" {operation:?} for a {}", std::any::type_name::<T>()));
+        drop(books);
+        let ending = self.process().0.block_on(async {
+            let run = operation.start();
+            for &way in ways {
+                let (Way::CancelAt(moment) | Way::AbandonAt(moment)) = way else { continue };
+                let handle = run.cancel_handle();
+                tokio::spawn(async move {
+                    sleep(Duration::from_millis(moment)).await;
+                    if way == Way::AbandonAt(moment) { handle.abandon() } else { handle.cancel() }
+                });
+            }
+            let ending = tokio::select! {
+                biased;
+                () = disk.crashed.notified() => return Ok(None),
+                ending = timeout(FOREVER, run) => ending.map_err(|_| "the run hangs"),
+            };
+            // Lets listeners hear their answers.
+            sleep(MS).await;
+            ending.map(Some)
+        });
+        if !matches!(ending, Ok(Some(_))) {
+            self.process = None;
+        }
+        self.cloud.calm();
+        let mut books = self.judge.books();
+        books.read_log();
+        books.tell(|| format!("  ended: {:?}", ending.as_ref().map(|it| it.as_ref().map(|it| it.as_ref().map(drop)))));
+        books.fault.clone().map_or(Ok(()), Err)?;
+        verdict::calls_kept_apart(&books, self.scenario.parallel)?;
+        if books.run.commits > 0 {
+            let strays = books.strays();
+            let lost = self.rescued.drain(..).find(|id| strays.iter().any(|it| id.as_str() == Some(&it.id())));
+            ensure(lost.is_none(), || format!("no recovery file had {lost:?}"))?;
+        }
+        Ok(ending?)
+    }
+
+    fn play(&mut self, round: &Round) -> Result<Ending<Report>, String> {
+        self.judge.books().tell(|| format!("{round:?}"));
+        self.meddle(round)?;
+        let blueprint = Arc::new(self.blueprint(round));
+        self.judge.books().run = RunBooks { blueprint, is_partial: round.is_partial(), ..RunBooks::default() };
+        let mut operation = self.operation(round);
+        let mut plan = None;
+        if round.has(Way::Planned) {
+            match self.preview(round)? {
+                Ok(shown) => operation = operation.plan(plan.insert(shown).clone()),
+                Err(error) => return Ok(Some(Err(error))),
+            }
+        }
+        for way in &round.ways {
+            match *way {
+                Way::Spoil(label, method, fault) => {
+                    let urn = self.urns.iter().rfind(|urn| label_of(urn) == label);
+                    urn.inspect(|urn| self.cloud.inject(urn.name(), method, fault));
+                }
+                Way::FaultPercent(percent) => self.cloud.set_fault_rate(f64::from(percent) / 100.0),
+                _ => {}
+            }
+        }
+        let ending = self.run(operation, &round.ways)?;
+        self.review(round, &ending, plan.as_ref()).map(|()| ending)
+    }
+
+    fn preview(&mut self, round: &Round) -> Result<Result<Plan, Error>, String> {
+        let operation = self.operation(round).preview();
+        let plan = self.run(operation, &[])?.expect("nothing befalls a preview");
+        self.tell(plan.as_ref().map(Plan::report));
+        verdict::changed_nothing(&self.judge.books())?;
+        match plan {
+            Ok(plan) if round.has(Way::Saved) => {
+                let (runtime, stack) = self.process();
+                let loaded = runtime.block_on(async { stack.load_plan(&stack.save_plan(&plan).await?).await });
+                loaded.map(Ok).map_err(|error| format!("a plan cannot be saved and loaded: {error}"))
+            }
+            Err(error) if !round.is_troubled() => {
+                verdict::failed_fairly(&self.judge.books(), &error, None).map(|()| Err(error))
+            }
+            plan => Ok(plan),
+        }
+    }
+
+    fn review(&mut self, round: &Round, ending: &Ending<Report>, plan: Option<&Plan>) -> Verdict {
+        ending.iter().for_each(|ending| self.tell(ending.as_ref()));
+        let books = self.judge.books();
+        plan.map_or(Ok(()), |plan| verdict::kept_to(&books, plan))?;
+        match ending {
+            None => Ok(()),
+            Some(Err(error)) => {
+                if round.breaks_store() && !round.ways.iter().any(|way| matches!(way, Way::AbandonAt(_))) {
+                    self.rescued.extend(verdict::cleanly_created(&books));
+                }
+                verdict::answered_once(&books, error.report().ok_or("an error has no report")?)?;
+                if round.is_troubled() { Ok(()) } else { verdict::failed_fairly(&books, error, plan) }
+            }
+            Some(Ok(report)) => {
+                verdict::answered_once(&books, report)?;
+                self.has_drifted &= round.is_partial() || !round.has(Way::Refresh);
+                match () {
+                    () if round.is_partial()
+                        || round.has(Way::OnlyRefresh)
+                        || self.has_drifted
+                        || books.is_unsettled() =>
+                    {
+                        Ok(())
+                    }
+                    () if round.has(Way::Destroy) => ensure(books.entries.is_empty(), || "destroy left entries".into()),
+                    () => verdict::converged(&books, &self.cloud.things()),
+                }
+            }
+        }
+    }
+
+    fn tell(&self, ending: Result<&Report, &Error>) {
+        self.judge.books().tell(|| {
+            let report = ending.map_or_else(Error::report, Some).cloned().unwrap_or_default();
+            let steps: Vec<_> = report
+                .steps
+                .iter()
+                .map(|it| format!("{} {} {}", it.op(), it.urn().name(), it.status().name()))
+                .collect();
+            report.diagnostics.iter().fold(format!("  {}", steps.join(", ")), |all, said| format!("{all}\n  {said}"))
+        });
+    }
+
+    fn operation(&mut self, round: &Round) -> Operation<Report> {
+        let program = self.judge.books().run.blueprint.program(round, &self.judge);
+        let stack = &self.process().1;
+        let operation = match () {
+            () if round.has(Way::OnlyRefresh) => {
+                stack.refresh().program(&program).provider_settings(ProviderSettings::Stored)
+            }
+            () if round.has(Way::Destroy) => {
+                stack.destroy().program(&program).provider_settings(ProviderSettings::Stored)
+            }
+            () => stack.up(&program),
+        };
+        round.ways.iter().fold(operation, |operation, way| match way {
+            Way::Refresh => operation.refresh(),
+            Way::Target(label) => operation.target(format!("{label}-*")),
+            Way::TargetDependents => operation.target_dependents(),
+            Way::Exclude(label) => operation.exclude(format!("{label}-*")),
+            Way::Replace(label) => operation.replace(format!("{label}-*")),
+            Way::ContinueOnError => operation.continue_on_error(),
+            _ => operation,
+        })
+    }
+
+    fn blueprint(&mut self, round: &Round) -> Blueprint {
+        let mut books = self.judge.books();
+        Blueprint::new(&round.nodes, &mut self.urns, |node, urn, wanted| {
+            let stored = books.entries.values().find(|entry| entry.urn == *urn && entry.status == Status::Live);
+            if let Some(id) = stored.filter(|_| wanted == Trait::GetsOwn).and_then(|entry| entry.object.id.as_str()) {
+                return id.into();
+            }
+            let owner = if wanted == Trait::Imports { node.label } else { '*' };
+            let made = self.made_by_hand.entry(owner).or_insert_with(|| {
+                let fixed =
+                    node.traits.iter().filter_map(|it| if let Trait::Fixed(it) = *it { Some(it) } else { None });
+                let inputs: Map = fixed.map(|fixed| ("fixed", i64::from(fixed))).collect();
+                let id = self.cloud.add(urn, &inputs).expect("it refers to nothing");
+                books.unowned.insert(id.clone());
+                id
+            });
+            made.clone()
+        })
+    }
+
+    /// What people do by hand before a round.
+    fn meddle(&mut self, round: &Round) -> Verdict {
+        for way in &round.ways {
+            let (Way::Drift(label) | Way::Vanish(label)) = *way else { continue };
+            let mut books = self.judge.books();
+            let owned = books.entries.values().filter(|entry| label_of(&entry.urn) == label);
+            let Some(id) = owned.filter_map(|entry| id_of(entry)).next_back().map(str::to_owned) else { continue };
+            if *way == Way::Drift(label) {
+                self.has_drifted |= self.cloud.drift(&id, "value", "drifted");
+                continue;
+            }
+            books.vanished.extend(self.cloud.things().iter().map(Thing::id));
+            self.has_drifted |= self.cloud.vanish(&id);
+            self.cloud.things().iter().for_each(|thing| _ = books.vanished.remove(&thing.id()));
+        }
+        if round.has(Way::Settle) && self.recovery_folder.is_none() { self.settle() } else { Ok(()) }
+    }
+
+    /// Looks in the cloud for each create that was cut off, and tells the engine what is there.
+    fn settle(&mut self) -> Verdict {
+        let entries = self.judge.books().entries.clone();
+        for entry in entries.values().filter(|entry| entry.status == Status::Creating) {
+            let id = self.judge.books().strays().iter().find(|thing| thing.urn == entry.urn).map(Thing::id);
+            self.edit(|stack| stack.resolve(entry.urn.as_str(), id.as_deref()))?;
+        }
+        Ok(())
+    }
+
+    fn edit(&mut self, edit: impl FnOnce(&Stack) -> Operation<Report>) -> Verdict {
+        let operation = edit(&self.process().1);
+        let ending = self.run(operation, &[])?.expect("nothing befalls an edit");
+        ending.map(drop).map_err(|error| format!("an edit of the state failed: {error}"))
+    }
+
+    /// Takes out of the last program what may be refused for good, and runs it with nothing going wrong.
+    fn converge(&mut self, last: &Round) -> Verdict {
+        let mut round = Round { nodes: last.nodes.clone(), ways: Vec::new() };
+        let blueprint = self.blueprint(&round);
+        for (node, part) in round.nodes.iter_mut().zip(&blueprint.parts) {
+            node.traits.retain(|given| match given {
+                Trait::Protect | Trait::Imports | Trait::GetsOwn => false,
+                Trait::GetsForeign => part.region.is_null(),
+                _ => true,
+            });
+        }
+        round.ways.extend(self.has_drifted.then_some(Way::Refresh));
+        round.ways.extend(self.scenario.seed.is_multiple_of(2).then_some(Way::Planned));
+        // Each further try needs a person's act, or a repeated create that the cloud refused.
+        for _ in 0..8 {
+            let protected = self
+                .judge
+                .books()
+                .entries
+                .values()
+                .filter(|it| it.options.protect)
+                .map(|it| it.urn.clone())
+                .collect::<Vec<_>>();
+            protected.iter().try_for_each(|urn| self.edit(|stack| stack.unprotect(urn.as_str())))?;
+            match self.play(&round)?.expect("nothing befalls the last run") {
+                Ok(_) if self.judge.books().is_unsettled() => self.settle()?,
+                Ok(_) => {
+                    let plan = self.preview(&Round { ways: Vec::new(), ..round })?;
+                    return ensure(plan.is_ok_and(|plan| !plan.report().has_changes()), || {
+                        "there is more to do".into()
+                    });
+                }
+                Err(error) if error.kind() == ErrorKind::Unresolved => self.settle()?,
+                Err(error) => {
+                    let books = self.judge.books();
+                    let was_refused = books.run.calls.iter().any(|call| call.refusal.is_some());
+                    let is_protected = books.entries.values().any(|entry| entry.options.protect);
+                    ensure(was_refused || is_protected, || format!("the last run failed: {error}"))?;
+                }
+            }
+        }
+        Err("the last run never succeeds".into())
+    }
+}
