@@ -16,10 +16,14 @@ struct Counters {
     free: usize,
     lanes: Vec<LaneCounter>,
     by_package: HashMap<String, Lane>,
-    /// Runs that found no free slot, in turn, so that a large run cannot starve a small one.
-    queue: VecDeque<Arc<Notify>>,
-    /// Runs that found a package's own limit reached.
-    held_back: Vec<Arc<Notify>>,
+    /// Runs that want a slot, in turn, so that a large run cannot starve a small one.
+    queue: VecDeque<Waiter>,
+}
+
+struct Waiter {
+    wake: Arc<Notify>,
+    /// The lanes that it has work for, best first.
+    wanted: Vec<Lane>,
 }
 
 struct LaneCounter {
@@ -52,13 +56,7 @@ pub(crate) struct Slot {
 
 impl Slots {
     pub(crate) fn new(total: usize, limits: HashMap<String, usize>) -> Arc<Slots> {
-        let counters = Counters {
-            free: total,
-            lanes: Vec::new(),
-            by_package: HashMap::new(),
-            queue: VecDeque::new(),
-            held_back: Vec::new(),
-        };
+        let counters = Counters { free: total, lanes: Vec::new(), by_package: HashMap::new(), queue: VecDeque::new() };
         Arc::new(Slots { limits, total, counters: Mutex::new(counters) })
     }
 
@@ -68,12 +66,26 @@ impl Slots {
 }
 
 impl Counters {
-    fn wake_next(&self) {
-        self.queue.iter().take(self.free).for_each(|run| run.notify_one());
+    /// Who gets the free slots: places in the queue, each with a lane. A run whose lanes are all
+    /// full keeps its place, and holds up nobody.
+    fn turns(&self) -> Vec<(usize, Lane)> {
+        let mut turns: Vec<(usize, Lane)> = Vec::new();
+        for (place, waiter) in self.queue.iter().enumerate() {
+            if turns.len() == self.free {
+                break;
+            }
+            let has_room = |lane: &&Lane| {
+                let promised = turns.iter().filter(|(_, taken)| taken == *lane).count();
+                self.lanes[lane.0].used + promised < self.lanes[lane.0].limit
+            };
+            let lane = waiter.wanted.iter().find(has_room);
+            turns.extend(lane.map(|lane| (place, *lane)));
+        }
+        turns
     }
 
-    fn leave_queue(&mut self, run: &Arc<Notify>) {
-        self.queue.retain(|queued| !Arc::ptr_eq(queued, run));
+    fn wake_next(&self) {
+        self.turns().into_iter().for_each(|(place, _)| self.queue[place].wake.notify_one());
     }
 }
 
@@ -94,29 +106,23 @@ impl Claimant {
     /// If there is none, [`freed`](Self::freed) ends when it is worth asking again.
     pub(crate) fn take(&self, wanted: &[Lane]) -> Option<Slot> {
         let mut counters = self.slots.counters.lock();
-        let is_mine = |run: &Arc<Notify>| Arc::ptr_eq(run, &self.wake);
-        let open = wanted.iter().find(|lane| counters.lanes[lane.0].used < counters.lanes[lane.0].limit);
-        let place = counters.queue.iter().position(is_mine);
-        let Some(&lane) = open else {
-            if !wanted.is_empty() && !counters.held_back.iter().any(is_mine) {
-                counters.held_back.push(self.wake.clone());
-            }
-            if place.is_some() {
-                counters.leave_queue(&self.wake);
-                counters.wake_next();
-            }
-            return None;
-        };
-        if counters.free <= place.unwrap_or(counters.queue.len()) {
-            if place.is_none() {
-                counters.queue.push_back(self.wake.clone());
-            }
-            return None;
+        let place = counters.queue.iter().position(|waiter| Arc::ptr_eq(&waiter.wake, &self.wake));
+        let place = place.unwrap_or_else(|| {
+            counters.queue.push_back(Waiter { wake: self.wake.clone(), wanted: Vec::new() });
+            counters.queue.len() - 1
+        });
+        wanted.clone_into(&mut counters.queue[place].wanted);
+        let turn = counters.turns().into_iter().find(|(whose, _)| *whose == place);
+        let slot = turn.map(|(_, lane)| {
+            counters.free -= 1;
+            counters.lanes[lane.0].used += 1;
+            Slot { slots: self.slots.clone(), lane, narrowings: counters.lanes[lane.0].narrowings, throttled: false }
+        });
+        if slot.is_some() || wanted.is_empty() {
+            counters.queue.remove(place);
         }
-        counters.leave_queue(&self.wake);
-        counters.free -= 1;
-        counters.lanes[lane.0].used += 1;
-        Some(Slot { slots: self.slots.clone(), lane, narrowings: counters.lanes[lane.0].narrowings, throttled: false })
+        counters.wake_next();
+        slot
     }
 
     pub(crate) async fn freed(&self) {
@@ -156,7 +162,6 @@ impl Drop for Slot {
         }
         lane.used -= 1;
         counters.free += 1;
-        counters.held_back.drain(..).for_each(|run| run.notify_one());
         counters.wake_next();
     }
 }
