@@ -32,7 +32,7 @@ pub use number::{Number, NumberError};
 pub use op::{Op, Tone};
 pub use options::{Options, Timeouts};
 pub use path::{Path, PathError, Segment};
-pub use secrecy::{SecretTexts, inherit_secrecy};
+pub use secrecy::{SecretTexts, inherit_secrecy, mirror_secrecy};
 pub use snapshot::Snapshot;
 pub use urn::{Urn, UrnError, package_of};
 pub use value::{Set, Tag, Tagged, Value};

@@ -94,20 +94,21 @@ pub fn inherit_secrecy(outputs: &Map, inputs: &Map, listed: &[String]) -> Map {
     }
     let texts = SecretTexts::of(inputs);
     outputs.map_values(|name, value| {
-        texts.mark(&mirror(value, &inputs[name])).secret_if(listed.iter().any(|listed| listed == name))
+        texts.mark(&mirror_secrecy(value, &inputs[name])).secret_if(listed.iter().any(|listed| listed == name))
     })
 }
 
-fn mirror(output: &Value, input: &Value) -> Value {
+/// `output`, with a secret mark wherever `input` has one; as a whole, if their shapes differ.
+pub fn mirror_secrecy(output: &Value, input: &Value) -> Value {
     match (output, input) {
         _ if output.is_null() || !input.has_secret() => output.clone(),
         (Value::Map(outputs), Value::Map(inputs))
             if inputs.iter().all(|(key, it)| outputs.contains(key) || !it.has_secret()) =>
         {
-            Value::Map(outputs.map_values(|key, value| mirror(value, &inputs[key])))
+            Value::Map(outputs.map_values(|key, value| mirror_secrecy(value, &inputs[key])))
         }
         (Value::List(outputs), Value::List(inputs)) if outputs.len() == inputs.len() => {
-            Value::list(outputs.iter().zip(inputs.iter()).map(|(output, input)| mirror(output, input)))
+            Value::list(outputs.iter().zip(inputs.iter()).map(|(output, input)| mirror_secrecy(output, input)))
         }
         _ => Value::secret(output),
     }

@@ -158,6 +158,7 @@ impl Worker<'_> {
         if object.id.is_null() {
             object.id = entry.object.id.clone();
         }
+        object.id = object.id.secret_if(entry.object.id.is_secret());
         // After a partial failure the old inputs stay, so that the next run tries again.
         if failure.is_some() {
             entry = unfinished;

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Key, Map, Object, Options, SecretTexts, Urn, Value, inherit_secrecy, restore_ignored};
+use stepwright_model::{
+    Entry, Key, Map, Object, Options, SecretTexts, Urn, Value, inherit_secrecy, mirror_secrecy, restore_ignored,
+};
 
 use super::Fault;
 use super::goal::is_too_deep;
@@ -115,9 +117,10 @@ impl<'a> Caller<'a> {
 
     pub(super) async fn read(&self, entry: &Entry) -> provider::Result<Option<Seen>> {
         let (call, seen) = (self.session.call(None, None), secrets_of(&[&entry.inputs], Some(&entry.object)));
-        interpret(
-            self.session.watch((self.urn, "read"), &call, &seen, self.provider()?.read(self.about(entry), &call)).await,
-        )
+        let answer = self.provider()?.read(self.about(entry), &call);
+        let mut found = interpret(self.session.watch((self.urn, "read"), &call, &seen, answer).await)?;
+        found.iter_mut().for_each(|seen| keep_secrets(&mut seen.found.object, &entry.object));
+        Ok(found)
     }
 
     pub(super) async fn import(&self, id: &Value, hints: &Map) -> provider::Result<Option<Seen>> {
@@ -197,9 +200,22 @@ pub(super) fn with_found(entry: &Entry, found: Found) -> Entry {
     new
 }
 
+/// Marks what was secret in `prior`, since a provider that looks again may not know that it was.
+pub(super) fn keep_secrets(object: &mut Object, prior: &Object) {
+    object.id = object.id.clone().secret_if(prior.id.is_secret() && !object.id.is_null());
+    if prior.outputs.has_secret() {
+        object.outputs = object.outputs.map_values(|name, value| mirror_secrecy(value, &prior.outputs[name]));
+    }
+}
+
 /// `object`, with everything marked secret that its inputs and options make so.
 pub(super) fn concealed(mut object: Object, inputs: &[&Map], options: &Options) -> Object {
     object.outputs = marked(&object.outputs, inputs, options);
+    // Outputs often repeat the id, or the one that the object was imported by.
+    for id in [&object.id, &options.import_id].into_iter().filter(|id| id.is_secret()) {
+        object.outputs = inherit_secrecy(&object.outputs, &Map::from([("id", id)]), &[]);
+    }
+    object.id = object.id.clone().secret_if(options.import_id.is_secret() && !object.id.is_null());
     let secret = inputs.iter().copied().chain([&object.outputs]).filter(|map| map.has_secret());
     object.id = secret.fold(object.id, |id, map| SecretTexts::of(map).mark(&id));
     object
