@@ -168,6 +168,9 @@ impl Scheduler {
         let is_property = entry.edges.properties_from(member).next().is_some();
         let is_bound = is_tied(entry, Some(&[]), member)
             && !(entry.edges.provider == Some(member) && cascade.members[&member] == Fate::Removed);
+        // Whatever ties it, its own change may be a delete-first replacement too.
+        let may_go_first =
+            session.plan().is_none() && entry.kind == Kind::Managed && self.declared.claims.contains_key(&entry.key);
         match (session.plan(), self.previewed(entry.key)) {
             (Some(_), Some(expected)) => {
                 let joins = expected.op == Op::Replace
@@ -178,7 +181,7 @@ impl Scheduler {
                 Verdict::Forbids(format!("{}, which uses it, could not be previewed", entry.urn.name()))
             }
             _ if is_bound => Verdict::Joins(Fate::Replaced),
-            _ if is_property => self.probe(cascade, entry, member),
+            _ if is_property || may_go_first => self.probe(cascade, entry, member),
             _ => Verdict::Stays,
         }
     }
@@ -215,12 +218,9 @@ impl Scheduler {
         if let Some(id) = self.probes.asked.get(&(entry.key, sources.clone())) {
             return *id;
         }
-        let declaration = self
-            .declared
-            .claims
-            .get(&entry.key)
-            .and_then(|id| self.graph[*id].registration())
-            .map(|it| it.declaration.clone());
+        let registration = self.declared.claims.get(&entry.key).and_then(|id| self.graph[*id].registration());
+        let (declaration, create_first) =
+            (registration.map(|it| it.declaration.clone()), registration.is_some_and(|it| it.create_first));
         let expect = |serial: usize| {
             let old = self.graph[self.declared.nodes[serial]].registration()?.old?;
             let stored = || {
@@ -230,8 +230,10 @@ impl Scheduler {
         };
         let expected =
             declaration.iter().flat_map(|it| it.dependencies()).filter_map(|source| expect(source.serial())).collect();
-        let id =
-            self.add(Task::Probe(Arc::new(Probe { entry: entry.clone(), affected, declaration, expected })), u64::MAX);
+        let id = self.add(
+            Task::Probe(Arc::new(Probe { entry: entry.clone(), affected, declaration, expected, create_first })),
+            u64::MAX,
+        );
         self.graph.release(id);
         self.probes.asked.insert((entry.key, sources), id);
         id
@@ -273,7 +275,10 @@ impl Scheduler {
                 .iter()
                 .for_each(|delete| self.prefer_current_provider(*delete, |provider| downstream.contains(&provider)));
         }
-        self.graph.resume_after(node, true, [(self.deleting[&cascade.root].gone, Need::Success)]);
+        // A provider has no object of its own to go, only a node that comes after its users'.
+        let own = nodes.iter().find(|(key, _)| *key == cascade.root).map(|(_, id)| *id);
+        let gone = self.deleting.get(&cascade.root).map(|claim| claim.gone).or(own);
+        self.graph.resume_after(node, true, gone.map(|gone| (gone, Need::Success)));
         self.graph.release_ranked(&nodes.iter().map(|(_, id)| *id).collect::<Vec<_>>(), |_| 0);
     }
 }

@@ -122,11 +122,18 @@ impl Worker<'_> {
             Some(old) if old.inputs.equivalent(&goal.inputs) && old.options.version == options.version => Op::Same,
             Some(_) => Op::Update,
         };
-        if let Some(old) =
-            old.as_ref().filter(|old| op == Op::Replace && self.is_caught_in_cascade(old, &Cause::default()))
-        {
-            // It is never deleted first itself, but what it made must go before what it depends on.
-            session.memory.lock().deleted_first.insert(old.key);
+        // Its entry stays to the end either way; deleting first is about what it made.
+        if let Some(old) = old.as_ref().filter(|_| op == Op::Replace) {
+            let goes_first = options.delete_before_replace == Some(true);
+            if goes_first && !session.is_preview() && matches!(task.stage, Stage::Fresh) {
+                refuse_if_protected(task)?;
+                self.promise(Expected::new(op, &task.declaration, task.old, goal.inputs))?;
+                let planned = Registered { keys: [old.key].into(), ..Registered::unknown() };
+                return Ok(Outcome::DeleteFirst(planned, Arc::default()));
+            }
+            if goes_first || self.is_caught_in_cascade(old, &Cause::default()) {
+                session.memory.lock().deleted_first.insert(old.key);
+            }
         }
         let entry = self.record(op, task, &goal, old.as_ref(), Kind::Provider).await?;
         session.drop_stand_in(entry.key);

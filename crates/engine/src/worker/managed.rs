@@ -237,7 +237,7 @@ impl Worker<'_> {
         self.steps.insert(usize::from(takes_place), Step::new(Op::CreateReplacement, self.urn));
         if delete_first {
             session.memory.lock().deleted_first.insert(old.key);
-            self.steps.insert(0, Step::new(Op::DeleteReplaced, self.urn));
+            self.steps.insert(0, Step::new(Op::DeleteReplaced, &old.urn));
         }
         let key = if takes_place { old.key } else { session.fresh_key() };
         self.create(caller, goal.entry(key, Kind::Managed, declaration, Some(old)), &goal.inputs, planned, Some(old))
