@@ -86,6 +86,7 @@ pub(crate) async fn rows(stack: &Stack) -> Result<Vec<Row>, Error> {
 }
 
 pub(crate) async fn load(stack: &Stack) -> Result<Vec<PastRun>, Error> {
+    crate::state::check_version(stack).await?;
     let mut runs = Vec::new();
     for row in rows(stack).await? {
         add(&mut runs, &row).map_err(|cause| {

@@ -24,6 +24,17 @@ const META: &str = "s/meta";
 const OUTPUTS: &str = "s/outputs";
 const ENTRIES: &str = "s/e/";
 
+fn row_name(key: Key) -> String {
+    format!("{ENTRIES}{:016x}", key.0)
+}
+
+/// Refuses a stack that a newer version wrote, without reading its state.
+pub(crate) async fn check_version(stack: &Stack) -> Result<(), Error> {
+    let rows = stack.engine().0.store.load(&stack.to_string(), META).await?.rows;
+    let mut meta = rows.iter().filter(|row| row.name == META);
+    meta.try_for_each(|row| format::from_versioned::<Meta>(&format!("the state of {stack}"), &row.bytes).map(drop))
+}
+
 pub(crate) struct State {
     pub meta: Meta,
     pub snapshot: Snapshot,
@@ -98,6 +109,9 @@ impl State {
             if row.name.starts_with(ENTRIES) {
                 let stored: EntryRow = serde_json::from_slice(&row.bytes).map_err(malformed)?;
                 let (entry, rest) = stored.decode(&mut reader).map_err(broken)?;
+                if row.name != row_name(entry.key) {
+                    return Err(broken(format!("it holds the entry with the key {}", entry.key.0)));
+                }
                 state.kept.entries.extend((!rest.is_empty()).then_some((entry.key, rest)));
                 entries.push(Arc::new(entry));
             } else if row.name == OUTPUTS {
@@ -220,7 +234,7 @@ impl State {
         let Some(codec) = self.cipher.clone().filter(|_| stored).map(Codec::Sealed) else { return (entries, None) };
         let mut deletes = Vec::from_iter(deletes);
         for key in &entries {
-            let name = format!("{ENTRIES}{:016x}", key.0);
+            let name = row_name(*key);
             match self.snapshot.get(*key) {
                 Some(entry) => puts.push(Row {
                     name,

@@ -30,7 +30,7 @@ pub(crate) enum Codec {
 impl Codec {
     /// Whether stored text may hold something sealed.
     pub(crate) fn needs_key(bytes: &[u8]) -> bool {
-        std::str::from_utf8(bytes).is_ok_and(|text| text.contains(r#"{"$sealed":"#))
+        std::str::from_utf8(bytes).is_ok_and(|text| text.contains(r#""$sealed""#))
     }
 
     pub(crate) fn encode(&self, value: &Value) -> Box<RawValue> {
@@ -103,6 +103,14 @@ fn entries<S: Serializer>(out: S, tag: Option<&str>, map: &Map, codec: &Codec) -
 
 fn escaped(text: &str) -> Cow<'_, str> {
     if text.starts_with('$') { Cow::Owned(format!("${text}")) } else { Cow::Borrowed(text) }
+}
+
+fn unescaped<E: de::Error>(text: &str) -> Result<&str, E> {
+    match text.strip_prefix('$') {
+        Some(own) if own.starts_with('$') => Ok(own),
+        Some(_) => Err(E::custom("a key or a first item starts with one `$`, and is no known mark; write `$$`")),
+        None => Ok(text),
+    }
 }
 
 /// Reads many values, sharing the names that they repeat.
@@ -192,7 +200,7 @@ impl<'de> Visitor<'de> for &mut Reader {
         }
         match items.first() {
             Some(Value::String(first)) if &**first == "$set" => return Ok(Value::set(&items[1..])),
-            Some(Value::String(first)) if first.starts_with('$') => items[0] = first[1..].into(),
+            Some(Value::String(first)) if first.starts_with('$') => items[0] = unescaped(first)?.into(),
             _ => {}
         }
         Ok(Value::list(items))
@@ -221,8 +229,7 @@ impl<'de> Visitor<'de> for &mut Reader {
                             .0,
                     );
                 }
-                name => fields
-                    .push((self.name(name.strip_prefix('$').unwrap_or(name)), object.next_value_seed(&mut *self)?)),
+                name => fields.push((self.name(unescaped(name)?), object.next_value_seed(&mut *self)?)),
             }
         }
         let fields: Map = fields.into_iter().collect();

@@ -1,10 +1,11 @@
 //! Putting other state in the place of a stack's own.
 
-use stepwright_model::{Entry, Snapshot, Tag, Urn, Value};
+use stepwright_model::{Entry, Map, Snapshot, Tag, Urn, Value};
 
 use super::State;
 use crate::format::{Archive, Kept, Source};
 use crate::journal::Journal;
+use crate::worker::is_too_deep;
 use crate::{Error, Stack, history};
 
 impl State {
@@ -37,6 +38,16 @@ impl State {
         };
         let snapshot = rehomed(snapshot, stack, journal)?;
         snapshot.check().map_err(|fault| Error::invalid(format_args!("the state to import is not whole: {fault}")))?;
+        let is_unfit = |map: &Map| map.values().any(|value| value.has_unknown() || is_too_deep(value));
+        let unfit = snapshot
+            .entries()
+            .find(|it| [&it.inputs, &it.object.outputs, &it.object.private, &it.origin].into_iter().any(is_unfit));
+        let of_stack = [&snapshot.outputs, &snapshot.origin].into_iter().any(is_unfit).then_some("the stack's outputs");
+        if let Some(place) = unfit.map(|entry| entry.urn.as_str()).or(of_stack) {
+            return Err(Error::invalid(format_args!(
+                "the state to import has a value that is unknown or nested too deeply, in {place}"
+            )));
+        }
         self.touch_all();
         (self.snapshot, self.kept) = (snapshot, kept);
         self.touch_all();
@@ -51,7 +62,7 @@ fn rehomed(snapshot: Snapshot, stack: &Stack, journal: &Journal) -> Result<Snaps
     };
     journal
         .inform(None, format_args!("the state was of {}/{}, and is taken in as {stack}", from.project(), from.stack()));
-    let values = |map: &stepwright_model::Map| map.map_values(|_, value| with_references_moved(value, from, stack));
+    let values = |map: &Map| map.map_values(|_, value| with_references_moved(value, from, stack));
     let moved = snapshot.entries().map(|entry| {
         let mut entry = Entry::clone(entry);
         entry.urn = entry.urn.moved(stack.name(), stack.project()).map_err(Error::invalid)?;
