@@ -22,7 +22,8 @@ pub enum ErrorKind {
     Invalid,
     /// Steps failed. What succeeded is stored; see the report, and run again once the cause is gone.
     Failed,
-    /// A create was cut off, and a person must [settle](crate::Stack::resolve) it.
+    /// A change that an earlier run left pending is not settled, and holds up work. The message says
+    /// why; a create that was cut off may need a person to [settle](crate::Stack::resolve) it.
     Unresolved,
     /// The plan no longer describes what would happen. Preview again.
     StalePlan,

@@ -229,7 +229,7 @@ impl Worker<'_> {
         // What was pending stays so, which holds up only what builds on it.
         if let Task::Resume(..) | Task::Read(_, Purpose::Settle { .. }) = task {
             session.block(self.urn, format_args!("what an earlier run left pending could not be settled: {error}"));
-            return Outcome::Skipped;
+            return if session.is_preview() { Outcome::Skipped } else { Outcome::Failed };
         }
         for (property, message) in error.problems() {
             let diagnostic = Diagnostic { property: property.cloned(), ..Diagnostic::error(urn, message) };

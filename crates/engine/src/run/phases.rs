@@ -144,6 +144,11 @@ impl Phases<'_> {
     async fn replay(&mut self, stored: Snapshot, plan: &crate::Plan) -> Result<Snapshot, Stopped> {
         let (session, changes) = (self.session, plan.promises().readings.clone());
         let refreshes = || plan.report().steps.iter().filter(|step| step.op == Op::Refresh);
+        for change in &changes {
+            if let Change::Put(entry) = change {
+                entry.init_errors.iter().for_each(|problem| session.journal.warn(Some(&entry.urn), problem));
+            }
+        }
         let read = if changes.is_empty() {
             stored
         } else {

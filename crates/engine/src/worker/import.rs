@@ -87,9 +87,8 @@ impl<'a> Worker<'a> {
         let (declaration, adoption) = (&*task.declaration, self.adoption(task));
         let missing = || Fault::invalid(format!("there is no {} with the id {id} to import", self.urn.type_name()));
         let seen = caller.import(id, &Map::new()).await?.ok_or_else(missing)?;
-        let mut inputs = seen
-            .found
-            .inputs
+        // A read that partly failed gives no inputs; the update that follows applies the program's.
+        let mut inputs = (seen.found.inputs.or_else(|| (!seen.init_errors.is_empty()).then(|| goal.inputs.clone())))
             .ok_or_else(|| Fault::invalid("it cannot be imported, because its provider reads no inputs for it"))?;
         if let Some(chosen) = adoption.and_then(|import| import.properties.as_ref()) {
             inputs = inputs.filtered(|name, _| chosen.iter().any(|it| it == name));
@@ -100,6 +99,7 @@ impl<'a> Worker<'a> {
         entry.object = concealed(seen.found.object, &[&entry.inputs], &entry.options);
         (entry.init_errors, entry.created) = (seen.init_errors, Some(SystemTime::now()));
         entry.modified = entry.created;
+        entry.init_errors.iter().for_each(|problem| self.session.journal.warn(Some(self.urn), problem));
 
         if let Stage::Adopting(parent) = task.stage {
             entry.edges.parent = entry.edges.parent.or(parent);
