@@ -34,6 +34,17 @@ impl Call {
         Call::within(folder.as_ref().into(), CancellationToken::new(), idempotency_key.into())
     }
 
+    /// Tells the call to return early, as cancelling its run would. For testing a provider directly.
+    ///
+    /// ```
+    /// let call = stepwright::provider::Call::new(".", "");
+    /// call.cancel();
+    /// assert!(call.is_cancelled());
+    /// ```
+    pub fn cancel(&self) {
+        self.cancellation.cancel();
+    }
+
     pub(crate) fn within(folder: Arc<Path>, cancellation: CancellationToken, idempotency_key: String) -> Call {
         Call { folder, cancellation, timeout: None, idempotency_key, preview: false, notes: Mutex::default() }
     }

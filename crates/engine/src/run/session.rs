@@ -167,8 +167,7 @@ impl Session {
     /// The circumstances of a call; with `attempt`, of one that changes something.
     pub(crate) fn call(&self, attempt: Option<Pending>, timeout: Option<Duration>) -> Call {
         let timeout = timeout.or(self.settings().call_timeout);
-        let cancellation =
-            if timeout.is_some() { self.signals.cancel.child_token() } else { self.signals.cancel.clone() };
+        let cancellation = self.signals.cancel.child_token();
         let key = attempt.map(|pending| self.unique_name(pending.attempt)).unwrap_or_default();
         let mut call = Call::within(self.request.stack.shared_folder(), cancellation, key);
         (call.timeout, call.preview) = (timeout, self.is_preview());
@@ -188,7 +187,7 @@ impl Session {
         let overdue = async {
             let Some(limit) = call.timeout else { return std::future::pending().await };
             tokio::time::sleep(limit).await;
-            call.cancellation.cancel();
+            call.cancel();
             tokio::time::sleep(self.settings().grace).await;
             limit
         };
