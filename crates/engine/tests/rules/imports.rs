@@ -1,0 +1,149 @@
+//! Objects that exist already: reading them, and taking them in.
+
+use stepwright::provider::ImportRequest;
+use stepwright::{Import, Map, Op};
+
+use crate::support::{Case, Fault, start};
+
+fn with_two_objects() -> Case {
+    start().outside("x1", r#"{"v":1}"#).outside("x2", r#"{"v":2}"#)
+}
+
+cases! {
+    a_read_stores_an_external_entry_that_is_discarded_with_no_call:
+        with_two_objects().up("a +get=x1; b v=a.v").steps("read a > create b").state("a=x1 external, b=b1")
+        .then(|seen| assert_eq!(seen.entry("b").inputs["v"], 1.into()))
+        .up("").steps("delete b > discard a").calls("delete b1");
+
+    reading_what_does_not_exist_is_an_error:
+        start().up("a +get=x1").refused("a: … x1").state("");
+
+    reading_an_empty_id_is_an_error:
+        start().up(r#"a +get="""#).refused("a: … id").state("");
+
+    a_read_by_an_id_that_is_not_known_yet_waits_for_the_real_run:
+        start().up("a; b +get=a.id; c v=b.out").steps("create a > read b > create c")
+        .then(|seen| assert_eq!(seen.count("import"), 1));
+
+    a_read_counts_and_moves_the_time_only_if_something_changed:
+        with_two_objects().up("a +get=x1")
+        .then(|seen| assert_eq!((seen.entry("a").created, seen.entry("a").modified), (None, None)))
+        .up("a +get=x1").changes_nothing().then(|seen| assert_eq!(seen.report.summary(), [(Op::Same, 1)].into()))
+        .outside("x1", r#"{"v":5}"#).up("a +get=x1")
+        .then(|seen| assert!(seen.entry("a").modified.is_some() && seen.report.summary() == [(Op::Read, 1)].into()));
+
+    reading_an_owned_object_gives_it_up:
+        start().up("a").up("a +get=a1").steps("read a").calls("").state("a=a1 external")
+        .then(|seen| assert_eq!(seen.entry("a").created, seen.old("a").created))
+        .destroy().objects("a1");
+
+    reading_another_object_in_place_of_an_owned_one_deletes_that_last:
+        with_two_objects().up("a").up("a +get=x1").failing("delete a1").state("a=a1 doomed, a=x1 external")
+        .steps("read-replacement a > replace a > delete-replaced a failed")
+        .up("a +get=x1").calls("delete a1");
+
+    protection_refuses_to_read_another_object_in_place_of_an_owned_one:
+        with_two_objects().up("a +protect").up("a +get=x1 +protect").refused("protect").changes_nothing();
+
+    a_read_that_fails_partway_is_stored_and_fails:
+        with_two_objects().up("a +get=x1").fault("import x1", Fault::Partial).fails("never got ready")
+        .state("a=x1 external unfinished");
+
+    owning_what_was_read_creates_a_new_object_and_discards_the_old:
+        with_two_objects().up("a +get=x1").up("a v=1")
+        .steps("create-replacement a > replace a > discard-replaced a").calls("create a").state("a=a1");
+
+    an_import_that_matches_is_one_step:
+        with_two_objects().up("a v=1 +import=x1").steps("import a").calls("").state("a=x1")
+        .then(|seen| {
+            let a = seen.entry("a");
+            assert!(a.created.is_some() && a.created == a.modified && a.inputs == Map::from([("v", 1)]));
+        });
+
+    an_import_reads_by_the_id_alone:
+        with_two_objects().up("a v=1 +import=x1").unplanned()
+        .then(|seen| assert!(seen.request::<ImportRequest>("import x1").hints.is_empty()));
+
+    an_import_that_differs_is_followed_by_an_update:
+        with_two_objects().up("a v=5 +import=x1").steps("import a > update a").calls("update x1");
+
+    an_import_that_differs_only_where_ignored_is_not_updated:
+        with_two_objects().up("a v=5 +import=x1 +ignore=v").steps("import a").calls("");
+
+    an_import_that_would_need_replacing_is_refused:
+        with_two_objects().up("a v=1 key=1 +import=x1").refused("replac").calls("").state("");
+
+    importing_what_does_not_exist_is_an_error:
+        start().up("a +import=x1").refused("a: … x1").state("");
+
+    an_import_that_gives_no_inputs_is_an_error:
+        start().outside("x1", r#"{"opaque":true}"#).up("a +import=x1").refused("inputs").state("");
+
+    an_import_over_an_owned_object_deletes_that_last:
+        with_two_objects().up("a").up("a v=1 +import=x1")
+        .steps("import-replacement a > replace a > delete-replaced a").calls("delete a1").state("a=x1");
+
+    an_import_of_another_id_replaces_the_first:
+        with_two_objects().up("a v=1 +import=x1").up("a v=2 +import=x2").calls("delete x1").state("a=x2");
+
+    an_import_over_an_external_entry_discards_that:
+        with_two_objects().up("a +get=x1").up("a v=1 +import=x1")
+        .steps("import-replacement a > replace a > discard-replaced a").calls("").state("a=x1");
+
+    protection_refuses_an_import_over_an_owned_object:
+        with_two_objects().up("a +protect").up("a v=1 +import=x1 +protect").refused("protect").changes_nothing();
+
+    once_imported_the_option_has_no_effect_however_the_id_is_spelt:
+        with_two_objects().up("a v=1 +import=X1").state("a=x1")
+        .up("a v=1 +import=X1").steps("same a").then(|seen| assert_eq!(seen.count("import"), 0))
+        .up("a v=1 key=1 +import=X1").calls("create a > delete x1")
+        .up("a v=1 key=1 +import=X1").steps("same a")
+        .up("a v=1 key=1").steps("same a").calls("");
+
+    importing_the_object_that_the_entry_holds_changes_nothing_real:
+        start().up("a v=1").up("a v=1 +import=a1").steps("same a").calls("")
+        .up("a v=1 +import=A1").calls("").state("a=a1").objects("a1");
+
+    importing_an_object_that_left_the_program_takes_its_entry_over:
+        start().up("a v=1").up("b v=1 +import=a1").calls("").state("b=a1").objects("a1");
+
+    importing_a_doomed_object_saves_it:
+        start().up("a key=1").up("a key=2").failing("delete a1")
+        .up("a key=2; b key=1 +import=a1").calls("").state("a=a2, b=a1");
+
+    an_object_is_never_owned_twice:
+        start().up("a v=1").up("a v=1; b v=1 +import=a1").refused("already belongs to a").objects("a1")
+        .then(|seen| assert_eq!(seen.after.entries().filter(|entry| entry.object.id == "a1".into()).count(), 1));
+
+    the_import_command_stores_the_inputs_that_it_reads_and_deletes_nothing:
+        with_two_objects().up("b").run(|stack| stack.import(Import::new("t:Thing", "a", "x1")))
+        .steps("import a").calls("").state("a=x1, b=b1")
+        .then(|seen| assert_eq!(seen.step(Op::Import, "a").after(), &Map::from([("v", 1)])))
+        .up("a v=1; b").steps("same a, same b");
+
+    the_import_command_keeps_the_chosen_inputs_though_the_id_is_respelt:
+        start().outside("x1", r#"{"v":1,"w":2}"#)
+        .run(|stack| stack.import(Import::new("t:Thing", "a", "X1").properties(["w"])))
+        .then(|seen| assert_eq!(seen.entry("a").inputs, Map::from([("w", 2)])));
+
+    the_import_command_refuses_a_name_in_use:
+        with_two_objects().up("a").run(|stack| stack.import(Import::new("t:Thing", "a", "x1")))
+        .refused("already").changes_nothing();
+
+    the_import_command_refuses_an_unknown_parent:
+        with_two_objects().run(|stack| stack.import(Import::new("t:Thing", "a", "x1").parent("c")))
+        .refused("no resource named c").changes_nothing();
+
+    the_import_command_only_warns_of_inputs_that_fail_their_check:
+        start().outside("x1", r#"{"bad":1}"#).run(|stack| stack.import(Import::new("t:Thing", "a", "x1")))
+        .says("warning: a: … this is not allowed").state("a=x1");
+
+    the_import_command_makes_an_empty_component_for_others_to_belong_to:
+        with_two_objects().run(|stack| stack.import(Import::component("my:Group", "c"))).state("c")
+        .run(|stack| stack.import(Import::new("t:Thing", "a", "x1").parent("c"))).edges("x1->c")
+        .up("c:component; a v=1 +parent=c").steps("same c > same a");
+
+    an_import_with_init_errors_succeeds_and_is_finished_by_an_update:
+        with_two_objects().up("a v=1 +import=x1").fault("import x1", Fault::Partial).says("never got ready")
+        .steps("import a > update a").state("a=x1");
+}

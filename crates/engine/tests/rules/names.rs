@@ -1,0 +1,83 @@
+//! URNs, aliases, and what children inherit.
+
+use stepwright::{Alias, Object, Op, program};
+
+use crate::support::{Fault, given, start};
+
+cases! {
+    a_urn_holds_the_types_of_the_ancestors:
+        given("c:component; a +parent=c; b:Safe +parent=a")
+        .then(|seen| assert_eq!(seen.entry("b").urn.as_str(), "urn:pulumi:dev::shop::my:Group$t:Thing$t:Safe::b"));
+
+    a_name_may_hold_the_separator:
+        start().run(|stack| stack.up(&program(|cx| async move { Ok(cx.resource("t:Thing", "a::b").declare().map(drop)?) })))
+        .state("a::b=a::b1");
+
+    an_alias_renames_the_entry_and_keeps_every_edge_to_it:
+        given("p:provider; a +provider=p; b v=a.id").up("q:provider +alias=p; c +provider=q +alias=a; b v=c.id")
+        .steps("same q > same c > same b").calls("").state("b=b1, c=a1, q").edges("a1->q, b1->a1")
+        .then(|seen| assert_eq!(seen.step(Op::Same, "c").previous_urn(), Some(&seen.old("a").urn)))
+        .up("q:provider; c +provider=q; b v=c.id").changes_nothing();
+
+    an_alias_may_be_a_whole_urn:
+        given("a").up("c:component; a +parent=c +alias=urn:pulumi:dev::shop::t:Thing::a").calls("").edges("a1->c");
+
+    an_alias_may_give_only_the_old_type:
+        given("a:Safe").run(|stack| stack.up(&program(|cx| async move {
+            Ok(cx.resource("t:Thing", "a").alias(Alias::default().type_name("t:Safe")).declare().map(drop)?)
+        })))
+        .steps("same a").then(|seen| assert_eq!(seen.entry("a").urn.type_name(), "t:Thing"));
+
+    a_rename_goes_with_an_update_or_a_replacement:
+        given("a v=1; b key=1; c unique=1").up("x v=2 +alias=a; y key=2 +alias=b; z unique=2 +alias=c")
+        .state("x=a1, y=y1, z=z1").objects("a1, y1, z1");
+
+    an_entry_under_its_own_urn_wins_over_an_alias:
+        given("a; b").up("b +alias=a").calls("delete a1").state("b=b1");
+
+    children_follow_an_aliased_parent:
+        given("old:component; old-disk +parent=old; lamp +parent=old; first +parent=old")
+        .up("new:Safe +alias=urn:pulumi:dev::shop::my:Group::old; new-disk +parent=new; lamp +parent=new; \
+            second +parent=new +alias=first")
+        .calls("create new").state("lamp=lamp1, new-disk=old-disk1, new=new1, second=first1");
+
+    two_aliases_may_not_claim_one_entry:
+        given("a").up("b +alias=a; c +alias=a").refused("both claim").calls("");
+
+    an_alias_may_not_claim_an_entry_that_is_declared_earlier:
+        given("a").up("a; b +alias=a").refused("alias").changes_nothing();
+
+    an_alias_may_not_claim_an_entry_that_is_declared_later:
+        given("a").up("b +alias=a; a").refused("alias").changes_nothing();
+
+    a_child_inherits_what_it_does_not_set:
+        given("a; c:component +protect +retain +deleted-with=a; x +parent=c; y +parent=c +protect=false +retain=false")
+        .then(|seen| {
+            let (x, y) = (seen.entry("x"), seen.entry("y"));
+            assert!(x.options.protect && x.options.retain_on_delete && !y.options.protect && !y.options.retain_on_delete);
+            assert_eq!(x.edges.deleted_with, Some(seen.entry("a").key));
+        });
+
+    a_child_inherits_a_provider:
+        given("p:provider region=east; c:component +provider=p; a +parent=c; b +parent=a; d")
+        .calls("create d, create a@east > create b@east");
+
+    a_provider_is_inherited_only_within_its_package:
+        start().run(|stack| stack.up(&program(|cx| async move {
+            let provider = cx.provider("t", "p").declare()?;
+            let parent = cx.component("my:Group", "c").provider(&provider).declare()?;
+            Ok(cx.resource("other:Thing", "a").parent(&parent).declare().map(drop)?)
+        })))
+        .fails("no provider was found for the package other").calls("");
+
+    a_rename_without_an_alias_is_warned_of:
+        given("a v=1").up("b v=1").preview_says("warning … alias");
+
+    given_a_preview_a_delete_first_type_is_deleted_before_its_namesake_is_created:
+        given("a unique=1").up("b unique=1").planned().calls("delete a1 > create b");
+
+    without_a_preview_new_objects_are_read_after_the_deletes_and_any_that_vanished_reported:
+        given("a unique=1").up("b unique=1").unplanned()
+        .fault("read b1", Fault::Answer(|object| Object::new("", object.outputs)))
+        .fails("b: it vanished").then(|seen| assert!(seen.call("read b1").began >= seen.call("delete a1").ended.unwrap()));
+}

@@ -1,0 +1,102 @@
+//! Changes that were begun and never confirmed.
+
+use stepwright::provider::CreateRequest;
+use stepwright::{ErrorKind, Map, Op, StepStatus};
+
+use crate::support::{Case, Fault, Rig, given, script};
+
+fn with_a_lost_create() -> Case {
+    given("a v=1").losing("create a").state("a pending-create")
+}
+
+cases! {
+    a_pending_create_blocks_only_itself_and_its_dependents:
+        with_a_lost_create().up("a v=1; b v=a.id; c")
+        .preview_says("warning: a: ")
+        .fails_as(ErrorKind::Unresolved, r#"{"v":1} … stepwright state resolve a --id ID … --absent"#)
+        .calls("create c").state("a pending-create, c=c1");
+
+    a_pending_create_survives_every_run:
+        with_a_lost_create().refresh().says("state resolve a").state("a pending-create")
+        .up("").says("warning: a: … state resolve a").state("a pending-create")
+        .destroy().fails_as(ErrorKind::Unresolved, "state resolve a").state("a pending-create")
+        .edit(|stack| stack.remove("a")).refused("state resolve a");
+
+    a_pending_create_is_settled_by_giving_its_id:
+        with_a_lost_create().edit(|stack| stack.resolve("a", Some("typo"))).refused("typo").state("a pending-create")
+        .edit(|stack| stack.resolve("a", Some("a1"))).state("a=a1")
+        .up("a v=1").steps("same a");
+
+    a_pending_create_is_settled_by_saying_that_nothing_was_made:
+        with_a_lost_create().vanish("a1").edit(|stack| stack.resolve("a", None)).state("")
+        .up("a v=1").state("a=a2");
+
+    only_a_pending_create_can_be_settled:
+        given("a").edit(|stack| stack.resolve("a", None)).refused("a").changes_nothing();
+
+    settling_a_successor_dooms_the_old_object:
+        given("a key=1; b v=a.id").up("a key=2; b v=a.id").losing("create a").state("a pending-create, a=a1, b=b1")
+        .edit(|stack| stack.resolve("a", Some("a2"))).state("a=a1 doomed, a=a2, b=b1")
+        .up("a key=2; b v=a.id").calls("update b1 > delete a1");
+
+    settling_the_successor_of_a_deleted_object_keeps_the_edges_to_it:
+        given("a unique=1; b v=a.id").up("a unique=2; b v=a.id").losing("create a")
+        .edit(|stack| stack.resolve("a", Some("a2"))).state("a=a2, b=b1").edges("b1->a2");
+
+    a_deleted_object_whose_successor_was_never_made_is_created:
+        given("a unique=1; b v=a.id").up("a unique=2; b v=a.id").losing("create a").vanish("a2")
+        .edit(|stack| stack.resolve("a", None)).up("a unique=1; b v=a.id").calls("create a > update b1");
+
+    a_create_that_can_be_repeated_is_finished_with_its_recorded_inputs:
+        given("a:Safe v=1").losing("create a").up("a:Safe v=2").calls("create a > update a1").objects("a1")
+        .then(|seen| {
+            let request = seen.request::<CreateRequest>("create a");
+            assert!(request.repeated && request.inputs == Map::from([("v", 1)]));
+        });
+
+    a_repeated_create_that_fails_stays_pending:
+        given("a:Safe").losing("create a").up("a:Safe").fault("create a", Fault::Fail)
+        .fails_as(ErrorKind::Unresolved, "the cloud said no")
+        .then(|seen| assert_eq!(seen.step(Op::Create, "a").status(), StepStatus::Failed)).state("a pending-create");
+
+    a_destroy_finishes_a_create_so_as_to_delete_it:
+        given("a:Safe").losing("create a").destroy().calls("create a > delete a1").objects("");
+
+    a_pending_update_that_happened_is_settled_by_reading:
+        given("a v=1").up("a v=2").losing("update a1").state("a=a1 pending-update")
+        .up("a v=2").says("a: ").calls("").state("a=a1");
+
+    a_pending_update_that_did_not_happen_is_made_again:
+        given("a v=1").up("a v=2").fault("update a1", Fault::Panic).fails("broke")
+        .up("a v=2").calls("update a1").state("a=a1");
+
+    a_pending_update_is_undone_if_the_program_goes_back:
+        given("a v=1").up("a v=2").losing("update a1").up("a v=1").calls("update a1");
+
+    a_pending_delete_that_happened_is_settled_by_reading:
+        given("a").up("").losing("delete a1").state("a=a1 pending-delete").up("a").calls("create a").state("a=a2");
+
+    a_pending_delete_that_did_not_happen_is_settled_by_a_refresh:
+        given("a").up("").fault("delete a1", Fault::Panic).fails("broke").refresh().state("a=a1");
+
+    a_pending_change_that_cannot_be_read_now_stays_pending_and_stops_nothing_else:
+        given("a v=1").up("a v=2").losing("update a1").up("a v=2; b").fault("read a1", Fault::Fail)
+        .fails_as(ErrorKind::Unresolved, "a: ").state("a=a1 pending-update, b=b1");
+
+    without_reading_a_pending_update_is_made_again_and_a_pending_delete_replaces:
+        given("a:Blind v=1").up("a:Blind v=2").losing("update a1").up("a:Blind v=1").calls("update a1")
+        .up("").losing("delete a1").up("a:Blind v=1").state("a=a2").objects("a2");
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_idempotency_key_is_the_same_only_for_a_create_that_is_repeated() {
+    let rig = Rig::new();
+    rig.world.fault("create a", 1, Fault::Unconfirmed);
+    rig.stack.up(&script("a:Safe")).await.unwrap_err();
+    rig.reopened(|engine| engine).up(&script("a:Safe")).await.unwrap();
+    rig.stack.destroy().await.unwrap();
+    rig.up("a:Safe").await;
+    rig.sibling("other").up(&script("a:Safe")).await.unwrap();
+    let keys: Vec<_> = rig.world.calls("create a").into_iter().map(|call| call.idempotency_key).collect();
+    assert!(keys[0] == keys[1] && keys[1] != keys[2] && !keys[..3].contains(&keys[3]), "{keys:?}");
+}

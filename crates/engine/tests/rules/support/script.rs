@@ -1,0 +1,120 @@
+//! Programs as a line of text. Statements end in `;`.
+//!
+//! | Statement | Meaning |
+//! |---|---|
+//! | `a v=1 +protect` | A `t:Thing`, with an input and an option |
+//! | `a:Safe`, `a:component`, `a:provider` | Another type or kind |
+//! | `a:function v=1` | A call whose result is its arguments |
+//! | `export x=a.out`, `outputs c x=1` | Outputs of the stack, and of a component |
+//! | `settings region=east` | The default provider's settings |
+//! | `await a`, `need a.out`, `fail` | Wait for an answer; end here if a value is unknown; fail |
+//!
+//! A value is JSON, `NAME.OUTPUT`, `secret:VALUE`, `set:LIST` or a bare word.
+
+use std::collections::HashMap;
+
+use stepwright::{BoxError, Context, Output, Program, Resource, ResourceBuilder, Timeouts, Value, program};
+
+use super::seconds;
+
+pub(crate) fn script(text: &str) -> Program {
+    let text = text.to_owned();
+    program(move |cx| run(cx, text.clone()))
+}
+
+#[derive(Default)]
+struct Scope {
+    resources: HashMap<String, Resource>,
+    results: HashMap<String, Output>,
+}
+
+async fn run(cx: Context, text: String) -> Result<(), BoxError> {
+    let mut scope = Scope::default();
+    for statement in text.split(';') {
+        match statement.split_whitespace().collect::<Vec<_>>()[..] {
+            [] => {}
+            ["fail"] => return Err("the program gave up".into()),
+            ["await", name] => drop(cx.answer(&scope.resources[name]).await),
+            ["need", value] if cx.known(&scope.value(value)).await?.is_none() => break,
+            ["need", _] => {}
+            ["export", ref words @ ..] => scope.inputs(words).for_each(|(name, value)| cx.export(name, value)),
+            ["outputs", name, ref words @ ..] => cx.register_outputs(&scope.resources[name], scope.inputs(words))?,
+            ["settings", ref words @ ..] => {
+                let constant = |(name, value): (&str, Output)| (name.to_owned(), value.as_constant().cloned());
+                cx.default_settings("t", scope.inputs(words).map(constant).collect());
+            }
+            [head, ref words @ ..] => scope.declare(&cx, head, words)?,
+        }
+    }
+    Ok(())
+}
+
+impl Scope {
+    fn declare(&mut self, cx: &Context, head: &str, words: &[&str]) -> Result<(), BoxError> {
+        let (name, kind) = head.split_once(':').unwrap_or((head, "Thing"));
+        let builder = match kind {
+            "function" => {
+                let call = self.inputs(words).fold(cx.invoke("t:echo", name), |call, (key, it)| call.set(key, it));
+                let result = call.declare()?;
+                self.results.insert(name.into(), result);
+                return Ok(());
+            }
+            "component" => cx.component("my:Group", name),
+            "thing-component" => cx.component("t:Thing", name),
+            "provider" => cx.provider("t", name),
+            _ => cx.resource(&format!("t:{kind}"), name),
+        };
+        let options = words.iter().filter_map(|word| word.strip_prefix('+'));
+        let builder = options.fold(builder.set_all(self.inputs(words)), |builder, word| self.option(builder, word));
+        self.resources.insert(name.into(), builder.declare()?);
+        Ok(())
+    }
+
+    fn option<'a>(&self, builder: ResourceBuilder<'a>, word: &str) -> ResourceBuilder<'a> {
+        let (option, argument) = word.split_once('=').unwrap_or((word, "true"));
+        let (other, flag) = (|| &self.resources[argument], argument == "true");
+        match option {
+            "after" => builder.depends_on(other()),
+            "alias" => builder.alias(argument),
+            "default" => builder.default_provider(),
+            "delete-first" => builder.delete_before_replace(flag),
+            "deleted-with" => builder.deleted_with(other()),
+            "get" => builder.get(self.value(argument)),
+            "ignore" => builder.ignore_changes(argument),
+            "import" => builder.import(constant(argument)),
+            "parent" => builder.parent(other()),
+            "protect" => builder.protected(flag),
+            "provider" => builder.provider(other()),
+            "replace-on" => builder.replace_on_changes(argument),
+            "retain" => builder.retain_on_delete(flag),
+            "secret" => builder.secret_output(argument),
+            "timeout" => {
+                let limit = seconds(argument.parse().unwrap());
+                builder.timeouts(Timeouts::default().create(limit).update(limit).delete(limit))
+            }
+            "version" => builder.version(argument),
+            _ => panic!("scripts have no option {option}"),
+        }
+    }
+
+    fn inputs<'a>(&self, words: &[&'a str]) -> impl Iterator<Item = (&'a str, Output)> {
+        let inputs = words.iter().filter(|word| !word.starts_with('+'));
+        inputs.map(|word| word.split_once('=').unwrap()).map(|(name, text)| (name, self.value(text)))
+    }
+
+    fn value(&self, text: &str) -> Output {
+        let reference = text.split_once('.').and_then(|(name, output)| {
+            let result = || Some(self.results.get(name)?.at(output.parse().unwrap()));
+            self.resources.get(name).map(|resource| resource.output(output)).or_else(result)
+        });
+        reference.unwrap_or_else(|| constant(text).into())
+    }
+}
+
+fn constant(text: &str) -> Value {
+    match text.split_once(':') {
+        Some(("secret", inner)) => Value::secret(constant(inner)),
+        Some(("set", items)) => Value::set(constant(items).as_items().unwrap()),
+        _ => Value::from_json(text).unwrap_or_else(|_| text.into()),
+    }
+}
