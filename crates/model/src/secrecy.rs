@@ -7,6 +7,9 @@ use base64::engine::general_purpose::STANDARD;
 
 use crate::{Map, Value};
 
+/// A text with fewer characters turns up inside other words by chance.
+const DISTINCTIVE_LENGTH: usize = 4;
+
 /// The texts of some secrets, for finding them in other values and in messages.
 #[derive(Clone, Default)]
 pub struct SecretTexts(BTreeSet<String>);
@@ -50,6 +53,9 @@ impl SecretTexts {
     }
 
     /// `message`, with `[secret]` in place of each text, as written or as a program would quote it.
+    ///
+    /// A text of up to three characters is hidden only as a whole word: the rest of a word that it
+    /// happens to be in would give it away.
     pub fn redact(&self, message: &str) -> String {
         let unquoted = |quoted: String| quoted[1..quoted.len() - 1].to_owned();
         let spellings = self.0.iter().flat_map(|text| {
@@ -61,10 +67,14 @@ impl SecretTexts {
         });
         let mut hidden = vec![false; message.len()];
         for spelling in spellings {
+            let is_short = spelling.chars().count() < DISTINCTIVE_LENGTH;
             // Unlike `match_indices`, this finds a text that overlaps itself.
             let mut from = 0;
             while let Some(start) = message[from..].find(&spelling).map(|offset| from + offset) {
-                hidden[start..start + spelling.len()].fill(true);
+                let end = start + spelling.len();
+                if !(is_short && (splits_word(message, start) || splits_word(message, end))) {
+                    hidden[start..end].fill(true);
+                }
                 from = message.ceil_char_boundary(start + 1);
             }
         }
@@ -78,6 +88,12 @@ impl SecretTexts {
         }
         redacted
     }
+}
+
+/// Only ASCII counts, since other scripts may have no spaces between their words.
+fn splits_word(text: &str, at: usize) -> bool {
+    let in_word = |character: char| character.is_ascii_alphanumeric();
+    text[..at].ends_with(in_word) && text[at..].starts_with(in_word)
 }
 
 impl std::fmt::Debug for SecretTexts {

@@ -1,6 +1,6 @@
 //! Which parts of a value are secret, and which may not be kept at all.
 
-use stepwright::model::Segment;
+use stepwright::model::{Segment, mirror_secrecy};
 use stepwright::{Map, Path, Value};
 
 use crate::schema::{Block, Type};
@@ -18,18 +18,8 @@ pub(crate) fn by_schema(block: &Block, object: &Map) -> Map {
 
 /// A provider's answer, marked by its schema and wherever `model` is.
 pub(crate) fn restore(block: &Block, answer: &Map, model: &Map) -> Map {
-    fn like(value: &Value, model: &Value) -> Value {
-        match (value, model) {
-            _ if value.is_null() || !model.has_secret() => value.clone(),
-            (Value::Map(map), Value::Map(model)) => map.map_values(|key, it| like(it, &model[key])).into(),
-            (Value::List(items), Value::List(model)) if items.len() == model.len() => {
-                Value::list(items.iter().zip(model.iter()).map(|(item, model)| like(item, model)))
-            }
-            _ => Value::secret(value),
-        }
-    }
     let marked = by_schema(block, answer);
-    if model.has_secret() { marked.map_values(|name, value| like(value, &model[name])) } else { marked }
+    if model.has_secret() { marked.map_values(|name, value| mirror_secrecy(value, &model[name])) } else { marked }
 }
 
 /// `object`, with null for each write-only property.

@@ -44,6 +44,15 @@ fn a_secret_is_redacted_as_written_as_quoted_and_line_by_line() {
 }
 
 #[test]
+fn a_short_secret_is_redacted_only_as_a_whole_word() {
+    assert_eq!(redact(1, "Terraform 0.12 has sha1, and pin=1."), "Terraform 0.12 has sha1, and pin=[secret].");
+    assert_eq!(redact("on", "on: only a button, or \"on\""), "[secret]: only a button, or \"[secret]\"");
+    assert_eq!(redact("#!", "a#!b"), "a[secret]b");
+    assert_eq!(redact(471, "密码是471吗"), "密码是[secret]吗");
+    assert_eq!(redact(4711, "pin4711x"), "pin[secret]x");
+}
+
+#[test]
 fn secrets_that_overlap_leave_no_piece_showing() {
     assert_eq!(redact(["abcd", "cdef"], "abcdef!"), "[secret]!");
     assert_eq!(redact("éxéx", "éxéxéx!"), "[secret]!");
