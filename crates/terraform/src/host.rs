@@ -22,7 +22,7 @@ use stepwright::{Map, Object, async_trait};
 
 use crate::rpc::{self, Client, proto};
 use crate::saved::{Saved, Source};
-use crate::schema::{Block, Definition, Schema};
+use crate::schema::{Block, Definition, Schema, Type};
 use crate::wire::{self, Typed};
 use crate::{config, marks};
 use exchange::Exchange;
@@ -129,12 +129,20 @@ impl Prior {
             _ => None,
         };
         Ok(Prior {
-            state: encode(&definition.block, &object.outputs, &saved.types)?,
+            state: encode(&definition.block, &with_id(definition, object), &saved.types)?,
             private: Bytes::copy_from_slice(&saved.data),
             identity: identity.map(|value| proto::Identity { value: Some(value) }),
             saved,
         })
     }
+}
+
+/// An object's properties. One that was recorded by hand has its id only beside them, and without it
+/// the old SDK would report a delete and do nothing.
+fn with_id(definition: &Definition, object: &Object) -> Map {
+    let lacks_id = object.private.is_empty() && object.outputs["id"].is_null();
+    let takes_id = || definition.block.property("id").is_some_and(|id| matches!(id.value_type, Type::String));
+    if lacks_id && takes_id() { object.outputs.with("id", &object.id) } else { object.outputs.clone() }
 }
 
 fn null() -> proto::Encoded {

@@ -24,6 +24,9 @@ impl Host {
         let import =
             proto::Import { type_name: definition.name.to_string(), id: id.into(), capabilities: proto::CAPABILITIES };
         let mut answer = exchange.ask(rpc::IMPORT, &import).await?;
+        if answer.diagnostics.iter().any(says_there_is_no_import) {
+            return Err(ProviderError::unsupported(format_args!("importing a {}", definition.name)));
+        }
         exchange.judge(answer.diagnostics)?;
         refuse_deferral(answer.deferred.as_ref())?;
         if answer.objects.len() > 1 {
@@ -109,6 +112,13 @@ impl Host {
         }
         inputs
     }
+}
+
+/// The protocol has no code for this, so these are the words of the plugin framework and of the old SDK.
+fn says_there_is_no_import(diagnostic: &proto::Diagnostic) -> bool {
+    let summary = diagnostic.summary.trim();
+    diagnostic.severity != proto::WARNING
+        && (summary == "Resource Import Not Implemented" || summary.ends_with(" doesn't support import"))
 }
 
 /// A value as a person would write it: a single block as a lone map, and a set as a list.

@@ -5,7 +5,7 @@ use stepwright::provider::{Call, ProviderError, ReadRequest, Result};
 use stepwright::{Map, Object};
 
 use super::exchange::Exchange;
-use super::{Answer, Host, Sensitive, decode_identity, decode_known, provider_bug};
+use super::{Answer, Host, Sensitive, decode_identity, decode_known, provider_bug, with_id};
 use crate::marks;
 use crate::rpc::{self, proto};
 use crate::saved::{Saved, Source};
@@ -27,7 +27,9 @@ impl Host {
         saved: Saved,
         call: &Call,
     ) -> Result<Object> {
-        let old = &request.object;
+        let mut old = request.object.clone();
+        old.outputs = with_id(definition, &old);
+        let old = &old;
         let exchange = self.exchange(call).hiding(&old.outputs).hiding(&request.inputs);
         let answer = match &saved.type_name {
             Some(type_name) if *type_name != definition.name => self.moved(definition, old, &saved, &exchange).await?,

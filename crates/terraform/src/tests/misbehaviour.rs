@@ -1,7 +1,9 @@
 //! Failures that come with state, answers that break the rules, and objects from older providers.
 
 use bytes::Bytes;
-use stepwright::provider::{CreateRequest, DeleteRequest, PlanRequest, ProviderErrorKind, ReadRequest, Result};
+use stepwright::provider::{
+    CreateRequest, DeleteRequest, ImportRequest, PlanRequest, ProviderErrorKind, ReadRequest, Result,
+};
 use stepwright::{Map, Object, Urn};
 
 use super::fake::Fake;
@@ -117,4 +119,18 @@ async fn an_older_object_is_upgraded_or_moved_and_a_newer_one_refused() {
     let moved = upgrade("fake_ancestor", 7).await.unwrap();
     assert_eq!(fake.asked::<proto::Move>("MoveResourceState").unwrap().source_type, "fake_ancestor");
     assert_eq!(Saved::of(&moved).unwrap().type_name.as_deref(), Some("fake_thing"));
+}
+
+#[tokio::test]
+async fn what_the_old_sdk_cannot_import_is_deleted_by_the_id_that_was_given_by_hand() {
+    let fake = Fake::start().await;
+    let diagnostics = error("resource fake_thing doesn't support import");
+    fake.answer("ImportResourceState", proto::ImportAnswer { diagnostics, ..Default::default() });
+    let refusal = fake.provider.import(ImportRequest::new(urn(), "i"), &fake.call).await.unwrap_err();
+    assert_eq!(refusal.kind(), ProviderErrorKind::Unsupported);
+
+    let by_hand = Object::new("i", map(r#"{"id": null, "size": "1"}"#));
+    fake.provider.delete(DeleteRequest::new(urn(), by_hand, Map::new()), &fake.call).await.unwrap();
+    let asked: proto::Apply = fake.asked("ApplyResourceChange").unwrap();
+    assert_eq!(asked.prior.unwrap().msgpack, thing(r#"{"id": "i", "size": "1"}"#).unwrap().msgpack);
 }

@@ -136,6 +136,27 @@ async fn an_import_gives_inputs_that_keep_the_object_as_it_is() {
 
 #[tokio::test]
 #[ignore = "needs the peers: run scripts/test-peers"]
+async fn a_type_with_no_import_says_so_and_can_be_deleted_from_its_plan_and_an_id() {
+    for (package, type_name, inputs) in
+        [("null", "null_resource", "{}"), ("local", "local_file", r#"{"filename": "a", "content": "b"}"#)]
+    {
+        let bench = Bench::new(package).await;
+        let error = bench.provider.import(ImportRequest::new(urn(type_name), "7"), &bench.call).await.unwrap_err();
+        assert_eq!(error.kind(), ProviderErrorKind::Unsupported, "{error}");
+
+        let planned = bench.plan(type_name, &map(inputs), None).await.unwrap().state;
+        let by_hand = stepwright::Object::new("7", planned.filtered(|_, value| !value.is_unknown()));
+        let upgraded = bench.upgrade(type_name, &by_hand).await.unwrap().unwrap().object;
+        assert_eq!(upgraded.outputs["id"], "7".into());
+        bench.delete(type_name, &by_hand).await.unwrap();
+    }
+    let random = Bench::new("random").await;
+    let error = random.provider.import(ImportRequest::new(urn("random_integer"), "x"), &random.call).await.unwrap_err();
+    assert_eq!(error.kind(), ProviderErrorKind::Failed, "a wrong id is another matter");
+}
+
+#[tokio::test]
+#[ignore = "needs the peers: run scripts/test-peers"]
 async fn one_connection_carries_many_calls_and_large_values() {
     let null = Arc::new(Bench::new("null").await);
     let mut creates = tokio::task::JoinSet::new();
