@@ -1,0 +1,1 @@
+test "$(find out -type f | wc -l)" = 1

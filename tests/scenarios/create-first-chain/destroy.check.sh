@@ -1,0 +1,1 @@
+test -z "$(find out -type f)"

@@ -1,0 +1,1 @@
+psql -c 'CREATE ROLE analyst LOGIN CONNECTION LIMIT 3'

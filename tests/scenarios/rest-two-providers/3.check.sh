@@ -1,0 +1,1 @@
+test "$(curl -s "$REST_API_URI/members")" = "[]"

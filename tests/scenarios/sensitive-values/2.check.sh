@@ -1,0 +1,4 @@
+test "$(wc -c < out/key)" = 32
+touch printed.log
+mkdir -p .stepwright
+test -z "$(grep -rlF "$(cut -d= -f2 out/env)" printed.log .stepwright)"
