@@ -1,0 +1,237 @@
+//! Running an outline: evaluating its items in order, and declaring its resources.
+//!
+//! A check is the same run without an engine, in which whatever the engine would give is unknown.
+
+mod declare;
+mod functions;
+mod options;
+mod term;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use stepwright::model::Tag;
+use stepwright::{Context, Error, Map, Output, Path, Resource, Value};
+
+use self::functions::Files;
+pub(crate) use self::functions::Function;
+use self::term::{Budget, Numerals, Term};
+use crate::config::{self, Given};
+use crate::outline::{Body, Config, Expr, Field, Form, Item, Outline, Role};
+use crate::problem::Faults;
+use crate::scalar::Literal;
+use crate::source::Span;
+
+pub(crate) struct Evaluator<'a> {
+    outline: &'a Outline,
+    /// `None` on loading, when any key may yet be given any value.
+    given: Option<&'a Given>,
+    /// `None` in a check.
+    cx: Option<&'a Context>,
+    faults: &'a mut Faults,
+    /// By item: the value of a config entry or a variable, or the outputs of what is declared.
+    terms: Vec<Term>,
+    handles: Vec<Option<Resource>>,
+    /// The default providers' settings, by package.
+    settings: BTreeMap<Arc<str>, Map>,
+    budget: Arc<Budget>,
+}
+
+impl<'a> Evaluator<'a> {
+    pub(crate) fn new(
+        outline: &'a Outline,
+        given: Option<&'a Given>,
+        cx: Option<&'a Context>,
+        faults: &'a mut Faults,
+    ) -> Self {
+        let count = outline.items.len();
+        let (terms, handles) = (vec![Term::unknown(); count], vec![None; count]);
+        let settings = given.map(|given| given.settings.clone()).unwrap_or_default();
+        Evaluator { outline, given, cx, faults, terms, handles, settings, budget: Arc::default() }
+    }
+
+    /// Notes every fault that needs no engine to be found.
+    pub(crate) fn check(outline: &Outline, order: &[usize], given: Option<&Given>, faults: &mut Faults) {
+        Evaluator::new(outline, given, None, faults).run(order).expect("only the engine refuses a declaration");
+    }
+
+    /// After a fault, it declares nothing more and goes on as a check.
+    pub(crate) fn run(mut self, order: &[usize]) -> Result<(), Error> {
+        let outline = self.outline;
+        if let Some(cx) = self.cx {
+            for (package, plugin) in &outline.plugins {
+                cx.require(package, plugin.source.as_deref(), plugin.version.as_deref());
+            }
+            for (package, settings) in &self.settings {
+                cx.conceal(&settings.clone().into());
+                cx.default_settings(package, settings.clone());
+            }
+        }
+        for &index in order {
+            let item = &outline.items[index];
+            self.terms[index] = match &item.body {
+                Body::Config(config) => self.config(index, item, config),
+                Body::Variable(value) => self.term(value),
+                Body::Declared(declared) => self.declare(index, declared)?,
+            };
+        }
+        let outputs = self.outputs(&outline.outputs);
+        let Some(cx) = self.live() else { return Ok(()) };
+        for (index, declared) in outline.declared() {
+            if let (Role::Component(members), Some(handle)) = (&declared.role, &self.handles[index]) {
+                cx.register_outputs(handle, members.iter().map(|(name, it)| (name.clone(), self.terms[*it].output())))?;
+            }
+        }
+        outputs.into_iter().for_each(|(name, output)| cx.export(&*name, output));
+        Ok(())
+    }
+
+    fn live(&self) -> Option<&'a Context> {
+        self.cx.filter(|_| self.faults.is_empty())
+    }
+
+    fn config(&mut self, index: usize, item: &Item, config: &Config) -> Term {
+        let name = &item.name;
+        let (term, span, origin) = match (self.given.and_then(|given| given.values.get(&index)), &config.default) {
+            (Some(value), _) => (Term::from(value), item.span, "the value given for"),
+            (None, Some(default)) => (self.term(default), default.span, "the default of"),
+            (None, None) => {
+                if self.given.is_some() {
+                    self.faults
+                        .add(item.span, format!("`{name}` has no default; give it with `--config {name}=VALUE`"));
+                }
+                (Term::unknown(), item.span, "")
+            }
+        };
+        let numerals = if config.kind.settles_numerals() { Numerals::AsText } else { Numerals::Kept };
+        let (kind, secret, whose) = (config.kind.clone(), config.secret, format!("{origin} `{name}`"));
+        let convert = move |values: &[Value]| {
+            Ok(kind.convert(&values[0]).map_err(|fault| format!("{whose}: {fault}"))?.secret_if(secret))
+        };
+        let term = self.combine(span, vec![term], numerals, convert);
+        self.conceal(&term);
+        if let Some((package, setting)) = config::setting(name) {
+            self.set_default(package, setting, &term, span);
+        }
+        if self.given.is_some() { term } else { Term::unknown() }
+    }
+
+    fn set_default(&mut self, package: &str, setting: &str, term: &Term, span: Span) {
+        let Some(value) = term.known() else {
+            let advice = "give it to a provider marked `defaultProvider` instead";
+            return self.faults.add(span, format!("a setting in `config` cannot come from a resource; {advice}"));
+        };
+        let settings = self.settings.entry(package.into()).or_default();
+        *settings = settings.with(setting, value);
+        if let Some(cx) = self.cx {
+            cx.default_settings(package, settings.clone());
+        }
+    }
+
+    fn conceal(&self, term: &Term) {
+        if let (Some(cx), Some(value)) = (self.cx, term.known()) {
+            cx.conceal(value);
+        }
+    }
+
+    fn outputs(&mut self, fields: &[Field]) -> Vec<(Arc<str>, Output)> {
+        fields.iter().map(|field| (field.key.clone(), self.term(&field.value).output())).collect()
+    }
+
+    fn terms<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>) -> Vec<Term> {
+        exprs.into_iter().map(|expr| self.term(expr)).collect()
+    }
+
+    fn term(&mut self, expr: &Expr) -> Term {
+        let of_run =
+            |text: fn(&Context) -> String| self.cx.map_or(Term::unknown(), |cx| Term::from(&Literal::of(text(cx))));
+        match &expr.form {
+            Form::Literal(literal) => literal.into(),
+            Form::Invalid => Term::unknown(),
+            Form::Stack => of_run(|cx| cx.stack().name().into()),
+            Form::Folder => of_run(|cx| {
+                let folder = std::path::absolute(cx.folder()).unwrap_or_else(|_| cx.folder().into());
+                folder.components().collect::<std::path::PathBuf>().display().to_string()
+            }),
+            Form::Reference(target, path) => match self.outline.declared_behind(expr) {
+                Some((index, path)) => self.part_of_declared(index, path, expr.span),
+                None => self.part_of_value(*target, path, expr.span),
+            },
+            Form::List(items) => {
+                let items = self.terms(items);
+                self.combine(expr.span, items, Numerals::Kept, |items| Ok(Value::list(items)))
+            }
+            Form::Map(fields) => {
+                let keys: Arc<[Arc<str>]> = fields.iter().map(|field| field.key.clone()).collect();
+                let values = self.terms(fields.iter().map(|field| &field.value));
+                let zip = move |values: &[Value]| Ok(keys.iter().cloned().zip(values).collect::<Map>().into());
+                self.combine(expr.span, values, Numerals::Kept, zip)
+            }
+            Form::Template(parts) => {
+                let terms = self.terms(parts);
+                let mut sound = true;
+                for (part, value) in parts.iter().zip(&terms).filter_map(|(part, term)| Some((part, term.so_far()?))) {
+                    sound &= self.faults.ok(part.span, functions::in_text(value)).is_some();
+                }
+                if sound {
+                    self.combine(expr.span, terms, Numerals::AsText, functions::concatenate)
+                } else {
+                    Term::unknown()
+                }
+            }
+            Form::Call(function, arguments) => self.call(*function, arguments, expr.span),
+        }
+    }
+
+    fn call(&mut self, function: Function, arguments: &[Expr], span: Span) -> Term {
+        let arguments = self.terms(arguments);
+        let may_be_unmade = arguments.iter().any(|argument| argument.known().is_none());
+        let files = self.cx.filter(|_| function == Function::ReadFile);
+        let files =
+            files.map(|cx| Files { folder: cx.folder().into(), may_be_unmade: may_be_unmade && cx.is_preview() });
+        let term =
+            self.combine(span, arguments, function.numerals(), move |values| function.call(values, files.as_ref()));
+        if function == Function::Secret {
+            self.conceal(&term);
+        }
+        term
+    }
+
+    fn part_of_value(&mut self, index: usize, path: &Path, span: Span) -> Term {
+        let whole = self.terms[index].clone();
+        if path.segments().is_empty() {
+            return whole;
+        }
+        let (name, path) = (self.outline.items[index].name.clone(), path.clone());
+        self.combine(span, vec![whole], Numerals::Kept, move |values| functions::part(&name, &values[0], &path))
+    }
+
+    fn part_of_declared(&mut self, index: usize, path: Path, span: Span) -> Term {
+        let Some(declared) = self.outline.items[index].declared() else { return Term::unknown() };
+        let part =
+            |path: Path| Term::pending(self.cx.map_or(Value::Unknown.into(), |_| self.terms[index].output().at(path)));
+        let urn = self.handles[index].as_ref().map_or(Value::Unknown, |handle| handle.urn().as_str().into());
+        match &declared.role {
+            Role::Invoke => part(path),
+            // Some Terraform types have an attribute of this name.
+            role if path.property() == Some("urn") && (declared.type_name.contains(':') || !role.needs_provider()) => {
+                Term::pending(urn.into())
+            }
+            _ if !path.segments().is_empty() => part(path),
+            role => {
+                let id = if role.needs_provider() { part(Path::key("id")) } else { Term::pending(Value::Null.into()) };
+                self.combine(span, vec![id], Numerals::AsText, move |id| {
+                    let fields = Map::new().with("urn", &urn).with("id", &id[0]);
+                    Ok(Value::tagged(Tag::Resource, fields.filtered(|_, value| !value.is_null())))
+                })
+            }
+        }
+    }
+
+    fn combine(&mut self, span: Span, inputs: Vec<Term>, numerals: Numerals, compute: impl term::Compute) -> Term {
+        if self.budget.is_spent() {
+            return Term::unknown();
+        }
+        self.faults.ok(span, Term::combine(&inputs, numerals, &self.budget, compute)).unwrap_or_else(Term::unknown)
+    }
+}

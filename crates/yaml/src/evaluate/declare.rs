@@ -1,0 +1,91 @@
+//! Handing one resource, or one call of `fn::invoke`, to the engine.
+
+use std::sync::Arc;
+
+use stepwright::{Context, Error, Output, Resource, ResourceBuilder, Value};
+
+use super::options::Choice;
+use super::{Evaluator, Numerals, Term};
+use crate::outline::{Declared, Expr, Field, Relation, Role};
+use crate::scalar;
+
+type Inputs = Vec<(Arc<str>, Output)>;
+
+impl Evaluator<'_> {
+    /// Gives its outputs.
+    pub(super) fn declare(&mut self, index: usize, declared: &Declared) -> Result<Term, Error> {
+        let mut inputs = self.outputs(&declared.inputs);
+        let is_default = self.outline.default_providers.get(declared.package()) == Some(&index);
+        if is_default {
+            inputs.extend(self.settings_for(declared));
+        }
+        let choices: Vec<Choice> = declared.options.iter().flat_map(|option| self.choices(option)).collect();
+        let id = if let Role::External(id) = &declared.role { Some(self.id(id)) } else { None };
+        let Some(cx) = self.live() else { return Ok(Term::pending(Value::Unknown.into())) };
+
+        let mut builder = match declared.role {
+            Role::Invoke => return self.invoke(cx, index, declared, inputs).map(Term::pending),
+            Role::Component(_) => cx.component(&declared.type_name, &declared.name),
+            _ => cx.resource(&declared.type_name, &declared.name),
+        };
+        builder = choices.into_iter().fold(builder.set_all(inputs), |builder, choice| choice.apply(builder));
+        builder = id.into_iter().fold(builder, ResourceBuilder::get);
+        builder = declared.version.as_deref().into_iter().fold(builder, ResourceBuilder::version);
+        builder = self.links(index).fold(builder, |builder, (relation, other)| match relation {
+            Relation::DependsOn => builder.depends_on(other),
+            Relation::Parent => builder.parent(other),
+            Relation::Provider => builder.provider(other),
+            Relation::DeletedWith => builder.deleted_with(other),
+        });
+        let handle = if is_default { builder.default_provider() } else { builder }.declare()?;
+        Ok(Term::pending(self.handles[index].insert(handle).outputs()))
+    }
+
+    fn invoke(&self, cx: &Context, index: usize, declared: &Declared, arguments: Inputs) -> Result<Output, Error> {
+        let mut builder = cx.invoke(&declared.type_name, &declared.name);
+        builder = arguments.into_iter().fold(builder, |builder, (name, value)| builder.set(name, value));
+        builder = declared.version.as_deref().into_iter().fold(builder, |builder, version| builder.version(version));
+        builder = self.links(index).fold(builder, |builder, (relation, other)| match relation {
+            Relation::Provider => builder.provider(other),
+            _ => builder.depends_on(other),
+        });
+        builder.declare()
+    }
+
+    fn links(&self, index: usize) -> impl Iterator<Item = (Relation, &Resource)> {
+        let handle = |target: usize| self.handles[target].as_ref().expect("a link's target is declared before it");
+        self.outline.items[index].links.iter().map(move |link| (link.relation, handle(link.target)))
+    }
+
+    /// The settings from the configuration, for a provider that is marked as the default.
+    fn settings_for(&mut self, provider: &Declared) -> Inputs {
+        let (package, mut added) = (provider.package(), Vec::new());
+        for (name, value) in self.settings.get(package).cloned().unwrap_or_default().iter() {
+            let Some(own) = Field::find(&provider.inputs, name) else {
+                added.push((name.clone(), value.into()));
+                continue;
+            };
+            if self.given.is_some() && self.term(&own.value).known() != Some(value) {
+                self.faults.add(own.span, format!("the config key `{package}:{name}` sets this too, to another value"));
+            }
+        }
+        added
+    }
+
+    fn choices(&mut self, option: &Field) -> Vec<Choice> {
+        let term = self.term(&option.value);
+        let needed_early =
+            || format!("`{}` is needed before anything runs, so it cannot come from a resource", option.key);
+        let value = self.faults.ok(option.value.span, term.known().ok_or_else(needed_early));
+        value.map_or_else(Vec::new, |value| Choice::all_of(option, value, self.faults))
+    }
+
+    fn id(&mut self, id: &Expr) -> Output {
+        let as_text = |values: &[Value]| match &values[0] {
+            id if id.is_unknown() => Ok(id.clone()),
+            id => Ok(Value::from(scalar::text(id)?).secret_if(id.is_secret())),
+        };
+        let term = self.term(id);
+        self.combine(id.span, vec![term], Numerals::AsText, as_text).output()
+    }
+}

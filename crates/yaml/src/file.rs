@@ -1,0 +1,164 @@
+//! A program file that has been read and checked.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use stepwright::provider::Package;
+use stepwright::{BoxError, Context, Diagnostic, Map, Program, Urn};
+
+use crate::config::{self, Given};
+use crate::evaluate::Evaluator;
+use crate::outline::{Field, Outline};
+use crate::problem::Faults;
+use crate::source::{Source, Span};
+use crate::{LoadError, Problem, Project, order, tree};
+
+const FILE_NAMES: [&str; 4] = ["Stepwright.yaml", "Stepwright.yml", "Pulumi.yaml", "Pulumi.yml"];
+
+/// A YAML program that is sound, as far as can be told without providers. Cheap to clone.
+///
+/// ```
+/// # use stepwright_yaml::ProgramFile;
+/// let text = "name: demo\nvariables: {colour: red}\noutputs:\n  paint: ${color}";
+/// let error = ProgramFile::parse(text, "demo.yaml").unwrap_err();
+/// assert_eq!(error.to_string(), "demo.yaml:4:10: unknown reference `color`; did you mean `colour`?");
+/// ```
+#[derive(Clone)]
+pub struct ProgramFile(Arc<Loaded>);
+
+struct Loaded {
+    source: Source,
+    outline: Outline,
+    order: Vec<usize>,
+    /// Where a key that is given but not declared is reported.
+    config_span: Span,
+    /// The items with each name that the engine knows.
+    by_name: OnceLock<HashMap<Arc<str>, Vec<usize>>>,
+}
+
+impl ProgramFile {
+    /// The program file in a folder: `Stepwright.yaml`, else `Pulumi.yaml`, each also as `.yml`.
+    pub fn find(folder: &Path) -> Option<PathBuf> {
+        FILE_NAMES.iter().map(|name| folder.join(name)).find(|path| path.is_file())
+    }
+
+    /// Reads a file's `name` and `runtime`, whatever is wrong with the rest of it.
+    pub fn project_of(path: &Path) -> Result<Project, LoadError> {
+        Project::load(path)
+    }
+
+    /// Reads and checks a file.
+    pub fn load(path: &Path) -> Result<ProgramFile, LoadError> {
+        let source = Source::read(path).and_then(|(bytes, name)| Source::decode(&bytes, &name))?;
+        ProgramFile::check(source)
+    }
+
+    /// Checks a program's text. Problems are said to be in `file_name`.
+    pub fn parse(text: &str, file_name: &str) -> Result<ProgramFile, LoadError> {
+        ProgramFile::check(Source::new(text, file_name)?)
+    }
+
+    fn check(mut source: Source) -> Result<ProgramFile, LoadError> {
+        let (root, mut faults) = tree::parse(&mut source)?;
+        let outline = Outline::read(&root, &mut faults);
+        let config_span = root.entry("config").or(root.entry("name")).map_or(Span::START, |entry| entry.span);
+        drop(root);
+        let order = order::of(&outline, &mut faults);
+        Evaluator::check(&outline, &order, None, &mut faults);
+        faults.finish(&source)?;
+        Ok(ProgramFile(Arc::new(Loaded { source, outline, order, config_span, by_name: OnceLock::new() })))
+    }
+
+    /// The project's name.
+    pub fn name(&self) -> &str {
+        &self.0.outline.project
+    }
+
+    /// Every package that is used or listed under `plugins`, once for each version that is asked for.
+    pub fn packages(&self, folder: &Path) -> Vec<Package> {
+        let outline = &self.0.outline;
+        let package = |(name, version): (&str, Option<&str>)| {
+            let mut package = Package::new(name, folder);
+            package.source = outline.plugins.get(name).and_then(|plugin| plugin.source.as_deref()).map(String::from);
+            package.version = version.map(String::from);
+            package
+        };
+        outline.packages().into_iter().map(package).collect()
+    }
+
+    /// Whether the file declares this config key secret.
+    pub fn config_is_secret(&self, key: &str) -> bool {
+        let key = config::own_key(self.name(), key);
+        self.0.outline.configs().any(|(item, config)| &*item.name == key && config.secret)
+    }
+
+    /// The program with this configuration. A string is converted to its key's declared type.
+    /// `PROJECT:key` means `key`, and `PACKAGE:setting` is a setting of that package's default provider.
+    pub fn program(&self, config: &Map) -> Result<Program, LoadError> {
+        let Loaded { source, outline, order, config_span, .. } = &*self.0;
+        let mut faults = Faults::default();
+        let given = Given::sort(outline, config, *config_span, &mut faults);
+        // Without configuration, loading has found all that there is to find.
+        if !config.is_empty() || outline.configs().next().is_some() {
+            Evaluator::check(outline, order, Some(&given), &mut faults);
+        }
+        faults.finish(source)?;
+        let file = self.clone();
+        Ok(stepwright::program(move |cx| std::future::ready(file.declare(&given, &cx))))
+    }
+
+    fn declare(&self, given: &Given, cx: &Context) -> Result<(), BoxError> {
+        let mut faults = Faults::default();
+        Evaluator::new(&self.0.outline, Some(given), Some(cx), &mut faults).run(&self.0.order)?;
+        Ok(faults.finish(&self.0.source)?)
+    }
+
+    /// A diagnostic of the engine, at the place of the resource, call, property or output that it
+    /// concerns; `None` if that is not in the file.
+    pub fn locate(&self, diagnostic: &Diagnostic) -> Option<Problem> {
+        let outline = &self.0.outline;
+        let place_in = |fields: &[Field]| Field::place_of(fields, diagnostic.property.as_ref()?);
+        let span = match &diagnostic.urn {
+            None => place_in(&outline.outputs)?,
+            Some(urn) => match self.item_of(urn) {
+                Some(index) => place_in(&outline.items[index].declared()?.inputs).unwrap_or(outline.items[index].span),
+                None => self.setting_of(urn, diagnostic.property.as_ref()?.property()?)?,
+            },
+        };
+        let subject = diagnostic.urn.iter().map(|urn| urn.name().to_owned());
+        let subject = subject.chain(diagnostic.property.iter().map(ToString::to_string));
+        let message = subject.chain([diagnostic.message.clone()]).collect::<Vec<_>>().join(": ");
+        Some(Problem::new(&self.0.source, span, diagnostic.severity, &message))
+    }
+
+    fn item_of(&self, urn: &Urn) -> Option<usize> {
+        let outline = &self.0.outline;
+        let by_name = self.0.by_name.get_or_init(|| {
+            let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+            outline.declared().for_each(|(index, it)| by_name.entry(it.name.clone()).or_default().push(index));
+            by_name
+        });
+        by_name.get(urn.name())?.iter().copied().find(|&index| outline.types(index).eq(urn.types().rsplit('$')))
+    }
+
+    /// The place in `config` of a default provider's setting.
+    fn setting_of(&self, provider: &Urn, setting: &str) -> Option<Span> {
+        let wanted = provider.is_provider().then(|| (stepwright::model::package_of(provider.type_name()), setting))?;
+        self.0
+            .outline
+            .configs()
+            .find(|(item, _)| config::setting(&item.name) == Some(wanted))
+            .map(|(item, _)| item.span)
+    }
+}
+
+impl fmt::Debug for ProgramFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ProgramFile")
+            .field("file", &self.0.source.name())
+            .field("name", &self.name())
+            .finish_non_exhaustive()
+    }
+}

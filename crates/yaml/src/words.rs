@@ -1,0 +1,108 @@
+//! The words of a program file, and help for those who mistype one.
+
+pub(crate) const SECTIONS: &[&str] = &[
+    "name",
+    "runtime",
+    "description",
+    "author",
+    "website",
+    "license",
+    "template",
+    "plugins",
+    "config",
+    "variables",
+    "resources",
+    "outputs",
+];
+pub(crate) const PLUGIN: &[&str] = &["source", "version"];
+pub(crate) const CONFIG: &[&str] = &["type", "items", "default", "value", "secret", "description"];
+pub(crate) const CONFIG_TYPES: &[&str] = &["string", "integer", "number", "boolean", "array", "object"];
+pub(crate) const RESOURCE: &[&str] =
+    &["type", "name", "properties", "options", "get", "defaultProvider", "component", "outputs"];
+pub(crate) const GET: &[&str] = &["id", "state"];
+pub(crate) const OPTIONS: &[&str] = &[
+    "dependsOn",
+    "parent",
+    "provider",
+    "providers",
+    "deletedWith",
+    "version",
+    "protect",
+    "deleteBeforeReplace",
+    "retainOnDelete",
+    "ignoreChanges",
+    "replaceOnChanges",
+    "aliases",
+    "import",
+    "customTimeouts",
+    "additionalSecretOutputs",
+];
+pub(crate) const TIMEOUTS: &[&str] = &["create", "update", "delete"];
+pub(crate) const FUNCTIONS: &[&str] = &[
+    "fn::invoke",
+    "fn::secret",
+    "fn::toJSON",
+    "fn::toBase64",
+    "fn::fromBase64",
+    "fn::join",
+    "fn::split",
+    "fn::select",
+    "fn::readFile",
+];
+pub(crate) const INVOKE: &[&str] = &["function", "arguments", "options", "return"];
+pub(crate) const INVOKE_OPTIONS: &[&str] = &["dependsOn", "provider", "version"];
+
+/// Longer words are not compared, which takes time by the square of their length.
+const MAX_COMPARED: usize = 200;
+const MAX_LISTED: usize = 20;
+
+/// The choice that `written` is likeliest a slip for.
+pub(crate) fn closest<'a>(written: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let written = written.to_lowercase();
+    let most = (written.chars().count() / 3).clamp(1, 3);
+    let near = |choice: &&str| written.len() <= MAX_COMPARED && choice.len().abs_diff(written.len()) <= most * 2;
+    let scored = choices.into_iter().filter(near).map(|it| (strsim::osa_distance(&written, &it.to_lowercase()), it));
+    scored.min().filter(|(distance, _)| *distance <= most).map(|(_, choice)| choice)
+}
+
+/// Says that `written` is not a `what`, with the likely choice or else the first few.
+pub(crate) fn unknown(what: &str, written: &str, choices: &[&str]) -> String {
+    let advice = match closest(written, choices.iter().copied()) {
+        Some(choice) => format!("did you mean `{choice}`?"),
+        None if choices.is_empty() => "there are none".into(),
+        None if choices.len() > MAX_LISTED => format!("expected one such as `{}`", choices[..MAX_LISTED].join("`, `")),
+        None => format!("expected one of `{}`", choices.join("`, `")),
+    };
+    format!("unknown {what} `{written}`; {advice}")
+}
+
+#[cfg(test)]
+mod tests {
+    use stepwright::Value;
+
+    use super::*;
+
+    #[test]
+    fn the_schema_lists_the_words_that_the_parser_knows() {
+        let schema = Value::from_json(crate::JSON_SCHEMA).unwrap();
+        let at = |path: &str| schema.at(&path.parse().unwrap()).unwrap_or_else(|| panic!("no {path}"));
+        let parts = [
+            ("program", SECTIONS),
+            ("plugin", PLUGIN),
+            ("configEntry", CONFIG),
+            ("resource", RESOURCE),
+            ("get", GET),
+            ("options", OPTIONS),
+            ("timeouts", TIMEOUTS),
+            ("function", FUNCTIONS),
+            ("invoke", INVOKE),
+            ("invokeOptions", INVOKE_OPTIONS),
+        ];
+        for (name, words) in parts {
+            let keys = at(&format!("definitions.{name}.properties"));
+            assert_eq!(Value::set(keys.as_map().unwrap().keys().cloned()), Value::set(words.to_vec()), "{name}");
+            assert_eq!(at(&format!("definitions.{name}.additionalProperties")), false.into(), "{name}");
+        }
+        assert_eq!(at("definitions.configType.anyOf[0].enum"), Value::list(CONFIG_TYPES.to_vec()));
+    }
+}
