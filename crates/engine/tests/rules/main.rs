@@ -12,6 +12,7 @@ mod deletes;
 mod edits;
 mod embedding;
 mod failures;
+mod fixtures;
 mod formats;
 mod imports;
 mod names;
