@@ -9,8 +9,9 @@ use crate::scenario::{Label, Node, Round, Scenario, Trait, Way};
 
 pub(crate) fn scenario(seed: u64) -> Scenario {
     let mut random = Rng::with_seed(seed);
-    // Each seed leaves some features out, so that the rest meet each other more often.
-    let mut maker = Maker { features: random.u64(..) | random.u64(..), random, nodes: Vec::new(), labels: 'a'..='z' };
+    // Each seed leaves some features out and favours others, so that rare ones meet each other.
+    let tastes = [(); 4].map(|()| [(); 16].map(|()| [0, 1, 1, 1, 6][random.usize(..5)]));
+    let mut maker = Maker { tastes, random, nodes: Vec::new(), labels: 'a'..='z' };
     (0..maker.random.usize(3..=6)).for_each(|_| maker.add());
     let keeps_recovery_files = seed.is_multiple_of(50);
     let mut rounds: Vec<Round> = Vec::new();
@@ -28,7 +29,7 @@ pub(crate) fn scenario(seed: u64) -> Scenario {
 
 struct Maker {
     random: Rng,
-    features: u64,
+    tastes: [[u32; 16]; 4],
     nodes: Vec<Node>,
     labels: std::ops::RangeInclusive<Label>,
 }
@@ -52,14 +53,11 @@ impl Maker {
     fn add(&mut self) {
         let Some(label) = self.labels.next() else { return };
         let kinds = [Trait::Component, Trait::Provider, Trait::GetsForeign, Trait::Imports];
-        let kind = self.random.usize(..16);
-        let traits = kinds.get(kind).filter(|_| self.features >> (60 + kind) & 1 == 1).into_iter().copied().collect();
+        let plain = [(6, Trait::Value(0)), (6, Trait::Fixed(0)), (6, Trait::PrefersDeleteFirst)];
+        let traits = Vec::from_iter(self.draw(0, &[&plain[..], &kinds.map(|kind| (1, kind))].concat()));
         let place = if self.one_in(4) { self.random.usize(..=self.nodes.len()) } else { self.nodes.len() };
         self.nodes.insert(place, Node { label, traits });
-        (0..self.random.usize(1..=6)).for_each(|_| self.give_trait(place));
-        self.nodes[place]
-            .traits
-            .extend((self.random.u64(..4) < self.features >> 40 & 3).then_some(Trait::PrefersDeleteFirst));
+        (0..self.random.usize(1..=5)).for_each(|_| self.give_trait(place));
     }
 
     fn give_trait(&mut self, place: usize) {
@@ -83,17 +81,17 @@ impl Maker {
             (1, IgnoresValue),
             (2, ReplacedOn(self.pick(["value", "uses"]))),
         ];
-        if let Some(given) = self.draw(&weighted, 0) {
+        if let Some(given) = self.draw(1, &weighted) {
             self.set(place, given);
         }
     }
 
-    /// One of these by its weight, unless this seed leaves it out.
-    fn draw<T: Copy>(&mut self, weighted: &[(u32, T)], first_feature: usize) -> Option<T> {
-        let mut left = self.random.u32(..weighted.iter().map(|(weight, _)| weight).sum::<u32>());
-        let place =
-            weighted.iter().position(|(weight, _)| left.checked_sub(*weight).map(|rest| left = rest).is_none())?;
-        (self.features >> (first_feature + place) & 1 == 1).then_some(weighted[place].1)
+    /// One of these, by its weight and this seed's taste for it. `table` tells one list from another.
+    fn draw<T: Copy>(&mut self, table: usize, weighted: &[(u32, T)]) -> Option<T> {
+        let weights = weighted.iter().zip(&self.tastes[table]).map(|((weight, _), taste)| weight * taste);
+        let mut left = self.random.choice(0..weights.clone().sum::<u32>())?;
+        let place = weights.take_while(|weight| left.checked_sub(*weight).map(|rest| left = rest).is_some()).count();
+        Some(weighted[place].1)
     }
 
     fn set(&mut self, place: usize, given: Trait) {
@@ -128,7 +126,7 @@ impl Maker {
             }
             _ => {
                 let kinds = [Trait::GetsOwn, Trait::GetsForeign, Trait::Imports, Trait::Component];
-                let kind = self.draw(&kinds.map(|kind| (1, kind)), 16);
+                let kind = self.draw(2, &kinds.map(|kind| (1, kind)));
                 self.nodes[place].traits.extend(kind);
             }
         }
@@ -163,7 +161,7 @@ impl Maker {
                 (2, Drift(label)),
                 (2, Vanish(label)),
             ];
-            let way = self.draw(&weighted, 20);
+            let way = self.draw(3, &weighted);
             ways.extend(way);
             ways.extend(matches!(way, Some(Spoil(..))).then_some(Spoil(label, Method::Create, fault)));
         }

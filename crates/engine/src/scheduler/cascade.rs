@@ -5,14 +5,14 @@
 //! without a pause, so what it claims is true of a single moment.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use stepwright_model::{Entry, Key, Kind, Op, Status, Urn};
 
 use super::Scheduler;
 use super::graph::{Id, Need};
 use crate::plan::Expected;
-use crate::program::Registered;
+use crate::program::{Output, Registered, Role};
 use crate::worker::{Cause, Deletion, Probe, Stage, Task, is_tied};
 use crate::{Diagnostic, ErrorKind, StepStatus};
 
@@ -55,7 +55,7 @@ pub(super) struct Probes {
     /// What each replaced entry is planned to become.
     planned: HashMap<Key, Registered>,
     /// The URN that the preview gave each entry.
-    previewed: Option<HashMap<Key, Urn>>,
+    previewed: OnceLock<HashMap<Key, Urn>>,
 }
 
 impl Probes {
@@ -171,25 +171,42 @@ impl Scheduler {
         // Whatever ties it, its own change may be a delete-first replacement too.
         let may_go_first =
             session.plan().is_none() && entry.kind == Kind::Managed && self.declared.claims.contains_key(&entry.key);
+        let registration = self.declared.claims.get(&entry.key).and_then(|id| self.graph[*id].registration());
+        let reads_it = |id: &Output| id.as_constant().is_none_or(|id| id.equivalent(&entry.object.id));
+        let is_read = registration.is_some_and(|it| matches!(&it.declaration.role, Role::External(id) if reads_it(id)));
         match (session.plan(), self.previewed(entry.key)) {
-            (Some(_), Some(expected)) => {
-                let joins = expected.op == Op::Replace
-                    && (expected.delete_first || is_tied(entry, expected.forcing.as_deref(), member));
+            (Some(plan), Some(expected)) => {
+                // A read or an import may take its place too, and then the plan deletes it.
+                let goes = expected.op == Op::Replace || plan.promises().deletes.contains(&entry.key);
+                let joins = goes && (expected.delete_first || is_tied(entry, expected.forcing.as_deref(), member));
                 if joins { Verdict::Joins(Fate::Replaced) } else { Verdict::Stays }
             }
             (Some(plan), None) if !plan.promises().deletes.contains(&entry.key) && (is_property || is_bound) => {
                 Verdict::Forbids(format!("{}, which uses it, could not be previewed", entry.urn.name()))
             }
+            // The program may be giving up this very object, to read it from now on.
+            _ if is_read && entry.edges.deleted_with == Some(member) => {
+                Verdict::Forbids(format!("that would also delete {}, which is to be read", entry.urn.name()))
+            }
+            _ if is_read => Verdict::Stays,
             _ if is_bound => Verdict::Joins(Fate::Replaced),
             _ if is_property || may_go_first => self.probe(cascade, entry, member),
             _ => Verdict::Stays,
         }
     }
 
-    fn previewed(&mut self, key: Key) -> Option<&Expected> {
+    /// What the preview showed for the registration that names this entry.
+    pub(super) fn previewed(&self, key: Key) -> Option<&Expected> {
         let resources = &self.session.plan()?.promises().resources;
-        let index = || resources.iter().filter_map(|(urn, expected)| Some((expected.old?, urn.clone()))).collect();
-        resources.get(self.probes.previewed.get_or_insert_with(index).get(&key)?)
+        let index = || {
+            let named = resources.iter().flat_map(|(urn, expected)| {
+                // After an import, the promise is about the imported entry and not the one that it displaces.
+                let displaced = expected.import.and_then(|_| self.stored_under(urn, &expected.links.aliases).0);
+                expected.old.into_iter().chain(displaced).map(|key| (key, urn.clone()))
+            });
+            named.collect()
+        };
+        resources.get(self.probes.previewed.get_or_init(index).get(&key)?)
     }
 
     fn probe(&mut self, cascade: &mut Cascade, entry: &Arc<Entry>, member: Key) -> Verdict {

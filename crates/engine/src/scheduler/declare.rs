@@ -94,7 +94,8 @@ impl Scheduler {
     fn declare(&mut self, declaration: Arc<Declaration>, completion: Completion) {
         let session = self.session.clone();
         let (base, urn) = (session.base(), declaration.urn());
-        let (old, creating) = self.look_up(&declaration);
+        let (old, creating) =
+            declaration.role.kind().map(|_| self.stored_under(urn, &declaration.aliases)).unwrap_or_default();
         let (old, creating) =
             (old.and_then(|key| base.get(key)).map(|old| &**old), creating.and_then(|key| base.get(key)));
         let standing = self.rival(old).map_or(Ok(()), Err).and_then(|()| self.standing(&declaration, old));
@@ -147,14 +148,10 @@ impl Scheduler {
     }
 
     /// The current entry and the pending create under its own URN, or else under its first alias that has one.
-    fn look_up(&self, declaration: &Declaration) -> (Option<Key>, Option<Key>) {
-        let urn = declaration.urn();
+    pub(super) fn stored_under(&self, urn: &Urn, aliases: &[Urn]) -> (Option<Key>, Option<Key>) {
         let is_alike =
             |alias: &&Urn| !(alias.is_provider() || urn.is_provider()) || alias.type_name() == urn.type_name();
-        let mut urns = [urn]
-            .into_iter()
-            .chain(declaration.aliases.iter().filter(is_alike))
-            .filter(|_| declaration.role.kind().is_some());
+        let mut urns = [urn].into_iter().chain(aliases.iter().filter(is_alike));
         urns.find_map(|urn| self.declared.stored.get(urn).copied()).unwrap_or_default()
     }
 

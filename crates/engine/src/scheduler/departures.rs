@@ -161,7 +161,8 @@ impl Scheduler {
     pub(super) fn is_known_to_leave(&self, entry: &Entry, claim: Option<Id>) -> bool {
         let is_doomed = entry.status == Status::Doomed;
         match self.session.plan().map(|plan| plan.promises()) {
-            _ if claim.is_some() && !is_doomed => false,
+            // The plan also deletes what it replaces create-first, which the program may not have declared yet.
+            _ if !is_doomed && (claim.is_some() || self.previewed(entry.key).is_some()) => false,
             Some(promises) => {
                 promises.deletes.contains(&entry.key) && (is_doomed || !promises.incomplete || self.declared.is_whole)
             }
