@@ -5,12 +5,13 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use stepwright::model::package_of;
 use stepwright::provider::Package;
 use stepwright::{BoxError, Context, Diagnostic, Map, Program, Urn};
 
 use crate::config::{self, Given};
 use crate::evaluate::Evaluator;
-use crate::outline::{Field, Outline};
+use crate::outline::{Field, Item, Outline};
 use crate::problem::Faults;
 use crate::source::{Source, Span};
 use crate::{LoadError, Problem, Project, order, tree};
@@ -124,7 +125,7 @@ impl ProgramFile {
             None => place_in(&outline.outputs)?,
             Some(urn) => match self.item_of(urn) {
                 Some(index) => place_in(&outline.items[index].declared()?.inputs).unwrap_or(outline.items[index].span),
-                None => self.setting_of(urn, diagnostic.property.as_ref()?.property()?)?,
+                None => self.default_provider(urn, diagnostic.property.as_ref().and_then(|path| path.property()))?,
             },
         };
         let subject = diagnostic.urn.iter().map(|urn| urn.name().to_owned());
@@ -143,14 +144,14 @@ impl ProgramFile {
         by_name.get(urn.name())?.iter().copied().find(|&index| outline.types(index).eq(urn.types().rsplit('$')))
     }
 
-    /// The place in `config` of a default provider's setting.
-    fn setting_of(&self, provider: &Urn, setting: &str) -> Option<Span> {
-        let wanted = provider.is_provider().then(|| (stepwright::model::package_of(provider.type_name()), setting))?;
-        self.0
-            .outline
-            .configs()
-            .find(|(item, _)| config::setting(&item.name) == Some(wanted))
-            .map(|(item, _)| item.span)
+    /// A provider that the file does not declare is at its setting in `config`, else at its first user.
+    fn default_provider(&self, urn: &Urn, setting: Option<&str>) -> Option<Span> {
+        let (outline, package) = (&self.0.outline, urn.is_provider().then(|| package_of(urn.type_name()))?);
+        let is_setting =
+            |item: &&Item| setting.is_some_and(|name| config::setting(&item.name) == Some((package, name)));
+        let first_user = || outline.declared().find(|(index, _)| outline.default_package(*index) == Some(package));
+        let item = outline.configs().map(|(item, _)| item).find(is_setting);
+        item.or_else(|| Some(&outline.items[first_user()?.0])).map(|item| item.span)
     }
 }
 

@@ -62,7 +62,7 @@ impl<'a> Builder<'a> {
     }
 
     /// The node that starts with this event, inside `depth` collections, and how many it nests itself.
-    fn node(&mut self, (event, span): (Event<'a>, Span), depth: usize) -> Result<(Node, usize), Fatal> {
+    fn node(&mut self, (event, mut span): (Event<'a>, Span), depth: usize) -> Result<(Node, usize), Fatal> {
         let nodes_before = self.nodes;
         let (shape, height, anchor) = match event {
             Event::Alias(anchor) => {
@@ -73,6 +73,9 @@ impl<'a> Builder<'a> {
             }
             Event::Scalar(text, style, anchor, tag) => {
                 self.admit(span, 1 + text.len() / limits::NODE_BYTES, depth)?;
+                if style == ScalarStyle::Literal {
+                    span = self.after_bar(&text, span).unwrap_or(span);
+                }
                 (Shape::Scalar(self.share(&text), self.style(&text, style, tag.as_deref(), span)), 0, anchor)
             }
             Event::SequenceStart(anchor, tag) => {
@@ -90,6 +93,13 @@ impl<'a> Builder<'a> {
             self.anchors.insert(anchor, Anchored { node: node.clone(), nodes: self.nodes - nodes_before, height });
         }
         Ok((node, height))
+    }
+
+    /// The place of a block of lines, from its text on. The parser's starts at the `|`.
+    fn after_bar(&self, text: &str, span: Span) -> Option<Span> {
+        let (line, first) = (span.line + 1..).zip(text.lines()).find(|(_, line)| !line.is_empty())?;
+        let indentation = self.source.line(line)?.strip_suffix(first)?;
+        Some(Span { line, column: indentation.len() as u32, ..span })
     }
 
     fn admit(&mut self, span: Span, nodes: usize, depth: usize) -> Result<(), Fatal> {

@@ -1,0 +1,78 @@
+use stepwright_yaml::ProgramFile;
+
+use crate::refusal;
+
+fn rendered(body: &str) -> String {
+    let error = ProgramFile::parse(&format!("name: demo\n{body}"), "demo.yaml").unwrap_err();
+    error.problems().iter().map(|problem| problem.render(false)).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn all_problems_are_rendered_at_once() {
+    insta::assert_snapshot!(rendered(
+        r#"variables:
+  é: "é ${pte.id}"
+  a: ${b}
+  b: ${a}
+  j: {fn::jion: [a, b]}
+  s: {fn::select: [2, ["${pet.id}"]]}
+  script: |
+    cd /
+    echo é ${HOME}
+resources:
+  pet:
+    type: echo_thing
+    options: {protcet: true, dependsOn: [a], retainOnDelete: 3, customTimeouts: {create: 5}}
+  j: {type: echo_thing, properties: {x: "a ${pet}", x: 2}}
+"#
+    ));
+}
+
+#[test]
+fn usual_slips_are_named() {
+    let cases = [
+        ("outputs: {a: ${x}}", "2:14: inside `{...}`"),
+        ("outputs:\n  a: [b, c-${x.y}]", "3:12: inside `{...}`"),
+        ("outputs:\n\ta: b", "3:1: this line is indented with a tab"),
+        ("outputs:\n  a: b\n\tc: d", "4:1: this line is indented with a tab"),
+        ("---\nname: other", "2:1: a second document"),
+        ("outputs: {[a]: b}", "a key cannot be a list"),
+        ("outputs: {a: !Ref b}", "the tag on this value"),
+        ("outputs: &a {b: *a}", "inside its own anchor"),
+        ("variables: {a.b: 1, c: '${a.b}'}", "written `${[\"a.b\"]}`"),
+        ("variables: {a: {size: 1}, c: '${a.sise}'}", "did you mean `size`?"),
+        ("resources: {a: {type: x_y, get: }}", "`get` needs an `id`"),
+        ("resources: {a: {type: x_y, protect: true}}", "belongs under `options`"),
+        ("resources: {a: {type: x_y}, b: {type: x_y, name: a}}", "duplicate name `a`"),
+        ("resources: {a: {type: x_y, options: {parent: '${a}'}}}", "a cycle"),
+        ("resources: {a: {type: x_y}, b: {type: x_y, options: {import: '${a.id}'}}}", "cannot come from a resource"),
+        (
+            "resources: {a: {type: 'pulumi:providers:z'}, b: {type: x_y, options: {provider: '${a}'}}}",
+            "needs one of `x`",
+        ),
+        ("config: {a: {type: integer, default: 1.5}}", "expected an integer"),
+    ];
+    for (body, expected) in cases {
+        assert!(refusal(body).contains(expected), "{body}: {}", refusal(body));
+    }
+}
+
+#[test]
+fn no_problem_shows_a_secret_or_a_control_character() {
+    let bodies = [
+        "outputs: {a: {fn::secret: hunter2}, b: '${typo}'}",
+        "outputs: {a: {fn::secert: hunter2}}",
+        "outputs:\n  a:\n    fn::secret: |\n      x\n      ${hunter2}",
+        "outputs:\n  a:\n    fn::secret:\n      hunter2: [}",
+        "x-a: &a hunter2\nconfig: {a: {type: integer, secret: yes, default: *a}}",
+        "config:\n  a:\n    secret: true\n    default: x\n    default: hunter2",
+        "\"\\e[31m\": \u{1b}[31m\u{9b}",
+    ];
+    for body in bodies {
+        let shown = rendered(body) + &refusal(body);
+        assert!(
+            shown.contains("demo.yaml:") && !shown.contains("hunter2") && !shown.contains(['\u{1b}', '\u{9b}']),
+            "{shown}"
+        );
+    }
+}
