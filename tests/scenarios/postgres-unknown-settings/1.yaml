@@ -1,0 +1,18 @@
+# One provider logs in as a role that another creates, so its settings are unknown and secret.
+name: postgres-unknown-settings
+resources:
+  password:
+    type: random_password
+    properties: {length: 16, special: false}
+  admin:
+    type: postgresql_role
+    properties: {name: tenant_admin, login: true, superuser: true, password: "${password.result}"}
+  tenant:
+    type: pulumi:providers:postgresql
+    properties: {username: "${admin.name}", password: "${admin.password}", database: postgres}
+  member:
+    type: postgresql_role
+    properties: {name: tenant_member, skip_reassign_owned: true}
+    options: {provider: "${tenant}"}
+outputs:
+  member: ${member.id}
