@@ -13,7 +13,6 @@ use std::sync::Arc;
 use stepwright::model::Tag;
 use stepwright::{Context, Error, Map, Output, Path, Resource, Value};
 
-use self::functions::Files;
 pub(crate) use self::functions::Function;
 use self::term::{Budget, Numerals, Term};
 use crate::config::{self, Given};
@@ -184,13 +183,14 @@ impl<'a> Evaluator<'a> {
     }
 
     fn call(&mut self, function: Function, arguments: &[Expr], span: Span) -> Term {
-        let arguments = self.terms(arguments);
-        let may_be_unmade = arguments.iter().any(|argument| argument.known().is_none());
-        let files = self.cx.filter(|_| function == Function::ReadFile);
-        let files =
-            files.map(|cx| Files { folder: cx.folder().into(), may_be_unmade: may_be_unmade && cx.is_preview() });
+        let reader = self.cx.filter(|_| function == Function::ReadFile);
+        let mut arguments = self.terms(arguments);
+        if let Some(cx) = reader {
+            arguments.iter_mut().for_each(|path| path.await_changes(cx));
+        }
+        let folder: Option<Arc<std::path::Path>> = reader.map(|cx| cx.folder().into());
         let term =
-            self.combine(span, arguments, function.numerals(), move |values| function.call(values, files.as_ref()));
+            self.combine(span, arguments, function.numerals(), move |values| function.call(values, folder.as_deref()));
         if function == Function::Secret {
             self.conceal(&term);
         }

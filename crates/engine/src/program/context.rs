@@ -124,6 +124,12 @@ impl Context {
         Ok(Some(value).filter(|value| !value.has_unknown()))
     }
 
+    /// `output`, but unknown in a preview while a resource that it is made from has a change pending.
+    /// For a value that is used to look at the world, such as the path of a file to read.
+    pub fn once_settled(&self, output: &Output) -> Output {
+        if self.0.preview && !output.sources().is_empty() { output.unless_changing() } else { output.clone() }
+    }
+
     /// Says that the program may declare more once it knows what it does not know now. The `up`
     /// that follows such a preview admits creates and updates that the preview did not show.
     pub fn mark_incomplete(&self) {

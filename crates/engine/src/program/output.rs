@@ -25,6 +25,8 @@ enum Lazy {
     Part(Resource, Path),
     /// Worked out elsewhere from these resources, by steps that we cannot repeat.
     Resolved(Value, Vec<Resource>),
+    /// Unknown while one of its sources has a change pending.
+    Settled(Output),
     Derived {
         inputs: Vec<Output>,
         sources: Vec<Resource>,
@@ -135,6 +137,10 @@ impl Output {
         }
     }
 
+    pub(super) fn unless_changing(&self) -> Output {
+        Lazy::Settled(self.clone()).into_output()
+    }
+
     fn then(&self, compute: impl Fn(&Value) -> Result<Value, BoxError> + Send + Sync + 'static) -> Output {
         Output::derive([self.clone()], move |values| compute(&values[0]))
     }
@@ -143,6 +149,7 @@ impl Output {
         let Form::Lazy(lazy) = &self.0 else { return &[] };
         match &**lazy {
             Lazy::Part(resource, _) => std::slice::from_ref(resource),
+            Lazy::Settled(output) => output.sources(),
             Lazy::Resolved(_, sources) | Lazy::Derived { sources, .. } => sources,
         }
     }
@@ -156,6 +163,8 @@ impl Output {
             Lazy::Part(resource, path) => part(resource, &view.look(resource), path),
             Lazy::Resolved(value, sources) if V::FINAL || sources.is_empty() => Ok(value.clone()),
             Lazy::Resolved(..) => Ok(Value::Unknown),
+            Lazy::Settled(output) if output.sources().iter().any(|it| view.look(it).changing) => Ok(Value::Unknown),
+            Lazy::Settled(output) => output.evaluate(view),
             Lazy::Derived { inputs, compute, memo, .. } => {
                 let work = || {
                     let values: Vec<Value> =

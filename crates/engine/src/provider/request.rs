@@ -185,7 +185,7 @@ pub struct ImportRequest {
     pub urn: Urn,
     /// The id: a string, which may be secret.
     pub id: Value,
-    /// For `get`: properties that help to find the object.
+    /// The inputs that the program gives, which may help to find the object.
     pub hints: Map,
 }
 

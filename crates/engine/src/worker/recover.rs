@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use stepwright_model::{Entry, Map, Object, Op, Status, Value};
+use stepwright_model::{Entry, Object, Op, Status, Value};
 use tokio::time::Instant;
 
 use super::apply::{Attempt, doom};
@@ -70,7 +70,7 @@ impl Worker<'_> {
         };
         let caller = Caller::new(session, self.urn, intent.edges.provider).await?;
         let mut entry = confirmed(intent);
-        let object = match caller.import(id, &Map::new()).await {
+        let object = match caller.import(id, &intent.inputs).await {
             Ok(seen) => {
                 seen.ok_or_else(|| Fault::invalid(format!("there is no {} with the id {id}", self.urn.type_name())))?
                     .found

@@ -1,6 +1,5 @@
 //! The functions. Each passes on secrecy and unknowns, and no error shows a secret.
 
-use std::io::ErrorKind;
 use std::sync::Arc;
 
 use base64::Engine as _;
@@ -38,14 +37,6 @@ const NAMES: [(&str, Function); 8] = [
     ("fn::readFile", Function::ReadFile),
 ];
 
-/// Where `fn::readFile` reads.
-#[derive(Clone)]
-pub(super) struct Files {
-    pub folder: Arc<std::path::Path>,
-    /// This is a preview, and the path comes from a resource that `up` may have yet to make.
-    pub may_be_unmade: bool,
-}
-
 impl Function {
     pub(crate) fn named(name: &str) -> Option<Function> {
         NAMES.iter().find_map(|(known, function)| (*known == name).then_some(*function))
@@ -70,7 +61,7 @@ impl Function {
     }
 
     /// Without `files`, as in a check, a file's content is unknown.
-    pub(super) fn call(self, arguments: &[Value], files: Option<&Files>) -> Computed {
+    pub(super) fn call(self, arguments: &[Value], folder: Option<&std::path::Path>) -> Computed {
         let first = &arguments[0];
         let result = match self {
             Function::Secret => return Ok(Value::secret(first)),
@@ -81,7 +72,7 @@ impl Function {
             _ if first.is_unknown() => Ok(Value::Unknown),
             Function::ToBase64 => to_base64(first),
             Function::FromBase64 => from_base64(first),
-            Function::ReadFile => read_file(first, files),
+            Function::ReadFile => read_file(first, folder),
         };
         let name = || NAMES.iter().find(|(_, function)| *function == self).map_or("", |(name, _)| name);
         let result = result.map_err(|fault| format!("{}: {fault}", name()))?;
@@ -193,12 +184,11 @@ fn from_base64(value: &Value) -> Computed {
     Ok(text_or_bytes(STANDARD.decode(unwrapped).map_err(|_| "this is not base64")?))
 }
 
-fn read_file(path: &Value, files: Option<&Files>) -> Computed {
+fn read_file(path: &Value, folder: Option<&std::path::Path>) -> Computed {
     let relative = scalar::text(path)?;
-    let Some(files) = files else { return Ok(Value::Unknown) };
-    match source::read_at_most(&files.folder.join(&*relative), limits::VALUE_BYTES) {
+    let Some(folder) = folder else { return Ok(Value::Unknown) };
+    match source::read_at_most(&folder.join(&*relative), limits::VALUE_BYTES) {
         Ok(bytes) => Ok(text_or_bytes(bytes)),
-        Err(error) if error.kind() == ErrorKind::NotFound && files.may_be_unmade => Ok(Value::Unknown),
         Err(error) => Err(format!("cannot read {path}: {error}")),
     }
 }

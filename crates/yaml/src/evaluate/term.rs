@@ -63,6 +63,11 @@ impl Term {
         self.written.clone()
     }
 
+    /// Makes it unknown in a preview while a resource that it comes from has a change pending.
+    pub(super) fn await_changes(&mut self, cx: &stepwright::Context) {
+        self.written = cx.once_settled(&self.written);
+    }
+
     /// The value, unless it waits for a resource.
     pub(super) fn known(&self) -> Option<&Value> {
         self.so_far().filter(|_| self.depth == 0)

@@ -117,10 +117,12 @@ async fn a_missing_file_changes_nothing_unless_its_path_comes_from_a_resource() 
     assert!(error.contains("demo.yaml:3:18: fn::readFile: cannot read \"a.txt\""), "{error}");
     assert_eq!(stack.snapshot().await.unwrap().entries().count(), 0);
 
+    std::fs::write(folder.path().join("a.txt"), "about to change").unwrap();
     let plan = stack.preview(&program("${pet.path}")).await.unwrap();
     assert!(plan.report().outputs["text"].is_unknown());
     std::fs::write(folder.path().join("a.txt"), "made").unwrap();
     assert_eq!(stack.up(&program("${pet.path}")).plan(plan).await.unwrap().outputs["text"], "made".into());
+    assert_eq!(stack.preview(&program("${pet.path}")).await.unwrap().report().outputs["text"], "made".into());
 }
 
 #[tokio::test]
