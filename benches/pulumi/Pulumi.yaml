@@ -1,0 +1,5 @@
+name: many
+description: As many random strings as `count` says, for timing the resource monitor.
+runtime: python
+config:
+  count: {type: integer, default: 5000}

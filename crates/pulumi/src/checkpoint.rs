@@ -1,0 +1,77 @@
+//! Pulumi checkpoints, version 3: a way in, and a way back.
+//!
+//! Both directions need no plugin, touch no file, and are all or nothing. What has no place in a
+//! snapshot is kept in its `origin` fields, so that a checkpoint exports with nothing lost. Where a
+//! secret is encrypted, they block for as long as it takes to derive the key.
+//!
+//! ```
+//! use stepwright_pulumi::checkpoint::{self, Secrets};
+//!
+//! let file = r#"{"version": 3, "deployment": {"resources": [
+//!     {"urn": "urn:pulumi:dev::shop::shop:web:Site::site", "custom": false, "type": "shop:web:Site"}
+//! ]}}"#;
+//! let snapshot = checkpoint::import(file, None)?.snapshot;
+//! assert_eq!(snapshot.named("site").count(), 1);
+//! let exported = checkpoint::export(&snapshot, "dev", "shop", Secrets::Shown)?;
+//! assert!(exported.text.contains("shop:web:Site"));
+//! # Ok::<(), stepwright_pulumi::Error>(())
+//! ```
+
+mod edges;
+mod export;
+mod fields;
+mod import;
+mod origin;
+mod render;
+mod secrets;
+
+use std::fmt;
+
+use stepwright::Snapshot;
+
+pub use export::export;
+pub use import::import;
+
+const VERSION: i64 = 3;
+
+/// A checkpoint, taken in.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Imported {
+    /// The state, under the checkpoint's own stack and project names.
+    pub snapshot: Snapshot,
+    /// What its user should know.
+    pub notices: Vec<String>,
+}
+
+/// A checkpoint, made.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Exported {
+    /// The file, for `pulumi stack import`.
+    pub text: String,
+    /// What its user should know, such as what Pulumi cannot use.
+    pub notices: Vec<String>,
+}
+
+impl fmt::Debug for Exported {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Exported").field("notices", &self.notices).finish_non_exhaustive()
+    }
+}
+
+/// How an export writes secrets.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub enum Secrets<'a> {
+    /// Encrypted with this passphrase. Without one, a state that has secrets is refused.
+    Encrypted(Option<&'a str>),
+    /// In plain text.
+    Shown,
+}
+
+impl fmt::Debug for Secrets<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if matches!(self, Secrets::Shown) { "Shown" } else { "Encrypted" })
+    }
+}

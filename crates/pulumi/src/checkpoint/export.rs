@@ -1,0 +1,126 @@
+//! From a snapshot to a checkpoint.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::UNIX_EPOCH;
+
+use serde::Serialize;
+use stepwright::model::{Entry, Status};
+use stepwright::{Map, Snapshot, Value};
+
+use super::origin::{Home, ORIGIN, restored};
+use super::render::{OPERATION, Renderer, time};
+use super::{Exported, Secrets, VERSION, secrets};
+use crate::error::{Error, Result};
+use crate::token::ROOT_TYPE;
+
+/// Writes the snapshot of a stack as `pulumi stack export` would.
+pub fn export(
+    snapshot: &Snapshot,
+    stack: &str,
+    project: &str,
+    secrets: Secrets<'_>,
+) -> std::result::Result<Exported, Error> {
+    let write = || {
+        snapshot.check().map_err(Error::new)?;
+        let has_secret_id = |entry: &&Arc<Entry>| entry.object.id.is_secret() || entry.options.import_id.is_secret();
+        if let (Secrets::Encrypted(_), Some(entry)) = (secrets, snapshot.entries().find(has_secret_id)) {
+            let name = entry.urn.name();
+            return Err(Error::new(format_args!(
+                "the id of {name} is secret, and Pulumi cannot encrypt one; pass --show-secrets"
+            )));
+        }
+        let deployment = secrets::closed(deployment(snapshot, Home { stack, project })?, secrets)?;
+        let file = File { version: VERSION, deployment: Json(&deployment) };
+        Ok(Exported {
+            text: serde_json::to_string_pretty(&file).map_err(Error::new)? + "\n",
+            notices: notices(snapshot),
+        })
+    };
+    write().map_err(|error| error.at("the stack cannot be exported as a Pulumi checkpoint"))
+}
+
+fn deployment(snapshot: &Snapshot, home: Home<'_>) -> Result<Map> {
+    let kept = snapshot.origin[ORIGIN].as_map().cloned().unwrap_or_default();
+    let was = Home {
+        stack: kept["stack"].as_str().unwrap_or_default(),
+        project: kept["project"].as_str().unwrap_or_default(),
+    };
+    let renderer = Renderer { snapshot, home };
+    let (mut resources, mut operations) = (Vec::new(), Vec::new());
+    for entry in ordered(snapshot)? {
+        let resource = restored(renderer.resource(entry), &was.moved(&entry.origin[ORIGIN], home));
+        operations.extend(resource.get(OPERATION).cloned());
+        resources.extend((entry.status != Status::Creating).then(|| resource.without(OPERATION)));
+    }
+    let is_parent = resources.iter().any(|resource| resource["parent"].as_str() == Some(&home.root()));
+    if is_parent || !snapshot.outputs.is_empty() || !kept["root"].is_null() {
+        let root = was.moved(&kept["root"], home).as_map().cloned().unwrap_or_default();
+        let root = root.with("urn", home.root()).with("custom", false).with("type", ROOT_TYPE);
+        resources
+            .insert(0, if snapshot.outputs.is_empty() { root } else { root.with("outputs", snapshot.outputs.clone()) });
+    }
+    let changed = snapshot.entries().filter_map(|entry| entry.modified).max().unwrap_or(UNIX_EPOCH);
+    let manifest = Map::from([("time", time(Some(changed))), ("magic", "".into()), ("version", "".into())]);
+    let lists = Map::from([("resources", Value::list(resources)), ("pending_operations", Value::list(operations))]);
+    let lists = lists.filtered(|_, list| list.children().next().is_some());
+    Ok(Map::from([("manifest", manifest)])
+        .merged(&kept["deployment"].as_map().cloned().unwrap_or_default())
+        .merged(&lists))
+}
+
+/// Each entry after all that it needs, and one that awaits deletion after its successor, as Pulumi requires.
+fn ordered(snapshot: &Snapshot) -> Result<Vec<&Arc<Entry>>> {
+    let current = snapshot.entries().filter(|entry| entry.is_current());
+    let current: HashMap<_, _> = current.map(|entry| (&entry.urn, entry.key)).collect();
+    let mut tied = snapshot.clone();
+    for doomed in snapshot.entries().filter(|entry| entry.status == Status::Doomed) {
+        let mut doomed = Entry::clone(doomed);
+        doomed.edges.dependencies.extend(current.get(&doomed.urn));
+        tied.put(doomed);
+    }
+    tied.check()
+        .map_err(|_| Error::new("a replacement needs the object that it replaces; run `up` to finish it first"))?;
+    Ok(tied.sorted().into_iter().filter_map(|entry| snapshot.get(entry.key)).collect())
+}
+
+fn notices(snapshot: &Snapshot) -> Vec<String> {
+    let about = |concerns: fn(&Entry) -> bool, notice: &str| {
+        let names: Vec<&str> =
+            snapshot.entries().filter(|entry| concerns(entry)).map(|entry| entry.urn.name()).collect();
+        (!names.is_empty()).then(|| format!("{notice}: {}", names.join(", ")))
+    };
+    let is_foreign = |entry: &Entry| {
+        let type_name = entry.urn.type_name();
+        entry.kind.is_real() && (!type_name.contains(':') || type_name.starts_with("builtin:"))
+    };
+    let notices = [
+        about(is_foreign, "Pulumi has no plugin for the types of these resources"),
+        about(
+            |entry| entry.object.tainted,
+            "a checkpoint cannot say that these are damaged; replace them with `pulumi up --replace`",
+        ),
+    ];
+    notices.into_iter().flatten().collect()
+}
+
+#[derive(Serialize)]
+struct File<'a> {
+    version: i64,
+    deployment: Json<'a>,
+}
+
+/// Plain data, for indenting with its numbers kept exact.
+struct Json<'a>(&'a Value);
+
+impl Serialize for Json<'_> {
+    fn serialize<S: serde::Serializer>(&self, out: S) -> std::result::Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::Map(map) => out.collect_map(map.iter().map(|(key, value)| (key, Json(value)))),
+            Value::List(_) | Value::Set(_) => out.collect_seq(self.0.children().map(Json)),
+            leaf => serde_json::value::RawValue::from_string(leaf.to_json())
+                .map_err(serde::ser::Error::custom)?
+                .serialize(out),
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! From a checkpoint to a snapshot.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use stepwright::model::{Entry, Intent, Key, Kind, Options, Pending, Status};
+use stepwright::{Map, Object, Urn, Value};
+
+use super::edges::Earlier;
+use super::fields::Fields;
+use super::origin::{Home, ORIGIN, departures};
+use super::render::{OPERATION, Renderer};
+use super::{Imported, VERSION, secrets};
+use crate::error::{Error, Result};
+use crate::plugins::SOURCE;
+use crate::token::ROOT_TYPE;
+
+/// Reads what `pulumi stack export` writes, or a stack's file from a self-managed backend. The
+/// passphrase is needed only if a secret is encrypted.
+///
+/// Give the snapshot to [`Stack::restore_snapshot`](stepwright::Stack::restore_snapshot), which
+/// takes it in under its own stack and project.
+pub fn import(text: &str, passphrase: Option<&str>) -> std::result::Result<Imported, Error> {
+    let read = || Reader::default().read(&secrets::opened(&deployment(text)?, passphrase)?);
+    read().map_err(|error| error.at("the Pulumi checkpoint cannot be imported"))
+}
+
+fn deployment(text: &str) -> Result<Map> {
+    let file = Value::from_json(text.trim_start_matches('\u{feff}'))
+        .map_err(|cause| Error::new(format_args!("it is truncated, or is not valid JSON: {cause}")))?;
+    let file = file.as_map().ok_or_else(|| Error::new("it is not a JSON object"))?;
+    if file["version"] != VERSION.into() {
+        let version = file["version"].as_number().map_or("no version".into(), |it| format!("version {it}"));
+        let features = Fields(file).texts("features")?.join(", ");
+        let features = if features.is_empty() { features } else { format!(" (with the features {features})") };
+        return Err(Error::new(format_args!("it has {version}{features}, and only version {VERSION} is supported")));
+    }
+    match (file.contains("deployment"), file["checkpoint"].as_map()) {
+        (true, _) => Fields(file).map("deployment"),
+        (_, Some(checkpoint)) => Fields(checkpoint).map("latest"),
+        _ => Err(Error::new("it has neither a `deployment` nor a `checkpoint`")),
+    }
+}
+
+#[derive(Default)]
+struct Reader {
+    earlier: Earlier,
+    root: Option<(Urn, Map)>,
+    /// Each entry's fields, as the file has them.
+    written: HashMap<Key, Map>,
+    notices: Vec<String>,
+}
+
+impl Reader {
+    fn read(mut self, deployment: &Map) -> Result<Imported> {
+        for resource in Fields(deployment).list("resources", "maps", Value::as_map)? {
+            self.add(resource, false)?;
+        }
+        for operation in Fields(deployment).list("pending_operations", "maps", Value::as_map)? {
+            self.add_operation(operation).map_err(|error| error.at("a pending operation"))?;
+        }
+        let Reader { earlier: Earlier { mut snapshot, .. }, root, written, notices } = self;
+        snapshot.check().map_err(Error::new)?;
+
+        let first = root.as_ref().map(|(urn, _)| urn).or(snapshot.entries().next().map(|entry| &entry.urn)).cloned();
+        let (stack, project) = first.as_ref().map_or(("", ""), |urn| (urn.stack(), urn.project()));
+        let root = root.map(|(_, fields)| fields).unwrap_or_default();
+        snapshot.outputs = Fields(&root).map("outputs")?;
+        let before = snapshot.clone();
+        let renderer = Renderer { snapshot: &before, home: Home { stack, project } };
+        for entry in before.entries() {
+            let mut entry = Entry::clone(entry);
+            entry.origin = Map::from([(ORIGIN, departures(&written[&entry.key], &renderer.resource(&entry)))]);
+            snapshot.put(entry);
+        }
+        let kept: [(_, Value); 4] = [
+            ("deployment", deployment.without("resources").without("pending_operations").into()),
+            ("project", project.into()),
+            ("root", (!root.is_empty()).then(|| root.filtered(|name, _| !["urn", "outputs"].contains(&name))).into()),
+            ("stack", stack.into()),
+        ];
+        snapshot.origin = Map::from([(ORIGIN, Map::from(kept))]);
+        Ok(Imported { snapshot, notices })
+    }
+
+    fn add(&mut self, resource: &Map, is_creating: bool) -> Result<Key> {
+        let key = Key(self.written.len() as u64 + 1);
+        let urn: Urn = Fields(resource).text("urn")?.unwrap_or_default().parse().map_err(Error::new)?;
+        if urn.types() == ROOT_TYPE {
+            if self.root.is_some() {
+                return Err(Error::new("a stack has only one root resource").at(urn));
+            }
+            self.earlier.roots.insert(urn.to_string());
+            self.root = Some((urn, resource.clone()));
+            return Ok(key);
+        }
+        let mut entry = entry(key, urn.clone(), Fields(resource)).map_err(|error| error.at(&urn))?;
+        if is_creating {
+            (entry.status, entry.pending) = (Status::Creating, Some(Pending::new(Intent::Create, key.0)));
+        }
+        entry.edges = self.earlier.edges(Fields(resource), entry.status).map_err(|error| error.at(&urn))?;
+        self.earlier.add(entry);
+        self.written.insert(key, resource.clone());
+        Ok(key)
+    }
+
+    fn add_operation(&mut self, operation: &Map) -> Result<()> {
+        let resource = Fields(operation).map("resource")?;
+        let urn = Fields(&resource).text("urn")?.unwrap_or_default();
+        let is_real = Fields(&resource).flag("custom")? && !urn.parse().is_ok_and(|urn: Urn| urn.is_provider());
+        let key = match Fields(operation).text("type")?.unwrap_or_default() {
+            "creating" if is_real => self.add(&resource, true)?,
+            "updating" if is_real => self.mark_pending(urn, &resource, Intent::Update)?,
+            "deleting" if is_real => self.mark_pending(urn, &resource, Intent::Delete)?,
+            doing @ ("creating" | "updating" | "deleting" | "reading" | "importing") => {
+                self.notices.push(format!(
+                    "Pulumi was cut off while {doing} {urn}; that changed nothing real, and is left out"
+                ));
+                return Ok(());
+            }
+            other => return Err(Error::new(format_args!("the type {other:?} is not known"))),
+        };
+        self.notices.push(format!("Pulumi was cut off while changing {urn}; that change stays pending"));
+        self.written.entry(key).and_modify(|fields| *fields = fields.with(OPERATION, operation.clone()));
+        Ok(())
+    }
+
+    fn mark_pending(&mut self, urn: &str, resource: &Map, intent: Intent) -> Result<Key> {
+        let is_doomed = Fields(resource).flag("delete")?;
+        let fit = |entry: &&Entry| (entry.object.id == resource["id"], (entry.status == Status::Doomed) == is_doomed);
+        let entry = self.earlier.named(urn).filter(|entry| entry.pending.is_none()).max_by_key(fit);
+        let mut entry = entry.cloned().ok_or_else(|| Error::new(format_args!("{urn} is not among the resources")))?;
+        let key = entry.key;
+        entry.pending = Some(Pending::new(intent, key.0));
+        self.earlier.snapshot.put(entry);
+        Ok(key)
+    }
+}
+
+fn entry(key: Key, urn: Urn, fields: Fields<'_>) -> Result<Entry> {
+    let kind = match (fields.flag("custom")?, fields.flag("external")?) {
+        _ if urn.is_provider() => Kind::Provider,
+        (false, _) => Kind::Component,
+        (true, true) => Kind::External,
+        (true, false) => Kind::Managed,
+    };
+    let mut entry = Entry::new(key, urn, kind);
+    entry.status = match (fields.flag("delete")?, fields.flag("pendingReplacement")?) {
+        (true, _) => Status::Doomed,
+        (_, true) => Status::Hollow,
+        _ => Status::Live,
+    };
+    entry.inputs = fields.map("inputs")?;
+    entry.object = Object::new(fields.text("id")?, fields.map("outputs")?);
+    entry.init_errors = fields.texts("initErrors")?;
+    let time = |name| fields.get(name, "a time", |it| it.as_str()?.parse::<Timestamp>().ok()?.try_into().ok());
+    (entry.created, entry.modified) = (time("created")?, time("modified")?);
+    let mut options = options(fields)?;
+    if kind == Kind::Provider {
+        // Pulumi keeps what says which plugin to use among the plugin's settings.
+        (options.source, options.version) =
+            (Some(SOURCE.into()), Fields(&entry.inputs).text("version")?.map(Into::into));
+        entry.inputs = entry.inputs.filtered(|name, _| !["version", "pluginDownloadURL", "__internal"].contains(&name));
+    }
+    entry.options = options.into();
+    Ok(entry)
+}
+
+fn options(fields: Fields<'_>) -> Result<Options> {
+    let paths = |name| fields.list(name, "property paths", |path| path.as_str()?.parse().ok());
+    let timeouts = fields.map("customTimeouts")?;
+    let timeout = |name| {
+        let seconds = |value: &Value| Duration::try_from_secs_f64(value.as_number()?.to_f64()).ok();
+        Ok::<_, Error>(Fields(&timeouts).get(name, "a number of seconds", seconds)?.filter(|limit| !limit.is_zero()))
+    };
+    let mut options = Options::default();
+    (options.protect, options.retain_on_delete) = (fields.flag("protect")?, fields.flag("retainOnDelete")?);
+    (options.ignore_changes, options.replace_on_changes) = (paths("ignoreChanges")?, paths("replaceOnChanges")?);
+    options.additional_secret_outputs = fields.texts("additionalSecretOutputs")?;
+    options.import_id = fields.text("importID")?.into();
+    options.timeouts.create = timeout("create")?;
+    options.timeouts.update = timeout("update")?;
+    options.timeouts.delete = timeout("delete")?;
+    Ok(options)
+}

@@ -1,0 +1,82 @@
+//! How Pulumi spells secrets, unknowns, assets and references in plain data, on the wire and in files.
+
+use stepwright::model::Tag;
+use stepwright::{Map, Value};
+
+use crate::error::{Error, Result};
+
+/// The key whose value says what a map stands for.
+const SIGNATURE: &str = "4dabf18193072939515e22adb298388d";
+const SECRET: &str = "1b47061264138c4ac30d75fd1eb44270";
+const TAGS: [(Tag, &str); 3] = [
+    (Tag::Asset, "c44067f5952c0a294b673a41bacd8c17"),
+    (Tag::Archive, "0def7320c3a5731c473e5ecbe6d01bc7"),
+    (Tag::Resource, "5cf8f73096256a8f31e491e813e4eb8e"),
+];
+/// The first stands for any value. Plugins may use the others, one for each type.
+const UNKNOWNS: [&str; 7] = [
+    "04da6b54-80e4-46f7-96ec-b56ff0331ba9",
+    "1c4a061d-8072-4f0a-a4cb-0ff528b18fe7",
+    "3eeb2bf0-c639-47a8-9e75-3b44932eb421",
+    "6a19a0b0-7e62-4c92-b797-7f8e31da9cc2",
+    "dd056dcd-154b-4c76-9bd3-c8f88648b5ff",
+    "030794c1-ac77-496b-92df-f27374a8bd58",
+    "e48ece36-62e2-4504-bad9-02848725956a",
+];
+
+/// The value that plain data spells. `open` gives the data inside a secret, from the secret's fields.
+pub(crate) fn decode(data: &Value, open: &impl Fn(&Map) -> Result<Value>) -> Result<Value> {
+    let fields = match data {
+        Value::String(text) if UNKNOWNS.contains(&&**text) => return Ok(Value::Unknown),
+        Value::Map(fields) if fields.contains(SIGNATURE) => fields,
+        _ => return try_map_children(data, |child| decode(child, open)),
+    };
+    let signature = fields[SIGNATURE].as_str();
+    if signature == Some(SECRET) {
+        return Ok(Value::secret(decode(&open(fields)?, open)?));
+    }
+    let Some((tag, _)) = TAGS.iter().find(|(_, known)| Some(*known) == signature) else {
+        return Err(Error::new(format_args!("values with the signature {} are not supported", fields[SIGNATURE])));
+    };
+    // Node adds a flag of its own to assets and archives.
+    let fields = fields.filtered(|name, _| name != SIGNATURE && !name.starts_with("__pulumi"));
+    try_map_children(&Value::tagged(*tag, fields), |child| decode(child, open))
+}
+
+/// A value as plain data. `close` gives a secret's fields, from the data inside it.
+pub(crate) fn encode(value: &Value, close: &impl Fn(Value) -> Result<Map>) -> Result<Value> {
+    Ok(match try_map_children(value, |child| encode(child, close))? {
+        Value::Unknown => UNKNOWNS[0].into(),
+        Value::Secret(inner) => close(Value::clone(&inner))?.with(SIGNATURE, SECRET).into(),
+        Value::Tagged(tagged) => {
+            let signature = TAGS.iter().find(|(tag, _)| *tag == tagged.tag).map(|(_, signature)| *signature);
+            tagged.fields.with(SIGNATURE, signature).into()
+        }
+        data => data,
+    })
+}
+
+/// `value` with each reference to a resource replaced by its id, or a component's by its URN.
+pub(crate) fn references_as_ids(value: &Value) -> Value {
+    match value {
+        Value::Tagged(tagged) if tagged.tag == Tag::Resource => {
+            tagged.fields.get("id").unwrap_or(&tagged.fields["urn"]).clone()
+        }
+        _ => value.map_children(references_as_ids),
+    }
+}
+
+/// Like [`Value::map_children`], for a change that can fail.
+pub(crate) fn try_map_children(value: &Value, mut change: impl FnMut(&Value) -> Result<Value>) -> Result<Value> {
+    let mut fault = None;
+    let changed = value.map_children(|child| match fault {
+        Some(_) => Value::Null,
+        None => change(child).map_err(|error| fault = Some(error)).unwrap_or_default(),
+    });
+    fault.map_or(Ok(changed), Err)
+}
+
+/// Like [`Map::map_values`], for a change that can fail. The error names the key.
+pub(crate) fn try_map_values(map: &Map, mut change: impl FnMut(&Value) -> Result<Value>) -> Result<Map> {
+    map.iter().map(|(key, value)| Ok((key.clone(), change(value).map_err(|error| error.at(key))?))).collect()
+}

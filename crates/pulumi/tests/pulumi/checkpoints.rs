@@ -1,0 +1,148 @@
+use serde_json::{Value as Json, json};
+use stepwright::model::{Intent, Status};
+use stepwright::{Snapshot, Value};
+use stepwright_pulumi::checkpoint::{Secrets, export, import};
+
+use crate::{World, assert_says, recorded, said};
+
+/// Pulumi's own test vector, for the passphrase `password`.
+pub(crate) const SALT: &str = "v1:fozI5u6B030=:v1:F+6ZduKKd8G0/V7L:PGMFeIzwobWRKmEAzUdaQHqC5mMRIQ==";
+const PROVIDER: &str = "urn:pulumi:dev::demo::pulumi:providers:x::default";
+
+fn urn(name: &str) -> String {
+    format!("urn:pulumi:dev::demo::x:m:T::{name}")
+}
+
+fn resource(name: &str, more: Json) -> Json {
+    let mut fields =
+        json!({"urn": urn(name), "type": "x:m:T", "custom": true, "id": name, "provider": format!("{PROVIDER}::p")});
+    fields.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    fields
+}
+
+fn file(resources: &[Json]) -> Json {
+    let provider = json!({"urn": PROVIDER, "type": "pulumi:providers:x", "custom": true, "id": "p"});
+    json!({"version": 3, "deployment": {
+        "manifest": {"time": "2024-04-10T11:48:24+01:00", "magic": "", "version": ""},
+        "secrets_providers": {"type": "passphrase", "state": {"salt": SALT}},
+        "resources": ([&[provider], resources].concat()),
+    }})
+}
+
+fn with_secret(form: &str, text: &str) -> String {
+    let secret = json!({"4dabf18193072939515e22adb298388d": "1b47061264138c4ac30d75fd1eb44270", form: text});
+    file(&[resource("a", json!({"outputs": {"key": secret}}))]).to_string()
+}
+
+fn read(file: &Json) -> Snapshot {
+    import(&file.to_string(), None).unwrap().snapshot
+}
+
+fn shown(snapshot: &Snapshot, stack: &str, project: &str) -> Json {
+    serde_json::from_str(&export(snapshot, stack, project, Secrets::Shown).unwrap().text).unwrap()
+}
+
+fn refusal(text: &str, passphrase: Option<&str>) -> String {
+    import(text, passphrase).unwrap_err().to_string()
+}
+
+#[tokio::test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+async fn recorded_checkpoints_come_back_whole() {
+    let files = [
+        ("random-pet", 1),
+        ("random-password", 1),
+        ("awsx-ts-ecr-repo", 3),
+        ("awsx-nodejs", 12),
+        ("awsx-ts-lb-attach-ec2", 24),
+        ("awsx-custom-provider", 34),
+    ];
+    for (name, count) in files {
+        let (text, world) = (recorded(name), World::new());
+        let snapshot = import(&text, None).unwrap().snapshot;
+        assert_eq!(snapshot.entries().filter(|entry| !entry.urn.is_provider()).count(), count, "{name}");
+        let first = snapshot.entries().next().unwrap().urn.clone();
+        let (stack, project) = (first.stack(), first.project());
+        assert_eq!(shown(&snapshot, stack, project), text.parse::<Json>().unwrap(), "{name}");
+
+        assert_says(&said(&world.stack.restore_snapshot(snapshot, false).await.unwrap()), "taken in as demo/dev");
+        let exported = shown(&world.stack.snapshot().await.unwrap(), "dev", "demo");
+        // Reading it again proves that every edge moved. A URN that is mere text in an output does not.
+        assert!(read(&exported).entries().all(|entry| entry.urn.project() == "demo"), "{name}");
+        let moved = |text: &str| -> Json {
+            let text = text.replace(&format!("urn:pulumi:{stack}::{project}::"), "urn:pulumi:dev::demo::");
+            text.replace(&format!("Stack::{project}-{stack}"), "Stack::demo-dev").parse().unwrap()
+        };
+        assert_eq!(moved(&exported.to_string()), moved(&text), "{name}, through a store");
+    }
+}
+
+#[test]
+fn unfinished_work_comes_back_as_it_was() {
+    let mut written = file(&[
+        resource("a", json!({"protect": true, "customTimeouts": {"create": 90}, "novel": [1]})),
+        resource("a", json!({"id": "old", "delete": true})),
+        resource("b", json!({"pendingReplacement": true, "dependencies": [urn("a")]})),
+    ]);
+    written["deployment"]["pending_operations"] = json!([
+        {"type": "deleting", "resource": resource("a", json!({"id": "old", "delete": true}))},
+        {"type": "creating", "resource": resource("b", json!({"id": "", "inputs": {"size": 2}}))},
+    ]);
+    let snapshot = read(&written);
+    let entries: Vec<_> = snapshot.entries().skip(1).collect();
+    let standing: Vec<_> = entries.iter().map(|it| (it.status, it.pending.map(|pending| pending.intent))).collect();
+    let (doomed, creating) = ((Status::Doomed, Some(Intent::Delete)), (Status::Creating, Some(Intent::Create)));
+    assert_eq!(standing, [(Status::Live, None), doomed, (Status::Hollow, None), creating]);
+    assert_eq!(entries[2].edges.dependencies, [entries[0].key, entries[1].key]);
+    assert_eq!(shown(&snapshot, "dev", "demo"), written);
+}
+
+#[test]
+fn an_edge_to_a_component_reaches_its_earlier_descendants() {
+    let snapshot = read(&file(&[
+        json!({"urn": urn("group"), "type": "x:m:T", "custom": false}),
+        resource("early", json!({"parent": urn("group")})),
+        resource("user", json!({"dependencies": [urn("group")]})),
+        resource("late", json!({"parent": urn("group")})),
+    ]));
+    let edges = &snapshot.named("user").next().unwrap().edges;
+    let names: Vec<_> = edges.dependencies.iter().map(|key| snapshot.get(*key).unwrap().urn.name()).collect();
+    assert_eq!(names, ["group", "early"]);
+}
+
+#[test]
+fn what_was_kept_gives_way_to_a_change_and_the_doomed_come_last() {
+    let mut snapshot =
+        read(&file(&[resource("a", json!({"protect": false, "delete": true})), resource("a", json!({}))]));
+    let mut doomed = stepwright::model::Entry::clone(snapshot.named("a").next().unwrap());
+    std::sync::Arc::make_mut(&mut doomed.options).protect = true;
+    snapshot.put(doomed);
+    let last = &shown(&snapshot, "dev", "demo")["deployment"]["resources"][2];
+    assert_eq!([&last["delete"], &last["protect"]], [true, true]);
+}
+
+#[test]
+fn secrets_are_encrypted_and_decrypted() {
+    let snapshot = import(&with_secret("plaintext", r#""hunter2""#), None).unwrap().snapshot;
+    assert_says(
+        &export(&snapshot, "dev", "demo", Secrets::Encrypted(None)).unwrap_err().to_string(),
+        "need a passphrase",
+    );
+    let text = export(&snapshot, "dev", "demo", Secrets::Encrypted(Some("password"))).unwrap().text;
+    assert!(text.contains(SALT) && !text.contains("hunter2"));
+    let again = import(&text, Some("password")).unwrap().snapshot;
+    assert_eq!(again.named("a").next().unwrap().object.outputs["key"], Value::secret("hunter2"));
+}
+
+#[test]
+fn bad_files_are_refused_with_their_cause() {
+    let whole = with_secret("ciphertext", "v1:AAAA:AAAA");
+    assert_says(&refusal(&whole[..whole.len() / 2], None), "truncated");
+    assert_says(&refusal(&format!("\u{feff}{whole}"), None), "need a passphrase");
+    assert_says(&refusal(&whole, Some("wrong")), "the passphrase is wrong");
+    assert_says(&refusal(&whole.replace("passphrase", "service"), None), "--show-secrets");
+    assert_says(&refusal(r#"{"version": 4, "features": ["taint"]}"#, None), "version 4 (with the features taint)");
+    let dangling = file(&[resource("a", json!({"dependencies": [urn("b")]}))]);
+    assert_says(&refusal(&dangling.to_string(), None), "::b, does not come before it");
+    assert_says(&refusal(&file(&[resource("a", json!({"protect": 1}))]).to_string(), None), "`protect` must be");
+}
