@@ -1,3 +1,58 @@
-//! The `stepwright` command.
+//! The `stepwright` command: arguments, signals and rendering, over the other crates' public APIs.
+//!
+//! - Results go to standard output, progress and diagnostics to standard error.
+//! - Nothing that happens to either stream cuts a run short.
+//! - Text from users and providers stays text, and a secret is shown only where that is asked for.
 
-fn main() {}
+mod args;
+mod commands;
+mod config;
+mod failure;
+mod follow;
+mod formats;
+mod interrupts;
+mod json;
+mod observe;
+mod project;
+mod render;
+mod session;
+mod terminal;
+
+use std::process::ExitCode;
+
+use crate::args::Arguments;
+use crate::failure::{Context, Result, Status};
+use crate::interrupts::Interrupts;
+use crate::session::Session;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let status = match Arguments::read() {
+        Ok(arguments) => on_runtime(arguments).unwrap_or_else(|failure| failure.report()),
+        Err(usage) => {
+            usage.print().ok();
+            if usage.use_stderr() { Status::Usage } else { Status::Success }
+        }
+    };
+    ExitCode::from(status as u8)
+}
+
+fn on_runtime(arguments: Arguments) -> Result<Status> {
+    // Rendering has this thread to itself, so a stalled terminal holds up no run.
+    let runtime = tokio::runtime::Runtime::new().context("cannot start threads")?;
+    let status = runtime.block_on(run(arguments));
+    // A thread may still be waiting for an answer on standard input.
+    runtime.shutdown_background();
+    status
+}
+
+async fn run(Arguments { globals, command }: Arguments) -> Result<Status> {
+    let _observer = observe::install()?;
+    let session = Session::new(globals, Interrupts::listen()?)?;
+    let outcome = session.interrupts.guard(commands::run(&session, command)).await;
+    let status = outcome.unwrap_or_else(|failure| failure.report());
+    session.close().await;
+    Ok(if session.interrupts.came() { Status::Interrupted } else { status })
+}

@@ -1,0 +1,126 @@
+//! The command line.
+
+mod runs;
+mod state;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, value_parser};
+
+pub(crate) use runs::{Apply, Import, Preview, Settings, Shared, Sweep, Up};
+pub(crate) use state::{State, StateFormat};
+
+const PLUGIN_DIR: &str = "plugin-dir";
+const GLOBAL: &str = "Global options";
+
+const EXAMPLES: &str = "\
+Examples:
+  stepwright preview                 Show what would change
+  stepwright -C infra up --yes       Deploy the program in infra/
+  stepwright --stack prod output url Print one output of another stack
+
+Environment:
+  STEPWRIGHT_STATE       The default for --state
+  STEPWRIGHT_PLUGIN_DIR  More plugin folders, separated by `:`
+  STEPWRIGHT_PASSPHRASE  Protects secrets; a shared store needs one
+  STEPWRIGHT_LOG         A tracing filter, such as `debug`
+
+Exit status:
+  0 success, 1 failure, 2 changes pending, 64 wrong usage, 130 interrupted";
+
+/// Makes real resources match a program.
+#[derive(Parser)]
+#[command(name = "stepwright", version, max_term_width = 100, after_help = EXAMPLES)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub globals: Globals,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = GLOBAL, next_display_order = 100)]
+pub(crate) struct Globals {
+    /// The program's folder
+    #[arg(short = 'C', value_name = "DIR", global = true, default_value = ".")]
+    pub directory: PathBuf,
+    /// The stack to work on
+    #[arg(long, value_name = "NAME", global = true, default_value = "dev")]
+    pub stack: String,
+    /// A folder, postgres://… or s3://… [default: DIR/.stepwright]
+    #[arg(long, value_name = "URL", global = true)]
+    pub state: Option<String>,
+    /// How long to wait for a locked stack, such as 30s or 5m
+    #[arg(long, value_name = "TIME", global = true, default_value = "0s", value_parser = duration)]
+    pub lock_timeout: Duration,
+    #[arg(skip)]
+    pub plugin_dirs: Vec<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Show what `up` would change
+    #[command(
+        after_help = "Examples:\n  stepwright preview --refresh --detailed-exitcode\n  stepwright preview --save-plan next.plan"
+    )]
+    Preview(Preview),
+    /// Preview, ask, then make the resources match the program
+    #[command(
+        after_help = "Examples:\n  stepwright up --config size=3\n  stepwright up --plan next.plan --yes\n  stepwright up --target db --target-dependents"
+    )]
+    Up(Up),
+    /// Make the state match the real resources
+    #[command(after_help = "Example:\n  stepwright refresh --preview-only")]
+    Refresh(Sweep),
+    /// Delete every resource of the stack
+    #[command(after_help = "Example:\n  stepwright destroy --exclude db")]
+    Destroy(Sweep),
+    /// Print the stack's outputs
+    #[command(after_help = "Example:\n  curl \"$(stepwright output url)\"")]
+    Output {
+        /// Print only this one; a string comes without quotes
+        name: Option<String>,
+        #[command(flatten)]
+        showing: Showing,
+    },
+    /// Look at the state, or change it by hand
+    #[command(subcommand)]
+    State(State),
+    //MORE
+}
+
+#[derive(Args, Clone, Copy)]
+pub(crate) struct Showing {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Print secrets in plain text
+    #[arg(long)]
+    pub show_secrets: bool,
+}
+
+impl Arguments {
+    pub(crate) fn grammar() -> clap::Command {
+        // A global flag keeps only the values of the last level that has it, and all of these count.
+        fn with_plugin_dir(command: clap::Command) -> clap::Command {
+            let flag = Arg::new(PLUGIN_DIR).long(PLUGIN_DIR).value_name("DIR").value_parser(value_parser!(PathBuf));
+            let flag = flag.action(ArgAction::Append).help("Look for providers here; may be repeated");
+            command.arg(flag.help_heading(GLOBAL).display_order(200)).mut_subcommands(with_plugin_dir)
+        }
+        with_plugin_dir(Arguments::command())
+    }
+
+    pub(crate) fn read() -> Result<Arguments, clap::Error> {
+        let matches = Arguments::grammar().try_get_matches()?;
+        let mut arguments = Arguments::from_arg_matches(&matches)?;
+        let levels = std::iter::successors(Some(&matches), |level| Some(level.subcommand()?.1));
+        arguments.globals.plugin_dirs = levels.filter_map(|it| it.get_many(PLUGIN_DIR)).flatten().cloned().collect();
+        Ok(arguments)
+    }
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let with_unit = || text.parse::<jiff::SignedDuration>().ok()?.try_into().ok();
+    text.parse().ok().map(Duration::from_secs).or_else(with_unit).ok_or("expected a time such as 30s, 5m or 1h")
+}

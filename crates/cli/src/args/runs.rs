@@ -1,0 +1,127 @@
+//! The arguments of the commands that call providers.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use stepwright::ProviderSettings;
+
+#[derive(Args)]
+pub(crate) struct Preview {
+    /// Read every resource first, and show drift
+    #[arg(long)]
+    pub refresh: bool,
+    /// Save the plan, for `up --plan`
+    #[arg(long, value_name = "FILE")]
+    pub save_plan: Option<PathBuf>,
+    /// Exit with 2 if there are changes
+    #[arg(long)]
+    pub detailed_exitcode: bool,
+    #[command(flatten)]
+    pub shared: Shared,
+}
+
+#[derive(Args)]
+pub(crate) struct Up {
+    /// Read every resource first, and show drift
+    #[arg(long)]
+    pub refresh: bool,
+    /// Apply a saved plan, and nothing beyond it
+    #[arg(long, value_name = "FILE")]
+    pub plan: Option<PathBuf>,
+    /// Apply without a preview
+    #[arg(long)]
+    pub skip_preview: bool,
+    #[command(flatten)]
+    pub apply: Apply,
+}
+
+// `refresh` and `destroy`, which go over the state and not the program.
+#[derive(Args)]
+pub(crate) struct Sweep {
+    /// Show what would happen, and stop
+    #[arg(long)]
+    pub preview_only: bool,
+    #[command(flatten)]
+    pub apply: Apply,
+}
+
+#[derive(Args)]
+pub(crate) struct Apply {
+    /// Do not ask; needed where there is no terminal
+    #[arg(long, short)]
+    pub yes: bool,
+    #[command(flatten)]
+    pub shared: Shared,
+}
+
+#[derive(Args)]
+pub(crate) struct Shared {
+    /// Print one JSON document, on failure too
+    #[arg(long)]
+    pub json: bool,
+    /// Write one JSON object a line as things happen
+    #[arg(long, value_name = "FILE")]
+    pub events: Option<PathBuf>,
+    /// Write a Chrome trace, for Perfetto
+    #[arg(long, value_name = "FILE")]
+    pub trace: Option<PathBuf>,
+    /// Work on at most this many resources at once
+    #[arg(long, value_name = "N", default_value = "64")]
+    pub parallel: NonZeroUsize,
+    /// After a failure, go on with whatever does not depend on it
+    #[arg(long)]
+    pub continue_on_error: bool,
+    /// Change only these resources; `*` is a wildcard
+    #[arg(long, value_name = "NAME|URN")]
+    pub target: Vec<String>,
+    /// Also change whatever depends on a target
+    #[arg(long)]
+    pub target_dependents: bool,
+    /// Leave these resources as they are
+    #[arg(long, value_name = "NAME|URN")]
+    pub exclude: Vec<String>,
+    /// Replace these resources, even if nothing changed
+    #[arg(long, value_name = "NAME|URN")]
+    pub replace: Vec<String>,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+#[derive(Args)]
+pub(crate) struct Settings {
+    /// Set a configuration value, over the stack's file
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub config: Vec<String>,
+    /// Which settings a provider gets, where the program's differ from the state's
+    #[arg(long, value_name = "WHICH")]
+    provider_settings: Option<Which>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Which {
+    Current,
+    Stored,
+}
+
+impl Settings {
+    pub(crate) fn choice(&self) -> Option<ProviderSettings> {
+        self.provider_settings.map(|which| match which {
+            Which::Current => ProviderSettings::Current,
+            Which::Stored => ProviderSettings::Stored,
+        })
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Import {
+    /// The resource's type, such as aws_s3_bucket
+    #[arg(value_name = "TYPE")]
+    pub type_name: String,
+    /// What to call it
+    pub name: String,
+    /// What its provider calls it
+    pub id: String,
+    #[command(flatten)]
+    pub settings: Settings,
+}

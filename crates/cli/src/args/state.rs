@@ -1,0 +1,97 @@
+//! The arguments of `state`.
+
+use std::path::PathBuf;
+
+use clap::{ArgGroup, Subcommand, ValueEnum};
+
+use super::{Settings, Showing};
+
+#[derive(Subcommand)]
+pub(crate) enum State {
+    /// List the resources
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print all that is stored about a resource
+    Show {
+        /// Its name or URN
+        name: String,
+        #[command(flatten)]
+        showing: Showing,
+    },
+    /// Check that the state is whole
+    Check,
+    /// List the runs: who, when, and what changed
+    History {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Forget a resource, and leave the real object as it is
+    Remove {
+        /// Its name or URN
+        name: String,
+    },
+    /// Give a resource another name
+    Rename {
+        /// Its name or URN
+        old: String,
+        /// Its new name
+        new: String,
+    },
+    /// Lift a resource's protection
+    Unprotect {
+        /// Its name or URN
+        name: String,
+    },
+    /// Seal every secret afresh, with the passphrase in STEPWRIGHT_NEW_PASSPHRASE
+    Rekey,
+    /// Settle a create that was cut off
+    #[command(group = ArgGroup::new("outcome").required(true))]
+    #[command(
+        after_help = "Examples:\n  stepwright state resolve db --id db-4f2a\n  stepwright state resolve db --absent"
+    )]
+    Resolve {
+        /// Its name or URN
+        name: String,
+        /// The object was made, and has this id
+        #[arg(long, group = "outcome")]
+        id: Option<String>,
+        /// Nothing was made
+        #[arg(long, group = "outcome")]
+        absent: bool,
+        #[command(flatten)]
+        settings: Settings,
+    },
+    /// Drop the edges that lead nowhere, from state that fails its check
+    Repair,
+    /// Print the whole state
+    #[command(
+        after_help = "Examples:\n  stepwright state export > backup.json\n  stepwright state export --format terraform --show-secrets > terraform.tfstate"
+    )]
+    Export {
+        /// Whose format to write
+        #[arg(long, default_value = "stepwright")]
+        format: StateFormat,
+        /// Write secrets in plain text
+        #[arg(long)]
+        show_secrets: bool,
+    },
+    /// Take in a Stepwright export, a Terraform state or a Pulumi checkpoint
+    Import {
+        /// The file; its format is told from its content
+        file: PathBuf,
+        /// Overwrite a stack that has resources
+        #[arg(long)]
+        force: bool,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum StateFormat {
+    Stepwright,
+    Terraform,
+    Pulumi,
+}

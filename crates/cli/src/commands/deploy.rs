@@ -1,0 +1,240 @@
+//! `preview`, `up`, `refresh` and `destroy`: preview, ask, and apply that plan, all on one engine.
+
+use std::path::Path;
+
+use stepwright::{Error, Operation, Plan, Report, Severity, Stack};
+
+use super::program;
+use crate::args::{Apply, Preview, Shared, Sweep, Up};
+use crate::failure::{Context, Failure, Result, Status};
+use crate::follow::Follower;
+use crate::json::{self, Document};
+use crate::project::Loaded;
+use crate::render::diff::Page;
+use crate::render::note::Note;
+use crate::render::{preview, summary};
+use crate::session::{Session, cannot_write, read_file};
+use crate::terminal::{self, Paint};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Goal {
+    Up { refresh: bool },
+    Refresh,
+    Destroy,
+}
+
+pub(super) async fn preview(session: &Session, arguments: &Preview) -> Result<Status> {
+    deploy(session, Goal::Up { refresh: arguments.refresh }, &arguments.shared, async |deployment| {
+        let plan = deployment.preview().await?;
+        if let Some(path) = &arguments.save_plan {
+            std::fs::write(path, deployment.stack.save_plan(&plan).await? + "\n").context(cannot_write(path))?;
+        }
+        let is_pending = arguments.detailed_exitcode && plan.report().has_changes();
+        Ok(if is_pending { Status::ChangesPending } else { Status::Success })
+    })
+    .await
+}
+
+pub(super) async fn up(session: &Session, arguments: &Up) -> Result {
+    let Up { refresh, plan, skip_preview, apply } = arguments;
+    deploy(session, Goal::Up { refresh: *refresh }, &apply.shared, async |deployment| {
+        check_consent(apply)?;
+        let plan = match plan {
+            Some(path) => Some(deployment.saved_plan(path, !skip_preview).await?),
+            None if *skip_preview => None,
+            None => Some(deployment.preview().await?),
+        };
+        deployment.apply(plan, apply.yes).await
+    })
+    .await
+}
+
+pub(super) async fn sweep(session: &Session, goal: Goal, Sweep { preview_only, apply }: &Sweep) -> Result {
+    deploy(session, goal, &apply.shared, async |deployment| {
+        if *preview_only {
+            return deployment.preview().await.map(drop);
+        }
+        check_consent(apply)?;
+        let plan = deployment.preview().await?;
+        deployment.apply(Some(plan), apply.yes).await
+    })
+    .await
+}
+
+fn check_consent(apply: &Apply) -> Result {
+    if apply.yes || terminal::can_ask() {
+        return Ok(());
+    }
+    Err(Failure::usage("there is no terminal to ask on; pass `--yes` to go ahead without being asked"))
+}
+
+/// Does `work`, and however that ends, completes the files and the JSON document.
+async fn deploy<T>(
+    session: &Session,
+    goal: Goal,
+    shared: &Shared,
+    work: impl AsyncFnOnce(&mut Deployment<'_>) -> Result<T>,
+) -> Result<T> {
+    let (mut follower, mut latest) = (Follower::new(&session.interrupts), None);
+    let attempt = async {
+        follower.record(shared.events.as_deref(), shared.trace.as_deref())?;
+        let project = session.project()?;
+        let engine = session.engine(|usual| usual.parallel(shared.parallel.get())).await?;
+        let stack = session.stack_in(&engine, &project)?;
+        let loaded = match goal {
+            Goal::Up { .. } => Some(program::load(&project, &stack, &shared.settings).await?),
+            Goal::Refresh | Goal::Destroy => program::load_for_settings(&project, &stack, &shared.settings).await?,
+        };
+        follower.file = loaded.as_ref().and_then(|loaded| loaded.file.clone());
+        work(&mut Deployment { session, goal, shared, stack, loaded, follower: &mut follower, latest: &mut latest })
+            .await
+    };
+    let outcome = session.interrupts.guard(attempt).await;
+    let recorded = follower.finish();
+    let outcome = outcome.and_then(|done| recorded.map(|()| done));
+    if !shared.json {
+        return outcome;
+    }
+    let nothing = Report::default();
+    let report = latest.as_ref().and_then(Ended::report).unwrap_or(&nothing);
+    let notes: Vec<Note> =
+        report.diagnostics.iter().map(|it| Note::located(it.clone(), follower.file.as_ref())).collect();
+    let untold = outcome.as_ref().err().into_iter().flat_map(|failure| &failure.notes);
+    let printed = json::print(&Document::new(report, notes.iter().chain(untold)));
+    outcome.and_then(|done| printed.map(|()| done))
+}
+
+/// How the latest run ended.
+enum Ended {
+    Previewed(Plan),
+    Applied(Box<Report>),
+    Failed(Error),
+}
+
+impl Ended {
+    fn report(&self) -> Option<&Report> {
+        match self {
+            Ended::Previewed(plan) => Some(plan.report()),
+            Ended::Applied(report) => Some(report),
+            Ended::Failed(error) => error.report(),
+        }
+    }
+}
+
+struct Deployment<'a> {
+    session: &'a Session,
+    goal: Goal,
+    shared: &'a Shared,
+    stack: Stack,
+    loaded: Option<Loaded>,
+    follower: &'a mut Follower,
+    latest: &'a mut Option<Ended>,
+}
+
+impl Deployment<'_> {
+    fn operation(&self) -> Operation<Report> {
+        let Shared { target, target_dependents, exclude, replace, continue_on_error, settings, .. } = self.shared;
+        let operation = match (self.goal, &self.loaded) {
+            (Goal::Up { .. }, loaded) => self.stack.up(&loaded.as_ref().expect("`up` loads its program").program),
+            (Goal::Refresh, _) => self.stack.refresh(),
+            (Goal::Destroy, _) => self.stack.destroy(),
+        };
+        let mut operation = program::attach(operation, self.loaded.as_ref(), settings);
+        operation = target.iter().fold(operation, Operation::target);
+        operation = exclude.iter().fold(operation, Operation::exclude);
+        operation = replace.iter().fold(operation, Operation::replace);
+        if *target_dependents {
+            operation = operation.target_dependents();
+        }
+        if *continue_on_error {
+            operation = operation.continue_on_error();
+        }
+        if self.goal == (Goal::Up { refresh: true }) { operation.refresh() } else { operation }
+    }
+
+    async fn preview(&mut self) -> Result<Plan> {
+        match self.follower.preview(self.operation().preview()).await {
+            Ok(plan) => {
+                *self.latest = Some(Ended::Previewed(plan.clone()));
+                self.session.interrupts.check()?;
+                self.show(plan.report())?;
+                if !plan.is_complete() {
+                    let message = "the program may declare more once it knows values that a preview cannot";
+                    Note::new(Severity::Warning, message).tell();
+                }
+                Ok(plan)
+            }
+            Err(error) => {
+                // One resource that cannot be planned does not hide the others.
+                let partial = error.report().filter(|it| it.steps.iter().any(|step| !step.urn().is_provider()));
+                if let Some(report) = partial.filter(|_| !self.session.interrupts.came()) {
+                    self.show(report)?;
+                }
+                Err(self.fail(error))
+            }
+        }
+    }
+
+    async fn saved_plan(&mut self, path: &Path, show: bool) -> Result<Plan> {
+        let loaded = self.stack.load_plan(&read_file(path)?).await;
+        let plan = loaded.map_err(|error| Failure::from(error).advise(format_args!("that is {}", path.display())))?;
+        if show {
+            self.show(plan.report())?;
+        }
+        Ok(plan)
+    }
+
+    fn show(&self, report: &Report) -> Result {
+        if self.shared.json { Ok(()) } else { terminal::print(&preview::render(Paint::stdout(), &self.stack, report)) }
+    }
+
+    async fn ask(&self, plan: Option<&Plan>) -> Result {
+        if let Some(plan) = plan.filter(|_| self.shared.json) {
+            // Nobody should agree to what they have not seen.
+            terminal::tell(&preview::render(Paint::stderr(), &self.stack, plan.report()));
+        }
+        let question = match self.goal {
+            Goal::Up { .. } if plan.is_none() => "Without a preview, update",
+            Goal::Up { .. } => "Apply these changes to",
+            Goal::Refresh => "Record these changes in the state of",
+            Goal::Destroy => "Delete these resources of",
+        };
+        terminal::confirm(&format!("{question} {}?", self.stack)).await
+    }
+
+    async fn apply(&mut self, plan: Option<Plan>, yes: bool) -> Result {
+        let is_idle = plan.as_ref().is_some_and(|plan| plan.is_complete() && !plan.report().has_changes());
+        if !yes && !is_idle {
+            self.ask(plan.as_ref()).await?;
+        }
+        self.session.interrupts.check()?;
+        if plan.is_some() && !is_idle && !self.shared.json {
+            terminal::tell("\n");
+        }
+        let parallel = self.shared.parallel.get();
+        let operation = plan.iter().cloned().fold(self.operation(), Operation::plan);
+        let outcome = self.follower.apply(operation, plan.as_ref().map(|plan| (plan, parallel))).await;
+        let report = outcome.as_ref().map_or_else(Error::report, Some);
+        if let Some(report) = report.filter(|it| !self.shared.json && (outcome.is_ok() || !it.steps.is_empty())) {
+            let mut page = Page::new(Paint::stdout());
+            page.push("");
+            if plan.is_none() {
+                preview::drift(&mut page, &report.drift);
+            }
+            summary::applied(&mut page, report, outcome.is_ok());
+            terminal::print(&page.text)?;
+        }
+        let report = outcome.map_err(|error| self.fail(error))?;
+        if matches!(self.goal, Goal::Up { .. }) && !is_idle {
+            terminal::tell(&summary::timing(&report.timing, parallel));
+        }
+        *self.latest = Some(Ended::Applied(Box::new(report)));
+        Ok(())
+    }
+
+    fn fail(&mut self, error: Error) -> Failure {
+        let failure = Failure::of_run(&error);
+        *self.latest = Some(Ended::Failed(error));
+        failure
+    }
+}

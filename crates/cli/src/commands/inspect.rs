@@ -1,0 +1,228 @@
+//! `state list`, `show`, `check` and `history`, which take no lock and change nothing.
+
+use std::time::SystemTime;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use stepwright::model::{Entry, Key, Kind, Status};
+use stepwright::{Map, PastRun, Severity, Snapshot, Stack, Value};
+
+use super::output::{shown, snapshot};
+use crate::args::Showing;
+use crate::failure::{Context, Failure, Result};
+use crate::json::{self, Exact, Named, OpJson};
+use crate::render::diff::{KEPT, Page, inline};
+use crate::render::note::Note;
+use crate::render::{counted, headline, table, time};
+use crate::terminal::{self, BOLD, Paint, harmless};
+
+#[derive(Serialize)]
+struct Listed<'a> {
+    #[serde(flatten)]
+    named: Named<'a>,
+    id: Exact,
+    pending: Option<&'static str>,
+    status: &'static str,
+}
+
+impl Listed<'_> {
+    fn of(entry: &Entry) -> Listed<'_> {
+        let status = match entry.status {
+            Status::Creating => "creating",
+            Status::Doomed => "replaced",
+            Status::Hollow => "deleted",
+            _ => "live",
+        };
+        let pending = entry.pending.map(|pending| pending.intent.name());
+        Listed { named: Named::of(&entry.urn), id: Exact(id_of(entry)), pending, status }
+    }
+}
+
+fn id_of(entry: &Entry) -> Value {
+    if entry.exists() { entry.object.id.clone() } else { Value::Null }
+}
+
+/// By name, so that the objects of one resource stand together.
+pub(super) fn resources(snapshot: &Snapshot) -> Vec<&Entry> {
+    let mut entries: Vec<&Entry> = snapshot.entries().map(|it| &**it).filter(|it| !it.urn.is_provider()).collect();
+    entries.sort_by_cached_key(|entry| (entry.urn.name(), &entry.urn));
+    entries
+}
+
+/// What is unusual about an entry. `namesakes` are all those of its URN.
+fn remarks(entry: &Entry, namesakes: &[&Entry]) -> String {
+    let pending = entry.pending.map(|pending| format!("pending {}", pending.intent.name()));
+    let replaces = entry.status == Status::Creating && namesakes.iter().any(|it| it.status == Status::Live);
+    let flags = [
+        (replaces, "to replace the live object"),
+        (entry.status == Status::Doomed, "replaced, and awaiting deletion"),
+        (entry.status == Status::Hollow, "deleted, and awaiting its replacement"),
+        (entry.kind == Kind::External, "read, not owned"),
+        (entry.object.tainted, "tainted"),
+        (!entry.init_errors.is_empty(), "partly made"),
+        (entry.options.protect, "protected"),
+    ];
+    let flags = flags.into_iter().filter_map(|(holds, words)| holds.then_some(words));
+    pending.as_deref().into_iter().chain(flags).collect::<Vec<_>>().join(", ")
+}
+
+fn remarked<'a>(entries: &'a [&'a Entry]) -> impl Iterator<Item = (&'a Entry, String)> {
+    let groups = entries.chunk_by(|a, b| a.urn == b.urn);
+    groups.flat_map(|namesakes| namesakes.iter().map(|entry| (*entry, remarks(entry, namesakes))))
+}
+
+pub(super) async fn list(stack: &Stack, json: bool) -> Result {
+    let snapshot = stack.snapshot_without_secrets().await?;
+    let entries = resources(&snapshot);
+    if json {
+        return json::print(&entries.into_iter().map(Listed::of).collect::<Vec<_>>());
+    }
+    if entries.is_empty() {
+        Note::new(Severity::Info, format_args!("{stack} has no resources")).tell();
+        return Ok(());
+    }
+    let rows = remarked(&entries).map(|(entry, remarks)| {
+        let id = match id_of(entry) {
+            Value::Null => "-".into(),
+            Value::String(text) => text.to_string(),
+            other => inline(&other),
+        };
+        [entry.urn.name().into(), entry.urn.type_name().into(), id, remarks]
+    });
+    terminal::print(&table(Paint::stdout(), ["NAME", "TYPE", "ID", "NOTES"], rows))
+}
+
+pub(super) async fn show(stack: &Stack, name: &str, showing: Showing) -> Result {
+    let snapshot = snapshot(stack, showing).await?;
+    let mut entries: Vec<&Entry> = snapshot.named(name).map(|entry| &**entry).collect();
+    entries.sort_by_key(|entry| &entry.urn);
+    if entries.is_empty() {
+        let failure = Failure::new(format_args!("{stack} has no resource named {name}"));
+        return Err(failure.advise("`stepwright state list` shows what it has"));
+    }
+    if showing.json {
+        #[derive(Serialize)]
+        struct Shown<'a> {
+            #[serde(flatten)]
+            listed: Listed<'a>,
+            inputs: Exact,
+            outputs: Exact,
+            dependencies: Vec<&'a str>,
+        }
+        let described = entries.iter().map(|entry| Shown {
+            listed: Listed { id: Exact(shown(id_of(entry), showing)), ..Listed::of(entry) },
+            inputs: Exact(shown(entry.inputs.clone(), showing)),
+            outputs: Exact(shown(entry.object.outputs.clone(), showing)),
+            dependencies: entry
+                .edges
+                .dependencies
+                .iter()
+                .filter_map(|key| Some(snapshot.get(*key)?.urn.as_str()))
+                .collect(),
+        });
+        return json::print(&described.collect::<Vec<_>>());
+    }
+    let mut page = Page::new(Paint::stdout());
+    for (entry, remarks) in remarked(&entries) {
+        let name_of = |key: Key| snapshot.get(key).map(|it| it.urn.name());
+        let facts = Map::from([
+            ("urn", Value::from(entry.urn.as_str())),
+            ("id", id_of(entry)),
+            ("notes", Some(remarks).filter(|it| !it.is_empty()).into()),
+            ("parent", entry.edges.parent.and_then(name_of).into()),
+            ("provider", entry.edges.provider.and_then(name_of).into()),
+            ("dependencies", Value::list(entry.edges.dependencies.iter().copied().filter_map(name_of))),
+            ("errors", Value::list(&entry.init_errors)),
+            ("created", entry.created.map(moment).into()),
+            ("modified", entry.modified.map(moment).into()),
+        ]);
+        let facts = facts.filtered(|_, value| !value.as_items().is_some_and(<[Value]>::is_empty));
+        let title = format!("{} ({})", entry.urn.name(), entry.urn.type_name());
+        for (heading, map) in [(&*title, &facts), ("Inputs", &entry.inputs), ("Outputs", &entry.object.outputs)] {
+            page.push(page.paint.with(BOLD, format_args!("{}:", harmless(heading))));
+            page.properties(0, KEPT, &map.filtered(|_, it| *it != Value::Null).map_values(|_, it| shown(it, showing)));
+        }
+    }
+    terminal::print(&page.text)
+}
+
+pub(super) async fn check(stack: &Stack) -> Result {
+    let snapshot = stack.snapshot_without_secrets().await?;
+    let advice = "`stepwright state repair` drops edges that lead nowhere; \
+        for anything else, mend a `state export` and import it with `--force`";
+    snapshot.check().context(format_args!("the state of {stack} is damaged")).map_err(|it| it.advise(advice))?;
+    let entries = resources(&snapshot);
+    for (entry, pending) in entries.iter().filter_map(|entry| Some((entry, entry.pending?))) {
+        let message = format!("{}: its {} was begun and never confirmed", entry.urn.name(), pending.intent.name());
+        Note::new(Severity::Warning, message).tell();
+    }
+    let name = stack.to_string();
+    terminal::print(&format!("The state of {} is whole: {}.\n", harmless(&name), counted(entries.len(), "resource")))
+}
+
+pub(super) async fn history(stack: &Stack, json: bool) -> Result {
+    let mut runs = stack.history().await?;
+    runs.iter_mut().for_each(|run| run.changes.retain(|change| !change.urn.is_provider()));
+    if json {
+        return json::print(&runs.iter().map(RunJson::of).collect::<Vec<_>>());
+    }
+    let mut page = Page::new(Paint::stdout());
+    for run in &runs {
+        let took = run.ended.map(|ended| time(ended.duration_since(run.started).unwrap_or_default()));
+        let took = took.unwrap_or_else(|| "under way, or killed".into());
+        let title = page.paint.with(BOLD, format!("#{} {}", run.number, harmless(&run.command)));
+        page.push(format_args!("{title} by {} at {}, {took}", harmless(&run.actor), moment(run.started)));
+        run.note.iter().for_each(|note| page.line(1, KEPT, note));
+        for change in &run.changes {
+            let properties = if change.properties.is_empty() {
+                String::new()
+            } else {
+                format!(": {}", change.properties.join(", "))
+            };
+            let headline = headline(page.paint, change.op, &change.urn);
+            page.push(format_args!(" {headline} {}{}", change.op.past_tense(), harmless(&properties)));
+        }
+        run.error.iter().for_each(|error| page.line(1, KEPT, &format!("failed: {error}")));
+    }
+    terminal::print(&page.text)
+}
+
+#[derive(Serialize)]
+struct RunJson<'a> {
+    number: u32,
+    command: &'a str,
+    actor: &'a str,
+    started: String,
+    ended: Option<String>,
+    error: Option<&'a str>,
+    note: Option<&'a str>,
+    changes: Vec<ChangeJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct ChangeJson<'a> {
+    #[serde(flatten)]
+    op: OpJson<'a>,
+    properties: &'a [String],
+}
+
+impl RunJson<'_> {
+    fn of(run: &PastRun) -> RunJson<'_> {
+        let changes =
+            run.changes.iter().map(|it| ChangeJson { op: OpJson::of(it.op, &it.urn), properties: &it.properties });
+        RunJson {
+            number: run.number,
+            command: &run.command,
+            actor: &run.actor,
+            started: moment(run.started),
+            ended: run.ended.map(moment),
+            error: run.error.as_deref(),
+            note: run.note.as_deref(),
+            changes: changes.collect(),
+        }
+    }
+}
+
+fn moment(time: SystemTime) -> String {
+    Timestamp::try_from(time).map(|time| format!("{time:.0}")).unwrap_or_default()
+}

@@ -1,0 +1,54 @@
+//! `output`, and printing named values for it and for `config`.
+
+use std::io::IsTerminal;
+
+use stepwright::{Map, Snapshot, Stack, Value};
+
+use crate::args::Showing;
+use crate::failure::{Failure, Result};
+use crate::json::{self, Exact};
+use crate::render::diff::inline;
+use crate::session::Session;
+use crate::terminal::{self, harmless, harmless_lines};
+
+pub(super) async fn run(session: &Session, name: Option<&str>, showing: Showing) -> Result {
+    let stack = session.stack().await?;
+    let outputs = snapshot(&stack, showing).await?.outputs;
+    let Some(name) = name else { return print_all(&outputs, showing) };
+    let missing = || {
+        Failure::new(format_args!("{stack} has no output named {name}")).advise(match outputs.len() {
+            0 => "it has none at all; `stepwright up` stores those of the program".into(),
+            _ => format!("it has {}", outputs.keys().cloned().collect::<Vec<_>>().join(", ")),
+        })
+    };
+    print_one(outputs.get(name).ok_or_else(missing)?, showing)
+}
+
+/// The state, which needs the key only if secrets are to be shown.
+pub(super) async fn snapshot(stack: &Stack, showing: Showing) -> Result<Snapshot> {
+    Ok(if showing.show_secrets { stack.snapshot().await? } else { stack.snapshot_without_secrets().await? })
+}
+
+pub(super) fn shown(value: impl Into<Value>, showing: Showing) -> Value {
+    let value = value.into();
+    if showing.show_secrets { value.revealed() } else { value }
+}
+
+pub(super) fn print_all(values: &Map, showing: Showing) -> Result {
+    if showing.json {
+        return json::print(&Exact(shown(values.clone(), showing)));
+    }
+    let line = |(name, value)| format!("{}\n", harmless(&format!("{name}: {}", inline(&shown(value, showing)))));
+    terminal::print(&values.iter().map(line).collect::<String>())
+}
+
+/// A script gets a string byte for byte, and any other value as JSON.
+pub(super) fn print_one(value: &Value, showing: Showing) -> Result {
+    let value = shown(value, showing);
+    let text = match &value {
+        Value::String(text) if !showing.json => text.to_string(),
+        Value::Secret(_) if !showing.json => inline(&value),
+        _ => return json::print(&Exact(value)),
+    };
+    terminal::print(&(if std::io::stdout().is_terminal() { harmless_lines(&text, "") } else { text } + "\n"))
+}

@@ -1,0 +1,93 @@
+//! How a command ends.
+
+use std::fmt::Display;
+
+use stepwright::{Diagnostic, ErrorKind, Severity};
+use stepwright_yaml::LoadError;
+
+use crate::render::note::Note;
+use crate::terminal::{self, Paint};
+
+pub(crate) type Result<T = ()> = std::result::Result<T, Failure>;
+
+/// The exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Status {
+    Success = 0,
+    Failure = 1,
+    ChangesPending = 2,
+    Usage = 64,
+    Interrupted = 130,
+}
+
+/// A command did not succeed.
+pub(crate) struct Failure {
+    status: Status,
+    /// What the user has yet to be told.
+    pub notes: Vec<Note>,
+}
+
+impl Failure {
+    pub(crate) fn new(message: impl Display) -> Failure {
+        Failure { status: Status::Failure, notes: vec![Note::new(Severity::Error, message)] }
+    }
+
+    pub(crate) fn usage(message: impl Display) -> Failure {
+        Failure { status: Status::Usage, ..Failure::new(message) }
+    }
+
+    pub(crate) fn interrupted() -> Failure {
+        Failure { status: Status::Interrupted, ..Failure::new("interrupted") }
+    }
+
+    /// The error of a run whose diagnostics were shown as they came.
+    pub(crate) fn of_run(error: &stepwright::Error) -> Failure {
+        let is_error = |diagnostic: &Diagnostic| diagnostic.severity == Severity::Error;
+        let was_shown = error.report().is_some_and(|report| report.diagnostics.iter().any(is_error));
+        let mut failure = Failure::from(error.clone());
+        if was_shown {
+            failure.notes.remove(0);
+        }
+        failure
+    }
+
+    /// Adds what to do about it.
+    pub(crate) fn advise(mut self, advice: impl Display) -> Failure {
+        self.notes.push(Note::new(Severity::Info, advice));
+        self
+    }
+
+    pub(crate) fn report(self) -> Status {
+        terminal::tell(&self.notes.iter().map(|note| note.render(Paint::stderr())).collect::<String>());
+        self.status
+    }
+}
+
+impl From<stepwright::Error> for Failure {
+    fn from(error: stepwright::Error) -> Failure {
+        let failure = Failure::new(&error);
+        match error.kind() {
+            ErrorKind::Locked => failure.advise("try again later, or wait for the lock with `--lock-timeout 5m`"),
+            ErrorKind::Secrets => failure.advise("the passphrase is taken from STEPWRIGHT_PASSPHRASE"),
+            ErrorKind::Cancelled => failure.advise("whatever had finished is stored; run the command again to go on"),
+            _ => failure,
+        }
+    }
+}
+
+impl From<LoadError> for Failure {
+    fn from(error: LoadError) -> Failure {
+        Failure { status: Status::Failure, notes: error.problems().iter().map(Note::of_problem).collect() }
+    }
+}
+
+/// Turns any error into a [`Failure`] that says what was being done.
+pub(crate) trait Context<T> {
+    fn context(self, what: impl Display) -> Result<T>;
+}
+
+impl<T, E: Display> Context<T> for std::result::Result<T, E> {
+    fn context(self, what: impl Display) -> Result<T> {
+        self.map_err(|cause| Failure::new(format_args!("{what}: {cause}")))
+    }
+}

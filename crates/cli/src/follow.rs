@@ -1,0 +1,135 @@
+//! Following a command's runs: progress, diagnostics, signals and the files that record them.
+
+mod events;
+mod progress;
+mod trace;
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use stepwright::{Error, Event, Operation, Outcome, Plan, Report};
+use stepwright_yaml::ProgramFile;
+use tokio::time::MissedTickBehavior;
+
+use self::events::EventFile;
+use self::progress::Progress;
+use self::trace::TraceFile;
+use crate::failure::{Failure, Result};
+use crate::interrupts::Interrupts;
+use crate::render::note::Note;
+use crate::terminal::Paint;
+
+const FRAME: Duration = Duration::from_millis(100);
+
+pub(crate) struct Follower {
+    interrupts: Interrupts,
+    began: Instant,
+    /// Where diagnostics find their place.
+    pub file: Option<ProgramFile>,
+    events: Option<EventFile>,
+    trace: Option<TraceFile>,
+    /// A run repeats its preview's warnings, and once is enough.
+    told: HashSet<String>,
+}
+
+impl Follower {
+    pub(crate) fn new(interrupts: &Interrupts) -> Follower {
+        let (file, events, trace, told) = Default::default();
+        Follower { interrupts: interrupts.clone(), began: Instant::now(), file, events, trace, told }
+    }
+
+    /// Makes the files at once, so that a wrong path is found before anything changes.
+    pub(crate) fn record(&mut self, events: Option<&Path>, trace: Option<&Path>) -> Result {
+        self.events = events.map(EventFile::create).transpose()?;
+        self.trace = trace.map(TraceFile::create).transpose()?;
+        Ok(())
+    }
+
+    pub(crate) async fn preview(&mut self, operation: Operation<Plan>) -> std::result::Result<Plan, Error> {
+        self.follow("preview", operation, Progress::of_preview(), Plan::report).await
+    }
+
+    /// `expected` is the plan and the parallel limit, for an estimate.
+    pub(crate) async fn apply(
+        &mut self,
+        operation: Operation<Report>,
+        expected: Option<(&Plan, usize)>,
+    ) -> std::result::Result<Report, Error> {
+        self.follow("apply", operation, Progress::of_run(expected), |report| report).await
+    }
+
+    /// Runs an operation that has no preview.
+    pub(crate) async fn run(&mut self, operation: Operation<Report>) -> Result<Report> {
+        self.apply(operation, None).await.map_err(|error| Failure::of_run(&error))
+    }
+
+    async fn follow<T: Outcome>(
+        &mut self,
+        phase: &'static str,
+        operation: Operation<T>,
+        mut progress: Progress,
+        report_of: fn(&T) -> &Report,
+    ) -> std::result::Result<T, Error> {
+        let offset = self.began.elapsed();
+        let mut run = if self.trace.is_some() { operation.timeline() } else { operation }.start();
+        let interrupts = self.interrupts.clone();
+        interrupts.direct_to(Some(run.cancel_handle()));
+        let mut interrupt = std::pin::pin!(interrupts.first());
+        let mut frames = tokio::time::interval(FRAME);
+        frames.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let (mut was_interrupted, mut is_written) = (false, true);
+        loop {
+            tokio::select! {
+                biased;
+                note = &mut interrupt, if !was_interrupted => {
+                    progress.say(&note.render(Paint::stderr()));
+                    was_interrupted = true;
+                }
+                _ = frames.tick() => progress.draw(),
+                event = run.next_event() => {
+                    let Some(event) = event else { break };
+                    self.take(phase, event, &mut progress);
+                    is_written = self.events.is_none();
+                }
+                // Only once no event is waiting, so that a burst costs one write.
+                () = async {}, if !is_written => {
+                    self.events.iter_mut().for_each(EventFile::flush);
+                    is_written = true;
+                }
+            }
+        }
+        let outcome = run.await;
+        interrupts.direct_to(None);
+        progress.finish();
+        if let Some((trace, report)) =
+            self.trace.as_mut().zip(outcome.as_ref().map_or_else(Error::report, |it| Some(report_of(it))))
+        {
+            trace.add(phase, offset, &report.timing);
+        }
+        outcome
+    }
+
+    fn take(&mut self, phase: &'static str, event: Event, progress: &mut Progress) {
+        if let Some(file) = &mut self.events {
+            file.write(phase, self.began.elapsed(), &event, self.file.as_ref());
+        }
+        match event {
+            Event::StepStarted { op, urn, .. } if !urn.is_provider() => progress.started(op, urn),
+            Event::StepFinished(step) if !step.urn().is_provider() => progress.finished(&step),
+            Event::Diagnostic(diagnostic) => {
+                let text = Note::located(diagnostic, self.file.as_ref()).render(Paint::stderr());
+                if self.told.insert(text.clone()) {
+                    progress.say(&text);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Completes the files. One that could not be written has cut no run short, and fails only now.
+    pub(crate) fn finish(&mut self) -> Result {
+        let events = self.events.take().map_or(Ok(()), EventFile::finish);
+        self.trace.take().map_or(Ok(()), TraceFile::finish).and(events)
+    }
+}

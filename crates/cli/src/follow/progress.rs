@@ -1,0 +1,166 @@
+//! Progress on standard error: a live view on a terminal, and plain lines elsewhere.
+//!
+//! An event costs the same however large the stack is, and so does a frame.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::{Duration, Instant};
+
+use console::{Term, truncate_str};
+use indicatif::{ProgressBar, ProgressStyle};
+use stepwright::{Op, Plan, Step, StepStatus, Urn};
+
+use crate::render::{headline, time};
+use crate::terminal::{self, BOLD, DIM, Paint, RED, YELLOW};
+
+const RUNNING_SHOWN: usize = 8;
+/// On a terminal, more finished steps than this would only scroll the diagnostics away.
+const FINISHED_SHOWN: usize = 200;
+/// A run that ends sooner never shows the live view.
+const QUIET: Duration = Duration::from_millis(250);
+
+pub(super) struct Progress {
+    is_preview: bool,
+    paint: Paint,
+    live: Option<ProgressBar>,
+    began: Instant,
+    /// Lines that the next frame prints for good.
+    lines: String,
+    /// Oldest first.
+    running: BTreeMap<(Instant, Urn), Op>,
+    started: HashMap<(Urn, Op), Instant>,
+    done: usize,
+    failed: usize,
+    forecast: Option<Forecast>,
+}
+
+/// What the plan leads us to expect.
+struct Forecast {
+    /// The steps still to come, with the time that each took last.
+    steps: HashMap<(Urn, Op), Duration>,
+    total: usize,
+    work_left: Duration,
+    least: Duration,
+    parallel: usize,
+}
+
+impl Forecast {
+    fn new((plan, parallel): (&Plan, usize)) -> Forecast {
+        let work = plan.report().steps.iter().filter(|step| is_work(step) && !step.urn().is_provider());
+        let steps: HashMap<_, _> =
+            work.map(|it| ((it.urn().clone(), it.op()), it.duration().unwrap_or_default())).collect();
+        Forecast { total: steps.len(), work_left: steps.values().sum(), steps, least: plan.estimate(), parallel }
+    }
+
+    fn time_left(&self, elapsed: Duration) -> Duration {
+        self.least.saturating_sub(elapsed).max(self.work_left.div_f64(self.parallel as f64))
+    }
+}
+
+/// Whether it deserves a line. A replacement's halves stand for it.
+fn is_work(step: &Step) -> bool {
+    step.effect() != Op::Same && !matches!(step.op(), Op::Replace | Op::Refresh)
+}
+
+impl Progress {
+    pub(super) fn of_preview() -> Progress {
+        Progress { is_preview: true, ..Progress::of_run(None) }
+    }
+
+    pub(super) fn of_run(expected: Option<(&Plan, usize)>) -> Progress {
+        let style = ProgressStyle::with_template("{msg}").expect("the template is valid");
+        let live = Some(ProgressBar::no_length().with_style(style)).filter(|bar| !bar.is_hidden());
+        let forecast = expected.filter(|_| live.is_some()).map(Forecast::new);
+        let (is_preview, lines, running, started, done, failed) = Default::default();
+        let (paint, began) = (Paint::stderr(), Instant::now());
+        Progress { is_preview, paint, live, began, lines, running, started, done, failed, forecast }
+    }
+
+    pub(super) fn say(&mut self, text: &str) {
+        self.lines += text;
+    }
+
+    pub(super) fn started(&mut self, op: Op, urn: Urn) {
+        if self.live.is_some() {
+            // A retry keeps the time of the first try.
+            let since = *self.started.entry((urn.clone(), op)).or_insert_with(Instant::now);
+            self.running.insert((since, urn), op);
+        } else if !self.is_preview && op != Op::Refresh {
+            self.say(&format!(" {} {op} started\n", headline(self.paint, op, &urn)));
+        }
+    }
+
+    pub(super) fn finished(&mut self, step: &Step) {
+        let key = (step.urn().clone(), step.op());
+        if let Some(since) = self.started.remove(&key) {
+            self.running.remove(&(since, step.urn().clone()));
+        }
+        if let Some(forecast) = &mut self.forecast {
+            forecast.work_left -= forecast.steps.remove(&key).unwrap_or_default();
+        }
+        self.done += usize::from(self.is_preview || is_work(step));
+        self.failed += usize::from(step.status() == StepStatus::Failed);
+        let expected = self.forecast.as_ref().map_or(self.done, |forecast| forecast.total);
+        let has_room = self.live.is_none() || expected <= FINISHED_SHOWN;
+        let outcome = match step.status() {
+            _ if self.is_preview => return,
+            StepStatus::Failed => self.paint.with(RED.bold(), "failed").to_string(),
+            StepStatus::Skipped if has_room => self.paint.with(YELLOW, "skipped").to_string(),
+            StepStatus::Ok if has_room && is_work(step) => step.op().past_tense().into(),
+            _ => return,
+        };
+        let took = step.duration().filter(|_| step.status() == StepStatus::Ok);
+        let took = took.map(|took| format!(" {}", self.paint.with(DIM, time(took)))).unwrap_or_default();
+        self.say(&format!(" {} {outcome}{took}\n", headline(self.paint, step.op(), step.urn())));
+    }
+
+    pub(super) fn draw(&mut self) {
+        let lines = std::mem::take(&mut self.lines);
+        let Some(bar) = &self.live else { return terminal::tell(&lines) };
+        if self.began.elapsed() > QUIET {
+            bar.set_message(self.frame());
+        }
+        if !lines.is_empty() {
+            bar.suspend(|| terminal::tell(&lines));
+        }
+    }
+
+    pub(super) fn finish(self) {
+        self.live.iter().for_each(ProgressBar::finish_and_clear);
+        terminal::tell(&self.lines);
+    }
+
+    fn frame(&self) -> String {
+        let (rows, columns) = Term::stderr().size();
+        let shown = RUNNING_SHOWN.min(usize::from(rows).saturating_sub(3));
+        let running = self.running.iter().take(shown).map(|((since, urn), op)| {
+            format!(
+                " {:>6} {}",
+                format!("{:.0}s", since.elapsed().as_secs_f64().floor()),
+                headline(self.paint, *op, urn)
+            )
+        });
+        let hidden = self.running.len().saturating_sub(shown);
+        let more = (hidden > 0).then(|| self.paint.with(DIM, format!("        and {hidden} more")).to_string());
+        let lines = running.chain(more).chain([self.status()]);
+        let fitted = lines.map(|line| truncate_str(&line, usize::from(columns).saturating_sub(1), "…").into_owned());
+        fitted.collect::<Vec<_>>().join("\n")
+    }
+
+    fn status(&self) -> String {
+        let elapsed = self.began.elapsed();
+        let mut parts = vec![match &self.forecast {
+            Some(Forecast { total, .. }) if *total > 0 => format!("{} of {total} done", self.done.min(*total)),
+            _ => format!("{} done", self.done),
+        }];
+        parts.extend((!self.running.is_empty()).then(|| format!("{} running", self.running.len())));
+        parts.extend((self.failed > 0).then(|| self.paint.with(RED, format!("{} failed", self.failed)).to_string()));
+        parts.push(time(elapsed));
+        let left = self.forecast.as_ref().map(|forecast| forecast.time_left(elapsed));
+        parts.extend(left.filter(|left| left.as_secs() > 0).map(|left| format!("about {} left", time(left))));
+        format!(
+            "{} {}",
+            self.paint.with(BOLD, if self.is_preview { "Previewing:" } else { "Applying:" }),
+            parts.join(", ")
+        )
+    }
+}

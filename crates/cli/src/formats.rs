@@ -1,0 +1,75 @@
+//! The formats in which state comes in and goes out.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use stepwright::{Operation, Report, Severity, Snapshot, Stack};
+use stepwright_terraform::state as terraform;
+
+use crate::args::StateFormat;
+use crate::failure::{Context, Failure, Result};
+use crate::render::note::Note;
+use crate::session::read_file;
+
+pub(crate) async fn export(stack: &Stack, format: StateFormat, show_secrets: bool) -> Result<String> {
+    match format {
+        StateFormat::Stepwright if show_secrets => Ok(stack.export_with_secrets_shown().await?),
+        StateFormat::Stepwright => Ok(stack.export().await?),
+        StateFormat::Terraform => {
+            let snapshot = stack.snapshot().await?;
+            if !show_secrets && has_secret(&snapshot) {
+                let refusal = Failure::new("the stack has secrets, and a Terraform state holds them in plain text");
+                return Err(refusal.advise("pass `--show-secrets` to export it all the same"));
+            }
+            let exported = terraform::export(&snapshot).context("cannot export the state")?;
+            announce(&exported.notices);
+            Ok(exported.text)
+        }
+        StateFormat::Pulumi => Err(Failure::new("this build cannot write Pulumi checkpoints")),
+    }
+}
+
+/// The operation that takes a file in.
+pub(crate) fn import(stack: &Stack, path: &Path, overwrite: bool) -> Result<Operation<Report>> {
+    let (text, cannot) = (read_file(path)?, format!("cannot import {}", path.display()));
+    match format_of(&text).context(&cannot)? {
+        StateFormat::Stepwright => Ok(stack.restore(text, overwrite)),
+        StateFormat::Terraform => {
+            let imported = terraform::import(&text, stack.name(), stack.project()).context(&cannot)?;
+            announce(&imported.notices);
+            Ok(stack.restore_snapshot(imported.snapshot, overwrite))
+        }
+        StateFormat::Pulumi => Err(Failure::new("this build cannot read Pulumi checkpoints")),
+    }
+}
+
+fn format_of(text: &str) -> std::result::Result<StateFormat, String> {
+    #[derive(Deserialize)]
+    struct Marks {
+        stepwright: Option<IgnoredAny>,
+        #[serde(alias = "checkpoint")]
+        deployment: Option<IgnoredAny>,
+        version: Option<IgnoredAny>,
+    }
+    const UNKNOWN: &str = "it is not a Stepwright export, a Terraform state or a Pulumi checkpoint";
+    match serde_json::from_str(text) {
+        Ok(Marks { stepwright: Some(_), .. }) => Ok(StateFormat::Stepwright),
+        Ok(Marks { deployment: Some(_), .. }) => Ok(StateFormat::Pulumi),
+        Ok(Marks { version: Some(_), .. }) => Ok(StateFormat::Terraform),
+        Err(error) if error.is_eof() => Err(format!("it is cut short: {error}")),
+        Err(error) if error.is_syntax() => Err(format!("it is not JSON: {error}")),
+        _ => Err(UNKNOWN.into()),
+    }
+}
+
+/// Providers' settings do not count, since a Terraform state has none.
+fn has_secret(snapshot: &Snapshot) -> bool {
+    let mut objects = snapshot.entries().filter(|entry| !entry.urn.is_provider());
+    [&snapshot.outputs, &snapshot.origin].iter().any(|map| map.has_secret())
+        || objects.any(|it| it.object.id.has_secret() || it.object.outputs.has_secret() || it.origin.has_secret())
+}
+
+fn announce(notices: &[String]) {
+    notices.iter().for_each(|notice| Note::new(Severity::Info, notice).tell());
+}

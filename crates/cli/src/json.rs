@@ -1,0 +1,193 @@
+//! The JSON that scripts read about runs. Fields may be added, and never changed or taken away.
+
+use serde::ser::Error as _;
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+use stepwright::model::Difference;
+use stepwright::{Drift, Map, Op, Report, Step, Urn, Value};
+
+use crate::failure::Result;
+use crate::render::note::Note;
+use crate::terminal;
+
+pub(crate) fn print(document: &impl Serialize) -> Result {
+    terminal::print_with(|out| {
+        serde_json::to_writer(&mut *out, document)?;
+        out.write_all(b"\n")
+    })
+}
+
+/// A value with its numbers exact and its secrets hidden.
+pub(crate) struct Exact(pub Value);
+
+impl Exact {
+    pub(crate) fn map(map: &Map) -> Exact {
+        Exact(map.clone().into())
+    }
+}
+
+impl Serialize for Exact {
+    fn serialize<S: Serializer>(&self, out: S) -> std::result::Result<S::Ok, S::Error> {
+        RawValue::from_string(self.0.to_json()).map_err(S::Error::custom)?.serialize(out)
+    }
+}
+
+/// What `--json` prints for a preview or a run.
+#[derive(Serialize)]
+pub(crate) struct Document<'a> {
+    #[serde(serialize_with = "each_step")]
+    steps: &'a [Step],
+    drift: Vec<DriftJson<'a>>,
+    outputs: Exact,
+    diagnostics: Vec<NoteJson<'a>>,
+}
+
+impl<'a> Document<'a> {
+    pub(crate) fn new(report: &'a Report, notes: impl Iterator<Item = &'a Note>) -> Document<'a> {
+        Document {
+            steps: &report.steps,
+            drift: report.drift.iter().map(DriftJson::of).collect(),
+            outputs: Exact::map(&report.outputs),
+            diagnostics: notes.map(NoteJson::of).collect(),
+        }
+    }
+}
+
+/// One at a time, since the diffs of a large stack would take more memory than the stack.
+fn each_step<S: Serializer>(steps: &&[Step], out: S) -> std::result::Result<S::Ok, S::Error> {
+    out.collect_seq(steps.iter().filter(|step| !step.urn().is_provider()).map(StepJson::of))
+}
+
+#[derive(Serialize)]
+pub(crate) struct Named<'a> {
+    name: &'a str,
+    #[serde(rename = "type")]
+    type_name: &'a str,
+    urn: &'a str,
+}
+
+impl Named<'_> {
+    pub(crate) fn of(urn: &Urn) -> Named<'_> {
+        Named { name: urn.name(), type_name: urn.type_name(), urn: urn.as_str() }
+    }
+}
+
+#[derive(Serialize)]
+pub(crate) struct OpJson<'a> {
+    op: &'static str,
+    #[serde(flatten)]
+    named: Named<'a>,
+}
+
+impl OpJson<'_> {
+    pub(crate) fn of(op: Op, urn: &Urn) -> OpJson<'_> {
+        OpJson { op: op.name(), named: Named::of(urn) }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct StepJson<'a> {
+    #[serde(flatten)]
+    op: OpJson<'a>,
+    status: &'static str,
+    diff: Vec<DifferenceJson>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    previous_urn: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    causes: Vec<&'a str>,
+}
+
+impl StepJson<'_> {
+    pub(crate) fn of(step: &Step) -> StepJson<'_> {
+        StepJson {
+            op: OpJson::of(step.op(), step.urn()),
+            status: step.status().name(),
+            diff: step.diff().into_iter().map(DifferenceJson::of).collect(),
+            previous_urn: step.previous_urn().map(Urn::as_str),
+            reason: step.reason(),
+            causes: step.causes().iter().map(Urn::as_str).collect(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct DriftJson<'a> {
+    #[serde(flatten)]
+    op: OpJson<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    previous_urn: Option<&'a str>,
+    diff: Vec<DifferenceJson>,
+}
+
+impl DriftJson<'_> {
+    fn of(drift: &Drift) -> DriftJson<'_> {
+        DriftJson {
+            op: OpJson::of(drift.op, &drift.urn),
+            previous_urn: drift.previous_urn.as_ref().map(Urn::as_str),
+            diff: drift.diff().into_iter().map(DifferenceJson::of).collect(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct DifferenceJson {
+    path: String,
+    kind: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    before: Option<Exact>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    after: Option<Exact>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    unknown: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    forces_replace: bool,
+}
+
+impl DifferenceJson {
+    fn of(difference: Difference) -> DifferenceJson {
+        let unknown = difference.after.as_ref().is_some_and(Value::is_unknown);
+        DifferenceJson {
+            path: difference.path.to_string(),
+            kind: difference.kind.name(),
+            before: difference.before.map(Exact),
+            after: difference.after.filter(|_| !unknown).map(Exact),
+            unknown,
+            forces_replace: difference.forces_replace,
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub(crate) struct NoteJson<'a> {
+    severity: &'static str,
+    urn: Option<&'a str>,
+    message: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    property: Option<String>,
+    #[serde(flatten)]
+    place: Option<Place<'a>>,
+}
+
+#[derive(Serialize)]
+struct Place<'a> {
+    file: &'a str,
+    line: usize,
+    column: usize,
+}
+
+impl NoteJson<'_> {
+    pub(crate) fn of(Note { diagnostic, place }: &Note) -> NoteJson<'_> {
+        NoteJson {
+            severity: diagnostic.severity.name(),
+            urn: diagnostic.urn.as_ref().map(Urn::as_str),
+            message: &diagnostic.message,
+            property: diagnostic.property.as_ref().map(ToString::to_string),
+            place: place.as_ref().map(|it| Place { file: it.file(), line: it.line(), column: it.column() }),
+        }
+    }
+}

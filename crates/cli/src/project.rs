@@ -1,0 +1,74 @@
+//! Which program a folder holds, and which plugins serve it.
+
+use std::path::{Path, PathBuf};
+
+use stepwright::{EngineBuilder, Map, Program};
+use stepwright_builtin::Builtin;
+use stepwright_terraform::Terraform;
+use stepwright_yaml::ProgramFile;
+
+use crate::failure::{Failure, Result};
+use crate::session::Session;
+
+pub(crate) const BUILTIN: &str = "builtin";
+
+/// A folder's program, of which only the name has been read. The rest may be wrong.
+pub(crate) struct Project {
+    pub name: String,
+    path: PathBuf,
+    runtime: Option<String>,
+}
+
+/// A program that is ready to run.
+pub(crate) struct Loaded {
+    pub program: Program,
+    /// Where diagnostics find their place.
+    pub file: Option<ProgramFile>,
+}
+
+impl Project {
+    pub(crate) fn find(folder: &Path) -> Result<Project> {
+        let path = ProgramFile::find(folder).ok_or_else(|| {
+            Failure::new(format_args!("there is no Stepwright.yaml or Pulumi.yaml in {}", folder.display()))
+                .advise("write one, or name the program's folder with `-C DIR`")
+        })?;
+        let project = ProgramFile::project_of(&path)?;
+        Ok(Project { name: project.name, path, runtime: project.runtime })
+    }
+
+    /// The program file; `None` for a program in another language.
+    pub(crate) fn file(&self) -> Result<Option<ProgramFile>> {
+        Ok(self.runtime.is_none().then(|| ProgramFile::load(&self.path)).transpose()?)
+    }
+
+    pub(crate) fn load(&self, config: &Map) -> Result<Loaded> {
+        match self.file()? {
+            Some(file) => Ok(Loaded { program: file.program(config)?, file: Some(file) }),
+            None => Err(Failure::new(format_args!(
+                "{}: the runtime {} is not supported",
+                self.path.display(),
+                self.runtime.as_deref().unwrap_or_default()
+            ))),
+        }
+    }
+}
+
+pub(crate) fn with_providers(engine: EngineBuilder, session: &Session) -> EngineBuilder {
+    engine.provider(BUILTIN, Builtin).plugins(terraform(session))
+}
+
+pub(crate) fn terraform(session: &Session) -> Terraform {
+    let folders = session.plugin_dirs.iter().cloned().chain(plugin_cache());
+    let plugins = folders.fold(Terraform::default(), Terraform::dir);
+    cache("schemas").into_iter().fold(plugins, Terraform::schema_cache)
+}
+
+/// The folder that `install` fills.
+pub(crate) fn plugin_cache() -> Option<PathBuf> {
+    cache("plugins")
+}
+
+fn cache(part: &str) -> Option<PathBuf> {
+    let chosen = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+    Some(chosen.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("stepwright").join(part))
+}

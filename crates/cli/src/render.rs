@@ -1,0 +1,55 @@
+//! Text for people. Everything here is pure but for [`note::Note::tell`], and escapes what it is given.
+
+pub(crate) mod diff;
+pub(crate) mod note;
+pub(crate) mod preview;
+pub(crate) mod summary;
+
+use std::time::Duration;
+
+use console::{Alignment, measure_text_width, pad_str};
+use stepwright::{Op, Urn};
+
+use crate::terminal::{BOLD, DIM, Paint, harmless, style_of};
+
+/// `+  name (type)`, which starts every line about a step.
+pub(crate) fn headline(paint: Paint, op: Op, urn: &Urn) -> String {
+    let style = style_of(op.tone());
+    let (name, type_name) = (harmless(urn.name()), harmless(urn.type_name()));
+    let type_name = paint.with(DIM, format!("({type_name})"));
+    format!("{} {} {type_name}", paint.with(style, op.prefix()), paint.with(style.bold(), name))
+}
+
+pub(crate) fn time(duration: Duration) -> String {
+    match duration.as_secs() {
+        0 => format!("{}ms", duration.as_millis()),
+        1..60 => format!("{:.1}s", duration.as_secs_f64()),
+        seconds @ 60..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Rows in aligned columns, under their headings.
+pub(crate) fn table<const N: usize>(
+    paint: Paint,
+    headings: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> String {
+    // One very long cell should not push every other row apart.
+    const WIDEST: usize = 48;
+    let headings = headings.map(|heading| paint.with(BOLD, heading).to_string());
+    let rows = rows.map(|row| row.map(|cell| harmless(&cell).into_owned()));
+    let rows: Vec<[String; N]> = std::iter::once(headings).chain(rows).collect();
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or_default().min(WIDEST)
+    });
+    let line = |row: &[String; N]| {
+        let cells = row.iter().zip(widths).map(|(cell, width)| pad_str(cell, width, Alignment::Left, None));
+        format!("{}\n", cells.collect::<Vec<_>>().join("  ").trim_end())
+    };
+    rows.iter().map(line).collect()
+}

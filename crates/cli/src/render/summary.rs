@@ -1,0 +1,87 @@
+//! What a preview or a run comes to, and where its time went.
+
+use std::time::Duration;
+
+use stepwright::{Op, Report, Step, StepStatus, Timing};
+
+use super::diff::{KEPT, Page};
+use super::{counted, time};
+use crate::terminal::{BOLD, DIM, Paint, RED, YELLOW, harmless, style_of};
+
+/// A run shorter than this needs no account of its time.
+const TRIVIAL: Duration = Duration::from_secs(2);
+const LINKS_SHOWN: usize = 5;
+
+pub(crate) fn planned(paint: Paint, report: &Report) -> String {
+    let mut counts = counts(paint, report, |op| format!("to {op}"));
+    if counts.is_empty() {
+        counts.push("no resources".into());
+    }
+    let title = if report.has_changes() || has_errors(report) { "Plan:" } else { "No changes:" };
+    format!("{} {}", paint.with(BOLD, title), counts.join(", "))
+}
+
+pub(crate) fn applied(page: &mut Page, report: &Report, succeeded: bool) {
+    let paint = page.paint;
+    if succeeded && !report.outputs.is_empty() {
+        page.push(paint.with(BOLD, "Outputs:"));
+        page.properties(0, KEPT, &report.outputs);
+        page.push("");
+    }
+    let counts = counts(paint, report, |op| op.past_tense().into());
+    let counts = if counts.is_empty() { "nothing changed".into() } else { counts.join(", ") };
+    let title = if succeeded { "Done in" } else { "Stopped after" };
+    page.push(format_args!("{} {counts}", paint.with(BOLD, format!("{title} {}:", time(report.timing.elapsed)))));
+}
+
+fn has_errors(report: &Report) -> bool {
+    report.diagnostics.iter().any(|it| it.severity == stepwright::Severity::Error)
+}
+
+fn counts(paint: Paint, report: &Report, verb: fn(Op) -> String) -> Vec<String> {
+    let mut summary = report.summary();
+    let unchanged = summary.remove(&Op::Same).unwrap_or_default();
+    let steps =
+        |keep: &dyn Fn(&Step) -> bool| report.steps.iter().filter(|it| !it.urn().is_provider() && keep(it)).count();
+    let renamed =
+        steps(&|step| step.op() == Op::Same && step.status() == StepStatus::Ok && step.previous_urn().is_some());
+    let only_refresh = report.steps.iter().all(|step| step.op() == Op::Refresh || step.urn().is_provider());
+    // A refresh changes only the state, so "to delete" would frighten for nothing.
+    let words = |op| match op {
+        Op::Update if only_refresh => "changed outside".into(),
+        Op::Delete if only_refresh => "gone".into(),
+        op => verb(op),
+    };
+    let changes = summary.into_iter().map(|(op, count)| (count, words(op), style_of(op.tone())));
+    let others = [
+        (renamed, "renamed".into(), YELLOW),
+        (steps(&|step| step.status() == StepStatus::Failed), "failed".into(), RED.bold()),
+        (steps(&|step| step.status() == StepStatus::Skipped), "skipped".into(), YELLOW),
+        (unchanged.saturating_sub(renamed), "unchanged".into(), DIM),
+    ];
+    let all = changes.chain(others).filter(|(count, ..)| *count > 0);
+    all.map(|(count, words, style)| paint.with(style, format!("{count} {words}")).to_string()).collect()
+}
+
+/// The critical path, and whether more slots would have helped. Empty for a trivial run.
+pub(crate) fn timing(timing: &Timing, parallel: usize) -> String {
+    let mut links: Vec<_> = timing.critical_path.iter().filter(|(urn, _)| !urn.is_provider()).enumerate().collect();
+    if timing.elapsed < TRIVIAL || links.is_empty() {
+        return String::new();
+    }
+    let path: Duration = timing.critical_path.iter().map(|(_, took)| *took).sum();
+    let length = counted(links.len(), "step");
+    let longest = if links.len() > LINKS_SHOWN { ", of which the longest" } else { "" };
+    let mut text =
+        format!("\nThe critical path took {} of {}, in {length}{longest}:\n", time(path), time(timing.elapsed));
+    links.sort_by_key(|(_, (_, took))| std::cmp::Reverse(*took));
+    links.truncate(LINKS_SHOWN);
+    links.sort_by_key(|(place, _)| *place);
+    text.extend(links.iter().map(|(_, (urn, took))| format!("  {:>7}  {}\n", time(*took), harmless(urn.name()))));
+    let gain = timing.short_of_slots.min(timing.elapsed.saturating_sub(path));
+    if gain > timing.elapsed / 10 {
+        text + &format!("Work waited for a slot: a --parallel above {parallel} could save up to {}.\n", time(gain))
+    } else {
+        text + "A higher --parallel would not have helped much.\n"
+    }
+}

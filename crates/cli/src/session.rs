@@ -1,0 +1,97 @@
+//! What the global flags and the environment stand for: a folder, a store, an engine and a stack.
+
+use std::cell::RefCell;
+use std::env::VarError;
+use std::path::{Path, PathBuf, absolute};
+use std::sync::Arc;
+use std::time::Duration;
+
+use stepwright::keys::Passphrase;
+use stepwright::store::Store;
+use stepwright::{Engine, EngineBuilder, Stack};
+
+use crate::args::Globals;
+use crate::failure::{Context, Failure, Result};
+use crate::interrupts::Interrupts;
+use crate::project::{self, Project};
+
+/// Long enough for a person to read a preview, so that providers start once.
+const KEEP_PROVIDERS: Duration = Duration::from_secs(24 * 3600);
+
+pub(crate) struct Session {
+    pub globals: Globals,
+    /// The program's folder, absolute.
+    pub folder: PathBuf,
+    pub plugin_dirs: Vec<PathBuf>,
+    pub interrupts: Interrupts,
+    engines: RefCell<Vec<Engine>>,
+}
+
+impl Session {
+    pub(crate) fn new(globals: Globals, interrupts: Interrupts) -> Result<Session> {
+        let anchored = |path: &Path| absolute(path).context(format_args!("cannot find {}", path.display()));
+        let listed = std::env::var_os("STEPWRIGHT_PLUGIN_DIR").unwrap_or_default();
+        let listed = std::env::split_paths(&listed).filter(|folder| !folder.as_os_str().is_empty());
+        let plugin_dirs = globals.plugin_dirs.iter().cloned().chain(listed).map(|folder| anchored(&folder));
+        let (plugin_dirs, folder) = (plugin_dirs.collect::<Result<_>>()?, anchored(&globals.directory)?);
+        Ok(Session { globals, folder, plugin_dirs, interrupts, engines: RefCell::default() })
+    }
+
+    pub(crate) fn project(&self) -> Result<Project> {
+        // As the user wrote it, which keeps the places in messages short.
+        Project::find(&self.globals.directory)
+    }
+
+    pub(crate) async fn store(&self) -> Result<Arc<dyn Store>> {
+        let opened = match self.globals.state.clone().or(variable("STEPWRIGHT_STATE")?) {
+            Some(location) => {
+                stepwright_store::open(&location, absolute(".").context("cannot find this folder")?).await
+            }
+            None => stepwright_store::open(".stepwright", &self.folder).await,
+        };
+        opened.context("cannot open the state")
+    }
+
+    /// An engine with the usual settings, and then those of `adjust`.
+    pub(crate) async fn engine(&self, adjust: impl FnOnce(EngineBuilder) -> EngineBuilder) -> Result<Engine> {
+        let builder = Engine::builder().store(self.store().await?).keep_providers(KEEP_PROVIDERS);
+        let builder = project::with_providers(builder.lock_timeout(self.globals.lock_timeout), self);
+        let builder =
+            variable("STEPWRIGHT_PASSPHRASE")?.map(Passphrase::new).into_iter().fold(builder, EngineBuilder::keys);
+        let engine = adjust(builder).build()?;
+        self.engines.borrow_mut().push(engine.clone());
+        Ok(engine)
+    }
+
+    pub(crate) fn stack_in(&self, engine: &Engine, project: &Project) -> Result<Stack> {
+        Ok(engine.stack(&project.name, &self.globals.stack)?.in_folder(&self.folder))
+    }
+
+    pub(crate) async fn stack(&self) -> Result<Stack> {
+        let project = self.project()?;
+        self.stack_in(&self.engine(|usual| usual).await?, &project)
+    }
+
+    /// Waits until every result is stored and every provider has stopped.
+    pub(crate) async fn close(&self) {
+        for engine in self.engines.take() {
+            engine.shutdown().await;
+        }
+    }
+}
+
+pub(crate) fn variable(name: &str) -> Result<Option<String>> {
+    match std::env::var(name) {
+        Err(VarError::NotUnicode(_)) => Err(Failure::new(format_args!("{name} is not UTF-8 text"))),
+        value => Ok(value.ok()),
+    }
+}
+
+pub(crate) fn read_file(path: &Path) -> Result<String> {
+    let text = std::fs::read_to_string(path).context(format_args!("cannot read {}", path.display()))?;
+    Ok(text.strip_prefix('\u{feff}').map(Into::into).unwrap_or(text))
+}
+
+pub(crate) fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}
