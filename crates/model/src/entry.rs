@@ -197,6 +197,8 @@ pub struct Entry {
     pub status: Status,
     /// A change to it that was begun and never confirmed.
     pub pending: Option<Pending>,
+    /// The secret inputs of a pending update, so that they are known for secrets if a read finds them.
+    pub pending_secrets: Map,
     /// The inputs that it was last given.
     pub inputs: Map,
     /// What its provider last said of it.
@@ -226,6 +228,7 @@ impl Entry {
             kind,
             status: Status::Live,
             pending: None,
+            pending_secrets: Map::new(),
             inputs: Map::new(),
             object: Object::default(),
             edges: Edges::default(),

@@ -47,6 +47,8 @@ pub(crate) struct EntryRow {
     #[serde(skip_serializing_if = "Option::is_none")]
     pending: Option<(std::borrow::Cow<'static, str>, u64)>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pending_secrets: Raw,
+    #[serde(skip_serializing_if = "Option::is_none")]
     id: Raw,
     #[serde(skip_serializing_if = "Option::is_none")]
     inputs: Raw,
@@ -98,6 +100,7 @@ impl EntryRow {
             kind: word(&KINDS, entry.kind),
             status: word(&STATUSES, entry.status),
             pending: entry.pending.map(|pending| (word(&INTENTS, pending.intent), pending.attempt)),
+            pending_secrets: codec.encode_map(&entry.pending_secrets),
             id: (object.id != Value::Null).then(|| codec.encode(&object.id)),
             inputs: codec.encode_map(&entry.inputs),
             outputs: codec.encode_map(&object.outputs),
@@ -128,6 +131,7 @@ impl EntryRow {
         if let Some((intent, attempt)) = &self.pending {
             entry.pending = Some(Pending::new(meaning(&INTENTS, intent)?, *attempt));
         }
+        entry.pending_secrets = reader.map(&self.pending_secrets)?;
         entry.inputs = reader.map(&self.inputs)?;
         entry.object.id = reader.optional(&self.id)?;
         entry.object.outputs = reader.map(&self.outputs)?;

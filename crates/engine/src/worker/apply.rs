@@ -145,6 +145,7 @@ impl Worker<'_> {
         unfinished.edges = old.edges.widened(&entry.edges);
         let mut intent = unfinished.clone();
         intent.pending = Some(self.session.fresh_attempt(Intent::Update));
+        intent.pending_secrets = planned.inputs.filtered(|_, value| value.has_secret());
         let attempt = self.begin(Op::Update, intent, Vec::new(), vec![Change::Put(old.clone())]).await?;
 
         let call = self.session.call(attempt.intent.pending, entry.options.timeouts.update);

@@ -116,7 +116,8 @@ impl<'a> Caller<'a> {
     }
 
     pub(super) async fn read(&self, entry: &Entry) -> provider::Result<Option<Seen>> {
-        let (call, seen) = (self.session.call(None, None), secrets_of(&[&entry.inputs], Some(&entry.object)));
+        let call = self.session.call(None, None);
+        let seen = secrets_of(&[&entry.inputs, &entry.pending_secrets], Some(&entry.object));
         let answer = self.provider()?.read(self.about(entry), &call);
         let mut found = interpret(self.session.watch((self.urn, "read"), &call, &seen, answer).await)?;
         found.iter_mut().for_each(|seen| keep_secrets(&mut seen.found.object, &entry.object));
@@ -190,9 +191,9 @@ pub(super) fn nonsense(object: &Object) -> Option<&'static str> {
 pub(super) fn with_found(entry: &Entry, found: Found) -> Entry {
     let mut new = entry.clone();
     if let Some(inputs) = found.inputs {
-        new.inputs = inherit_secrecy(&inputs, &entry.inputs, &[]);
+        new.inputs = inherit_secrecy(&inherit_secrecy(&inputs, &entry.inputs, &[]), &entry.pending_secrets, &[]);
     }
-    new.object = concealed(found.object, &[&new.inputs], &entry.options);
+    new.object = concealed(found.object, &[&new.inputs, &entry.pending_secrets], &entry.options);
     new.object.tainted |= entry.object.tainted;
     if new.object.id.is_null() {
         new.object.id = entry.object.id.clone();

@@ -70,12 +70,16 @@ impl Worker<'_> {
         if !before.equivalent(after) || !prior.inputs.equivalent(&entry.inputs) {
             entry.modified = Some(SystemTime::now());
         }
-        entry.pending = None;
+        (entry.pending, entry.pending_secrets) = (None, Map::new());
         (entry != *stored).then(|| Change::Put(Arc::new(entry)))
     }
 
     fn gone(&mut self, prior: &Entry, purpose: Purpose) -> Change {
-        let hollow = || Change::edit(prior, |entry| (entry.status, entry.pending) = (Status::Hollow, None));
+        let hollow = || {
+            Change::edit(prior, |entry| {
+                (entry.status, entry.pending, entry.pending_secrets) = (Status::Hollow, None, Map::new())
+            })
+        };
         match purpose {
             Purpose::Refresh => {
                 self.steps.push(Step { effect: Op::Delete, ..Step::new(Op::Refresh, self.urn) });
