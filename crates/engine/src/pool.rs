@@ -1,11 +1,13 @@
 //! The providers that an engine's runs share.
 
 use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
 use std::path::Path;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures::FutureExt;
 use parking_lot::Mutex;
 use stepwright_model::Map;
 use tokio::sync::OnceCell;
@@ -19,6 +21,11 @@ use crate::tasks;
 
 /// How long a provider may take to stop or close before it is dropped instead.
 const FAREWELL: Duration = Duration::from_secs(10);
+
+/// Awaits a provider's `cancel` or `close`. No run depends on it, so a hang or a panic is let go.
+async fn farewell(call: impl Future<Output = ()>) {
+    tokio::time::timeout(FAREWELL, AssertUnwindSafe(call).catch_unwind()).await.ok();
+}
 
 /// What the embedder gave for one package.
 pub(crate) enum Source {
@@ -192,7 +199,7 @@ impl Pool {
             instances.retain(|_, listed| !Arc::ptr_eq(listed, instance));
         }
         if let Some(provider) = instance.provider.get().filter(|_| !self.is_given(&instance.maker.package)) {
-            tokio::time::timeout(FAREWELL, provider.close()).await.ok();
+            farewell(provider.close()).await;
         }
     }
 
@@ -216,7 +223,7 @@ impl Instance {
 
     async fn stop(&self) {
         if let Some(provider) = self.provider.get() {
-            tokio::time::timeout(FAREWELL, provider.cancel()).await.ok();
+            farewell(provider.cancel()).await;
         }
     }
 }

@@ -91,6 +91,12 @@ impl Signals {
         let cancel = shutdown.child_token();
         Signals { halt: cancel.child_token(), cancel, abandon: CancellationToken::new() }
     }
+
+    /// Awaits work that writes nothing, and so can be dropped.
+    async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        let cancelled = || Err(Error::new(ErrorKind::Cancelled, "the run was cancelled"));
+        self.cancel.run_until_cancelled(work).await.unwrap_or_else(cancelled)
+    }
 }
 
 /// What a run that succeeded leaves.
@@ -138,15 +144,16 @@ async fn attempt(mut request: Request, journal: &Arc<Journal>, signals: &Signals
     let engine = &stack.engine().0;
     let started = Timestamp::now();
     let lease = if request.preview { None } else { Some(lock(&request, started, journal, signals).await?) };
-    let Prepared { state, basis, recovered, note } = match prepare(&mut request, journal).await {
-        Ok(prepared) => prepared,
-        Err(error) => {
-            if let Some(lease) = lease {
-                lease.release().await.ok();
+    let Prepared { state, basis, recovered, note } =
+        match signals.unless_cancelled(prepare(&mut request, journal)).await {
+            Ok(prepared) => prepared,
+            Err(error) => {
+                if let Some(lease) = lease {
+                    lease.release().await.ok();
+                }
+                return Err(error);
             }
-            return Err(error);
-        }
-    };
+        };
     let desk = lease.zip(state.key_in_hand()).map(|(lease, cipher)| {
         let (command, actor) = (request.command.name().into(), engine.settings.actor.clone());
         Desk {
@@ -229,8 +236,7 @@ async fn lock(
             }
         }
     };
-    let cancelled = || Err(Error::new(ErrorKind::Cancelled, "the run was cancelled"));
-    signals.cancel.run_until_cancelled(keep_trying).await.unwrap_or_else(cancelled)
+    signals.unless_cancelled(keep_trying).await
 }
 
 struct Prepared {

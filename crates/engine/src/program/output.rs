@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
@@ -9,6 +10,7 @@ use serde::de::DeserializeOwned;
 use stepwright_model::{Map, Path, Value};
 
 use super::{BoxError, Registered, Resource};
+use crate::wording::panic_message;
 
 /// A value that may be made from other resources' outputs. It carries their edges, their secrecy
 /// and, in a preview, their being unknown. Anything that converts to a [`Value`] converts to one.
@@ -170,7 +172,10 @@ impl Output {
                     let values: Vec<Value> =
                         inputs.iter().map(|input| input.evaluate(view)).collect::<Result<_, _>>()?;
                     let secrets: Vec<Value> = values.iter().filter(|value| value.has_secret()).cloned().collect();
-                    compute(values).map_err(|error| crate::journal::redact(&error.to_string(), &secrets))
+                    let computed = catch_unwind(AssertUnwindSafe(|| compute(values))).unwrap_or_else(|panic| {
+                        Err(format!("working it out panicked: {}", panic_message(&*panic)).into())
+                    });
+                    computed.map_err(|error| crate::journal::redact(&error.to_string(), &secrets))
                 };
                 if V::FINAL { memo.get_or_init(work).clone() } else { work() }
             }
