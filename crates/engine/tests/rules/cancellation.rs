@@ -1,8 +1,9 @@
 //! Stopping a run, at either level.
 
-use stepwright::ErrorKind;
+use stepwright::keys::{KeyError, KeyService};
 use stepwright::provider::ProviderError;
-use tokio::time::sleep;
+use stepwright::{ErrorKind, async_trait};
+use tokio::time::{sleep, timeout};
 
 use crate::support::{Fault, Rig, given, script, seconds};
 
@@ -12,6 +13,13 @@ cases! {
         .calls("create a, create slow").state("a=a1 unfinished, old=old1, slow=slow1")
         .then(|seen| assert_eq!(seen.count("cancel"), 1))
         .up("a; slow takes=9; later +after=slow").state("a=a1, later=later1, slow=slow1");
+
+    a_provider_that_panics_when_told_to_stop_or_close_spoils_nothing:
+        given("a takes=9").fault("cancel", Fault::Panic).fault("close", Fault::Panic).cancelled_after(3)
+        .steps("create a").state("a=a1").then(|seen| assert_eq!([seen.count("cancel"), seen.count("close")], [1, 1]));
+
+    a_provider_that_hangs_when_told_to_stop_or_close_holds_nothing_up:
+        given("a takes=9").fault("cancel", Fault::Hang).fault("close", Fault::Hang).cancelled_after(3).state("a=a1");
 
     abandoning_leaves_the_calls_under_way_pending:
         given("a; b v=1").up("a; b v=2; c; done").fault("update b1", Fault::Hang).fault("create c", Fault::Hang).abandoned_after(3)
@@ -60,4 +68,29 @@ async fn a_program_that_never_ends_can_be_cancelled() {
     let endless = stepwright::program(|_| std::future::pending());
     let error = rig.stack.up(&endless).cancel_on(sleep(seconds(5))).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Cancelled);
+}
+
+struct Unreachable;
+
+#[async_trait]
+impl KeyService for Unreachable {
+    fn scheme(&self) -> &str {
+        "unreachable"
+    }
+
+    async fn wrap(&self, _: &[u8]) -> Result<Vec<u8>, KeyError> {
+        std::future::pending().await
+    }
+
+    async fn unwrap(&self, _: &[u8]) -> Result<Vec<u8>, KeyError> {
+        std::future::pending().await
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_waits_for_its_key_can_be_cancelled_and_frees_the_lock() {
+    let rig = Rig::new();
+    let up = rig.reopened(|engine| engine.keys(Unreachable)).up(&script("a")).cancel_on(sleep(seconds(5)));
+    assert_eq!(timeout(seconds(60), up).await.unwrap().unwrap_err().kind(), ErrorKind::Cancelled);
+    rig.up("a").await;
 }

@@ -28,6 +28,14 @@ cases! {
         given("a").run(|stack| stack.up(&program(|_| async { std::panic::resume_unwind(Box::new("oops")) })))
         .refused("the program panicked: oops").changes_nothing();
 
+    an_output_whose_function_panics_fails_the_run_in_order:
+        start().run(|stack| stack.up(&program(|cx| async move {
+            let a = cx.resource("t:Thing", "a").declare()?;
+            cx.export("x", a.id().map(|_: String| -> u8 { std::panic::resume_unwind(Box::new("oops")) }));
+            Ok(())
+        })))
+        .fails_as(ErrorKind::Invalid, "x: … oops").steps("create a").state("a=a1");
+
     a_program_that_was_told_of_a_failure_deletes_nothing:
         given("b").up("a; await a").with(|run| run.continue_on_error()).failing("create a").objects("b1");
 }

@@ -125,3 +125,13 @@ async fn state_that_is_not_whole_is_not_restored() {
     assert_eq!(rig.stack.restore("{\"format\":1", false).await.unwrap_err().kind(), ErrorKind::Corrupt);
     assert_eq!(rig.store.rows().await, []);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_export_lists_each_entry_after_those_that_it_needs() {
+    let rig = Rig::new();
+    rig.up("older").await;
+    rig.up("newer; older +after=newer").await;
+    let export = rig.stack.export().await.unwrap();
+    let places = ["::default\"", "::newer\"", "::older\""].map(|name| export.find(name).unwrap());
+    assert!(places.is_sorted(), "{export}");
+}

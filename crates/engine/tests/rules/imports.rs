@@ -111,6 +111,12 @@ cases! {
         start().up("a key=1").up("a key=2").failing("delete a1")
         .up("a key=2; b key=1 +import=a1").calls("").state("a=a2, b=a1");
 
+    an_import_that_comes_before_the_owners_declaration_loses_nothing:
+        start().up("a v=1").up("b v=1 +import=a1; await b; a v=1").refused("both claim").calls("").objects("a1");
+
+    two_imports_may_not_take_one_object:
+        with_two_objects().up("a v=1 +import=x1; b v=1 +import=X1").refused("already belongs").state("a=x1");
+
     an_object_is_never_owned_twice:
         start().up("a v=1").up("a v=1; b v=1 +import=a1").refused("already belongs to a").objects("a1")
         .then(|seen| assert_eq!(seen.after.entries().filter(|entry| entry.object.id == "a1".into()).count(), 1));

@@ -16,6 +16,16 @@ cases! {
         .fails_as(ErrorKind::Unresolved, r#"{"v":1} … stepwright state resolve a --id ID … --absent"#)
         .calls("create c").state("a pending-create, c=c1");
 
+    a_pending_create_keeps_what_it_may_use:
+        given("x unique=1; a v=x.id").losing("create a").up("").says("kept").objects("a1, x1")
+        .up("x unique=2").fails_as(ErrorKind::Unresolved, "x: ").calls("");
+
+    a_pending_create_follows_an_alias:
+        with_a_lost_create().up("b v=1 +alias=a").fails_as(ErrorKind::Unresolved, "state resolve a").calls("");
+
+    a_pending_create_cannot_be_given_an_object_that_is_owned:
+        given("b").up("a; b").losing("create a").edit(|stack| stack.resolve("a", Some("b1"))).refused("already belongs");
+
     a_pending_create_survives_every_run:
         with_a_lost_create().refresh().says("state resolve a").state("a pending-create")
         .up("").says("warning: a: … state resolve a").state("a pending-create")

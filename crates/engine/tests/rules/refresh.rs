@@ -28,6 +28,10 @@ cases! {
         })
         .up("a v=1 +protect; b").calls("update a1");
 
+    a_refresh_takes_the_inputs_that_a_read_gives:
+        given("a:Frank v=1").outside("a1", r#"{"v":2}"#).refresh()
+        .then(|seen| assert_eq!(seen.entry("a").inputs["v"], 2.into()));
+
     a_refresh_takes_a_changed_id:
         given("a").refresh().fault("read a1", Fault::Answer(|object| Object::new("A1", object.outputs))).state("a=A1");
 

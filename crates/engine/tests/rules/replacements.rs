@@ -121,6 +121,17 @@ cases! {
         given("p:provider region=east +delete-first; a +provider=p").up("p:provider region=west +delete-first; a +provider=p")
         .calls("delete a1@east > create a@west");
 
+    deleting_first_takes_the_resources_of_a_provider_that_it_replaces:
+        given("a unique=1; p:provider region=a.id; b +provider=p").up("a unique=2; p:provider region=a.id; b +provider=p")
+        .calls("delete b1@a1 > delete a1 > create a > create b@a2").state("a=a2, b=b2, p");
+
+    a_protected_resource_refuses_its_providers_delete_first_replacement:
+        given("p:provider region=east +delete-first; a +provider=p +protect")
+        .up("p:provider region=west +delete-first; a +provider=p +protect").refused("protect").calls("");
+
+    a_protected_dependent_that_left_the_program_refuses_the_cascade:
+        given("a unique=1; b v=a.id +protect").up("a unique=2").refused("protect").changes_nothing();
+
     deleting_first_leaves_dependents_that_stay_and_all_behind_them:
         given("a unique=1; b +after=a; c +parent=a; d v=a.id; e key=d.id")
         .up("a unique=2; b +after=a; c +parent=a; d v=a.id; e key=d.id")

@@ -8,7 +8,7 @@ use stepwright::store::StoreErrorKind;
 use stepwright::{Engine, ErrorKind, Map, Object, Operation, Outcome, Value};
 
 use crate::outages::{cut_off, recovery_files};
-use crate::support::{Fault, Rig, given, script};
+use crate::support::{Fault, Rig, given, script, start};
 
 cases! {
     an_output_is_secret_if_it_is_listed_or_repeats_a_secret_input:
@@ -33,7 +33,7 @@ cases! {
         given("a +secret=id").says("warning: a: listing `id`").state("a=a1");
 
     a_secret_id_stays_secret_through_an_update_and_an_upgrade:
-        given("a").outside("x1", "{}").up("b +import=secret:x1").up("b v=1 +import=secret:x1")
+        start().outside("x1", "{}").up("b +import=secret:x1").up("b v=1 +import=secret:x1")
         .fault("upgrade x1", Fault::Answer(|object| Object::new("x1", object.outputs)))
         .fault("update x1", Fault::Answer(|object| Object::new("x1", object.outputs).with("url", "to/x1")))
         .then(|seen| assert!(seen.entry("b").object.id.is_secret() && seen.entry("b").object.outputs["url"].is_secret()));
@@ -41,6 +41,23 @@ cases! {
     a_secret_that_a_provider_marked_stays_secret_when_read_again:
         given("a").fault("create a", Fault::Answer(|object| object.with("out", Value::secret("change-1"))))
         .refresh().then(|seen| assert!(seen.entry("a").object.outputs["out"].is_secret()));
+
+    the_new_secret_of_an_update_that_was_cut_off_is_sealed_when_it_is_read:
+        given("a:Frank").up("a:Frank v=secret:hunter2").losing("update a1")
+        .refresh().fault("read a1", Fault::Answer(|object| object.with("url", "db://me:hunter2@host")))
+        .state("a=a1")
+        .then(|seen| {
+            assert!(!format!("{:?} {:?}", seen.after, seen.report).contains("hunter2"));
+            assert!(seen.entry("a").pending_secrets.is_empty());
+        });
+
+    a_secret_that_drifts_is_hidden_on_both_sides:
+        given("a v=secret:hunter2").outside("a1", r#"{"v":"hunter3"}"#).refresh()
+        .then(|seen| assert!(seen.report.drift.len() == 1 && !format!("{:?}", seen.report).contains("hunter")));
+
+    an_object_that_is_read_by_id_keeps_its_listed_outputs_secret:
+        start().outside("x1", r#"{"v":"hunter2"}"#).up("a +get=x1 +secret=v").refresh()
+        .then(|seen| assert!(seen.entry("a").object.outputs["v"].is_secret()));
 
     a_write_only_input_is_never_stored:
         given("a password=hunter2")

@@ -35,6 +35,9 @@ cases! {
         .refused("user … child").changes_nothing()
         .destroy().with(|run| run.target("a").target_dependents()).calls("delete user1, delete child1 > delete a1").state("d=d1");
 
+    a_targeted_up_deletes_nothing_that_an_untargeted_resource_still_uses:
+        given("a; user v=a.id").up("user v=own").with(|run| run.target("a")).refused("user").changes_nothing();
+
     what_left_the_program_stays_unless_it_is_targeted:
         given("a; b v=a.id; c").up("b v=own; c v=1").with(|run| run.target("c")).calls("update c1").edges("b1->a1");
 

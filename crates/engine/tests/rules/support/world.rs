@@ -3,8 +3,9 @@
 //! The objects made for a resource `a` have the ids `a1`, `a2` and so on. Their outputs are their
 //! inputs and `out`, which each change makes anew. A change takes a second, or the input `takes`.
 //! Changing `key` replaces an object, and changing `unique` replaces it delete-first. Inputs that
-//! start with `bad` are refused. A `t:Safe` can be created again safely, and a `t:Blind` cannot be
-//! read. Changing a provider's `region` replaces its resources; its other settings do not.
+//! start with `bad` are refused. A `t:Safe` can be created again safely, a `t:Blind` cannot be
+//! read, and reading a `t:Frank` gives its inputs too. Changing a provider's `region` replaces its
+//! resources; its other settings do not.
 
 use std::any::Any;
 use std::collections::{BTreeMap, HashMap};
@@ -242,7 +243,10 @@ impl Provider for Things {
         }
         let id = id_of(&request.object);
         let fault = self.enter(format!("read {id}"), request.clone(), takes(&request.inputs), call).await?;
-        Ok(self.find(&id, fault)?.map(Found::from))
+        Ok(self.find(&id, fault)?.map(|object| match request.urn.type_name() {
+            "t:Frank" => Found::with_inputs(object.clone(), object.outputs.without("out")),
+            _ => object.into(),
+        }))
     }
 
     async fn import(&self, request: ImportRequest, call: &Call) -> Result<Option<Found>> {
@@ -269,11 +273,11 @@ impl Provider for Things {
     }
 
     async fn cancel(&self) {
-        self.log("cancel".into(), (), &Call::new("", ""));
+        self.enter("cancel".into(), (), 0, &Call::new("", "")).await.ok();
     }
 
     async fn close(&self) {
-        self.log("close".into(), (), &Call::new("", ""));
+        self.enter("close".into(), (), 0, &Call::new("", "")).await.ok();
     }
 }
 
