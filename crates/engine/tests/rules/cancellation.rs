@@ -22,7 +22,8 @@ cases! {
         given("a takes=9").fault("cancel", Fault::Hang).fault("close", Fault::Hang).cancelled_after(3).state("a=a1");
 
     abandoning_leaves_the_calls_under_way_pending:
-        given("a; b v=1").up("a; b v=2; c; done").fault("update b1", Fault::Hang).fault("create c", Fault::Hang).abandoned_after(3)
+        given("a; b v=1").up("a; b v=2; c; done").fault("update b1", Fault::Hang).fault("create c", Fault::Hang)
+        .abandoned_after(3)
         .state("a=a1, b=b1 pending-update, c pending-create, done=done1")
         .then(|seen| assert!(seen.report.timing.elapsed < seconds(4)));
 
@@ -37,7 +38,8 @@ cases! {
         given("a; b +after=a").destroy().cancelled_after(0).calls("delete b1").state("a=a1");
 
     a_run_that_is_cancelled_from_the_start_changes_nothing:
-        given("a").up("b").unplanned().with(|run| run.cancel_on(async {})).fails_as(ErrorKind::Cancelled, "").changes_nothing();
+        given("a").up("b").unplanned().with(|run| run.cancel_on(async {})).fails_as(ErrorKind::Cancelled, "")
+        .changes_nothing();
 }
 
 #[tokio::test(start_paused = true)]

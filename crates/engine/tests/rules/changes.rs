@@ -68,12 +68,18 @@ cases! {
 
     a_provider_that_reports_a_change_for_equal_inputs_is_believed:
         given("a v=1").up("a v=1")
-        .fault("plan a", Fault::Plan(|mut plan| { (plan.action, plan.complete) = (Action::Update, false); plan.state = plan.inputs.clone(); plan }))
+        .fault("plan a", Fault::Plan(|mut plan| {
+            (plan.action, plan.complete) = (Action::Update, false);
+            plan.state = plan.inputs.clone();
+            plan
+        }))
         .calls("update a1");
 
     making_an_input_secret_changes_nothing_real:
         given("a v=text").up("a v=secret:text").steps("same a").calls("")
-        .then(|seen| assert!(seen.entry("a").inputs["v"].is_secret() && seen.entry("a").object.outputs["v"].is_secret()));
+        .then(|seen| {
+            assert!(seen.entry("a").inputs["v"].is_secret() && seen.entry("a").object.outputs["v"].is_secret());
+        });
 
     every_input_that_fails_its_check_is_reported_and_nothing_is_tried:
         given("a v=1").up("a bad1=1 bad2=2")
@@ -114,7 +120,10 @@ cases! {
         given("export x=1 y=1").up("export y=2")
         .then(|seen| {
             assert_eq!(seen.after.outputs, Map::from([("y", 2)]));
-            assert_eq!((&seen.report.previous_outputs, &seen.report.outputs), (&seen.before.outputs, &seen.after.outputs));
+            assert_eq!(
+                (&seen.report.previous_outputs, &seen.report.outputs),
+                (&seen.before.outputs, &seen.after.outputs)
+            );
         })
         .destroy().then(|seen| assert!(seen.after.outputs.is_empty()));
 

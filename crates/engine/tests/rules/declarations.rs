@@ -15,7 +15,8 @@ cases! {
         given("a; b").up("a; b +provider=a").refused("b … is not a provider").changes_nothing();
 
     a_type_that_nobody_provides_is_named:
-        start().run(|stack| stack.up(&program(|cx| async move { Ok(cx.resource("x:Thing", "a").declare().map(drop)?) })))
+        start()
+        .run(|stack| stack.up(&program(|cx| async move { Ok(cx.resource("x:Thing", "a").declare().map(drop)?) })))
         .fails("no provider was found for the package x").state("");
 
     a_reference_to_an_output_that_does_not_exist_names_those_that_do:

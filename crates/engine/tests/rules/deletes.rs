@@ -32,11 +32,13 @@ cases! {
         given("a +protect").destroy().refused("protect").changes_nothing();
 
     a_retained_object_is_forgotten_with_no_call:
-        given("a key=1 +retain; b unique=1 +retain").up("a key=2 +retain; b unique=2 +retain").calls("create a, create b")
+        given("a key=1 +retain; b unique=1 +retain").up("a key=2 +retain; b unique=2 +retain")
+        .calls("create a, create b")
         .up("").steps("delete a, delete b").calls("").state("").objects("a1, a2, b1, b2");
 
     a_component_is_dropped_with_no_call:
-        given("c:component").up("").steps("delete c").then(|seen| assert!(seen.calls.is_empty() && seen.after.is_empty()));
+        given("c:component").up("").steps("delete c")
+        .then(|seen| assert!(seen.calls.is_empty() && seen.after.is_empty()));
 
     what_is_deleted_with_another_needs_no_call:
         given("a; b +deleted-with=a").destroy().calls("delete a1").state("");
@@ -61,7 +63,10 @@ cases! {
         given("p:provider region=east; a v=1 +provider=p +timeout=9").up("")
         .then(|seen| {
             let (old, request) = (seen.old("a"), seen.request::<DeleteRequest>("delete a1@east"));
-            assert_eq!((&request.object, &request.inputs, request.ahead_of_replacement), (&old.object, &old.inputs, false));
+            assert_eq!(
+                (&request.object, &request.inputs, request.ahead_of_replacement),
+                (&old.object, &old.inputs, false)
+            );
             assert_eq!(seen.call("delete a1@east").timeout, Some(seconds(9)));
         });
 }

@@ -21,7 +21,8 @@ cases! {
 
     a_name_that_two_resources_have_needs_the_urn:
         given("a; a:Safe").edit(|stack| stack.remove("a")).refused("give the URN")
-        .edit(|stack| stack.remove("urn:pulumi:dev::shop::t:Safe::a")).then(|seen| assert_eq!(seen.entry("a").urn.type_name(), "t:Thing"));
+        .edit(|stack| stack.remove("urn:pulumi:dev::shop::t:Safe::a"))
+        .then(|seen| assert_eq!(seen.entry("a").urn.type_name(), "t:Thing"));
 
     renaming_keeps_the_edges_and_refuses_a_name_in_use:
         given("a; b v=a.id").edit(|stack| stack.rename("a", "b")).refused("already has").changes_nothing()

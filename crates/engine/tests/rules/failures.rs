@@ -12,7 +12,8 @@ cases! {
         .up("").failing("delete a1").steps("delete a failed").then(|seen| assert_eq!(seen.after, seen.before));
 
     a_create_that_fails_partway_is_stored_and_finished_by_an_update:
-        given("a v=1; b v=a.id").fault("create a", Fault::Partial).fails("a: it never got ready").state("a=a1 unfinished")
+        given("a v=1; b v=a.id").fault("create a", Fault::Partial).fails("a: it never got ready")
+        .state("a=a1 unfinished")
         .then(|seen| assert_eq!(seen.entry("a").object.outputs["v"], 1.into()))
         .up("a v=1 +ignore=w").steps("update a").state("a=a1")
         .then(|seen| assert_eq!(seen.request::<UpdateRequest>("update a1").options.ignore_changes, [Path::key("w")]));
@@ -20,7 +21,12 @@ cases! {
     an_update_that_fails_partway_keeps_its_old_inputs_and_both_sets_of_edges:
         given("x; y; a v=x.id").up("x; y; a v=y.id").fault("update a1", Fault::Partial).fails("never got ready")
         .state("a=a1 unfinished, x=x1, y=y1").edges("a1->x1, a1->y1")
-        .then(|seen| assert_eq!((&seen.entry("a").inputs["v"], &seen.entry("a").object.outputs["v"]), (&"x1".into(), &"y1".into())))
+        .then(|seen| {
+            assert_eq!(
+                (&seen.entry("a").inputs["v"], &seen.entry("a").object.outputs["v"]),
+                (&"x1".into(), &"y1".into())
+            );
+        })
         .up("x; y; a v=y.id").calls("update a1").edges("a1->y1");
 
     after_a_failure_running_steps_are_stored_and_nothing_else_starts:
@@ -43,7 +49,8 @@ cases! {
         .calls("create a").state("");
 
     going_on_spares_what_a_failed_or_skipped_entry_used:
-        given("x; y; a v=x.id; b v=y.id").up("a v=own; b v=a.out").with(|run| run.continue_on_error()).failing("update a1")
+        given("x; y; a v=x.id; b v=y.id").up("a v=own; b v=a.out").with(|run| run.continue_on_error())
+        .failing("update a1")
         .calls("update a1").state("a=a1, b=b1, x=x1, y=y1");
 
     going_on_after_a_failed_delete_spares_only_what_it_needs:
@@ -51,7 +58,8 @@ cases! {
         .state("a=a1, b=b1");
 
     a_retryable_error_is_retried_with_growing_pauses:
-        given("a").fault_times("create a", 5, Fault::Error(ProviderError::retryable("busy"))).steps("create a").state("a=a1")
+        given("a").fault_times("create a", 5, Fault::Error(ProviderError::retryable("busy"))).steps("create a")
+        .state("a=a1")
         .then(|seen| {
             let tries: Vec<_> = seen.calls.iter().filter(|call| call.is_change()).collect();
             let pauses: Vec<_> = tries.windows(2).map(|pair| pair[1].began - pair[0].ended.unwrap()).collect();
@@ -78,7 +86,8 @@ cases! {
         given("a:Safe").losing("create a").calls("create a").state("a pending-create");
 
     a_panic_in_a_change_fails_its_own_step_and_stays_pending:
-        given("a; b takes=5").fault("create a", Fault::Panic).fails("a: … the provider broke").state("a pending-create, b=b1");
+        given("a; b takes=5").fault("create a", Fault::Panic).fails("a: … the provider broke")
+        .state("a pending-create, b=b1");
 
     a_panic_in_a_plan_leaves_nothing_pending:
         given("a").fault("plan a", Fault::Panic).fails("a: … the provider broke").state("");
@@ -107,7 +116,8 @@ cases! {
         .state("a=a1 unfinished");
 
     an_answer_too_deep_to_read_back_does_not_damage_the_state:
-        given("a").fault("create a", Fault::Answer(|object| object.with("x", (0..200).fold(Value::Null, |it, _| [it].into()))))
+        given("a")
+        .fault("create a", Fault::Answer(|object| object.with("x", (0..200).fold(Value::Null, |it, _| [it].into()))))
         .fails("a: ").state("a pending-create");
 
     an_unknown_value_in_a_read_is_not_stored:
@@ -122,7 +132,8 @@ cases! {
         .fails("a: ").changes_nothing();
 
     unknown_inputs_in_a_real_runs_plan_are_not_stored:
-        given("a").fault("plan a", Fault::Plan(|mut plan| { plan.inputs = plan.inputs.with("x", Value::Unknown); plan }))
+        given("a")
+        .fault("plan a", Fault::Plan(|mut plan| { plan.inputs = plan.inputs.with("x", Value::Unknown); plan }))
         .fails("a: ").calls("").state("");
 
     one_resource_that_fails_to_plan_hides_no_other_from_a_preview:

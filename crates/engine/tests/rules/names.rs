@@ -10,7 +10,8 @@ cases! {
         .then(|seen| assert_eq!(seen.entry("b").urn.as_str(), "urn:pulumi:dev::shop::my:Group$t:Thing$t:Safe::b"));
 
     a_name_may_hold_the_separator:
-        start().run(|stack| stack.up(&program(|cx| async move { Ok(cx.resource("t:Thing", "a::b").declare().map(drop)?) })))
+        start()
+        .run(|stack| stack.up(&program(|cx| async move { Ok(cx.resource("t:Thing", "a::b").declare().map(drop)?) })))
         .state("a::b=a::b1");
 
     an_alias_renames_the_entry_and_keeps_every_edge_to_it:
@@ -54,7 +55,10 @@ cases! {
         given("a; c:component +protect +retain +deleted-with=a; x +parent=c; y +parent=c +protect=false +retain=false")
         .then(|seen| {
             let (x, y) = (seen.entry("x"), seen.entry("y"));
-            assert!(x.options.protect && x.options.retain_on_delete && !y.options.protect && !y.options.retain_on_delete);
+            assert!(
+                x.options.protect && x.options.retain_on_delete && !y.options.protect
+                    && !y.options.retain_on_delete
+            );
             assert_eq!(x.edges.deleted_with, Some(seen.entry("a").key));
         });
 
@@ -79,5 +83,6 @@ cases! {
     without_a_preview_new_objects_are_read_after_the_deletes_and_any_that_vanished_reported:
         given("a unique=1").up("b unique=1").unplanned()
         .fault("read b1", Fault::Answer(|object| Object::new("", object.outputs)))
-        .fails("b: it vanished").then(|seen| assert!(seen.call("read b1").began >= seen.call("delete a1").ended.unwrap()));
+        .fails("b: it vanished")
+        .then(|seen| assert!(seen.call("read b1").began >= seen.call("delete a1").ended.unwrap()));
 }

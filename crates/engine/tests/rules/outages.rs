@@ -66,7 +66,7 @@ async fn after_a_lasting_fault_nothing_starts_and_the_next_run_takes_up_the_resu
         assert!(said(&stack.up(&program).plan(plan).await.unwrap()).contains("took up a result"));
         assert_eq!(rig.world.ids(), ["later1", "recreated2", "replaced2", "slow1", "updated1"]);
         assert!(rig.world.calls("read updated").is_empty() && rig.world.calls("update").is_empty());
-        assert_eq!(recovery_files(&rig), [PathBuf::new(); 0]);
+        assert!(recovery_files(&rig).is_empty());
     }
 }
 

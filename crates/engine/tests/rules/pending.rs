@@ -24,7 +24,8 @@ cases! {
         with_a_lost_create().up("b v=1 +alias=a").fails_as(ErrorKind::Unresolved, "state resolve a").calls("");
 
     a_pending_create_cannot_be_given_an_object_that_is_owned:
-        given("b").up("a; b").losing("create a").edit(|stack| stack.resolve("a", Some("b1"))).refused("already belongs");
+        given("b").up("a; b").losing("create a").edit(|stack| stack.resolve("a", Some("b1")))
+        .refused("already belongs");
 
     a_pending_create_survives_every_run:
         with_a_lost_create().refresh().says("state resolve a").state("a pending-create")

@@ -12,7 +12,8 @@ cases! {
         .previews("update a > create-replacement b > replace b > delete-replaced b").steps("update a > same b");
 
     a_resource_previewed_as_same_is_not_asked_about_again:
-        given("a v=1").up("a v=1; b").planned().then(|seen| assert_eq!((seen.count("plan a"), seen.count("plan b")), (0, 1)));
+        given("a v=1").up("a v=1; b").planned()
+        .then(|seen| assert_eq!((seen.count("plan a"), seen.count("plan b")), (0, 1)));
 
     an_incomplete_preview_admits_what_it_could_not_see:
         start().up("a; need a.out; b").planned().previews("create a").steps("create a > create b");
@@ -97,6 +98,13 @@ async fn options_and_edges_must_be_those_of_the_plan() {
         assert_refused("", "p:provider; b; a", &format!("p:provider; b; a +{option}"), "not those of the preview")
             .await;
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_parent_and_an_import_must_be_those_of_the_plan() {
+    assert_refused("", "b; c; a +parent=b", "b; c; a +parent=c", "not those of the preview").await;
+    assert_refused("a", "a +import=a1", "a", "not those of the preview").await;
+    assert_refused("x", "a", "a +import=x1", "did not show `import`").await;
 }
 
 #[tokio::test(start_paused = true)]

@@ -13,20 +13,30 @@ cases! {
         .then(|seen| {
             assert_eq!(seen.entry("b").edges.provider, Some(seen.entry("default").key));
             assert_eq!(seen.entry("c").edges.provider, Some(seen.entry("default_1_2_3").key));
-            assert_eq!((seen.entry("default").edges.parent, &seen.call("create a").settings), (None, &Map::from([("token", 1)])));
+            assert_eq!(
+                (seen.entry("default").edges.parent, &seen.call("create a").settings),
+                (None, &Map::from([("token", 1)]))
+            );
         })
         .up("settings token=1; a").then(|seen| assert_eq!(seen.after.entries().len(), 2));
 
     each_new_provider_gets_a_fresh_id:
         given("p:provider region=east; a v=p.id").up("p:provider region=west; a v=p.id").calls("update a1")
-        .then(|seen| assert!(seen.entry("p").object.id.as_str().is_some() && seen.entry("p").object.id != seen.old("p").object.id));
+        .then(|seen| {
+            assert!(
+                seen.entry("p").object.id.as_str().is_some()
+                    && seen.entry("p").object.id != seen.old("p").object.id
+            );
+        });
 
     a_provider_that_only_old_entries_need_starts_from_its_stored_settings:
         given("p:provider region=east; a +provider=p").up("").steps("delete a > delete p").calls("delete a1@east");
 
     changed_settings_update_the_provider_and_replace_nothing:
-        given("p:provider token=1; a v=1 +provider=p; b +provider=p").up("p:provider token=2; a v=2 +provider=p; b +provider=p")
-        .steps("update p > update a, same b").then(|seen| assert_eq!(seen.call("update a1").settings["token"], 2.into()));
+        given("p:provider token=1; a v=1 +provider=p; b +provider=p")
+        .up("p:provider token=2; a v=2 +provider=p; b +provider=p")
+        .steps("update p > update a, same b")
+        .then(|seen| assert_eq!(seen.call("update a1").settings["token"], 2.into()));
 
     a_replaced_provider_deletes_its_old_objects_and_goes_last:
         given("p:provider region=east; a +provider=p").up(MOVED)
@@ -34,7 +44,8 @@ cases! {
         .calls("create a@west > delete a1@east");
 
     a_replaced_provider_stays_while_its_old_objects_do:
-        given("p:provider region=east; a +provider=p").up(MOVED).failing("delete a1").state("a=a1 doomed, a=a2, p, p doomed")
+        given("p:provider region=east; a +provider=p").up(MOVED).failing("delete a1")
+        .state("a=a1 doomed, a=a2, p, p doomed")
         .up(MOVED).calls("delete a1@east").state("a=a2, p");
 
     moving_to_another_provider_replaces_only_if_that_provider_says_so:
@@ -48,7 +59,9 @@ cases! {
         .steps("same a").calls("")
         .then(|seen| assert_eq!(seen.entry("a").object.outputs["schema"], 2.into()))
         .up("a v=1 +version=2").unplanned().fault("upgrade a1", Fault::Answer(|object| object.with("schema", 3)))
-        .then(|seen| assert_eq!(seen.request::<PlanRequest>("plan a").prior.as_ref().unwrap().outputs["schema"], 3.into()));
+        .then(|seen| {
+            assert_eq!(seen.request::<PlanRequest>("plan a").prior.as_ref().unwrap().outputs["schema"], 3.into());
+        });
 
     settings_that_a_preview_does_not_know_leave_new_resources_unchecked:
         start().up("a; p:provider token=a.out; b bad=1 +provider=p")
@@ -70,12 +83,14 @@ cases! {
         .then(|seen| assert_eq!(seen.call("delete a1").settings["token"].as_str(), Some("newest")));
 
     an_up_reads_and_deletes_with_rotated_credentials:
-        given("p:provider token=secret:stale; a +provider=p").up("p:provider token=secret:fresh").with(|run| run.refresh())
+        given("p:provider token=secret:stale; a +provider=p").up("p:provider token=secret:fresh")
+        .with(|run| run.refresh())
         .calls("delete a1")
         .then(|seen| assert!(seen.calls.iter().all(|call| call.settings["token"].as_str() == Some("fresh"))));
 
     stored_settings_serve_a_provider_that_the_program_no_longer_declares:
-        given("p:provider region=east; a +provider=p").destroy().with(|run| run.program(&script("b"))).calls("delete a1@east");
+        given("p:provider region=east; a +provider=p").destroy().with(|run| run.program(&script("b")))
+        .calls("delete a1@east");
 
     settings_that_may_name_another_server_are_refused_until_one_is_chosen:
         given("p:provider region=east; a +provider=p")
@@ -83,7 +98,8 @@ cases! {
         .destroy().with(|run| run.program(&script(MOVED))).refused("region … --provider-settings").changes_nothing()
         .refresh().unplanned().with(|run| run.program(&script(MOVED)).provider_settings(ProviderSettings::Current))
         .then(|seen| assert_eq!(seen.count("read a1@west"), 1))
-        .destroy().with(|run| run.program(&script(MOVED)).provider_settings(ProviderSettings::Stored)).calls("delete a1@east");
+        .destroy().with(|run| run.program(&script(MOVED)).provider_settings(ProviderSettings::Stored))
+        .calls("delete a1@east");
 
     an_up_that_refreshes_reads_old_objects_where_they_were_made:
         given("p:provider region=east; a +provider=p").up(MOVED).unplanned().with(|run| run.refresh())

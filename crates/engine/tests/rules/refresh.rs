@@ -37,7 +37,9 @@ cases! {
 
     an_ignored_path_is_left_out_of_a_refreshs_diff_but_stored:
         given("a v=1 +ignore=v").outside("a1", r#"{"v":2}"#).refresh()
-        .then(|seen| assert_eq!((&*seen.diff(Op::Refresh, "a"), &seen.entry("a").object.outputs["v"]), ("", &2.into())));
+        .then(|seen| {
+            assert_eq!((&*seen.diff(Op::Refresh, "a"), &seen.entry("a").object.outputs["v"]), ("", &2.into()));
+        });
 
     what_has_vanished_leaves_the_state_with_every_edge_to_it:
         given("a +protect; p:provider token=a.id; b v=a.id +provider=p").vanish("a1").refresh()
@@ -59,7 +61,8 @@ cases! {
         given("a:Blind").vanish("a1").refresh().changes_nothing();
 
     init_errors_that_a_read_reports_are_stored_until_a_clean_one:
-        given("a").refresh().fault("read a1", Fault::Partial).says("warning: a: … never got ready").state("a=a1 unfinished")
+        given("a").refresh().fault("read a1", Fault::Partial).says("warning: a: … never got ready")
+        .state("a=a1 unfinished")
         .refresh().state("a=a1");
 
     an_up_that_refreshes_decides_on_what_it_found:

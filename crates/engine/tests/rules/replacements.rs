@@ -118,11 +118,13 @@ cases! {
         .calls("delete a1 > create a > create b").state("a=a2, b=b2");
 
     deleting_a_provider_first_takes_its_resources:
-        given("p:provider region=east +delete-first; a +provider=p").up("p:provider region=west +delete-first; a +provider=p")
+        given("p:provider region=east +delete-first; a +provider=p")
+        .up("p:provider region=west +delete-first; a +provider=p")
         .calls("delete a1@east > create a@west");
 
     deleting_first_takes_the_resources_of_a_provider_that_it_replaces:
-        given("a unique=1; p:provider region=a.id; b +provider=p").up("a unique=2; p:provider region=a.id; b +provider=p")
+        given("a unique=1; p:provider region=a.id; b +provider=p")
+        .up("a unique=2; p:provider region=a.id; b +provider=p")
         .calls("delete b1@a1 > delete a1 > create a > create b@a2").state("a=a2, b=b2, p");
 
     a_protected_resource_refuses_its_providers_delete_first_replacement:
@@ -142,7 +144,8 @@ cases! {
         .calls("delete b1 > delete a1 > create a > create b");
 
     a_dependent_tied_only_by_ordering_is_left_if_it_is_updated_or_created_first:
-        given("a unique=1; b unique=1 v=1 +after=a; c key=1 +after=a").up("a unique=2; b unique=1 v=2 +after=a; c key=2 +after=a")
+        given("a unique=1; b unique=1 v=1 +after=a; c key=1 +after=a")
+        .up("a unique=2; b unique=1 v=2 +after=a; c key=2 +after=a")
         .calls("delete a1 > create a > update b1, create c > delete c1");
 
     a_dependent_that_has_moved_away_in_this_run_is_left_out:

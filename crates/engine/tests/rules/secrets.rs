@@ -19,10 +19,12 @@ cases! {
             assert_eq!(["v", "out", "url", "w"].map(|name| outputs[name].is_secret()), [true, true, true, false]);
             assert!(seen.entry("b").inputs["v"].is_secret() && seen.after.outputs["x"].is_secret());
         })
-        .refresh().then(|seen| assert!(["v", "out"].iter().all(|name| seen.entry("a").object.outputs[name].is_secret())));
+        .refresh()
+        .then(|seen| assert!(["v", "out"].iter().all(|name| seen.entry("a").object.outputs[name].is_secret())));
 
     listing_an_output_later_seals_it_with_no_change:
-        given("a").up("a +secret=out").steps("same a").then(|seen| assert!(seen.entry("a").object.outputs["out"].is_secret()));
+        given("a").up("a +secret=out").steps("same a")
+        .then(|seen| assert!(seen.entry("a").object.outputs["out"].is_secret()));
 
     an_id_that_repeats_a_secret_output_is_secret:
         given("a +secret=name").fault("create a", Fault::Answer(|object| object.with("name", "a1")))
@@ -36,7 +38,9 @@ cases! {
         start().outside("x1", "{}").up("b +import=secret:x1").up("b v=1 +import=secret:x1")
         .fault("upgrade x1", Fault::Answer(|object| Object::new("x1", object.outputs)))
         .fault("update x1", Fault::Answer(|object| Object::new("x1", object.outputs).with("url", "to/x1")))
-        .then(|seen| assert!(seen.entry("b").object.id.is_secret() && seen.entry("b").object.outputs["url"].is_secret()));
+        .then(|seen| {
+            assert!(seen.entry("b").object.id.is_secret() && seen.entry("b").object.outputs["url"].is_secret());
+        });
 
     a_secret_that_a_provider_marked_stays_secret_when_read_again:
         given("a").fault("create a", Fault::Answer(|object| object.with("out", Value::secret("change-1"))))

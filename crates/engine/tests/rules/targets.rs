@@ -33,7 +33,8 @@ cases! {
     a_targeted_delete_lists_the_dependents_that_are_not_targeted:
         given("a; user v=a.id; child +parent=a; d").destroy().with(|run| run.target("a").target("d"))
         .refused("user … child").changes_nothing()
-        .destroy().with(|run| run.target("a").target_dependents()).calls("delete user1, delete child1 > delete a1").state("d=d1");
+        .destroy().with(|run| run.target("a").target_dependents()).calls("delete user1, delete child1 > delete a1")
+        .state("d=d1");
 
     a_targeted_up_deletes_nothing_that_an_untargeted_resource_still_uses:
         given("a; user v=a.id").up("user v=own").with(|run| run.target("a")).refused("user").changes_nothing();

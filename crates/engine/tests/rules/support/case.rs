@@ -35,12 +35,13 @@ pub(crate) struct Case {
     meddling: Vec<Meddling>,
 }
 
+type Action = Box<dyn Fn(&Stack) -> Operation<Report>>;
 type Meddling = Box<dyn Fn(&World)>;
 type Expectation = Box<dyn Fn(&Seen, &World)>;
 
 struct Stage {
     meddling: Vec<Meddling>,
-    operation: Box<dyn Fn(&Stack) -> Operation<Report>>,
+    operation: Action,
     options: Vec<fn(Operation<Report>) -> Operation<Report>>,
     faults: Vec<(Text, usize, Fault)>,
     /// Whether it is previewed in the run with plans, and whether it is in the other.
