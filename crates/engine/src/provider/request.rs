@@ -185,7 +185,8 @@ pub struct ImportRequest {
     pub urn: Urn,
     /// The id: a string, which may be secret.
     pub id: Value,
-    /// The inputs that the program gives, which may help to find the object.
+    /// The inputs that the program gives, which may help to find the object. The `import` option
+    /// gives only those that start with `__`, which are for the provider and describe no object.
     pub hints: Map,
 }
 

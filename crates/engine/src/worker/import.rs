@@ -86,8 +86,9 @@ impl<'a> Worker<'a> {
     ) -> Result<Entry, Fault> {
         let (declaration, adoption) = (&*task.declaration, self.adoption(task));
         let missing = || Fault::invalid(format!("there is no {} with the id {id} to import", self.urn.type_name()));
-        let seen =
-            caller.import(id, &goal.inputs.filtered(|_, input| !input.has_unknown())).await?.ok_or_else(missing)?;
+        // A provider may echo its hints, which would pass the program's values off as the object's.
+        let hints = goal.inputs.filtered(|name, input| name.starts_with("__") && !input.has_unknown());
+        let seen = caller.import(id, &hints).await?.ok_or_else(missing)?;
         // A read that partly failed gives no inputs; the update that follows applies the program's.
         let mut inputs = (seen.found.inputs.or_else(|| (!seen.init_errors.is_empty()).then(|| goal.inputs.clone())))
             .ok_or_else(|| Fault::invalid("it cannot be imported, because its provider reads no inputs for it"))?;

@@ -13,7 +13,8 @@ fn values_of_every_kind() -> Map {
     let json = r#"{
         "null": null, "flag": true, "text": "é\n\"\u0000😀", "empty": [[], {}, ""],
         "numbers": [0, -9223372036854775808, 18446744073709551615, 1e400, 0.1, -1.000000000000000000001],
-        "keys": {"$number": "1", "$sealed": "x", "$$": 1, "$": 2, "$tag": "asset", "$unknown": true, "$secret": 1, "": 3},
+        "keys": {"$number": "1", "$sealed": "x", "$$": 1, "$": 2, "$tag": "asset",
+            "$unknown": true, "$secret": 1, "": 3},
         "lists": [["$set", 1], ["$$set"], ["$"], [1, "$set"]],
         "$bytes": "{\"$sealed\":"
     }"#;

@@ -60,9 +60,9 @@ cases! {
             assert!(a.created.is_some() && a.created == a.modified && a.inputs == Map::from([("v", 1)]));
         });
 
-    an_import_reads_by_the_id_alone:
-        with_two_objects().up("a v=1 +import=x1").unplanned()
-        .then(|seen| assert!(seen.request::<ImportRequest>("import x1").hints.is_empty()));
+    an_import_reads_by_the_id_and_none_of_the_programs_properties:
+        with_two_objects().up("a v=1 __code=x +import=x1").unplanned()
+        .then(|seen| assert_eq!(seen.request::<ImportRequest>("import x1").hints, Map::from([("__code", "x")])));
 
     an_import_that_differs_is_followed_by_an_update:
         with_two_objects().up("a v=5 +import=x1").steps("import a > update a").calls("update x1");

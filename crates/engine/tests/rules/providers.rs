@@ -40,7 +40,8 @@ cases! {
 
     a_replaced_provider_deletes_its_old_objects_and_goes_last:
         given("p:provider region=east; a +provider=p").up(MOVED)
-        .steps("create-replacement p > replace p > create-replacement a > replace a > delete-replaced a > delete-replaced p")
+        .steps("create-replacement p > replace p > create-replacement a > replace a \
+            > delete-replaced a > delete-replaced p")
         .calls("create a@west > delete a1@east");
 
     a_replaced_provider_stays_while_its_old_objects_do:

@@ -66,7 +66,8 @@ cases! {
     a_write_only_input_is_never_stored:
         given("a password=hunter2")
         .fault("plan a", Fault::Plan(|mut plan| {
-            (plan.inputs, plan.state, plan.write_only) = (Map::new(), Map::new(), vec![stepwright::Path::key("password")]);
+            (plan.inputs, plan.state) = Default::default();
+            plan.write_only = vec![stepwright::Path::key("password")];
             plan
         }))
         .then(|seen| assert!(!format!("{:?} {:?}", seen.after, seen.report).contains("hunter2")));
