@@ -50,7 +50,7 @@ impl Postgres {
         let settings = Settings::gather(url, options)?;
         let lease = options.lease_given(settings.get("lease"))?;
         let server = Arc::new(crate::blocking(move || Server::new(&settings)).await?);
-        let pool = Arc::new(Pool::new(server.clone(), CONNECTIONS));
+        let pool = Pool::new(server.clone(), CONNECTIONS).shrinking();
         pool.get().await?.finish(Ok(()))?;
         Ok(Postgres { pool, keeper: Keeper::start(server, lease) })
     }

@@ -9,6 +9,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use stepwright::store::{Result, StoreError, StoreErrorKind};
 use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::{Instant, sleep};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, Config, Error};
 
@@ -22,6 +23,10 @@ const SESSION_SETTINGS: &str = "
     SET default_transaction_isolation = 'read committed';
     SET jit = off;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';";
+
+/// How long an unused connection is kept. A server has few, and other runs may be waiting for one.
+const IDLE_LIMIT: Duration = Duration::from_secs(2);
+const FULL_SERVER_PAUSE: Duration = Duration::from_millis(250);
 
 pub(super) type Outcome<T> = std::result::Result<T, Fault>;
 pub(super) type Fault = fault::Fault<Error>;
@@ -57,7 +62,15 @@ impl Server {
         let hosts = u32::try_from(self.config.get_hosts().len()).unwrap_or(u32::MAX);
         let limit = self.config.get_connect_timeout().map_or(Duration::MAX, |limit| limit.saturating_mul(hosts));
         let silent = |_| fault::unavailable(format_args!("{} did not answer within {limit:?}", self.place));
-        tokio::time::timeout(limit, self.negotiate()).await.map_err(silent)?.map_err(|error| self.classify(&error))
+        let began = Instant::now();
+        loop {
+            match tokio::time::timeout(limit, self.negotiate()).await.map_err(silent)? {
+                Err(error) if error.code() == Some(&SqlState::TOO_MANY_CONNECTIONS) && began.elapsed() < limit => {
+                    sleep(FULL_SERVER_PAUSE).await;
+                }
+                done => return done.map_err(|error| self.classify(&error)),
+            }
+        }
     }
 
     async fn negotiate(&self) -> std::result::Result<Client, Error> {
@@ -104,7 +117,8 @@ fn may_be_about_tls(error: &Error) -> bool {
 
 pub(super) struct Pool {
     pub(super) server: Arc<Server>,
-    idle: Mutex<Vec<Client>>,
+    /// Each with the time of its last use.
+    idle: Mutex<Vec<(Client, Instant)>>,
     permits: Semaphore,
 }
 
@@ -113,11 +127,25 @@ impl Pool {
         Pool { server, idle: Mutex::default(), permits: Semaphore::new(size) }
     }
 
+    /// This pool, closing the connections that go unused.
+    pub(super) fn shrinking(self) -> Arc<Pool> {
+        let pool = Arc::new(self);
+        let weak = Arc::downgrade(&pool);
+        tokio::spawn(async move {
+            loop {
+                sleep(IDLE_LIMIT / 2).await;
+                let Some(pool) = weak.upgrade() else { break };
+                pool.idle.lock().retain(|(_, used)| used.elapsed() < IDLE_LIMIT);
+            }
+        });
+        pool
+    }
+
     pub(super) async fn get(&self) -> Result<Connection<'_>> {
         let permit = self.permits.acquire().await.map_err(fault::failed)?;
-        let idle = std::iter::from_fn(|| self.idle.lock().pop()).find(|client| !client.is_closed());
+        let idle = std::iter::from_fn(|| self.idle.lock().pop()).find(|(client, _)| !client.is_closed());
         let client = match idle {
-            Some(client) => client,
+            Some((client, _)) => client,
             None => self.server.connect().await?,
         };
         Ok(Connection { client, pool: self, _permit: permit })
@@ -139,7 +167,7 @@ impl Connection<'_> {
     pub(super) fn finish<T>(self, outcome: Outcome<T>) -> Result<T> {
         let outcome = outcome.map_err(|fault| fault.worded(|error| self.pool.server.classify(error)));
         if outcome.as_ref().err().is_none_or(|error| error.kind() == StoreErrorKind::Locked) {
-            self.pool.idle.lock().push(self.client);
+            self.pool.idle.lock().push((self.client, Instant::now()));
         }
         outcome
     }
