@@ -71,7 +71,10 @@ impl<'de> Deserialize<'de> for Base64 {
 }
 
 pub(crate) fn to_bytes(stored: &impl Serialize) -> Vec<u8> {
-    serde_json::to_vec(stored).expect("stored types always serialize")
+    // Room for a usual row, which would otherwise be moved twice as it grows.
+    let mut bytes = Vec::with_capacity(512);
+    serde_json::to_writer(&mut bytes, stored).expect("stored types always serialize");
+    bytes
 }
 
 /// Reads JSON that has a `format` field, looking at that first: a newer version may have any shape.

@@ -29,12 +29,15 @@ enum Lazy {
     Resolved(Value, Vec<Resource>),
     /// Unknown while one of its sources has a change pending.
     Settled(Output),
-    Derived {
-        inputs: Vec<Output>,
-        sources: Vec<Resource>,
-        compute: Box<Compute>,
-        memo: OnceLock<Result<Value, String>>,
-    },
+    /// Boxed, since a large program has millions of the others.
+    Derived(Box<Derived>),
+}
+
+struct Derived {
+    inputs: Vec<Output>,
+    sources: Vec<Resource>,
+    compute: Box<Compute>,
+    memo: OnceLock<Result<Value, String>>,
 }
 
 type Compute = dyn Fn(Vec<Value>) -> Result<Value, BoxError> + Send + Sync;
@@ -59,8 +62,8 @@ impl View for Actual {
 }
 
 impl Output {
-    pub(super) fn of(resource: Resource) -> Output {
-        Lazy::Part(resource, Path::default()).into_output()
+    pub(super) fn of(resource: Resource, path: Path) -> Output {
+        Lazy::Part(resource, path).into_output()
     }
 
     /// A value that was already worked out from the outputs of `sources`.
@@ -78,7 +81,8 @@ impl Output {
         let mut sources: Vec<Resource> = inputs.iter().flat_map(Output::sources).cloned().collect();
         sources.sort_unstable_by_key(Resource::serial);
         sources.dedup_by(|a, b| a.is(b));
-        Lazy::Derived { inputs, sources, compute: Box::new(compute), memo: OnceLock::new() }.into_output()
+        Lazy::Derived(Box::new(Derived { inputs, sources, compute: Box::new(compute), memo: OnceLock::new() }))
+            .into_output()
     }
 
     /// A list of these. With [`map`](Self::map) on a tuple, it combines several outputs.
@@ -120,7 +124,7 @@ impl Output {
             && let Lazy::Part(resource, so_far) = &**lazy
         {
             let path = so_far.segments().iter().chain(path.segments()).cloned().collect();
-            return Lazy::Part(resource.clone(), path).into_output();
+            return Output::of(resource.clone(), path);
         }
         self.then(move |value| Ok(value.at(&path).ok_or_else(|| format!("{} has nothing at {path}", value.kind()))?))
     }
@@ -152,7 +156,8 @@ impl Output {
         match &**lazy {
             Lazy::Part(resource, _) => std::slice::from_ref(resource),
             Lazy::Settled(output) => output.sources(),
-            Lazy::Resolved(_, sources) | Lazy::Derived { sources, .. } => sources,
+            Lazy::Resolved(_, sources) => sources,
+            Lazy::Derived(derived) => &derived.sources,
         }
     }
 
@@ -167,7 +172,8 @@ impl Output {
             Lazy::Resolved(..) => Ok(Value::Unknown),
             Lazy::Settled(output) if output.sources().iter().any(|it| view.look(it).changing) => Ok(Value::Unknown),
             Lazy::Settled(output) => output.evaluate(view),
-            Lazy::Derived { inputs, compute, memo, .. } => {
+            Lazy::Derived(derived) => {
+                let Derived { inputs, compute, memo, .. } = &**derived;
                 let work = || {
                     let values: Vec<Value> =
                         inputs.iter().map(|input| input.evaluate(view)).collect::<Result<_, _>>()?;
@@ -187,13 +193,13 @@ fn part(resource: &Resource, registered: &Registered, path: &Path) -> Result<Val
     let Some((_, rest)) = path.segments().split_first() else {
         return Ok(if registered.complete { registered.outputs.clone().into() } else { Value::Unknown });
     };
-    let name = resource.urn().name();
+    let name = || resource.urn().name();
     let Some(output) = path.property().and_then(|property| registered.output(property)) else {
         let names: Vec<&str> = registered.outputs.keys().map(|key| &**key).collect();
         let has = if names.is_empty() { "none".into() } else { crate::wording::listed(&names) };
-        return Err(format!("{name} has no output {path}; it has {has}"));
+        return Err(format!("{} has no output {path}; it has {has}", name()));
     };
-    output.at(&rest.iter().cloned().collect()).ok_or_else(|| format!("{name} has nothing at {path}"))
+    output.at(&rest.iter().cloned().collect()).ok_or_else(|| format!("{} has nothing at {path}", name()))
 }
 
 impl Lazy {

@@ -78,12 +78,12 @@ impl Resource {
 
     /// One of its outputs. Go further in with [`Output::at`].
     pub fn output(&self, name: &str) -> Output {
-        self.outputs().at(Path::key(name))
+        Output::of(self.clone(), Path::key(name))
     }
 
     /// All its outputs, as a map.
     pub fn outputs(&self) -> Output {
-        Output::of(self.clone())
+        Output::of(self.clone(), Path::default())
     }
 
     /// Its id.

@@ -61,6 +61,7 @@ impl Scheduler {
     /// Takes in all that the program has said, before any of it starts.
     pub(super) fn admit(&mut self, batch: Vec<Message>, program: &Running) {
         let first = self.declared.nodes.len();
+        self.graph.reserve(batch.len());
         for message in batch {
             match message {
                 Message::Declare(declaration, completion) => self.declare(declaration, completion),

@@ -116,6 +116,11 @@ impl<J: Named> Graph<J> {
         }
     }
 
+    /// Makes room for this many more nodes at once, since growing by steps leaves each old copy behind.
+    pub(super) fn reserve(&mut self, nodes: usize) {
+        self.nodes.reserve_nodes(nodes);
+    }
+
     /// Adds a node, which is held until [released](Self::release). With a package, it needs a slot.
     pub(super) fn add(&mut self, job: J, package: Option<&str>, weight: u64) -> Id {
         self.unfinished += 1;

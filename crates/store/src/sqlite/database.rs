@@ -18,12 +18,13 @@ const SCHEMA: &str = "
     CREATE TABLE head (stack TEXT NOT NULL, sequence INTEGER NOT NULL, row_count INTEGER NOT NULL) STRICT;
     CREATE TABLE rows (name TEXT NOT NULL UNIQUE, checksum INTEGER NOT NULL, bytes BLOB NOT NULL) STRICT;";
 
+/// The cache is small because SQLite walks all of it after each commit that splits a page.
 const SETTINGS: &str = "
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
     PRAGMA secure_delete = ON;
     PRAGMA cell_size_check = ON;
-    PRAGMA cache_size = -16384;
+    PRAGMA cache_size = -4096;
     PRAGMA wal_autocheckpoint = 4096;";
 
 pub(super) struct Database {

@@ -47,7 +47,7 @@ impl Channel {
         let mut settings = h2::client::Builder::new();
         settings.initial_window_size(WINDOW_BYTES).initial_connection_window_size(WINDOW_BYTES);
         let (requests, connection) = settings.handshake(socket).await?;
-        Ok(Channel { requests, driver: AbortOnDropHandle::new(tokio::spawn(connection)) })
+        Ok(Channel { requests, driver: AbortOnDropHandle::new(tokio::spawn(Box::pin(connection))) })
     }
 
     pub(super) fn is_open(&self) -> bool {
