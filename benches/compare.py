@@ -1,0 +1,99 @@
+#!/usr/bin/env python3
+"""Runs Stepwright, OpenTofu and Terraform in turn on the same workloads, and compares them. Linux only.
+
+cargo build --release
+eval "$(scripts/install-peers .peers)"
+benches/compare.py                                  # every suite
+benches/compare.py wide aws --repeat 5              # these, merged into the earlier results
+benches/compare.py small --repeat terraform=3       # a count for one suite or one tool
+benches/compare.py --scale 0.01 --out /tmp/trial    # a quick trial
+"""
+
+import argparse
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from comparison import report
+from comparison.measure import Failure
+from comparison.results import Results
+from comparison.suites import SUITES, Bench
+from comparison.tools import PEERS, ROOT
+
+# These take long, and vary little.
+SLOW = {"terraform": 1, "chain": 1, "scheduling": 1, "yaml": 1, "python": 1, "million": 1}
+
+
+def count(text: str) -> tuple[str, int]:
+    name, _, number = text.rpartition("=")
+    if name not in ("", *SUITES, *PEERS) or int(number) < (0 if name in PEERS else 1):
+        raise ValueError(text)
+    return name, int(number)
+
+
+def arguments() -> argparse.Namespace:
+    listing = "\n".join(f"  {name:<11} {suite.__doc__}" for name, suite in SUITES.items())
+    parser = argparse.ArgumentParser(
+        description=__doc__, epilog=f"suites:\n{listing}", formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("suites", nargs="*", metavar="SUITE", help="what to run (default: all)")
+    add(
+        "--repeat",
+        type=count,
+        action="append",
+        default=[],
+        metavar="[NAME=]N",
+        help=f"how often to run everything (default: 3), or one suite or peer (default: 1 for {', '.join(SLOW)})",
+    )
+    add("--scale", type=float, default=1.0, help="multiplies the size of every workload")
+    add("--stepwright", type=Path, default=ROOT / "target/release/stepwright", help="the binary to measure")
+    add(
+        "--out",
+        type=Path,
+        default=ROOT / "target/compare",
+        help="the folder for results.json, results.md and chart.svg; states are written to its disk",
+    )
+    add("--report-only", action="store_true", help="run nothing, and draw the stored results again")
+    options = parser.parse_args()
+    if unknown := set(options.suites) - set(SUITES):
+        parser.error(f"no suite is called {', '.join(sorted(unknown))}; there are {', '.join(SUITES)}")
+    if not options.scale > 0:
+        parser.error("--scale must be above 0")
+    return options
+
+
+def main() -> int:
+    options = arguments()
+    out: Path = options.out.resolve()
+    out.mkdir(parents=True, exist_ok=True)
+    results = Results.load(out / "results.json", None if options.report_only else options.scale)
+    repeats = {"": 3} | SLOW | dict(options.repeat)
+    failed = False
+    for name in [] if options.report_only else options.suites or SUITES:
+        began = time.monotonic()
+        with tempfile.TemporaryDirectory(dir=out) as scratch:
+            rounds = repeats.get(name, repeats[""])
+            bench = Bench(options.stepwright.resolve(), Path(scratch), options.scale, rounds, repeats)
+            try:
+                SUITES[name](bench)
+                results.replace(name, bench.samples, bench.versions)
+            except (Failure, OSError) as failure:
+                print(f"{name} failed: {failure}", file=sys.stderr)
+                results.suites.pop(name, None)
+                failed = True
+        results.save(out / "results.json")
+        print(f"{name} took {time.monotonic() - began:.0f} s", file=sys.stderr)
+    tables = report.markdown(results)
+    (out / "results.md").write_text(tables)
+    (out / "chart.svg").write_text(report.chart(results))
+    print(tables, end="")
+    return int(failed)
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except Failure as failure:
+        sys.exit(str(failure))

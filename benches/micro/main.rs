@@ -1,0 +1,12 @@
+//! Criterion benchmarks: `cargo bench -p stepwright-benches [-- scheduler|writer|diff|wire]`.
+
+mod runs;
+mod values;
+
+fn main() {
+    let mut criterion = criterion::Criterion::default().configure_from_args();
+    for group in [runs::scheduler, runs::writer, values::diff, values::wire] {
+        group(&mut criterion);
+    }
+    criterion.final_summary();
+}
