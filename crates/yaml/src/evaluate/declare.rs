@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use stepwright::{Context, Error, Output, Resource, ResourceBuilder, Value};
+use stepwright::{Alias, Context, Error, Output, Resource, ResourceBuilder, Value};
 
 use super::options::Choice;
 use super::{Evaluator, Numerals, Term};
@@ -29,6 +29,9 @@ impl Evaluator<'_> {
             _ => cx.resource(&declared.type_name, &declared.name),
         };
         builder = choices.into_iter().fold(builder.set_all(inputs), |builder, choice| choice.apply(builder));
+        for spelling in other_spellings(&declared.type_name) {
+            builder = builder.alias(Alias::default().type_name(spelling));
+        }
         builder = id.into_iter().fold(builder, ResourceBuilder::get);
         builder = declared.version.as_deref().into_iter().fold(builder, ResourceBuilder::version);
         builder = self.links(index).fold(builder, |builder, (relation, other)| match relation {
@@ -88,4 +91,21 @@ impl Evaluator<'_> {
         let term = self.term(id);
         self.combine(id.span, vec![term], Numerals::AsText, as_text).output()
     }
+}
+
+/// The other ways to write a Pulumi type, such as `random:index/randomPet:RandomPet` for
+/// `random:RandomPet`. Pulumi stores the longest, so an imported stack must be found under it.
+fn other_spellings(type_name: &str) -> Vec<String> {
+    let (package, module, name) = match type_name.split(':').collect::<Vec<_>>()[..] {
+        ["builtin" | "pulumi", ..] => return Vec::new(),
+        [package, name] => (package, "index", name),
+        [package, module, name] => (package, module, name),
+        _ => return Vec::new(),
+    };
+    let mut letters = name.chars();
+    let file: String = letters.next().into_iter().flat_map(char::to_lowercase).chain(letters).collect();
+    let module = module.strip_suffix(&format!("/{file}")).unwrap_or(module);
+    let shortest = (module == "index").then(|| format!("{package}:{name}"));
+    let all = [format!("{package}:{module}/{file}:{name}"), format!("{package}:{module}:{name}")];
+    all.into_iter().chain(shortest).filter(|spelling| spelling != type_name).collect()
 }

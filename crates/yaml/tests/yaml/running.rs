@@ -140,3 +140,14 @@ async fn the_engines_diagnostics_are_located() {
         assert_eq!(found.map(|problem| (problem.line(), problem.column())), Some(place), "{diagnostics:?}");
     }
 }
+
+#[tokio::test]
+async fn another_spelling_of_a_pulumi_type_is_the_same_resource() {
+    let stack = stack();
+    let body = |type_name: &str| format!("resources: {{pet: {{type: '{type_name}'}}}}");
+    up(&stack, &body("echo:index/bigPet:BigPet"), Map::new()).await;
+    for spelling in ["echo:BigPet", "echo:index:BigPet", "echo:index/bigPet:BigPet"] {
+        let summary = up(&stack, &body(spelling), Map::new()).await.summary();
+        assert_eq!(summary, [(stepwright::Op::Same, 1)].into(), "{spelling}");
+    }
+}
