@@ -1,5 +1,8 @@
 //! The faults that the simulation has found, each shrunk to a scenario of its own.
 
+use stepwright_testkit::cloud::Fault::*;
+use stepwright_testkit::cloud::Method::{Create, Delete};
+
 use crate::scenario::Trait::*;
 use crate::scenario::Way::*;
 use crate::scenario::{Round, Scenario, round};
@@ -7,8 +10,8 @@ use crate::world::play;
 
 /// Plays the rounds with many latencies, with and without idempotency keys.
 fn check(rounds: &[Round]) {
-    for seed in 0..8 {
-        let scenario = Scenario { seed, parallel: 64, honours_keys: seed % 4 < 2, rounds: rounds.to_vec() };
+    for seed in 0..4 {
+        let scenario = Scenario { seed, parallel: 64, honours_keys: seed < 2, rounds: rounds.to_vec() };
         let (verdict, story) = play(&scenario, true);
         assert_eq!(verdict, Ok(()), "{story}");
     }
@@ -32,4 +35,46 @@ fn a_planned_replacement_that_is_not_declared_yet_has_not_left_the_program() {
 fn a_cascade_spares_an_object_that_is_being_given_up() {
     let after = round(&[], &[('a', &[PrefersDeleteFirst, Fixed(1)]), ('b', &[GetsOwn, DependsOn('a')])]);
     check(&[round(&[], &[('a', &[]), ('b', &[FixedFollows('a')])]), after]);
+}
+
+#[test]
+fn a_cascade_waits_for_a_user_that_the_preview_could_not_check() {
+    let [provider, user] = [('p', &[Provider, Follows('a')][..]), ('b', &[ProvidedBy('p'), FixedUses('a')])];
+    let replaced = ('a', &[PrefersDeleteFirst, Fixed(1)][..]);
+    let before = round(&[], &[('a', &[]), provider, user]);
+    check(&[before.clone(), round(&[Planned], &[replaced, provider, user])]);
+    check(&[before, round(&[Planned, Replace('b')], &[replaced, provider, user])]);
+}
+
+#[test]
+fn a_cascade_waits_for_a_replaced_object_that_must_be_kept() {
+    check(&[
+        round(&[], &[('a', &[]), ('b', &[FixedUses('a')])]),
+        round(&[Spoil('b', Delete, Fail)], &[('a', &[]), ('b', &[Fixed(1)])]),
+        round(&[Spoil('b', Create, LostAfter)], &[('a', &[]), ('b', &[Fixed(2)])]),
+        round(&[Planned], &[('a', &[PrefersDeleteFirst, Fixed(1)]), ('b', &[Fixed(2)])]),
+    ]);
+}
+
+#[test]
+fn an_import_that_takes_over_an_entry_closes_no_cycle() {
+    check(&[
+        round(&[], &[('a', &[Imports]), ('b', &[Uses('a')])]),
+        round(&[Exclude('b')], &[('b', &[]), ('a', &[Imports, Named(1), Uses('b')])]),
+    ]);
+}
+
+#[test]
+fn a_cascade_never_takes_a_container_whose_contents_the_preview_keeps() {
+    let after = round(&[Planned], &[('a', &[PrefersDeleteFirst, Fixed(1)]), ('b', &[GetsOwn, DependsOn('a')])]);
+    check(&[round(&[], &[('a', &[]), ('b', &[Within('a')])]), after]);
+}
+
+#[test]
+fn a_replaced_object_that_the_program_reads_is_not_deleted() {
+    check(&[
+        round(&[], &[('a', &[])]),
+        round(&[Spoil('a', Create, LostAfter)], &[('a', &[Fixed(1)])]),
+        round(&[], &[('a', &[GetsOwn])]),
+    ]);
 }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 use stepwright::model::{Entry, Intent, Key, Kind, Status};
-use stepwright::{Answer, Context, Resource, Snapshot, Value};
+use stepwright::{Answer, Context, Resource, Snapshot, Urn, Value};
 use stepwright_testkit::cloud::{Cloud, Method, Record, Refusal, Thing};
 use stepwright_tests::Committed;
 
-use crate::blueprint::{Blueprint, label_of};
+use crate::blueprint::{Blueprint, Sort, label_of};
 use crate::scenario::{Node, Trait};
 
 pub(crate) struct Judge(Mutex<Books>);
@@ -94,6 +94,7 @@ impl Books {
         self.read_log();
         self.run.commits += 1;
         let now = self.cloud.tick();
+        let begun = self.creating();
         for entry in committed.put {
             let old = self.entries.insert(entry.key, entry.clone());
             self.tell(|| {
@@ -110,11 +111,20 @@ impl Books {
                 self.intents.insert(entry.key, now);
             }
             id_of(&entry).map(|id| self.unowned.remove(id));
-            old.inspect(|old| self.note_change(old, Some(&entry)));
+            old.inspect(|old| self.note_change(old, Some(&entry), &begun));
         }
         for key in committed.removed {
             self.tell(|| format!("  {now} remove {:x}", key.0));
-            self.entries.remove(&key).inspect(|old| self.note_change(old, None));
+            self.entries.remove(&key).inspect(|old| self.note_change(old, None, &begun));
+        }
+        for urn in self.creating().difference(&begun) {
+            if self
+                .entries
+                .values()
+                .any(|it| it.urn == *urn && it.status == Status::Live && id_of(it).is_some() && self.is_protected(it))
+            {
+                self.fail(format!("{} is protected, and its replacement has begun", urn.name()));
+            }
         }
         if let Err(error) = self.entries.values().cloned().collect::<Snapshot>().check() {
             self.fail(format!("the snapshot is not whole: {error}"));
@@ -122,17 +132,22 @@ impl Books {
         self.account();
     }
 
-    fn note_change(&mut self, old: &Entry, new: Option<&Entry>) {
+    /// The resources whose creates are pending.
+    pub(crate) fn creating(&self) -> BTreeSet<Urn> {
+        self.entries.values().filter(|entry| entry.status == Status::Creating).map(|entry| entry.urn.clone()).collect()
+    }
+
+    /// A replacement that is among those `begun` was judged for protection when it began.
+    fn note_change(&mut self, old: &Entry, new: Option<&Entry>, begun: &BTreeSet<Urn>) {
         let Some(id) = id_of(old) else { return };
         let is_condemned = |entry: &Entry| entry.status == Status::Doomed || intent_of(entry) == Some(Intent::Delete);
-        if !is_condemned(old) && new.is_some_and(is_condemned) && self.is_protected(old) {
+        let is_succeeded = begun.contains(&old.urn) && new.is_some_and(|new| new.status == Status::Doomed);
+        if !is_condemned(old) && new.is_some_and(is_condemned) && !is_succeeded && self.is_protected(old) {
             self.fail(format!("{} is protected, and is on its way to deletion", old.urn.name()));
         }
-        let is_given_up = match new {
-            Some(new) if new.kind == Kind::External && new.object.id == old.object.id => true,
-            _ => self.is_retained(old) && !self.entries.values().any(|entry| id_of(entry) == Some(id)),
-        };
-        if is_given_up {
+        let is_read =
+            self.entries.values().any(|entry| entry.kind == Kind::External && entry.object.id == old.object.id);
+        if (is_read || self.is_retained(old)) && !self.entries.values().any(|entry| id_of(entry) == Some(id)) {
             // Whoever takes an object over also frees what it used.
             ["uses", "fixedUses", "within"].iter().for_each(|input| _ = self.cloud.drift(id, input, Value::Null));
             self.unowned.insert(id.into());
@@ -151,11 +166,6 @@ impl Books {
 
     fn is_retained(&self, entry: &Entry) -> bool {
         entry.options.retain_on_delete || self.node_of(entry).is_some_and(|node| node.has(Trait::Retain))
-    }
-
-    /// Whether a create is still cut off.
-    pub(crate) fn is_unsettled(&self) -> bool {
-        self.entries.values().any(|entry| entry.status == Status::Creating)
     }
 
     /// Each object is in the state once, or may be a pending create's, or is not the stack's.
@@ -223,8 +233,11 @@ impl Books {
     fn is_excused(&self, call: &Record, refusal: &Refusal) -> bool {
         match refusal {
             Refusal::NoSuchObject(id) | Refusal::MissingDependency(id) => self.vanished.contains(id),
-            // Untargeted users of what is replaced delete-first stay as they are.
-            Refusal::InUse(_) => self.run.is_partial && call.ahead_of_replacement,
+            // A delete-first replacement leaves alone the users that are not targeted, or are being given up.
+            Refusal::InUse(user) => {
+                let is_given_up = self.run.blueprint.parts.iter().any(|part| part.sort == Sort::Read(user.clone()));
+                call.ahead_of_replacement && (self.run.is_partial || is_given_up)
+            }
             _ => false,
         }
     }

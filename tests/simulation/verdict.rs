@@ -14,8 +14,18 @@ use crate::scenario::Trait;
 pub(crate) type Verdict = Result<(), String>;
 
 /// The words of the errors that a program or a command can earn when nothing goes wrong.
-const REFUSALS: &[&str] =
-    &["protect", "target that too", "target those too", "to import", "to read", "is settled", "cut off"];
+const REFUSALS: &[&str] = &[
+    "protect",
+    "target that too",
+    "target those too",
+    "to import",
+    "to read",
+    "is settled",
+    "cut off",
+    "not known yet",
+    "has no output",
+    "is not deleted for its replacement",
+];
 
 pub(crate) fn ensure(holds: bool, message: impl FnOnce() -> String) -> Verdict {
     if holds { Ok(()) } else { Err(message()) }
@@ -65,6 +75,10 @@ pub(crate) fn kept_to(books: &Books, plan: &Plan) -> Verdict {
 pub(crate) fn failed_fairly(books: &Books, error: &Error, plan: Option<&Plan>) -> Verdict {
     // The judge has already seen to it that each refusal has an excuse.
     if books.run.calls.iter().any(|call| call.refusal.is_some()) || error.kind() == ErrorKind::Unresolved {
+        return Ok(());
+    }
+    // A preview that said it could not check everything may fall short, and is then kept to.
+    if error.kind() == ErrorKind::StalePlan && plan.is_some_and(|plan| !plan.is_complete()) {
         return Ok(());
     }
     ensure(plan.is_none(), || format!("its preview passed, and it failed with no fault: {error}"))?;

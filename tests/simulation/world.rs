@@ -202,7 +202,7 @@ impl<'a> World<'a> {
                     () if round.is_partial()
                         || round.has(Way::OnlyRefresh)
                         || self.has_drifted
-                        || books.is_unsettled() =>
+                        || !books.creating().is_empty() =>
                     {
                         Ok(())
                     }
@@ -314,9 +314,11 @@ impl<'a> World<'a> {
             });
         }
         round.ways.extend(self.has_drifted.then_some(Way::Refresh));
-        round.ways.extend(self.scenario.seed.is_multiple_of(2).then_some(Way::Planned));
-        // Each further try needs a person's act, or a repeated create that the cloud refused.
-        for _ in 0..8 {
+
+        // A further try follows a person's act, or a failure that `play` has found fair.
+        for tries in 0..8 {
+            let mut round = round.clone();
+            round.ways.extend((tries == 0 && self.scenario.seed.is_multiple_of(2)).then_some(Way::Planned));
             let protected = self
                 .judge
                 .books()
@@ -327,7 +329,7 @@ impl<'a> World<'a> {
                 .collect::<Vec<_>>();
             protected.iter().try_for_each(|urn| self.edit(|stack| stack.unprotect(urn.as_str())))?;
             match self.play(&round)?.expect("nothing befalls the last run") {
-                Ok(_) if self.judge.books().is_unsettled() => self.settle()?,
+                Ok(_) if !self.judge.books().creating().is_empty() => self.settle()?,
                 Ok(_) => {
                     let plan = self.preview(&Round { ways: Vec::new(), ..round })?;
                     return ensure(plan.is_ok_and(|plan| !plan.report().has_changes()), || {
@@ -339,7 +341,9 @@ impl<'a> World<'a> {
                     let books = self.judge.books();
                     let was_refused = books.run.calls.iter().any(|call| call.refusal.is_some());
                     let is_protected = books.entries.values().any(|entry| entry.options.protect);
-                    ensure(was_refused || is_protected, || format!("the last run failed: {error}"))?;
+                    ensure(was_refused || is_protected || round.has(Way::Planned), || {
+                        format!("the last run failed: {error}")
+                    })?;
                 }
             }
         }

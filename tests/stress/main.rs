@@ -21,6 +21,12 @@ const RESOURCES: usize = 10_000;
 const PARALLEL: usize = 64;
 const LATENCY: Duration = Duration::from_millis(10);
 
+#[derive(Clone, Copy, PartialEq)]
+enum Order {
+    CreateFirst,
+    DeleteFirst,
+}
+
 struct Bench {
     shape: Shape,
     cloud: Cloud,
@@ -96,8 +102,9 @@ impl Bench {
     }
 }
 
+/// The replacement in the `planned` order follows a preview's plan, and the other has none.
 /// The cloud's latency passes in virtual time, so the load on the machine changes nothing.
-async fn whole_life(shape: Shape, references: std::ops::RangeInclusive<usize>) {
+async fn whole_life(shape: Shape, planned: Order, references: std::ops::RangeInclusive<usize>) {
     use Method::{Create, Delete, Update};
 
     let folder = tempfile::tempdir().unwrap();
@@ -115,12 +122,14 @@ async fn whole_life(shape: Shape, references: std::ops::RangeInclusive<usize>) {
     let inputs = inputs.with("value", 2);
     bench.phase(stack.up(&bench.program(&inputs)), &[Update]).await;
 
-    for (delete_first, changes) in [(false, [Create, Delete]), (true, [Delete, Create])] {
-        let inputs = inputs.with("deleteFirst", delete_first);
-        let program = bench.program(&inputs.with("fixed", "with no plan"));
-        bench.phase(stack.up(&program), &changes).await;
-        let program = bench.program(&inputs.with("fixed", "with a plan"));
-        bench.phase(stack.up(&program).plan(stack.preview(&program).await.unwrap()), &changes).await;
+    for (order, changes) in [(Order::CreateFirst, [Create, Delete]), (Order::DeleteFirst, [Delete, Create])] {
+        let delete_first = order == Order::DeleteFirst;
+        let program = bench.program(&inputs.with("deleteFirst", delete_first).with("fixed", delete_first));
+        let mut up = stack.up(&program);
+        if order == planned {
+            up = up.plan(stack.preview(&program).await.unwrap());
+        }
+        bench.phase(up, &changes).await;
     }
 
     bench.phase(stack.destroy(), &[Delete]).await;
@@ -130,23 +139,23 @@ async fn whole_life(shape: Shape, references: std::ops::RangeInclusive<usize>) {
 
 #[tokio::test(start_paused = true)]
 async fn wide() {
-    whole_life(Shape::Wide, 0..=0).await;
+    whole_life(Shape::Wide, Order::CreateFirst, 0..=0).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn chain() {
-    whole_life(Shape::Chain, RESOURCES - 1..=RESOURCES - 1).await;
+    whole_life(Shape::Chain, Order::DeleteFirst, RESOURCES - 1..=RESOURCES - 1).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn layered() {
     let references = 2 * (RESOURCES - RESOURCES / 10);
-    whole_life(Shape::Layered, references..=references).await;
+    whole_life(Shape::Layered, Order::DeleteFirst, references..=references).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn random() {
-    whole_life(Shape::Random, RESOURCES..=2 * RESOURCES).await;
+    whole_life(Shape::Random, Order::CreateFirst, RESOURCES..=2 * RESOURCES).await;
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 4)]

@@ -145,6 +145,11 @@ impl Scheduler {
             Kind::Managed if goes_with_it => {
                 Verdict::Forbids(format!("that would also delete {name}, which this run may not change"))
             }
+            Kind::Managed
+                if entry.status == Status::Doomed && self.may_change(&entry) && is_tied(&entry, None, member) =>
+            {
+                Verdict::Forbids(format!("an old object of {name} uses it, and must be kept for now"))
+            }
             _ => Verdict::Stays,
         }
     }
@@ -179,7 +184,25 @@ impl Scheduler {
                 // A read or an import may take its place too, and then the plan deletes it.
                 let goes = expected.op == Op::Replace || plan.promises().deletes.contains(&entry.key);
                 let joins = goes && (expected.delete_first || is_tied(entry, expected.forcing.as_deref(), member));
-                if joins { Verdict::Joins(Fate::Replaced) } else { Verdict::Stays }
+                let provider = expected.links.provider.as_ref().and_then(|urn| plan.promises().resources.get(urn));
+                // With its provider's settings unknown, the preview could not ask what replaces it.
+                let was_unchecked = provider.is_some_and(|provider| provider.inputs.has_unknown());
+                if joins {
+                    return Verdict::Joins(Fate::Replaced);
+                }
+                if entry.edges.deleted_with == Some(member) {
+                    return Verdict::Forbids(format!(
+                        "that would also delete {}, which the preview keeps",
+                        entry.urn.name()
+                    ));
+                }
+                match (was_unchecked && is_property).then(|| self.probe(cascade, entry, member)) {
+                    Some(Verdict::Joins(_)) if !goes => Verdict::Forbids(format!(
+                        "{} would have to be replaced too, which the preview could not show; name it with --replace",
+                        entry.urn.name()
+                    )),
+                    verdict => verdict.unwrap_or(Verdict::Stays),
+                }
             }
             (Some(plan), None) if !plan.promises().deletes.contains(&entry.key) && (is_property || is_bound) => {
                 Verdict::Forbids(format!("{}, which uses it, could not be previewed", entry.urn.name()))

@@ -185,9 +185,14 @@ impl Scheduler {
             let is_claimed = self.declared.claims.contains_key(&key) || self.deleting.contains_key(&key);
             !is_claimed && !has_hollow && entry.pending.is_none() && self.may_change(entry)
         };
-        if entry.filter(is_free).is_none() {
-            let owner = entry.map_or("another import", |entry| entry.urn.name());
-            let message = format!("the object to import already belongs to {owner}");
+        let refusal = match entry.filter(is_free).and(self.graph[id].registration()) {
+            Some(registration) => self.check_for_cycle(&registration.declaration, key).err(),
+            None => {
+                let owner = entry.map_or("another import", |entry| entry.urn.name());
+                Some(format!("the object to import already belongs to {owner}"))
+            }
+        };
+        if let Some(message) = refusal {
             self.session.fail(ErrorKind::Invalid, Diagnostic::error(Some(&self.graph[id].urn), message));
             return self.give_up(id, StepStatus::Failed);
         }

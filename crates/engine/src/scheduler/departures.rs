@@ -7,6 +7,7 @@ use stepwright_model::{Entry, Key, Kind, Snapshot, Status, Urn};
 
 use super::Scheduler;
 use super::graph::Id;
+use super::hazards::sparing_what_is_read;
 use super::targets::needed_by;
 use crate::history::StepRow;
 use crate::run::Command;
@@ -25,15 +26,17 @@ impl Scheduler {
             self.session.promises.lock().deletes = leaving.iter().map(|entry| entry.key).collect();
         }
         self.deleting.clear();
-        let nodes = self.add_deletes(leaving.iter().map(Deletion::of).collect(), &snapshot);
+        let deletions = sparing_what_is_read(&leaving, &snapshot);
+        let destroys: Vec<bool> = deletions.iter().map(Deletion::destroys).collect();
+        let nodes = self.add_deletes(deletions, &snapshot);
         self.graph.release_ranked(&nodes.iter().map(|(_, id)| *id).collect::<Vec<_>>(), |_| 0);
         drop(snapshot);
         self.drive(None).await;
-        let done = leaving.into_iter().zip(nodes).filter(|(_, (_, id))| self.graph.succeeded(*id) == Some(true));
-        let (providers, others): (Vec<_>, Vec<_>) =
-            done.map(|(entry, _)| entry).partition(|entry| entry.kind == Kind::Provider);
-        self.drop_providers(providers).await?;
-        Ok(others.into_iter().filter(|entry| Deletion::of(entry).destroys()).collect())
+        let is_done = |place: &usize| self.graph.succeeded(nodes[*place].1) == Some(true);
+        let done = || (0..leaving.len()).filter(is_done).map(|place| (leaving[place].clone(), destroys[place]));
+        self.drop_providers(done().map(|(entry, _)| entry).filter(|entry| entry.kind == Kind::Provider).collect())
+            .await?;
+        Ok(done().filter_map(|(entry, destroys)| destroys.then_some(entry)).collect())
     }
 
     /// What may go; `None` if the run must delete nothing.

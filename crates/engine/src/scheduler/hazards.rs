@@ -3,12 +3,38 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Key, Kind, Op, Status};
+use stepwright_model::{Entry, Key, Kind, Op, Snapshot, Status};
 
 use super::Scheduler;
 use super::graph::{Id, Need};
 use crate::worker::{Deletion, Purpose, Stage, Task};
 use crate::writer::NotStored;
+
+/// The deletions of `leaving`. An object that the stack goes on reading is given up, and not deleted.
+pub(super) fn sparing_what_is_read(leaving: &[Arc<Entry>], snapshot: &Snapshot) -> Vec<Deletion> {
+    let identity = |entry: &Entry| {
+        let settings =
+            entry.edges.provider.and_then(|key| snapshot.get(key)).map(|provider| provider.inputs.revealed());
+        (entry.urn.type_name().to_owned(), entry.object.id.revealed(), settings)
+    };
+    let keys: HashSet<Key> =
+        leaving.iter().filter(|entry| entry.kind == Kind::External).map(|entry| entry.key).collect();
+    let stays_read = |entry: &&Arc<Entry>| {
+        entry.kind == Kind::External && entry.status == Status::Live && !keys.contains(&entry.key)
+    };
+    let read: HashSet<_> = snapshot
+        .entries()
+        .filter(stays_read)
+        .filter(|entry| entry.object.id.as_str().is_some())
+        .map(|entry| identity(entry))
+        .collect();
+    let deletion = |entry: &Arc<Entry>| {
+        let mut deletion = Deletion::of(entry);
+        deletion.retain |= !read.is_empty() && read.contains(&identity(entry));
+        deletion
+    };
+    leaving.iter().map(deletion).collect()
+}
 
 impl Scheduler {
     /// A resource that is renamed without an alias may name the same real object as before, so that
@@ -36,6 +62,9 @@ impl Scheduler {
                 creates.entry(urn.type_name().into()).or_default().push(id);
             }
         }
+        // What the program is about to read may be one of those that have left it.
+        let reads = promises.resources.iter().filter(|(_, it)| matches!(it.op, Op::Read | Op::ReadReplacement));
+        let read_types: HashSet<&str> = reads.map(|(urn, _)| urn.type_name()).collect();
         let base = session.base();
         let (mut free, mut chosen) = (HashSet::new(), HashSet::new());
         let sorted = if creates.is_empty() { Vec::new() } else { base.sorted() };
@@ -47,7 +76,11 @@ impl Scheduler {
                 && is_unclaimed
                 && entry.status == Status::Live
                 && entry.kind != Kind::Provider;
-            if has_left && !rides && base.users(entry.key).all(|user| free.contains(&user)) {
+            if has_left
+                && !rides
+                && !read_types.contains(entry.urn.type_name())
+                && base.users(entry.key).all(|user| free.contains(&user))
+            {
                 free.insert(entry.key);
             }
         }

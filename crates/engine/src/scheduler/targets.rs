@@ -111,19 +111,24 @@ impl Scheduler {
         }
         let exists = old.is_some_and(|old| old.status == Status::Live);
         let absent = (!selected && !exists).then(|| absent.unwrap_or_else(|| declaration.urn().clone()));
-        match old.filter(|_| selected).and_then(|old| self.closes_cycle(declaration, old.key)) {
-            Some(other) => Err(format!(
-                "it would depend on {}, which is not targeted and still depends on it; target that too",
-                other.name()
-            )),
-            None => {
-                if let Some(old) = old.filter(|_| !selected) {
-                    let base = self.session.base();
-                    closure([old.key], |key| targets_of(base, key), &mut self.declared.behind_untargeted);
-                }
-                Ok(Standing { selected, targeted, absent })
+        match old {
+            Some(old) if selected => self.check_for_cycle(declaration, old.key)?,
+            Some(old) => {
+                let base = self.session.base();
+                closure([old.key], |key| targets_of(base, key), &mut self.declared.behind_untargeted);
             }
+            None => {}
         }
+        Ok(Standing { selected, targeted, absent })
+    }
+
+    /// Refuses to give the entry `key` the edges of `declaration`, where they would close a cycle.
+    pub(super) fn check_for_cycle(&self, declaration: &Declaration, key: Key) -> Result<(), String> {
+        let Some(other) = self.closes_cycle(declaration, key) else { return Ok(()) };
+        Err(format!(
+            "it would depend on {}, which is not targeted and still depends on it; target that too",
+            other.name()
+        ))
     }
 
     /// The untargeted resource whose old edges lead back to `key` from what `declaration` now needs.
