@@ -234,7 +234,7 @@ impl Writer {
             }
         }
         if let Some(desk) = self.desk
-            && let Err(error) = desk.lease.release().await
+            && let Err(error) = unless_abandoned(&desk.abandon, desk.lease.release()).await
             && self.unsaved.is_none()
         {
             self.journal
@@ -247,7 +247,7 @@ impl Desk {
     async fn store(&mut self, batch: Arc<Batch>, journal: &Journal) -> Result<(), StoreError> {
         let (began, mut pause) = (Instant::now(), Duration::from_millis(50));
         loop {
-            match self.lease.commit(batch.clone()).await {
+            match unless_abandoned(&self.abandon, self.lease.commit(batch.clone())).await {
                 Err(error) if error.kind() == StoreErrorKind::Unavailable && began.elapsed() < self.patience => {
                     journal
                         .warn(None, format_args!("the store is not taking writes, so they are being retried: {error}"));
@@ -257,5 +257,21 @@ impl Desk {
                 done => return done,
             }
         }
+    }
+}
+
+/// Once a run is abandoned, the store gets a moment to answer, and no more.
+async fn unless_abandoned(
+    abandon: &CancellationToken,
+    answer: impl Future<Output = Result<(), StoreError>>,
+) -> Result<(), StoreError> {
+    let overdue = async {
+        abandon.cancelled().await;
+        tokio::time::sleep(Duration::from_secs(5)).await;
+    };
+    tokio::select! {
+        biased;
+        answer = answer => answer,
+        () = overdue => Err(StoreError::new(StoreErrorKind::Failed, "the store did not answer, and the run was abandoned")),
     }
 }

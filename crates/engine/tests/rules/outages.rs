@@ -109,3 +109,18 @@ async fn a_new_key_does_not_strand_a_recovery_file() {
     rig.stack.rekey(stepwright::keys::RawKey::new(&crate::support::KEY)).await.unwrap();
     assert_eq!(rig.state().await, ["a=a1"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn abandoning_ends_a_run_whose_store_does_not_answer_and_keeps_its_results() {
+    let rig = Rig::new();
+    let run = rig.stack.up(&script("a")).start();
+    sleep(seconds(1) / 2).await;
+    rig.store.set_silent(true);
+    sleep(seconds(10)).await;
+    run.cancel_handle().abandon();
+    assert_eq!(tokio::time::timeout(seconds(60), run).await.unwrap().unwrap_err().kind(), ErrorKind::Cancelled);
+    rig.store.set_silent(false);
+    assert_eq!(recovery_files(&rig).len(), 1);
+    rig.up("a").await;
+    assert_eq!((rig.state().await, rig.world.ids().len()), (vec!["a=a1".to_owned()], 1));
+}

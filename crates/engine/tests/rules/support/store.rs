@@ -19,6 +19,7 @@ struct Notes {
     outage: Option<StoreErrorKind>,
     violations: Vec<String>,
     unchecked: bool,
+    silent: bool,
 }
 
 impl Watched {
@@ -29,6 +30,11 @@ impl Watched {
     /// For large stacks, since each check reads the whole state.
     pub(crate) fn stop_checking(&self) {
         self.notes.lock().unchecked = true;
+    }
+
+    /// Makes every commit that starts from now on hang, or work again.
+    pub(crate) fn set_silent(&self, silent: bool) {
+        self.notes.lock().silent = silent;
     }
 
     /// Makes every commit fail in this way, or with `None`, work again.
@@ -104,6 +110,9 @@ impl Lease for Held {
     async fn commit(&mut self, batch: Arc<Batch>) -> Result<()> {
         // Lets whatever does not wait for the commit run ahead of it.
         tokio::task::yield_now().await;
+        if self.store.notes.lock().silent {
+            std::future::pending::<()>().await;
+        }
         if let Some(kind) = self.store.notes.lock().outage {
             return Err(StoreError::new(kind, "the disk is full"));
         }
