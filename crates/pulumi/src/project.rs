@@ -88,6 +88,9 @@ impl Project {
         stepwright::program(move |cx| {
             let project = project.clone();
             async move {
+                if cx.stack().project() != project.name {
+                    return Err(format!("{} is not a stack of the project {}", cx.stack(), project.name).into());
+                }
                 let (reader, stack) = (project.clone(), cx.stack().name().to_owned());
                 let config = blocking(move || config::load(&reader, &stack)).await?;
                 Ok(monitor::run(&project, config, cx).await?)

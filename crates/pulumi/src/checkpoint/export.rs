@@ -21,23 +21,17 @@ pub fn export(
     project: &str,
     secrets: Secrets<'_>,
 ) -> std::result::Result<Exported, Error> {
-    let write = || {
-        snapshot.check().map_err(Error::new)?;
-        let has_secret_id = |entry: &&Arc<Entry>| entry.object.id.is_secret() || entry.options.import_id.is_secret();
-        if let (Secrets::Encrypted(_), Some(entry)) = (secrets, snapshot.entries().find(has_secret_id)) {
-            let name = entry.urn.name();
-            return Err(Error::new(format_args!(
-                "the id of {name} is secret, and Pulumi cannot encrypt one; pass --show-secrets"
-            )));
-        }
-        let deployment = secrets::closed(deployment(snapshot, Home { stack, project })?, secrets)?;
-        let file = File { version: VERSION, deployment: Json(&deployment) };
-        Ok(Exported {
-            text: serde_json::to_string_pretty(&file).map_err(Error::new)? + "\n",
-            notices: notices(snapshot),
-        })
-    };
-    write().map_err(|error| error.at("the stack cannot be exported as a Pulumi checkpoint"))
+    snapshot.check().map_err(Error::new)?;
+    let has_secret_id = |entry: &&Arc<Entry>| entry.object.id.is_secret() || entry.options.import_id.is_secret();
+    if let (Secrets::Encrypted(_), Some(entry)) = (secrets, snapshot.entries().find(has_secret_id)) {
+        let name = entry.urn.name();
+        return Err(Error::new(format_args!(
+            "the id of {name} is secret, and Pulumi cannot encrypt one; pass --show-secrets"
+        )));
+    }
+    let deployment = secrets::closed(deployment(snapshot, Home { stack, project })?, secrets)?;
+    let file = File { version: VERSION, deployment: Json(&deployment) };
+    Ok(Exported { text: serde_json::to_string_pretty(&file).map_err(Error::new)? + "\n", notices: notices(snapshot) })
 }
 
 fn deployment(snapshot: &Snapshot, home: Home<'_>) -> Result<Map> {

@@ -22,8 +22,7 @@ use crate::token::ROOT_TYPE;
 /// Give the snapshot to [`Stack::restore_snapshot`](stepwright::Stack::restore_snapshot), which
 /// takes it in under its own stack and project.
 pub fn import(text: &str, passphrase: Option<&str>) -> std::result::Result<Imported, Error> {
-    let read = || Reader::default().read(&secrets::opened(&deployment(text)?, passphrase)?);
-    read().map_err(|error| error.at("the Pulumi checkpoint cannot be imported"))
+    Reader::default().read(&secrets::opened(&deployment(text)?, passphrase)?)
 }
 
 fn deployment(text: &str) -> Result<Map> {

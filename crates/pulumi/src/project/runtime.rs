@@ -13,7 +13,11 @@ use crate::error::{Error, Result};
 /// How long a process may take to say its first line.
 pub(crate) const START_LIMIT: Duration = Duration::from_secs(120);
 /// What Pulumi calls the organization where there is none.
-pub(crate) const ORGANIZATION: &str = "organization";
+const ORGANIZATION: &str = "organization";
+/// The SDK colours the stack of an uncaught error. That takes Node 20 a minute, and diagnostics are plain text.
+const NO_COLOURS: &str = "data:text/javascript,import util from 'node:util'; util.inspect = new Proxy(util.inspect, { \
+    apply: (inspect, _, [value, options, ...rest]) => \
+        inspect(value, options && options.colors && { ...options, colors: false } || options, ...rest) });";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Language {
@@ -62,7 +66,9 @@ impl Project {
         let mut command = self.interpreter(self.runtime.language)?;
         match self.runtime.language {
             Language::Python => command.args(["-c", include_str!("launch.py")]),
-            Language::Node => command.arg(self.node_script("run").await?).arg("--pwd").arg(&self.folder),
+            Language::Node => {
+                command.args(["--import", NO_COLOURS, &self.node_script("run").await?, "--pwd"]).arg(&self.folder)
+            }
         };
         command
             .args(["--monitor", address, "--engine", address, "--organization", ORGANIZATION])
