@@ -5,10 +5,12 @@ use std::path::Path;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use stepwright::{Operation, Report, Severity, Snapshot, Stack};
+use stepwright_pulumi::checkpoint::{self, Secrets};
 use stepwright_terraform::state as terraform;
 
 use crate::args::StateFormat;
 use crate::failure::{Context, Failure, Result};
+use crate::project::pulumi_passphrase;
 use crate::render::note::Note;
 use crate::session::read_file;
 
@@ -26,7 +28,14 @@ pub(crate) async fn export(stack: &Stack, format: StateFormat, show_secrets: boo
             announce(&exported.notices);
             Ok(exported.text)
         }
-        StateFormat::Pulumi => Err(Failure::new("this build cannot write Pulumi checkpoints")),
+        StateFormat::Pulumi => {
+            let passphrase = pulumi_passphrase()?;
+            let secrets = if show_secrets { Secrets::Shown } else { Secrets::Encrypted(passphrase.as_deref()) };
+            let exported = checkpoint::export(&stack.snapshot().await?, stack.name(), stack.project(), secrets)
+                .context("cannot export the state")?;
+            announce(&exported.notices);
+            Ok(exported.text)
+        }
     }
 }
 
@@ -40,7 +49,11 @@ pub(crate) fn import(stack: &Stack, path: &Path, overwrite: bool) -> Result<Oper
             announce(&imported.notices);
             Ok(stack.restore_snapshot(imported.snapshot, overwrite))
         }
-        StateFormat::Pulumi => Err(Failure::new("this build cannot read Pulumi checkpoints")),
+        StateFormat::Pulumi => {
+            let imported = checkpoint::import(&text, pulumi_passphrase()?.as_deref()).context(&cannot)?;
+            announce(&imported.notices);
+            Ok(stack.restore_snapshot(imported.snapshot, overwrite))
+        }
     }
 }
 

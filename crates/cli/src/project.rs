@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use stepwright::{EngineBuilder, Map, Program};
 use stepwright_builtin::Builtin;
+use stepwright_pulumi::Pulumi;
 use stepwright_terraform::Terraform;
 use stepwright_yaml::ProgramFile;
 
 use crate::failure::{Failure, Result};
-use crate::session::Session;
+use crate::session::{Session, variable};
 
 pub(crate) const BUILTIN: &str = "builtin";
 
@@ -42,19 +43,26 @@ impl Project {
     }
 
     pub(crate) fn load(&self, config: &Map) -> Result<Loaded> {
-        match self.file()? {
-            Some(file) => Ok(Loaded { program: file.program(config)?, file: Some(file) }),
-            None => Err(Failure::new(format_args!(
-                "{}: the runtime {} is not supported",
-                self.path.display(),
-                self.runtime.as_deref().unwrap_or_default()
-            ))),
+        if let Some(file) = self.file()? {
+            return Ok(Loaded { program: file.program(config)?, file: Some(file) });
         }
+        let project = stepwright_pulumi::Project::load(self.path.with_file_name(".")).map_err(Failure::new)?;
+        let project = project.ok_or_else(|| {
+            Failure::new(format_args!("{}: only a Pulumi.yaml may name a runtime", self.path.display()))
+        })?;
+        let project = config.iter().fold(project, |project, (key, value)| project.config(key, value));
+        let project = pulumi_passphrase()?.into_iter().fold(project, stepwright_pulumi::Project::passphrase);
+        Ok(Loaded { program: project.program(), file: None })
     }
 }
 
 pub(crate) fn with_providers(engine: EngineBuilder, session: &Session) -> EngineBuilder {
-    engine.provider(BUILTIN, Builtin).plugins(terraform(session))
+    engine.provider(BUILTIN, Builtin).plugins(Pulumi::new(terraform(session)).usual_dir())
+}
+
+/// What opens the secrets in Pulumi's own files.
+pub(crate) fn pulumi_passphrase() -> Result<Option<String>> {
+    Ok(variable("PULUMI_CONFIG_PASSPHRASE")?.or(variable("STEPWRIGHT_PASSPHRASE")?))
 }
 
 pub(crate) fn terraform(session: &Session) -> Terraform {
