@@ -2,14 +2,16 @@
 
 mod runs;
 mod state;
+mod tools;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, value_parser};
+use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
 
 pub(crate) use runs::{Apply, Import, Preview, Settings, Shared, Sweep, Up};
 pub(crate) use state::{State, StateFormat};
+pub(crate) use tools::{Config, GraphFormat, Install, Schema, Stress};
 
 const PLUGIN_DIR: &str = "plugin-dir";
 const GLOBAL: &str = "Global options";
@@ -87,7 +89,44 @@ pub(crate) enum Command {
     /// Look at the state, or change it by hand
     #[command(subcommand)]
     State(State),
-    //MORE
+    /// Take an existing object into the stack, and print program text for it
+    #[command(after_help = "Example:\n  stepwright import aws_s3_bucket logs my-logs-bucket")]
+    Import(Import),
+    /// Print the dependencies between the stack's stored resources
+    #[command(after_help = "Example:\n  stepwright graph | dot -Tsvg > stack.svg")]
+    Graph {
+        /// The language to write
+        #[arg(long, default_value = "dot")]
+        format: GraphFormat,
+    },
+    /// Keep configuration in Stepwright.STACK.yaml
+    #[command(subcommand)]
+    Config(Config),
+    /// List the stacks in the store
+    Stacks {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Download the program's Terraform providers
+    #[command(after_help = "Example:\n  stepwright install --upgrade")]
+    Install(Install),
+    /// Describe a type's properties
+    #[command(
+        after_help = "Examples:\n  stepwright schema random_pet\n  stepwright schema random\n  stepwright schema --program > stepwright.schema.json"
+    )]
+    Schema(Schema),
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(stepwright completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Time the engine and a store on fake resources
+    #[command(
+        after_help = "Example:\n  stepwright stress --resources 10000 --shape random --latency-ms 10-1000 --parallel 256"
+    )]
+    Stress(Stress),
 }
 
 #[derive(Args, Clone, Copy)]

@@ -1,14 +1,22 @@
 //! The commands, a module each.
 
+mod config;
 mod deploy;
+mod graph;
+mod import;
 mod inspect;
+mod install;
 mod output;
 mod program;
+mod schema;
+mod stacks;
 mod state;
+mod stress;
 
-use crate::args::Command;
+use crate::args::{Arguments, Command};
 use crate::failure::{Result, Status};
 use crate::session::Session;
+use crate::terminal;
 
 pub(crate) async fn run(session: &Session, command: Command) -> Result<Status> {
     match command {
@@ -18,7 +26,19 @@ pub(crate) async fn run(session: &Session, command: Command) -> Result<Status> {
         Command::Destroy(arguments) => deploy::sweep(session, deploy::Goal::Destroy, &arguments).await?,
         Command::Output { name, showing } => output::run(session, name.as_deref(), showing).await?,
         Command::State(command) => state::run(session, command).await?,
-        //MORE
+        Command::Import(arguments) => import::run(session, &arguments).await?,
+        Command::Graph { format } => graph::run(session, format).await?,
+        Command::Config(command) => config::run(session, command).await?,
+        Command::Stacks { json } => stacks::run(session, json).await?,
+        Command::Install(arguments) => install::run(session, arguments).await?,
+        Command::Schema(arguments) => schema::run(session, &arguments).await?,
+        Command::Stress(arguments) => stress::run(session, arguments).await?,
+        Command::Completions { shell } => {
+            // The generator panics if it cannot write, as to a closed pipe.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::grammar(), "stepwright", &mut script);
+            terminal::print_with(|out| out.write_all(&script))?;
+        }
     }
     Ok(Status::Success)
 }

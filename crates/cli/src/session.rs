@@ -56,8 +56,7 @@ impl Session {
     pub(crate) async fn engine(&self, adjust: impl FnOnce(EngineBuilder) -> EngineBuilder) -> Result<Engine> {
         let builder = Engine::builder().store(self.store().await?).keep_providers(KEEP_PROVIDERS);
         let builder = project::with_providers(builder.lock_timeout(self.globals.lock_timeout), self);
-        let builder =
-            variable("STEPWRIGHT_PASSPHRASE")?.map(Passphrase::new).into_iter().fold(builder, EngineBuilder::keys);
+        let builder = passphrase()?.into_iter().fold(builder, EngineBuilder::keys);
         let engine = adjust(builder).build()?;
         self.engines.borrow_mut().push(engine.clone());
         Ok(engine)
@@ -78,6 +77,10 @@ impl Session {
             engine.shutdown().await;
         }
     }
+}
+
+pub(crate) fn passphrase() -> Result<Option<Passphrase>> {
+    Ok(variable("STEPWRIGHT_PASSPHRASE")?.map(Passphrase::new))
 }
 
 pub(crate) fn variable(name: &str) -> Result<Option<String>> {

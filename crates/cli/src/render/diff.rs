@@ -12,7 +12,7 @@ use crate::terminal::{DIM, GREEN, Paint, RED, YELLOW, harmless};
 
 pub(crate) const UNKNOWN: &str = "(known after apply)";
 /// A collection that takes more characters than this gets a line for each part.
-const INLINE_WIDTH: usize = 48;
+const INLINE_WIDTH: usize = 40;
 const CONTEXT_LINES: usize = 2;
 
 /// What a line's margin says.
@@ -112,14 +112,22 @@ impl Page {
                 self.remarked(depth, CHANGED, &format!("{label}: |"), forces);
                 self.changed_lines(depth + 1, old, new);
             }
-            _ => {
-                let mut old = inline(before);
-                if after.is_unknown() {
-                    // With nothing to compare it with, its start is enough.
-                    old = console::truncate_str(&old, INLINE_WIDTH, "…").into_owned();
-                }
-                self.remarked(depth, CHANGED, &format!("{label}: {old} -> {}", inline(after)), forces);
-            }
+            _ => self.swap(depth, label, before, after, forces),
+        }
+    }
+
+    fn swap(&mut self, depth: usize, label: &str, before: &Value, after: &Value, forces: bool) {
+        let (old, new) = (inline(before), inline(after));
+        if after.is_unknown() {
+            // With nothing to compare it with, its start is enough.
+            let old = console::truncate_str(&old, INLINE_WIDTH, "…");
+            self.remarked(depth, CHANGED, &format!("{label}: {old} -> {new}"), forces);
+        } else if old.len() + new.len() <= INLINE_WIDTH {
+            self.remarked(depth, CHANGED, &format!("{label}: {old} -> {new}"), forces);
+        } else {
+            self.remarked(depth, CHANGED, &format!("{label}:"), forces);
+            self.line(depth + 1, REMOVED, &old);
+            self.line(depth + 1, ADDED, &new);
         }
     }
 

@@ -1,0 +1,22 @@
+//! `import`.
+
+use stepwright::{Op, Severity};
+use stepwright_yaml::resource_text;
+
+use super::program;
+use crate::args::Import;
+use crate::failure::Result;
+use crate::follow::Follower;
+use crate::render::note::Note;
+use crate::session::Session;
+use crate::terminal;
+
+pub(super) async fn run(session: &Session, Import { type_name, name, id, settings }: &Import) -> Result {
+    let stack = session.stack().await?;
+    let loaded = program::load_for_settings(&session.project()?, &stack, settings).await?;
+    let import = stack.import(stepwright::Import::new(type_name, name, id));
+    let report = Follower::new(&session.interrupts).run(program::attach(import, loaded.as_ref(), settings)).await?;
+    let Some(step) = report.steps.iter().find(|step| step.op() == Op::Import) else { return Ok(()) };
+    Note::new(Severity::Info, "add this to the program before the next `up`, which would otherwise delete it").tell();
+    terminal::print(&resource_text(name, type_name, step.after()))
+}

@@ -1,0 +1,73 @@
+//! `install`, the only command that downloads.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use stepwright::Severity;
+use stepwright_terraform::install::{Installer, Progress, Stage, Trust};
+
+use crate::args::Install;
+use crate::failure::{Context, Failure, Result};
+use crate::project::{BUILTIN, plugin_cache};
+use crate::render::note::Note;
+use crate::session::Session;
+use crate::terminal::{self, harmless};
+
+pub(super) async fn run(session: &Session, Install { upgrade, mirror, registry }: Install) -> Result {
+    let mut packages = session.project()?.file()?.map(|file| file.packages(&session.folder)).unwrap_or_default();
+    packages.retain(|package| package.name != BUILTIN);
+    if packages.is_empty() {
+        Note::new(Severity::Info, "the program file names no provider that needs installing").tell();
+        return Ok(());
+    }
+    let cache =
+        plugin_cache().ok_or_else(|| Failure::new("there is no home folder to install in; set XDG_CACHE_HOME"))?;
+    let installer = Installer::new(cache).upgrade(upgrade).on_progress(bars());
+    let installer =
+        registry.into_iter().fold(mirror.into_iter().fold(installer, Installer::mirror), Installer::registry);
+    let installed = installer.install(&packages).await;
+    // The bars go with it.
+    drop(installer);
+    for provider in installed.context("cannot install")? {
+        let name = format!("{} {}", provider.source, provider.version);
+        let how = match provider.trust {
+            Trust::Signed(key) => format!(", signed by {key}"),
+            Trust::Locked => ", as the lock file has it".into(),
+            _ => {
+                let message = format!("{name} is not signed: only the server that it came from vouches for it");
+                Note::new(Severity::Warning, message).tell();
+                String::new()
+            }
+        };
+        let what = if provider.downloaded { "installed" } else { "already installed" };
+        terminal::print(&format!("{}\n", harmless(&format!("{name}: {what}{how}"))))?;
+    }
+    Ok(())
+}
+
+/// A bar for each provider that is downloading. They show only on a terminal.
+fn bars() -> impl Fn(Progress<'_>) + Send + Sync {
+    let style = ProgressStyle::with_template("{prefix:28!} {msg:11} {wide_bar} {bytes:>10}/{total_bytes:10}");
+    let style = style.expect("the template is valid");
+    let (all, bars) = (MultiProgress::new(), Mutex::new(HashMap::<String, ProgressBar>::new()));
+    move |progress| {
+        let mut bars = bars.lock().unwrap_or_else(PoisonError::into_inner);
+        let bar = bars.entry(progress.source.into()).or_insert_with(|| {
+            let name = progress.source.split_once('/').map_or(progress.source, |(_host, name)| name);
+            let bar = ProgressBar::no_length().with_style(style.clone()).with_finish(ProgressFinish::AndClear);
+            all.add(bar.with_prefix(harmless(name).into_owned()))
+        });
+        bar.set_message(match progress.stage {
+            Stage::Downloading { received, total } => {
+                total.into_iter().for_each(|total| bar.set_length(total));
+                bar.set_position(received);
+                "downloading"
+            }
+            Stage::Waiting => "waiting",
+            Stage::Unpacking => "unpacking",
+            Stage::Done => "done",
+            _ => "resolving",
+        });
+    }
+}

@@ -1,0 +1,132 @@
+//! `schema`: what a type's properties are.
+
+use stepwright::model::package_of;
+use stepwright::provider::{Package, Plugins};
+use stepwright_terraform::schema::{Block, Form, Property, Type};
+
+use crate::args::Schema;
+use crate::failure::{Context, Failure, Result};
+use crate::project::{self, BUILTIN};
+use crate::render::diff::{ASIDE, KEPT, Page};
+use crate::session::Session;
+use crate::terminal::{self, BOLD, Paint, harmless};
+
+/// A property's name, its type and flags, and what it is for.
+type Described = (&'static str, &'static str, &'static str);
+
+const BUILTIN_TYPES: [(&str, &[Described]); 3] = [
+    (
+        "builtin:Command",
+        &[
+            ("create", "string, required", "The script that runs when the resource is made."),
+            ("delete", "string, optional", "The script that runs when it is deleted."),
+            ("environment", "map(string), optional", "Variables for every script."),
+            ("stdout", "string, output", "What `create` or `update` last printed, less one final newline."),
+            ("triggers", "any, optional", "A change to it replaces the resource."),
+            ("update", "string, optional", "The script that runs when `create` or `environment` changes."),
+        ],
+    ),
+    (
+        "builtin:Directory",
+        &[
+            ("owned", "bool, output", "Whether the stack made or imported the directory."),
+            ("path", "string, required", "Where it is, from the program's folder."),
+        ],
+    ),
+    (
+        "builtin:File",
+        &[
+            ("content", "string, required", "What it holds."),
+            ("mode", "string, optional", "\"0644\" by default, or \"0600\" if the content is secret."),
+            ("path", "string, required", "Where it is, from the program's folder."),
+            ("sha256", "string, output", "The content's hash, in hex."),
+        ],
+    ),
+];
+
+pub(super) async fn run(session: &Session, arguments: &Schema) -> Result {
+    let Some(name) = &arguments.type_name else { return terminal::print(stepwright_yaml::JSON_SCHEMA) };
+    let mut page = Page::new(Paint::stdout());
+    page.push(page.paint.with(BOLD, harmless(name)));
+    if package_of(name) == BUILTIN {
+        builtin(&mut page, name)?;
+    } else {
+        terraform(&mut page, session, name, arguments.data).await?;
+    }
+    terminal::print(&page.text)
+}
+
+fn builtin(page: &mut Page, name: &str) -> Result {
+    let names = BUILTIN_TYPES.map(|(name, _)| name);
+    match BUILTIN_TYPES.iter().find(|(known, _)| *known == name) {
+        Some((_, properties)) => properties.iter().for_each(|(name, facts, about)| entry(page, 0, name, facts, about)),
+        None if name == BUILTIN => names.iter().for_each(|name| page.line(0, KEPT, name)),
+        None => return Err(Failure::new(format_args!("there is no type {name}; there are {}", names.join(", ")))),
+    }
+    Ok(())
+}
+
+async fn terraform(page: &mut Page, session: &Session, name: &str, is_data: bool) -> Result {
+    // People look a type up while their program is still wrong, or before they have one.
+    let file = session.project().and_then(|project| project.file()).ok().flatten();
+    let listed = file.into_iter().flat_map(|it| it.packages(&session.folder)).find(|it| it.name == package_of(name));
+    let package = listed.unwrap_or_else(|| Package::new(package_of(name), &session.folder));
+    let (plugins, cannot) = (project::terraform(session), format!("cannot describe {name}"));
+    let Some(schema) = plugins.schema(&package).await.context(&cannot)? else {
+        let failure = Failure::new(format_args!("{cannot}: the provider {} is not installed", package.name));
+        let advice = plugins.advice(&package).map(|advice| format!("once the program uses it, {advice}"));
+        return Err(advice.into_iter().fold(failure, Failure::advise));
+    };
+    if name == package.name && !is_data {
+        schema.resource_types().for_each(|name| page.line(0, KEPT, name));
+        schema.data_sources().for_each(|name| page.line(0, KEPT, &format!("{name} (data source)")));
+        return Ok(());
+    }
+    let block = match name.starts_with("pulumi:providers:") {
+        true => Ok(schema.settings()),
+        false if is_data => schema.data_source(name),
+        false => schema.resource(name).or_else(|error| schema.data_source(name).map_err(|_| error)),
+    };
+    let block = block.context(&cannot)?;
+    block.description().lines().for_each(|line| page.line(0, ASIDE, line));
+    properties(page, 0, block, true);
+    Ok(())
+}
+
+fn properties(page: &mut Page, depth: usize, block: &Block, has_flags: bool) {
+    for property in block.properties() {
+        let flags = flags(property).filter(|_| has_flags).map(|flag| format!(", {flag}"));
+        let facts = property.value_type.to_string() + &flags.collect::<String>();
+        entry(page, depth, &property.name, &facts, &property.description);
+        if let Some(inner) = members(&property.value_type) {
+            properties(page, depth + 2, inner, has_flags && property.form != Form::Attribute);
+        }
+    }
+}
+
+fn flags(property: &Property) -> impl Iterator<Item = &'static str> {
+    let is_required = property.required || property.min_items > 0;
+    let flags = [
+        (is_required, "required"),
+        (property.optional && !is_required, "optional"),
+        (property.computed, if property.optional { "computed" } else { "output" }),
+        (property.is_single_block(), "at most one"),
+        (property.sensitive, "secret"),
+        (property.write_only, "write-only"),
+        (property.deprecated, "deprecated"),
+    ];
+    flags.into_iter().filter_map(|(holds, word)| holds.then_some(word))
+}
+
+fn members(value_type: &Type) -> Option<&Block> {
+    match value_type {
+        Type::Object(block) => Some(block),
+        Type::List(item) | Type::Set(item) | Type::Map(item) => members(item),
+        _ => None,
+    }
+}
+
+fn entry(page: &mut Page, depth: usize, name: &str, facts: &str, description: &str) {
+    page.line(depth, KEPT, &format!("{name}: {facts}"));
+    description.lines().filter(|line| !line.trim().is_empty()).for_each(|line| page.line(depth + 1, ASIDE, line));
+}
