@@ -1,0 +1,9 @@
+//! The `stepwright` binary on real Terraform providers, and beside OpenTofu.
+#![cfg(unix)]
+
+mod certificates;
+mod plans;
+mod project;
+mod providers;
+mod resolve;
+mod state_files;

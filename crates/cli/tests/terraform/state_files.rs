@@ -1,0 +1,142 @@
+//! Terraform state files, on the way in and out.
+
+use std::fs;
+
+use serde_json::Value;
+
+use crate::project::{Project, repository};
+
+const CONFIGURATION: &str = r#"
+resource "random_pet" "pet" { keepers = { release = "1" } }
+resource "random_password" "password" { length = 12 }
+resource "tls_private_key" "key" { algorithm = "ED25519" }
+resource "tls_self_signed_cert" "cert" {
+  private_key_pem       = tls_private_key.key.private_key_pem
+  validity_period_hours = 24
+  allowed_uses          = ["server_auth"]
+  subject { common_name = random_pet.pet.id }
+}
+resource "local_file" "pem" {
+  filename = "cert.pem"
+  content  = tls_self_signed_cert.cert.cert_pem
+}
+resource "local_file" "login" {
+  filename = "login.txt"
+  content  = "${random_pet.pet.id}:${random_password.password.result}"
+}
+output "pet" { value = random_pet.pet.id }
+output "password" {
+  value     = random_password.password.result
+  sensitive = true
+}
+"#;
+
+const PROGRAM: &str = r#"
+name: demo
+resources:
+  pet: {type: random_pet, properties: {keepers: {release: 1}}}
+  password: {type: random_password, properties: {length: 12}}
+  key: {type: tls_private_key, properties: {algorithm: ED25519}}
+  cert:
+    type: tls_self_signed_cert
+    properties:
+      private_key_pem: ${key.private_key_pem}
+      validity_period_hours: 24
+      allowed_uses: [server_auth]
+      subject: {common_name: "${pet.id}"}
+  pem: {type: local_file, properties: {filename: cert.pem, content: "${cert.cert_pem}"}}
+  login: {type: local_file, properties: {filename: login.txt, content: "${pet.id}:${password.result}"}}
+outputs:
+  pet: ${pet.id}
+  password: ${password.result}
+"#;
+
+const EXPORT: &str = "state export --format terraform --show-secrets";
+
+fn assert_opentofu_plans_no_change(project: &Project) {
+    project.write("terraform.tfstate", &project.ok(EXPORT));
+    project.tofu("plan -detailed-exitcode");
+}
+
+fn sample(name: &str) -> String {
+    fs::read_to_string(repository().join(format!("../shared/data/terraform-states/{name}.tfstate"))).unwrap()
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn what_opentofu_made_shows_no_change_here_nor_back_there() {
+    let project = Project::new(PROGRAM);
+    project.tofu_init(CONFIGURATION);
+    project.tofu("apply -auto-approve");
+    project.ok("state import terraform.tfstate");
+    assert_eq!(project.resources().len(), 6);
+    project.assert_settled("");
+    assert_opentofu_plans_no_change(&project);
+
+    // A run stores each object afresh, as its provider has it.
+    assert_eq!(project.changes("up --yes --refresh"), [""; 0]);
+    assert_eq!(project.json("output")["password"], "[secret]");
+    assert_opentofu_plans_no_change(&project);
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn what_was_made_here_shows_no_change_to_opentofu_which_can_destroy_it() {
+    let project = Project::new(PROGRAM);
+    project.ok("up --yes");
+    project.tofu_init(CONFIGURATION);
+    assert_opentofu_plans_no_change(&project);
+    project.tofu("destroy -auto-approve");
+    assert!(!project.path("login.txt").exists());
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn every_sample_imports_with_its_count_and_needs_no_provider() {
+    for (name, count) in [
+        ("modules-for-each", 4),
+        ("legacy-count", 3),
+        ("create-before-destroy", 1),
+        ("nested-modules", 6),
+        ("local-file", 1),
+        ("deposed-tainted-sensitive", 9),
+    ] {
+        let mut project = Project::new("name: demo");
+        project.plugins = project.path("nothing");
+        project.write("sample.tfstate", &sample(name));
+        project.ok("state import sample.tfstate");
+        assert_eq!(project.resources().len(), count, "{name}");
+        project.ok("state check");
+
+        let resources = |text: &str| {
+            let mut file: Value = serde_json::from_str(text).unwrap();
+            let resources = file["resources"].as_array_mut().unwrap().iter_mut();
+            // The one default that a sample leaves out and an export writes.
+            for instance in resources.flat_map(|resource| resource["instances"].as_array_mut().unwrap()) {
+                instance.as_object_mut().unwrap().entry("schema_version").or_insert(0.into());
+            }
+            file["resources"].take()
+        };
+        assert_eq!(resources(&project.ok(EXPORT)), resources(&sample(name)), "{name}");
+    }
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_file_that_cannot_be_imported_names_the_cause_and_changes_nothing() {
+    let (project, whole) = (Project::new("name: demo"), sample("local-file"));
+    project.write("first.tfstate", &sample("nested-modules"));
+    project.ok("state import first.tfstate");
+    let before = project.ok(EXPORT);
+    for (text, options, cause) in [
+        (whole[..whole.len() / 2].to_owned(), "--force", "cut short"),
+        (whole.replacen(r#""version": 4"#, r#""version": 5"#, 1), "--force", "version 5"),
+        (r#"{"version": 3, "terraform_version": "0.11.14", "modules": []}"#.to_owned(), "--force", "version 3"),
+        (whole.clone(), "", "--force"),
+    ] {
+        project.write("bad.tfstate", &text);
+        let error = project.fails(&format!("state import bad.tfstate {options}"));
+        assert!(error.contains(cause), "{error}");
+        assert_eq!(project.ok(EXPORT), before);
+    }
+}
