@@ -80,4 +80,11 @@ def children(pid: int) -> list[int]:
     for thread in os.listdir(f"/proc/{pid}/task"):
         with suppress(FileNotFoundError, ProcessLookupError):
             found += map(int, Path(f"/proc/{pid}/task/{thread}/children").read_text().split())
-    return found
+    # Until a child has started its own program, it shows its parent's memory.
+    return [child for child in found if program(child) != program(pid)]
+
+
+def program(pid: int) -> str | None:
+    with suppress(FileNotFoundError, ProcessLookupError, PermissionError):
+        return os.readlink(f"/proc/{pid}/exe")
+    return None
