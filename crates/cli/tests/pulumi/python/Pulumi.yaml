@@ -1,0 +1,4 @@
+name: site
+runtime: python
+config:
+  password: {type: string, secret: true}

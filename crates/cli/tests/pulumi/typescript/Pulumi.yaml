@@ -1,0 +1,4 @@
+name: site
+runtime: nodejs
+config:
+  password: {type: string, secret: true}
