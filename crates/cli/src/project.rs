@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use stepwright::provider::Package;
 use stepwright::{EngineBuilder, Map, Program};
 use stepwright_builtin::Builtin;
 use stepwright_pulumi::Pulumi;
@@ -42,15 +43,21 @@ impl Project {
         Ok(self.runtime.is_none().then(|| ProgramFile::load(&self.path)).transpose()?)
     }
 
+    fn sdk(&self) -> Result<stepwright_pulumi::Project> {
+        let project = stepwright_pulumi::Project::load(self.path.with_file_name(".")).map_err(Failure::new)?;
+        project
+            .ok_or_else(|| Failure::new(format_args!("{}: only a Pulumi.yaml may name a runtime", self.path.display())))
+    }
+
+    pub(crate) fn packages(&self, folder: &Path) -> Result<Vec<Package>> {
+        self.file()?.map_or_else(|| Ok(self.sdk()?.packages()), |file| Ok(file.packages(folder)))
+    }
+
     pub(crate) fn load(&self, config: &Map) -> Result<Loaded> {
         if let Some(file) = self.file()? {
             return Ok(Loaded { program: file.program(config)?, file: Some(file) });
         }
-        let project = stepwright_pulumi::Project::load(self.path.with_file_name(".")).map_err(Failure::new)?;
-        let project = project.ok_or_else(|| {
-            Failure::new(format_args!("{}: only a Pulumi.yaml may name a runtime", self.path.display()))
-        })?;
-        let project = config.iter().fold(project, |project, (key, value)| project.config(key, value));
+        let project = config.iter().fold(self.sdk()?, |project, (key, value)| project.config(key, value));
         let project = pulumi_passphrase()?.into_iter().fold(project, stepwright_pulumi::Project::passphrase);
         Ok(Loaded { program: project.program(), file: None })
     }

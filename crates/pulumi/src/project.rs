@@ -7,6 +7,7 @@ use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, fs, io};
 
+use stepwright::provider::Package;
 use stepwright::{Map, Program, Value};
 use zeroize::Zeroizing;
 
@@ -61,6 +62,18 @@ impl Project {
     /// Its name.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The Terraform providers to install for it: `random` and `tls`, where its `requirements.txt`,
+    /// `pyproject.toml` or `package.json` names Pulumi's package for them.
+    pub fn packages(&self) -> Vec<Package> {
+        let files = ["requirements.txt", "pyproject.toml", "package.json"];
+        let paths = files.iter().flat_map(|file| [self.root.join(file), self.folder.join(file)]);
+        let text = paths.filter_map(|path| fs::read_to_string(path).ok()).collect::<Vec<_>>().join("\n");
+        let text = text.to_lowercase().replace(['_', '/'], "-");
+        let words = || text.split(|c: char| !c.is_alphanumeric() && c != '-');
+        let is_named = |name: &&str| words().any(|word| word.strip_prefix("pulumi-") == Some(name));
+        ["random", "tls"].into_iter().filter(is_named).map(|name| Package::new(name, &self.root)).collect()
     }
 
     /// Sets a value of the configuration, over what the files say. A key with no `NAMESPACE:` is the

@@ -15,7 +15,7 @@ use crate::session::Session;
 use crate::terminal::{self, harmless};
 
 pub(super) async fn run(session: &Session, Install { upgrade, mirror, registry }: Install) -> Result {
-    let mut packages = session.project()?.file()?.map(|file| file.packages(&session.folder)).unwrap_or_default();
+    let mut packages = session.project()?.packages(&session.folder)?;
     packages.retain(|package| package.name != BUILTIN);
     if packages.is_empty() {
         Note::new(Severity::Info, "the program file names no provider that needs installing").tell();

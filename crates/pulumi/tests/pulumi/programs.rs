@@ -18,6 +18,17 @@ fn only_sdk_projects_are_loaded() {
     assert_says(&Project::load(world.path()).unwrap_err().to_string(), r#"the runtime "go" is not supported"#);
 }
 
+#[test]
+fn the_providers_to_install_come_from_the_requirements() {
+    let world = World::new();
+    let project = world.python("");
+    let names = || project.packages().into_iter().map(|package| package.name).collect::<Vec<_>>();
+    world.write("requirements.txt", "pulumi\r\nPulumi_Random>=4\r\npulumi-tls-self-signed-cert\r\n");
+    assert_eq!(names(), ["random"]);
+    world.write("package.json", r#"{"dependencies": {"@pulumi/tls": "^5"}}"#);
+    assert_eq!(names(), ["random", "tls"]);
+}
+
 #[tokio::test]
 #[ignore = "needs the peers: run scripts/test-peers"]
 async fn configuration_comes_in_layers_and_other_stacks_are_read() {
