@@ -38,12 +38,11 @@ impl Report {
         summary
     }
 
-    /// Whether a resource or an output changes.
+    /// Whether any step [is a change](Step::is_change), or an output changes.
     pub fn has_changes(&self) -> bool {
-        let changes = |step: &Step| step.effect != Op::Same || step.previous_urn().is_some();
         let only_refresh = self.steps.iter().all(|step| step.op == Op::Refresh);
         let mut steps = self.steps.iter().filter(|step| only_refresh || step.op != Op::Refresh);
-        steps.any(|step| changes(step) && !step.urn.is_provider()) || !self.outputs.equivalent(&self.previous_outputs)
+        steps.any(Step::is_change) || !self.outputs.equivalent(&self.previous_outputs)
     }
 }
 

@@ -74,9 +74,21 @@ impl Step {
     }
 
     /// What it counts as. A refresh counts as same, update or delete, by what it found; a read whose
-    /// outputs did not change counts as same; any other step counts as its op.
+    /// outputs did not change counts as same; a same that lifts `protect` or `retainOnDelete` counts as
+    /// an update; any other step counts as its op.
     pub fn effect(&self) -> Op {
         self.effect
+    }
+
+    /// Whether a person should see it before it is applied: it changes or renames a resource, or
+    /// changes a provider's settings in more than their secrets.
+    pub fn is_change(&self) -> bool {
+        if !self.urn.is_provider() {
+            return self.effect != Op::Same || self.previous_urn().is_some();
+        }
+        let plain = |settings: &Map| settings.filtered(|_, value| !value.is_secret());
+        let is_plain = |it: &Difference| !it.after.iter().chain(&it.before).any(|value| value.is_secret());
+        diff(&plain(&self.before), &plain(&self.after), &[]).iter().any(is_plain)
     }
 
     /// The resource.

@@ -13,6 +13,7 @@ mod goal;
 mod import;
 mod local;
 mod managed;
+mod owners;
 mod probe;
 mod read;
 mod recover;
@@ -26,6 +27,7 @@ pub(crate) use decide::{Cause, is_tied};
 pub(crate) use delete::Deletion;
 pub(crate) use external::call_function;
 pub(crate) use goal::{Goal, is_too_deep};
+pub(crate) use owners::Owners;
 pub(crate) use probe::Probe;
 pub(crate) use read::Purpose;
 

@@ -91,7 +91,8 @@ impl Phases<'_> {
             is_pending = true;
         }
         let reads = request.refresh && request.plan.is_none();
-        if is_pending || reads || matches!(request.command, Command::Destroy) {
+        let is_imported = stored.entries().any(|entry| survey::is_unrecorded(entry));
+        if is_pending || reads || is_imported || matches!(request.command, Command::Destroy) {
             survey::choose_settings(session, &stored).await.map_err(|error| self.stop(error))?;
         }
         let read = match session.plan() {

@@ -42,9 +42,6 @@ pub(crate) struct Session {
     next_attempt: AtomicU64,
 }
 
-/// Entries, each with its provider.
-type Owners = Vec<(Key, Option<Key>)>;
-
 /// What workers need to know of one another.
 #[derive(Default)]
 pub(crate) struct Memory {
@@ -52,8 +49,9 @@ pub(crate) struct Memory {
     pub deleted_first: HashSet<Key>,
     /// The entries whose cut-off creates this run has finished.
     pub resumed: HashSet<Key>,
-    /// The owned entries of each type and id. Built for the first import.
-    pub owners: Option<HashMap<(String, Value), Owners>>,
+    pub owners: crate::worker::Owners,
+    /// The entries whose objects an import may have read, each with that import.
+    pub maybe_imported: HashMap<Key, Urn>,
 }
 
 impl Session {

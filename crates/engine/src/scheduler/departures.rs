@@ -79,7 +79,24 @@ impl Scheduler {
             let why = "refused, because the preview did not show that it would be deleted; preview again";
             session.refuse(ErrorKind::StalePlan, Diagnostic::error(Some(&entry.urn), why));
         }
-        unforeseen.is_empty().then_some(leaving)
+        (unforeseen.is_empty() && self.check_none_is_imported(&leaving)).then_some(leaving)
+    }
+
+    /// Refuses to delete what may be the very object that this run imports.
+    fn check_none_is_imported(&self, leaving: &[Arc<Entry>]) -> bool {
+        let imports = std::mem::take(&mut self.session.memory.lock().maybe_imported);
+        let doubtful = leaving.iter().filter(|entry| Deletion::of(entry).destroys());
+        let doubtful: Vec<_> = doubtful.filter_map(|entry| Some((entry, imports.get(&entry.key)?))).collect();
+        for (entry, import) in &doubtful {
+            let why = format!(
+                "it is not deleted, because it may be the object that {} imports. If it is, give that an alias or run \
+                 `stepwright state remove {}`; if not, delete it in a run of its own",
+                import.name(),
+                shell_word(entry.urn.name())
+            );
+            self.session.refuse(ErrorKind::Invalid, Diagnostic::error(Some(&entry.urn), why));
+        }
+        doubtful.is_empty()
     }
 
     fn has_departed(&self, entry: &Entry, unsound: &HashSet<&Urn>) -> bool {

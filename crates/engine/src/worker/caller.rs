@@ -87,17 +87,22 @@ impl<'a> Caller<'a> {
             ));
         }
         planned.inputs = inherit_secrecy(&planned.inputs, &request.inputs, &[]);
-        planned.state = marked(&planned.state, &[&request.written, &planned.inputs], &request.options);
+        let id = request.prior.as_ref().map(|prior| prior.id.clone());
+        let state = Object::new(id, std::mem::take(&mut planned.state));
+        planned.state = concealed(state, &[&request.written, &planned.inputs], &request.options).outputs;
         Ok(planned)
     }
 
     fn plan_blind(&self, request: &PlanRequest) -> Planned {
         self.session.promises.lock().incomplete = true;
-        let why =
-            "its provider's settings are not known yet, so its inputs are unchecked and the preview is incomplete";
+        let why = "its provider's settings are not known yet, so its inputs are unchecked and hidden, and the preview is incomplete";
         self.session.journal.warn(Some(self.urn), why);
         let action = if request.prior.is_some() { Action::Update } else { Action::Create };
-        let inputs = inherit_secrecy(&request.inputs, &request.prior_inputs, &[]);
+        // Only the provider can tell which of the new values are sensitive.
+        let inputs = request.inputs.map_values(|name, input| match &request.prior_inputs[name] {
+            prior if prior.equivalent(input) => mirror_secrecy(prior, input),
+            _ => Value::secret(input),
+        });
         Planned { diff_inputs: true, ..Planned::new(action, inputs, Map::new()) }
     }
 

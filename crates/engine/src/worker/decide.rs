@@ -110,3 +110,9 @@ pub(super) fn without_write_only(inputs: &Map, write_only: &[Path]) -> Map {
         if write_only.iter().any(|path| path.property() == Some(name)) { Value::Unknown } else { value.clone() }
     })
 }
+
+/// The option that kept the object from being deleted, and no longer does.
+pub(super) fn lifted_guard(old: &Options, new: &Options) -> Option<&'static str> {
+    let unprotected = (old.protect && !new.protect).then_some("protect");
+    unprotected.or((old.retain_on_delete && !new.retain_on_delete).then_some("retainOnDelete"))
+}

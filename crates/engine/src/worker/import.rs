@@ -1,15 +1,15 @@
 //! Taking an existing object into the stack.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use stepwright_model::{Entry, Key, Kind, Map, Op, Status, Value, inherit_secrecy};
+use stepwright_model::{Entry, Kind, Map, Op, Status, Value, inherit_secrecy};
 
 use super::apply::doom;
 use super::caller::{Caller, concealed};
 use super::decide::{Decision, decide};
 use super::managed::refuse_if_protected;
+use super::owners::Ownership;
 use super::{Fault, Goal, Outcome, Registration, Stage, Worker};
 use crate::program::Registered;
 use crate::run::Command;
@@ -45,11 +45,20 @@ impl<'a> Worker<'a> {
         let session = self.session;
         session.journal.started(if old.is_some() { Op::ImportReplacement } else { Op::Import }, self.urn);
         let mut entry = self.look_up(task, goal, caller, old.as_ref(), &id).await?;
-        let taken_over = match (self.owner_of(&entry), &task.stage) {
-            (None, _) => None,
-            (Some(owner), _) if Some(owner) == task.old => Some(owner),
-            (Some(owner), Stage::TakingOver(granted)) if owner == *granted => Some(owner),
-            (Some(owner), _) => return Ok(Outcome::FoundOwned(owner)),
+        let taken_over = match (self.ownership(&entry, &id), &task.stage) {
+            (Ownership::Of(owner), _) if Some(owner) == task.old => Some(owner),
+            (Ownership::Of(owner), Stage::TakingOver(granted)) if owner == *granted => Some(owner),
+            (Ownership::Of(owner), _) => return Ok(Outcome::FoundOwned(owner)),
+            (Ownership::Perhaps(owners), _) if owners.iter().any(|owner| Some(*owner) == task.old) => {
+                return Err(Fault::invalid(
+                    "the object to import may be the one that it has now, which would then be deleted; remove the \
+                     `import` option, or forget the present object with `stepwright state remove`",
+                ));
+            }
+            (Ownership::Perhaps(owners), _) => {
+                session.memory.lock().maybe_imported.extend(owners.into_iter().map(|key| (key, self.urn.clone())));
+                None
+            }
         };
         entry.key = taken_over.unwrap_or(entry.key);
         let displaced = old.as_ref().filter(|old| Some(old.key) != taken_over);
@@ -124,38 +133,5 @@ impl<'a> Worker<'a> {
                 listed(&forcing.iter().map(String::as_str).collect::<Vec<_>>())
             }
         )))
-    }
-
-    /// The other entry that owns the object of `entry`. If there is none, `entry` is noted as its owner.
-    pub(super) fn owner_of(&self, entry: &Entry) -> Option<Key> {
-        let session = self.session;
-        let identity = |entry: &Entry| (entry.urn.type_name().to_owned(), entry.object.id.revealed());
-        let settings =
-            |provider: Option<Key>| provider.and_then(|key| session.ledger.get(key)).map(|it| it.inputs.revealed());
-        let mut memory = session.memory.lock();
-        let owners = memory.owners.get_or_insert_with(|| {
-            let mut owners: HashMap<_, Vec<_>> = HashMap::new();
-            for owned in session.base().entries().filter(|it| it.kind == Kind::Managed && it.exists()) {
-                owners.entry(identity(owned)).or_default().push((owned.key, owned.edges.provider));
-            }
-            owners
-        });
-        let owners = owners.entry(identity(entry)).or_default();
-        let is_same_server = |provider: Option<Key>| {
-            provider == entry.edges.provider || settings(provider) == settings(entry.edges.provider)
-        };
-        // An entry of this run may not be committed yet; an older one may have been deleted.
-        let still_owns = |key: Key| {
-            session.base().get(key).is_none()
-                || session.ledger.get(key).is_some_and(|it| it.exists() && identity(&it) == identity(entry))
-        };
-        let owner = owners
-            .iter()
-            .find(|(key, provider)| !entry.object.id.is_null() && is_same_server(*provider) && still_owns(*key));
-        let owner = owner.map(|(key, _)| *key);
-        if owner.is_none() {
-            owners.push((entry.key, entry.edges.provider));
-        }
-        owner
     }
 }

@@ -170,16 +170,16 @@ impl Worker<'_> {
                 let mut entry = goal.entry(hollow.unwrap_or_else(|| session.fresh_key()), kind, declaration, old);
                 entry.created = Some(SystemTime::now());
                 entry.modified = entry.created;
-                if kind == Kind::Provider {
-                    entry.object.id =
-                        if session.is_preview() { Value::Unknown } else { session.unique_name(entry.key.0).into() };
-                }
                 entry
             }
         };
         entry.inputs = goal.inputs.clone();
         if kind == Kind::Provider {
             entry.object.outputs = entry.inputs.clone();
+            if entry.object.id.is_null() {
+                entry.object.id =
+                    if session.is_preview() { Value::Unknown } else { session.unique_name(entry.key.0).into() };
+            }
         }
         if old.is_none_or(|old| **old != entry) {
             let retired = old.filter(|old| old.key != entry.key).map(|old| doom(old, &entry));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use stepwright_model::{Entry, Kind, Op, Status, package_of};
 
 use super::caller::{Caller, concealed};
-use super::decide::{Decision, decide, foresee, sides, upstream, without_write_only};
+use super::decide::{Decision, decide, foresee, lifted_guard, sides, upstream, without_write_only};
 use super::{Cause, Fault, Goal, Outcome, Registration, Stage, Worker, is_tied};
 use crate::Step;
 use crate::plan::Expected;
@@ -174,7 +174,10 @@ impl Worker<'_> {
     pub(super) async fn same(&mut self, task: &Registration, old: &Entry, entry: Entry) -> Result<Outcome, Fault> {
         let is_resumed = self.is_resumed(task);
         if !is_resumed && !matches!(task.stage, Stage::Imported(_)) {
-            self.steps.push(Step::new(Op::Same, self.urn).detailed(self.renaming(old)));
+            let reason = lifted_guard(&old.options, &entry.options).map(|guard| format!("`{guard}` is lifted"));
+            let step =
+                Step { effect: if reason.is_some() { Op::Update } else { Op::Same }, ..Step::new(Op::Same, self.urn) };
+            self.steps.push(step.detailed(Detail { reason, ..self.renaming(old) }));
         }
         let is_imagined = is_resumed && self.session.is_preview();
         let registered = Registered { changing: is_resumed, complete: !is_imagined, ..Registered::stored(&entry) };

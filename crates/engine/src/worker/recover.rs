@@ -9,6 +9,7 @@ use tokio::time::Instant;
 use super::apply::{Attempt, doom};
 use super::caller::{Caller, concealed};
 use super::decide::{foresee, sides};
+use super::owners::Ownership;
 use super::{Fault, Outcome, Worker};
 use crate::Step;
 use crate::provider::{CreateRequest, ProviderErrorKind};
@@ -88,7 +89,9 @@ impl Worker<'_> {
             Err(error) => return Err(error.into()),
         };
         entry.object = concealed(object, &[&entry.inputs], &entry.options);
-        if let Some(owner) = self.owner_of(&entry).and_then(|key| session.ledger.get(key)) {
+        if let Ownership::Of(owner) = self.ownership(&entry, id)
+            && let Some(owner) = session.ledger.get(owner)
+        {
             return Err(Fault::invalid(format!("the object with the id {id} already belongs to {}", owner.urn)));
         }
         entry.created = Some(SystemTime::now());

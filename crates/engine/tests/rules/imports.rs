@@ -1,12 +1,16 @@
 //! Objects that exist already: reading them, and taking them in.
 
 use stepwright::provider::ImportRequest;
-use stepwright::{Import, Map, Op};
+use stepwright::{Import, Map, Object, Op, Value};
 
 use crate::support::{Case, Fault, start};
 
 fn with_two_objects() -> Case {
     start().outside("x1", r#"{"v":1}"#).outside("x2", r#"{"v":2}"#)
+}
+
+fn without_id(object: Object) -> Object {
+    Object::new(Value::Null, object.outputs)
 }
 
 cases! {
@@ -148,6 +152,24 @@ cases! {
         with_two_objects().run(|stack| stack.import(Import::component("my:Group", "c"))).state("c")
         .run(|stack| stack.import(Import::new("t:Thing", "a", "x1").parent("c"))).edges("x1->c")
         .up("c:component; a v=1 +parent=c").steps("same c > same a");
+
+    an_import_under_other_settings_does_not_let_its_object_be_deleted:
+        start().up("a v=1").up("p:provider timeout=5; b v=1 +provider=p +import=a1")
+        .refused("a: … may be the object that b imports").objects("a1");
+
+    an_import_of_a_type_with_no_ids_knows_its_own_object_by_its_outputs:
+        start().up("a v=1").fault("create a", Fault::Answer(without_id))
+        .up("a v=1 +import=a1").fault("import a1", Fault::Answer(without_id)).steps("import a").calls("").objects("a1");
+
+    an_import_that_cannot_be_told_from_the_present_object_is_refused:
+        with_two_objects().up("a v=1").fault("create a", Fault::Answer(without_id))
+        .up("a v=2 +import=x2").fault("import x2", Fault::Answer(without_id))
+        .refused("may be the one that it has now").changes_nothing();
+
+    objects_of_a_type_with_one_constant_id_are_imported_side_by_side:
+        with_two_objects().up("a v=1 +import=x1; b v=2 +import=x2")
+        .fault("import x1", Fault::Answer(|object| Object::new("none", object.outputs)))
+        .fault("import x2", Fault::Answer(|object| Object::new("none", object.outputs))).state("a=none, b=none");
 
     an_import_with_init_errors_succeeds_and_is_finished_by_an_update:
         with_two_objects().up("a v=1 +import=x1").fault("import x1", Fault::Partial).says("never got ready")

@@ -3,7 +3,7 @@
 use stepwright::provider::PlanRequest;
 use stepwright::{Map, ProviderSettings};
 
-use crate::support::{Fault, given, script, start};
+use crate::support::{Fault, Rig, given, script, start};
 
 const MOVED: &str = "p:provider region=west; a +provider=p";
 
@@ -105,4 +105,61 @@ cases! {
     an_up_that_refreshes_reads_old_objects_where_they_were_made:
         given("p:provider region=east; a +provider=p").up(MOVED).unplanned().with(|run| run.refresh())
         .then(|seen| assert_eq!((seen.count("read a1@east"), seen.count("read a1@west")), (1, 0)));
+}
+
+/// A stack as if imported from state that keeps no provider settings.
+async fn imported_without_settings() -> Rig {
+    let rig = Rig::new();
+    rig.up("a; b").await;
+    let unrecorded = |entry: &std::sync::Arc<stepwright::model::Entry>| {
+        let mut entry = (**entry).clone();
+        if entry.urn.is_provider() {
+            entry.object = Default::default();
+        }
+        entry
+    };
+    let snapshot = rig.stack.snapshot().await.unwrap().entries().map(unrecorded).collect();
+    rig.stack.restore_snapshot(snapshot, true).await.unwrap();
+    rig
+}
+
+#[tokio::test(start_paused = true)]
+async fn imported_objects_are_read_and_deleted_with_the_programs_settings() {
+    let rig = imported_without_settings().await;
+    let program = script("p:provider account=prod; a +provider=p");
+    rig.stack.refresh().program(&program).await.unwrap();
+    rig.stack.up(&program).await.unwrap();
+    let calls = [rig.world.calls("read"), rig.world.calls("delete")].concat();
+    assert_eq!(calls.len(), 3);
+    assert!(calls.iter().all(|call| call.settings == Map::from([("account", "prod")])));
+}
+
+#[tokio::test(start_paused = true)]
+async fn imported_objects_are_left_alone_if_the_programs_settings_are_ambiguous() {
+    let rig = imported_without_settings().await;
+    let program = script("p:provider account=prod; q:provider account=test; a +provider=p; b +provider=q");
+    let error = rig.stack.destroy().program(&program).await.unwrap_err();
+    assert!(error.to_string().contains("has no settings for the provider"), "{error}");
+    assert_eq!(rig.world.ids(), ["a1", "b1"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn other_settings_and_lifted_guards_are_changes_but_rotated_secrets_are_not() {
+    let rig = Rig::new();
+    rig.up("p:provider host=a token=secret:one; a +provider=p +protect").await;
+    for (program, expected) in [
+        ("p:provider host=b token=secret:one; a +provider=p +protect", true),
+        ("p:provider host=a token=secret:one; a +provider=p", true),
+        ("p:provider host=a token=secret:two; a +provider=p +protect", false),
+    ] {
+        assert_eq!(rig.stack.preview(&script(program)).await.unwrap().report().has_changes(), expected, "{program}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn inputs_that_no_provider_has_looked_at_are_hidden() {
+    let program = script("server; p:provider host=server.out; a password=plum +provider=p");
+    let plan = Rig::new().stack.preview(&program).await.unwrap();
+    let step = plan.report().steps.iter().find(|step| step.urn().name() == "a").unwrap();
+    assert!(step.after()["password"].is_secret());
 }
