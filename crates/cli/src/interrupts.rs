@@ -1,5 +1,7 @@
 //! SIGINT and SIGTERM. During a run the first cancels and the second abandons; at any other time
-//! the command just stops.
+//! the command just stops. A terminal that hangs up counts as a first, however often it says so.
+
+use std::io::{IsTerminal, stderr, stdin, stdout};
 
 use stepwright::{CancelHandle, Severity};
 use tokio::signal::unix::{SignalKind, signal};
@@ -35,11 +37,16 @@ impl State {
 impl Interrupts {
     pub(crate) fn listen() -> Result<Interrupts> {
         let state = watch::Sender::new(State::default());
-        for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
+        // With no terminal, as under `nohup`, a hang-up is left to do what it was set to.
+        let has_terminal = stdin().is_terminal() || stdout().is_terminal() || stderr().is_terminal();
+        let hangup = has_terminal.then(SignalKind::hangup);
+        for kind in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup) {
             let (mut signals, state) = (signal(kind).context("cannot listen for signals")?, state.clone());
             tokio::spawn(async move {
                 while signals.recv().await.is_some() {
-                    state.send_modify(State::receive);
+                    if Some(kind) != hangup || state.borrow().count == 0 {
+                        state.send_modify(State::receive);
+                    }
                 }
             });
         }

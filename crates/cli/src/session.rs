@@ -71,6 +71,29 @@ impl Session {
         self.stack_in(&self.engine(|usual| usual).await?, &project)
     }
 
+    /// Refuses a stack that was never written, where this folder's own state has resources in a stack
+    /// of that name under another project: the program's `name` has changed, and they would be orphaned.
+    pub(crate) async fn check_project_is_not_renamed(&self, stack: &Stack) -> Result {
+        if self.globals.state.is_some() || variable("STEPWRIGHT_STATE")?.is_some() {
+            return Ok(());
+        }
+        let mut namesakes = stack.engine().stacks().await?;
+        namesakes.retain(|other| other.name() == stack.name());
+        if namesakes.iter().any(|other| other.project() == stack.project()) {
+            return Ok(());
+        }
+        for other in namesakes {
+            if !other.snapshot_without_secrets().await?.is_empty() {
+                let (old, new) = (other.project(), stack.project());
+                return Err(Failure::new(format_args!(
+                    "this folder's state has resources under the project {old}, and the program is now named {new}; \
+                     name it {old} again, or move them with `state export` under the old name and `state import` under the new"
+                )));
+            }
+        }
+        Ok(())
+    }
+
     /// Waits until every result is stored and every provider has stopped.
     pub(crate) async fn close(&self) {
         for engine in self.engines.take() {

@@ -81,6 +81,7 @@ async fn deploy<T>(
         let project = session.project()?;
         let engine = session.engine(|usual| usual.parallel(shared.parallel.get())).await?;
         let stack = session.stack_in(&engine, &project)?;
+        session.check_project_is_not_renamed(&stack).await?;
         let loaded = match goal {
             Goal::Up { .. } => Some(program::load(&project, &stack, &shared.settings).await?),
             Goal::Refresh | Goal::Destroy => program::load_for_settings(&project, &stack, &shared.settings).await?,

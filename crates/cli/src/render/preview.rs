@@ -51,7 +51,7 @@ pub(crate) fn drift(page: &mut Page, drift: &[Drift]) {
 /// The steps worth showing. A replacement's halves are folded into it, as the one that comes first.
 fn changes(report: &Report) -> Vec<(&Step, Option<Op>)> {
     let is_half = |op| matches!(op, Op::CreateReplacement | Op::DeleteReplaced);
-    let steps = || report.steps.iter().filter(|step| !step.urn().is_provider());
+    let steps = || report.steps.iter().filter(|step| !step.urn().is_provider() || step.is_change());
     let mut first: HashMap<&Urn, Op> = HashMap::new();
     let mut replaced: HashMap<&Urn, Option<Op>> = HashMap::new();
     for step in steps() {
@@ -65,7 +65,7 @@ fn changes(report: &Report) -> Vec<(&Step, Option<Op>)> {
         _ if step.status() != StepStatus::Ok => true,
         Op::Refresh => false,
         op if is_half(op) => !replaced.contains_key(step.urn()),
-        _ => step.effect() != Op::Same || step.previous_urn().is_some(),
+        _ => step.is_change(),
     };
     let order = |step: &Step| replaced.get(step.urn()).copied().flatten().filter(|_| step.op() == Op::Replace);
     let mut changes: Vec<_> = steps().filter(is_shown).map(|step| (step, order(step))).collect();
@@ -78,7 +78,8 @@ fn change(page: &mut Page, step: &Step, first: Option<Op>) {
     let what = match (step.status(), step.op(), first) {
         (StepStatus::Failed, ..) => paint.with(RED.bold(), "cannot be planned").to_string(),
         (StepStatus::Skipped, ..) => paint.with(YELLOW, "skipped").to_string(),
-        (_, Op::Same, _) => "rename".into(),
+        (_, Op::Same, _) if step.previous_urn().is_some() => "rename".into(),
+        (_, Op::Same, _) => "change its options".into(),
         (_, Op::DeleteReplaced, _) => "delete the object that was replaced".into(),
         (.., Some(Op::CreateReplacement)) => "replace, creating the new one first".into(),
         (.., Some(Op::DeleteReplaced)) => "replace, deleting the old one first".into(),
