@@ -9,6 +9,7 @@ use tokio::sync::watch;
 
 use crate::failure::{Context, Failure, Result, Status};
 use crate::render::note::Note;
+use crate::terminal;
 
 #[derive(Clone)]
 pub(crate) struct Interrupts(watch::Sender<State>);
@@ -73,7 +74,7 @@ impl Interrupts {
     /// What to tell the user, once the first signal has come.
     pub(crate) async fn first(&self) -> Note {
         self.0.subscribe().wait_for(|state| state.count > 0).await.ok();
-        let message = "stopping once the steps under way have returned; interrupt again to leave them pending";
+        let message = "waiting for the steps under way; interrupt again to abandon them";
         Note::new(Severity::Warning, message)
     }
 
@@ -83,7 +84,10 @@ impl Interrupts {
         tokio::select! {
             biased;
             done = work => done,
-            _ = state.wait_for(|state| state.stop && state.run.is_none()) => Err(Failure::interrupted()),
+            _ = state.wait_for(|state| state.stop && state.run.is_none()) => {
+                terminal::end_echoed_line();
+                Err(Failure::interrupted())
+            }
         }
     }
 }

@@ -24,7 +24,10 @@ pub(crate) fn install() -> Result<Observer> {
     let mut layers: Vec<AnyLayer> = Vec::new();
     if let Ok(directives) = std::env::var("STEPWRIGHT_LOG") {
         let filter = EnvFilter::try_new(directives).context("STEPWRIGHT_LOG is not a filter such as `debug`")?;
-        let log = fmt::layer().with_writer(std::io::stderr).with_ansi(Paint::stderr().is_on());
+        let log = fmt::layer()
+            .with_span_events(fmt::format::FmtSpan::CLOSE)
+            .with_writer(std::io::stderr)
+            .with_ansi(Paint::stderr().is_on());
         layers.push(log.log_internal_errors(false).with_filter(filter).boxed());
     }
     #[cfg(feature = "console")]

@@ -34,6 +34,7 @@ impl Project {
             Failure::new(format_args!("there is no Stepwright.yaml or Pulumi.yaml in {}", folder.display()))
                 .advise("write one, or name the program's folder with `-C DIR`")
         })?;
+        let path = path.strip_prefix(".").unwrap_or(&path).to_owned();
         let project = ProgramFile::project_of(&path)?;
         Ok(Project { name: project.name, path, runtime: project.runtime })
     }

@@ -88,6 +88,13 @@ pub(crate) fn tell(text: &str) {
     io::stderr().write_all(text.as_bytes()).ok();
 }
 
+/// Moves past the `^C` that a terminal shows.
+pub(crate) fn end_echoed_line() {
+    if io::stderr().is_terminal() {
+        tell("\n");
+    }
+}
+
 pub(crate) fn can_ask() -> bool {
     io::stdin().is_terminal()
 }

@@ -2,7 +2,7 @@
 //!
 //! An event costs the same however large the stack is, and so does a frame.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use console::{Term, truncate_str};
@@ -29,13 +29,13 @@ pub(super) struct Progress {
     running: BTreeMap<(Instant, Urn), Op>,
     started: HashMap<(Urn, Op), Instant>,
     done: usize,
-    failed: usize,
+    failed: HashSet<Urn>,
     forecast: Option<Forecast>,
 }
 
 /// What the plan leads us to expect.
 struct Forecast {
-    /// The steps still to come, with the time that each took last.
+    /// The steps still to start, with the time that each took last.
     steps: HashMap<(Urn, Op), Duration>,
     total: usize,
     work_left: Duration,
@@ -46,14 +46,26 @@ struct Forecast {
 impl Forecast {
     fn new((plan, parallel): (&Plan, usize)) -> Forecast {
         let work = plan.report().steps.iter().filter(|step| is_work(step) && !step.urn().is_provider());
-        let steps: HashMap<_, _> =
-            work.map(|it| ((it.urn().clone(), it.op()), it.duration().unwrap_or_default())).collect();
-        Forecast { total: steps.len(), work_left: steps.values().sum(), steps, least: plan.estimate(), parallel }
+        // What is recorded is how long an object took to make, which says little of deleting it.
+        let took = |step: &Step| step.duration().filter(|_| !matches!(step.op(), Op::Delete | Op::DeleteReplaced));
+        let steps: HashMap<_, _> = work.map(|it| ((it.urn().clone(), it.op()), took(it).unwrap_or_default())).collect();
+        let work_left: Duration = steps.values().sum();
+        let least = plan.estimate().max(work_left.div_f64(parallel as f64));
+        Forecast { total: steps.len(), steps, work_left, least, parallel }
+    }
+
+    fn cross_off(&mut self, step: &(Urn, Op)) {
+        self.work_left -= self.steps.remove(step).unwrap_or_default();
     }
 
     fn time_left(&self, elapsed: Duration) -> Duration {
         self.least.saturating_sub(elapsed).max(self.work_left.div_f64(self.parallel as f64))
     }
+}
+
+/// Without the fractions, which would only flicker.
+fn seconds(duration: Duration) -> String {
+    if duration.as_secs() < 60 { format!("{}s", duration.as_secs()) } else { time(duration) }
 }
 
 /// Whether it deserves a line. A replacement's halves stand for it.
@@ -81,8 +93,10 @@ impl Progress {
 
     pub(super) fn started(&mut self, op: Op, urn: Urn) {
         if self.live.is_some() {
+            let key = (urn.clone(), op);
+            self.forecast.iter_mut().for_each(|forecast| forecast.cross_off(&key));
             // A retry keeps the time of the first try.
-            let since = *self.started.entry((urn.clone(), op)).or_insert_with(Instant::now);
+            let since = *self.started.entry(key).or_insert_with(Instant::now);
             self.running.insert((since, urn), op);
         } else if !self.is_preview && op != Op::Refresh {
             self.say(&format!(" {} {op} started\n", headline(self.paint, op, &urn)));
@@ -94,16 +108,15 @@ impl Progress {
         if let Some(since) = self.started.remove(&key) {
             self.running.remove(&(since, step.urn().clone()));
         }
-        if let Some(forecast) = &mut self.forecast {
-            forecast.work_left -= forecast.steps.remove(&key).unwrap_or_default();
-        }
+        self.forecast.iter_mut().for_each(|forecast| forecast.cross_off(&key));
         self.done += usize::from(self.is_preview || is_work(step));
-        self.failed += usize::from(step.status() == StepStatus::Failed);
+        // A replacement fails twice, as a whole and in one half.
+        let is_new_failure = step.status() == StepStatus::Failed && self.failed.insert(step.urn().clone());
         let expected = self.forecast.as_ref().map_or(self.done, |forecast| forecast.total);
         let has_room = self.live.is_none() || expected <= FINISHED_SHOWN;
         let outcome = match step.status() {
             _ if self.is_preview => return,
-            StepStatus::Failed => self.paint.with(RED.bold(), "failed").to_string(),
+            StepStatus::Failed if is_new_failure => self.paint.with(RED.bold(), "failed").to_string(),
             StepStatus::Skipped if has_room => self.paint.with(YELLOW, "skipped").to_string(),
             StepStatus::Ok if has_room && is_work(step) => step.op().past_tense().into(),
             _ => return,
@@ -132,13 +145,10 @@ impl Progress {
     fn frame(&self) -> String {
         let (rows, columns) = Term::stderr().size();
         let shown = RUNNING_SHOWN.min(usize::from(rows).saturating_sub(3));
-        let running = self.running.iter().take(shown).map(|((since, urn), op)| {
-            format!(
-                " {:>6} {}",
-                format!("{:.0}s", since.elapsed().as_secs_f64().floor()),
-                headline(self.paint, *op, urn)
-            )
-        });
+        let running =
+            self.running.iter().take(shown).map(|((since, urn), op)| {
+                format!(" {:>6} {}", seconds(since.elapsed()), headline(self.paint, *op, urn))
+            });
         let hidden = self.running.len().saturating_sub(shown);
         let more = (hidden > 0).then(|| self.paint.with(DIM, format!("        and {hidden} more")).to_string());
         let lines = running.chain(more).chain([self.status()]);
@@ -153,10 +163,13 @@ impl Progress {
             _ => format!("{} done", self.done),
         }];
         parts.extend((!self.running.is_empty()).then(|| format!("{} running", self.running.len())));
-        parts.extend((self.failed > 0).then(|| self.paint.with(RED, format!("{} failed", self.failed)).to_string()));
-        parts.push(time(elapsed));
+        parts.extend(
+            (!self.failed.is_empty())
+                .then(|| self.paint.with(RED, format!("{} failed", self.failed.len())).to_string()),
+        );
+        parts.push(seconds(elapsed));
         let left = self.forecast.as_ref().map(|forecast| forecast.time_left(elapsed));
-        parts.extend(left.filter(|left| left.as_secs() > 0).map(|left| format!("about {} left", time(left))));
+        parts.extend(left.filter(|left| left.as_secs() > 0).map(|left| format!("about {} left", seconds(left))));
         format!(
             "{} {}",
             self.paint.with(BOLD, if self.is_preview { "Previewing:" } else { "Applying:" }),

@@ -24,7 +24,8 @@ pub(crate) fn render(paint: Paint, stack: &Stack, report: &Report) -> String {
         page.push("");
     }
     let outputs = diff(&report.previous_outputs, &report.outputs, &[]);
-    if !outputs.is_empty() {
+    // After an error, an output may be missing only because what it is made from failed.
+    if !outputs.is_empty() && !summary::has_errors(report) {
         page.push(paint.with(BOLD, "Changes to outputs:"));
         page.differences(1, &outputs);
         page.push("");

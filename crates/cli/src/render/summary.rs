@@ -1,5 +1,6 @@
 //! What a preview or a run comes to, and where its time went.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use stepwright::{Op, Report, Step, StepStatus, Timing};
@@ -34,15 +35,17 @@ pub(crate) fn applied(page: &mut Page, report: &Report, succeeded: bool) {
     page.push(format_args!("{} {counts}", paint.with(BOLD, format!("{title} {}:", time(report.timing.elapsed)))));
 }
 
-fn has_errors(report: &Report) -> bool {
+pub(super) fn has_errors(report: &Report) -> bool {
     report.diagnostics.iter().any(|it| it.severity == stepwright::Severity::Error)
 }
 
 fn counts(paint: Paint, report: &Report, verb: fn(Op) -> String) -> Vec<String> {
     let mut summary = report.summary();
     let unchanged = summary.remove(&Op::Same).unwrap_or_default();
-    let steps =
-        |keep: &dyn Fn(&Step) -> bool| report.steps.iter().filter(|it| !it.urn().is_provider() && keep(it)).count();
+    let steps = |keep: &dyn Fn(&Step) -> bool| {
+        let kept = report.steps.iter().filter(|it| keep(it) && !it.urn().is_provider());
+        kept.map(Step::urn).collect::<HashSet<_>>().len()
+    };
     let renamed =
         steps(&|step| step.op() == Op::Same && step.status() == StepStatus::Ok && step.previous_urn().is_some());
     let only_refresh = report.steps.iter().all(|step| step.op() == Op::Refresh || step.urn().is_provider());

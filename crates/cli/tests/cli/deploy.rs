@@ -1,0 +1,157 @@
+//! `preview`, `up`, `refresh`, `destroy` and `output`.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::place::{Place, TWO_FILES, exits};
+
+#[test]
+fn the_quickstart_deploys_settles_and_goes_away() {
+    let program = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/quickstart/Stepwright.yaml");
+    let place = Place::new(&std::fs::read_to_string(program).unwrap());
+    place.exits(2, "preview --detailed-exitcode");
+    assert!(!place.path("out").exists() && !place.path(".stepwright").exists());
+    place.run("up --yes");
+    assert_eq!(place.run("output bytes").out, format!("{}\n", place.read("out/index.html").len()));
+    place.run("preview --refresh --detailed-exitcode");
+    place.run("destroy --preview-only");
+    assert!(place.path("out").exists());
+    place.run("destroy --yes");
+    assert!(!place.path("out").exists());
+    assert_eq!(place.run("state list --json").json(), json!([]));
+}
+
+#[test]
+fn wrong_usage_exits_with_64_and_changes_nothing() {
+    let place = Place::new(TWO_FILES);
+    for arguments in ["", "upp", "up --yes --parallel 0", "up --yes --config who", "state resolve note", "stress"] {
+        place.exits(64, arguments);
+    }
+    place.exits(64, "up").says("--yes");
+    assert!(!place.path("note.txt").exists());
+    assert!(place.run("up --help").out.contains("Examples:"));
+}
+
+#[test]
+fn json_has_steps_diffs_and_outputs() {
+    let place = Place::deployed(TWO_FILES);
+    place.program(&TWO_FILES.replace("note.txt", "moved.txt"));
+    let printed = place.run("up --yes --json");
+    assert_eq!(printed.steps(), ["create-replacement note", "delete-replaced note", "replace note", "same digest"]);
+    let document = printed.json();
+    let replace = document["steps"].as_array().unwrap().iter().find(|step| step["op"] == "replace").unwrap();
+    let diff =
+        json!([{"path": "path", "kind": "update", "before": "note.txt", "after": "moved.txt", "forcesReplace": true}]);
+    let urn = "urn:pulumi:dev::demo::builtin:File::note";
+    assert_eq!(
+        *replace,
+        json!({"op": "replace", "name": "note", "type": "builtin:File", "urn": urn, "status": "ok", "diff": diff})
+    );
+    assert_eq!(document["outputs"], json!({"greeting": "Hello, world"}));
+}
+
+#[test]
+fn numbers_stay_exact() {
+    let place = Place::new("name: demo\noutputs: {big: 123456789012345678901234567890.125}");
+    assert!(place.run("up --yes --json").out.contains(r#"{"big":123456789012345678901234567890.125}"#));
+    assert_eq!(place.run("output --json").out, "{\"big\":123456789012345678901234567890.125}\n");
+    place.exits(1, "output small").says("it has big");
+}
+
+#[test]
+fn json_is_one_document_on_failure_too() {
+    let place = Place::new("name: demo\noutputs:\n  a: ${nothing}\n");
+    let first_error = |status, arguments| place.exits(status, arguments).json()["diagnostics"][0].clone();
+    let error = first_error(1, "preview --json");
+    assert_eq!((&error["severity"], &error["line"]), (&json!("error"), &json!(3)));
+    assert_eq!(first_error(1, "-C nowhere up --yes --json")["severity"], "error");
+
+    place.program("name: demo\nresources:\n  bad:\n    type: builtin:Command\n    properties: {create: exit 3}\n");
+    assert_eq!(first_error(64, "up --json")["severity"], "error");
+    let failed = place.exits(1, "up --yes --json");
+    assert_eq!(failed.says("Stepwright.yaml:3").json()["steps"][0]["status"], "failed");
+    assert_eq!(failed.json()["diagnostics"][0]["urn"], "urn:pulumi:dev::demo::builtin:Command::bad");
+}
+
+#[test]
+fn a_refresh_reports_drift_and_stores_it_only_when_applied() {
+    let place = Place::deployed(TWO_FILES);
+    std::fs::remove_file(place.path("digest.txt")).unwrap();
+    for arguments in ["refresh --preview-only --json", "refresh --yes --json"] {
+        let drift = &place.run(arguments).json()["drift"];
+        assert_eq!((&drift[0]["op"], &drift[0]["name"]), (&json!("delete"), &json!("digest")));
+    }
+    assert_eq!(place.run("up --yes --skip-preview --json").steps(), ["create digest", "same note"]);
+}
+
+#[test]
+fn a_saved_plan_applies_once() {
+    let place = Place::deployed(TWO_FILES);
+    place.run("preview --config who=you --save-plan next.plan");
+    place.exits(1, "up --plan next.plan --config who=them --yes");
+    assert_eq!(place.read("note.txt"), "Hello, world");
+    place.run("preview --config who=you --save-plan next.plan");
+    assert!(place.run("up --plan next.plan --config who=you --yes").out.contains("Plan: 2 to update"));
+    assert_eq!(place.read("note.txt"), "Hello, you");
+    place.exits(1, "up --plan next.plan --config who=you --yes").says("stale");
+}
+
+#[test]
+fn flags_select_resources() {
+    let place = Place::new(TWO_FILES);
+    place.run("up --yes --target note");
+    assert!(place.path("note.txt").exists() && !place.path("digest.txt").exists());
+    place.run("up --yes --target note --target-dependents --continue-on-error --parallel 1");
+    assert!(place.run("preview --replace digest --json").steps().contains(&"replace digest".into()));
+    place.run("destroy --yes --exclude note");
+    assert!(place.path("note.txt").exists() && !place.path("digest.txt").exists());
+}
+
+#[test]
+fn a_stack_can_be_destroyed_while_its_program_is_wrong() {
+    let place = Place::deployed(TWO_FILES);
+    place.program(&TWO_FILES.replace("${who}", "${nobody}"));
+    assert!(place.run("state list").out.contains("digest"));
+    place.exits(1, "destroy --yes").says("--provider-settings stored");
+    place.run("destroy --yes --provider-settings stored");
+    assert!(!place.path("note.txt").exists());
+}
+
+#[test]
+fn global_flags_work_on_either_side_and_paths_start_where_the_user_is() {
+    let (place, elsewhere) = (Place::new(TWO_FILES), Place::new(""));
+    let there = |status, arguments| exits(status, elsewhere.command(arguments).arg("-C").arg(place.path("")));
+    there(0, "--stack prod up --yes --state kept --events events.jsonl");
+    assert!(
+        place.path("note.txt").exists() && elsewhere.path("kept").exists() && elsewhere.path("events.jsonl").exists()
+    );
+    assert_eq!(there(0, "--state kept output greeting --stack prod").out, "Hello, world\n");
+    let stacks = exits(0, elsewhere.command("stacks --json").env("STEPWRIGHT_STATE", "kept"));
+    assert_eq!(stacks.json(), json!([{"project": "demo", "name": "prod"}]));
+    place.program("name: demo\nresources: {pet: {type: random_pet}}");
+    let missing = there(1, "--plugin-dir first preview --plugin-dir second");
+    missing.says("stepwright install").says("/first, ").says("/second, ").says("cache/stepwright/plugins");
+}
+
+#[test]
+fn events_and_a_trace_record_the_run() {
+    let place = Place::new(TWO_FILES);
+    place.exits(1, "up --yes --trace nowhere/trace.json").says("cannot write nowhere/trace.json");
+    assert!(!place.path("note.txt").exists());
+    place.run("up --yes --events events.jsonl --trace trace.json");
+    let events: Vec<Value> = place.read("events.jsonl").lines().map(|it| serde_json::from_str(it).unwrap()).collect();
+    let applied = events.iter().filter(|it| it["phase"] == "apply").map(|it| json!([it["event"], it["name"]]));
+    let expected = json!([["started", "note"], ["finished", "note"], ["started", "digest"], ["finished", "digest"]]);
+    assert_eq!(applied.collect::<Value>(), expected);
+    let trace: Value = serde_json::from_str(&place.read("trace.json")).unwrap();
+    let categories = trace["traceEvents"].as_array().unwrap().iter().filter_map(|it| it["cat"].as_str());
+    assert_eq!(categories.collect::<BTreeSet<_>>(), ["commit", "dependencies", "provider", "slot"].into());
+}
+
+#[test]
+fn a_slow_run_accounts_for_its_time() {
+    let resource = |name| format!("  {name}: {{type: builtin:Command, properties: {{create: sleep 1.1}}}}\n");
+    let place = Place::new(&format!("name: demo\nresources:\n{}{}", resource("a"), resource("b")));
+    place.run("up --yes --parallel 1").says("The critical path took").says("--parallel");
+}

@@ -1,0 +1,97 @@
+//! Signals, locks and closed pipes.
+
+use std::process::{Child, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process, test_kill_process};
+use serde_json::Value;
+
+use crate::place::{Place, TWO_FILES};
+
+/// Starts `up` on a slow create that meets SIGTERM with `trap`, and gives the script's process.
+fn slow_up(trap: &str) -> (Place, Child, Pid) {
+    let place = Place::new(&format!(
+        r#"
+name: demo
+resources:
+  ground:
+    type: builtin:Directory
+    properties: {{path: out}}
+  slow:
+    type: builtin:Command
+    options: {{dependsOn: ["${{ground}}"]}}
+    properties:
+      create: trap '{trap}' TERM; echo $$ > new; mv new pid; while :; do sleep 0.1; done
+  later:
+    type: builtin:File
+    properties: {{path: later.txt, content: "${{slow.stdout}}"}}
+"#
+    ));
+    let child = place.command("up --yes --json").stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    eventually("the script starts", || place.path("pid").exists());
+    let script = Pid::from_raw(place.read("pid").trim().parse().unwrap()).unwrap();
+    (place, child, script)
+}
+
+#[track_caller]
+fn eventually(what: &str, holds: impl Fn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !holds() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+fn send(child: &Child, signal: Signal) {
+    kill_process(Pid::from_child(child), signal).unwrap();
+}
+
+fn document_of_interrupted(child: Child, script: Pid) -> Value {
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(130));
+    // An orphan that has died may not be reaped at once.
+    let is_zombie = || std::fs::read_to_string(format!("/proc/{script}/stat")).is_ok_and(|it| it.contains(") Z "));
+    eventually("the script is gone", || test_kill_process(script).is_err() || is_zombie());
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+#[test]
+fn an_interrupt_stores_what_comes_back_and_frees_the_lock() {
+    let (place, child, script) = slow_up("exit 1");
+    place.exits(1, "state unprotect slow").says("locked by").says("--lock-timeout");
+    place.exits(1, "state unprotect slow --lock-timeout 1s").says("waiting");
+    send(&child, Signal::INT);
+    let steps = &document_of_interrupted(child, script)["steps"];
+    assert_eq!([&steps[0]["status"], &steps[1]["status"]], ["ok", "failed"]);
+    assert!(!place.path("later.txt").exists());
+    // The failure is stored too: nothing is pending.
+    place.program(&place.read("Stepwright.yaml").replace("while :", "while false"));
+    assert_eq!(place.run("up --yes --json").steps(), ["create later", "create slow", "same ground"]);
+}
+
+#[test]
+fn a_second_signal_leaves_the_create_pending_until_it_is_resolved() {
+    let (place, child, script) = slow_up(":");
+    // Two kinds, since two of one kind may arrive as one.
+    send(&child, Signal::TERM);
+    send(&child, Signal::INT);
+    document_of_interrupted(child, script);
+    assert_eq!(place.run("state list --json").json()[1]["pending"], "create");
+    assert!(place.run("state list").out.contains("pending create"));
+    place.run("state check").says("never confirmed");
+    place.exits(1, "up --yes").says("state resolve slow");
+    place.run("state resolve slow --absent");
+    assert_eq!(place.run("state list --json").json().as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn closed_pipes_cut_nothing_short() {
+    let place = Place::new(TWO_FILES);
+    for arguments in ["up --yes", "preview --json", "state list", "state export", "completions bash", "--help"] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let status = place.command(arguments).stderr(writer.try_clone().unwrap()).stdout(writer).status().unwrap();
+        assert_eq!(status.code(), Some(0), "{arguments}");
+    }
+    assert!(place.path("digest.txt").exists());
+}
