@@ -17,7 +17,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from typing import Any
 
-import yaml
+import yaml  # type: ignore[import-untyped, unused-ignore]
 
 Json = Any
 SECRET = "[secret]"
@@ -33,7 +33,7 @@ class Failure(Exception):
     """The scenario cannot go on."""
 
 
-class ExactLoader(yaml.SafeLoader):
+class ExactLoader(yaml.SafeLoader):  # type: ignore[misc, unused-ignore]
     """Reads decimals without rounding them."""
 
 

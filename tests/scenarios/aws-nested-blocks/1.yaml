@@ -30,7 +30,7 @@ resources:
     type: aws_ecr_repository
     properties:
       name: shop
-      image_scanning_configuration: {scan_on_push: true}
+      image_scanning_configuration: {scan_on_push: false}
 outputs:
   scans: ${images.image_scanning_configuration[0].scan_on_push}
   paths: ${target.input_transformer[0].input_paths}
