@@ -1,7 +1,7 @@
 //! The faults that the simulation has found, each shrunk to a scenario of its own.
 
 use stepwright_testkit::cloud::Fault::*;
-use stepwright_testkit::cloud::Method::{Create, Delete};
+use stepwright_testkit::cloud::Method::{Create, Delete, Update};
 
 use crate::scenario::Trait::*;
 use crate::scenario::Way::*;
@@ -77,4 +77,23 @@ fn a_replaced_object_that_the_program_reads_is_not_deleted() {
         round(&[Spoil('a', Create, LostAfter)], &[('a', &[Fixed(1)])]),
         round(&[], &[('a', &[GetsOwn])]),
     ]);
+}
+
+#[test]
+fn the_update_that_finishes_a_partial_create_promises_no_old_outputs() {
+    let nodes = [('a', &[][..]), ('b', &[Follows('a')])];
+    check(&[round(&[Spoil('a', Create, Partial)], &nodes), round(&[Planned], &nodes)]);
+}
+
+#[test]
+fn going_back_after_a_partial_update_restores_the_old_inputs() {
+    let before = round(&[], &[('a', &[Value(2)])]);
+    check(&[before.clone(), round(&[Spoil('a', Update, Partial)], &[('a', &[])]), before]);
+}
+
+#[test]
+fn an_abandoned_run_still_retries_a_store_that_stutters() {
+    for moment in (0..100).step_by(10) {
+        check(&[round(&[StoreStutters(2), AbandonAt(moment)], &[('a', &[])]), round(&[Settle], &[])]);
+    }
 }

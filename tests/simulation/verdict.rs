@@ -19,6 +19,8 @@ const REFUSALS: &[&str] = &[
     "target that too",
     "target those too",
     "to import",
+    "may be the object that",
+    "may be the one that it has now",
     "to read",
     "is settled",
     "cut off",

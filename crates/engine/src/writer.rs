@@ -171,7 +171,9 @@ impl Writer {
         let (changed, batch) = self.state.take_changes(self.desk.is_some());
         if let (Some(desk), Some(batch)) = (&mut self.desk, batch) {
             let span = tracing::info_span!("commit", puts = batch.puts.len(), deletes = batch.deletes.len());
-            desk.store(Arc::new(batch), &self.journal).instrument(span).await?;
+            unless_abandoned(&desk.abandon.clone(), desk.store(Arc::new(batch), &self.journal))
+                .instrument(span)
+                .await?;
         }
         for key in changed {
             match (self.state.snapshot.get(key), self.states.entry(key)) {
@@ -247,11 +249,11 @@ impl Desk {
     async fn store(&mut self, batch: Arc<Batch>, journal: &Journal) -> Result<(), StoreError> {
         let (began, mut pause) = (Instant::now(), Duration::from_millis(50));
         loop {
-            match unless_abandoned(&self.abandon, self.lease.commit(batch.clone())).await {
+            match self.lease.commit(batch.clone()).await {
                 Err(error) if error.kind() == StoreErrorKind::Unavailable && began.elapsed() < self.patience => {
                     journal
                         .warn(None, format_args!("the store is not taking writes, so they are being retried: {error}"));
-                    self.abandon.run_until_cancelled(tokio::time::sleep(pause)).await.ok_or(error)?;
+                    tokio::time::sleep(pause).await;
                     pause = (pause * 2).min(Duration::from_secs(2));
                 }
                 done => return done,

@@ -20,6 +20,8 @@ pub struct PlanRequest {
     pub prior: Option<Object>,
     /// The inputs that the existing object was last given.
     pub prior_inputs: Map,
+    /// The existing object's last change only partly worked, so it is updated even if the plan says same.
+    pub unfinished: bool,
     /// When planning a replacement: the private data of the plan that called for it.
     pub replacing: Option<Map>,
     /// The resource's options. Ignored paths apply only where there is a prior object.
@@ -38,6 +40,7 @@ impl PlanRequest {
             written,
             prior: None,
             prior_inputs: Map::new(),
+            unfinished: false,
             replacing: None,
             options,
             seed: [0; 32],
@@ -57,7 +60,7 @@ impl PlanRequest {
         };
         let actual = self.prior_inputs.map_values(|name, given| prior.outputs.get(name).unwrap_or(given).clone());
         let (wanted, _) = restore_ignored(&self.inputs, &actual, &self.options.ignore_changes);
-        if wanted.equivalent(&actual) {
+        if wanted.equivalent(&actual) && !self.unfinished {
             return Planned {
                 complete: true,
                 ..Planned::new(Action::Same, self.inputs.clone(), prior.outputs.clone())

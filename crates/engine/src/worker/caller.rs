@@ -64,6 +64,7 @@ impl<'a> Caller<'a> {
             written: written.clone(),
             prior: prior.map(|prior| prior.object.clone()),
             prior_inputs: prior.map(|prior| prior.inputs.clone()).unwrap_or_default(),
+            unfinished: prior.is_some_and(|prior| !prior.init_errors.is_empty()),
             replacing: None,
             options: options.clone(),
             seed: self.session.seed_for(self.urn),

@@ -10,7 +10,7 @@ use super::{Cause, Fault, Goal, Outcome, Registration, Stage, Worker, is_tied};
 use crate::Step;
 use crate::plan::Expected;
 use crate::program::{Registered, Resource};
-use crate::provider::{Action, Planned};
+use crate::provider::Planned;
 use crate::state::Change;
 use crate::step::Detail;
 
@@ -68,7 +68,8 @@ impl Worker<'_> {
                 self.same(task, &old, entry).await
             }
             (Decision::Update, None) => {
-                let reason = (planned.action == Action::Same)
+                let reason = request
+                    .unfinished
                     .then(|| format!("its last change did not finish: {}", prior.init_errors.join("; ")));
                 let detail = Detail { ignored: options.ignore_changes.clone(), reason, ..self.renaming(&old) };
                 self.steps

@@ -9,7 +9,9 @@ use super::Worker;
 
 /// The owned entries of each type and id.
 #[derive(Default)]
-pub(crate) struct Owners(Option<HashMap<(String, Value), Vec<Arc<Entry>>>>);
+pub(crate) struct Owners(Option<HashMap<Identity, Vec<Arc<Entry>>>>);
+
+type Identity = (String, Value);
 
 pub(super) enum Ownership {
     Of(Key),
@@ -18,7 +20,7 @@ pub(super) enum Ownership {
     Perhaps(Vec<Key>),
 }
 
-fn identity(entry: &Entry) -> (String, Value) {
+fn identity(entry: &Entry) -> Identity {
     (entry.urn.type_name().to_owned(), entry.object.id.revealed())
 }
 
