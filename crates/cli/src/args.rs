@@ -56,6 +56,9 @@ pub(crate) struct Globals {
     /// How long to wait for a locked stack, such as 30s or 5m
     #[arg(long, value_name = "TIME", global = true, default_value = "0s", value_parser = duration)]
     pub lock_timeout: Duration,
+    /// How long to retry a store that is not taking writes; for tests
+    #[arg(long, value_name = "TIME", global = true, hide = true, value_parser = duration)]
+    pub store_patience: Option<Duration>,
     #[arg(skip)]
     pub plugin_dirs: Vec<PathBuf>,
 }

@@ -57,6 +57,7 @@ impl Session {
         let builder = Engine::builder().store(self.store().await?).keep_providers(KEEP_PROVIDERS);
         let builder = project::with_providers(builder.lock_timeout(self.globals.lock_timeout), self);
         let builder = passphrase()?.into_iter().fold(builder, EngineBuilder::keys);
+        let builder = self.globals.store_patience.into_iter().fold(builder, EngineBuilder::store_patience);
         let engine = adjust(builder).build()?;
         self.engines.borrow_mut().push(engine.clone());
         Ok(engine)

@@ -1,8 +1,9 @@
 //! `preview`, `up`, `refresh` and `destroy`: preview, ask, and apply that plan, all on one engine.
 
 use std::path::Path;
+use std::time::Instant;
 
-use stepwright::{Error, Operation, Plan, Report, Severity, Stack};
+use stepwright::{Error, ErrorKind, Operation, Plan, Report, Severity, Stack};
 
 use super::program;
 use crate::args::{Apply, Preview, Shared, Sweep, Up};
@@ -42,7 +43,7 @@ pub(super) async fn up(session: &Session, arguments: &Up) -> Result {
         let plan = match plan {
             Some(path) => Some(deployment.saved_plan(path, !skip_preview).await?),
             None if *skip_preview => None,
-            None => Some(deployment.preview().await?),
+            None => return deployment.preview_and_apply(apply.yes).await,
         };
         deployment.apply(plan, apply.yes).await
     })
@@ -55,8 +56,7 @@ pub(super) async fn sweep(session: &Session, goal: Goal, Sweep { preview_only, a
             return deployment.preview().await.map(drop);
         }
         check_consent(apply)?;
-        let plan = deployment.preview().await?;
-        deployment.apply(Some(plan), apply.yes).await
+        deployment.preview_and_apply(apply.yes).await
     })
     .await
 }
@@ -173,6 +173,20 @@ impl Deployment<'_> {
                 }
                 Err(self.fail(error))
             }
+        }
+    }
+
+    /// A run that waits for the lock finds that its holder has changed the state, and so starts over.
+    async fn preview_and_apply(&mut self, yes: bool) -> Result {
+        let began = Instant::now();
+        loop {
+            let plan = self.preview().await?;
+            let outcome = self.apply(Some(plan), yes).await;
+            let is_stale = matches!(self.latest, Some(Ended::Failed(error)) if error.kind() == ErrorKind::StalePlan);
+            if !is_stale || began.elapsed() >= self.session.globals.lock_timeout {
+                return outcome;
+            }
+            Note::new(Severity::Info, "another run came first, so this one previews again").tell();
         }
     }
 
