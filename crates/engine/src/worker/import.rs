@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use stepwright_model::{Entry, Kind, Map, Op, Status, Value, inherit_secrecy};
+use stepwright_model::{Entry, Kind, Map, Op, SecretTexts, Status, Value, inherit_secrecy};
 
 use super::apply::doom;
 use super::caller::{Caller, concealed};
@@ -114,7 +114,8 @@ impl<'a> Worker<'a> {
 
         if let Stage::Adopting(parent) = task.stage {
             entry.edges.parent = entry.edges.parent.or(parent);
-            Arc::make_mut(&mut entry.options).import_id = id.clone();
+            // A password is imported by its own text.
+            Arc::make_mut(&mut entry.options).import_id = SecretTexts::of(&entry.object.outputs).mark(id);
             if let Err(error) = caller.plan(&caller.request(&entry.inputs, &entry.options, Some(&entry))).await {
                 self.session
                     .journal
