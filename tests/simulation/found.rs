@@ -97,3 +97,33 @@ fn an_abandoned_run_still_retries_a_store_that_stutters() {
         check(&[round(&[StoreStutters(2), AbandonAt(moment)], &[('a', &[])]), round(&[Settle], &[])]);
     }
 }
+
+#[test]
+fn an_object_deleted_while_its_successor_was_pending_is_not_deleted_again() {
+    check(&[
+        round(&[], &[('b', &[]), ('c', &[FixedUses('b')])]),
+        round(&[Spoil('c', Create, LostAfter)], &[('c', &[])]),
+        round(&[OneByOne], &[('a', &[]), ('b', &[PrefersDeleteFirst, FixedUses('a')]), ('c', &[])]),
+    ]);
+}
+
+#[test]
+fn what_the_preview_had_to_skip_is_left_alone() {
+    let (user, child) = (('b', &[FixedFollows('a')][..]), ('e', &[Parent('b')][..]));
+    check(&[
+        round(&[Spoil('f', Create, LostBefore)], &[('a', &[]), user, child, ('f', &[Follows('e')])]),
+        round(&[Planned], &[('a', &[Named(1)]), ('b', &[PrefersDeleteFirst, FixedFollows('a')])]),
+    ]);
+}
+
+#[test]
+fn a_target_cannot_build_on_what_is_still_only_a_component() {
+    let after = round(&[Planned, Awaiting, Target('b')], &[('a', &[]), ('b', &[Follows('a')])]);
+    check(&[round(&[], &[('a', &[Component])]), after]);
+}
+
+#[test]
+fn a_read_that_is_left_to_up_may_find_nothing() {
+    let after = round(&[Planned, Vanish('a')], &[('d', &[]), ('a', &[DependsOn('d'), GetsOwn])]);
+    check(&[round(&[], &[('a', &[])]), after]);
+}

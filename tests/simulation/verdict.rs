@@ -83,6 +83,15 @@ pub(crate) fn failed_fairly(books: &Books, error: &Error, plan: Option<&Plan>) -
     if error.kind() == ErrorKind::StalePlan && plan.is_some_and(|plan| !plan.is_complete()) {
         return Ok(());
     }
+    // A read that the preview said it left to `up` may then find nothing.
+    let deferred = plan.iter().flat_map(|plan| &plan.report().steps).filter(|step| step.reason().is_some());
+    let deferred: Vec<_> = deferred.filter(|step| matches!(step.op(), Op::Read | Op::ReadReplacement)).collect();
+    let finds_nothing = |it: &stepwright::Diagnostic| {
+        it.message.ends_with("to read") && deferred.iter().any(|step| Some(step.urn()) == it.urn.as_ref())
+    };
+    if error.kind() == ErrorKind::Invalid && error.report().is_some_and(|it| it.diagnostics.iter().any(finds_nothing)) {
+        return Ok(());
+    }
     ensure(plan.is_none(), || format!("its preview passed, and it failed with no fault: {error}"))?;
     let mut errors =
         error.report().into_iter().flat_map(|it| &it.diagnostics).filter(|it| it.severity == Severity::Error);

@@ -324,7 +324,7 @@ impl<'a> World<'a> {
                 .books()
                 .entries
                 .values()
-                .filter(|it| it.options.protect)
+                .filter(|it| it.options.protect && it.status != Status::Creating)
                 .map(|it| it.urn.clone())
                 .collect::<Vec<_>>();
             protected.iter().try_for_each(|urn| self.edit(|stack| stack.unprotect(urn.as_str())))?;

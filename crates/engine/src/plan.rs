@@ -134,6 +134,12 @@ impl Plan {
         &self.0.promises
     }
 
+    /// Whether the preview was kept from planning this resource.
+    pub(crate) fn skips(&self, urn: &Urn) -> bool {
+        let is_skipped = |step: &crate::Step| step.status == crate::StepStatus::Skipped && step.urn == *urn;
+        !self.promises().resources.contains_key(urn) && self.report().steps.iter().any(is_skipped)
+    }
+
     /// Refuses, in words, a step that goes beyond what the preview showed.
     pub(crate) fn admit(&self, urn: &Urn, actual: &Expected) -> Result<(), String> {
         let Some(expected) = self.promises().resources.get(urn) else {

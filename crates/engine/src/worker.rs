@@ -266,6 +266,9 @@ impl Worker<'_> {
     /// Holds a decision to the plan, if there is one, and in a preview makes it part of the next.
     fn promise(&self, expected: Expected) -> Result<(), Fault> {
         if let Some(plan) = self.session.plan() {
+            if plan.skips(self.urn) {
+                return Err(Fault::Blocked("the preview had to skip it, so it is left for a later run".into()));
+            }
             plan.admit(self.urn, &expected).map_err(Fault::beyond_plan)?;
         }
         if self.session.is_preview() {

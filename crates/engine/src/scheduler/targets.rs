@@ -109,7 +109,9 @@ impl Scheduler {
                 absent.name()
             ));
         }
-        let exists = old.is_some_and(|old| old.status == Status::Live);
+        // What is only a component so far has none of the outputs that the program takes from it.
+        let stands_in = |old: &Entry| old.kind.is_real() || !declaration.role.needs_provider();
+        let exists = old.is_some_and(|old| old.status == Status::Live && stands_in(old));
         let absent = (!selected && !exists).then(|| absent.unwrap_or_else(|| declaration.urn().clone()));
         match old {
             Some(old) if selected => self.check_for_cycle(declaration, old.key)?,

@@ -230,6 +230,10 @@ fn is_same_package(a: &Entry, b: &Entry) -> bool {
 
 /// Retires `old`, in the same commit that adds its successor.
 pub(super) fn doom(old: &Entry, successor: &Entry) -> Change {
+    // A cascade may have deleted it while its successor's create was pending.
+    if old.status == Status::Hollow {
+        return Change::Remove(old.key);
+    }
     Change::edit(old, |doomed| {
         doomed.status = Status::Doomed;
         if is_same_package(old, successor) {

@@ -71,6 +71,7 @@ impl Launcher {
         command
             .current_dir(folder)
             .envs(defaults.into_iter().filter(|(name, _)| !is_set(name)))
+            .env_remove("STEPWRIGHT_PASSPHRASE")
             .envs(self.environment.iter().cloned())
             .env("TF_PLUGIN_MAGIC_COOKIE", COOKIE)
             .env("PLUGIN_PROTOCOL_VERSIONS", "5,6")
