@@ -129,3 +129,14 @@ fn a_secret_is_shown_only_on_request_and_survives_a_rekey() {
         assert_eq!(exits(0, &mut with("new", arguments)).out, format!("{CANARY}\n"));
     }
 }
+
+#[test]
+fn renaming_the_project_does_not_orphan_its_resources() {
+    let place = Place::deployed(TWO_FILES);
+    place.program(&TWO_FILES.replace("name: demo", "name: other"));
+    place.exits(1, "up --yes").says("resources under the project demo");
+    place.program(TWO_FILES);
+    place.run("destroy --yes");
+    place.program(&TWO_FILES.replace("name: demo", "name: other"));
+    place.run("up --yes");
+}
