@@ -127,3 +127,12 @@ fn a_read_that_is_left_to_up_may_find_nothing() {
     let after = round(&[Planned, Vanish('a')], &[('d', &[]), ('a', &[DependsOn('d'), GetsOwn])]);
     check(&[round(&[], &[('a', &[])]), after]);
 }
+
+#[test]
+fn what_the_preview_had_to_keep_stays_when_a_replacement_shrinks() {
+    let follower = ('d', &[FixedFollows('b')][..]);
+    check(&[
+        round(&[], &[('a', &[]), ('b', &[FixedFollows('a')]), follower, ('g', &[Uses('d')])]),
+        round(&[Planned, Exclude('g')], &[('b', &[]), follower]),
+    ]);
+}

@@ -50,6 +50,14 @@ impl Scheduler {
         let mut wanted: Vec<&Arc<Entry>> =
             snapshot.entries().filter(|entry| self.has_departed(entry, &unsound)).collect();
         wanted.retain(|entry| !self.refuse_protected(entry));
+        let is_unforeseen = |entry: &Entry| {
+            let is_object = entry.kind == Kind::Managed && entry.exists();
+            is_object && session.plan().is_some_and(|plan| !plan.promises().deletes.contains(&entry.key))
+        };
+        // A run that does less than its preview may free what the preview had to keep. That stays kept.
+        wanted.retain(|entry| {
+            !is_unforeseen(entry) || (entry.status == Status::Live && self.previewed(entry.key).is_some())
+        });
         if wanted.is_empty() {
             return Some(Vec::new());
         }
@@ -69,12 +77,7 @@ impl Scheduler {
                 format_args!("an object of it is kept for a later run, since {} may still use it", listed(&users)),
             );
         }
-        let is_promised =
-            |entry: &Entry| session.plan().is_none_or(|plan| plan.promises().deletes.contains(&entry.key));
-        let unforeseen: Vec<_> = leaving
-            .iter()
-            .filter(|entry| entry.kind == Kind::Managed && entry.exists() && !is_promised(entry))
-            .collect();
+        let unforeseen: Vec<_> = leaving.iter().filter(|entry| is_unforeseen(entry)).collect();
         for entry in &unforeseen {
             let why = "refused, because the preview did not show that it would be deleted; preview again";
             session.refuse(ErrorKind::StalePlan, Diagnostic::error(Some(&entry.urn), why));
