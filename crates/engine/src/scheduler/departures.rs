@@ -55,10 +55,10 @@ impl Scheduler {
             is_object && session.plan().is_some_and(|plan| !plan.promises().deletes.contains(&entry.key))
         };
         // A run that does less than its preview may free what the preview had to keep. That stays kept.
-        wanted.retain(|entry| {
+        let (wanted, kept): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|entry| {
             !is_unforeseen(entry) || (entry.status == Status::Live && self.previewed(entry.key).is_some())
         });
-        if wanted.is_empty() {
+        if wanted.is_empty() && kept.is_empty() {
             return Some(Vec::new());
         }
         let keys: HashSet<Key> = wanted.iter().map(|entry| entry.key).collect();
@@ -69,7 +69,8 @@ impl Scheduler {
         let needed = needed_by(snapshot, staying().map(|entry| entry.key));
         let (spared, leaving): (Vec<_>, Vec<_>) =
             wanted.into_iter().cloned().partition(|entry| needed.contains(&entry.key));
-        for entry in spared.iter().filter(|entry| entry.kind == Kind::Managed && session.journal.failure().is_none()) {
+        let spared = spared.iter().chain(kept.into_iter().filter(|entry| needed.contains(&entry.key)));
+        for entry in spared.filter(|entry| entry.kind == Kind::Managed && session.journal.failure().is_none()) {
             let users = snapshot.users(entry.key).filter(|key| needed.contains(key) || !keys.contains(key));
             let users: Vec<&str> = users.filter_map(|key| snapshot.get(key)).map(|user| user.urn.name()).collect();
             session.journal.warn(
