@@ -1,4 +1,14 @@
 //! A fake cloud and conformance suites for Stepwright's providers and stores.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Check a provider | [`check_provider`] |
+//! | Check a store | [`check_store`] |
+//! | Test a program, or a service that embeds the engine, with latency and faults | [`cloud`] |
+//! | Time the engine on a store | [`stress`] |
+//!
+//! - A suite goes through public APIs only, and panics naming the promise that was broken.
+//! - Whatever is random is drawn from a seed.
 
 pub mod cloud;
 mod providers;

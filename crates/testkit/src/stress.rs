@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stepwright::store::Store;
-use stepwright::{Context, Engine, Error, Map, Output, Program, Resource, program};
+use stepwright::{Context, Engine, EngineBuilder, Error, Map, Output, Program, Resource, program};
 use tokio::time::Instant;
 
 use crate::cloud::{Cloud, CloudBuilder, Method};
@@ -99,8 +99,14 @@ impl Workload {
     /// Creates the resources, runs again with no change, updates them all and destroys them, in the
     /// stack `stress/stress`. The cloud is new, so the store must not have resources in that stack.
     pub async fn run(&self, store: impl Store, parallel: usize) -> Result<Vec<Phase>, Error> {
+        self.run_on(Engine::builder().store(store), parallel).await
+    }
+
+    /// Like [`run`](Self::run), on an engine that has a store and any other settings, such as the
+    /// [key service](EngineBuilder::keys) that a shared store needs.
+    pub async fn run_on(&self, engine: EngineBuilder, parallel: usize) -> Result<Vec<Phase>, Error> {
         let cloud = self.cloud.clone().build();
-        let engine = Engine::builder().factory("fake", cloud.clone()).store(store).parallel(parallel).build()?;
+        let engine = engine.factory("fake", cloud.clone()).parallel(parallel).build()?;
         let stack = engine.stack("stress", "stress")?;
         let (first, second) = (self.program(1), self.program(2));
         let bound = self.lower_bound(&cloud, parallel);

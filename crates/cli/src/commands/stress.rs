@@ -1,11 +1,7 @@
 //! `stress`: fake resources through the real engine and a real store.
 
-use std::sync::Arc;
-
 use serde_json::json;
-use stepwright::keys::{KeyService, Passphrase};
-use stepwright::store::{self, Contents, Lease, Store};
-use stepwright::{Engine, async_trait};
+use stepwright::{Engine, EngineBuilder};
 use stepwright_testkit::stress::{Phase, Workload};
 
 use crate::args::Stress;
@@ -31,7 +27,10 @@ pub(super) async fn run(session: &Session, arguments: Stress) -> Result {
         return Err(failure.advise("give another `--state`, or none for a temporary one"));
     }
     let workload = Workload::new(shape, resources).seed(seed).latency(latency_ms);
-    let phases = workload.run(WithPassphrase(store, passphrase()?), parallel.get()).await?;
+    // Deriving a key from a passphrase is slow on purpose, so a store's own keys come first.
+    let keys = passphrase()?.filter(|_| store.fallback_keys().is_none());
+    let engine = keys.into_iter().fold(Engine::builder().store(store), EngineBuilder::keys);
+    let phases = workload.run_on(engine, parallel.get()).await?;
     if json {
         let described = |phase: &Phase| {
             let (seconds, bound) = (phase.elapsed.as_secs_f64(), phase.lower_bound.as_secs_f64());
@@ -46,26 +45,4 @@ pub(super) async fn run(session: &Session, arguments: Stress) -> Result {
         [name.to_string(), steps.to_string(), time(*elapsed), time(*lower_bound), format!("{rate:.0}")]
     });
     terminal::print(&table(Paint::stdout(), ["PHASE", "STEPS", "TIME", "LOWER BOUND", "STEPS/S"], rows))
-}
-
-/// A workload builds its own engine, so the passphrase that a shared store needs goes with the store.
-struct WithPassphrase(Arc<dyn Store>, Option<Passphrase>);
-
-#[async_trait]
-impl Store for WithPassphrase {
-    async fn load(&self, stack: &str, prefix: &str) -> store::Result<Contents> {
-        self.0.load(stack, prefix).await
-    }
-
-    async fn lock(&self, stack: &str, holder: &str) -> store::Result<Box<dyn Lease>> {
-        self.0.lock(stack, holder).await
-    }
-
-    async fn stacks(&self) -> store::Result<Vec<String>> {
-        self.0.stacks().await
-    }
-
-    fn fallback_keys(&self) -> Option<Arc<dyn KeyService>> {
-        self.0.fallback_keys().or_else(|| Some(Arc::new(self.1.clone()?)))
-    }
 }
