@@ -3,28 +3,24 @@
 use stepwright::provider::{ProviderError, Result};
 use stepwright::{Map, Path, Value};
 
-/// A value in its stored form, or what is wrong with it. The message never shows the value.
-pub(crate) type Converted = std::result::Result<Value, String>;
-
-/// One input of a type.
-pub(crate) struct Property {
-    pub(crate) name: &'static str,
-    pub(crate) required: bool,
-    /// Given a value that is neither null, unknown nor marked secret as a whole.
-    pub(crate) convert: fn(&Value) -> Converted,
-}
+use crate::property::{Convert, Converted, Property};
 
 /// The inputs in their stored form, less null ones; or everything that is wrong with them.
 pub(crate) fn check(inputs: &Map, properties: &[Property]) -> Result<Map> {
-    let names: Vec<&str> = properties.iter().map(|property| property.name).collect();
-    let strangers = inputs.keys().filter(|name| !names.contains(&&***name));
-    let mut problems: Vec<(&str, String)> =
-        strangers.map(|name| (&**name, format!("there is no such property; {}", suggest(name, &names)))).collect();
+    let settable = || properties.iter().filter_map(|property| Some((property, property.convert?)));
+    let names: Vec<&str> = settable().map(|(property, _)| property.name()).collect();
+    let refusal = |name: &str| match properties.iter().any(|property| property.name() == name) {
+        true => "this is an output, so it cannot be set".into(),
+        false => format!("there is no such property; {}", suggest(name, &names)),
+    };
+    let strangers = inputs.keys().map(|name| &**name).filter(|name| !names.contains(name));
+    let mut problems: Vec<(&str, String)> = strangers.map(|name| (name, refusal(name))).collect();
     let mut checked = Vec::new();
-    for &Property { name, required, convert } in properties {
+    for (property, convert) in settable() {
+        let name = property.name();
         match through_marks(&inputs[name], convert) {
             Ok(value) if !value.is_null() => checked.push((name, value)),
-            Ok(_) if required => problems.push((name, "this property is required".into())),
+            Ok(_) if property.is_required() => problems.push((name, "this property is required".into())),
             Ok(_) => {}
             // The problem would name a key inside the secret.
             Err(_) if inputs[name].is_secret() && inputs[name].as_map().is_some() => {
@@ -38,7 +34,7 @@ pub(crate) fn check(inputs: &Map, properties: &[Property]) -> Result<Map> {
 }
 
 /// Converts a value, keeping its secrecy. Null and unknown pass as they are.
-pub(crate) fn through_marks(value: &Value, convert: fn(&Value) -> Converted) -> Converted {
+pub(crate) fn through_marks(value: &Value, convert: Convert) -> Converted {
     if value.is_null() || value.is_unknown() {
         return Ok(value.clone());
     }

@@ -9,14 +9,18 @@ use stepwright::{Map, Object, Path, Value, async_trait};
 use tokio::process::Command;
 
 use self::shell::MAX_STDOUT_BYTES;
-use crate::check::{self, Converted, Property, check};
+use crate::check::{self, check};
+use crate::property::{Converted, Property};
 
-const PROPERTIES: &[Property] = &[
-    Property { name: "create", required: true, convert: script },
-    Property { name: "update", required: false, convert: script },
-    Property { name: "delete", required: false, convert: script },
-    Property { name: "environment", required: false, convert: environment },
-    Property { name: "triggers", required: false, convert: |value| Ok(unless_empty(value.clone())) },
+pub(crate) const PROPERTIES: &[Property] = &[
+    Property::required("create", "string", script).about("The script that runs when the resource is made."),
+    Property::optional("update", "string", script)
+        .about("The script that runs when `create` or `environment` changes."),
+    Property::optional("delete", "string", script).about("The script that runs when the resource is deleted."),
+    Property::optional("environment", "map(string)", environment).about("Variables for every script."),
+    Property::optional("triggers", "any", |value| Ok(unless_empty(value.clone())))
+        .about("A change to it replaces the resource."),
+    Property::output("stdout", "string").about("What `create` or `update` last printed, less one final newline."),
 ];
 
 /// Tells `update` and `delete` what the last command printed.

@@ -9,10 +9,14 @@ use stepwright::provider::{
 };
 use stepwright::{Map, Object, Value, async_trait};
 
-use crate::check::{Property, check};
+use crate::check::check;
 use crate::place::{self, Place};
+use crate::property::Property;
 
-const PROPERTIES: &[Property] = &[Property { name: "path", required: true, convert: place::path }];
+pub(crate) const PROPERTIES: &[Property] = &[
+    Property::required("path", "string", place::path).about("Where it is, from the program's folder."),
+    Property::output(OWNED, "bool").about("Whether the stack made or imported the directory."),
+];
 
 /// The output that says whether the stack made or imported the directory, and so may delete it.
 const OWNED: &str = "owned";

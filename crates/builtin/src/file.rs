@@ -16,13 +16,18 @@ use stepwright::{Map, Object, Path, Value, async_trait};
 
 use self::disk::{Draft, MAX_CONTENT_BYTES};
 use self::mode::Mode;
-use crate::check::{self, Converted, Property, check};
+use crate::check::{self, check};
 use crate::place::{self, Place};
+use crate::property::{Converted, Property};
 
-const PROPERTIES: &[Property] = &[
-    Property { name: "path", required: true, convert: path },
-    Property { name: "content", required: true, convert: content },
-    Property { name: "mode", required: false, convert: |value| Mode::of(value).map(Value::from) },
+const PATH: Property = Property::required("path", "string", path).about("Where it is, from the program's folder.");
+
+pub(crate) const PROPERTIES: &[Property] = &[
+    PATH,
+    Property::required("content", "string", content).about("What it holds."),
+    Property::optional("mode", "string", |value| Mode::of(value).map(Value::from))
+        .about(r#""0644" by default, or "0600" if the content is secret."#),
+    Property::output("sha256", "string").about("The content's hash, in hex."),
 ];
 
 pub(crate) struct Files;
@@ -124,7 +129,7 @@ impl Provider for Files {
     }
 
     async fn import(&self, request: ImportRequest, call: &Call) -> Result<Option<Found>> {
-        let named = check(&Map::new().with("path", &request.id), &PROPERTIES[..1])?;
+        let named = check(&Map::new().with("path", &request.id), &[PATH])?;
         Place::visit(&request.id, call, move |place| {
             let Some(found) = place.occupant()? else { return Ok(None) };
             if !found.is_file() {

@@ -6,16 +6,20 @@
 //! - Files are touched only on blocking threads. Commands need a runtime with I/O and time enabled.
 //!
 //! ```
-//! use stepwright::provider::{Call, PlanRequest, Provider};
-//! use stepwright::{Map, Urn};
+//! use stepwright::{Engine, program, store::Memory};
 //! use stepwright_builtin::Builtin;
 //!
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let urn = Urn::new("dev", "demo", None, "builtin:File", "note")?;
-//! let inputs = Map::new().with("path", "note.txt").with("content", "abc");
-//! let planned = Builtin.plan(PlanRequest::new(urn, inputs), &Call::new(".", "")).await?;
-//! assert!(planned.state["sha256"].as_str().unwrap().starts_with("ba7816bf"));
+//! # let folder = tempfile::tempdir()?;
+//! # let folder = folder.path();
+//! let note = program(|cx| async move {
+//!     cx.resource("builtin:File", "note").set("path", "note.txt").set("content", "Hello").declare()?;
+//!     Ok(())
+//! });
+//! let engine = Engine::builder().store(Memory::new()).provider(Builtin::PACKAGE, Builtin).build()?;
+//! engine.stack("demo", "dev")?.in_folder(folder).up(&note).await?;
+//! assert_eq!(std::fs::read_to_string(folder.join("note.txt"))?, "Hello");
 //! # Ok(())
 //! # }
 //! ```
@@ -25,6 +29,7 @@ mod command;
 mod directory;
 mod file;
 mod place;
+mod property;
 
 use stepwright::provider::{
     Call, CreateRequest, DeleteRequest, Found, ImportRequest, PlanRequest, Planned, Provider, ProviderError,
@@ -32,25 +37,53 @@ use stepwright::provider::{
 };
 use stepwright::{Object, Urn, async_trait};
 
-/// The provider of `builtin:File`, `builtin:Directory` and `builtin:Command`. Register it as the
-/// package `builtin`.
+pub use crate::property::Property;
+
+/// The provider of `builtin:File`, `builtin:Directory` and `builtin:Command`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Builtin;
 
-const TYPES: [(&str, &dyn Provider); 3] = [
-    ("builtin:Command", &command::Commands),
-    ("builtin:Directory", &directory::Directories),
-    ("builtin:File", &file::Files),
+impl Builtin {
+    /// The package to register it as.
+    pub const PACKAGE: &str = "builtin";
+
+    /// The names of its types, sorted.
+    pub fn types() -> impl Iterator<Item = &'static str> {
+        TYPES.iter().map(|known| known.name)
+    }
+
+    /// A type's inputs, then its outputs; `None` if there is no such type.
+    ///
+    /// ```
+    /// let properties = stepwright_builtin::Builtin::properties("builtin:File").unwrap();
+    /// let required = properties.iter().filter(|it| it.is_required()).map(|it| it.name());
+    /// assert_eq!(Vec::from_iter(required), ["path", "content"]);
+    /// ```
+    pub fn properties(type_name: &str) -> Option<&'static [Property]> {
+        named(type_name).map(|known| known.properties)
+    }
+}
+
+struct Type {
+    name: &'static str,
+    properties: &'static [Property],
+    provider: &'static dyn Provider,
+}
+
+static TYPES: [Type; 3] = [
+    Type { name: "builtin:Command", properties: command::PROPERTIES, provider: &command::Commands },
+    Type { name: "builtin:Directory", properties: directory::PROPERTIES, provider: &directory::Directories },
+    Type { name: "builtin:File", properties: file::PROPERTIES, provider: &file::Files },
 ];
 
-fn named(type_name: &str) -> Option<&'static dyn Provider> {
-    TYPES.iter().find_map(|(name, provider)| (*name == type_name).then_some(*provider))
+fn named(type_name: &str) -> Option<&'static Type> {
+    TYPES.iter().find(|known| known.name == type_name)
 }
 
 fn serving(urn: &Urn) -> Result<&'static dyn Provider> {
     let type_name = urn.type_name();
-    named(type_name).ok_or_else(|| {
-        let advice = check::suggest(type_name, &TYPES.map(|(name, _)| name));
+    named(type_name).map(|known| known.provider).ok_or_else(|| {
+        let advice = check::suggest(type_name, &Vec::from_iter(Builtin::types()));
         ProviderError::failed(format_args!("there is no type {type_name:?}; {advice}"))
     })
 }
@@ -82,6 +115,6 @@ impl Provider for Builtin {
     }
 
     fn repeats_creates_safely(&self, type_name: &str) -> bool {
-        named(type_name).is_some_and(|provider| provider.repeats_creates_safely(type_name))
+        named(type_name).is_some_and(|known| known.provider.repeats_creates_safely(type_name))
     }
 }

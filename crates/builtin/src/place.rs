@@ -7,7 +7,8 @@ use std::{fmt, fs};
 use stepwright::provider::{Action, Call, PlanRequest, Planned, ProviderError, Result};
 use stepwright::{Map, Object, Value};
 
-use crate::check::{self, Converted};
+use crate::check;
+use crate::property::Converted;
 
 /// A path, with the links on the way to its last component followed.
 pub(crate) struct Place {

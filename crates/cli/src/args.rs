@@ -95,12 +95,15 @@ pub(crate) enum Command {
     /// Take an existing object into the stack, and print program text for it
     #[command(after_help = "Example:\n  stepwright import aws_s3_bucket logs my-logs-bucket")]
     Import(Import),
-    /// Print the dependencies between the stack's stored resources
+    /// Print the dependencies between the stored resources, or the program's if there are none
     #[command(after_help = "Example:\n  stepwright graph | dot -Tsvg > stack.svg")]
     Graph {
         /// The language to write
         #[arg(long, default_value = "dot")]
         format: GraphFormat,
+        /// Draw the program file, whatever is stored
+        #[arg(long)]
+        program: bool,
     },
     /// Keep configuration in Stepwright.STACK.yaml
     #[command(subcommand)]

@@ -3,6 +3,7 @@
 mod config;
 mod deploy;
 mod graph;
+mod history;
 mod import;
 mod inspect;
 mod install;
@@ -27,7 +28,7 @@ pub(crate) async fn run(session: &Session, command: Command) -> Result<Status> {
         Command::Output { name, showing } => output::run(session, name.as_deref(), showing).await?,
         Command::State(command) => state::run(session, command).await?,
         Command::Import(arguments) => import::run(session, &arguments).await?,
-        Command::Graph { format } => graph::run(session, format).await?,
+        Command::Graph { format, program } => graph::run(session, format, program).await?,
         Command::Config(command) => config::run(session, command).await?,
         Command::Stacks { json } => stacks::run(session, json).await?,
         Command::Install(arguments) => install::run(session, arguments).await?,

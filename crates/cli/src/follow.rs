@@ -2,13 +2,15 @@
 
 mod events;
 mod progress;
+mod recording;
+mod screen;
 mod trace;
 
 use std::collections::HashSet;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use stepwright::{Error, Event, Operation, Outcome, Plan, Report};
+use stepwright::{Error, Event, Operation, Outcome, Plan, Report, Severity};
 use stepwright_yaml::ProgramFile;
 use tokio::time::MissedTickBehavior;
 
@@ -18,7 +20,7 @@ use self::trace::TraceFile;
 use crate::failure::{Failure, Result};
 use crate::interrupts::Interrupts;
 use crate::render::note::Note;
-use crate::terminal::Paint;
+use crate::terminal::{self, Paint};
 
 const FRAME: Duration = Duration::from_millis(100);
 
@@ -31,12 +33,14 @@ pub(crate) struct Follower {
     trace: Option<TraceFile>,
     /// A run repeats its preview's warnings, and once is enough.
     told: HashSet<String>,
+    /// Errors that wait for the run's first step, or for the command's end.
+    held: Option<String>,
 }
 
 impl Follower {
     pub(crate) fn new(interrupts: &Interrupts) -> Follower {
-        let (file, events, trace, told) = Default::default();
-        Follower { interrupts: interrupts.clone(), began: Instant::now(), file, events, trace, told }
+        let (file, events, trace, told, held) = Default::default();
+        Follower { interrupts: interrupts.clone(), began: Instant::now(), file, events, trace, told, held }
     }
 
     /// Makes the files at once, so that a wrong path is found before anything changes.
@@ -44,6 +48,15 @@ impl Follower {
         self.events = events.map(EventFile::create).transpose()?;
         self.trace = trace.map(TraceFile::create).transpose()?;
         Ok(())
+    }
+
+    /// For a run that may be tried again, so that errors before its first step may turn out not to count.
+    pub(crate) fn hold_early_errors(&mut self) {
+        self.held = Some(String::new());
+    }
+
+    pub(crate) fn drop_held_errors(&mut self) {
+        self.held = None;
     }
 
     pub(crate) async fn preview(&mut self, operation: Operation<Plan>) -> std::result::Result<Plan, Error> {
@@ -102,9 +115,8 @@ impl Follower {
         let outcome = run.await;
         interrupts.direct_to(None);
         progress.finish();
-        if let Some((trace, report)) =
-            self.trace.as_mut().zip(outcome.as_ref().map_or_else(Error::report, |it| Some(report_of(it))))
-        {
+        let report = outcome.as_ref().map_or_else(Error::report, |it| Some(report_of(it)));
+        if let Some((trace, report)) = self.trace.as_mut().zip(report) {
             trace.add(phase, offset, &report.timing);
         }
         outcome
@@ -114,12 +126,18 @@ impl Follower {
         if let Some(file) = &mut self.events {
             file.write(phase, self.began.elapsed(), &event, self.file.as_ref());
         }
+        if matches!(event, Event::StepStarted { .. } | Event::StepFinished(_)) {
+            progress.say(&self.held.take().unwrap_or_default());
+        }
         match event {
             Event::StepStarted { op, urn, .. } if !urn.is_provider() => progress.started(op, urn),
             Event::StepFinished(step) if !step.urn().is_provider() => progress.finished(&step),
             Event::Diagnostic(diagnostic) => {
+                let held = self.held.as_mut().filter(|_| diagnostic.severity == Severity::Error);
                 let text = Note::located(diagnostic, self.file.as_ref()).render(Paint::stderr());
-                if self.told.insert(text.clone()) {
+                if let Some(held) = held {
+                    *held += &text;
+                } else if self.told.insert(text.clone()) {
                     progress.say(&text);
                 }
             }
@@ -129,6 +147,7 @@ impl Follower {
 
     /// Completes the files. One that could not be written has cut no run short, and fails only now.
     pub(crate) fn finish(&mut self) -> Result {
+        terminal::tell(&self.held.take().unwrap_or_default());
         let events = self.events.take().map_or(Ok(()), EventFile::finish);
         self.trace.take().map_or(Ok(()), TraceFile::finish).and(events)
     }

@@ -12,7 +12,7 @@ use crate::args::StateFormat;
 use crate::failure::{Context, Failure, Result};
 use crate::project::pulumi_passphrase;
 use crate::render::note::Note;
-use crate::session::read_file;
+use crate::session::read_json;
 
 pub(crate) async fn export(stack: &Stack, format: StateFormat, show_secrets: bool) -> Result<String> {
     match format {
@@ -41,7 +41,7 @@ pub(crate) async fn export(stack: &Stack, format: StateFormat, show_secrets: boo
 
 /// The operation that takes a file in.
 pub(crate) fn import(stack: &Stack, path: &Path, overwrite: bool) -> Result<Operation<Report>> {
-    let (text, cannot) = (read_file(path)?, format!("cannot import {}", path.display()));
+    let (text, cannot) = (read_json(path)?, format!("cannot import {}", path.display()));
     match format_of(&text).context(&cannot)? {
         StateFormat::Stepwright => Ok(stack.restore(text, overwrite)),
         StateFormat::Terraform => {

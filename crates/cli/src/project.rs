@@ -12,13 +12,13 @@ use stepwright_yaml::ProgramFile;
 use crate::failure::{Failure, Result};
 use crate::session::{Session, variable};
 
-pub(crate) const BUILTIN: &str = "builtin";
-
 /// A folder's program, of which only the name has been read. The rest may be wrong.
 pub(crate) struct Project {
     pub name: String,
     path: PathBuf,
     runtime: Option<String>,
+    /// `--parallel`, which an SDK is told of.
+    pub parallel: Option<usize>,
 }
 
 /// A program that is ready to run.
@@ -35,8 +35,8 @@ impl Project {
                 .advise("write one, or name the program's folder with `-C DIR`")
         })?;
         let path = path.strip_prefix(".").unwrap_or(&path).to_owned();
-        let project = ProgramFile::project_of(&path)?;
-        Ok(Project { name: project.name, path, runtime: project.runtime })
+        let project = stepwright_yaml::Project::load(&path)?;
+        Ok(Project { name: project.name, path, runtime: project.runtime, parallel: None })
     }
 
     /// The program file; `None` for a program in another language.
@@ -60,12 +60,13 @@ impl Project {
         }
         let project = config.iter().fold(self.sdk()?, |project, (key, value)| project.config(key, value));
         let project = pulumi_passphrase()?.into_iter().fold(project, stepwright_pulumi::Project::passphrase);
+        let project = self.parallel.into_iter().fold(project, stepwright_pulumi::Project::parallel);
         Ok(Loaded { program: project.program(), file: None })
     }
 }
 
 pub(crate) fn with_providers(engine: EngineBuilder, session: &Session) -> EngineBuilder {
-    engine.provider(BUILTIN, Builtin).plugins(Pulumi::new(terraform(session)).usual_dir())
+    engine.provider(Builtin::PACKAGE, Builtin).plugins(Pulumi::new(terraform(session)).usual_dir())
 }
 
 /// What opens the secrets in Pulumi's own files.

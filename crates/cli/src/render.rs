@@ -4,10 +4,12 @@ pub(crate) mod diff;
 pub(crate) mod note;
 pub(crate) mod preview;
 pub(crate) mod summary;
+pub(crate) mod timing;
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use console::{Alignment, measure_text_width, pad_str};
+use jiff::Timestamp;
 use stepwright::{Op, Urn};
 
 use crate::terminal::{BOLD, DIM, Paint, harmless, style_of};
@@ -52,4 +54,8 @@ pub(crate) fn table<const N: usize>(
         format!("{}\n", cells.collect::<Vec<_>>().join("  ").trim_end())
     };
     rows.iter().map(line).collect()
+}
+
+pub(crate) fn moment(time: SystemTime) -> String {
+    Timestamp::try_from(time).map(|time| format!("{time:.0}")).unwrap_or_default()
 }

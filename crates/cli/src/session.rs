@@ -115,7 +115,12 @@ pub(crate) fn variable(name: &str) -> Result<Option<String>> {
 }
 
 pub(crate) fn read_file(path: &Path) -> Result<String> {
-    let text = std::fs::read_to_string(path).context(format_args!("cannot read {}", path.display()))?;
+    std::fs::read_to_string(path).context(format_args!("cannot read {}", path.display()))
+}
+
+/// JSON has no byte order mark, and some editors add one.
+pub(crate) fn read_json(path: &Path) -> Result<String> {
+    let text = read_file(path)?;
     Ok(text.strip_prefix('\u{feff}').map(Into::into).unwrap_or(text))
 }
 

@@ -218,14 +218,24 @@ impl<'a> Evaluator<'a> {
                 Term::pending(urn.into())
             }
             _ if !path.segments().is_empty() => part(path),
-            role => {
-                let id = if role.needs_provider() { part(Path::key("id")) } else { Term::pending(Value::Null.into()) };
-                self.combine(span, vec![id], Numerals::AsText, move |id| {
-                    let fields = Map::new().with("urn", &urn).with("id", &id[0]);
-                    Ok(Value::tagged(Tag::Resource, fields.filtered(|_, value| !value.is_null())))
+            // A Terraform type's id is its attribute `id`, and some have none.
+            role if role.needs_provider() && !declared.type_name.contains(':') => {
+                self.reference(span, urn, part(Path::default()), |outputs| match outputs.as_map() {
+                    Some(outputs) => outputs["id"].clone(),
+                    None => Value::Unknown,
                 })
             }
+            role if role.needs_provider() => self.reference(span, urn, part(Path::key("id")), Value::clone),
+            _ => self.reference(span, urn, Term::pending(Value::Null.into()), Value::clone),
         }
+    }
+
+    /// A resource as a value: its URN, and the id that `id_in` finds in `source` unless that is null.
+    fn reference(&mut self, span: Span, urn: Value, source: Term, id_in: fn(&Value) -> Value) -> Term {
+        self.combine(span, vec![source], Numerals::AsText, move |values| {
+            let fields = Map::new().with("urn", &urn).with("id", id_in(&values[0]));
+            Ok(Value::tagged(Tag::Resource, fields.filtered(|_, value| !value.is_null())))
+        })
     }
 
     fn combine(&mut self, span: Span, inputs: Vec<Term>, numerals: Numerals, compute: impl term::Compute) -> Term {

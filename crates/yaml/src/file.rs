@@ -14,7 +14,7 @@ use crate::evaluate::Evaluator;
 use crate::outline::{Field, Item, Outline};
 use crate::problem::Faults;
 use crate::source::{Source, Span};
-use crate::{LoadError, Problem, Project, order, tree};
+use crate::{LoadError, Problem, Vertex, graph, order, tree};
 
 const FILE_NAMES: [&str; 4] = ["Stepwright.yaml", "Stepwright.yml", "Pulumi.yaml", "Pulumi.yml"];
 
@@ -41,18 +41,13 @@ struct Loaded {
 
 impl ProgramFile {
     /// The program file in a folder: `Stepwright.yaml`, else `Pulumi.yaml`, each also as `.yml`.
-    pub fn find(folder: &Path) -> Option<PathBuf> {
-        FILE_NAMES.iter().map(|name| folder.join(name)).find(|path| path.is_file())
-    }
-
-    /// Reads a file's `name` and `runtime`, whatever is wrong with the rest of it.
-    pub fn project_of(path: &Path) -> Result<Project, LoadError> {
-        Project::load(path)
+    pub fn find(folder: impl AsRef<Path>) -> Option<PathBuf> {
+        FILE_NAMES.iter().map(|name| folder.as_ref().join(name)).find(|path| path.is_file())
     }
 
     /// Reads and checks a file.
-    pub fn load(path: &Path) -> Result<ProgramFile, LoadError> {
-        let source = Source::read(path).and_then(|(bytes, name)| Source::decode(&bytes, &name))?;
+    pub fn load(path: impl AsRef<Path>) -> Result<ProgramFile, LoadError> {
+        let source = Source::read(path.as_ref()).and_then(|(bytes, name)| Source::decode(&bytes, &name))?;
         ProgramFile::check(source)
     }
 
@@ -62,7 +57,7 @@ impl ProgramFile {
     }
 
     fn check(mut source: Source) -> Result<ProgramFile, LoadError> {
-        let (root, mut faults) = tree::parse(&mut source)?;
+        let (root, mut faults) = tree::parse_typed(&mut source)?;
         let outline = Outline::read(&root, &mut faults);
         let config_span = root.entry("config").or(root.entry("name")).map_or(Span::START, |entry| entry.span);
         drop(root);
@@ -87,6 +82,17 @@ impl ProgramFile {
             package
         };
         outline.packages().into_iter().map(package).collect()
+    }
+
+    /// The resources that the file declares, in its order and less providers, with what each needs.
+    ///
+    /// ```
+    /// let text = "name: demo\nresources: {a: {type: x_y, properties: {of: '${b.id}'}}, b: {type: x_y}}";
+    /// let graph = stepwright_yaml::ProgramFile::parse(text, "demo.yaml").unwrap().graph();
+    /// assert_eq!(graph[graph[0].dependencies[0]].name, "b");
+    /// ```
+    pub fn graph(&self) -> Vec<Vertex> {
+        graph::of(&self.0.outline)
     }
 
     /// Whether the file declares this config key secret.

@@ -30,6 +30,7 @@
 mod config;
 mod evaluate;
 mod file;
+mod graph;
 mod limits;
 mod order;
 mod outline;
@@ -37,15 +38,18 @@ mod problem;
 mod project;
 mod scalar;
 mod source;
+mod stack_file;
 mod template;
 mod tree;
 mod values;
 mod words;
 
 pub use file::ProgramFile;
+pub use graph::Vertex;
 pub use problem::{LoadError, Problem};
 pub use project::Project;
-pub use values::{parse_values, resource_text, values_text};
+pub use stack_file::StackFile;
+pub use values::{parse_values, resource_text};
 
 /// A JSON Schema of the program file, for editors.
 pub const JSON_SCHEMA: &str = include_str!("../program.schema.json");

@@ -102,7 +102,8 @@ impl fmt::Display for Problem {
 
 /// Whether a terminal would obey it, or reorder text by it.
 pub(crate) fn is_control(c: char) -> bool {
-    (c.is_control() && c != '\t') || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    (c.is_control() && c != '\t')
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 fn as_text(text: &str) -> String {

@@ -20,8 +20,9 @@ pub struct Project {
 }
 
 impl Project {
-    pub(crate) fn load(path: &Path) -> Result<Project, LoadError> {
-        let (bytes, name) = Source::read(path)?;
+    /// Reads a file's `name` and `runtime`, whatever is wrong with the rest of it.
+    pub fn load(path: impl AsRef<Path>) -> Result<Project, LoadError> {
+        let (bytes, name) = Source::read(path.as_ref())?;
         Source::decode(&bytes, &name).and_then(Project::parse).or_else(|error| {
             let heading = heading(&String::from_utf8_lossy(&bytes));
             Source::new(&heading, &name).and_then(Project::parse).map_err(|_| error)
@@ -32,6 +33,10 @@ impl Project {
         let (root, _elsewhere) = tree::parse(&mut source)?;
         let mut faults = Faults::default();
         let project = Project::read(&root, &mut faults);
+        if !faults.is_empty() {
+            // A slip would be the cause.
+            tree::parse_typed(&mut source)?;
+        }
         faults.finish(&source).map(|()| project)
     }
 

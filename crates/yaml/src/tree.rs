@@ -2,6 +2,7 @@
 
 mod build;
 mod secrets;
+mod slips;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -55,6 +56,14 @@ pub(crate) fn parse(source: &mut Source) -> Result<(Node, Faults), LoadError> {
     let (root, faults) = build::document(source).map_err(|(span, message)| source.error(span, &message))?;
     source.hide(secrets::lines(&root));
     Ok((root, faults))
+}
+
+/// Like [`parse`], for a file that a person wrote. A slip stops it, since all else would follow from that.
+pub(crate) fn parse_typed(source: &mut Source) -> Result<(Node, Faults), LoadError> {
+    let (root, faults) = parse(source)?;
+    let mut slips = Faults::default();
+    slips::check(&root, &mut slips);
+    slips.finish(source).map(|()| (root, faults))
 }
 
 impl Entry {
@@ -136,7 +145,9 @@ impl Node {
     /// The entries of what must be a map, or empty.
     pub(crate) fn map(&self, faults: &mut Faults) -> &[Entry] {
         if !self.is_null() && !matches!(self.shape, Shape::Map(_)) {
-            faults.add(self.span, format!("expected a map, found {}", self.kind()));
+            let lacks_space = matches!(&self.shape, Shape::Scalar(text, Style::Plain) if text.contains([':', '：']));
+            let advice = if lacks_space { "; a key ends with `:` and a space" } else { "" };
+            faults.add(self.span, format!("expected a map, found {}{advice}", self.kind()));
         }
         self.entries()
     }

@@ -18,7 +18,7 @@ const MAX_BARE_KEY: usize = 1000;
 ///
 /// ```
 /// let values = stepwright_yaml::parse_values("mode: 0644\nsize: 3", "dev.yaml").unwrap();
-/// assert_eq!(stepwright_yaml::values_text(&values), "mode: \"0644\"\nsize: 3\n");
+/// assert_eq!(values, stepwright::Map::new().with("mode", "0644").with("size", 3));
 /// ```
 pub fn parse_values(text: &str, file_name: &str) -> Result<Map, LoadError> {
     let mut source = Source::new(text, file_name)?;
@@ -28,7 +28,7 @@ pub fn parse_values(text: &str, file_name: &str) -> Result<Map, LoadError> {
 }
 
 /// The text that [`parse_values`] reads back as this map. A secret is written `"[secret]"`, so seal it first.
-pub fn values_text(values: &Map) -> String {
+pub(crate) fn values_text(values: &Map) -> String {
     let mut writer = Writer { text: String::new(), secrets: None };
     writer.entries(values, 0, "");
     writer.text
@@ -36,6 +36,11 @@ pub fn values_text(values: &Map) -> String {
 
 /// Program text for a resource with these inputs. Each secret among them is left out, for a
 /// reference to a config entry that the text declares.
+///
+/// ```
+/// let text = stepwright_yaml::resource_text("site", "builtin:Directory", &[("path", "out")].into());
+/// assert_eq!(text, "resources:\n  site:\n    type: builtin:Directory\n    properties:\n      path: out\n");
+/// ```
 pub fn resource_text(name: &str, type_name: &str, inputs: &Map) -> String {
     let mut writer = Writer { text: "resources:\n".into(), secrets: Some(BTreeMap::new()) };
     writer.key(name, 1);

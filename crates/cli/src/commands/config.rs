@@ -15,7 +15,7 @@ pub(super) async fn run(session: &Session, command: Config) -> Result {
     let stack = session.stack().await?;
     let mut file = ConfigFile::read(&stack)?;
     if let Config::Get { key, .. } | Config::Remove { key } = &command
-        && !file.values.contains(key)
+        && !file.has(key)
     {
         let failure = Failure::new(format_args!("{} has no key {key}", file.path.display()));
         return Err(failure.advise("`stepwright config list` shows what it has"));
@@ -26,7 +26,7 @@ pub(super) async fn run(session: &Session, command: Config) -> Result {
         Config::Get { key, showing } if showing.show_secrets => print_one(&file.open(&stack, &key).await?, showing),
         Config::Get { key, showing } => print_one(&file.without_secrets()[&key], showing),
         Config::Remove { key } => {
-            file.values = file.values.without(&key);
+            file.remove(&key)?;
             file.save()
         }
         Config::Set { key, value, secret } => {

@@ -13,8 +13,8 @@ use crate::json::{self, Document};
 use crate::project::Loaded;
 use crate::render::diff::Page;
 use crate::render::note::Note;
-use crate::render::{preview, summary};
-use crate::session::{Session, cannot_write, read_file};
+use crate::render::{preview, summary, timing};
+use crate::session::{Session, cannot_write, read_json};
 use crate::terminal::{self, Paint};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -78,7 +78,8 @@ async fn deploy<T>(
     let (mut follower, mut latest) = (Follower::new(&session.interrupts), None);
     let attempt = async {
         follower.record(shared.events.as_deref(), shared.trace.as_deref())?;
-        let project = session.project()?;
+        let mut project = session.project()?;
+        project.parallel = Some(shared.parallel.get());
         let engine = session.engine(|usual| usual.parallel(shared.parallel.get())).await?;
         let stack = session.stack_in(&engine, &project)?;
         session.check_project_is_not_renamed(&stack).await?;
@@ -119,6 +120,12 @@ impl Ended {
             Ended::Applied(report) => Some(report),
             Ended::Failed(error) => error.report(),
         }
+    }
+
+    /// Whether its plan was stale before any step. One that a step departs from is no reason to try again.
+    fn was_overtaken(&self) -> bool {
+        matches!(self, Ended::Failed(error) if error.kind() == ErrorKind::StalePlan)
+            && self.report().is_none_or(|report| report.steps.is_empty())
     }
 }
 
@@ -181,17 +188,19 @@ impl Deployment<'_> {
         let began = Instant::now();
         loop {
             let plan = self.preview().await?;
+            self.follower.hold_early_errors();
             let outcome = self.apply(Some(plan), yes).await;
-            let is_stale = matches!(self.latest, Some(Ended::Failed(error)) if error.kind() == ErrorKind::StalePlan);
-            if !is_stale || began.elapsed() >= self.session.globals.lock_timeout {
+            let was_overtaken = self.latest.as_ref().is_some_and(Ended::was_overtaken);
+            if !was_overtaken || began.elapsed() >= self.session.globals.lock_timeout {
                 return outcome;
             }
+            self.follower.drop_held_errors();
             Note::new(Severity::Info, "another run came first, so this one previews again").tell();
         }
     }
 
     async fn saved_plan(&mut self, path: &Path, show: bool) -> Result<Plan> {
-        let loaded = self.stack.load_plan(&read_file(path)?).await;
+        let loaded = self.stack.load_plan(&read_json(path)?).await;
         let plan = loaded.map_err(|error| Failure::from(error).advise(format_args!("that is {}", path.display())))?;
         if show {
             self.show(plan.report())?;
@@ -241,7 +250,7 @@ impl Deployment<'_> {
         }
         let report = outcome.map_err(|error| self.fail(error))?;
         if matches!(self.goal, Goal::Up { .. }) && !is_idle {
-            terminal::tell(&summary::timing(&report.timing, parallel));
+            terminal::tell(&timing::account(&report, parallel));
         }
         *self.latest = Some(Ended::Applied(Box::new(report)));
         Ok(())

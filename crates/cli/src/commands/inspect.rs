@@ -1,19 +1,16 @@
-//! `state list`, `show`, `check` and `history`, which take no lock and change nothing.
+//! `state list`, `show` and `check`, which take no lock and change nothing.
 
-use std::time::SystemTime;
-
-use jiff::Timestamp;
 use serde::Serialize;
 use stepwright::model::{Entry, Key, Kind, Status};
-use stepwright::{Map, PastRun, Severity, Snapshot, Stack, Value};
+use stepwright::{Map, Severity, Snapshot, Stack, Value};
 
 use super::output::{shown, snapshot};
 use crate::args::Showing;
 use crate::failure::{Context, Failure, Result};
-use crate::json::{self, Exact, Named, OpJson};
+use crate::json::{self, Exact, Named};
 use crate::render::diff::{KEPT, Page, inline};
 use crate::render::note::Note;
-use crate::render::{counted, headline, table, time};
+use crate::render::{counted, moment, table};
 use crate::terminal::{self, BOLD, Paint, harmless};
 
 #[derive(Serialize)]
@@ -35,6 +32,27 @@ impl Listed<'_> {
         };
         let pending = entry.pending.map(|pending| pending.intent.name());
         Listed { named: Named::of(&entry.urn), id: Exact(id_of(entry)), pending, status }
+    }
+}
+
+#[derive(Serialize)]
+struct Shown<'a> {
+    #[serde(flatten)]
+    listed: Listed<'a>,
+    inputs: Exact,
+    outputs: Exact,
+    dependencies: Vec<&'a str>,
+}
+
+impl<'a> Shown<'a> {
+    fn of(entry: &'a Entry, snapshot: &'a Snapshot, showing: Showing) -> Shown<'a> {
+        let urn_of = |key: &Key| Some(snapshot.get(*key)?.urn.as_str());
+        Shown {
+            listed: Listed { id: Exact(shown(id_of(entry), showing)), ..Listed::of(entry) },
+            inputs: Exact(shown(entry.inputs.clone(), showing)),
+            outputs: Exact(shown(entry.object.outputs.clone(), showing)),
+            dependencies: entry.edges.dependencies.iter().filter_map(urn_of).collect(),
+        }
     }
 }
 
@@ -101,26 +119,7 @@ pub(super) async fn show(stack: &Stack, name: &str, showing: Showing) -> Result 
         return Err(failure.advise("`stepwright state list` shows what it has"));
     }
     if showing.json {
-        #[derive(Serialize)]
-        struct Shown<'a> {
-            #[serde(flatten)]
-            listed: Listed<'a>,
-            inputs: Exact,
-            outputs: Exact,
-            dependencies: Vec<&'a str>,
-        }
-        let described = entries.iter().map(|entry| Shown {
-            listed: Listed { id: Exact(shown(id_of(entry), showing)), ..Listed::of(entry) },
-            inputs: Exact(shown(entry.inputs.clone(), showing)),
-            outputs: Exact(shown(entry.object.outputs.clone(), showing)),
-            dependencies: entry
-                .edges
-                .dependencies
-                .iter()
-                .filter_map(|key| Some(snapshot.get(*key)?.urn.as_str()))
-                .collect(),
-        });
-        return json::print(&described.collect::<Vec<_>>());
+        return json::print(&Vec::from_iter(entries.iter().map(|entry| Shown::of(entry, &snapshot, showing))));
     }
     let mut page = Page::new(Paint::stdout());
     for (entry, remarks) in remarked(&entries) {
@@ -158,71 +157,4 @@ pub(super) async fn check(stack: &Stack) -> Result {
     }
     let name = stack.to_string();
     terminal::print(&format!("The state of {} is whole: {}.\n", harmless(&name), counted(entries.len(), "resource")))
-}
-
-pub(super) async fn history(stack: &Stack, json: bool) -> Result {
-    let mut runs = stack.history().await?;
-    runs.iter_mut().for_each(|run| run.changes.retain(|change| !change.urn.is_provider()));
-    if json {
-        return json::print(&runs.iter().map(RunJson::of).collect::<Vec<_>>());
-    }
-    let mut page = Page::new(Paint::stdout());
-    for run in &runs {
-        let took = run.ended.map(|ended| time(ended.duration_since(run.started).unwrap_or_default()));
-        let took = took.unwrap_or_else(|| "under way, or killed".into());
-        let title = page.paint.with(BOLD, format!("#{} {}", run.number, harmless(&run.command)));
-        page.push(format_args!("{title} by {} at {}, {took}", harmless(&run.actor), moment(run.started)));
-        run.note.iter().for_each(|note| page.line(1, KEPT, note));
-        for change in &run.changes {
-            let properties = if change.properties.is_empty() {
-                String::new()
-            } else {
-                format!(": {}", change.properties.join(", "))
-            };
-            let headline = headline(page.paint, change.op, &change.urn);
-            page.push(format_args!(" {headline} {}{}", change.op.past_tense(), harmless(&properties)));
-        }
-        run.error.iter().for_each(|error| page.line(1, KEPT, &format!("failed: {error}")));
-    }
-    terminal::print(&page.text)
-}
-
-#[derive(Serialize)]
-struct RunJson<'a> {
-    number: u32,
-    command: &'a str,
-    actor: &'a str,
-    started: String,
-    ended: Option<String>,
-    error: Option<&'a str>,
-    note: Option<&'a str>,
-    changes: Vec<ChangeJson<'a>>,
-}
-
-#[derive(Serialize)]
-struct ChangeJson<'a> {
-    #[serde(flatten)]
-    op: OpJson<'a>,
-    properties: &'a [String],
-}
-
-impl RunJson<'_> {
-    fn of(run: &PastRun) -> RunJson<'_> {
-        let changes =
-            run.changes.iter().map(|it| ChangeJson { op: OpJson::of(it.op, &it.urn), properties: &it.properties });
-        RunJson {
-            number: run.number,
-            command: &run.command,
-            actor: &run.actor,
-            started: moment(run.started),
-            ended: run.ended.map(moment),
-            error: run.error.as_deref(),
-            note: run.note.as_deref(),
-            changes: changes.collect(),
-        }
-    }
-}
-
-fn moment(time: SystemTime) -> String {
-    Timestamp::try_from(time).map(|time| format!("{time:.0}")).unwrap_or_default()
 }

@@ -5,18 +5,19 @@ use std::sync::{Mutex, PoisonError};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use stepwright::Severity;
+use stepwright_builtin::Builtin;
 use stepwright_terraform::install::{Installer, Progress, Stage, Trust};
 
 use crate::args::Install;
 use crate::failure::{Context, Failure, Result};
-use crate::project::{BUILTIN, plugin_cache};
+use crate::project::plugin_cache;
 use crate::render::note::Note;
 use crate::session::Session;
 use crate::terminal::{self, harmless};
 
 pub(super) async fn run(session: &Session, Install { upgrade, mirror, registry }: Install) -> Result {
     let mut packages = session.project()?.packages(&session.folder)?;
-    packages.retain(|package| package.name != BUILTIN);
+    packages.retain(|package| package.name != Builtin::PACKAGE);
     if packages.is_empty() {
         Note::new(Severity::Info, "the program file names no provider that needs installing").tell();
         return Ok(());

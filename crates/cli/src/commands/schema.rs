@@ -2,53 +2,21 @@
 
 use stepwright::model::package_of;
 use stepwright::provider::{Package, Plugins};
+use stepwright_builtin::Builtin;
 use stepwright_terraform::schema::{Block, Form, Property, Type};
 
 use crate::args::Schema;
 use crate::failure::{Context, Failure, Result};
-use crate::project::{self, BUILTIN};
+use crate::project;
 use crate::render::diff::{ASIDE, KEPT, Page};
 use crate::session::Session;
 use crate::terminal::{self, BOLD, Paint, harmless};
-
-/// A property's name, its type and flags, and what it is for.
-type Described = (&'static str, &'static str, &'static str);
-
-const BUILTIN_TYPES: [(&str, &[Described]); 3] = [
-    (
-        "builtin:Command",
-        &[
-            ("create", "string, required", "The script that runs when the resource is made."),
-            ("delete", "string, optional", "The script that runs when it is deleted."),
-            ("environment", "map(string), optional", "Variables for every script."),
-            ("stdout", "string, output", "What `create` or `update` last printed, less one final newline."),
-            ("triggers", "any, optional", "A change to it replaces the resource."),
-            ("update", "string, optional", "The script that runs when `create` or `environment` changes."),
-        ],
-    ),
-    (
-        "builtin:Directory",
-        &[
-            ("owned", "bool, output", "Whether the stack made or imported the directory."),
-            ("path", "string, required", "Where it is, from the program's folder."),
-        ],
-    ),
-    (
-        "builtin:File",
-        &[
-            ("content", "string, required", "What it holds."),
-            ("mode", "string, optional", "\"0644\" by default, or \"0600\" if the content is secret."),
-            ("path", "string, required", "Where it is, from the program's folder."),
-            ("sha256", "string, output", "The content's hash, in hex."),
-        ],
-    ),
-];
 
 pub(super) async fn run(session: &Session, arguments: &Schema) -> Result {
     let Some(name) = &arguments.type_name else { return terminal::print(stepwright_yaml::JSON_SCHEMA) };
     let mut page = Page::new(Paint::stdout());
     page.push(page.paint.with(BOLD, harmless(name)));
-    if package_of(name) == BUILTIN {
+    if package_of(name) == Builtin::PACKAGE {
         builtin(&mut page, name)?;
     } else {
         terraform(&mut page, session, name, arguments.data).await?;
@@ -57,11 +25,19 @@ pub(super) async fn run(session: &Session, arguments: &Schema) -> Result {
 }
 
 fn builtin(page: &mut Page, name: &str) -> Result {
-    let names = BUILTIN_TYPES.map(|(name, _)| name);
-    match BUILTIN_TYPES.iter().find(|(known, _)| *known == name) {
-        Some((_, properties)) => properties.iter().for_each(|(name, facts, about)| entry(page, 0, name, facts, about)),
-        None if name == BUILTIN => names.iter().for_each(|name| page.line(0, KEPT, name)),
-        None => return Err(Failure::new(format_args!("there is no type {name}; there are {}", names.join(", ")))),
+    if name == Builtin::PACKAGE {
+        Builtin::types().for_each(|name| page.line(0, KEPT, name));
+        return Ok(());
+    }
+    let known = || Vec::from_iter(Builtin::types()).join(", ");
+    let unknown = || Failure::new(format_args!("there is no type {name}; there are {}", known()));
+    for property in Builtin::properties(name).ok_or_else(unknown)? {
+        let role = match property.is_required() {
+            true => "required",
+            false if property.is_output() => "output",
+            false => "optional",
+        };
+        entry(page, 0, property.name(), &format!("{}, {role}", property.type_name()), property.description());
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use stepwright::keys::Passphrase;
 use stepwright::{Severity, Stack};
 
-use super::{inspect, program};
+use super::{history, inspect, program};
 use crate::args::State;
 use crate::config::ConfigFile;
 use crate::failure::{Failure, Result};
@@ -18,7 +18,7 @@ pub(super) async fn run(session: &Session, command: State) -> Result {
         State::List { json } => return inspect::list(&stack, json).await,
         State::Show { name, showing } => return inspect::show(&stack, &name, showing).await,
         State::Check => return inspect::check(&stack).await,
-        State::History { json } => return inspect::history(&stack, json).await,
+        State::History { json } => return history::run(&stack, json).await,
         State::Rekey => return rekey(session, &stack).await,
         State::Export { format, show_secrets } => {
             return terminal::print(&format!("{}\n", formats::export(&stack, format, show_secrets).await?.trim_end()));

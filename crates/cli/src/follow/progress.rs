@@ -5,10 +5,9 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
-use console::{Term, truncate_str};
-use indicatif::{ProgressBar, ProgressStyle};
 use stepwright::{Op, Plan, Step, StepStatus, Urn};
 
+use super::screen::Screen;
 use crate::render::{headline, time};
 use crate::terminal::{self, BOLD, DIM, Paint, RED, YELLOW};
 
@@ -21,7 +20,7 @@ const QUIET: Duration = Duration::from_millis(250);
 pub(super) struct Progress {
     is_preview: bool,
     paint: Paint,
-    live: Option<ProgressBar>,
+    live: Option<Screen>,
     began: Instant,
     /// Lines that the next frame prints for good.
     lines: String,
@@ -79,8 +78,7 @@ impl Progress {
     }
 
     pub(super) fn of_run(expected: Option<(&Plan, usize)>) -> Progress {
-        let style = ProgressStyle::with_template("{msg}").expect("the template is valid");
-        let live = Some(ProgressBar::no_length().with_style(style)).filter(|bar| !bar.is_hidden());
+        let live = Screen::of_stderr();
         let forecast = expected.filter(|_| live.is_some()).map(Forecast::new);
         let (is_preview, lines, running, started, done, failed) = Default::default();
         let (paint, began) = (Paint::stderr(), Instant::now());
@@ -127,33 +125,30 @@ impl Progress {
     }
 
     pub(super) fn draw(&mut self) {
+        let is_due = self.live.is_some() && self.began.elapsed() > QUIET;
+        self.show(&if is_due { self.frame() } else { Vec::new() });
+    }
+
+    pub(super) fn finish(mut self) {
+        self.show(&[]);
+    }
+
+    fn show(&mut self, frame: &[String]) {
         let lines = std::mem::take(&mut self.lines);
-        let Some(bar) = &self.live else { return terminal::tell(&lines) };
-        if self.began.elapsed() > QUIET {
-            bar.set_message(self.frame());
-        }
-        if !lines.is_empty() {
-            bar.suspend(|| terminal::tell(&lines));
+        match &mut self.live {
+            Some(screen) => screen.draw(&lines, frame),
+            None => terminal::tell(&lines),
         }
     }
 
-    pub(super) fn finish(self) {
-        self.live.iter().for_each(ProgressBar::finish_and_clear);
-        terminal::tell(&self.lines);
-    }
-
-    fn frame(&self) -> String {
-        let (rows, columns) = Term::stderr().size();
-        let shown = RUNNING_SHOWN.min(usize::from(rows).saturating_sub(3));
-        let running =
-            self.running.iter().take(shown).map(|((since, urn), op)| {
-                format!(" {:>6} {}", seconds(since.elapsed()), headline(self.paint, *op, urn))
-            });
+    fn frame(&self) -> Vec<String> {
+        let shown = RUNNING_SHOWN.min(Screen::rows().saturating_sub(3));
+        let line = |((since, urn), op): (&(Instant, Urn), &Op)| {
+            format!(" {:>6} {}", seconds(since.elapsed()), headline(self.paint, *op, urn))
+        };
         let hidden = self.running.len().saturating_sub(shown);
         let more = (hidden > 0).then(|| self.paint.with(DIM, format!("        and {hidden} more")).to_string());
-        let lines = running.chain(more).chain([self.status()]);
-        let fitted = lines.map(|line| truncate_str(&line, usize::from(columns).saturating_sub(1), "…").into_owned());
-        fitted.collect::<Vec<_>>().join("\n")
+        self.running.iter().take(shown).map(line).chain(more).chain([self.status()]).collect()
     }
 
     fn status(&self) -> String {
@@ -163,17 +158,12 @@ impl Progress {
             _ => format!("{} done", self.done),
         }];
         parts.extend((!self.running.is_empty()).then(|| format!("{} running", self.running.len())));
-        parts.extend(
-            (!self.failed.is_empty())
-                .then(|| self.paint.with(RED, format!("{} failed", self.failed.len())).to_string()),
-        );
+        let failed = self.failed.len();
+        parts.extend((failed > 0).then(|| self.paint.with(RED, format!("{failed} failed")).to_string()));
         parts.push(seconds(elapsed));
         let left = self.forecast.as_ref().map(|forecast| forecast.time_left(elapsed));
         parts.extend(left.filter(|left| left.as_secs() > 0).map(|left| format!("about {} left", seconds(left))));
-        format!(
-            "{} {}",
-            self.paint.with(BOLD, if self.is_preview { "Previewing:" } else { "Applying:" }),
-            parts.join(", ")
-        )
+        let title = if self.is_preview { "Previewing:" } else { "Applying:" };
+        format!("{} {}", self.paint.with(BOLD, title), parts.join(", "))
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::json;
 use stepwright::{Activity, Timing};
 
-use super::events::Recording;
+use super::recording::Recording;
 use crate::failure::Result;
 
 pub(super) struct TraceFile {

@@ -1,17 +1,12 @@
-//! What a preview or a run comes to, and where its time went.
+//! What a preview or a run comes to.
 
 use std::collections::HashSet;
-use std::time::Duration;
 
-use stepwright::{Op, Report, Step, StepStatus, Timing};
+use stepwright::{Op, Report, Step, StepStatus};
 
 use super::diff::{KEPT, Page};
-use super::{counted, time};
-use crate::terminal::{BOLD, DIM, Paint, RED, YELLOW, harmless, style_of};
-
-/// A run shorter than this needs no account of its time.
-const TRIVIAL: Duration = Duration::from_secs(2);
-const LINKS_SHOWN: usize = 5;
+use super::time;
+use crate::terminal::{BOLD, DIM, Paint, RED, YELLOW, style_of};
 
 pub(crate) fn planned(paint: Paint, report: &Report) -> String {
     let mut counts = counts(paint, report, |op| format!("to {op}"));
@@ -64,27 +59,4 @@ fn counts(paint: Paint, report: &Report, verb: fn(Op) -> String) -> Vec<String> 
     ];
     let all = changes.chain(others).filter(|(count, ..)| *count > 0);
     all.map(|(count, words, style)| paint.with(style, format!("{count} {words}")).to_string()).collect()
-}
-
-/// The critical path, and whether more slots would have helped. Empty for a trivial run.
-pub(crate) fn timing(timing: &Timing, parallel: usize) -> String {
-    let mut links: Vec<_> = timing.critical_path.iter().filter(|(urn, _)| !urn.is_provider()).enumerate().collect();
-    if timing.elapsed < TRIVIAL || links.is_empty() {
-        return String::new();
-    }
-    let path: Duration = timing.critical_path.iter().map(|(_, took)| *took).sum();
-    let length = counted(links.len(), "step");
-    let longest = if links.len() > LINKS_SHOWN { ", of which the longest" } else { "" };
-    let mut text =
-        format!("\nThe critical path took {} of {}, in {length}{longest}:\n", time(path), time(timing.elapsed));
-    links.sort_by_key(|(_, (_, took))| std::cmp::Reverse(*took));
-    links.truncate(LINKS_SHOWN);
-    links.sort_by_key(|(place, _)| *place);
-    text.extend(links.iter().map(|(_, (urn, took))| format!("  {:>7}  {}\n", time(*took), harmless(urn.name()))));
-    let gain = timing.short_of_slots.min(timing.elapsed.saturating_sub(path));
-    if gain > timing.elapsed / 10 {
-        text + &format!("Work waited for a slot: a --parallel above {parallel} could save up to {}.\n", time(gain))
-    } else {
-        text + "A higher --parallel would not have helped much.\n"
-    }
 }

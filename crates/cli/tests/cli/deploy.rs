@@ -155,3 +155,14 @@ fn a_slow_run_accounts_for_its_time() {
     let place = Place::new(&format!("name: demo\nresources:\n{}{}", resource("a"), resource("b")));
     place.run("up --yes --parallel 1").says("The critical path took").says("--parallel");
 }
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn an_sdk_program_is_told_the_parallel_limit() {
+    let place = Place::new("");
+    std::fs::remove_file(place.path("Stepwright.yaml")).unwrap();
+    place.write("Pulumi.yaml", "name: demo\nruntime: python\n");
+    place.write("__main__.py", "import pulumi\npulumi.export('limit', pulumi.runtime.settings.SETTINGS.parallel)\n");
+    assert_eq!(place.run("preview --json --parallel 7").json()["outputs"]["limit"], 7);
+    place.exits(1, "graph").says("once it has run");
+}

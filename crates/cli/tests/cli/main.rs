@@ -1,6 +1,7 @@
 //! The real binary, with the built-in providers.
 
 mod deploy;
+mod manual;
 mod place;
 mod previews;
 mod processes;

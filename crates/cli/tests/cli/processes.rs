@@ -1,5 +1,6 @@
 //! Signals, locks and closed pipes.
 
+use std::fs::File;
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
@@ -9,7 +10,7 @@ use serde_json::Value;
 use crate::place::{Place, TWO_FILES};
 
 /// Starts `up` on a slow create that meets SIGTERM with `trap`, and gives the script's process.
-fn slow_up(trap: &str) -> (Place, Child, Pid) {
+fn slow_up(trap: &str, stdin: Stdio) -> (Place, Child, Pid) {
     let place = Place::new(&format!(
         r#"
 name: demo
@@ -21,13 +22,14 @@ resources:
     type: builtin:Command
     options: {{dependsOn: ["${{ground}}"]}}
     properties:
-      create: trap '{trap}' TERM; echo $$ > new; mv new pid; while :; do sleep 0.1; done
+      create: trap '{trap}' TERM; echo $$ > new; mv new pid; until [ -e finish ]; do sleep 0.1; done
   later:
     type: builtin:File
     properties: {{path: later.txt, content: "${{slow.stdout}}"}}
 "#
     ));
-    let child = place.command("up --yes --json").stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let child =
+        place.command("up --yes --json").stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     eventually("the script starts", || place.path("pid").exists());
     let script = Pid::from_raw(place.read("pid").trim().parse().unwrap()).unwrap();
     (place, child, script)
@@ -57,7 +59,7 @@ fn document_of_interrupted(child: Child, script: Pid) -> Value {
 
 #[test]
 fn an_interrupt_stores_what_comes_back_and_frees_the_lock() {
-    let (place, child, script) = slow_up("exit 1");
+    let (place, child, script) = slow_up("exit 1", Stdio::null());
     place.exits(1, "state unprotect slow").says("locked by").says("--lock-timeout");
     place.exits(1, "state unprotect slow --lock-timeout 1s").says("waiting");
     send(&child, Signal::INT);
@@ -65,13 +67,13 @@ fn an_interrupt_stores_what_comes_back_and_frees_the_lock() {
     assert_eq!([&steps[0]["status"], &steps[1]["status"]], ["ok", "failed"]);
     assert!(!place.path("later.txt").exists());
     // The failure is stored too: nothing is pending.
-    place.program(&place.read("Stepwright.yaml").replace("while :", "while false"));
+    place.write("finish", "");
     assert_eq!(place.run("up --yes --json").steps(), ["create later", "create slow", "same ground"]);
 }
 
 #[test]
 fn a_second_signal_leaves_the_create_pending_until_it_is_resolved() {
-    let (place, child, script) = slow_up(":");
+    let (place, child, script) = slow_up(":", Stdio::null());
     // Two kinds, since two of one kind may arrive as one.
     send(&child, Signal::TERM);
     send(&child, Signal::INT);
@@ -82,6 +84,34 @@ fn a_second_signal_leaves_the_create_pending_until_it_is_resolved() {
     place.exits(1, "up --yes").says("state resolve slow");
     place.run("state resolve slow --absent");
     assert_eq!(place.run("state list --json").json().as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_terminal_that_hangs_up_interrupts_once_however_often_it_says_so() {
+    // The near end of a new pseudo-terminal is a terminal too.
+    let terminal = File::options().read(true).write(true).open("/dev/ptmx").unwrap();
+    let (place, child, script) = slow_up("touch heard", terminal.into());
+    send(&child, Signal::HUP);
+    eventually("the script is asked to stop", || place.path("heard").exists());
+    send(&child, Signal::HUP);
+    // The script takes no notice, so its grace runs out and that failure is stored.
+    assert_eq!(document_of_interrupted(child, script)["steps"][1]["status"], "failed");
+    assert_eq!(place.run("state list --json").json().as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_run_that_waited_for_the_lock_previews_again_without_an_error() {
+    let (place, holder, _) = slow_up(":", Stdio::null());
+    // Its preview leaves out the create that is under way.
+    let mut waiter = place.command("up --yes --exclude slow --exclude later --lock-timeout 10m");
+    let waiter = waiter.stdout(Stdio::null()).stderr(File::create(place.path("said")).unwrap()).spawn().unwrap();
+    eventually("it waits", || place.read("said").contains("locked by"));
+    place.write("finish", "");
+    for run in [holder, waiter] {
+        assert!(run.wait_with_output().unwrap().status.success(), "{}", place.read("said"));
+    }
+    let said = place.read("said");
+    assert!(said.contains("previews again") && !said.contains("error"), "{said}");
 }
 
 #[test]

@@ -84,9 +84,9 @@ fn an_import_prints_the_program_that_matches() {
 #[test]
 fn configuration_is_kept_per_stack() {
     let place = Place::new(TWO_FILES);
-    place.write("Stepwright.dev.yaml", "# Ask before changing.\r\nconfig: {who: nobody}\r\n");
+    place.write("Stepwright.dev.yaml", "\u{feff}# Ask first.\r\nconfig:\r\n  who: nobody # Or me.\r\n");
     place.run("config set who 0644");
-    assert_eq!(place.read("Stepwright.dev.yaml"), "# Ask before changing.\nconfig:\n  who: \"0644\"\n");
+    assert_eq!(place.read("Stepwright.dev.yaml"), "\u{feff}# Ask first.\r\nconfig:\r\n  who: \"0644\" # Or me.\r\n");
     assert_eq!(place.run("config list --json").json(), json!({"who": "0644"}));
     let greeting = |flags| place.run(&format!("preview --json {flags}")).json()["outputs"]["greeting"].clone();
     assert_eq!(["", "--config who=a=b", "--stack prod"].map(greeting), ["Hello, 0644", "Hello, a=b", "Hello, world"]);

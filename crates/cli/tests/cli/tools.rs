@@ -1,5 +1,7 @@
 //! `graph`, `schema`, `install`, `completions`, `stress` and the log.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use crate::place::{Place, TWO_FILES, exits};
@@ -8,6 +10,18 @@ use crate::place::{Place, TWO_FILES, exits};
 fn a_graph_points_from_each_resource_to_what_it_needs() {
     let place = Place::deployed(TWO_FILES);
     insta::assert_snapshot!(place.run("graph").out + &place.run("graph --format mermaid").out);
+}
+
+#[test]
+fn the_program_is_drawn_until_something_is_stored_or_on_request() {
+    let place = Place::new(TWO_FILES);
+    let before = place.run("graph --format mermaid");
+    let expected =
+        "flowchart RL\n  n0[\"note<br>builtin#58;File\"]\n  n1[\"digest<br>builtin#58;File\"]\n  n1 --> n0\n";
+    assert_eq!(before.says("its program is drawn").out, expected);
+    place.run("up --yes --target note");
+    assert!(!place.run("graph").out.contains("digest"));
+    assert_eq!(place.run("graph --format mermaid --program").out, expected);
 }
 
 #[test]
@@ -27,8 +41,11 @@ resources:
         let schema = place.run(&format!("schema builtin:{name}")).out;
         let described = schema.lines().skip(1).step_by(2).map(|line| line.trim().split(':').next().unwrap());
         let stored = place.run(&format!("state show {name} --json")).json();
-        assert_eq!(Vec::from_iter(described), Vec::from_iter(stored[0]["outputs"].as_object().unwrap().keys()));
+        let stored = stored[0]["outputs"].as_object().unwrap().keys().map(String::as_str);
+        assert_eq!(BTreeSet::from_iter(described), BTreeSet::from_iter(stored));
     }
+    place.program(&TWO_FILES.replace("path: note.txt", "path: note.txt, sha256: a"));
+    place.exits(1, "preview").says("this is an output");
     place.exits(1, "schema builtin:Folder").says("builtin:Directory");
     place.exits(1, "schema random_pet").says("stepwright install");
     assert!(place.run("schema --program").json()["$schema"].is_string());

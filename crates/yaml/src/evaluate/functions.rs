@@ -60,7 +60,7 @@ impl Function {
         }
     }
 
-    /// Without `files`, as in a check, a file's content is unknown.
+    /// Without a `folder`, as in a check, a file's content is unknown.
     pub(super) fn call(self, arguments: &[Value], folder: Option<&std::path::Path>) -> Computed {
         let first = &arguments[0];
         let result = match self {

@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use saphyr_parser::{Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
+use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 
-use super::{Entry, Node, Shape, Style};
+use super::{Entry, Node, Shape, Style, slips};
 use crate::problem::Faults;
 use crate::source::{Source, Span};
 use crate::{limits, scalar};
@@ -56,7 +56,7 @@ pub(super) fn document(source: &Source) -> Result<(Node, Faults), Fatal> {
 impl<'a> Builder<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Span), Fatal> {
         let Some(next) = self.parser.next_event() else { return Ok((Event::StreamEnd, Span::START)) };
-        let (event, saphyr_parser::Span { start, end }) = next.map_err(|error| explain(self.source, &error))?;
+        let (event, saphyr_parser::Span { start, end }) = next.map_err(|error| slips::explain(self.source, &error))?;
         let [line, column, end_line, end_column] = [start.line(), start.col(), end.line(), end.col()].map(|n| n as u32);
         Ok((event, Span { line, column, end_line, end_column }))
     }
@@ -204,30 +204,4 @@ impl<'a> Builder<'a> {
 
 fn core_name(tag: &Tag) -> Option<&str> {
     tag.is_yaml_core_schema().then_some(&tag.suffix)
-}
-
-/// Names the cause of a syntax error, where it is one of the usual slips.
-fn explain(source: &Source, error: &ScanError) -> Fatal {
-    let (line, column) = (error.marker().line() as u32, error.marker().col() as u32);
-    let text_of = |line| source.line(line).unwrap_or_default();
-    let is_tabbed = |line: &u32| text_of(*line).trim_start_matches(' ').starts_with('\t');
-    if column > 0 && text_of(line).chars().skip(column as usize - 1).take(2).eq("${".chars()) {
-        let message = "inside `{...}` or `[...]`, a string with a reference needs quotes, as in \"${name}\"";
-        return (Span::on(line, column - 1, 2), message.into());
-    }
-    // The parser may blame the word before the tab, on an earlier line.
-    let blames_tab = error.info().contains("tab");
-    let last_suspect = if blames_tab { source.text().lines().count() as u32 } else { line };
-    if let Some(line) = (line..=last_suspect).find(is_tabbed) {
-        return (Span::on(line, 0, 1), "this line is indented with a tab; YAML allows only spaces".into());
-    }
-    let message = match error.info() {
-        "recursion limit exceeded" => format!("this is nested deeper than the limit of {} levels", limits::NESTING),
-        cause if cause.starts_with("mapping values are not allowed") => {
-            "this is not valid YAML: a key cannot start here; check the indentation, or quote text that holds `: `"
-                .into()
-        }
-        cause => format!("this is not valid YAML: {cause}"),
-    };
-    (Span::on(line, column, 1), message)
 }

@@ -58,6 +58,36 @@ fn usual_slips_are_named() {
 }
 
 #[test]
+fn what_came_from_a_web_page_or_a_word_processor_is_named() {
+    let cases = [
+        ("outputs:\n\u{a0}\u{a0}a: b", "3:1: this is a no-break"),
+        ("outputs:\n  a:\u{a0}b\n  c: d", "3:5: this is a no-break"),
+        ("outputs:\n  a:\u{a0}b", "3:5: this is a no-break"),
+        ("outputs:\u{a0}\n\n  # Note.\n  a: b", "2:9: this is a no-break"),
+        ("outputs:\n  a: b\u{3000}", "3:7: this is a no-break"),
+        ("\u{200b}outputs:", "2:1: this is a no-break"),
+        ("outputs:\n  a: “b”", "3:6: this is a curly quote"),
+        ("outputs:\n  a: ‘b: c’", "3:6: this is a curly quote"),
+        ("outputs: {a: “${b}”}", "2:14: this is a curly quote"),
+        ("outputs:\n  a: \"b”\n  c: d", "3:8: this is a curly quote"),
+        ("outputs:\n  a:\n    – b", "4:5: a list's item starts with a hyphen"),
+        ("```", "2:1: this is a Markdown fence"),
+        ("<<<<<<< HEAD\noutputs:\n=======", "2:1: this line marks a merge conflict"),
+        ("outputs:\n  a:b\n  c: d", "3:4: a key needs a space after its colon"),
+        ("outputs:\n  a：b\n  c: d", "3:4: this is a full-width colon"),
+        ("outputs:\n  a:b", "a key ends with `:` and a space"),
+        ("outputs:\n  a: \"C:\\Users\"", "`\\` starts an escape"),
+        ("outputs:\n  a: *.txt", "quote text that starts with `*`"),
+        ("outputs:\n  a: @b", "needs quotes"),
+        ("outputs:\n  a: \"say: “b”\"\n   c: d", "4:4: this is not valid YAML"),
+    ];
+    for (body, expected) in cases {
+        assert!(refusal(body).contains(expected), "{body}: {}", refusal(body));
+    }
+    crate::file("outputs:\n  a: 5\u{a0}km is “far”\n  b: '“b”'\n  c: |\n    \u{a0}x\n    ```");
+}
+
+#[test]
 fn no_problem_shows_a_secret_or_a_control_character() {
     let bodies = [
         "outputs: {a: {fn::secret: hunter2}, b: '${typo}'}",

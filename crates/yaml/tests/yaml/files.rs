@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use stepwright::{Map, Value};
-use stepwright_yaml::{ProgramFile, parse_values, resource_text, values_text};
+use stepwright_yaml::{ProgramFile, Project, StackFile, parse_values, resource_text};
 
 use crate::{json, stack, up};
 
@@ -24,13 +24,13 @@ fn the_project_is_read_from_a_file_that_is_wrong() {
     ];
     for (bytes, runtime, refusal) in cases {
         std::fs::write(&path, bytes).unwrap();
-        let project = ProgramFile::project_of(&ProgramFile::find(folder.path()).unwrap()).unwrap();
+        let project = Project::load(ProgramFile::find(folder.path()).unwrap()).unwrap();
         assert_eq!((&*project.name, project.runtime.as_deref()), ("demo", runtime));
         assert!(ProgramFile::load(&path).unwrap_err().to_string().contains(refusal));
     }
     for utf16 in [&b"\xff\xfen\0a\0"[..], b"n\0a\0"] {
         std::fs::write(&path, utf16).unwrap();
-        assert!(ProgramFile::project_of(&path).unwrap_err().to_string().contains("UTF-16"));
+        assert!(Project::load(&path).unwrap_err().to_string().contains("UTF-16"));
     }
 }
 
@@ -63,12 +63,14 @@ proptest! {
 
     #[test]
     fn values_read_back(key in AWKWARD, value in values()) {
-        let map = Map::new().with(key, value);
-        prop_assert_eq!(parse_values(&values_text(&map), "a.yaml"), Ok(map));
+        let mut file = StackFile::parse("config:\n  first: 1\n  last: 2\n", "a.yaml").unwrap();
+        let expected = file.values().with(&*key, &value).with("first", &value);
+        file.set(&key, &value).and_then(|()| file.set("first", &value)).unwrap();
+        prop_assert_eq!(&parse_values(&file.text(), "a.yaml").unwrap()["config"], &expected.into());
     }
 
     #[test]
-    fn any_text_loads_or_is_refused_with_a_place(text in r#"(\$\{|fn::join: |: |- |&a |\*a|\n  |[ab.é{}\[\]"'|,\t\n]){0,14}"#) {
+    fn any_text_loads_or_is_refused_with_a_place(text in r#"(\$\{|fn::join: |: |- |&a |\*a|\n  |[ab.é“”\u{a0}：`{}\[\]"'|,\t\n]){0,14}"#) {
         let outcome = ProgramFile::parse(&format!("name: a\nvariables:\n  a: {text}"), "a.yaml");
         for problem in outcome.as_ref().err().iter().flat_map(|error| error.problems()) {
             let place = format!("a.yaml:{}:", problem.line());
@@ -78,11 +80,18 @@ proptest! {
 }
 
 #[test]
-fn the_manuals_programs_load() {
-    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/programs.md")).unwrap();
-    let programs: Vec<&str> = manual.split("```").filter_map(|block| block.strip_prefix("yaml")).collect();
-    assert!(!programs.is_empty());
-    for program in programs {
-        ProgramFile::parse(program, "programs.md").unwrap();
-    }
+fn the_graph_goes_through_variables_functions_and_components() {
+    let body = r#"
+variables:
+  found: {fn::invoke: {function: echo_data, arguments: {of: "${a.id}"}}}
+resources:
+  a: {type: echo_thing}
+  own: {type: "pulumi:providers:echo"}
+  group: {type: "demo:Group", component: true, outputs: {address: "${b.id}"}}
+  b: {type: echo_thing, name: bee, properties: {of: "${found.of}"}, options: {parent: "${group}", provider: "${own}"}}
+  c: {type: echo_thing, properties: {of: "${group.address}"}, options: {dependsOn: ["${a}"]}}
+"#;
+    let graph = crate::file(body).graph();
+    let found: Vec<_> = graph.iter().map(|it| (&*it.name, it.parent, &it.dependencies[..])).collect();
+    assert_eq!(found, [("a", None, &[][..]), ("group", None, &[]), ("bee", Some(1), &[0]), ("c", None, &[0, 2])]);
 }

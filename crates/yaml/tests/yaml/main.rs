@@ -4,6 +4,7 @@ mod errors;
 mod files;
 mod limits;
 mod running;
+mod stack_files;
 
 use std::sync::Arc;
 
@@ -14,7 +15,7 @@ use stepwright::provider::{
 use stepwright::{Engine, Map, Object, Path, Report, Stack, Value, async_trait, store::Memory};
 use stepwright_yaml::ProgramFile;
 
-/// Gives back its inputs, and refuses any named `wrong`.
+/// Gives back its inputs, and refuses any named `wrong`. An `echo_nameless` has no id.
 struct Echo;
 
 #[async_trait]
@@ -34,7 +35,8 @@ impl Provider for Echo {
     }
 
     async fn create(&self, request: CreateRequest, _: &Call) -> Result<Object> {
-        Ok(request.object(format!("{}-1", request.urn.name())))
+        let has_id = request.urn.type_name() != "echo_nameless";
+        Ok(request.object(has_id.then(|| format!("{}-1", request.urn.name()))))
     }
 
     async fn update(&self, request: UpdateRequest, _: &Call) -> Result<Object> {

@@ -151,3 +151,19 @@ async fn another_spelling_of_a_pulumi_type_is_the_same_resource() {
         assert_eq!(summary, [(stepwright::Op::Same, 1)].into(), "{spelling}");
     }
 }
+
+#[tokio::test]
+async fn a_resource_as_a_value_has_an_id_only_if_its_type_does() {
+    let body = r#"
+resources:
+  none: {type: echo_nameless}
+  attribute: {type: echo_thing, properties: {id: given}}
+  own: {type: "echo:Thing"}
+outputs: {none: "${none}", attribute: "${attribute}", own: "${own}"}"#;
+    let outputs = up(&stack(), body, Map::new()).await.outputs;
+    for (name, id) in [("none", None), ("attribute", Some("given")), ("own", Some("own-1"))] {
+        let Value::Tagged(reference) = &outputs[name] else { panic!("{outputs}") };
+        assert!(reference.fields["urn"].as_str().unwrap().ends_with(name));
+        assert_eq!(reference.fields["id"].as_str(), id);
+    }
+}

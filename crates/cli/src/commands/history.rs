@@ -1,0 +1,70 @@
+//! `state history`.
+
+use serde::Serialize;
+use stepwright::{PastRun, Stack};
+
+use crate::failure::Result;
+use crate::json::{self, OpJson};
+use crate::render::diff::{KEPT, Page};
+use crate::render::{headline, moment, time};
+use crate::terminal::{self, BOLD, Paint, harmless};
+
+pub(super) async fn run(stack: &Stack, json: bool) -> Result {
+    let mut runs = stack.history().await?;
+    runs.iter_mut().for_each(|run| run.changes.retain(|change| !change.urn.is_provider()));
+    if json {
+        return json::print(&runs.iter().map(RunJson::of).collect::<Vec<_>>());
+    }
+    let mut page = Page::new(Paint::stdout());
+    for run in &runs {
+        let took = run.ended.map(|ended| time(ended.duration_since(run.started).unwrap_or_default()));
+        let took = took.unwrap_or_else(|| "under way, or killed".into());
+        let title = page.paint.with(BOLD, format!("#{} {}", run.number, harmless(&run.command)));
+        page.push(format_args!("{title} by {} at {}, {took}", harmless(&run.actor), moment(run.started)));
+        run.note.iter().for_each(|note| page.line(1, KEPT, note));
+        for change in &run.changes {
+            let properties = change.properties.join(", ");
+            let colon = if properties.is_empty() { "" } else { ": " };
+            let headline = headline(page.paint, change.op, &change.urn);
+            page.push(format_args!(" {headline} {}{colon}{}", change.op.past_tense(), harmless(&properties)));
+        }
+        run.error.iter().for_each(|error| page.line(1, KEPT, &format!("failed: {error}")));
+    }
+    terminal::print(&page.text)
+}
+
+#[derive(Serialize)]
+struct RunJson<'a> {
+    number: u32,
+    command: &'a str,
+    actor: &'a str,
+    started: String,
+    ended: Option<String>,
+    error: Option<&'a str>,
+    note: Option<&'a str>,
+    changes: Vec<ChangeJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct ChangeJson<'a> {
+    #[serde(flatten)]
+    op: OpJson<'a>,
+    properties: &'a [String],
+}
+
+impl RunJson<'_> {
+    fn of(run: &PastRun) -> RunJson<'_> {
+        let changes =
+            run.changes.iter().map(|it| ChangeJson { op: OpJson::of(it.op, &it.urn), properties: &it.properties });
+        RunJson {
+            number: run.number,
+            command: &run.command,
+            actor: &run.actor,
+            started: moment(run.started),
+            ended: run.ended.map(moment),
+            error: run.error.as_deref(),
+            note: run.note.as_deref(),
+            changes: changes.collect(),
+        }
+    }
+}
