@@ -56,7 +56,9 @@ impl Project {
 
     pub(crate) fn load(&self, config: &Map) -> Result<Loaded> {
         if let Some(file) = self.file()? {
-            return Ok(Loaded { program: file.program(config)?, file: Some(file) });
+            let advice = "values come from `--config` and from the stack's file, which `stepwright config list` shows";
+            let program = file.program(config).map_err(|error| Failure::from(error).advise(advice))?;
+            return Ok(Loaded { program, file: Some(file) });
         }
         let project = config.iter().fold(self.sdk()?, |project, (key, value)| project.config(key, value));
         let project = pulumi_passphrase()?.into_iter().fold(project, stepwright_pulumi::Project::passphrase);

@@ -11,7 +11,11 @@ pub(super) async fn load(project: &Project, stack: &Stack, settings: &Settings) 
     // The argument may be a secret, so the error does not quote it.
     let pairs = settings.config.iter().map(|pair| pair.split_once('=').filter(|(key, _)| !key.is_empty()));
     let given: Map = pairs.collect::<Option<_>>().ok_or_else(|| Failure::usage("`--config` takes KEY=VALUE"))?;
-    project.load(&ConfigFile::read(stack)?.open_all(stack).await?.merged(&given))
+    // `PROJECT:key` and `key` are one key.
+    let prefix = format!("{}:", project.name);
+    let is_given = |key: &str| given.contains(key.strip_prefix(&prefix).unwrap_or(&format!("{prefix}{key}")));
+    let kept = ConfigFile::read(stack)?.open_all(stack).await?.filtered(|key, _| !is_given(key));
+    project.load(&kept.merged(&given))
 }
 
 /// For a command that needs only the providers' settings of a program, and can do without.

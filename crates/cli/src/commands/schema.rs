@@ -12,12 +12,18 @@ use crate::render::diff::{ASIDE, KEPT, Page};
 use crate::session::Session;
 use crate::terminal::{self, BOLD, Paint, harmless};
 
+const PROVIDERS: &str = "pulumi:providers:";
+
 pub(super) async fn run(session: &Session, arguments: &Schema) -> Result {
     let Some(name) = &arguments.type_name else { return terminal::print(stepwright_yaml::JSON_SCHEMA) };
     let mut page = Page::new(Paint::stdout());
     page.push(page.paint.with(BOLD, harmless(name)));
     if package_of(name) == Builtin::PACKAGE {
         builtin(&mut page, name)?;
+    } else if name.contains(':') && !name.starts_with(PROVIDERS) {
+        return Err(Failure::new(format_args!(
+            "{name} is a Pulumi type; only Terraform and built-in types are described"
+        )));
     } else {
         terraform(&mut page, session, name, arguments.data).await?;
     }
@@ -58,7 +64,7 @@ async fn terraform(page: &mut Page, session: &Session, name: &str, is_data: bool
         schema.data_sources().for_each(|name| page.line(0, KEPT, &format!("{name} (data source)")));
         return Ok(());
     }
-    let block = match name.starts_with("pulumi:providers:") {
+    let block = match name.starts_with(PROVIDERS) {
         true => Ok(schema.settings()),
         false if is_data => schema.data_source(name),
         false => schema.resource(name).or_else(|error| schema.data_source(name).map_err(|_| error)),

@@ -103,6 +103,7 @@ fn a_terminal_that_hangs_up_interrupts_once_however_often_it_says_so() {
 fn a_run_that_waited_for_the_lock_previews_again_without_an_error() {
     let (place, holder, _) = slow_up(":", Stdio::null());
     // Its preview leaves out the create that is under way.
+    place.exits(1, "up --yes --exclude slow --exclude later").says("error").says("locked by");
     let mut waiter = place.command("up --yes --exclude slow --exclude later --lock-timeout 10m");
     let waiter = waiter.stdout(Stdio::null()).stderr(File::create(place.path("said")).unwrap()).spawn().unwrap();
     eventually("it waits", || place.read("said").contains("locked by"));

@@ -92,6 +92,10 @@ fn configuration_is_kept_per_stack() {
     assert_eq!(["", "--config who=a=b", "--stack prod"].map(greeting), ["Hello, 0644", "Hello, a=b", "Hello, world"]);
     place.run("config remove who");
     place.exits(1, "config get who").says("has no key who");
+    place.run("config set demo:who them");
+    assert_eq!(["", "--config who=us"].map(greeting), ["Hello, them", "Hello, us"]);
+    place.run("config set woh me");
+    place.exits(1, "preview").says("did you mean `who`").says("stepwright config list");
 }
 
 #[test]

@@ -47,6 +47,7 @@ resources:
     place.program(&TWO_FILES.replace("path: note.txt", "path: note.txt, sha256: a"));
     place.exits(1, "preview").says("this is an output");
     place.exits(1, "schema builtin:Folder").says("builtin:Directory");
+    place.exits(1, "schema aws:s3:Bucket").says("is a Pulumi type");
     place.exits(1, "schema random_pet").says("stepwright install");
     assert!(place.run("schema --program").json()["$schema"].is_string());
 }
