@@ -29,6 +29,16 @@ pub struct Sqlite {
 
 impl Sqlite {
     /// The store in `folder`. A folder that does not exist is made when a stack is first locked.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), stepwright::BoxError> {
+    /// let store = stepwright_store::Sqlite::open(".stepwright").await?;
+    /// let engine = stepwright::Engine::builder().store(store).build()?;
+    /// assert!(engine.stacks().await?.is_empty());
+    /// # Ok(())
+    /// # }
+    /// ```
     pub async fn open(folder: impl AsRef<Path>) -> Result<Sqlite> {
         let path = folder.as_ref().to_owned();
         Ok(Sqlite { folder: blocking(move || Folder::at(&path)).await? })

@@ -39,20 +39,7 @@ impl Tls {
                 return Err(fault::failed("sslmode must be disable, allow, prefer, require, verify-ca or verify-full"));
             }
         };
-        let trusted = match (mode, settings.file("sslrootcert", "root.crt")) {
-            ("disable", _) => None,
-            ("verify-full", _) if system => Some(rustls_native_certs::load_native_certs().certs),
-            // Anyone can get a certificate that the system trusts, so only its name proves anything.
-            _ if system => return Err(fault::failed("sslrootcert=system needs sslmode=verify-full")),
-            (_, Some(path)) => Some(certificates(&path)?),
-            ("verify-ca" | "verify-full", None) => {
-                return Err(fault::failed(format_args!(
-                    "sslmode={mode} needs certificates to trust: set sslrootcert to their file, or to `system`"
-                )));
-            }
-            (_, None) => None,
-        };
-
+        let trusted = trusted(settings, mode)?;
         let provider = Arc::new(crypto::aws_lc_rs::default_provider());
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(trusted.iter().flatten().cloned());
@@ -73,6 +60,22 @@ impl Tls {
             None => builder.with_no_client_auth(),
         };
         Ok(Tls { attempts, connector: MakeRustlsConnect::new(config) })
+    }
+}
+
+/// The certificates that the server's must lead to, if it is checked at all.
+fn trusted(settings: &Settings, mode: &str) -> store::Result<Option<Vec<CertificateDer<'static>>>> {
+    let system = settings.get("sslrootcert") == Some("system");
+    match (mode, settings.file("sslrootcert", "root.crt")) {
+        ("disable", _) => Ok(None),
+        ("verify-full", _) if system => Ok(Some(rustls_native_certs::load_native_certs().certs)),
+        // Anyone can get a certificate that the system trusts, so only its name proves anything.
+        _ if system => Err(fault::failed("sslrootcert=system needs sslmode=verify-full")),
+        (_, Some(path)) => certificates(&path).map(Some),
+        ("verify-ca" | "verify-full", None) => Err(fault::failed(format_args!(
+            "sslmode={mode} needs certificates to trust: set sslrootcert to their file, or to `system`"
+        ))),
+        (_, None) => Ok(None),
     }
 }
 
