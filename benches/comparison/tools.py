@@ -103,7 +103,8 @@ class Peer(Tool):
 
     def tune(self, provider: str) -> None:
         """Sets what Stepwright sets for providers. The peer's own process reads `GOGC` too."""
-        self.environment |= {"TF_LOG_SDK": "off", f"TF_LOG_PROVIDER_{provider.upper()}": "off", "GOGC": "400"}
+        logs = ("SDK", "SDK_FRAMEWORK", "SDK_HELPER_SCHEMA", "SDK_MUX", "SDK_PROTO", f"PROVIDER_{provider.upper()}")
+        self.environment |= {f"TF_LOG_{log}": "off" for log in logs} | {"GOGC": "400"}
 
     def command(self, operation: str) -> list[str]:
         commands = {

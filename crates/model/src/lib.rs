@@ -8,6 +8,7 @@ mod conform;
 mod convert;
 mod diff;
 mod entry;
+pub mod foreign;
 mod ignore;
 mod integrity;
 mod json;

@@ -8,7 +8,10 @@ use std::{fmt, io};
 use tokio::sync::oneshot;
 
 use crate::output::{Listener, Output};
-use crate::{Process, Stream, supervisor};
+use crate::{Process, supervisor};
+
+/// It opens every secret of every stack, and a child needs only those that it is sent.
+const PASSPHRASE: &str = "STEPWRIGHT_PASSPHRASE";
 
 /// A child that is yet to be started.
 pub struct Launch {
@@ -35,24 +38,20 @@ enum Problem {
     Silent(Duration),
 }
 
-impl Error {
-    /// Whether the program, or the folder that it was to run in, does not exist.
-    pub fn is_not_found(&self) -> bool {
-        matches!(&self.problem, Problem::Spawn(cause) if cause.kind() == io::ErrorKind::NotFound)
-    }
-}
-
 impl Launch {
     /// A child with the program, arguments, environment and folder of `command`. Its standard input
-    /// is empty, and its output is captured.
-    pub fn new(command: Command) -> Launch {
+    /// is empty, and its output is captured. It does not inherit the passphrase of the state.
+    pub fn new(mut command: Command) -> Launch {
+        if command.get_envs().all(|(name, _)| name != PASSPHRASE) {
+            command.env_remove(PASSPHRASE);
+        }
         Launch { command, listener: None }
     }
 
-    /// Hands each line of output, without its ending, to `listener`. It runs on the thread that
+    /// Hands each line of both outputs, without its ending, to `listener`. It runs on the thread that
     /// drains the stream, so the child waits for it. A line over 64 KiB comes in pieces.
     #[must_use]
-    pub fn on_line(self, listener: impl Fn(Stream, &str) + Send + Sync + 'static) -> Launch {
+    pub fn on_line(self, listener: impl Fn(&str) + Send + Sync + 'static) -> Launch {
         Launch { listener: Some(Box::new(listener)), ..self }
     }
 

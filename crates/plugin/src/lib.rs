@@ -29,5 +29,4 @@ mod process;
 mod supervisor;
 
 pub use launch::{Error, Launch};
-pub use output::Stream;
 pub use process::Process;

@@ -10,16 +10,7 @@ const MAX_LINE_BYTES: u64 = 64 * 1024;
 /// Enough for a Go panic's message to outlast the stack trace that follows it.
 const KEPT_LINES: usize = 100;
 
-/// Which of a child's outputs a line came from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stream {
-    /// Standard output.
-    Stdout,
-    /// Standard error.
-    Stderr,
-}
-
-pub(crate) type Listener = Box<dyn Fn(Stream, &str) + Send + Sync>;
+pub(crate) type Listener = Box<dyn Fn(&str) + Send + Sync>;
 
 pub(crate) struct Output {
     listener: Option<Listener>,
@@ -32,21 +23,21 @@ impl Output {
     }
 
     /// Reads `pipe` until it closes.
-    pub(crate) fn drain(&self, stream: Stream, pipe: impl Read, mut first_line: Option<oneshot::Sender<String>>) {
+    pub(crate) fn drain(&self, pipe: impl Read, mut first_line: Option<oneshot::Sender<String>>) {
         let (mut pipe, mut bytes) = (BufReader::new(pipe), Vec::new());
         while pipe.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes).is_ok_and(|read| read > 0) {
             let line = String::from_utf8_lossy(&bytes).trim_end_matches(['\n', '\r']).to_owned();
             match first_line.take() {
                 Some(waiting) => drop(waiting.send(line)),
-                None => self.hear(stream, line),
+                None => self.hear(line),
             }
             bytes.clear();
         }
     }
 
-    fn hear(&self, stream: Stream, line: String) {
+    fn hear(&self, line: String) {
         if let Some(listener) = &self.listener {
-            listener(stream, &line);
+            listener(&line);
         }
         let mut lines = self.last_lines.lock();
         if lines.len() == KEPT_LINES {

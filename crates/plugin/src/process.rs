@@ -5,7 +5,6 @@ use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rustix::process::Signal;
 use tokio::sync::watch;
 
 use crate::output::Output;
@@ -13,18 +12,12 @@ use crate::supervisor::Group;
 
 /// A child that was started. Dropping this kills the child's process group.
 pub struct Process {
-    pub(crate) id: u32,
     pub(crate) group: Arc<Group>,
     pub(crate) output: Arc<Output>,
     pub(crate) exit: watch::Receiver<Option<ExitStatus>>,
 }
 
 impl Process {
-    /// The child's process id, which is also that of its group.
-    pub fn id(&self) -> u32 {
-        self.id
-    }
-
     /// Whether the child has not ended yet.
     pub fn is_running(&self) -> bool {
         self.group.is_led()
@@ -41,16 +34,6 @@ impl Process {
         status.expect("a supervisor reports an exit before it ends")
     }
 
-    /// Sends `SIGINT` to the child's group, as Ctrl-C would.
-    pub fn interrupt(&self) {
-        self.group.signal(Signal::INT);
-    }
-
-    /// Sends `SIGTERM` to the child's group.
-    pub fn terminate(&self) {
-        self.group.signal(Signal::TERM);
-    }
-
     /// Gives a child that was asked to end, in whatever way it understands, `grace` to do so. Then
     /// kills its group, and [waits](Self::wait).
     pub async fn stop(&self, grace: Duration) -> ExitStatus {
@@ -59,19 +42,19 @@ impl Process {
         {
             return status;
         }
-        self.group.signal(Signal::KILL);
+        self.group.kill();
         self.wait().await
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        self.group.signal(Signal::KILL);
+        self.group.kill();
     }
 }
 
 impl fmt::Debug for Process {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Process").field("id", &self.id).finish_non_exhaustive()
+        f.debug_struct("Process").field("running", &self.is_running()).finish_non_exhaustive()
     }
 }

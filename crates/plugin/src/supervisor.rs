@@ -13,8 +13,8 @@ use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid};
 use tokio::sync::{oneshot, watch};
 
+use crate::Process;
 use crate::output::Output;
-use crate::{Process, Stream};
 
 /// How long an exit waits for the pipes to close. A daemon that left the group can hold them open.
 const DRAIN_LIMIT: Duration = Duration::from_secs(2);
@@ -31,15 +31,15 @@ impl Group {
         self.0.lock().is_some()
     }
 
-    pub(crate) fn signal(&self, signal: Signal) {
+    pub(crate) fn kill(&self) {
         if let Some(leader) = *self.0.lock() {
             // The group is gone only if its leader moved to another.
-            _ = kill_process_group(leader, signal).or_else(|_| kill_process(leader, signal));
+            _ = kill_process_group(leader, Signal::KILL).or_else(|_| kill_process(leader, Signal::KILL));
         }
     }
 
     fn disband(&self) {
-        self.signal(Signal::KILL);
+        self.kill();
         self.0.lock().take();
     }
 }
@@ -88,18 +88,18 @@ fn supervise(
     let pid = Pid::from_child(&child);
     let group = Arc::new(Group(Mutex::new(Some(pid))));
     let (exited, exit) = watch::channel(None);
-    let process = Process { id: child.id(), group: group.clone(), output: output.clone(), exit };
+    let process = Process { group: group.clone(), output: output.clone(), exit };
 
     let (draining, drained) = mpsc::channel::<()>();
-    let drain = |stream, pipe: Box<dyn Read + Send>, first_line| {
+    let drain = |pipe: Box<dyn Read + Send>, first_line| {
         let (output, draining) = (output.clone(), draining.clone());
         thread::Builder::new().name("plugin-output".into()).spawn(move || {
-            output.drain(stream, pipe, first_line);
+            output.drain(pipe, first_line);
             drop(draining);
         })
     };
     let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).expect("both streams are piped");
-    let drains = drain(Stream::Stdout, Box::new(stdout), first_line).and(drain(Stream::Stderr, Box::new(stderr), None));
+    let drains = drain(Box::new(stdout), first_line).and(drain(Box::new(stderr), None));
     drop(draining);
     // A process that nobody takes is dropped here, which kills it.
     drop(report.send(drains.map(|_| process)));

@@ -33,7 +33,7 @@ fn with_hashes(value: &Value, folder: &Path) -> Result<Value> {
         _ if value.has_unknown() => return Ok(value),
         (Some(path), ..) => hash_path(&folder.join(path)).map_err(|cause| {
             let path = if fields.has_secret() { "a secret path" } else { path };
-            Error::new(format_args!("cannot read {path}: {cause}"))
+            Error::invalid(format_args!("cannot read {path}: {cause}"))
         })?,
         (_, Some(text), _) => hash_text(text),
         (.., Some(members)) => hash_text(&members.revealed().to_string()),

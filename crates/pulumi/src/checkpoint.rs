@@ -27,38 +27,12 @@ mod secrets;
 
 use std::fmt;
 
-use stepwright::Snapshot;
+pub use stepwright::model::foreign::{Exported, Imported};
 
 pub use export::export;
 pub use import::import;
 
 const VERSION: i64 = 3;
-
-/// A checkpoint, taken in.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Imported {
-    /// The state, under the checkpoint's own stack and project names.
-    pub snapshot: Snapshot,
-    /// What its user should know.
-    pub notices: Vec<String>,
-}
-
-/// A checkpoint, made.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct Exported {
-    /// The file, for `pulumi stack import`.
-    pub text: String,
-    /// What its user should know, such as what Pulumi cannot use.
-    pub notices: Vec<String>,
-}
-
-impl fmt::Debug for Exported {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Exported").field("notices", &self.notices).finish_non_exhaustive()
-    }
-}
 
 /// How an export writes secrets.
 #[derive(Clone, Copy)]

@@ -42,6 +42,6 @@ mod server;
 mod token;
 mod wire;
 
-pub use error::Error;
 pub use plugins::Pulumi;
 pub use project::Project;
+pub use stepwright::model::foreign::{Error, ErrorKind};

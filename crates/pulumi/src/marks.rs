@@ -36,7 +36,10 @@ pub(crate) fn decode(data: &Value, open: &impl Fn(&Map) -> Result<Value>) -> Res
         return Ok(Value::secret(decode(&open(fields)?, open)?));
     }
     let Some((tag, _)) = TAGS.iter().find(|(_, known)| Some(*known) == signature) else {
-        return Err(Error::new(format_args!("values with the signature {} are not supported", fields[SIGNATURE])));
+        return Err(Error::unsupported(format_args!(
+            "values with the signature {} are not supported",
+            fields[SIGNATURE]
+        )));
     };
     // Node adds a flag of its own to assets and archives.
     let fields = fields.filtered(|name, _| name != SIGNATURE && !name.starts_with("__pulumi"));

@@ -62,12 +62,12 @@ pub(crate) async fn run(project: &Project, config: Map, cx: Context) -> Result<(
     let mut command = project.program_command(&monitor.cx, &server.address).await?;
     config::pass(&monitor.config, &mut command);
     let listener = Arc::downgrade(&monitor);
-    let launch = Launch::new(command).on_line(move |_, line| {
+    let launch = Launch::new(command).on_line(move |line| {
         if let Some(monitor) = listener.upgrade() {
             monitor.log(Severity::Info, None, line);
         }
     });
-    let process = launch.start().await.map_err(Error::new)?;
+    let process = launch.start().await.map_err(Error::invalid)?;
     monitor.judge(process.wait().await)
 }
 
@@ -127,12 +127,12 @@ impl Monitor {
     fn judge(&self, status: ExitStatus) -> Result<()> {
         let finished = self.exported.load(Relaxed) && self.unanswered.load(Relaxed) == 0;
         match status.code() {
-            Some(_) if self.reported_error.load(Relaxed) => Err(Error::new("the program failed")),
+            Some(_) if self.reported_error.load(Relaxed) => Err(Error::invalid("the program failed")),
             // It stopped at a failure that the engine told it of, and so knows of.
             Some(_) if self.echoed_error.load(Relaxed) => Ok(()),
             Some(0) if finished => Ok(()),
-            Some(0) => Err(Error::new("the program exited before it had finished registering its resources")),
-            _ => Err(Error::new(format_args!("the program ended with {status}"))),
+            Some(0) => Err(Error::invalid("the program exited before it had finished registering its resources")),
+            _ => Err(Error::invalid(format_args!("the program ended with {status}"))),
         }
     }
 
@@ -183,7 +183,7 @@ impl Monitor {
         match self.known.lock().get(urn) {
             Some(known) => Ok(known.resource.clone()),
             None if urn.is_empty() => Ok(None),
-            None => Err(Error::new(format_args!("it refers to {urn}, which the program has not registered"))),
+            None => Err(Error::invalid(format_args!("it refers to {urn}, which the program has not registered"))),
         }
     }
 

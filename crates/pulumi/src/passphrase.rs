@@ -23,11 +23,13 @@ impl Cipher {
     /// The cipher that `salt` was made for. This is slow on purpose.
     pub(crate) fn open(passphrase: Option<&str>, salt: &str) -> Result<Cipher> {
         let passphrase = required(passphrase)?;
-        let (bytes, witness) = split(salt).ok_or_else(|| Error::new("the salt of the secrets is damaged"))?;
+        let (bytes, witness) = split(salt).ok_or_else(|| Error::invalid("the salt of the secrets is damaged"))?;
         let cipher = Cipher { key: derive(passphrase, &bytes), salt: salt.into() };
         match cipher.decrypt(witness) {
             Ok(word) if word == WITNESS => Ok(cipher),
-            _ => Err(Error::new("the passphrase is wrong; set PULUMI_CONFIG_PASSPHRASE to the one that Pulumi used")),
+            _ => {
+                Err(Error::secrets("the passphrase is wrong; set PULUMI_CONFIG_PASSPHRASE to the one that Pulumi used"))
+            }
         }
     }
 
@@ -42,7 +44,7 @@ impl Cipher {
     pub(crate) fn encrypt(&self, text: &str) -> Result<String> {
         let nonce = Nonce::<Aes256Gcm>::generate();
         let data =
-            self.key.encrypt(&nonce, text.as_bytes()).map_err(|_| Error::new("a secret is too long to encrypt"))?;
+            self.key.encrypt(&nonce, text.as_bytes()).map_err(|_| Error::invalid("a secret is too long to encrypt"))?;
         Ok(format!("v1:{}:{}", STANDARD.encode(nonce), STANDARD.encode(data)))
     }
 
@@ -52,12 +54,12 @@ impl Cipher {
             let text = self.key.decrypt(nonce[..].try_into().ok()?, &STANDARD.decode(data).ok()?[..]).ok()?;
             String::from_utf8(text).ok()
         };
-        decrypt().ok_or_else(|| Error::new("a secret is damaged, or was encrypted for another stack"))
+        decrypt().ok_or_else(|| Error::invalid("a secret is damaged, or was encrypted for another stack"))
     }
 }
 
 fn required(passphrase: Option<&str>) -> Result<&str> {
-    passphrase.ok_or_else(|| Error::new("its secrets need a passphrase; set PULUMI_CONFIG_PASSPHRASE"))
+    passphrase.ok_or_else(|| Error::secrets("its secrets need a passphrase; set PULUMI_CONFIG_PASSPHRASE"))
 }
 
 fn derive(passphrase: &str, salt: &[u8]) -> Aes256Gcm {

@@ -12,7 +12,6 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use semver::Version;
-use stepwright::model::inherit_secrecy;
 use stepwright::provider::{
     Call, CheckedSettings, CreateRequest, DeleteRequest, Factory, Package, Provider, ProviderError, Result,
     SettingsRequest, UpdateRequest,
@@ -84,7 +83,7 @@ impl Plugin {
             Origin::Dynamic(language) => {
                 let project = project?.ok_or_else(|| {
                     let folder = self.folder.display();
-                    Error::new(format_args!(
+                    Error::invalid(format_args!(
                         "a dynamic provider needs its project, and {folder} has no such Pulumi.yaml"
                     ))
                 })?;
@@ -108,10 +107,7 @@ impl Factory for Plugin {
         let olds = client.encode(&request.prior.clone().unwrap_or_default());
         let news = client.encode(&request.settings);
         let check = proto::Check { urn, olds, news, seed: Vec::new(), name, type_name };
-        let mut checked = CheckedSettings::new(match client.ask("CheckConfig", &check, call).await? {
-            Some(answer) => inherit_secrecy(&client.checked(answer)?, &request.settings, &[]),
-            None => request.settings,
-        });
+        let mut checked = CheckedSettings::new(client.check("CheckConfig", &check, &request.settings, call).await?);
         if request.prior.is_some_and(|prior| !prior.equivalent(&checked.settings)) {
             let proto::Check { urn, olds, name, type_name, .. } = check;
             let (old_inputs, news) = (olds.clone(), client.encode(&checked.settings));

@@ -20,6 +20,16 @@ use runtime::Runtime;
 ///
 /// It is run with the stack's `Pulumi.STACK.yaml`, by the interpreter and the SDK that are installed
 /// for it. The tokio runtime must have its I/O and time drivers enabled.
+///
+/// ```
+/// # fn main() -> Result<(), stepwright::BoxError> {
+/// # let folder = tempfile::tempdir()?;
+/// std::fs::write(folder.path().join("Pulumi.yaml"), "name: site\nruntime: python")?;
+/// let project = stepwright_pulumi::Project::load(&folder)?.ok_or("not an SDK program")?;
+/// assert_eq!(project.name(), "site");
+/// let program = project.config("replicas", 3).program();
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct Project {
     name: String,
@@ -39,16 +49,18 @@ pub struct Project {
 
 impl Project {
     /// The project in a folder; `None` if it has no `Pulumi.yaml`, or one that is itself the program.
-    pub fn load(folder: impl AsRef<Path>) -> std::result::Result<Option<Project>, Error> {
-        let root = path::absolute(folder).map_err(Error::new)?;
+    /// This blocks while it reads the file.
+    pub fn load(folder: impl AsRef<Path>) -> Result<Option<Project>> {
+        let root = path::absolute(folder).map_err(Error::invalid)?;
         let Some((file, manifest)) = read_yaml(&root, "Pulumi")? else { return Ok(None) };
-        let wrong = |problem: &str| Error::new(problem).at(&file);
         let Some(runtime) = Runtime::of(&manifest["runtime"]).map_err(|error| error.at(&file))? else {
             return Ok(None);
         };
-        let name = manifest["name"].as_str().ok_or_else(|| wrong("give the project a `name`"))?.to_owned();
+        let name =
+            manifest["name"].as_str().ok_or_else(|| Error::invalid("give the project a `name`").at(&file))?.to_owned();
         if let Some(key) = ["packages", "plugins"].into_iter().find(|key| !manifest[key].is_null()) {
-            return Err(wrong(&format!("`{key}` is not supported; install plugins in the plugin folder")));
+            let problem = format!("`{key}` is not supported; install plugins in the plugin folder");
+            return Err(Error::unsupported(problem).at(&file));
         }
         let main = root.join(manifest["main"].as_str().unwrap_or_default());
         let (folder, entry) = match (main.parent(), main.file_name()) {
@@ -123,10 +135,12 @@ fn read_yaml(folder: &Path, stem: &str) -> Result<Option<(String, Map)>> {
     for file in [format!("{stem}.yaml"), format!("{stem}.yml")] {
         match fs::read_to_string(folder.join(&file)) {
             Ok(text) => {
-                return stepwright_yaml::parse_values(&text, &file).map(|map| Some((file, map))).map_err(Error::new);
+                return stepwright_yaml::parse_values(&text, &file)
+                    .map(|map| Some((file, map)))
+                    .map_err(Error::invalid);
             }
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
-            Err(cause) => return Err(Error::new(cause).at(file)),
+            Err(cause) => return Err(Error::invalid(cause).at(file)),
         }
     }
     Ok(None)

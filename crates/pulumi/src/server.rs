@@ -33,7 +33,7 @@ pub(crate) struct Server {
 
 impl Server {
     pub(crate) fn start(service: &Arc<impl Service>) -> Result<Server> {
-        let failed = |cause| Error::new(format_args!("cannot listen on loopback: {cause}"));
+        let failed = |cause| Error::invalid(format_args!("cannot listen on loopback: {cause}"));
         let incoming = TcpIncoming::bind(SocketAddr::from((Ipv4Addr::LOCALHOST, 0))).map_err(failed)?;
         let address = incoming.local_addr().map_err(failed)?.to_string();
         // Weak, so that a connection which lingers keeps nothing alive.

@@ -1,8 +1,10 @@
 //! A configured provider process, as the engine's [`Provider`].
 
 mod apply;
+mod carried;
 pub(crate) mod exchange;
 mod import;
+mod inputs;
 mod plan;
 mod read;
 mod upgrade;
@@ -87,7 +89,7 @@ impl Host {
             provider: self.address.clone(),
             source: Source::Provider(self.version.clone()),
             schema_version: definition.version,
-            data: answer.private[..].into(),
+            data: answer.private,
             identity: answer.identity,
             types: answer.state.types,
             sensitive: paths,
@@ -130,7 +132,7 @@ impl Prior {
         };
         Ok(Prior {
             state: encode(&definition.block, &with_id(definition, object), &saved.types)?,
-            private: Bytes::copy_from_slice(&saved.data),
+            private: saved.data.clone(),
             identity: identity.map(|value| proto::Identity { value: Some(value) }),
             saved,
         })

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use stepwright::provider::{ProviderError, Result};
 use stepwright::{Map, Object, Value};
 
@@ -21,7 +22,7 @@ pub(crate) struct Saved {
     pub(crate) source: Source,
     pub(crate) schema_version: i64,
     /// The provider's own opaque data.
-    pub(crate) data: Arc<[u8]>,
+    pub(crate) data: Bytes,
     /// The version of its identity, and the identity.
     pub(crate) identity: Option<(i64, Map)>,
     /// The types of its dynamic values, by path.
@@ -42,7 +43,26 @@ pub(crate) enum Source {
     FlatStateFile,
 }
 
+/// The version of the Terraform schema that an object's properties follow; `None` if the object came
+/// neither from a Terraform provider nor from a state file.
+pub fn schema_version(object: &Object) -> Option<i64> {
+    let saved = Saved::of(object).ok()?;
+    saved.type_name.map(|_| saved.schema_version)
+}
+
+/// Says which type and schema version an object from another tool follows, so that its provider
+/// upgrades it from there. This takes the place of the object's private data.
+pub fn set_schema_version(object: &mut Object, type_name: &str, version: i64) {
+    let saved = Saved { type_name: Some(type_name.into()), schema_version: version, ..Saved::foreign() };
+    object.private = saved.into_object(Map::new()).private;
+}
+
 impl Saved {
+    /// The record of an object that no Terraform provider wrote, and whose secrets are marked.
+    fn foreign() -> Saved {
+        Saved { source: Source::Provider(Arc::default()), ..Saved::default() }
+    }
+
     pub(crate) fn of(object: &Object) -> Result<Saved> {
         let private = &object.private;
         let text = |key| match private[key].plain() {
@@ -54,7 +74,7 @@ impl Saved {
             return Err(ProviderError::failed("a newer Stepwright stored this object; upgrade to work with it"));
         }
         if !private.contains(FORMAT_KEY) {
-            return Ok(Saved { source: Source::Provider(Arc::default()), ..Saved::default() });
+            return Ok(Saved::foreign());
         }
         let sensitive = text("sensitive").and_then(|paths| Value::from_json(&paths).ok()).unwrap_or_default();
         Ok(Saved {
@@ -66,7 +86,7 @@ impl Saved {
                 None => Source::StateFile,
             },
             schema_version: integer("schema"),
-            data: private["data"].as_bytes().unwrap_or_default().into(),
+            data: Bytes::copy_from_slice(private["data"].as_bytes().unwrap_or_default()),
             identity: private["identity"].as_map().map(|identity| (integer("identitySchema"), identity.clone())),
             types: private["types"].as_map().cloned().unwrap_or_default(),
             sensitive: sensitive.as_items().unwrap_or_default().to_vec(),
@@ -80,9 +100,10 @@ impl Saved {
             Value::Number(id) => Value::from(id.to_string()).secret_if(outputs["id"].is_secret()),
             _ => Value::Null,
         };
+        let data = self.data_value();
         let (identity_version, identity) = self.identity.unzip();
         let fields: [(&str, Value); 11] = [
-            ("data", (!self.data.is_empty()).then_some(Value::Bytes(self.data)).into()),
+            ("data", data),
             ("flat", (self.source == Source::FlatStateFile).then_some(true).into()),
             ("identity", identity.into()),
             ("identitySchema", identity_version.into()),
@@ -99,9 +120,14 @@ impl Saved {
         object
     }
 
+    /// The provider's data; null if there is none.
+    pub(crate) fn data_value(&self) -> Value {
+        (!self.data.is_empty()).then(|| Value::Bytes(self.data[..].into())).into()
+    }
+
     /// The object's properties as a state file holds them, secrets revealed.
-    pub(crate) fn attributes(&self, object: &Object) -> Map {
-        let attributes = wire::with_types(&object.outputs, &self.types);
+    pub(crate) fn attributes(&self, outputs: &Map) -> Map {
+        let attributes = wire::with_types(outputs, &self.types);
         if self.source != Source::FlatStateFile {
             return attributes;
         }

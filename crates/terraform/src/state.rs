@@ -27,49 +27,14 @@ mod object;
 mod outputs;
 mod provider;
 
-use std::fmt;
+pub use stepwright::model::foreign::{Error, ErrorKind, Exported, Imported};
 
-use stepwright::Snapshot;
-
+pub use crate::saved::{schema_version, set_schema_version};
 pub use export::export;
 pub use import::import;
 
 /// The key under which an `origin` holds what came from a Terraform state.
 const ORIGIN: &str = "terraform";
-
-/// A state file, taken in.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Imported {
-    /// The stack's new state.
-    pub snapshot: Snapshot,
-    /// What its user should know, such as the name that each address got.
-    pub notices: Vec<String>,
-}
-
-/// A state file, made.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct Exported {
-    /// The file. As Terraform requires, it holds every secret in plain text.
-    pub text: String,
-    /// What its user should know, such as what was left out.
-    pub notices: Vec<String>,
-}
-
-impl fmt::Debug for Exported {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Exported").field("notices", &self.notices).finish_non_exhaustive()
-    }
-}
-
-/// A file cannot be imported, or a snapshot cannot be exported. This never quotes an attribute.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(String);
-
-impl Error {
-    fn new(message: impl fmt::Display) -> Error {
-        Error(message.to_string())
-    }
-}
+/// The key, in a snapshot's origin, of the version of all that the origins hold.
+const FORMAT_KEY: &str = "stepwright_format";
+const FORMAT: i64 = 1;

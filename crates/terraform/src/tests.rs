@@ -3,6 +3,7 @@
 mod aws;
 mod config;
 mod fake;
+mod formats;
 mod misbehaviour;
 mod plan;
 mod state;

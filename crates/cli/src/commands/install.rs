@@ -60,7 +60,7 @@ fn bars() -> impl Fn(Progress<'_>) + Send + Sync {
             all.add(bar.with_prefix(harmless(name).into_owned()))
         });
         bar.set_message(match progress.stage {
-            Stage::Downloading { received, total } => {
+            Stage::Downloading { received, total, .. } => {
                 total.into_iter().for_each(|total| bar.set_length(total));
                 bar.set_position(received);
                 "downloading"

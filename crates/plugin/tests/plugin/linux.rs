@@ -16,6 +16,12 @@ fn alone(test: &str) -> Option<Command> {
     env::var_os(ALONE).is_none().then_some(command)
 }
 
+fn assert_passes(test: &mut Command) {
+    let output = test.output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    assert!(printed.contains(" 1 passed"), "{printed}{}", String::from_utf8_lossy(&output.stderr));
+}
+
 fn eventually(what: &str, holds: impl Fn() -> bool) {
     let start = Instant::now();
     while !holds() {
@@ -30,11 +36,11 @@ fn is_running(pid: &str) -> bool {
 
 #[tokio::test]
 async fn dropping_kills_the_whole_group_and_reaps_the_child() {
-    let (process, grandchild) = shell("sleep 600 & echo $!; wait").handshake(PATIENCE).await.unwrap();
-    let child = format!("/proc/{}", process.id());
-    assert!(is_running(&grandchild));
+    let (process, ids) = shell("sleep 600 & echo /proc/$$ $!; wait").handshake(PATIENCE).await.unwrap();
+    let (child, grandchild) = ids.split_once(' ').unwrap();
+    assert!(is_running(grandchild));
     drop(process);
-    eventually("both are gone", || !is_running(&grandchild) && !fs::exists(&child).unwrap());
+    eventually("both are gone", || !is_running(grandchild) && !fs::exists(child).unwrap());
 }
 
 #[test]
@@ -47,8 +53,8 @@ fn a_child_outlives_the_thread_and_runtime_that_asked_for_it() {
 #[tokio::test]
 async fn a_killed_host_leaves_no_orphan() {
     let Some(mut command) = alone("a_killed_host_leaves_no_orphan") else {
-        let process = shell("exec sleep 600").start().await.unwrap();
-        println!("\nchild {}", process.id());
+        let (process, id) = shell("echo $$; exec sleep 600").handshake(PATIENCE).await.unwrap();
+        println!("\nchild {id}");
         process.wait().await;
         return;
     };
@@ -64,10 +70,7 @@ async fn a_killed_host_leaves_no_orphan() {
 #[tokio::test]
 async fn a_thousand_children_leak_no_threads_or_descriptors() {
     if let Some(mut command) = alone("a_thousand_children_leak_no_threads_or_descriptors") {
-        let output = command.output().unwrap();
-        let printed = String::from_utf8_lossy(&output.stdout);
-        assert!(printed.contains(" 1 passed"), "{printed}{}", String::from_utf8_lossy(&output.stderr));
-        return;
+        return assert_passes(&mut command);
     }
     let held = || ["/proc/self/task", "/proc/self/fd"].map(|folder| fs::read_dir(folder).unwrap().count());
     let before = held();
@@ -78,4 +81,13 @@ async fn a_thousand_children_leak_no_threads_or_descriptors() {
         }
     }
     eventually("everything is released", || held() == before);
+}
+
+#[tokio::test]
+async fn a_child_does_not_inherit_the_passphrase() {
+    if let Some(mut command) = alone("a_child_does_not_inherit_the_passphrase") {
+        return assert_passes(command.env("STEPWRIGHT_PASSPHRASE", "hunter2"));
+    }
+    let (_, line) = shell(&format!("echo ${ALONE} $STEPWRIGHT_PASSPHRASE")).handshake(PATIENCE).await.unwrap();
+    assert_eq!(line, "1");
 }

@@ -88,5 +88,5 @@ impl Earlier {
 }
 
 fn missing(role: &str, name: &str) -> Error {
-    Error::new(format_args!("{role}, {name}, does not come before it; mend the stack with `pulumi state repair`"))
+    Error::invalid(format_args!("{role}, {name}, does not come before it; mend the stack with `pulumi state repair`"))
 }

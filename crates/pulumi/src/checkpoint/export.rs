@@ -8,34 +8,32 @@ use serde::Serialize;
 use stepwright::model::{Entry, Status};
 use stepwright::{Map, Snapshot, Value};
 
-use super::origin::{Home, ORIGIN, restored};
+use super::origin::{FORMAT, Home, ORIGIN, restored};
 use super::render::{OPERATION, Renderer, time};
 use super::{Exported, Secrets, VERSION, secrets};
 use crate::error::{Error, Result};
 use crate::token::ROOT_TYPE;
 
 /// Writes the snapshot of a stack as `pulumi stack export` would.
-pub fn export(
-    snapshot: &Snapshot,
-    stack: &str,
-    project: &str,
-    secrets: Secrets<'_>,
-) -> std::result::Result<Exported, Error> {
-    snapshot.check().map_err(Error::new)?;
+pub fn export(snapshot: &Snapshot, stack: &str, project: &str, secrets: Secrets<'_>) -> Result<Exported> {
+    snapshot.check().map_err(Error::unfit)?;
     let has_secret_id = |entry: &&Arc<Entry>| entry.object.id.is_secret() || entry.options.import_id.is_secret();
     if let (Secrets::Encrypted(_), Some(entry)) = (secrets, snapshot.entries().find(has_secret_id)) {
         let name = entry.urn.name();
-        return Err(Error::new(format_args!(
+        return Err(Error::secrets(format_args!(
             "the id of {name} is secret, and Pulumi cannot encrypt one; pass --show-secrets"
         )));
     }
     let deployment = secrets::closed(deployment(snapshot, Home { stack, project })?, secrets)?;
     let file = File { version: VERSION, deployment: Json(&deployment) };
-    Ok(Exported { text: serde_json::to_string_pretty(&file).map_err(Error::new)? + "\n", notices: notices(snapshot) })
+    Ok(Exported::new(serde_json::to_string_pretty(&file).map_err(Error::unfit)? + "\n", notices(snapshot)))
 }
 
 fn deployment(snapshot: &Snapshot, home: Home<'_>) -> Result<Map> {
     let kept = snapshot.origin[ORIGIN].as_map().cloned().unwrap_or_default();
+    if kept.get("format").is_some_and(|format| *format != FORMAT.into()) {
+        return Err(Error::unsupported("a newer Stepwright imported this state; upgrade to export it"));
+    }
     let was = Home {
         stack: kept["stack"].as_str().unwrap_or_default(),
         project: kept["project"].as_str().unwrap_or_default(),
@@ -74,7 +72,7 @@ fn ordered(snapshot: &Snapshot) -> Result<Vec<&Arc<Entry>>> {
         tied.put(doomed);
     }
     tied.check()
-        .map_err(|_| Error::new("a replacement needs the object that it replaces; run `up` to finish it first"))?;
+        .map_err(|_| Error::unfit("a replacement needs the object that it replaces; run `up` to finish it first"))?;
     Ok(tied.sorted().into_iter().filter_map(|entry| snapshot.get(entry.key)).collect())
 }
 

@@ -11,7 +11,7 @@ impl<'a> Fields<'a> {
     /// A field that may be null or left out.
     pub(super) fn get<T>(self, name: &str, wanted: &str, read: impl Fn(&'a Value) -> Option<T>) -> Result<Option<T>> {
         let Some(value) = self.0.get(name).filter(|value| !value.is_null()) else { return Ok(None) };
-        read(value).map(Some).ok_or_else(|| Error::new(format_args!("`{name}` must be {wanted}")))
+        read(value).map(Some).ok_or_else(|| Error::invalid(format_args!("`{name}` must be {wanted}")))
     }
 
     /// Empty text counts as none.

@@ -9,7 +9,7 @@ use stepwright::{Map, Object, Urn, Value};
 
 use super::edges::Earlier;
 use super::fields::Fields;
-use super::origin::{Home, ORIGIN, departures};
+use super::origin::{FORMAT, Home, ORIGIN, departures};
 use super::render::{OPERATION, Renderer};
 use super::{Imported, VERSION, secrets};
 use crate::error::{Error, Result};
@@ -21,24 +21,26 @@ use crate::token::ROOT_TYPE;
 ///
 /// Give the snapshot to [`Stack::restore_snapshot`](stepwright::Stack::restore_snapshot), which
 /// takes it in under its own stack and project.
-pub fn import(text: &str, passphrase: Option<&str>) -> std::result::Result<Imported, Error> {
+pub fn import(text: &str, passphrase: Option<&str>) -> Result<Imported> {
     Reader::default().read(&secrets::opened(&deployment(text)?, passphrase)?)
 }
 
 fn deployment(text: &str) -> Result<Map> {
     let file = Value::from_json(text.trim_start_matches('\u{feff}'))
-        .map_err(|cause| Error::new(format_args!("it is truncated, or is not valid JSON: {cause}")))?;
-    let file = file.as_map().ok_or_else(|| Error::new("it is not a JSON object"))?;
+        .map_err(|cause| Error::invalid(format_args!("it is truncated, or is not valid JSON: {cause}")))?;
+    let file = file.as_map().ok_or_else(|| Error::invalid("it is not a JSON object"))?;
     if file["version"] != VERSION.into() {
         let version = file["version"].as_number().map_or("no version".into(), |it| format!("version {it}"));
         let features = Fields(file).texts("features")?.join(", ");
         let features = if features.is_empty() { features } else { format!(" (with the features {features})") };
-        return Err(Error::new(format_args!("it has {version}{features}, and only version {VERSION} is supported")));
+        return Err(Error::unsupported(format_args!(
+            "it has {version}{features}, and only version {VERSION} is supported"
+        )));
     }
     match (file.contains("deployment"), file["checkpoint"].as_map()) {
         (true, _) => Fields(file).map("deployment"),
         (_, Some(checkpoint)) => Fields(checkpoint).map("latest"),
-        _ => Err(Error::new("it has neither a `deployment` nor a `checkpoint`")),
+        _ => Err(Error::invalid("it has neither a `deployment` nor a `checkpoint`")),
     }
 }
 
@@ -60,7 +62,7 @@ impl Reader {
             self.add_operation(operation).map_err(|error| error.at("a pending operation"))?;
         }
         let Reader { earlier: Earlier { mut snapshot, .. }, root, written, notices } = self;
-        snapshot.check().map_err(Error::new)?;
+        snapshot.check().map_err(Error::invalid)?;
 
         let first = root.as_ref().map(|(urn, _)| urn).or(snapshot.entries().next().map(|entry| &entry.urn)).cloned();
         let (stack, project) = first.as_ref().map_or(("", ""), |urn| (urn.stack(), urn.project()));
@@ -73,22 +75,23 @@ impl Reader {
             entry.origin = Map::from([(ORIGIN, departures(&written[&entry.key], &renderer.resource(&entry)))]);
             snapshot.put(entry);
         }
-        let kept: [(_, Value); 4] = [
+        let kept: [(_, Value); 5] = [
             ("deployment", deployment.without("resources").without("pending_operations").into()),
+            ("format", FORMAT.into()),
             ("project", project.into()),
             ("root", (!root.is_empty()).then(|| root.filtered(|name, _| !["urn", "outputs"].contains(&name))).into()),
             ("stack", stack.into()),
         ];
         snapshot.origin = Map::from([(ORIGIN, Map::from(kept))]);
-        Ok(Imported { snapshot, notices })
+        Ok(Imported::new(snapshot, notices))
     }
 
     fn add(&mut self, resource: &Map, is_creating: bool) -> Result<Key> {
         let key = Key(self.written.len() as u64 + 1);
-        let urn: Urn = Fields(resource).text("urn")?.unwrap_or_default().parse().map_err(Error::new)?;
+        let urn: Urn = Fields(resource).text("urn")?.unwrap_or_default().parse().map_err(Error::invalid)?;
         if urn.types() == ROOT_TYPE {
             if self.root.is_some() {
-                return Err(Error::new("a stack has only one root resource").at(urn));
+                return Err(Error::invalid("a stack has only one root resource").at(urn));
             }
             self.earlier.roots.insert(urn.to_string());
             self.root = Some((urn, resource.clone()));
@@ -118,7 +121,7 @@ impl Reader {
                 ));
                 return Ok(());
             }
-            other => return Err(Error::new(format_args!("the type {other:?} is not known"))),
+            other => return Err(Error::invalid(format_args!("the type {other:?} is not known"))),
         };
         self.notices.push(format!("Pulumi was cut off while changing {urn}; that change stays pending"));
         self.written.entry(key).and_modify(|fields| *fields = fields.with(OPERATION, operation.clone()));
@@ -129,7 +132,8 @@ impl Reader {
         let is_doomed = Fields(resource).flag("delete")?;
         let fit = |entry: &&Entry| (entry.object.id == resource["id"], (entry.status == Status::Doomed) == is_doomed);
         let entry = self.earlier.named(urn).filter(|entry| entry.pending.is_none()).max_by_key(fit);
-        let mut entry = entry.cloned().ok_or_else(|| Error::new(format_args!("{urn} is not among the resources")))?;
+        let mut entry =
+            entry.cloned().ok_or_else(|| Error::invalid(format_args!("{urn} is not among the resources")))?;
         let key = entry.key;
         entry.pending = Some(Pending::new(intent, key.0));
         self.earlier.snapshot.put(entry);

@@ -10,6 +10,8 @@ use crate::token::root_urn;
 
 /// The key under which an `origin` holds what came from a checkpoint.
 pub(super) const ORIGIN: &str = "pulumi";
+/// The version of all that the origins hold. The snapshot's own has it as `format`.
+pub(super) const FORMAT: i64 = 1;
 
 /// For each field that differs, `rendered` and, unless the field was left out, `written`.
 pub(super) fn departures(written: &Map, rendered: &Map) -> Map {

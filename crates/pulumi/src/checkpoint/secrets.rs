@@ -21,7 +21,7 @@ pub(super) fn opened(deployment: &Map, passphrase: Option<&str>) -> Result<Map> 
     let cipher = OnceCell::new();
     let derive = || match salt_of(&deployment["secrets_providers"]) {
         Some(salt) => Cipher::open(passphrase, salt),
-        None => Err(Error::new(
+        None => Err(Error::secrets(
             "its secrets are not encrypted with a passphrase; make it with `pulumi stack export --show-secrets`",
         )),
     };
@@ -29,9 +29,9 @@ pub(super) fn opened(deployment: &Map, passphrase: Option<&str>) -> Result<Map> 
         let json = match (secret["plaintext"].as_str(), secret["ciphertext"].as_str()) {
             (Some(json), _) => json.to_owned(),
             (_, Some(sealed)) => cipher.get_or_init(derive).as_ref().map_err(Error::clone)?.decrypt(sealed)?,
-            _ => return Err(Error::new("a secret has neither `plaintext` nor `ciphertext`")),
+            _ => return Err(Error::invalid("a secret has neither `plaintext` nor `ciphertext`")),
         };
-        Value::from_json(&json).map_err(|_| Error::new("a secret does not hold JSON"))
+        Value::from_json(&json).map_err(|_| Error::invalid("a secret does not hold JSON"))
     };
     deployment.iter().map(|(name, data)| Ok((name.clone(), marks::decode(data, &open)?))).collect()
 }

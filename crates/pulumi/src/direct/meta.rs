@@ -2,7 +2,7 @@
 //! version of the schema in an output, `__meta`; the Terraform host keeps it in private data.
 
 use stepwright::model::inherit_secrecy;
-use stepwright::provider::{Call, Found, Provider, ProviderError, ReadRequest, Result};
+use stepwright::provider::{Call, Found, Provider, ReadRequest, Result};
 use stepwright::{Map, Object, Value};
 use stepwright_terraform::state;
 
@@ -11,7 +11,7 @@ const VERSION: &str = "schema_version";
 
 /// An object's outputs as a Pulumi plugin expects them.
 pub(crate) fn with_meta(object: &Object) -> Map {
-    match object.private["schema"].as_number().filter(|version| version.as_i64() != Some(0)) {
+    match state::schema_version(object).filter(|version| *version != 0) {
         Some(version) => object.outputs.with(META, Map::from([(VERSION, version.to_string())]).to_string()),
         None => object.outputs.clone(),
     }
@@ -29,7 +29,7 @@ pub(super) async fn take_up(
         request.object.outputs = marked.with("id", &request.object.id);
     }
     if let Some(version) = schema_version(stored) {
-        request.object.private = private_at(request.urn.type_name(), version)?;
+        state::set_schema_version(&mut request.object, request.urn.type_name(), version);
     }
     let mut found = provider.upgrade(request, call).await?;
     if let Some(found) = &mut found {
@@ -43,16 +43,16 @@ fn schema_version(outputs: &Map) -> Option<i64> {
     meta.as_map()?[VERSION].as_str()?.parse().ok()
 }
 
-/// The private data of an object at this version of its schema, as a state file would give it.
-fn private_at(type_name: &str, version: i64) -> Result<Map> {
-    let file = serde_json::json!({"version": 4, "resources": [{
-        "mode": "managed", "type": type_name, "name": "object", "provider": "provider[\"pulumi/pulumi/bridge\"]",
-        "instances": [{VERSION: version, "attributes": {}}],
-    }]});
-    let snapshot = state::import(&file.to_string(), "stack", "project").map_err(ProviderError::failed)?.snapshot;
-    Ok(snapshot
-        .entries()
-        .find(|entry| entry.kind.is_real())
-        .map(|entry| entry.object.private.clone())
-        .unwrap_or_default())
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_terraform_schema_version_becomes_meta() {
+        let mut object = Object::new("id", Map::new());
+        object.private = Map::from([("schema", 7)]);
+        assert_eq!(with_meta(&object), Map::new());
+        state::set_schema_version(&mut object, "random_password", 3);
+        assert_eq!(schema_version(&with_meta(&object)), Some(3));
+    }
 }

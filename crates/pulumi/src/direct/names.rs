@@ -2,7 +2,6 @@
 
 use stepwright::provider::{ProviderError, Result};
 
-use super::overrides::TOKENS;
 use crate::token::Token;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -15,15 +14,12 @@ pub(super) enum Kind {
 ///
 /// The module always counts: without it `aws:rds:Instance` would be taken for `aws_instance`.
 pub(super) fn find<'a>(kind: Kind, text: &str, known: impl Iterator<Item = &'a str>) -> Result<&'a str> {
-    let token =
+    let Token { package, module, name } =
         Token::parse(text).ok_or_else(|| ProviderError::failed(format_args!("{text} is not a Pulumi token")))?;
-    let [full, _] = token.spellings();
-    let Token { package, module, name } = token;
     let name = if kind == Kind::Function { name.strip_prefix("get").unwrap_or(name) } else { name };
-    let spellings = match TOKENS.iter().find(|(token, _)| *token == full) {
-        Some((_, terraform)) => vec![letters(terraform)],
-        None if module == "index" => vec![letters(&[package, name].concat()), letters(name)],
-        None => vec![letters(&[package, module, name].concat())],
+    let spellings = match module {
+        "index" => vec![letters(&[package, name].concat()), letters(name)],
+        _ => vec![letters(&[package, module, name].concat())],
     };
     let advice = format!("use the Terraform name, or install the plugin pulumi-resource-{package}");
     match known.filter(|name| spellings.contains(&letters(name))).collect::<Vec<_>>()[..] {

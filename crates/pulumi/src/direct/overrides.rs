@@ -1,7 +1,4 @@
-//! What a schema cannot tell. These come before every rule for deriving a name.
-
-/// Tokens that are not derived from their Terraform names, as (`PACKAGE:MODULE:NAME`, Terraform name).
-pub(super) const TOKENS: &[(&str, &str)] = &[];
+//! What a schema cannot tell. These come before every rule for deriving a property's name.
 
 /// How a property departs from the rules.
 pub(super) struct Override {

@@ -37,7 +37,7 @@ impl Monitor {
 
     fn revive(&self, urn: &Value) -> Result<Map> {
         let known = self.known.lock().get(urn.as_str().unwrap_or_default()).cloned();
-        let known = known.ok_or_else(|| Error::new(format_args!("the program has not registered {urn}")))?;
+        let known = known.ok_or_else(|| Error::invalid(format_args!("the program has not registered {urn}")))?;
         Ok(Map::from([("urn", urn.clone()), ("id", known.id.into()), ("state", known.outputs.into())]))
     }
 }

@@ -42,7 +42,7 @@ impl Monitor {
         let mut known = Known::default();
         if !name.is_unknown() {
             let stack = self.find_stack(name.as_str().unwrap_or(&request.id)).await?;
-            let outputs = stack.snapshot().await.map_err(|error| Error::new(error).at(&stack))?.outputs;
+            let outputs = stack.snapshot().await.map_err(|error| Error::invalid(error).at(&stack))?.outputs;
             let secret = outputs.iter().filter(|(_, value)| value.has_secret()).map(|(name, _)| name.clone());
             let secret = Value::list(secret);
             known.id.clone_from(&request.id);
@@ -50,7 +50,7 @@ impl Monitor {
                 Map::from([("name", name.clone()), ("outputs", outputs.into()), ("secretOutputNames", secret)]);
             self.notice(&known.outputs);
         }
-        let urn = urn.map_err(Error::new)?;
+        let urn = urn.map_err(Error::invalid)?;
         self.known.lock().insert(urn.to_string(), known.clone());
         Ok((urn, known))
     }
@@ -63,14 +63,16 @@ impl Monitor {
             [_, project, name] => (vec![project], name),
             _ => (vec![here.project()], reference),
         };
-        let mut stacks = here.engine().stacks().await.map_err(Error::new)?;
+        let mut stacks = here.engine().stacks().await.map_err(Error::invalid)?;
         stacks.retain(|stack| stack.name() == name && projects.contains(&stack.project()));
         match &stacks[..] {
             [stack] => Ok(stack.clone()),
-            [] => Err(Error::new(format_args!("there is no stack {reference} in this store; deploy it there first"))),
-            [one, other, ..] => {
-                Err(Error::new(format_args!("{reference} may be {one} or {other}; write ORGANIZATION/PROJECT/STACK")))
+            [] => {
+                Err(Error::invalid(format_args!("there is no stack {reference} in this store; deploy it there first")))
             }
+            [one, other, ..] => Err(Error::invalid(format_args!(
+                "{reference} may be {one} or {other}; write ORGANIZATION/PROJECT/STACK"
+            ))),
         }
     }
 }

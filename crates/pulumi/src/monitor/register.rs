@@ -63,7 +63,7 @@ impl Monitor {
 
     fn describe(&self, request: &proto::Register, inputs: &Map) -> Result<ResourceBuilder<'_>> {
         if let Some(feature) = unsupported(request) {
-            return Err(Error::new(format_args!("{feature} are not supported")));
+            return Err(Error::unsupported(format_args!("{feature} are not supported")));
         }
         let proto::Register { type_name, name, .. } = request;
         let mut builder = match request.custom {
@@ -159,7 +159,7 @@ fn with_options<'a>(mut builder: ResourceBuilder<'a>, request: &proto::Register)
 }
 
 fn urn(text: &str) -> Result<Urn> {
-    text.parse().map_err(|error| Error::new(error).at("an alias is wrong"))
+    text.parse().map_err(|error| Error::invalid(error).at("an alias is wrong"))
 }
 
 fn alias(old: &proto::Alias) -> Result<Alias> {
@@ -183,6 +183,6 @@ fn duration(text: &str) -> Result<Option<Duration>> {
     }
     let limit = text.parse::<SignedDuration>().ok().and_then(|limit| Duration::try_from(limit).ok());
     let limit =
-        limit.ok_or_else(|| Error::new(format_args!("the timeout {text:?} is not a duration such as 1h30m")))?;
+        limit.ok_or_else(|| Error::invalid(format_args!("the timeout {text:?} is not a duration such as 1h30m")))?;
     Ok((!limit.is_zero()).then_some(limit))
 }

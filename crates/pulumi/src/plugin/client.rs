@@ -70,7 +70,7 @@ impl Client {
         let engine = Server::start(&said).map_err(ProviderError::failed)?;
         command.arg(&engine.address);
         let (program, listener) = (command.get_program().display().to_string(), said.clone());
-        let launch = Launch::new(command).on_line(move |_, line| listener.add(Severity::Info, line));
+        let launch = Launch::new(command).on_line(move |line| listener.add(Severity::Info, line));
         let (process, line) = launch.handshake(START_LIMIT).await.map_err(|error| failed(error.to_string()))?;
         let port: u16 =
             line.trim().parse().map_err(|_| failed(format!("{program} said {line:?} instead of its port")))?;
@@ -114,6 +114,16 @@ impl Client {
     pub(super) fn checked(&self, answer: proto::Checked) -> Result<Map> {
         let faults = answer.failures.iter().map(|failure| self.fault(failure)).reduce(ProviderError::and);
         faults.map_or_else(|| self.decode(answer.values, &[]), Err)
+    }
+
+    /// `given`, as the plugin's `method` finds it. One that gives nothing back has nothing to change.
+    pub(super) async fn check(&self, method: &str, check: &proto::Check, given: &Map, call: &Call) -> Result<Map> {
+        match self.ask::<_, proto::Checked>(method, check, call).await? {
+            Some(answer) if answer.values.is_some() || !answer.failures.is_empty() => {
+                Ok(inherit_secrecy(&self.checked(answer)?, given, &[]))
+            }
+            _ => Ok(given.clone()),
+        }
     }
 
     fn fault(&self, proto::Failure { property, reason }: &proto::Failure) -> ProviderError {

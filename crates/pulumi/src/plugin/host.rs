@@ -118,12 +118,7 @@ impl Provider for Host {
             name,
             type_name,
         };
-        let inputs = match client.ask("Check", &check, call).await? {
-            // A plugin that gives no inputs back has none to change.
-            Some(proto::Checked { values: None, failures }) if failures.is_empty() => request.inputs.clone(),
-            Some(answer) => inherit_secrecy(&client.checked(answer)?, &request.inputs, &[]),
-            None => request.inputs.clone(),
-        };
+        let inputs = client.check("Check", &check, &request.inputs, call).await?;
         let Some(prior) = &request.prior else { return Ok(planned(&request, inputs, &proto::Verdict::default())) };
         let Named { urn, name, type_name } = named;
         let (olds, news, old_inputs) = (client.encode(&with_meta(prior)), client.encode(&inputs), check.olds);

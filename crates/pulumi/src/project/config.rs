@@ -34,12 +34,12 @@ pub(super) fn load(project: &Project, stack: &str) -> Result<Map> {
             value => (Some(value), false),
         };
         let value = config.get(&key).or(default).ok_or_else(|| {
-            Error::new(format_args!("{key} has no value; set it in Pulumi.{stack}.yaml, or pass --config"))
+            Error::invalid(format_args!("{key} has no value; set it in Pulumi.{stack}.yaml, or pass --config"))
         })?;
         config = config.with(key, value.clone().secret_if(is_secret));
     }
     if let Some(key) = UNSUPPORTED.iter().find(|key| config.contains(key)) {
-        return Err(Error::new(format_args!("the setting {key} is not supported; remove it")));
+        return Err(Error::unsupported(format_args!("the setting {key} is not supported; remove it")));
     }
     let text = |value: &Value| if value.is_null() { String::new() } else { wire::text(value) };
     Ok(config.map_values(|_, value| Value::from(text(value)).secret_if(value.has_secret())))
@@ -47,12 +47,12 @@ pub(super) fn load(project: &Project, stack: &str) -> Result<Map> {
 
 fn of_stack(project: &Project, settings: &Map) -> Result<Map> {
     if !settings["environment"].is_null() {
-        return Err(Error::new("`environment` (Pulumi ESC) is not supported; put the values under `config`"));
+        return Err(Error::unsupported("`environment` (Pulumi ESC) is not supported; put the values under `config`"));
     }
     let values = match &settings["config"] {
         Value::Null => return Ok(Map::new()),
         Value::Map(values) => try_map_values(values, |value| decrypted(value, project, settings))?,
-        other => return Err(Error::new(format_args!("`config` must be a map, and is {}", other.kind()))),
+        other => return Err(Error::invalid(format_args!("`config` must be a map, and is {}", other.kind()))),
     };
     Ok(values.iter().map(|(key, value)| (qualified(&project.name, key), value)).collect())
 }
@@ -66,7 +66,7 @@ fn decrypted(value: &Value, project: &Project, settings: &Map) -> Result<Value> 
 
 fn cipher(project: &Project, settings: &Map) -> Result<Arc<Cipher>> {
     let Some(salt) = settings["encryptionsalt"].as_str() else {
-        return Err(Error::new(
+        return Err(Error::secrets(
             "only passphrase secrets are supported, and the file has no `encryptionsalt`; run `pulumi stack \
              change-secrets-provider passphrase`",
         ));

@@ -54,7 +54,7 @@ impl Runtime {
             return Ok(None);
         }
         let language = name.as_str().and_then(Language::named).ok_or_else(|| {
-            Error::new(format_args!("the runtime {name} is not supported; only python, nodejs and yaml are"))
+            Error::unsupported(format_args!("the runtime {name} is not supported; only python, nodejs and yaml are"))
         })?;
         Ok(Some(Runtime { language, options: options.cloned().unwrap_or_default() }))
     }
@@ -106,14 +106,15 @@ impl Project {
         if let Some(virtualenv) = options["virtualenv"].as_str().or(usual).map(|folder| self.root.join(folder)) {
             let tools = virtualenv.join("bin");
             if !tools.join("python").exists() {
-                return Err(Error::new(format_args!(
+                return Err(Error::invalid(format_args!(
                     "there is no virtual environment at {}; make it, and install the program's requirements in it",
                     virtualenv.display()
                 )));
             }
             command = Command::new(tools.join("python"));
             let inherited = env::var_os("PATH").unwrap_or_default();
-            let path = env::join_paths([tools].into_iter().chain(env::split_paths(&inherited))).map_err(Error::new)?;
+            let path =
+                env::join_paths([tools].into_iter().chain(env::split_paths(&inherited))).map_err(Error::invalid)?;
             command.env("VIRTUAL_ENV", virtualenv).env("PATH", path);
         }
         command.arg("-u");
@@ -135,10 +136,10 @@ impl Project {
         let script = format!("try {{ require.resolve('@pulumi/pulumi/cmd/{name}') }} catch {{ '' }}");
         let mut command = Command::new("node");
         command.args(["-p", &script]).current_dir(&self.folder);
-        let (_, path) = Launch::new(command).handshake(START_LIMIT).await.map_err(Error::new)?;
+        let (_, path) = Launch::new(command).handshake(START_LIMIT).await.map_err(Error::invalid)?;
         if path.is_empty() {
             let folder = self.folder.display();
-            return Err(Error::new(format_args!(
+            return Err(Error::invalid(format_args!(
                 "@pulumi/pulumi is not installed for {folder}; run `npm install` there"
             )));
         }

@@ -1,6 +1,7 @@
 use serde_json::{Value as Json, json};
 use stepwright::model::{Intent, Status};
 use stepwright::{Snapshot, Value};
+use stepwright_pulumi::ErrorKind;
 use stepwright_pulumi::checkpoint::{Secrets, export, import};
 
 use crate::{World, assert_says, recorded, said};
@@ -142,7 +143,22 @@ fn bad_files_are_refused_with_their_cause() {
     assert_says(&refusal(&whole, Some("wrong")), "the passphrase is wrong");
     assert_says(&refusal(&whole.replace("passphrase", "service"), None), "--show-secrets");
     assert_says(&refusal(r#"{"version": 4, "features": ["taint"]}"#, None), "version 4 (with the features taint)");
+    let kinds = ["{", r#"{"version": 4}"#, &whole].map(|text| import(text, None).unwrap_err().kind());
+    assert_eq!(kinds, [ErrorKind::Invalid, ErrorKind::Unsupported, ErrorKind::Secrets]);
     let dangling = file(&[resource("a", json!({"dependencies": [urn("b")]}))]);
     assert_says(&refusal(&dangling.to_string(), None), "::b, does not come before it");
     assert_says(&refusal(&file(&[resource("a", json!({"protect": 1}))]).to_string(), None), "`protect` must be");
+}
+
+/// The fixtures never change.
+#[tokio::test]
+async fn what_version_1_kept_of_a_checkpoint_is_read_and_a_newer_version_refused() {
+    let checkpoint: Json = include_str!("../fixtures/v1/checkpoint.json").parse().unwrap();
+    let stack = World::new().stack;
+    stack.restore(include_str!("../fixtures/v1/imported.json"), false).await.unwrap();
+    let mut snapshot = stack.snapshot().await.unwrap();
+    assert_eq!((shown(&snapshot, "dev", "demo"), &snapshot), (checkpoint.clone(), &read(&checkpoint)));
+
+    snapshot.origin = snapshot.origin.with("pulumi", snapshot.origin["pulumi"].as_map().unwrap().with("format", 2));
+    assert_eq!(export(&snapshot, "dev", "demo", Secrets::Shown).unwrap_err().kind(), ErrorKind::Unsupported);
 }

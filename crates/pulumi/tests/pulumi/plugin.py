@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""The plugin `notes`: a note is a file. It pays no heed to the preview flag."""
+"""The plugin `notes`: a note is a file. It ignores the preview flag, and gives no settings back."""
 
 import json
 import os
@@ -69,5 +69,10 @@ async def create_or_damage(self, request, context):
     await context.abort(grpc.StatusCode.UNKNOWN, "failed", (("grpc-status-details-bin", status),))
 
 
+async def check_config_in_silence(self, request, context):
+    return provider_pb2.CheckResponse()
+
+
+server.ProviderServicer.CheckConfig = check_config_in_silence
 server.ProviderServicer.Create = create_or_damage
 server.main(sys.argv[1:], "1.2.0", Notes())

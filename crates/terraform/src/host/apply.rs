@@ -4,8 +4,8 @@ use stepwright::model::first_departure;
 use stepwright::provider::{Call, DeleteRequest, Planned, ProviderError, Result};
 use stepwright::{Map, Object, Urn, Value};
 
+use super::carried::Carried;
 use super::exchange::Exchange;
-use super::plan::Carried;
 use super::{Answer, Host, Prior, Sensitive, decode, decode_identity, null, provider_bug, refuse_deferral};
 use crate::marks;
 use crate::rpc::{self, proto};
@@ -61,7 +61,7 @@ impl Host {
         let definition = self.schema.resource_definition(request.urn.type_name())?;
         let (old, type_name) = (&request.object, definition.name.to_string());
         let Prior { saved, state, mut private, identity } = Prior::of(definition, Some(old))?;
-        let exchange = self.exchange(call).hiding(&old.outputs).hiding(&request.inputs);
+        let exchange = self.exchange(call).hiding(&old.outputs).hiding(&request.inputs).hiding_private(&private);
         if self.schema.capabilities.plan_destroy && !request.ahead_of_replacement {
             let plan = proto::Plan {
                 type_name: type_name.clone(),
@@ -74,7 +74,7 @@ impl Host {
                 identity: identity.clone(),
             };
             let answer = exchange.ask(rpc::PLAN, &plan).await?;
-            exchange.judge(answer.diagnostics)?;
+            exchange.clone().hiding_private(&answer.private).judge(answer.diagnostics)?;
             refuse_deferral(answer.deferred.as_ref())?;
             if decode(&definition.block, answer.planned.as_ref())?.is_some() {
                 return Err(provider_bug("planned to keep an object that is to be deleted"));
@@ -99,8 +99,10 @@ impl Host {
         sensitive: Sensitive<'_>,
         exchange: Exchange<'_>,
     ) -> Result<Applied> {
+        let exchange = exchange.hiding_private(&request.private);
         let proto::ApplyAnswer { state, private, diagnostics, legacy, identity } =
             exchange.change(rpc::APPLY, request).await?;
+        let exchange = exchange.hiding_private(&private);
         let mut state = match decode(&definition.block, state.as_ref()) {
             Ok(Some(state)) => state,
             Ok(None) => return Ok(Applied { object: None, verdict: exchange.judge(diagnostics), legacy }),

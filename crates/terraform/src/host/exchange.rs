@@ -1,5 +1,8 @@
 //! The calls made for one request, and what the provider says in them, with secrets taken out.
 
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+use bytes::Bytes;
 use prost::Message;
 use stepwright::model::{SecretTexts, Segment};
 use stepwright::provider::{Call, ProviderError, Result};
@@ -7,23 +10,34 @@ use stepwright::{Map, Path, Value};
 
 use crate::rpc::{Client, Failure, Method, proto};
 
+/// Private data is mostly bookkeeping such as `null` or `"1"`, which a message may hold by chance.
+const SHORTEST_PRIVATE_TEXT: usize = 8;
+
 #[derive(Clone)]
 pub(crate) struct Exchange<'a> {
     client: &'a Client,
     call: &'a Call,
     /// Objects whose secret parts may be in no message.
     marked: Vec<Map>,
+    /// The provider's own data, which may hold secrets that no schema marks.
+    private: Vec<Bytes>,
     quiet: bool,
 }
 
 impl<'a> Exchange<'a> {
     pub(crate) fn new(client: &'a Client, call: &'a Call) -> Exchange<'a> {
-        Exchange { client, call, marked: Vec::new(), quiet: false }
+        Exchange { client, call, marked: Vec::new(), private: Vec::new(), quiet: false }
     }
 
     /// This exchange, with the secrets of `marked` kept out of its messages too.
     pub(super) fn hiding(mut self, marked: &Map) -> Exchange<'a> {
         self.marked.push(marked.clone());
+        self
+    }
+
+    /// This exchange, with a provider's private data kept out of its messages too.
+    pub(super) fn hiding_private(mut self, private: &Bytes) -> Exchange<'a> {
+        self.private.extend((!private.is_empty()).then(|| private.clone()));
         self
     }
 
@@ -103,7 +117,24 @@ impl<'a> Exchange<'a> {
     fn secrets(&self) -> SecretTexts {
         let mut secrets = SecretTexts::default();
         self.marked.iter().flat_map(Map::values).for_each(|value| secrets.add(value));
+        self.private.iter().for_each(|private| add_private(&mut secrets, private));
         secrets
+    }
+}
+
+/// Adds private data, whole and in parts. The SDKs make it JSON, whose strings may be more of it in base64.
+fn add_private(secrets: &mut SecretTexts, data: &[u8]) {
+    fn add_strings(secrets: &mut SecretTexts, value: &Value) {
+        if let Some(text) = value.as_str() {
+            add_private(secrets, text.as_bytes());
+            add_private(secrets, &STANDARD.decode(text).unwrap_or_default());
+        }
+        value.children().for_each(|child| add_strings(secrets, child));
+    }
+    if data.len() >= SHORTEST_PRIVATE_TEXT {
+        secrets.add(&Value::secret(Value::Bytes(data.into())));
+        let parsed = str::from_utf8(data).ok().and_then(|text| Value::from_json(text).ok());
+        add_strings(secrets, &parsed.unwrap_or_default());
     }
 }
 

@@ -1,11 +1,12 @@
 //! Validating a configuration, and planning it.
 
 use std::hash::BuildHasher;
+use std::mem;
 
-use bytes::Bytes;
-use stepwright::provider::{Action, PlanRequest, Planned, ProviderError, Result};
-use stepwright::{Map, Value};
+use stepwright::provider::{Action, PlanRequest, Planned, Result};
+use stepwright::{Map, Path};
 
+use super::carried::Carried;
 use super::exchange::{Exchange, path_of};
 use super::{Host, Prior, decode, encode, provider_bug, refuse_deferral};
 use crate::plan::check::{Breach, check};
@@ -14,49 +15,11 @@ use crate::plan::ignore::Ignored;
 use crate::plan::proposed::proposed;
 use crate::plan::timeouts::with_timeouts;
 use crate::rpc::{self, proto};
-use crate::schema::Definition;
+use crate::schema::{Block, Definition};
 use crate::{config, marks};
 
 /// Bounds the memory of a provider that lives through very many runs.
 const MAX_VALIDATED: usize = 1 << 20;
-
-/// What passes from a plan to its apply, untouched, in [`Planned::private`].
-pub(super) struct Carried {
-    pub(super) config: Bytes,
-    pub(super) planned: Bytes,
-    pub(super) private: Bytes,
-    pub(super) identity: Option<proto::Identity>,
-    /// The configuration with its secret marks, write-only values included.
-    pub(super) marked: Map,
-}
-
-impl Carried {
-    fn pack(self) -> Map {
-        let bytes = |bytes: &[u8]| Value::Bytes(bytes.into());
-        let identity = self.identity.map(|it| bytes(&prost::Message::encode_to_vec(&it)));
-        Map::from([
-            ("config", bytes(&self.config)),
-            ("identity", identity.into()),
-            ("marked", self.marked.into()),
-            ("planned", bytes(&self.planned)),
-            ("private", bytes(&self.private)),
-        ])
-    }
-
-    pub(super) fn unpack(packed: &Map) -> Result<Carried> {
-        let bytes = |key| packed[key].as_bytes().map(Bytes::copy_from_slice);
-        let carried = || {
-            Some(Carried {
-                config: bytes("config")?,
-                planned: bytes("planned")?,
-                private: bytes("private")?,
-                identity: bytes("identity").map(prost::Message::decode).transpose().ok()?,
-                marked: packed["marked"].as_map()?.clone(),
-            })
-        };
-        carried().ok_or_else(|| ProviderError::failed("the plan was not made by this provider"))
-    }
-}
 
 impl Host {
     pub(super) async fn plan_change(&self, request: &PlanRequest, exchange: Exchange<'_>) -> Result<Planned> {
@@ -90,30 +53,15 @@ impl Host {
             capabilities: proto::CAPABILITIES,
             identity: prior.identity,
         };
-        let answer = exchange.ask(rpc::PLAN, &plan).await?;
-        exchange.judge(answer.diagnostics)?;
+        let exchange = exchange.hiding_private(&plan.private);
+        let mut answer = exchange.ask(rpc::PLAN, &plan).await?;
+        let exchange = exchange.hiding_private(&answer.private);
+        exchange.judge(mem::take(&mut answer.diagnostics))?;
         refuse_deferral(answer.deferred.as_ref())?;
 
-        let breach =
-            |(path, what): Breach| provider_bug(format_args!("planned {what}, at {}", exchange.outside_secrets(&path)));
         let sent = decode(block, answer.planned.as_ref())?.ok_or_else(|| provider_bug("planned no object"))?;
-        if marks::null_write_only(block, &sent.values) != sent.values {
-            return Err(provider_bug("planned to store a write-only value"));
-        }
-        // The old SDK's plans break the rules as a matter of course, and may undo what is ignored.
-        let after = match (answer.legacy, old) {
-            (true, Some(_)) => ignored.in_state(block, &sent.values, &before),
-            (true, None) => sent.values.clone(),
-            (false, _) => check(block, &before, &config, &sent.values).map(|()| sent.values.clone()).map_err(breach)?,
-        };
-        let blamed = answer.requires_replace.into_iter().filter(|_| old.is_some()).map(path_of);
-        let forcing = forcing(block, &before, &after, blamed).map_err(breach)?;
-        let action = match old {
-            None => Action::Create,
-            Some(_) if !forcing.is_empty() => Action::Replace,
-            Some(_) if after.equivalent(&before) => Action::Same,
-            Some(_) => Action::Update,
-        };
+        let asked = Asked { block, before: old.map(|_| &before), config: &config, ignored: &ignored };
+        let Verdict { action, after, forcing } = asked.verdict(&sent.values, &answer, &exchange)?;
 
         let untouched = answer.planned.filter(|it| !it.msgpack.is_empty() && after == sent.values);
         let planned_state = untouched.map_or_else(|| encode(block, &after, &sent.types), Ok)?;
@@ -144,5 +92,49 @@ impl Host {
         }
         drop(validated);
         exchange.judge(diagnostics)
+    }
+}
+
+/// What a provider was asked to plan. No value has secret marks.
+struct Asked<'a> {
+    block: &'a Block,
+    /// `None` for a create.
+    before: Option<&'a Map>,
+    config: &'a Map,
+    ignored: &'a Ignored,
+}
+
+/// What its answer comes to.
+struct Verdict {
+    action: Action,
+    after: Map,
+    forcing: Vec<Path>,
+}
+
+impl Asked<'_> {
+    /// Holds `sent`, the state in `answer`, to the protocol's rules, and finds what it would do.
+    fn verdict(&self, sent: &Map, answer: &proto::PlanAnswer, exchange: &Exchange<'_>) -> Result<Verdict> {
+        let Asked { block, before, config, ignored } = *self;
+        let breach =
+            |(path, what): Breach| provider_bug(format_args!("planned {what}, at {}", exchange.outside_secrets(&path)));
+        if marks::null_write_only(block, sent) != *sent {
+            return Err(provider_bug("planned to store a write-only value"));
+        }
+        // The old SDK's plans break the rules as a matter of course, and may undo what is ignored.
+        if !answer.legacy {
+            check(block, before.unwrap_or(&Map::new()), config, sent).map_err(breach)?;
+        }
+        let Some(before) = before else {
+            return Ok(Verdict { action: Action::Create, after: sent.clone(), forcing: Vec::new() });
+        };
+        let after = if answer.legacy { ignored.in_state(block, sent, before) } else { sent.clone() };
+        let blamed = answer.requires_replace.iter().cloned().map(path_of);
+        let forcing = forcing(block, before, &after, blamed).map_err(breach)?;
+        let action = match forcing[..] {
+            [] if after.equivalent(before) => Action::Same,
+            [] => Action::Update,
+            _ => Action::Replace,
+        };
+        Ok(Verdict { action, after, forcing })
     }
 }

@@ -19,9 +19,9 @@ impl Host {
         let Prior { saved, state, private, identity } = Prior::of(definition, Some(old))?;
         let (type_name, capabilities) = (definition.name.to_string(), proto::CAPABILITIES);
         let request = proto::Read { type_name, state: Some(state), private, meta: self.meta(), capabilities, identity };
-        let exchange = exchange.hiding(&old.outputs);
+        let exchange = exchange.hiding(&old.outputs).hiding_private(&request.private);
         let answer = exchange.ask(rpc::READ, &request).await?;
-        exchange.judge(answer.diagnostics)?;
+        exchange.hiding_private(&answer.private).judge(answer.diagnostics)?;
         refuse_deferral(answer.deferred.as_ref())?;
         // Only an outright null may make the engine forget an object.
         let state = answer.state.filter(|state| !state.msgpack.is_empty() || !state.json.is_empty());

@@ -10,6 +10,7 @@ use crate::marks;
 use crate::rpc::{self, proto};
 use crate::saved::{Saved, Source};
 use crate::schema::Definition;
+use crate::wire::Typed;
 
 impl Host {
     /// Whether this very provider wrote the object, as this type.
@@ -27,37 +28,35 @@ impl Host {
         saved: Saved,
         call: &Call,
     ) -> Result<Object> {
-        let mut old = request.object.clone();
-        old.outputs = with_id(definition, &old);
-        let old = &old;
-        let exchange = self.exchange(call).hiding(&old.outputs).hiding(&request.inputs);
+        let outputs = with_id(definition, &request.object);
+        let exchange = self.exchange(call).hiding(&outputs).hiding(&request.inputs).hiding_private(&saved.data);
+        let attributes = saved.attributes(&outputs);
         let answer = match &saved.type_name {
-            Some(type_name) if *type_name != definition.name => self.moved(definition, old, &saved, &exchange).await?,
-            _ => self.upgraded(definition, old, &saved, &exchange).await?,
+            Some(old) if *old != definition.name => self.moved(definition, attributes, &saved, &exchange).await?,
+            _ => self.upgraded(definition, attributes, &saved, &exchange).await?,
         };
         // Now that the schema is known, a state file's object need no longer be secret all over.
         let model = match saved.source {
-            Source::Provider(_) => old.outputs.clone(),
+            Source::Provider(_) => outputs,
             Source::StateFile | Source::FlatStateFile => {
                 marks::at_sensitive_paths(&answer.state.values, &saved.sensitive)
             }
         };
         let mut object = self.object(definition, answer, &model, Sensitive::Kept(&saved.sensitive));
-        object.tainted = old.tainted;
+        object.tainted = request.object.tainted;
         Ok(object)
     }
 
     async fn upgraded(
         &self,
         definition: &Definition,
-        old: &Object,
+        mut attributes: Map,
         saved: &Saved,
         exchange: &Exchange<'_>,
     ) -> Result<Answer> {
         let type_name = definition.name.to_string();
         let version = if saved.type_name.is_some() { saved.schema_version } else { definition.version };
         self.refuse_newer("schema", version, definition.version)?;
-        let mut attributes = saved.attributes(old);
         if version == definition.version && saved.source != Source::FlatStateFile {
             // A provider may drop an attribute without raising its version.
             attributes = definition.block.rewrite(&attributes, &|_, value| Some(value));
@@ -66,8 +65,7 @@ impl Host {
             proto::Upgrade { type_name: type_name.clone(), version, raw: Some(raw_state(&attributes, saved)) };
         let answer = exchange.ask(rpc::UPGRADE, &request).await?;
         exchange.judge(answer.diagnostics)?;
-        let state = decode_known(&definition.block, answer.value.as_ref())?;
-        let state = state.ok_or_else(|| provider_bug("lost the object while upgrading it"))?;
+        let state = converted(definition, answer.value)?;
 
         let identity = match (&saved.identity, &definition.identity) {
             (Some((version, identity)), Some((current, _))) if version != current => {
@@ -79,13 +77,13 @@ impl Host {
             }
             (identity, _) => identity.clone(),
         };
-        Ok(Answer { state, private: Bytes::copy_from_slice(&saved.data), identity })
+        Ok(Answer { state, private: saved.data.clone(), identity })
     }
 
     async fn moved(
         &self,
         definition: &Definition,
-        old: &Object,
+        attributes: Map,
         saved: &Saved,
         exchange: &Exchange<'_>,
     ) -> Result<Answer> {
@@ -99,16 +97,15 @@ impl Host {
             source_provider: saved.provider.to_string(),
             source_type: source_type.into(),
             source_version: saved.schema_version,
-            source: Some(raw_state(&saved.attributes(old), saved)),
+            source: Some(raw_state(&attributes, saved)),
             target_type: target_type.into(),
-            private: Bytes::copy_from_slice(&saved.data),
+            private: saved.data.clone(),
             identity: saved.identity.as_ref().map(|(_, identity)| raw_json(identity)),
             identity_version: saved.identity.as_ref().map_or(0, |(version, _)| *version),
         };
         let answer = exchange.ask(rpc::MOVE, &request).await?;
         exchange.judge(answer.diagnostics)?;
-        let state = decode_known(&definition.block, answer.state.as_ref())?;
-        let state = state.ok_or_else(|| provider_bug("lost the object while changing its type"))?;
+        let state = converted(definition, answer.state)?;
         Ok(Answer { state, private: answer.private, identity: decode_identity(definition, answer.identity.as_ref())? })
     }
 
@@ -122,6 +119,10 @@ impl Host {
             self.address, self.version
         )))
     }
+}
+
+fn converted(definition: &Definition, state: Option<proto::Encoded>) -> Result<Typed> {
+    decode_known(&definition.block, state.as_ref())?.ok_or_else(|| provider_bug("lost the object while converting it"))
 }
 
 fn raw_state(attributes: &Map, saved: &Saved) -> proto::RawState {

@@ -49,6 +49,7 @@ pub enum Stage {
     /// Another installation is putting the same package in the cache.
     Waiting,
     /// Its archive is arriving.
+    #[non_exhaustive]
     Downloading {
         /// The bytes so far.
         received: u64,

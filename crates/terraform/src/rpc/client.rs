@@ -24,6 +24,10 @@ const EXIT_LIMIT: Duration = Duration::from_secs(2);
 /// A socket's whole path must fit in about 100 bytes.
 const LONGEST_TEMP_DIR: usize = 60;
 const CRASH_LINES: usize = 30;
+/// The log of the providers' SDK, and its parts. A part that is not turned off by name still builds
+/// each line before dropping it.
+const SDK_LOGS: [&str; 5] =
+    ["TF_LOG_SDK", "TF_LOG_SDK_FRAMEWORK", "TF_LOG_SDK_HELPER_SCHEMA", "TF_LOG_SDK_MUX", "TF_LOG_SDK_PROTO"];
 
 /// How to start one provider binary.
 pub(crate) struct Launcher {
@@ -66,24 +70,25 @@ impl Launcher {
     fn launch(&self, folder: &Path, sockets: &Path) -> Launch {
         let is_set = |name: &str| env::var_os(name).is_some() || self.environment.iter().any(|(key, _)| key == name);
         let own_log = format!("TF_LOG_PROVIDER_{}", self.name.to_uppercase().replace('-', "_"));
-        let defaults = [("TF_LOG_SDK", "off"), (&own_log, "off"), ("GOGC", "400")];
+        // The parts of the SDK take their level from the whole, so they are left alone where that is set.
+        let sdk_logs = SDK_LOGS.into_iter().filter(|_| !is_set("TF_LOG_SDK"));
+        let defaults = sdk_logs.chain([&*own_log]).map(|log| (log, "off")).chain([("GOGC", "400")]);
         let mut command = Command::new(&self.binary);
         command
             .current_dir(folder)
-            .envs(defaults.into_iter().filter(|(name, _)| !is_set(name)))
-            .env_remove("STEPWRIGHT_PASSPHRASE")
+            .envs(defaults.filter(|(name, _)| !is_set(name)))
             .envs(self.environment.iter().cloned())
             .env("TF_PLUGIN_MAGIC_COOKIE", COOKIE)
             .env("PLUGIN_PROTOCOL_VERSIONS", "5,6")
             .env("PLUGIN_UNIX_SOCKET_DIR", sockets)
             .env_remove("PLUGIN_CLIENT_CERT")
             .env_remove("PLUGIN_MULTIPLEX_GRPC");
-        if !is_set("TF_LOG_SDK") && !is_set(&own_log) {
+        if !SDK_LOGS.into_iter().chain([&*own_log]).any(is_set) {
             return Launch::new(command);
         }
         // A provider's log can hold secrets, so it goes on only to someone who asked for it.
         let provider = self.name.clone();
-        Launch::new(command).on_line(move |_, line| tracing::info!(target: "stepwright::provider", provider, "{line}"))
+        Launch::new(command).on_line(move |line| tracing::info!(target: "stepwright::provider", provider, "{line}"))
     }
 }
 

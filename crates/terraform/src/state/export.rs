@@ -8,7 +8,7 @@ use stepwright::{Map, Snapshot, Urn, Value};
 
 use super::file::kept;
 use super::names::{self, Instance};
-use super::{Error, Exported, object, outputs, provider};
+use super::{Error, Exported, FORMAT, FORMAT_KEY, object, outputs, provider};
 use crate::address::Address;
 use crate::saved::{Saved, Source};
 
@@ -17,22 +17,26 @@ pub(super) const DIGEST: &str = "stepwright_digest";
 /// The first version that marks sensitive attributes as we do.
 const WRITER_VERSION: &str = "1.8.0";
 
-/// Writes a snapshot as a state file that OpenTofu and Terraform can go on from.
+/// Writes a snapshot as a state file that OpenTofu and Terraform can go on from. As they
+/// require, it holds every secret in plain text.
 ///
 /// An imported resource returns to the address that it came from, and any other is `TYPE.NAME`. The
 /// error names every resource that cannot be exported.
 pub fn export(snapshot: &Snapshot) -> Result<Exported, Error> {
+    let origin = kept(&snapshot.origin, &[]).revealed();
+    if origin.get(FORMAT_KEY).is_some_and(|format| *format != FORMAT.into()) {
+        return Err(Error::unsupported("a newer Stepwright imported this state; upgrade to export it"));
+    }
     let mut notices = Vec::new();
     let content = content_of(snapshot, &mut notices)?;
-    let origin = kept(&snapshot.origin, &[]).revealed();
     let serial = origin["serial"].as_number().and_then(|it| it.as_i64()).unwrap_or_default();
     let is_unchanged = origin[DIGEST].equivalent(&digest(&content));
     let file = Map::from([("terraform_version", WRITER_VERSION.into()), ("lineage", lineage(snapshot))])
-        .merged(&origin.without(DIGEST))
+        .merged(&origin.without(DIGEST).without(FORMAT_KEY))
         .merged(&content)
         .with("version", 4)
         .with("serial", serial.saturating_add((!is_unchanged).into()));
-    Ok(Exported { text: format!("{file}\n"), notices })
+    Ok(Exported::new(format!("{file}\n"), notices))
 }
 
 pub(super) fn digest_of(snapshot: &Snapshot) -> Result<Value, Error> {
@@ -108,7 +112,9 @@ fn members_of<'a>(snapshot: &'a Snapshot, notices: &mut Vec<String>) -> Result<V
     }
     match refusals.is_empty() {
         true => Ok(members),
-        false => Err(Error(format!("the stack cannot be exported as Terraform state: {}", refusals.join("; ")))),
+        false => {
+            Err(Error::unfit(format_args!("the stack cannot be exported as Terraform state: {}", refusals.join("; "))))
+        }
     }
 }
 
@@ -131,7 +137,9 @@ fn give_addresses(members: &mut [Member<'_>], notices: &mut Vec<String>) -> Resu
     }
     let mut current = HashSet::new();
     match members.iter().find(|it| it.entry.is_current() && !current.insert(&it.address)) {
-        Some(twice) => Err(Error(format!("two resources came from {}, and cannot both return to it", twice.address))),
+        Some(twice) => {
+            Err(Error::unfit(format_args!("two resources came from {}, and cannot both return to it", twice.address)))
+        }
         None => Ok(()),
     }
 }
@@ -165,7 +173,7 @@ impl<'a> Writer<'a> {
         let configuration = entry.edges.provider.and_then(|key| self.snapshot.get(key)).map(|it| it.urn.name());
         let has_rivals = self.configurations[&*saved.provider].len() > 1;
         let alias = configuration.filter(|name| has_rivals && *name != provider::DEFAULT_NAME);
-        let provider = provider::written(&saved.provider.parse::<Address>().map_err(Error::new)?, alias);
+        let provider = provider::written(&saved.provider.parse::<Address>().map_err(Error::unfit)?, alias);
         Ok(Map::from([
             ("mode", "managed"),
             ("type", &address.type_name),

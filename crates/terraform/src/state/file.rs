@@ -16,30 +16,20 @@ impl Record {
     pub(super) fn parse(text: &str) -> Result<Record, Error> {
         let text = text.trim_start_matches('\u{feff}');
         let parsed = Value::from_json(text).map_err(|cause| match serde_json::from_str::<serde_json::Value>(text) {
-            _ if text.trim().is_empty() => Error::new("the state file is empty"),
-            Err(cause) if cause.is_eof() => Error(format!(
+            _ if text.trim().is_empty() => Error::invalid("the state file is empty"),
+            Err(cause) if cause.is_eof() => Error::invalid(format_args!(
                 "the state file is truncated: it ends at line {}, in the middle of its JSON; fetch it again",
                 cause.line()
             )),
-            _ => Error(format!("the state file is not valid JSON: {cause}")),
+            _ => Error::invalid(format_args!("the state file is not valid JSON: {cause}")),
         })?;
         let fields = parsed.as_map().cloned().unwrap_or_default();
-        let problem = match fields["version"].as_number().and_then(|it| it.as_i64()) {
-            _ if fields.contains("encrypted_data") => "is encrypted; decrypt it with `tofu state pull`".into(),
-            _ if fields.contains("deployment") || fields.contains("checkpoint") => {
-                "is Pulumi's, not Terraform's".into()
-            }
-            _ if fields.contains("format_version") => "is the output of `show -json`; use `state pull` instead".into(),
-            Some(4) => return Ok(Record { fields, place: String::new() }),
-            Some(old @ ..4) => format!("has version {old}, and only 4 is supported; Terraform 0.12 upgrades it"),
-            Some(new) => format!("has version {new}, and only 4 is supported; a newer Stepwright may read it"),
-            None => "has no version, so it is not a Terraform state".into(),
-        };
-        Err(Error(format!("the state file {problem}")))
+        check_version(&fields)?;
+        Ok(Record { fields, place: String::new() })
     }
 
     pub(super) fn fault(&self, field: &str, problem: &str) -> Error {
-        Error(format!("the state file is damaged: {}{field} {problem}", self.place))
+        Error::invalid(format_args!("the state file is damaged: {}{field} {problem}", self.place))
     }
 
     /// A field that may be absent or null, and is otherwise `kind`.
@@ -88,6 +78,27 @@ impl Record {
         let fields = value.as_map().ok_or_else(|| self.fault(step, "is not an object"))?;
         Ok(Record { fields: fields.clone(), place: format!("{}{step}.", self.place) })
     }
+}
+
+fn check_version(file: &Map) -> Result<(), Error> {
+    let unsupported = |version, advice| {
+        Error::unsupported(format_args!("the state file has version {version}, and only 4 is supported; {advice}"))
+    };
+    Err(match file["version"].as_number().and_then(|it| it.as_i64()) {
+        _ if file.contains("encrypted_data") => {
+            Error::secrets("the state file is encrypted; decrypt it with `tofu state pull`")
+        }
+        _ if file.contains("deployment") || file.contains("checkpoint") => {
+            Error::invalid("the state file is Pulumi's, not Terraform's")
+        }
+        _ if file.contains("format_version") => {
+            Error::invalid("the state file is the output of `show -json`; use `state pull` instead")
+        }
+        Some(4) => return Ok(()),
+        Some(old @ ..4) => unsupported(old, "Terraform 0.12 upgrades it"),
+        Some(new) => unsupported(new, "a newer Stepwright may read it"),
+        None => Error::invalid("the state file has no version, so it is not a Terraform state"),
+    })
 }
 
 /// The part of an `origin` at these keys; empty if there is none.

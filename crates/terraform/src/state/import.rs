@@ -10,7 +10,7 @@ use stepwright::{Map, Snapshot, Urn, Value};
 use super::file::Record;
 use super::names::{self, Instance};
 use super::provider::Configuration;
-use super::{Error, Imported, ORIGIN, edges, export, object, outputs};
+use super::{Error, FORMAT, FORMAT_KEY, Imported, ORIGIN, edges, export, object, outputs};
 
 /// From this version on, both tools list what a schema calls sensitive.
 const MARKS_ALL_SINCE: Version = Version::new(1, 8, 0);
@@ -42,12 +42,12 @@ pub fn import(text: &str, stack: &str, project: &str) -> Result<Imported, Error>
     let mut snapshot = Snapshot::from_iter(entries);
     snapshot.outputs = outputs::read(&file)?;
     // Data sources and outputs can hold secrets that nothing marks.
-    let rest = file.fields.with("resources", Value::secret(unmanaged));
+    let rest = file.fields.with(FORMAT_KEY, FORMAT).with("resources", Value::secret(unmanaged));
     let rest = rest.with("outputs", Value::secret(&file.fields["outputs"])).with("serial", file.count("serial")?);
     snapshot.origin = Map::from([(ORIGIN, rest.clone())]);
     snapshot.origin = Map::from([(ORIGIN, rest.with(export::DIGEST, export::digest_of(&snapshot)?))]);
-    snapshot.check().map_err(|cause| Error(format!("the state file is inconsistent: {cause}")))?;
-    Ok(Imported { snapshot, notices })
+    snapshot.check().map_err(|cause| Error::invalid(format_args!("the state file is inconsistent: {cause}")))?;
+    Ok(Imported::new(snapshot, notices))
 }
 
 /// One managed object in the file.
@@ -80,7 +80,7 @@ fn instances_of(file: &Record) -> Result<(Vec<Listed>, Vec<Value>), Error> {
             record.optional("index_key", "a number or a string", is_key)?;
             let address = Instance::of(&resource.fields, &record.fields);
             if !seen.insert((address.clone(), record.optional_text("deposed")?.map(str::to_owned))) {
-                return Err(Error(format!("the state file is damaged: it lists {address} twice")));
+                return Err(Error::invalid(format_args!("the state file is damaged: it lists {address} twice")));
             }
             listed.push(Listed { address, resource: resource.clone(), record });
         }
@@ -101,7 +101,7 @@ struct Importer<'a> {
 
 impl Importer<'_> {
     fn urn(&self, type_name: &str, name: &str) -> Result<Urn, Error> {
-        Urn::new(self.stack, self.project, None, type_name, name).map_err(Error::new)
+        Urn::new(self.stack, self.project, None, type_name, name).map_err(Error::invalid)
     }
 
     fn next_key(&self) -> Key {
@@ -122,13 +122,10 @@ impl Importer<'_> {
         options.delete_before_replace = record.flag("create_before_destroy")?.then_some(false);
         options.retain_on_delete = record.flag("skip_destroy")?;
         entry.options = options.into();
-        let rest = record.fields.filtered(|field, _| !object::FIELDS.contains(&field));
-        // Only its presence is kept here: the paths are the object's, and change with it.
-        let rest =
-            rest.map_values(
-                |field, it| if field == "sensitive_attributes" { Value::List(Arc::default()) } else { it.clone() },
-            );
-        entry.origin = Map::from([(ORIGIN, Map::from([("resource", resource.fields.clone()), ("instance", rest)]))]);
+        entry.origin = Map::from([(
+            ORIGIN,
+            Map::from([("resource", resource.fields.clone()), ("instance", object::rest(record))]),
+        )]);
 
         if record.optional_text("deposed")?.is_some() {
             entry.status = Status::Doomed;

@@ -14,7 +14,7 @@ use crate::marks;
 use crate::saved::{Saved, Source};
 
 /// The fields of a record that [`read`] takes over, and [`write`] gives back.
-pub(super) const FIELDS: [&str; 7] =
+const FIELDS: [&str; 7] =
     ["attributes", "attributes_flat", "identity", "identity_schema_version", "private", "schema_version", "status"];
 
 /// The object, with every attribute secret. `marks_all` says that the file lists the attributes that
@@ -53,6 +53,17 @@ pub(super) fn read(record: &Record, type_name: &str, provider: &Address, marks_a
     Ok(object)
 }
 
+/// What [`read`] leaves of a record.
+pub(super) fn rest(record: &Record) -> Map {
+    let rest = record.fields.filtered(|field, _| !FIELDS.contains(&field));
+    // Only its presence is kept here: the paths are the object's, and change with it.
+    if rest.contains("sensitive_attributes") {
+        rest.with("sensitive_attributes", Value::list::<Value>([]))
+    } else {
+        rest
+    }
+}
+
 /// Whether the id can be shown: it repeats no attribute that is, or might be, sensitive.
 fn id_is_safe(marked: &Map, marks_all: bool) -> bool {
     let id = SecretTexts::of(marked).mark(&marked["id"]);
@@ -77,10 +88,10 @@ pub(super) fn write(object: &Object, saved: &Saved) -> Map {
     let form = if saved.source == Source::FlatStateFile { "attributes_flat" } else { "attributes" };
     let (identity_version, identity) = saved.identity.clone().unzip();
     let fields: [(&str, Value); 7] = [
-        (form, saved.attributes(object).into()),
+        (form, saved.attributes(&object.outputs).into()),
         ("identity", identity.into()),
         ("identity_schema_version", identity_version.into()),
-        ("private", (!saved.data.is_empty()).then(|| Value::Bytes(saved.data.clone())).into()),
+        ("private", saved.data_value()),
         ("schema_version", saved.schema_version.into()),
         ("sensitive_attributes", (!saved.sensitive.is_empty()).then(|| Value::list(&saved.sensitive)).into()),
         ("status", object.tainted.then_some("tainted").into()),

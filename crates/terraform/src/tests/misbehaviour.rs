@@ -134,3 +134,29 @@ async fn what_the_old_sdk_cannot_import_is_deleted_by_the_id_that_was_given_by_h
     let asked: proto::Apply = fake.asked("ApplyResourceChange").unwrap();
     assert_eq!(asked.prior.unwrap().msgpack, thing(r#"{"id": "i", "size": "1"}"#).unwrap().msgpack);
 }
+
+#[tokio::test]
+async fn private_data_is_in_no_message() {
+    let (fake, state) = (Fake::start().await, thing(r#"{"id": "i", "size": "1"}"#));
+    // As the plugin framework writes `{"token":"swordfish"}`.
+    let private = r#"{"lease":"eyJ0b2tlbiI6InN3b3JkZmlzaCJ9","schema_version":"1"}"#;
+    let made = proto::ApplyAnswer { state, private: private.into(), ..Default::default() };
+    let diagnostics = error(&format!("swordfish expired 1 day ago: {private}"));
+    let object = create(&fake, made.clone()).await.unwrap();
+    let creating = create(&fake, proto::ApplyAnswer { diagnostics: diagnostics.clone(), ..made }).await;
+
+    fake.answer("PlanResourceChange", proto::PlanAnswer { diagnostics: diagnostics.clone(), ..Default::default() });
+    fake.answer("ApplyResourceChange", proto::ApplyAnswer { diagnostics: diagnostics.clone(), ..Default::default() });
+    fake.answer("ReadResource", proto::ReadAnswer { diagnostics, ..Default::default() });
+    let mut plan = PlanRequest::new(urn(), Map::new());
+    plan.prior = Some(object.clone());
+    let (provider, call) = (&fake.provider, &fake.call);
+    for failure in [
+        creating.unwrap_err(),
+        provider.plan(plan, call).await.unwrap_err(),
+        provider.read(ReadRequest::new(urn(), object.clone(), Map::new()), call).await.unwrap_err(),
+        provider.delete(DeleteRequest::new(urn(), object, Map::new()), call).await.unwrap_err(),
+    ] {
+        assert_eq!(failure.to_string(), "[secret] expired 1 day ago: [secret]");
+    }
+}

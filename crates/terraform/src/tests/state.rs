@@ -2,6 +2,7 @@ use stepwright::model::{Entry, Intent, Key, Kind, Pending, Status};
 use stepwright::{Map, Snapshot, Urn, Value};
 
 use super::map;
+use crate::state::ErrorKind::{Invalid, Secrets, Unfit, Unsupported};
 use crate::state::{export, import};
 
 /// A state file of resources, each written as its module, `TYPE.NAME` and instances.
@@ -111,6 +112,9 @@ fn a_file_that_cannot_be_read_is_refused_with_its_cause() {
         let error = import(text, "dev", "demo").unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }
+    let kinds =
+        ["{", r#"{"version": 5}"#, r#"{"encrypted_data": ""}"#].map(|it| import(it, "a", "b").unwrap_err().kind());
+    assert_eq!(kinds, [Invalid, Unsupported, Secrets]);
 }
 
 #[test]
@@ -125,6 +129,7 @@ fn a_change_raises_the_serial_and_what_terraform_cannot_hold_is_refused_by_name(
     (entry.status, entry.pending) = (Status::Creating, Some(Pending::new(Intent::Create, 1)));
     snapshot.put(entry);
     snapshot.put(Entry::new(Key(3), Urn::new("dev", "demo", None, "builtin:File", "note").unwrap(), Kind::Managed));
+    assert_eq!(export(&snapshot).unwrap_err().kind(), Unfit);
     let error = export(&snapshot).unwrap_err().to_string();
     assert!(error.contains("a has a create that was cut off") && error.contains("note is a builtin:File"), "{error}");
 }

@@ -16,8 +16,9 @@ use crate::support::{Bench, binary_of, eventually, install_script, map, urn};
 fn watched() -> TempDir {
     let root = tempfile::tempdir().unwrap();
     let (starts, binary) = (root.path().join("starts"), binary_of("time"));
-    let script =
-        format!("echo $$ $TF_LOG_SDK $TF_LOG_PROVIDER_TIME $GOGC >> {starts:?}; echo last words >&2; exec {binary:?}");
+    let script = format!(
+        "echo $$ $TF_LOG_SDK $TF_LOG_SDK_PROTO $TF_LOG_PROVIDER_TIME $GOGC >> {starts:?}; echo last words >&2; exec {binary:?}"
+    );
     install_script(&root.path().join("h/hashicorp/time/1.0.0"), &script);
     root
 }
@@ -45,7 +46,7 @@ async fn a_schema_is_cached_and_a_damaged_or_unwritable_cache_does_no_harm() {
         starts(root).len() - before
     };
     Bench::with(&plugins(&cache), "time", Map::new()).await;
-    assert!(matches!(&starts(root)[..], [(_, environment)] if environment == "off off 50"), "{:?}", starts(root));
+    assert!(matches!(&starts(root)[..], [(_, environment)] if environment == "off off off 50"), "{:?}", starts(root));
     assert_eq!(launches_for_schema(&cache).await, 0);
     Bench::with(&plugins(&cache), "time", Map::new()).await.create("time_static", &Map::new()).await.unwrap();
 

@@ -95,11 +95,12 @@ async fn the_newest_allowed_version_is_verified_unpacked_and_locked() {
         assert!(world.lock().contains(part), "{part}");
     }
     let size = archive("1.10.0").len() as u64;
-    let whole = Stage::Downloading { received: size, total: Some(size) };
-    assert!(
-        stages.lock().starts_with(&[Stage::Resolving])
-            && stages.lock().ends_with(&[whole, Stage::Unpacking, Stage::Done])
-    );
+    let stages = stages.lock();
+    let [Stage::Resolving, .., Stage::Downloading { received, total, .. }, Stage::Unpacking, Stage::Done] = stages[..]
+    else {
+        panic!("{stages:?}");
+    };
+    assert_eq!((received, total), (size, Some(size)));
 }
 
 #[tokio::test]

@@ -1,0 +1,45 @@
+//! What a plan hands to its apply. It is never stored.
+
+use bytes::Bytes;
+use stepwright::provider::{ProviderError, Result};
+use stepwright::{Map, Value};
+
+use crate::rpc::proto;
+
+/// What passes from a plan to its apply, untouched, in a plan's `private`.
+pub(super) struct Carried {
+    pub(super) config: Bytes,
+    pub(super) planned: Bytes,
+    pub(super) private: Bytes,
+    pub(super) identity: Option<proto::Identity>,
+    /// The configuration with its secret marks, write-only values included.
+    pub(super) marked: Map,
+}
+
+impl Carried {
+    pub(super) fn pack(self) -> Map {
+        let bytes = |bytes: &[u8]| Value::Bytes(bytes.into());
+        let identity = self.identity.map(|it| bytes(&prost::Message::encode_to_vec(&it)));
+        Map::from([
+            ("config", bytes(&self.config)),
+            ("identity", identity.into()),
+            ("marked", self.marked.into()),
+            ("planned", bytes(&self.planned)),
+            ("private", bytes(&self.private)),
+        ])
+    }
+
+    pub(super) fn unpack(packed: &Map) -> Result<Carried> {
+        let bytes = |key| packed[key].as_bytes().map(Bytes::copy_from_slice);
+        let carried = || {
+            Some(Carried {
+                config: bytes("config")?,
+                planned: bytes("planned")?,
+                private: bytes("private")?,
+                identity: bytes("identity").map(prost::Message::decode).transpose().ok()?,
+                marked: packed["marked"].as_map()?.clone(),
+            })
+        };
+        carried().ok_or_else(|| ProviderError::failed("the plan was not made by this provider"))
+    }
+}
