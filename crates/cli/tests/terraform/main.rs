@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod certificates;
+mod moving;
 mod plans;
 mod project;
 mod providers;

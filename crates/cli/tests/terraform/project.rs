@@ -88,11 +88,11 @@ impl Project {
         assert_eq!(preview["drift"], Value::Array(Vec::new()));
     }
 
-    /// Runs an OpenTofu command that must succeed.
-    pub(crate) fn tofu(&self, arguments: &str) {
+    /// The standard output of an OpenTofu command that must succeed.
+    pub(crate) fn tofu(&self, arguments: &str) -> String {
         let mut command = self.command("tofu", arguments);
-        command.arg("-no-color").env("TF_CLI_CONFIG_FILE", "/dev/null");
-        finish(command, 0);
+        command.env("TF_CLI_ARGS", "-no-color").env("TF_CLI_CONFIG_FILE", "/dev/null");
+        String::from_utf8(finish(command, 0).stdout).unwrap()
     }
 
     /// Gives OpenTofu a configuration, and the installed random, tls and local providers.
