@@ -48,12 +48,14 @@ pub(crate) fn hash_text(text: &str) -> String {
 
 fn hash_path(path: &Path) -> io::Result<String> {
     if path.is_dir() {
-        let members = fs::read_dir(path)?.map(|entry| {
-            let entry = entry?;
-            Ok((entry.file_name().to_string_lossy().into_owned(), hash_path(&entry.path())?))
-        });
-        // Our own state changes with every run, and is no part of a program's files.
-        return Ok(hash_text(&members.collect::<io::Result<Map>>()?.without(".stepwright").to_string()));
+        let mut members = Vec::new();
+        for entry in fs::read_dir(path)? {
+            let name = entry?.file_name();
+            if !is_state(&name.to_string_lossy()) {
+                members.push((name.to_string_lossy().into_owned(), hash_path(&path.join(name))?));
+            }
+        }
+        return Ok(hash_text(&Map::from_iter(members).to_string()));
     }
     if !path.metadata()?.is_file() {
         return Err(io::Error::other("it holds something that is neither a file nor a folder"));
@@ -65,4 +67,26 @@ fn hash_path(path: &Path) -> io::Result<String> {
         file.consume(read);
     }
     Ok(hex::encode(hasher.finalize()))
+}
+
+/// A local store's files are no part of a program's. They must not even be opened: closing a file
+/// drops all of this process's locks on it, SQLite's among them.
+fn is_state(name: &str) -> bool {
+    name == ".stepwright" || name.contains(".stack.db")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_is_hashed_without_opening_the_state_in_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let unopenable = |name: &str| std::os::unix::fs::symlink("nowhere", folder.path().join(name)).unwrap();
+        let before = hash_path(folder.path()).unwrap();
+        [".stepwright", "dev.stack.db", "dev.stack.db-shm"].into_iter().for_each(unopenable);
+        assert_eq!(hash_path(folder.path()).unwrap(), before);
+        unopenable("page.txt");
+        assert!(hash_path(folder.path()).is_err());
+    }
 }
