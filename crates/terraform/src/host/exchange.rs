@@ -8,7 +8,9 @@ use stepwright::model::{SecretTexts, Segment};
 use stepwright::provider::{Call, ProviderError, Result};
 use stepwright::{Map, Path, Value};
 
+use crate::marks;
 use crate::rpc::{Client, Failure, Method, proto};
+use crate::schema::Block;
 
 /// Private data is mostly bookkeeping such as `null` or `"1"`, which a message may hold by chance.
 const SHORTEST_PRIVATE_TEXT: usize = 8;
@@ -103,6 +105,20 @@ impl<'a> Exchange<'a> {
             }
         }
         errors.into_iter().reduce(ProviderError::and).map_or(Ok(()), Err)
+    }
+
+    /// Like [`judge`](Self::judge), for diagnostics that came with an object, whose secrets they may quote.
+    pub(super) fn judge_beside(
+        &self,
+        diagnostics: Vec<proto::Diagnostic>,
+        block: &Block,
+        object: Option<&proto::Encoded>,
+    ) -> Result<()> {
+        if diagnostics.is_empty() {
+            return Ok(());
+        }
+        let object = super::decode(block, object).ok().flatten().unwrap_or_default();
+        self.clone().hiding(&marks::by_schema(block, &object.values)).judge(diagnostics)
     }
 
     /// `path`, cut short at the first secret on its way, since the keys inside one are secret too.

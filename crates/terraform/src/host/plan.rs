@@ -56,7 +56,7 @@ impl Host {
         let exchange = exchange.hiding_private(&plan.private);
         let mut answer = exchange.ask(rpc::PLAN, &plan).await?;
         let exchange = exchange.hiding_private(&answer.private);
-        exchange.judge(mem::take(&mut answer.diagnostics))?;
+        exchange.judge_beside(mem::take(&mut answer.diagnostics), block, answer.planned.as_ref())?;
         refuse_deferral(answer.deferred.as_ref())?;
 
         let sent = decode(block, answer.planned.as_ref())?.ok_or_else(|| provider_bug("planned no object"))?;

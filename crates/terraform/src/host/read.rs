@@ -21,7 +21,8 @@ impl Host {
         let request = proto::Read { type_name, state: Some(state), private, meta: self.meta(), capabilities, identity };
         let exchange = exchange.hiding(&old.outputs).hiding_private(&request.private);
         let answer = exchange.ask(rpc::READ, &request).await?;
-        exchange.hiding_private(&answer.private).judge(answer.diagnostics)?;
+        let exchange = exchange.hiding_private(&answer.private);
+        exchange.judge_beside(answer.diagnostics, &definition.block, answer.state.as_ref())?;
         refuse_deferral(answer.deferred.as_ref())?;
         // Only an outright null may make the engine forget an object.
         let state = answer.state.filter(|state| !state.msgpack.is_empty() || !state.json.is_empty());
@@ -43,7 +44,7 @@ impl Host {
         exchange.judge(exchange.ask(rpc::VALIDATE_DATA, &validate).await?.diagnostics)?;
         let read = proto::ReadData { type_name, config, meta: self.meta(), capabilities: proto::CAPABILITIES };
         let answer = exchange.ask(rpc::READ_DATA, &read).await?;
-        exchange.judge(answer.diagnostics)?;
+        exchange.judge_beside(answer.diagnostics, block, answer.value.as_ref())?;
         let result = decode_known(block, answer.value.as_ref())?;
         let result = result.ok_or_else(|| provider_bug("gave no result for a data source"))?;
         Ok(marks::restore(block, &result.values, &marked))

@@ -160,3 +160,16 @@ async fn private_data_is_in_no_message() {
         assert_eq!(failure.to_string(), "[secret] expired 1 day ago: [secret]");
     }
 }
+
+#[tokio::test]
+async fn a_secret_that_first_comes_with_a_message_is_not_in_it() {
+    let (fake, state) = (Fake::start().await, thing(r#"{"id": "i", "token": "hunter2"}"#));
+    let diagnostics = error("hunter2 is weak");
+    let plan = proto::PlanAnswer { planned: state.clone(), diagnostics: diagnostics.clone(), ..Default::default() };
+    fake.answer("PlanResourceChange", plan);
+    fake.answer("ReadResource", proto::ReadAnswer { state, diagnostics, ..Default::default() });
+    let planning = fake.provider.plan(PlanRequest::new(urn(), Map::new()), &fake.call).await;
+    let reading =
+        fake.provider.read(ReadRequest::new(urn(), Object::new("i", Map::new()), Map::new()), &fake.call).await;
+    assert_eq!([planning.unwrap_err(), reading.unwrap_err()].map(|it| it.to_string()), ["[secret] is weak"; 2]);
+}
