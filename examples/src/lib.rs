@@ -4,3 +4,12 @@
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 struct Readme;
+
+/// Runs the examples in the pages on providers, stores and other tools.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/installing.md")]
+#[doc = include_str!("../../docs/moving.md")]
+#[doc = include_str!("../../docs/pulumi.md")]
+#[doc = include_str!("../../docs/stores.md")]
+#[doc = include_str!("../../docs/terraform.md")]
+struct HostsAndStores;
