@@ -6,5 +6,6 @@ mod moving;
 mod plans;
 mod project;
 mod providers;
+mod replacing;
 mod resolve;
 mod state_files;

@@ -70,10 +70,9 @@ impl Host {
         planned.complete = true;
         planned.forcing = forcing.iter().map(|path| exchange.outside_secrets(path)).collect();
         planned.write_only = write_only;
-        if action != Action::Same {
-            let (config, private, identity) = (as_written.msgpack, answer.private, answer.identity);
-            planned.private = Carried { config, planned: planned_state.msgpack, private, identity, marked }.pack();
-        }
+        // Even with nothing to change, since the engine may have its own reason to replace or update.
+        let (config, private, identity) = (as_written.msgpack, answer.private, answer.identity);
+        planned.private = Carried { config, planned: planned_state.msgpack, private, identity, marked }.pack();
         Ok(planned)
     }
 
