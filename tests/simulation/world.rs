@@ -291,7 +291,8 @@ impl<'a> World<'a> {
         let entries = self.judge.books().entries.clone();
         for entry in entries.values().filter(|entry| entry.status == Status::Creating) {
             let id = self.judge.books().strays().iter().find(|thing| thing.urn == entry.urn).map(Thing::id);
-            self.edit(|stack| stack.resolve(entry.urn.as_str(), id.as_deref()))?;
+            let urn = entry.urn.as_str();
+            self.edit(|stack| id.as_ref().map_or_else(|| stack.resolve_absent(urn), |id| stack.resolve(urn, id)))?;
         }
         Ok(())
     }

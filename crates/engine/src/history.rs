@@ -60,12 +60,12 @@ pub(crate) struct RunRow {
 
 impl RunRow {
     pub(crate) fn row(&self) -> Row {
-        Row { name: format!("{PREFIX}{:08x}", self.number), bytes: to_bytes(self) }
+        Row { name: run_name(self.number), bytes: to_bytes(self) }
     }
 
     /// The row for the steps of one commit, which sorts after the run's own.
     pub(crate) fn steps_row(&self, sequence: u64, steps: &[StepRow]) -> Row {
-        Row { name: format!("{PREFIX}{:08x}/{sequence:016x}", self.number), bytes: to_bytes(&steps) }
+        Row { name: format!("{}/{sequence:016x}", run_name(self.number)), bytes: to_bytes(&steps) }
     }
 }
 
@@ -85,8 +85,20 @@ pub(crate) async fn rows(stack: &Stack) -> Result<Vec<Row>, Error> {
     Ok(stack.engine().0.store.load(&stack.to_string(), PREFIX).await?.rows)
 }
 
+/// `None` if there is none, or it cannot be read.
+pub(crate) async fn last_run(stack: &Stack) -> Option<RunRow> {
+    let name = run_name(crate::state::meta(stack).await.ok()??.runs);
+    let rows = stack.engine().0.store.load(&stack.to_string(), &name).await.ok()?.rows;
+    serde_json::from_slice(&rows.iter().find(|row| row.name == name)?.bytes).ok()
+}
+
+fn run_name(number: u32) -> String {
+    format!("{PREFIX}{number:08x}")
+}
+
 pub(crate) async fn load(stack: &Stack) -> Result<Vec<PastRun>, Error> {
-    crate::state::check_version(stack).await?;
+    // Refuses a stack that a newer version wrote.
+    crate::state::meta(stack).await?;
     let mut runs = Vec::new();
     for row in rows(stack).await? {
         add(&mut runs, &row).map_err(|cause| {

@@ -1,16 +1,16 @@
 //! What a preview promises.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use stepwright_model::{Key, Map, Op, Options, Path, Urn, first_departure};
 
-use crate::Report;
 use crate::program::{Declaration, Resource};
 use crate::selection::Selection;
 use crate::state::{Basis, Change};
+use crate::{Report, StepStatus};
 
 /// The result of a preview: an upper bound on what applying it may do. Cheap to clone.
 ///
@@ -89,7 +89,7 @@ impl Links {
             provider: urn(&declaration.provider),
             deleted_with: urn(&declaration.deleted_with),
             dependencies: dependencies.into_iter().cloned().collect(),
-            aliases: declaration.aliases.as_slice().into(),
+            aliases: declaration.aliases.clone(),
         }
     }
 }
@@ -119,6 +119,11 @@ impl Plan {
         &self.0.report
     }
 
+    /// Whether applying it would [change anything](Report::has_changes).
+    pub fn has_changes(&self) -> bool {
+        self.report().has_changes()
+    }
+
     /// False if the program may declare more once it knows values that the preview did not. Applying
     /// the plan then also admits creates and updates that it does not show.
     pub fn is_complete(&self) -> bool {
@@ -134,10 +139,10 @@ impl Plan {
         &self.0.promises
     }
 
-    /// Whether the preview was kept from planning this resource.
-    pub(crate) fn skips(&self, urn: &Urn) -> bool {
-        let is_skipped = |step: &crate::Step| step.status == crate::StepStatus::Skipped && step.urn == *urn;
-        !self.promises().resources.contains_key(urn) && self.report().steps.iter().any(is_skipped)
+    /// The resources that the preview was kept from planning.
+    pub(crate) fn skipped(&self) -> HashSet<Urn> {
+        let skipped = self.report().steps.iter().filter(|step| step.status == StepStatus::Skipped);
+        skipped.map(|step| step.urn.clone()).filter(|urn| !self.promises().resources.contains_key(urn)).collect()
     }
 
     /// Refuses, in words, a step that goes beyond what the preview showed.
@@ -171,6 +176,12 @@ impl Plan {
             }
             _ => Ok(()),
         }
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.report().fmt(f)
     }
 }
 

@@ -18,6 +18,7 @@ use crate::provider::{
     self, Call, CheckedSettings, Factory, Package, Plugins, Provider, ProviderError, SettingsRequest,
 };
 use crate::tasks;
+use crate::wording::suggestion;
 
 /// How long a provider may take to stop or close before it is dropped instead.
 const FAREWELL: Duration = Duration::from_secs(10);
@@ -111,12 +112,14 @@ impl Pool {
             }
         }
         let version = package.version.as_ref().map(|version| format!(" at version {version}")).unwrap_or_default();
-        let advice = self.plugins.iter().filter_map(|plugins| plugins.advice(package));
-        let sentences: Vec<_> = [format!("no provider was found for the package {}{version}", package.name)]
-            .into_iter()
-            .chain(advice)
-            .collect();
-        Err(ProviderError::failed(sentences.join("; ")))
+        let mut advice = suggestion(&package.name, self.sources.keys());
+        if advice.is_empty() {
+            advice.extend(self.plugins.iter().filter_map(|plugins| Some(format!("; {}", plugins.advice(package)?))));
+        }
+        Err(ProviderError::unsupported_package(format_args!(
+            "no provider was found for the package {}{version}{advice}",
+            package.name
+        )))
     }
 
     /// Counts a run as a user of the provider with these settings, until it is [released](Self::release).

@@ -23,7 +23,7 @@ pub use request::{
 };
 
 /// What a provider's method returns.
-pub type Result<T> = std::result::Result<T, ProviderError>;
+pub type Result<T, E = ProviderError> = std::result::Result<T, E>;
 
 /// Makes, changes, reads and deletes the resources of one package.
 ///

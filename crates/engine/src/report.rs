@@ -1,6 +1,7 @@
 //! What a run did.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::time::Duration;
 
 use stepwright_model::{Difference, Map, Op, Urn, drift};
@@ -43,6 +44,15 @@ impl Report {
         let only_refresh = self.steps.iter().all(|step| step.op == Op::Refresh);
         let mut steps = self.steps.iter().filter(|step| only_refresh || step.op != Op::Refresh);
         steps.any(Step::is_change) || !self.outputs.equivalent(&self.previous_outputs)
+    }
+}
+
+impl fmt::Display for Report {
+    /// A line for each step that is a change or did not succeed, then one for each diagnostic.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut notable = self.steps.iter().filter(|step| step.is_change() || step.status != StepStatus::Ok);
+        notable.try_for_each(|step| writeln!(f, "{step}"))?;
+        self.diagnostics.iter().try_for_each(|diagnostic| writeln!(f, "{diagnostic}"))
     }
 }
 

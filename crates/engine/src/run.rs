@@ -264,23 +264,20 @@ async fn prepare(request: &mut Request, journal: &Journal) -> Result<Prepared, E
             && stored != given
             && !matches!(request.command, Command::Rekey(_))
         {
-            journal.warn(
-                None,
-                format_args!(
-                    "the secrets are sealed with a {stored}, not the {given}; `stepwright state rekey` changes that"
-                ),
-            );
+            let rekey = crate::wording::command(&stack, "state rekey");
+            let message = format!("the secrets are sealed with a {stored}, not the {given}; {rekey} changes that");
+            journal.warn(None, message);
         }
     }
     let recovered = Recovery::of(&stack, &state).take_up(&stack, &mut state, journal).await?;
     if !matches!(request.command, Command::Edit(Edit::Repair) | Command::Restore { .. }) {
-        state = state.checked()?;
+        state = state.checked(&stack)?;
     }
     let note = match &request.command {
         Command::Edit(edit) => {
             let (changes, note) = edit.changes(&stack, &state.snapshot)?;
             state.apply(&changes);
-            state = state.checked()?;
+            state = state.checked(&stack)?;
             Some(note)
         }
         Command::Rekey(keys) => {

@@ -228,6 +228,7 @@ impl Scheduler {
         if let Some(completion) = self.graph[id].completion.take() {
             completion.complete(answer);
         }
+        self.graph[id].restage(|it| it.declaration = Arc::new(it.declaration.answered()));
         self.graph.finish(id, succeeded);
     }
 

@@ -117,7 +117,7 @@ impl Stack {
 
     /// The state, secrets included, once it has passed its integrity check. Needs no lock.
     pub async fn snapshot(&self) -> Result<Snapshot, Error> {
-        State::load(self, Secrets::Open).await?.checked().map(|state| state.snapshot)
+        State::load(self, Secrets::Open).await?.checked(self).map(|state| state.snapshot)
     }
 
     /// The state with an empty secret in place of each secret, and so with no need of the key. It is

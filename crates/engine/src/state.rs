@@ -11,12 +11,13 @@ use std::sync::Arc;
 use stepwright_model::{Entry, Key, Map, Snapshot};
 
 pub(crate) use keyring::Keyring;
-pub(crate) use lookup::{find, pending_advice};
+pub(crate) use lookup::{find, handle, pending_advice};
 pub(crate) use recovery::{Recovery, Unsaved};
 
 use crate::cipher::{Cipher, random_bytes};
 use crate::format::{self, Codec, EntryRow, Kept, Meta, OutputsRow, WrappedKey, damaged};
 use crate::store::{Batch, Row};
+use crate::wording::command;
 use crate::{Error, ErrorKind, Stack};
 
 const PREFIX: &str = "s/";
@@ -28,11 +29,11 @@ fn row_name(key: Key) -> String {
     format!("{ENTRIES}{:016x}", key.0)
 }
 
-/// Refuses a stack that a newer version wrote, without reading its state.
-pub(crate) async fn check_version(stack: &Stack) -> Result<(), Error> {
+/// What describes a stack, without reading its entries; `None` if it was never written.
+pub(crate) async fn meta(stack: &Stack) -> Result<Option<Meta>, Error> {
     let rows = stack.engine().0.store.load(&stack.to_string(), META).await?.rows;
-    let mut meta = rows.iter().filter(|row| row.name == META);
-    meta.try_for_each(|row| format::from_versioned::<Meta>(&format!("the state of {stack}"), &row.bytes).map(drop))
+    let row = rows.iter().find(|row| row.name == META);
+    row.map(|row| format::from_versioned(&format!("the state of {stack}"), &row.bytes)).transpose()
 }
 
 pub(crate) struct State {
@@ -125,9 +126,9 @@ impl State {
         Ok(state)
     }
 
-    pub(crate) fn checked(self) -> Result<State, Error> {
-        let advice =
-            "`stepwright state repair` drops edges that lead nowhere; for other damage, mend an export and import it";
+    pub(crate) fn checked(self, stack: &Stack) -> Result<State, Error> {
+        let repair = command(stack, "state repair");
+        let advice = format!("{repair} drops edges that lead nowhere; for other damage, mend an export and import it");
         self.snapshot.check().map_err(|fault| {
             Error::new(ErrorKind::Corrupt, format_args!("the state is not whole: {fault}; {advice}"))
         })?;

@@ -238,6 +238,8 @@ impl Worker<'_> {
             match task {
                 // One read that fails does not stop the others.
                 Task::Read(..) => session.journal.fail(ErrorKind::Failed, diagnostic),
+                // Before it has decided on a step, a provider that names an input is refusing the program.
+                _ if property.is_some() && self.steps.is_empty() => session.fail(ErrorKind::Invalid, diagnostic),
                 _ => session.fail(ErrorKind::Failed, diagnostic),
             }
         }
@@ -259,14 +261,14 @@ impl Worker<'_> {
             Role::Function => Box::pin(self.function(task, &goal)).await,
             Role::Component => Box::pin(self.component(task, goal, old)).await,
             Role::Outputs => Box::pin(self.component_outputs(task, goal)).await,
-            Role::Provider { implicit } => Box::pin(self.provider(task, goal, old, *implicit)).await,
+            Role::Provider { implied_by } => Box::pin(self.provider(task, goal, old, implied_by.as_ref())).await,
         }
     }
 
     /// Holds a decision to the plan, if there is one, and in a preview makes it part of the next.
     fn promise(&self, expected: Expected) -> Result<(), Fault> {
         if let Some(plan) = self.session.plan() {
-            if plan.skips(self.urn) {
+            if self.session.skipped_by_preview.contains(self.urn) {
                 return Err(Fault::Blocked("the preview had to skip it, so it is left for a later run".into()));
             }
             plan.admit(self.urn, &expected).map_err(Fault::beyond_plan)?;

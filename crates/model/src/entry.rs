@@ -170,6 +170,8 @@ impl Edges {
         self.dependencies.dedup();
         self.properties.sort_unstable();
         self.properties.dedup();
+        self.dependencies.shrink_to_fit();
+        self.properties.shrink_to_fit();
         self
     }
 
@@ -199,6 +201,9 @@ pub struct Entry {
     pub pending: Option<Pending>,
     /// The secret inputs of a pending update, so that they are known for secrets if a read finds them.
     pub pending_secrets: Map,
+    /// Its create or delete was cut off, and its provider cannot say what is left. It is tainted, and
+    /// goes before its successor is made, which may take its name.
+    pub in_doubt: bool,
     /// The inputs that it was last given.
     pub inputs: Map,
     /// What its provider last said of it.
@@ -229,6 +234,7 @@ impl Entry {
             status: Status::Live,
             pending: None,
             pending_secrets: Map::new(),
+            in_doubt: false,
             inputs: Map::new(),
             object: Object::default(),
             edges: Edges::default(),

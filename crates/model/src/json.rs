@@ -1,30 +1,18 @@
-//! Values as JSON, with numbers kept exact, and as the user's own serde types.
+//! Values as JSON, with numbers kept exact.
 
 use std::collections::BTreeMap;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use serde::de::DeserializeOwned;
 use serde::ser::Error as _;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use crate::{Map, Value};
+use crate::{Map, Value, ValueError};
 
 /// How deeply a value may nest. Everything that reads values from outside enforces this, so that
 /// nothing which walks one can run out of stack.
 pub const MAX_DEPTH: usize = 100;
-
-/// A value could not be read from JSON, or turned into or made from a Rust type.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct ValueError(String);
-
-impl ValueError {
-    fn new(cause: impl ToString) -> ValueError {
-        ValueError(cause.to_string())
-    }
-}
 
 impl Value {
     /// Compact JSON with sorted keys. A secret is written `"[secret]"` (call
@@ -37,45 +25,6 @@ impl Value {
     pub fn from_json(text: &str) -> Result<Value, ValueError> {
         read(serde_json::from_str(text).map_err(ValueError::new)?, MAX_DEPTH)
     }
-
-    /// The value that `data` would have in JSON.
-    pub fn from_serde<T: Serialize + ?Sized>(data: &T) -> Result<Value, ValueError> {
-        Value::from_json(&serde_json::to_string(data).map_err(ValueError::new)?)
-    }
-
-    /// Reads the value, secrets included, as a Rust type.
-    pub fn to_serde<T: DeserializeOwned>(&self) -> Result<T, ValueError> {
-        if self.has_unknown() {
-            return Err(ValueError::new("the value is not known yet"));
-        }
-        serde_json::from_str(&self.revealed().to_json()).map_err(|error| {
-            // The position is in text that the caller never saw.
-            let message = error.to_string();
-            let message = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-            // Serde quotes what it refuses, escaped in ways that redaction would miss.
-            if self.has_secret() && !message.starts_with("missing field") {
-                let wanted = std::any::type_name::<T>();
-                return ValueError(format!("a value that holds a secret does not fit {wanted}"));
-            }
-            ValueError::new(message)
-        })
-    }
-}
-
-impl Map {
-    /// The map that a struct, or a Rust map, would be in JSON.
-    pub fn from_serde<T: Serialize + ?Sized>(data: &T) -> Result<Map, ValueError> {
-        match Value::from_serde(data)? {
-            Value::Map(map) => Ok(map),
-            Value::Null => Ok(Map::new()),
-            other => Err(ValueError(format!("expected a map, found {}", other.kind()))),
-        }
-    }
-
-    /// Reads the map, secrets included, as a Rust type.
-    pub fn to_serde<T: DeserializeOwned>(&self) -> Result<T, ValueError> {
-        Value::Map(self.clone()).to_serde()
-    }
 }
 
 // Raw values keep numbers exact without serde_json's `arbitrary_precision` feature, which would
@@ -85,7 +34,7 @@ fn read(raw: &RawValue, depth: usize) -> Result<Value, ValueError> {
     let inner = |raw| read(raw, depth - 1);
     Ok(match text.as_bytes().first() {
         Some(b'{' | b'[') if depth == 0 => {
-            return Err(ValueError(format!("nested more than {MAX_DEPTH} levels deep")));
+            return Err(ValueError::new(format!("nested more than {MAX_DEPTH} levels deep")));
         }
         Some(b'{') => {
             let entries: BTreeMap<String, &RawValue> = serde_json::from_str(text).map_err(ValueError::new)?;

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use crate::{Entry, Key, Map};
 
-/// The state of a stack: its entries, the edges between them, and its outputs.
+/// The state of a stack: its entries, the edges between them, and its outputs. Cheap to clone.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Snapshot {
-    entries: BTreeMap<Key, Arc<Entry>>,
+    entries: Arc<BTreeMap<Key, Arc<Entry>>>,
     /// Every edge, as (target, user).
-    uses: BTreeSet<(Key, Key)>,
+    uses: Arc<BTreeSet<(Key, Key)>>,
     /// What the program exported.
     pub outputs: Map,
     /// What another tool's state said that has no place here, kept for exporting it again.
@@ -66,20 +66,20 @@ impl Snapshot {
     /// Adds an entry, or replaces the one with its key.
     pub fn put(&mut self, entry: impl Into<Arc<Entry>>) {
         let entry = entry.into();
-        let old = self.entries.insert(entry.key, entry.clone());
+        let old = Arc::make_mut(&mut self.entries).insert(entry.key, entry.clone());
         if old.as_ref().is_some_and(|old| old.edges == entry.edges) {
             return;
         }
         if let Some(old) = old {
             self.unlink(&old);
         }
-        self.uses.extend(entry.edges.targets().map(|target| (target, entry.key)));
+        Arc::make_mut(&mut self.uses).extend(entry.edges.targets().map(|target| (target, entry.key)));
     }
 
     /// Removes an entry and every edge to it; its children pass to its parent. Returns the keys of
     /// the other entries that this changed.
     pub fn remove(&mut self, key: Key) -> Vec<Key> {
-        let Some(removed) = self.entries.remove(&key) else { return Vec::new() };
+        let Some(removed) = Arc::make_mut(&mut self.entries).remove(&key) else { return Vec::new() };
         self.unlink(&removed);
         let users: Vec<Key> = self.users(key).collect();
         for user in &users {
@@ -95,7 +95,7 @@ impl Snapshot {
 
     fn unlink(&mut self, entry: &Entry) {
         for target in entry.edges.targets() {
-            self.uses.remove(&(target, entry.key));
+            Arc::make_mut(&mut self.uses).remove(&(target, entry.key));
         }
     }
 }
@@ -105,6 +105,6 @@ impl<E: Into<Arc<Entry>>> FromIterator<E> for Snapshot {
         let entries: BTreeMap<Key, Arc<Entry>> =
             entries.into_iter().map(Into::into).map(|entry| (entry.key, entry)).collect();
         let uses = entries.values().flat_map(|entry| entry.edges.targets().map(|target| (target, entry.key))).collect();
-        Snapshot { entries, uses, ..Snapshot::default() }
+        Snapshot { entries: Arc::new(entries), uses: Arc::new(uses), ..Snapshot::default() }
     }
 }

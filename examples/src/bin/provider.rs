@@ -34,6 +34,7 @@ impl Dns {
 #[async_trait]
 impl Provider for Dns {
     async fn plan(&self, request: PlanRequest, _: &Call) -> Result<Planned> {
+        request.check::<Record>()?;
         Ok(request.by_inputs_replacing(&["name"]))
     }
 
@@ -52,7 +53,7 @@ impl Provider for Dns {
 }
 
 #[tokio::main]
-async fn main() -> std::result::Result<(), BoxError> {
+async fn main() -> Result<(), BoxError> {
     let dns = Dns::default();
     let stack = Engine::builder().store(Memory::new()).provider("dns", dns.clone()).build()?.stack("shop", "prod")?;
 

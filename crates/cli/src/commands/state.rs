@@ -28,10 +28,10 @@ pub(super) async fn run(session: &Session, command: State) -> Result {
         State::Rename { old, new } => stack.rename(&old, &new),
         State::Unprotect { name } => stack.unprotect(&name),
         State::Repair => stack.repair(),
-        State::Resolve { name, id: None, .. } => stack.resolve(&name, None),
-        State::Resolve { name, id, settings, .. } => {
+        State::Resolve { name, id: None, .. } => stack.resolve_absent(&name),
+        State::Resolve { name, id: Some(id), settings, .. } => {
             let loaded = program::load_for_settings(&session.project()?, &stack, &settings).await?;
-            program::attach(stack.resolve(&name, id.as_deref()), loaded.as_ref(), &settings)
+            program::attach(stack.resolve(&name, id), loaded.as_ref(), &settings)
         }
     };
     Follower::new(&session.interrupts).run(edit).await.map(drop)

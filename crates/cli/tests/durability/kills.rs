@@ -117,15 +117,7 @@ fn round(site: &Site, phase: &Phase, rng: &mut Rng, tally: &Mutex<Tally>) {
     }
 
     let line = if phase.version.is_some() { "up" } else { "destroy" };
-    let converge = || site.run(&format!("{line} --yes --lock-timeout 600"));
-    // A file cannot be imported, so one that was found is tainted. `c`'s successor then comes first, at
-    // the same path, and goes with it. The run must notice, and the next must make it again.
-    let found_c = snapshot.named("c").any(|entry| entry.status == Status::Creating && site.has(file_of(entry)));
-    if found_c {
-        converge().fails("run `up` again");
-        assert_matches_disk(site, &site.snapshot());
-    }
-    converge().succeeds();
+    site.run(&format!("{line} --yes --lock-timeout 600")).succeeds();
     let wanted = phase.version.iter().flat_map(|it| {
         [("a", format!("a{it}")), ("b", format!("b after out/a{it}")), ("c", format!("c{it}"))]
             .map(|(name, content)| (format!("out/{name}{it}"), content))

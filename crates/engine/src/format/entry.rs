@@ -58,6 +58,8 @@ pub(crate) struct EntryRow {
     private: Raw,
     #[serde(default, skip_serializing_if = "is_default")]
     tainted: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    in_doubt: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     parent: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -107,6 +109,7 @@ impl EntryRow {
             private: (!object.private.is_empty())
                 .then(|| codec.encode(&Value::Secret(Arc::new(object.private.clone().into())))),
             tainted: object.tainted,
+            in_doubt: entry.in_doubt,
             parent: edges.parent.map(|key| key.0),
             provider: edges.provider.map(|key| key.0),
             deleted_with: edges.deleted_with.map(|key| key.0),
@@ -134,9 +137,10 @@ impl EntryRow {
         entry.pending_secrets = reader.map(&self.pending_secrets)?;
         entry.inputs = reader.map(&self.inputs)?;
         entry.object.id = reader.optional(&self.id)?;
-        entry.object.outputs = reader.map(&self.outputs)?;
+        entry.object.outputs = sharing(reader.map(&self.outputs)?, &entry.inputs);
         entry.object.private = reader.map(&self.private)?;
         entry.object.tainted = self.tainted;
+        entry.in_doubt = self.in_doubt;
         entry.edges.parent = self.parent.map(Key);
         entry.edges.provider = self.provider.map(Key);
         entry.edges.deleted_with = self.deleted_with.map(Key);
@@ -154,6 +158,11 @@ impl EntryRow {
         }
         Ok((entry, self.rest))
     }
+}
+
+/// Outputs mostly repeat inputs, and need not take memory of their own for that.
+fn sharing(outputs: Map, inputs: &Map) -> Map {
+    outputs.map_values(|name, output| inputs.get(name).filter(|input| *input == output).unwrap_or(output).clone())
 }
 
 pub(super) fn millis(duration: Duration) -> u64 {

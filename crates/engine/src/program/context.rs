@@ -44,7 +44,7 @@ impl Context {
     /// Describes a resource. A type `pulumi:providers:NAME` describes a provider.
     pub fn resource(&self, type_name: &str, name: &str) -> ResourceBuilder<'_> {
         let is_provider = type_name.starts_with("pulumi:providers:");
-        self.describe(type_name, name, if is_provider { Role::Provider { implicit: false } } else { Role::Managed })
+        self.describe(type_name, name, if is_provider { Role::Provider { implied_by: None } } else { Role::Managed })
     }
 
     /// Describes a provider of a package; its inputs are its settings.
@@ -201,6 +201,11 @@ impl Context {
         };
         self.0.journal.fail(ErrorKind::Invalid, Diagnostic::error(None, self.0.journal.redact(&message, &[])));
         false
+    }
+
+    /// Once the program has ended, and nothing more is heard of it.
+    pub(crate) fn close(&self) {
+        self.0.registry.lock().clear();
     }
 
     /// Whether a declaration was invalid.

@@ -12,16 +12,17 @@ pub(crate) enum Message {
 }
 
 /// A registration with its inheritance, aliases and default provider worked out.
+#[derive(Clone)]
 pub(crate) struct Declaration {
     pub resource: Resource,
     pub role: Role,
-    pub inputs: Vec<(Arc<str>, Output)>,
+    pub inputs: Arc<[(Arc<str>, Output)]>,
     pub parent: Option<Resource>,
     pub provider: Option<Resource>,
     pub deleted_with: Option<Resource>,
     /// With components expanded to their descendants.
-    pub depends_on: Vec<Resource>,
-    pub aliases: Vec<Urn>,
+    pub depends_on: Box<[Resource]>,
+    pub aliases: Box<[Urn]>,
     pub options: Arc<Options>,
 }
 
@@ -31,9 +32,9 @@ pub(crate) enum Role {
     /// Read by this id.
     External(Output),
     Component,
-    /// `implicit` if the program never mentioned it.
+    /// If the program never mentioned it, with the first resource that needed it.
     Provider {
-        implicit: bool,
+        implied_by: Option<Urn>,
     },
     /// A call of the function that is its URN's type.
     Function,
@@ -61,6 +62,12 @@ impl Role {
 impl Declaration {
     pub(crate) fn urn(&self) -> &Urn {
         self.resource.urn()
+    }
+
+    /// What is still asked of it once it is answered: the same edges, without the inputs, which take
+    /// most of its memory.
+    pub(crate) fn answered(&self) -> Declaration {
+        Declaration { inputs: [].into(), depends_on: self.dependencies().cloned().collect(), ..self.clone() }
     }
 
     /// What its inputs are made from, and what it was told to come after.

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use stepwright_model::{Map, Path, Value};
 
 use super::{BoxError, Registered, Resource};
-use crate::wording::panic_message;
+use crate::wording::{listed, panic_message, suggestion};
 
 /// A value that may be made from other resources' outputs. It carries their edges, their secrecy
 /// and, in a preview, their being unknown. Anything that converts to a [`Value`] converts to one.
@@ -195,9 +195,10 @@ fn part(resource: &Resource, registered: &Registered, path: &Path) -> Result<Val
     };
     let name = || resource.urn().name();
     let Some(output) = path.property().and_then(|property| registered.output(property)) else {
-        let names: Vec<&str> = registered.outputs.keys().map(|key| &**key).collect();
-        let has = if names.is_empty() { "none".into() } else { crate::wording::listed(&names) };
-        return Err(format!("{} has no output {path}; it has {has}", name()));
+        let names = registered.outputs.keys();
+        let has = if registered.outputs.is_empty() { "none".into() } else { listed(names.clone()) };
+        let hint = suggestion(path.property().unwrap_or_default(), names);
+        return Err(format!("{} has no output {path}; it has {has}{hint}", name()));
     };
     output.at(&rest.iter().cloned().collect()).ok_or_else(|| format!("{} has nothing at {path}", name()))
 }

@@ -50,6 +50,11 @@ impl Registry {
         }
     }
 
+    /// Lets go of all that was declared.
+    pub(super) fn clear(&mut self) {
+        *self = Registry::new(&self.stack, &self.project, self.outbox.clone());
+    }
+
     pub(super) fn has(&self, urn: &Urn) -> bool {
         self.urns.contains(urn)
     }
@@ -68,7 +73,8 @@ impl Registry {
 
         let inherited = parent.as_ref().and_then(|parent| self.bequeathed.get(&parent.resource.serial()));
         let providers: Vec<Resource> = draft.providers.iter().chain(inherited.into_iter().flatten()).cloned().collect();
-        let provider = draft.role.needs_provider().then(|| self.provider_for(&mut draft, &providers)).transpose()?;
+        let provider =
+            draft.role.needs_provider().then(|| self.provider_for(&mut draft, &urn, &providers)).transpose()?;
         if draft.role.kind().is_some() && !self.urns.insert(urn.clone()) {
             return Err(format!("it is declared twice, as {urn}"));
         }
@@ -81,10 +87,10 @@ impl Registry {
             depends_on: self.with_descendants(draft.depends_on),
             deleted_with: draft.deleted_with.or_else(|| parent.as_ref()?.deleted_with.clone()),
             role: draft.role,
-            inputs: draft.inputs,
+            inputs: draft.inputs.into(),
             parent: draft.parent,
             provider,
-            aliases,
+            aliases: aliases.into(),
         });
         if let (Some(parent), Some(_)) = (&parent, declaration.role.kind()) {
             self.children.entry(parent.resource.serial()).or_default().push(serial);
@@ -147,7 +153,7 @@ impl Registry {
         }
     }
 
-    fn provider_for(&mut self, draft: &mut Draft, offered: &[Resource]) -> Result<Resource, String> {
+    fn provider_for(&mut self, draft: &mut Draft, user: &Urn, offered: &[Resource]) -> Result<Resource, String> {
         let (package, version) = (package_of(&draft.type_name), draft.options.version.take());
         let defaults = self.packages.get(package);
         let named = offered.iter().find(|provider| package_of(provider.urn().type_name()) == package);
@@ -159,7 +165,7 @@ impl Registry {
         let suffix = version.iter().flat_map(|version| "_".chars().chain(version.chars()));
         let name: String = "default".chars().chain(suffix.map(|c| if c == '.' { '_' } else { c })).collect();
         let settings = defaults.and_then(|defaults| defaults.settings.as_ref());
-        let role = Role::Provider { implicit: settings.is_none() };
+        let role = Role::Provider { implied_by: settings.is_none().then(|| user.clone()) };
         let mut provider = Draft::new(&format!("pulumi:providers:{package}"), &name, role);
         provider.inputs = settings
             .into_iter()
@@ -186,7 +192,7 @@ impl Registry {
         if options == *self.no_options { self.no_options.clone() } else { Arc::new(options) }
     }
 
-    fn with_descendants(&self, direct: Vec<Resource>) -> Vec<Resource> {
+    fn with_descendants(&self, direct: Vec<Resource>) -> Box<[Resource]> {
         let mut all: BTreeSet<usize> = direct.iter().map(Resource::serial).collect();
         let mut open: Vec<usize> =
             all.iter().copied().filter(|&it| matches!(self.declared[it].role, Role::Component)).collect();

@@ -67,6 +67,10 @@ impl ProviderError {
         ProviderError::of(ProviderErrorKind::Unsupported, format_args!("the provider does not support {what}"))
     }
 
+    pub(crate) fn unsupported_package(message: impl fmt::Display) -> ProviderError {
+        ProviderError::of(ProviderErrorKind::Unsupported, message)
+    }
+
     /// This failure left `object` behind, and the state must record it.
     #[must_use]
     pub fn leaving(self, object: Object) -> ProviderError {

@@ -11,8 +11,8 @@ use super::{Call, Provider, Result};
 /// A place to find the providers of many packages, such as a folder of binaries.
 #[async_trait]
 pub trait Plugins: Send + Sync + 'static {
-    /// The factory of a package; `None` if it is not here. The engine asks once for each distinct
-    /// [`Package`] that is found, and keeps the answer for its own life.
+    /// The factory of a package; `None` if it is not here. The engine keeps the answer for each
+    /// distinct [`Package`] while any of its providers is in use.
     async fn find(&self, package: &Package) -> Result<Option<Arc<dyn Factory>>>;
 
     /// What to tell someone whose package was found nowhere.

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use serde::de::DeserializeOwned;
 use stepwright_model::{Map, Object, Options, Path, Urn, Value, restore_ignored};
 
-use super::{Action, Planned};
+use super::{Action, Planned, ProviderError, Result};
 
 /// Asks what applying some inputs would do.
 #[derive(Clone, Debug)]
@@ -44,6 +45,32 @@ impl PlanRequest {
             replacing: None,
             options,
             seed: [0; 32],
+        }
+    }
+
+    /// Refuses inputs that would not [read](Map::to_serde) as a `T`. Those that a preview does not
+    /// know yet are checked when `up` plans again.
+    ///
+    /// ```
+    /// # use stepwright::{Map, Value, provider::PlanRequest};
+    /// #[derive(serde::Deserialize)]
+    /// struct Record { name: String, ttl: u32 }
+    ///
+    /// # let urn: stepwright::Urn = "urn:pulumi:dev::shop::dns:Record::www".parse().unwrap();
+    /// let check = |inputs| PlanRequest::new(urn.clone(), inputs).check::<Record>().map_err(|it| it.to_string());
+    /// let early = Map::from([("name", Value::Unknown)]);
+    /// assert_eq!(check(early.with("ttl", 300)), Ok(()));
+    /// assert_eq!(check(early.with("ttl", -1)), Err("ttl: invalid value: integer `-1`, expected u32".into()));
+    /// assert_eq!(check(Map::from([("name", "www")])), Err("ttl: it is missing".into()));
+    /// ```
+    pub fn check<T: DeserializeOwned>(&self) -> Result<()> {
+        let Err(error) = known(&self.inputs).to_serde::<T>() else { return Ok(()) };
+        match error.path().property() {
+            Some(name) if self.inputs[name].has_unknown() => Ok(()),
+            Some(_) => Err(ProviderError::invalid(error.path().clone(), error.reason())),
+            // A type that is read as a whole cannot say which input it lacks.
+            None if self.inputs.has_unknown() => Ok(()),
+            None => Err(error.into()),
         }
     }
 

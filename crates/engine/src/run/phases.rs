@@ -6,9 +6,11 @@ use std::sync::Arc;
 use stepwright_model::{Entry, Op, Snapshot, Status};
 
 use super::{Command, Session, survey};
+use crate::history::{self, RunRow, StepRow};
 use crate::scheduler::Scheduler;
 use crate::selection::first_unmatched;
 use crate::state::{Change, Recovery, find, pending_advice};
+use crate::wording::suggestion;
 use crate::worker::{Purpose, Task};
 use crate::writer::{Commit, NotStored};
 use crate::{Diagnostic, Error, ErrorKind};
@@ -25,6 +27,7 @@ impl From<NotStored> for Stopped {
 pub(super) async fn run(session: &Arc<Session>, recovered: &[PathBuf]) {
     let mut phases = Phases { session, scheduler: Scheduler::new(session.clone()) };
     phases.run(recovered).await.ok();
+    phases.advise_on_pending();
     let outputs = session.ledger.outputs().await;
     phases.scheduler.account();
     session.journal.edit(|report| {
@@ -75,7 +78,8 @@ impl Phases<'_> {
             .into_iter()
             .find_map(|patterns| first_unmatched(patterns, urns.iter().copied()));
         stray.map_or(Ok(()), |name| {
-            Err(self.stop(Error::invalid(format_args!("the state has no resource named {name}"))))
+            let hint = suggestion(name, urns.iter().map(|urn| urn.name()));
+            Err(self.stop(Error::invalid(format_args!("the state has no resource named {name}{hint}"))))
         })
     }
 
@@ -83,12 +87,9 @@ impl Phases<'_> {
     /// and finishes the creates that can be repeated.
     async fn catch_up(&mut self, stored: Snapshot) -> Result<Snapshot, Stopped> {
         let (session, request) = (self.session, &self.session.request);
-        let mut is_pending = false;
-        for (entry, pending) in stored.entries().filter_map(|entry| Some((entry, entry.pending?))) {
-            session
-                .journal
-                .warn(Some(&entry.urn), format_args!("an earlier run left its {} pending", pending.intent.name()));
-            is_pending = true;
+        let is_pending = stored.entries().any(|entry| entry.pending.is_some());
+        if is_pending {
+            self.announce_pending(&stored).await;
         }
         let reads = request.refresh && request.plan.is_none();
         let is_imported = stored.entries().any(|entry| survey::is_unrecorded(entry));
@@ -103,14 +104,37 @@ impl Phases<'_> {
         if session.is_halted() {
             return Err(Stopped);
         }
-        if !is_pending {
-            return Ok(read);
+        if is_pending { self.resume(read).await } else { Ok(read) }
+    }
+
+    async fn announce_pending(&self, stored: &Snapshot) {
+        let (journal, stack) = (&self.session.journal, &self.session.request.stack);
+        // A preview takes no lock, so it cannot tell a run that died from one that is at work.
+        if self.session.is_preview()
+            && let Some(RunRow { command, actor, started, ended: None, .. }) = history::last_run(stack).await
+        {
+            let run = format!("the `{command}` that {actor} began at {started:.0}");
+            journal
+                .warn(None, format_args!("{run} has not ended; if it is still at work, wait, and nothing is cut off"));
         }
-        let resumed = self.resume(read).await?;
-        for entry in resumed.entries().filter(|entry| entry.status == Status::Creating) {
-            session.journal.warn(Some(&entry.urn), pending_advice(&request.stack, &resumed, entry));
+        for entry in stored.entries().filter(|entry| entry.status != Status::Creating) {
+            if let Some(pending) = entry.pending {
+                let intent = pending.intent.name();
+                journal.warn(Some(&entry.urn), format_args!("an earlier run left its {intent} pending"));
+            }
         }
-        Ok(resumed)
+    }
+
+    /// Names each cut-off create that the run could not finish, unless it has failed over it already.
+    fn advise_on_pending(&self) {
+        let (session, base) = (self.session, self.session.base());
+        for entry in base.entries().filter(|entry| entry.status == Status::Creating) {
+            if !matches!(session.request.command, Command::Resolve { .. })
+                && !session.memory.lock().advised.contains(&entry.key)
+            {
+                session.journal.warn(Some(&entry.urn), pending_advice(&session.request.stack, base, entry));
+            }
+        }
     }
 
     async fn read(&mut self, stored: Snapshot) -> Result<Snapshot, Stopped> {
@@ -153,7 +177,7 @@ impl Phases<'_> {
         let read = if changes.is_empty() {
             stored
         } else {
-            let history = refreshes().filter(|step| step.effect != Op::Same).map(crate::history::StepRow::of).collect();
+            let history = refreshes().filter(|step| step.effect != Op::Same).map(StepRow::of).collect();
             session.ledger.commit(Commit { changes, history, settles: None }).await?;
             session.ledger.snapshot().await?
         };
@@ -170,9 +194,17 @@ impl Phases<'_> {
         let chosen = self.scheduler.selection_in(&read);
         let is_promised =
             |entry: &Entry| session.plan().is_none_or(|plan| plan.promises().resumes.contains(&entry.key));
-        let creating =
-            read.entries().filter(|entry| entry.status == Status::Creating && chosen(entry) && is_promised(entry));
-        self.scheduler.run_all(creating.map(|entry| Task::Resume(entry.clone(), predecessor(&read, entry)))).await;
+        let creating = read.entries().filter(|entry| entry.status == Status::Creating && chosen(entry));
+        let protected = std::mem::take(&mut session.memory.lock().protected);
+        let resume = |entry: &Arc<Entry>| match predecessor(&read, entry) {
+            Some(old) if protected.contains(&old.key) => {
+                let why = "it is protected now, so the replacement that an earlier run began is not finished";
+                session.journal.warn(Some(&entry.urn), why);
+                None
+            }
+            old => is_promised(entry).then(|| Task::Resume(entry.clone(), old)),
+        };
+        self.scheduler.run_all(creating.filter_map(resume)).await;
         Ok(session.ledger.snapshot().await?)
     }
 

@@ -32,6 +32,7 @@ pub(crate) struct Session {
     /// What a preview has promised so far.
     pub promises: Mutex<Promises>,
     pub memory: Mutex<Memory>,
+    pub skipped_by_preview: HashSet<Urn>,
     pub(super) bindings: Bindings,
     base: OnceLock<Snapshot>,
     pinned: OnceLock<HashSet<Key>>,
@@ -49,6 +50,10 @@ pub(crate) struct Memory {
     pub deleted_first: HashSet<Key>,
     /// The entries whose cut-off creates this run has finished.
     pub resumed: HashSet<Key>,
+    /// The entries that the program protects, if it has been run to find the providers' settings.
+    pub protected: HashSet<Key>,
+    /// The cut-off creates that a registration has been blocked by.
+    pub advised: HashSet<Key>,
     pub owners: crate::worker::Owners,
     /// The entries whose objects an import may have read, each with that import.
     pub maybe_imported: HashMap<Key, Urn>,
@@ -65,6 +70,7 @@ impl Session {
     ) -> Session {
         let seed = request.plan.as_ref().map_or_else(random_bytes, |plan| plan.promises().seed);
         Session {
+            skipped_by_preview: request.plan.as_ref().map(Plan::skipped).unwrap_or_default(),
             request,
             ledger,
             journal,

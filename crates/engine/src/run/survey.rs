@@ -66,7 +66,7 @@ pub(super) async fn choose_settings(session: &Session, snapshot: &Snapshot) -> R
             return Err(Error::invalid(format_args!(
                 "the provider {} has settings that differ from the stored ones ({}), and may name another server; pass --provider-settings current or --provider-settings stored",
                 stored.urn.name(),
-                listed(&changed.iter().map(String::as_str).collect::<Vec<_>>())
+                listed(&changed)
             )));
         }
     }
@@ -133,6 +133,9 @@ impl Survey<'_> {
                 .chain(&declaration.aliases)
                 .find_map(|urn| self.stored.get(urn))
                 .copied();
+            if declaration.options.protect && declaration.role.kind().is_some() {
+                self.session.memory.lock().protected.extend(stored.map(|entry| entry.key));
+            }
             let stored_provider = stored.and_then(|entry| entry.edges.provider);
             if let (Some(old), Some(new)) = (stored_provider, &declaration.provider) {
                 self.serving.entry(old).or_default().insert(new.urn().clone());

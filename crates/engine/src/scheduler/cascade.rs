@@ -4,17 +4,21 @@
 //! running or can move away first, and for probes. Nothing is claimed until one whole pass has run
 //! without a pause, so what it claims is true of a single moment.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::{Arc, OnceLock};
+mod probes;
 
-use stepwright_model::{Entry, Key, Kind, Op, Status, Urn};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use stepwright_model::{Entry, Key, Kind, Op, Status};
+
+pub(super) use self::probes::Probes;
 
 use super::Scheduler;
 use super::graph::{Id, Need};
 use crate::plan::Expected;
 use crate::program::{Output, Registered, Role};
-use crate::worker::{Cause, Deletion, Probe, Stage, Task, is_tied};
-use crate::{Diagnostic, ErrorKind, StepStatus};
+use crate::worker::{Cause, Deletion, Stage, is_tied};
+use crate::{Diagnostic, ErrorKind, Plan, StepStatus};
 
 pub(super) struct Cascade {
     node: Id,
@@ -44,24 +48,6 @@ enum Verdict {
     After(Id, Need),
     /// The object is still needed, so the replacement cannot happen in this run.
     Forbids(String),
-}
-
-/// What all of a run's cascades have learnt.
-#[derive(Default)]
-pub(super) struct Probes {
-    /// By the user, and those of its sources that go.
-    asked: HashMap<(Key, Vec<Key>), Id>,
-    replaced: HashMap<Id, Registered>,
-    /// What each replaced entry is planned to become.
-    planned: HashMap<Key, Registered>,
-    /// The URN that the preview gave each entry.
-    previewed: OnceLock<HashMap<Key, Urn>>,
-}
-
-impl Probes {
-    pub(super) fn found_replaced(&mut self, probe: Id, planned: Registered) {
-        self.replaced.insert(probe, planned);
-    }
 }
 
 impl Scheduler {
@@ -168,48 +154,25 @@ impl Scheduler {
         cascade.downstream.get_or_insert_with(|| self.graph.downstream(cascade.node)).contains(&node)
     }
 
+    /// Judges a user that stays in the program, and has yet to be registered.
     fn judge_survivor(&mut self, cascade: &mut Cascade, entry: &Arc<Entry>, member: Key) -> Verdict {
-        let session = self.session.clone();
+        let (session, name) = (self.session.clone(), entry.urn.name());
         let is_property = entry.edges.properties_from(member).next().is_some();
         let is_bound = is_tied(entry, Some(&[]), member)
             && !(entry.edges.provider == Some(member) && cascade.members[&member] == Fate::Removed);
+        let registration = self.registration_of(entry.key);
         // Whatever ties it, its own change may be a delete-first replacement too.
-        let may_go_first =
-            session.plan().is_none() && entry.kind == Kind::Managed && self.declared.claims.contains_key(&entry.key);
-        let registration = self.declared.claims.get(&entry.key).and_then(|id| self.graph[*id].registration());
+        let may_go_first = session.plan().is_none() && entry.kind == Kind::Managed && registration.is_some();
         let reads_it = |id: &Output| id.as_constant().is_none_or(|id| id.equivalent(&entry.object.id));
         let is_read = registration.is_some_and(|it| matches!(&it.declaration.role, Role::External(id) if reads_it(id)));
-        match (session.plan(), self.previewed(entry.key)) {
-            (Some(plan), Some(expected)) => {
-                // A read or an import may take its place too, and then the plan deletes it.
-                let goes = expected.op == Op::Replace || plan.promises().deletes.contains(&entry.key);
-                let joins = goes && (expected.delete_first || is_tied(entry, expected.forcing.as_deref(), member));
-                let provider = expected.links.provider.as_ref().and_then(|urn| plan.promises().resources.get(urn));
-                // With its provider's settings unknown, the preview could not ask what replaces it.
-                let was_unchecked = provider.is_some_and(|provider| provider.inputs.has_unknown());
-                if joins {
-                    return Verdict::Joins(Fate::Replaced);
-                }
-                if entry.edges.deleted_with == Some(member) {
-                    return Verdict::Forbids(format!(
-                        "that would also delete {}, which the preview keeps",
-                        entry.urn.name()
-                    ));
-                }
-                match (was_unchecked && is_property).then(|| self.probe(cascade, entry, member)) {
-                    Some(Verdict::Joins(_)) if !goes => Verdict::Forbids(format!(
-                        "{} would have to be replaced too, which the preview could not show; name it with --replace",
-                        entry.urn.name()
-                    )),
-                    verdict => verdict.unwrap_or(Verdict::Stays),
-                }
-            }
+        match (session.plan(), self.previewed(entry.key).cloned()) {
+            (Some(plan), Some(expected)) => self.judge_as_previewed(cascade, entry, member, plan, &expected),
             (Some(plan), None) if !plan.promises().deletes.contains(&entry.key) && (is_property || is_bound) => {
-                Verdict::Forbids(format!("{}, which uses it, could not be previewed", entry.urn.name()))
+                Verdict::Forbids(format!("{name}, which uses it, could not be previewed"))
             }
             // The program may be giving up this very object, to read it from now on.
             _ if is_read && entry.edges.deleted_with == Some(member) => {
-                Verdict::Forbids(format!("that would also delete {}, which is to be read", entry.urn.name()))
+                Verdict::Forbids(format!("that would also delete {name}, which is to be read"))
             }
             _ if is_read => Verdict::Stays,
             _ if is_bound => Verdict::Joins(Fate::Replaced),
@@ -218,65 +181,36 @@ impl Scheduler {
         }
     }
 
-    /// What the preview showed for the registration that names this entry.
-    pub(super) fn previewed(&self, key: Key) -> Option<&Expected> {
-        let resources = &self.session.plan()?.promises().resources;
-        let index = || {
-            let named = resources.iter().flat_map(|(urn, expected)| {
-                // After an import, the promise is about the imported entry and not the one that it displaces.
-                let displaced = expected.import.and_then(|_| self.stored_under(urn, &expected.links.aliases).0);
-                expected.old.into_iter().chain(displaced).map(|key| (key, urn.clone()))
-            });
-            named.collect()
-        };
-        resources.get(self.probes.previewed.get_or_init(index).get(&key)?)
-    }
-
-    fn probe(&mut self, cascade: &mut Cascade, entry: &Arc<Entry>, member: Key) -> Verdict {
-        let id = match cascade.probed.get(&(entry.key, member)) {
-            Some(id) => *id,
-            // An earlier pass reached it by another member, and this one will too.
-            None if cascade.caught.contains(&entry.key) => return Verdict::Stays,
-            None => self.start_probe(cascade, entry),
-        };
-        cascade.probed.insert((entry.key, member), id);
-        match (self.graph.succeeded(id), self.probes.replaced.get(&id)) {
-            (Some(true), None) => Verdict::Stays,
-            (Some(true), Some(planned)) => {
-                self.probes.planned.insert(entry.key, planned.clone());
-                cascade.caught.insert(entry.key);
-                Verdict::Joins(Fate::Replaced)
-            }
-            _ => Verdict::After(id, Need::Success),
+    /// A user goes only if the preview showed that it would.
+    fn judge_as_previewed(
+        &mut self,
+        cascade: &mut Cascade,
+        entry: &Arc<Entry>,
+        member: Key,
+        plan: &Plan,
+        expected: &Expected,
+    ) -> Verdict {
+        let (promises, name) = (plan.promises(), entry.urn.name());
+        // A read or an import may take its place too, and then the plan deletes it.
+        let goes = expected.op == Op::Replace || promises.deletes.contains(&entry.key);
+        if goes && (expected.delete_first || is_tied(entry, expected.forcing.as_deref(), member)) {
+            return Verdict::Joins(Fate::Replaced);
         }
-    }
-
-    fn start_probe(&mut self, cascade: &Cascade, entry: &Arc<Entry>) -> Id {
-        let goes = |key: &Key| cascade.members.contains_key(key);
-        let (affected, sources): (Vec<_>, Vec<_>) =
-            entry.edges.properties.iter().filter(|(_, source)| goes(source)).cloned().unzip();
-        if let Some(id) = self.probes.asked.get(&(entry.key, sources.clone())) {
-            return *id;
+        if entry.edges.deleted_with == Some(member) {
+            return Verdict::Forbids(format!("that would also delete {name}, which the preview keeps"));
         }
-        let registration = self.declared.claims.get(&entry.key).and_then(|id| self.graph[*id].registration());
-        let (declaration, create_first) =
-            (registration.map(|it| it.declaration.clone()), registration.is_some_and(|it| it.create_first));
-        let expect = |serial: usize| {
-            let old = self.graph[self.declared.nodes[serial]].registration()?.old?;
-            let stored = || {
-                self.session.ledger.get(old).filter(|it| it.status == Status::Live).map(|it| Registered::stored(&it))
-            };
-            Some((serial, if goes(&old) { self.probes.planned.get(&old).cloned()? } else { stored()? }))
-        };
-        let expected =
-            declaration.iter().flat_map(|it| it.dependencies()).filter_map(|source| expect(source.serial())).collect();
-        let id = self.add(
-            Task::Probe(Arc::new(Probe { entry: entry.clone(), affected, declaration, expected, create_first })),
-            u64::MAX,
-        );
-        self.graph.release(id);
-        self.probes.asked.insert((entry.key, sources), id);
-        id
+        // With its provider's settings unknown, the preview could not ask what replaces it.
+        let provider = expected.links.provider.as_ref().and_then(|urn| promises.resources.get(urn));
+        let was_unchecked = provider.is_some_and(|provider| provider.inputs.has_unknown());
+        if !was_unchecked || entry.edges.properties_from(member).next().is_none() {
+            return Verdict::Stays;
+        }
+        match self.probe(cascade, entry, member) {
+            Verdict::Joins(_) if !goes => Verdict::Forbids(format!(
+                "{name} would have to be replaced too, which the preview could not show; name it with --replace"
+            )),
+            verdict => verdict,
+        }
     }
 
     /// Checks the whole cascade, and only then gives each member its delete.
@@ -284,12 +218,7 @@ impl Scheduler {
         let (session, node) = (self.session.clone(), cascade.node);
         let mut deletions = Vec::with_capacity(cascade.members.len());
         for (entry, fate) in cascade.members.iter().filter_map(|(key, fate)| Some((session.ledger.get(*key)?, *fate))) {
-            let declared = self
-                .declared
-                .claims
-                .get(&entry.key)
-                .and_then(|id| self.graph[*id].registration())
-                .map(|it| it.declaration.options.clone());
+            let declared = self.registration_of(entry.key).map(|it| it.declaration.options.clone());
             let options = declared
                 .or_else(|| self.previewed(entry.key).map(|it| it.options.clone()))
                 .unwrap_or_else(|| entry.options.clone());

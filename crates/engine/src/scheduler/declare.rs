@@ -1,7 +1,7 @@
 //! Turning declarations into nodes, each with the stored entry that it names.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use stepwright_model::{Entry, Key, Op, Status, Urn};
 
@@ -9,6 +9,7 @@ use super::graph::{Id, Need};
 use super::priority::Weights;
 use super::targets::{Standing, dependents_of_targets};
 use super::{Running, Scheduler};
+use crate::plan::Expected;
 use crate::program::{Completion, Declaration, Message, Output};
 use crate::state::pending_advice;
 use crate::worker::{Registration, Stage, Task};
@@ -36,6 +37,8 @@ pub(super) struct Declared {
     /// Each stored URN's current entry, and whether it has a pending create.
     stored: HashMap<Urn, (Option<Key>, Option<Key>)>,
     stored_ranks: Option<HashMap<Key, u64>>,
+    /// The URN that the preview gave each entry.
+    previewed: OnceLock<HashMap<Key, Urn>>,
 }
 
 impl Scheduler {
@@ -56,6 +59,25 @@ impl Scheduler {
 
     pub(super) fn registrations(&self) -> impl DoubleEndedIterator<Item = (Id, &Registration)> {
         self.declared.nodes.iter().filter_map(|id| Some((*id, self.graph[*id].registration()?)))
+    }
+
+    /// The registration that a stored entry belongs to.
+    pub(super) fn registration_of(&self, key: Key) -> Option<&Registration> {
+        self.graph[*self.declared.claims.get(&key)?].registration()
+    }
+
+    /// What the preview showed for the registration that names this entry.
+    pub(super) fn previewed(&self, key: Key) -> Option<&Expected> {
+        let resources = &self.session.plan()?.promises().resources;
+        let index = || {
+            let named = resources.iter().flat_map(|(urn, expected)| {
+                // After an import, the promise is about the imported entry and not the one that it displaces.
+                let displaced = expected.import.and_then(|_| self.stored_under(urn, &expected.links.aliases).0);
+                expected.old.into_iter().chain(displaced).map(|key| (key, urn.clone()))
+            });
+            named.collect()
+        };
+        resources.get(self.declared.previewed.get_or_init(index).get(&key)?)
     }
 
     /// Takes in all that the program has said, before any of it starts.
@@ -138,6 +160,7 @@ impl Scheduler {
         } else if let Some(entry) =
             creating.map(|it| &**it).or(old.filter(|old| old.pending.is_some())).filter(|_| selected)
         {
+            session.memory.lock().advised.insert(entry.key);
             let advice = creating.map(|_| pending_advice(&session.request.stack, base, entry));
             session.block(
                 urn,

@@ -11,8 +11,8 @@ use super::hazards::sparing_what_is_read;
 use super::targets::needed_by;
 use crate::history::StepRow;
 use crate::run::Command;
-use crate::state::Change;
-use crate::wording::{listed, shell_word};
+use crate::state::{Change, handle};
+use crate::wording::{command, listed};
 use crate::worker::Deletion;
 use crate::writer::{Commit, NotStored};
 use crate::{Diagnostic, ErrorKind, StepStatus};
@@ -71,12 +71,7 @@ impl Scheduler {
             wanted.into_iter().cloned().partition(|entry| needed.contains(&entry.key));
         let spared = spared.iter().chain(kept.into_iter().filter(|entry| needed.contains(&entry.key)));
         for entry in spared.filter(|entry| entry.kind == Kind::Managed && session.journal.failure().is_none()) {
-            let users = snapshot.users(entry.key).filter(|key| needed.contains(key) || !keys.contains(key));
-            let users: Vec<&str> = users.filter_map(|key| snapshot.get(key)).map(|user| user.urn.name()).collect();
-            session.journal.warn(
-                Some(&entry.urn),
-                format_args!("an object of it is kept for a later run, since {} may still use it", listed(&users)),
-            );
+            self.warn_of_kept(entry, snapshot, |user| needed.contains(user) || !keys.contains(user));
         }
         let unforeseen: Vec<_> = leaving.iter().filter(|entry| is_unforeseen(entry)).collect();
         for entry in &unforeseen {
@@ -84,6 +79,13 @@ impl Scheduler {
             session.refuse(ErrorKind::StalePlan, Diagnostic::error(Some(&entry.urn), why));
         }
         (unforeseen.is_empty() && self.check_none_is_imported(&leaving)).then_some(leaving)
+    }
+
+    fn warn_of_kept(&self, entry: &Entry, snapshot: &Snapshot, stays: impl Fn(&Key) -> bool) {
+        let users = snapshot.users(entry.key).filter(stays).filter_map(|key| snapshot.get(key));
+        let users = listed(users.map(|user| user.urn.name()));
+        let why = format_args!("an object of it is kept for a later run, since {users} may still use it");
+        self.session.journal.warn(Some(&entry.urn), why);
     }
 
     /// Refuses to delete what may be the very object that this run imports.
@@ -94,13 +96,17 @@ impl Scheduler {
         for (entry, import) in &doubtful {
             let why = format!(
                 "it is not deleted, because it may be the object that {} imports. If it is, give that an alias or run \
-                 `stepwright state remove {}`; if not, delete it in a run of its own",
+                 {}; if not, delete it in a run of its own",
                 import.name(),
-                shell_word(entry.urn.name())
+                self.command_on("state remove", entry)
             );
             self.session.refuse(ErrorKind::Invalid, Diagnostic::error(Some(&entry.urn), why));
         }
         doubtful.is_empty()
+    }
+
+    fn command_on(&self, words: &str, entry: &Entry) -> String {
+        command(&self.session.request.stack, format_args!("{words} {}", handle(self.session.base(), entry)))
     }
 
     fn has_departed(&self, entry: &Entry, unsound: &HashSet<&Urn>) -> bool {
@@ -126,9 +132,9 @@ impl Scheduler {
     fn refuse_protected(&self, entry: &Arc<Entry>) -> bool {
         let is_protected = entry.options.protect && entry.status == Status::Live && self.may_change(entry);
         if is_protected {
-            let name = shell_word(entry.urn.name());
             let why = format!(
-                "it is protected, so it cannot be deleted; set `protect: false` on it and run `up`, or run `stepwright state unprotect {name}`"
+                "it is protected, so it cannot be deleted; set `protect: false` on it and run `up`, or run {}",
+                self.command_on("state unprotect", entry)
             );
             self.session.journal.fail(ErrorKind::Invalid, Diagnostic::error(Some(&entry.urn), why));
             Deletion::of(entry)

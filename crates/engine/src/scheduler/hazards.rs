@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Key, Kind, Op, Snapshot, Status};
+use stepwright_model::{Entry, Key, Kind, Op, Snapshot, Status, Value};
 
 use super::Scheduler;
 use super::graph::{Id, Need};
@@ -125,21 +125,27 @@ impl Scheduler {
         Ok(())
     }
 
-    /// After a preview: warns of a create and a delete with the same type and inputs.
+    /// After a preview: warns of a create and a delete with the same type and, as far as they are
+    /// known, the same inputs.
     pub(super) fn warn_of_renames(&self, deleted: &[Arc<Entry>]) {
-        let left = deleted.iter().filter(|entry| entry.status == Status::Live);
-        let left: HashMap<_, _> = left.map(|entry| ((entry.urn.type_name(), entry.inputs.revealed()), entry)).collect();
-        for (_, registration) in self.registrations().filter(|(_, it)| !left.is_empty() && it.old.is_none()) {
-            let new = registration.declaration.resource.key().and_then(|key| self.session.ledger.get(key));
-            let new = new.filter(|_| registration.declaration.role.kind() == Some(Kind::Managed));
-            if let Some(old) =
-                new.and_then(|new| left.get(&(registration.declaration.urn().type_name(), new.inputs.revealed())))
-            {
-                let name = old.urn.name();
+        let new = self.registrations().map(|(_, it)| it).filter(|it| !deleted.is_empty() && it.old.is_none());
+        let new = new.filter(|it| it.declaration.role.kind() == Some(Kind::Managed));
+        // By type, and by the inputs that cannot be compared.
+        let mut left = HashMap::new();
+        for new in new.filter_map(|it| self.session.ledger.get(it.declaration.resource.key()?)) {
+            let unknown = new.inputs.filtered(|_, input| input.has_unknown()).map_values(|_, _| Value::Unknown);
+            let known = |entry: &Entry| entry.inputs.filtered(|name, _| !unknown.contains(name)).revealed();
+            let by_inputs = left.entry((new.urn.type_name().to_owned(), unknown.clone())).or_insert_with(|| {
+                let is_alike =
+                    |old: &&Arc<Entry>| old.status == Status::Live && old.urn.type_name() == new.urn.type_name();
+                deleted.iter().filter(is_alike).map(|old| (known(old), old.urn.name())).collect::<HashMap<_, _>>()
+            });
+            let inputs = known(&new);
+            if let Some(name) = by_inputs.get(&inputs).filter(|_| unknown.is_empty() || !inputs.is_empty()) {
                 let advice = format!(
                     "it is created with the same type and inputs as {name}, which is deleted; if this is a rename, add `aliases: [{name}]` to keep the object"
                 );
-                self.session.journal.warn(Some(registration.declaration.urn()), advice);
+                self.session.journal.warn(Some(&new.urn), advice);
             }
         }
     }
@@ -170,7 +176,7 @@ impl Scheduler {
             }
             taken.insert(entry.key);
             let users = base.users(entry.key).filter(|user| !deleted_first.contains(user));
-            let users = users.filter_map(|user| self.graph[*self.declared.claims.get(&user)?].registration());
+            let users = users.filter_map(|user| self.registration_of(user));
             for user in users.map(|it| &it.declaration).filter(|it| needs_cascade[it.resource.serial()]) {
                 let why = format!(
                     "the old object of {} is deleted while this still uses it, because this cannot change until a delete-first replacement is done",

@@ -54,6 +54,7 @@ impl Running {
             {
                 self.outcome = Some(succeeded);
                 self.inbox.close();
+                self.cx.close();
             }
             let mut batch: Vec<Message> = std::iter::from_fn(|| self.inbox.try_recv().ok()).collect();
             if batch.is_empty() && self.outcome.is_none() {

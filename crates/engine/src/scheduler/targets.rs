@@ -9,6 +9,7 @@ use super::graph::Id;
 use crate::program::{Declaration, Role};
 use crate::run::Command;
 use crate::selection::{Selection, first_unmatched};
+use crate::wording::suggestion;
 use crate::{Diagnostic, ErrorKind};
 
 /// What the selection makes of one declaration.
@@ -68,7 +69,7 @@ impl Scheduler {
 
     pub(super) fn may_change(&self, entry: &Entry) -> bool {
         let selection = &self.session.request.selection;
-        match self.declared.claims.get(&entry.key).and_then(|id| self.graph[*id].registration()) {
+        match self.registration_of(entry.key) {
             Some(registration) => registration.selected,
             None if matches!(self.session.request.command, Command::Import(_)) => false,
             None => {
@@ -173,12 +174,14 @@ impl Scheduler {
             declared.chain(base.entries().map(|entry| &entry.urn)).collect::<Vec<_>>()
         };
         let (known, stored) = (named(|it| it.declaration.role.kind().is_some()), named(|it| it.old.is_some()));
+        let hint = |name| suggestion(name, known.iter().map(|urn| urn.name()));
         let unknown = [&selection.targets, &selection.excludes]
             .into_iter()
             .find_map(|it| first_unmatched(it, known.iter().copied()));
-        let unknown = unknown.map(|name| format!("neither the program nor the state has a resource named {name}"));
+        let unknown =
+            unknown.map(|name| format!("neither the program nor the state has a resource named {name}{}", hint(name)));
         let unstored = first_unmatched(&selection.replaces, stored.iter().copied())
-            .map(|name| format!("the state has no resource named {name} to replace"));
+            .map(|name| format!("the state has no resource named {name} to replace{}", hint(name)));
         if let Some(message) = unknown.or(unstored) {
             self.session.refuse(ErrorKind::Invalid, Diagnostic::error(None, message));
         }

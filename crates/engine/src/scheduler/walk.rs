@@ -164,9 +164,7 @@ impl Scheduler {
         let kept =
             plan.promises().deletes.iter().filter(|key| self.declared.claims.contains_key(key) && plan.is_complete());
         let is_replaced = |key: Key| {
-            self.graph[self.declared.claims[&key]]
-                .registration()
-                .is_some_and(|it| plan.promises().resources.contains_key(it.declaration.urn()))
+            self.registration_of(key).is_some_and(|it| plan.promises().resources.contains_key(it.declaration.urn()))
         };
         let kept = kept
             .filter(|key| !is_replaced(**key) && self.session.journal.failure().is_none())

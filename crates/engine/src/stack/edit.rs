@@ -7,8 +7,8 @@ use stepwright_model::{Entry, Snapshot, Status, Value};
 use super::Stack;
 use crate::keys::KeyService;
 use crate::run::Command;
-use crate::state::{Change, find, pending_advice};
-use crate::wording::listed;
+use crate::state::{Change, find, handle, pending_advice};
+use crate::wording::{command, listed};
 use crate::{Error, Operation, Report};
 
 /// An edit that needs no provider.
@@ -42,9 +42,15 @@ impl Stack {
         Operation::new(self, Command::Edit(Edit::Repair))
     }
 
-    /// Settles a create that was cut off: it made the object with this id, or with `None`, nothing.
-    pub fn resolve(&self, name: &str, id: Option<&str>) -> Operation<Report> {
-        Operation::new(self, Command::Resolve { name: name.into(), id: id.map(Value::from) })
+    /// Settles a create that was cut off and made an object, which this id would import. If its provider
+    /// cannot import, the object is recorded unseen, and the next `up` deletes it and makes it again.
+    pub fn resolve(&self, name: &str, id: impl Into<Value>) -> Operation<Report> {
+        Operation::new(self, Command::Resolve { name: name.into(), id: Some(id.into()) })
+    }
+
+    /// Settles a create that was cut off and made nothing.
+    pub fn resolve_absent(&self, name: &str) -> Operation<Report> {
+        Operation::new(self, Command::Resolve { name: name.into(), id: None })
     }
 
     /// Seals every secret afresh, under a new data key that `keys` wraps.
@@ -79,7 +85,7 @@ impl Edit {
             Edit::Unprotect(name) => {
                 let lift = |entry: &mut Entry| Arc::make_mut(&mut entry.options).protect = false;
                 let lifted = find(snapshot, name)?.into_iter().map(|entry| Change::edit(entry, lift));
-                Ok((lifted.collect(), format!("{name} is no longer protected")))
+                Ok((lifted.collect(), format!("{name} is no longer protected in {stack}")))
             }
             Edit::Repair => {
                 let exists = |key| snapshot.get(key).is_some();
@@ -102,7 +108,8 @@ fn remove(stack: &Stack, snapshot: &Snapshot, name: &str) -> Result<(Vec<Change>
     let has_doomed = entries.iter().any(|entry| entry.status == Status::Doomed);
     entries.retain(|entry| !has_doomed || entry.status == Status::Doomed);
     if !has_doomed && entries[0].options.protect {
-        return refuse("it is protected; lift that first, with `stepwright state unprotect`".into());
+        let unprotect = command(stack, format_args!("state unprotect {}", handle(snapshot, entries[0])));
+        return refuse(format!("it is protected; lift that first, with {unprotect}"));
     }
     let users = entries.iter().flat_map(|entry| snapshot.users(entry.key)).filter_map(|key| snapshot.get(key));
     let users: Vec<&str> = users.filter(|user| user.urn != entries[0].urn).map(|user| user.urn.name()).collect();
@@ -112,6 +119,6 @@ fn remove(stack: &Stack, snapshot: &Snapshot, name: &str) -> Result<(Vec<Change>
     let what = if has_doomed { format!("the replaced objects of {name}") } else { name.into() };
     Ok((
         entries.iter().map(|entry| Change::Remove(entry.key)).collect(),
-        format!("forgot {what}; nothing real was deleted"),
+        format!("forgot {what} in {stack}; nothing real was deleted"),
     ))
 }

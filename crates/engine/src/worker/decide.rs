@@ -43,6 +43,11 @@ pub(super) fn decide(prior: &Entry, options: &Options, planned: &Planned) -> Dec
     }
 }
 
+/// Whether the object of `old` is deleted before its successor is made, other resources aside.
+pub(super) fn goes_first(old: &Entry, options: &Options, planned: &Planned, create_first: bool) -> bool {
+    old.in_doubt || options.delete_before_replace.unwrap_or(planned.delete_first && !create_first)
+}
+
 /// Whether a difference changes anything at or below `path`.
 fn changes_at(difference: &Difference, path: &Path) -> bool {
     if path.covers(&difference.path) || !difference.path.covers(path) {

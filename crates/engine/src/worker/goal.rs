@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use stepwright_model::{Edges, Entry, Key, Kind, MAX_DEPTH, Map, Path, Value};
+use stepwright_model::{Edges, Entry, Key, Kind, MAX_DEPTH, Map, Options, Path, Value};
 
 use super::Fault;
 use crate::ErrorKind;
@@ -18,7 +18,7 @@ impl Goal {
         let keys = |resource: &Resource| resource.registered().map(|it| it.keys.to_vec()).unwrap_or_default();
         let mut edges = Edges::default();
         let mut inputs = Vec::with_capacity(declaration.inputs.len());
-        for (name, input) in &declaration.inputs {
+        for (name, input) in declaration.inputs.iter() {
             let refuse = |fault| Fault::Refused(ErrorKind::Invalid, Some(Path::key(name.clone())), fault);
             let value = input.evaluate(&Actual).map_err(refuse)?;
             if is_too_deep(&value) {
@@ -38,7 +38,7 @@ impl Goal {
     pub(super) fn entry(&self, key: Key, kind: Kind, declaration: &Declaration, old: Option<&Arc<Entry>>) -> Entry {
         let mut entry = Entry::new(key, declaration.urn().clone(), kind);
         (entry.inputs, entry.edges, entry.options) =
-            (self.inputs.clone(), self.edges.clone(), declaration.options.clone());
+            (self.inputs.clone(), self.edges.clone(), options_after(declaration, old.map(|old| &**old)));
         if let Some(old) = old {
             (entry.origin, entry.took) = (old.origin.clone(), old.took);
         }
@@ -49,9 +49,19 @@ impl Goal {
     pub(super) fn over(&self, old: &Entry, declaration: &Declaration) -> Entry {
         let mut entry = old.clone();
         (entry.urn, entry.edges, entry.options) =
-            (declaration.urn().clone(), self.edges.clone(), declaration.options.clone());
+            (declaration.urn().clone(), self.edges.clone(), options_after(declaration, Some(old)));
         entry
     }
+}
+
+/// The options to store. An import's id that turned out to be a secret stays one.
+fn options_after(declaration: &Declaration, old: Option<&Entry>) -> Arc<Options> {
+    let mut options = declaration.options.clone();
+    let known = old.map(|old| &old.options.import_id).filter(|id| id.is_secret() && id.equivalent(&options.import_id));
+    if let Some(id) = known {
+        Arc::make_mut(&mut options).import_id = id.clone();
+    }
+    options
 }
 
 /// Whether storing the value would give a row that cannot be read back.

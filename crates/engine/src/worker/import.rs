@@ -14,7 +14,7 @@ use super::{Fault, Goal, Outcome, Registration, Stage, Worker};
 use crate::program::Registered;
 use crate::run::Command;
 use crate::state::Change;
-use crate::wording::listed;
+use crate::wording::{command, listed, shell_word};
 use crate::{Import, Step};
 
 impl<'a> Worker<'a> {
@@ -50,10 +50,11 @@ impl<'a> Worker<'a> {
             (Ownership::Of(owner), Stage::TakingOver(granted)) if owner == *granted => Some(owner),
             (Ownership::Of(owner), _) => return Ok(Outcome::FoundOwned(owner)),
             (Ownership::Perhaps(owners), _) if owners.iter().any(|owner| Some(*owner) == task.old) => {
-                return Err(Fault::invalid(
+                return Err(Fault::invalid(format!(
                     "the object to import may be the one that it has now, which would then be deleted; remove the \
-                     `import` option, or forget the present object with `stepwright state remove`",
-                ));
+                     `import` option, or forget the present object with {}",
+                    command(&session.request.stack, format_args!("state remove {}", shell_word(self.urn.name())))
+                )));
             }
             (Ownership::Perhaps(owners), _) => {
                 session.memory.lock().maybe_imported.extend(owners.into_iter().map(|key| (key, self.urn.clone())));
@@ -110,12 +111,12 @@ impl<'a> Worker<'a> {
         entry.object = concealed(seen.found.object, &[&entry.inputs], &entry.options);
         (entry.init_errors, entry.created) = (seen.init_errors, Some(SystemTime::now()));
         entry.modified = entry.created;
+        // A password is imported by its own text.
+        Arc::make_mut(&mut entry.options).import_id = SecretTexts::of(&entry.object.outputs).mark(id);
         entry.init_errors.iter().for_each(|problem| self.session.journal.warn(Some(self.urn), problem));
 
         if let Stage::Adopting(parent) = task.stage {
             entry.edges.parent = entry.edges.parent.or(parent);
-            // A password is imported by its own text.
-            Arc::make_mut(&mut entry.options).import_id = SecretTexts::of(&entry.object.outputs).mark(id);
             if let Err(error) = caller.plan(&caller.request(&entry.inputs, &entry.options, Some(&entry))).await {
                 self.session
                     .journal
@@ -125,14 +126,9 @@ impl<'a> Worker<'a> {
         }
         let planned = caller.plan(&caller.request(&goal.inputs, &declaration.options, Some(&entry))).await?;
         let Decision::Replace(forcing) = decide(&entry, &declaration.options, &planned) else { return Ok(entry) };
-        let forcing: Vec<String> = forcing.iter().map(ToString::to_string).collect();
+        let forcing = if forcing.is_empty() { "what its provider cannot change".into() } else { listed(forcing) };
         Err(Fault::invalid(format!(
-            "the object to import differs from the program in {}, and would be replaced; make the program match it",
-            if forcing.is_empty() {
-                "what its provider cannot change".into()
-            } else {
-                listed(&forcing.iter().map(String::as_str).collect::<Vec<_>>())
-            }
+            "the object to import differs from the program in {forcing}, and would be replaced; make the program match it"
         )))
     }
 }

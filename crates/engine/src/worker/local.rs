@@ -3,17 +3,18 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use stepwright_model::{Entry, Kind, Map, Op, Status, Value, first_departure};
+use stepwright_model::{Entry, Kind, Map, Op, Status, Urn, Value, first_departure};
 
 use super::apply::doom;
 use super::managed::refuse_if_protected;
 use super::{Cause, Fault, Goal, Outcome, Registration, Stage, Worker};
-use crate::Step;
 use crate::plan::Expected;
 use crate::program::{Registered, Resource};
+use crate::provider::ProviderErrorKind;
 use crate::run::Command;
 use crate::state::Change;
 use crate::step::Detail;
+use crate::{Diagnostic, ErrorKind, Step};
 
 impl Worker<'_> {
     /// Leaves a resource that the run may not change as it is, but for its name.
@@ -101,15 +102,22 @@ impl Worker<'_> {
         task: &Registration,
         mut goal: Goal,
         old: Option<Arc<Entry>>,
-        implicit: bool,
+        implied_by: Option<&Urn>,
     ) -> Result<Outcome, Fault> {
         let (session, options) = (self.session, &task.declaration.options);
         // An import may be given no program, and must not wipe the settings that one gave.
-        if let Some(old) = old.as_ref().filter(|_| implicit && matches!(session.request.command, Command::Import(_))) {
+        let is_import = matches!(session.request.command, Command::Import(_));
+        if let Some(old) = old.as_ref().filter(|_| is_import && implied_by.is_some()) {
             return self.same(task, old, Entry::clone(old)).await;
         }
-        let (checked, version) =
-            session.check_settings(self.urn, options, &goal.inputs, old.as_ref().map(|old| &old.inputs)).await?;
+        let prior = old.as_ref().map(|old| &old.inputs);
+        let (checked, version) = match session.check_settings(self.urn, options, &goal.inputs, prior).await {
+            Err(missing) if missing.kind() == ProviderErrorKind::Unsupported => {
+                session.fail(ErrorKind::Invalid, Diagnostic::error(implied_by.or(Some(self.urn)), missing));
+                return Err(Fault::Reported);
+            }
+            checked => checked?,
+        };
         let promised = session.plan().and_then(|plan| plan.promises().versions.get(self.urn));
         if let Some(promised) = promised.filter(|promised| Some(*promised) != version.as_ref()) {
             return Err(Fault::beyond_plan(format_args!("the plan was made with version {promised} of this provider")));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use stepwright_model::{Entry, Kind, Op, Status, package_of};
 
 use super::caller::{Caller, concealed};
-use super::decide::{Decision, decide, foresee, lifted_guard, sides, upstream, without_write_only};
+use super::decide::{Decision, decide, foresee, goes_first, lifted_guard, sides, upstream, without_write_only};
 use super::{Cause, Fault, Goal, Outcome, Registration, Stage, Worker, is_tied};
 use crate::Step;
 use crate::plan::Expected;
@@ -205,9 +205,11 @@ impl Worker<'_> {
         let (is_hollow, destroys) =
             (old.status == Status::Hollow, old.status == Status::Live && old.kind == Kind::Managed);
         let promised = session.plan().and_then(|plan| plan.promises().resources.get(self.urn));
-        let delete_first = destroys
-            && promised
-                .map_or_else(|| self.goes_first(task, old, &cause, first.unwrap_or(&planned)), |it| it.delete_first);
+        let unpromised = || {
+            goes_first(old, &declaration.options, first.unwrap_or(&planned), task.create_first)
+                || self.is_caught_in_cascade(old, &cause)
+        };
+        let delete_first = destroys && promised.map_or_else(unpromised, |it| it.delete_first);
 
         let forcing = cause.forcing.clone().unwrap_or_default();
         let detail = Detail {
@@ -246,13 +248,6 @@ impl Worker<'_> {
         let key = if takes_place { old.key } else { session.fresh_key() };
         self.create(caller, goal.entry(key, Kind::Managed, declaration, Some(old)), &goal.inputs, planned, Some(old))
             .await
-    }
-
-    /// Whether the old object is deleted before the new one is made.
-    fn goes_first(&self, task: &Registration, old: &Entry, cause: &Cause, planned: &Planned) -> bool {
-        let chosen =
-            task.declaration.options.delete_before_replace.unwrap_or(planned.delete_first && !task.create_first);
-        chosen || self.is_caught_in_cascade(old, cause)
     }
 
     /// In a preview: whether something that it cannot outlive is deleted ahead of its replacement.

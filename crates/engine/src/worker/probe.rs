@@ -7,7 +7,7 @@ use std::sync::Arc;
 use stepwright_model::{Entry, Kind, Map, Op, Value};
 
 use super::caller::Caller;
-use super::decide::{Decision, decide, foresee};
+use super::decide::{Decision, decide, foresee, goes_first};
 use super::{Fault, Outcome, Worker};
 use crate::program::{Actual, Declaration, Output, Registered, Resource, Role, View};
 use crate::provider::Planned;
@@ -76,14 +76,13 @@ impl Worker<'_> {
         let plan = async |inputs: &Map| caller.plan(&caller.request(inputs, options, Some(&prior))).await;
         let replaces = |planned: &Planned| matches!(decide(&prior, options, planned), Decision::Replace(_));
         let is_caught = !probe.affected.is_empty() && (entry.object.tainted || replaces(&plan(&inputs).await?));
-        let goes_first = |planned: Planned| {
-            let first = options.delete_before_replace.unwrap_or(planned.delete_first && !probe.create_first);
-            first && (is_forced || replaces(&planned))
+        let is_replaced_first = |planned: Planned| {
+            goes_first(entry, options, &planned, probe.create_first) && (is_forced || replaces(&planned))
         };
         let inputs = match own {
             _ if is_caught => inputs,
             // A mix of old and new inputs may be refused though the real ones are right, so an error means no.
-            Some(own) if plan(&own).await.is_ok_and(goes_first) => probe.with_affected(own),
+            Some(own) if plan(&own).await.is_ok_and(is_replaced_first) => probe.with_affected(own),
             _ => return Ok(Outcome::Done),
         };
         let fresh = caller.plan(&caller.request(&inputs, options, None)).await?;

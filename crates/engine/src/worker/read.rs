@@ -92,7 +92,8 @@ impl Worker<'_> {
             Purpose::Settle { .. } => Change::Remove(prior.key),
             Purpose::Verify => {
                 let why = "it vanished when another resource of its type was deleted, so both named one real object; \
-                           run `up` again to make it, and use `aliases` when renaming";
+                           run `up` again to make it. To avoid this, give a renamed resource `aliases`, and let one \
+                           that keeps its real name be deleted before it is replaced";
                 self.session.journal.fail(ErrorKind::Failed, Diagnostic::error(Some(self.urn), why));
                 hollow()
             }
@@ -112,7 +113,7 @@ impl Worker<'_> {
 fn unread(prior: &Entry) -> Entry {
     let mut entry = prior.clone();
     match prior.pending.map(|pending| pending.intent) {
-        Some(Intent::Delete) => entry.object.tainted = true,
+        Some(Intent::Delete) => (entry.object.tainted, entry.in_doubt) = (true, true),
         Some(_) => entry.init_errors = vec!["an update was cut off".into()],
         None => {}
     }

@@ -69,6 +69,9 @@ impl Worker<'_> {
             session.journal.inform(Some(self.urn), "its create is taken to have made nothing");
             return Ok(Outcome::Done);
         };
+        if id.as_str().is_none_or(str::is_empty) {
+            return Err(Fault::invalid("the id must be a string that is not empty"));
+        }
         let caller = Caller::new(session, self.urn, intent.edges.provider).await?;
         let mut entry = confirmed(intent);
         let object = match caller.import(id, &intent.inputs).await {
@@ -80,10 +83,10 @@ impl Worker<'_> {
             Err(error) if error.kind() == ProviderErrorKind::Unsupported => {
                 session.journal.warn(
                     Some(self.urn),
-                    "its provider cannot look it up, so it is recorded as tainted, for the next `up` to replace",
+                    "its provider cannot look it up, so it is recorded as tainted: the next `up` deletes it and makes it again",
                 );
                 let mut object = Object::new(id, intent.object.outputs.clone());
-                object.tainted = true;
+                (object.tainted, entry.in_doubt) = (true, true);
                 object
             }
             Err(error) => return Err(error.into()),

@@ -83,7 +83,7 @@ cases! {
 
     every_input_that_fails_its_check_is_reported_and_nothing_is_tried:
         given("a v=1").up("a bad1=1 bad2=2")
-        .fails("a: bad1: this is not allowed … a: bad2: this is not allowed").changes_nothing();
+        .refused("a: bad1: this is not allowed … a: bad2: this is not allowed").changes_nothing();
 
     a_summary_counts_what_succeeded_and_a_replacement_once:
         given("a key=1; b v=1; c; d").up("a key=2; b v=2; c; e")

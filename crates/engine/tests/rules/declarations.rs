@@ -17,7 +17,7 @@ cases! {
     a_type_that_nobody_provides_is_named:
         start()
         .run(|stack| stack.up(&program(|cx| async move { Ok(cx.resource("x:Thing", "a").declare().map(drop)?) })))
-        .fails("no provider was found for the package x").state("");
+        .refused("no provider was found for the package x").state("");
 
     a_reference_to_an_output_that_does_not_exist_names_those_that_do:
         given("a v=1").up("a v=1; b v=a.nothing").refused("b: v: a has no output nothing … out").changes_nothing();

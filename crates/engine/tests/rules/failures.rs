@@ -137,7 +137,7 @@ cases! {
         .fails("a: ").calls("").state("");
 
     one_resource_that_fails_to_plan_hides_no_other_from_a_preview:
-        given("a bad=1; b; c +after=b").fails("this is not allowed")
+        given("a bad=1; b; c +after=b").refused("this is not allowed")
         .previews("create a failed, create b, create c")
         .then(|seen| assert_eq!(seen.step(Op::Create, "a").status(), StepStatus::Failed));
 }

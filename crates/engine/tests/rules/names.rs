@@ -72,7 +72,10 @@ cases! {
             let parent = cx.component("my:Group", "c").provider(&provider).declare()?;
             Ok(cx.resource("other:Thing", "a").parent(&parent).declare().map(drop)?)
         })))
-        .fails("no provider was found for the package other").calls("");
+        .refused("no provider was found for the package other").calls("");
+
+    a_rename_is_warned_of_even_if_an_input_is_not_known_yet:
+        given("x v=1; a key=1 v=x.out").up("x v=2; b key=1 v=x.out").preview_says("b: … `aliases: [a]`");
 
     a_rename_without_an_alias_is_warned_of:
         given("a v=1").up("b v=1").preview_says("warning … alias");

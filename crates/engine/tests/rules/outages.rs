@@ -86,7 +86,7 @@ async fn a_result_that_another_host_has_overtaken_is_reported_and_not_applied() 
     let rig = Rig::new();
     cut_off(&rig, "a", StoreErrorKind::Failed).await;
     let other_host = rig.reopened(|engine| engine.recovery_folder(rig.folder.path().join("elsewhere")));
-    other_host.resolve("a", None).await.unwrap();
+    other_host.resolve_absent("a").await.unwrap();
     other_host.up(&script("a")).await.unwrap();
     let said = said(&rig.up("a").await);
     assert!(said.contains("warning: a: ") && said.contains("a1"), "{said}");

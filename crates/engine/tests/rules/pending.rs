@@ -1,9 +1,9 @@
 //! Changes that were begun and never confirmed.
 
-use stepwright::provider::CreateRequest;
+use stepwright::provider::{CreateRequest, ProviderError};
 use stepwright::{ErrorKind, Map, Op, StepStatus};
 
-use crate::support::{Case, Fault, Rig, given, script};
+use crate::support::{Case, Fault, Rig, given, script, seconds};
 
 fn with_a_lost_create() -> Case {
     given("a v=1").losing("create a").state("a pending-create")
@@ -20,11 +20,15 @@ cases! {
         given("x unique=1; a v=x.id").losing("create a").up("").says("kept").objects("a1, x1")
         .up("x unique=2").fails_as(ErrorKind::Unresolved, "x: ").calls("");
 
+    a_pending_create_is_reported_once:
+        with_a_lost_create().up("a v=1").fails_as(ErrorKind::Unresolved, "cut off")
+        .then(|seen| assert_eq!(seen.report.diagnostics.len(), 1));
+
     a_pending_create_follows_an_alias:
         with_a_lost_create().up("b v=1 +alias=a").fails_as(ErrorKind::Unresolved, "state resolve a").calls("");
 
     a_pending_create_cannot_be_given_an_object_that_is_owned:
-        given("b").up("a; b").losing("create a").edit(|stack| stack.resolve("a", Some("b1")))
+        given("b").up("a; b").losing("create a").edit(|stack| stack.resolve("a", "b1"))
         .refused("already belongs");
 
     a_pending_create_survives_every_run:
@@ -34,29 +38,29 @@ cases! {
         .edit(|stack| stack.remove("a")).refused("state resolve a");
 
     a_pending_create_is_settled_by_giving_its_id:
-        with_a_lost_create().edit(|stack| stack.resolve("a", Some("typo"))).refused("typo").state("a pending-create")
-        .edit(|stack| stack.resolve("a", Some("a1"))).state("a=a1")
+        with_a_lost_create().edit(|stack| stack.resolve("a", "typo")).refused("typo").state("a pending-create")
+        .edit(|stack| stack.resolve("a", "a1")).state("a=a1")
         .up("a v=1").steps("same a");
 
     a_pending_create_is_settled_by_saying_that_nothing_was_made:
-        with_a_lost_create().vanish("a1").edit(|stack| stack.resolve("a", None)).state("")
+        with_a_lost_create().vanish("a1").edit(|stack| stack.resolve_absent("a")).state("")
         .up("a v=1").state("a=a2");
 
     only_a_pending_create_can_be_settled:
-        given("a").edit(|stack| stack.resolve("a", None)).refused("a").changes_nothing();
+        given("a").edit(|stack| stack.resolve_absent("a")).refused("a").changes_nothing();
 
     settling_a_successor_dooms_the_old_object:
         given("a key=1; b v=a.id").up("a key=2; b v=a.id").losing("create a").state("a pending-create, a=a1, b=b1")
-        .edit(|stack| stack.resolve("a", Some("a2"))).state("a=a1 doomed, a=a2, b=b1")
+        .edit(|stack| stack.resolve("a", "a2")).state("a=a1 doomed, a=a2, b=b1")
         .up("a key=2; b v=a.id").calls("update b1 > delete a1");
 
     settling_the_successor_of_a_deleted_object_keeps_the_edges_to_it:
         given("a unique=1; b v=a.id").up("a unique=2; b v=a.id").losing("create a")
-        .edit(|stack| stack.resolve("a", Some("a2"))).state("a=a2, b=b1").edges("b1->a2");
+        .edit(|stack| stack.resolve("a", "a2")).state("a=a2, b=b1").edges("b1->a2");
 
     a_deleted_object_whose_successor_was_never_made_is_created:
         given("a unique=1; b v=a.id").up("a unique=2; b v=a.id").losing("create a").vanish("a2")
-        .edit(|stack| stack.resolve("a", None)).up("a unique=1; b v=a.id").calls("create a > update b1");
+        .edit(|stack| stack.resolve_absent("a")).up("a unique=1; b v=a.id").calls("create a > update b1");
 
     a_create_that_can_be_repeated_is_finished_with_its_recorded_inputs:
         given("a:Safe v=1").losing("create a").up("a:Safe v=2").calls("create a > update a1").objects("a1")
@@ -64,6 +68,17 @@ cases! {
             let request = seen.request::<CreateRequest>("create a");
             assert!(request.repeated && request.inputs == Map::from([("v", 1)]));
         });
+
+    a_replacement_that_was_cut_off_is_not_finished_once_the_resource_is_protected:
+        given("a:Safe key=1").up("a:Safe key=2").losing("create a")
+        .up("a:Safe key=1 +protect").fails_as(ErrorKind::Unresolved, "it is protected now").calls("")
+        .up("a:Safe key=2").calls("create a > delete a1");
+
+    an_object_that_cannot_be_looked_up_goes_before_its_successor_takes_its_name:
+        given("a key=1").up("a key=2 +delete-first=false").losing("create a")
+        .edit(|stack| stack.resolve("a", "a2"))
+        .fault("import a2", Fault::Error(ProviderError::unsupported("importing"))).says("tainted")
+        .refresh().up("a key=2 +delete-first=false").calls("delete a2 > create a, delete a1").objects("a3");
 
     a_repeated_create_that_fails_stays_pending:
         given("a:Safe").losing("create a").up("a:Safe").fault("create a", Fault::Fail)
@@ -96,7 +111,7 @@ cases! {
 
     without_reading_a_pending_update_is_made_again_and_a_pending_delete_replaces:
         given("a:Blind v=1").up("a:Blind v=2").losing("update a1").up("a:Blind v=1").calls("update a1")
-        .up("").losing("delete a1").up("a:Blind v=1").state("a=a2").objects("a2");
+        .up("").losing("delete a1").up("a:Blind v=1").calls("delete a1 > create a").state("a=a2").objects("a2");
 }
 
 #[tokio::test(start_paused = true)]
@@ -110,4 +125,27 @@ async fn an_idempotency_key_is_the_same_only_for_a_create_that_is_repeated() {
     rig.sibling("other").up(&script("a:Safe")).await.unwrap();
     let keys: Vec<_> = rig.world.calls("create a").into_iter().map(|call| call.idempotency_key).collect();
     assert!(keys[0] == keys[1] && keys[1] != keys[2] && !keys[..3].contains(&keys[3]), "{keys:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_preview_beside_a_run_says_that_what_is_pending_may_be_that_runs_work() {
+    let (rig, program) = (Rig::new(), script("a takes=9"));
+    let run = rig.stack.up(&program).start();
+    tokio::time::sleep(seconds(1)).await;
+    let shown = rig.stack.preview(&program).await.unwrap().to_string();
+    assert!(shown.contains("warning: the `up` that tester began at") && shown.contains("has not ended"), "{shown}");
+    run.await.unwrap();
+    assert_eq!(rig.stack.preview(&program).await.unwrap().to_string(), "");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_suggested_command_names_its_stack() {
+    let rig = Rig::new();
+    let stack = rig.sibling("my prod");
+    rig.world.fault("create b", 1, Fault::Unconfirmed);
+    stack.up(&script("a +protect; b")).await.unwrap_err();
+    let said = stack.destroy().await.unwrap_err().report().unwrap().to_string();
+    let said = said + &stack.remove("a").await.unwrap_err().to_string();
+    let commands: Vec<_> = said.split("`stepwright ").skip(1).collect();
+    assert!(commands.len() == 4 && commands.iter().all(|it| it.starts_with("--stack 'my prod' state ")), "{said}");
 }

@@ -1,7 +1,7 @@
 //! Providers as resources.
 
 use stepwright::provider::PlanRequest;
-use stepwright::{Map, ProviderSettings};
+use stepwright::{ErrorKind, Map, ProviderSettings};
 
 use crate::support::{Fault, Rig, given, script, start};
 
@@ -66,7 +66,8 @@ cases! {
 
     settings_that_a_preview_does_not_know_leave_new_resources_unchecked:
         start().up("a; p:provider token=a.out; b bad=1 +provider=p")
-        .previews("create a > create p > create b").fails("this is not allowed").state("a=a1, p");
+        .previews("create a > create p > create b")
+        .fails_as(ErrorKind::Invalid, "this is not allowed").state("a=a1, p");
 
     settings_that_a_preview_does_not_know_show_existing_resources_as_updates:
         given("a v=1; p:provider token=a.out; b +provider=p").up("a v=2; p:provider token=a.out; b +provider=p")

@@ -42,6 +42,13 @@ cases! {
             assert!(seen.entry("b").object.id.is_secret() && seen.entry("b").object.outputs["url"].is_secret());
         });
 
+    an_id_to_import_that_turns_out_to_be_a_secret_is_stored_as_one:
+        start().outside("hunter2", "{}").up("a +import=hunter2")
+        .fault("import hunter2", Fault::Answer(|object| object.with("out", Value::secret("hunter2"))))
+        .then(|seen| assert!(!format!("{:?}", seen.after).contains("hunter2")))
+        .up("a +import=hunter2").calls("").changes_nothing()
+        .up("a key=1 +import=hunter2").then(|seen| assert!(!format!("{:?}", seen.after).contains("hunter2")));
+
     a_secret_that_a_provider_marked_stays_secret_when_read_again:
         given("a").fault("create a", Fault::Answer(|object| object.with("out", Value::secret("change-1"))))
         .refresh().then(|seen| assert!(seen.entry("a").object.outputs["out"].is_secret()));
@@ -122,7 +129,7 @@ async fn a_canary_is_in_nothing_that_is_stored_or_shown() {
     for _ in 0..2 {
         assert!(watch(stack.up(&lost), &mut shown).await.is_none());
     }
-    watch(stack.resolve("lost", None), &mut shown).await.unwrap();
+    watch(stack.resolve_absent("lost"), &mut shown).await.unwrap();
     assert!(watch(stack.up(&script(&format!("{text}; h +import=secret:canary-missing"))), &mut shown).await.is_none());
 
     let error = cut_off(

@@ -85,6 +85,18 @@ fn rust_types_convert_both_ways_unless_a_part_is_unknown() {
 }
 
 #[test]
+fn a_misfit_is_named_by_its_path_as_far_as_that_is_no_secret() {
+    let refusal = |inner: Value| {
+        let outer = Map::from([("fine", Value::secret(Map::new())), ("outer", inner)]);
+        outer.to_serde::<BTreeMap<String, BTreeMap<String, u8>>>().unwrap_err().to_string()
+    };
+    let inner = || Value::from(Map::from([("inner", true)]));
+    assert_eq!(refusal(inner()), "outer.inner: invalid type: boolean `true`, expected u8");
+    assert_eq!(refusal(Value::secret(inner())), "outer: a value that holds a secret does not fit here");
+    assert_eq!(refusal(Value::Unknown), "outer: the value is not known yet");
+}
+
+#[test]
 fn an_unknown_equals_nothing_hides_its_parts_and_never_merges_in_a_set() {
     assert!(!Value::Unknown.equivalent(&Value::Unknown));
     assert_eq!(value(r#"{"a": "?"}"#).at(&path("a.b[3]")), Some(Value::Unknown));
