@@ -42,19 +42,20 @@ pub(crate) async fn export(stack: &Stack, format: StateFormat, show_secrets: boo
 /// The operation that takes a file in.
 pub(crate) fn import(stack: &Stack, path: &Path, overwrite: bool) -> Result<Operation<Report>> {
     let (text, cannot) = (read_json(path)?, format!("cannot import {}", path.display()));
-    match format_of(&text).context(&cannot)? {
-        StateFormat::Stepwright => Ok(stack.restore(text, overwrite)),
+    let restore = match format_of(&text).context(&cannot)? {
+        StateFormat::Stepwright => stack.restore(text),
         StateFormat::Terraform => {
             let imported = terraform::import(&text, stack.name(), stack.project()).context(&cannot)?;
             announce(&imported.notices);
-            Ok(stack.restore_snapshot(imported.snapshot, overwrite))
+            stack.restore_snapshot(imported.snapshot)
         }
         StateFormat::Pulumi => {
             let imported = checkpoint::import(&text, pulumi_passphrase()?.as_deref()).context(&cannot)?;
             announce(&imported.notices);
-            Ok(stack.restore_snapshot(imported.snapshot, overwrite))
+            stack.restore_snapshot(imported.snapshot)
         }
-    }
+    };
+    Ok(if overwrite { restore.overwrite() } else { restore })
 }
 
 fn format_of(text: &str) -> std::result::Result<StateFormat, String> {

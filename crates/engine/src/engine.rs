@@ -31,6 +31,7 @@ pub(crate) struct Shared {
     pub settings: Settings,
     pub tasks: TaskTracker,
     pub shutdown: CancellationToken,
+    pub abandon: CancellationToken,
 }
 
 #[derive(Debug)]
@@ -76,7 +77,8 @@ impl Engine {
         Ok(Stack::new(self.clone(), project, name))
     }
 
-    /// Every stack in the store.
+    /// Every stack in the store. The store does not know their [folders](Stack::in_folder), so give one
+    /// its own again before running anything on it.
     pub async fn stacks(&self) -> Result<Vec<Stack>, Error> {
         let names = self.0.store.stacks().await?;
         let parts = names.iter().filter_map(|name| name.rsplit_once('/'));
@@ -90,6 +92,13 @@ impl Engine {
         self.0.tasks.close();
         self.0.tasks.wait().await;
         self.0.pool.close().await;
+    }
+
+    /// [Abandons](crate::CancelHandle::abandon) every run, so that a provider that hangs cannot hold
+    /// up a [shutdown](Self::shutdown). The changes under way stay pending.
+    pub fn abandon(&self) {
+        self.0.shutdown.cancel();
+        self.0.abandon.cancel();
     }
 }
 
@@ -217,6 +226,7 @@ impl EngineBuilder {
             settings: self.settings,
             tasks: TaskTracker::new(),
             shutdown: CancellationToken::new(),
+            abandon: CancellationToken::new(),
         })))
     }
 }

@@ -1,17 +1,31 @@
 //! The one error of the embedding API.
 
 use std::fmt;
+use std::sync::Arc;
 
 use crate::Report;
 use crate::keys::KeyError;
 use crate::store::{StoreError, StoreErrorKind};
 
 /// An operation did not succeed. The [kind](ErrorKind) is for code, and the message for people.
+///
+/// ```
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), stepwright::Error> {
+/// # use stepwright::{Engine, ErrorKind, program, store::Memory};
+/// # let stack = Engine::builder().store(Memory::new()).build()?.stack("shop", "prod")?;
+/// let program = program(|_| async { Ok(drop("many".parse::<u8>()?)) });
+/// let error = stack.up(&program).await.unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::Invalid);
+/// assert!(error.program_error().is_some_and(|cause| cause.is::<std::num::ParseIntError>()));
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct Error {
     kind: ErrorKind,
     message: String,
     report: Option<Box<Report>>,
+    pub(crate) program_error: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 /// What the caller should do next.
@@ -33,7 +47,9 @@ pub enum ErrorKind {
     Cancelled,
     /// Secrets cannot be sealed or opened. Give the right passphrase or key service.
     Secrets,
-    /// The store cannot be reached or written. Mend that, and run again.
+    /// The store or the key service cannot be reached for now. Try again later.
+    Unavailable,
+    /// The store refuses, and will go on refusing. Mend that, and run again.
     Store,
     /// The state or a file is damaged, and was left as it is.
     Corrupt,
@@ -43,7 +59,7 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Error {
-        Error { kind, message: message.to_string(), report: None }
+        Error { kind, message: message.to_string(), report: None, program_error: None }
     }
 
     pub(crate) fn invalid(message: impl fmt::Display) -> Error {
@@ -63,6 +79,12 @@ impl Error {
     /// [`Operation`](crate::Operation) has one.
     pub fn report(&self) -> Option<&Report> {
         self.report.as_deref()
+    }
+
+    /// What the [program](crate::program) itself returned, if it failed, for downcasting. It is not the
+    /// [source](std::error::Error::source), since no secret has been taken out of its message.
+    pub fn program_error(&self) -> Option<&(dyn std::error::Error + Send + Sync + 'static)> {
+        self.program_error.as_deref()
     }
 }
 
@@ -87,7 +109,8 @@ impl From<StoreError> for Error {
             StoreErrorKind::Locked | StoreErrorKind::Fenced => ErrorKind::Locked,
             StoreErrorKind::Corrupt => ErrorKind::Corrupt,
             StoreErrorKind::TooNew => ErrorKind::TooNew,
-            StoreErrorKind::Unavailable | StoreErrorKind::Failed => ErrorKind::Store,
+            StoreErrorKind::Unavailable => ErrorKind::Unavailable,
+            StoreErrorKind::Failed => ErrorKind::Store,
         };
         Error::new(kind, error)
     }
@@ -95,6 +118,6 @@ impl From<StoreError> for Error {
 
 impl From<KeyError> for Error {
     fn from(error: KeyError) -> Error {
-        Error::new(ErrorKind::Secrets, error)
+        Error::new(error.kind, error)
     }
 }

@@ -11,7 +11,7 @@ use crate::Step;
 #[non_exhaustive]
 pub enum Event {
     /// A provider is about to be asked for a change or a read. If it asks for a retry, this comes
-    /// again; a [`StepFinished`](Event::StepFinished) with the same op and URN follows in the end.
+    /// again; a [`StepFinished`](Event::StepFinished) with the same URN follows in the end.
     #[non_exhaustive]
     StepStarted {
         /// What is being done.

@@ -4,27 +4,86 @@
 mod archive;
 mod entry;
 mod envelope;
+mod history;
+mod options;
 mod plan;
+pub(crate) mod recovery;
+mod shown;
 mod value;
 
 use std::collections::HashMap;
 use std::fmt;
+use std::time::Duration;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use stepwright_model::Key;
+use stepwright_model::{Key, Op};
 
-pub(crate) use archive::{Archive, Source};
-pub(crate) use entry::{ChangeRow, EntryRow, OutputsRow};
+pub(crate) use archive::{Archive, Incoming};
+pub(crate) use entry::{EntryRow, OutputsRow};
 pub(crate) use envelope::{open, seal};
+pub(crate) use history::{HISTORY, RunRow, StepRow};
 pub(crate) use plan::{decode_plan, encode_plan};
 pub(crate) use value::Codec;
 
 use crate::{Error, ErrorKind};
 
-pub(crate) const VERSION: u32 = 1;
+/// Each has a version of its own, so that raising one leaves the others readable by older releases.
+#[derive(Clone, Copy)]
+pub(crate) enum Format {
+    /// Rows, and their export.
+    State,
+    Plan,
+    Secret,
+    Recovery,
+}
+
+impl Format {
+    pub(crate) const fn version(self) -> u32 {
+        match self {
+            Format::State | Format::Plan | Format::Secret | Format::Recovery => 1,
+        }
+    }
+
+    /// What a file of this format has in its field `stepwright`.
+    const fn label(self) -> &'static str {
+        match self {
+            Format::State => "state",
+            Format::Plan => "plan",
+            Format::Secret => "secret",
+            Format::Recovery => "recovery",
+        }
+    }
+
+    /// Reads JSON of this format, looking at its version first: a newer one may have any shape.
+    pub(crate) fn read<T: DeserializeOwned>(self, what: &str, bytes: &[u8]) -> Result<T, Error> {
+        #[derive(Deserialize)]
+        struct Heading {
+            stepwright: Option<String>,
+            format: u32,
+        }
+        let (bytes, version) = (bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes), self.version());
+        let Heading { stepwright, format } = serde_json::from_slice(bytes).map_err(|cause| {
+            let message = format!("{what} is damaged, cut short or not Stepwright's: {cause}");
+            Error::new(ErrorKind::Corrupt, message)
+        })?;
+        if let Some(label) = stepwright.filter(|label| label != self.label()) {
+            return Err(Error::invalid(format_args!("this is a {label} file, and not {what}")));
+        }
+        if format > version {
+            let message = format!(
+                "{what} has format version {format}, and this Stepwright reads up to {version}; upgrade Stepwright"
+            );
+            return Err(Error::new(ErrorKind::TooNew, message));
+        }
+        serde_json::from_slice(bytes).map_err(|cause| damaged(what, cause))
+    }
+}
+
+/// A stored value, or `None` for an empty one.
+type Raw = Option<Box<serde_json::value::RawValue>>;
 
 /// Fields that a later version wrote.
 pub(crate) type Rest = serde_json::Map<String, serde_json::Value>;
@@ -53,6 +112,8 @@ pub(crate) struct Meta {
 pub(crate) struct WrappedKey {
     pub scheme: String,
     pub wrapped: Base64,
+    #[serde(flatten)]
+    pub rest: Rest,
 }
 
 #[derive(Clone)]
@@ -77,25 +138,16 @@ pub(crate) fn to_bytes(stored: &impl Serialize) -> Vec<u8> {
     bytes
 }
 
-/// Reads JSON that has a `format` field, looking at that first: a newer version may have any shape.
-pub(crate) fn from_versioned<T: DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<T, Error> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        format: u32,
-    }
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    let Versioned { format } = serde_json::from_slice(bytes).map_err(|cause| damaged(what, cause))?;
-    if format > VERSION {
-        let message = format!(
-            "{what} has format version {format}, and this Stepwright reads up to {VERSION}; upgrade Stepwright"
-        );
-        return Err(Error::new(ErrorKind::TooNew, message));
-    }
-    serde_json::from_slice(bytes).map_err(|cause| damaged(what, cause))
-}
-
 pub(crate) fn damaged(what: impl fmt::Display, cause: impl fmt::Display) -> Error {
     Error::new(ErrorKind::Corrupt, format_args!("{what} is damaged or cut short: {cause}"))
+}
+
+fn op(name: &str) -> Result<Op, String> {
+    Op::from_name(name).ok_or_else(|| format!("{name:?} is not an op"))
+}
+
+fn millis(duration: Duration) -> u64 {
+    duration.as_millis().try_into().unwrap_or(u64::MAX)
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -108,6 +160,14 @@ fn parse_all<T: std::str::FromStr<Err: fmt::Display>>(texts: &[String]) -> Resul
 
 fn parse<T: std::str::FromStr<Err: fmt::Display>>(text: &str) -> Result<T, String> {
     text.parse().map_err(|error: T::Err| error.to_string())
+}
+
+fn parse_optional<T: std::str::FromStr<Err: fmt::Display>>(text: &Option<String>) -> Result<Option<T>, String> {
+    text.as_deref().map(parse).transpose()
+}
+
+fn text(item: &Option<impl ToString>) -> Option<String> {
+    item.as_ref().map(ToString::to_string)
 }
 
 fn texts<T: ToString>(items: &[T]) -> Vec<String> {

@@ -1,17 +1,12 @@
-//! Who ran what, when, and what it changed. It holds names only, never values.
+//! Who ran what, when, and what it changed. It holds names and messages, and no secret.
 
-use std::collections::BTreeSet;
 use std::time::SystemTime;
 
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use stepwright_model::{Op, Urn};
 
-use crate::format::{damaged, to_bytes};
+use crate::format::{HISTORY, RunRow, StepRow, damaged};
 use crate::store::Row;
-use crate::{Error, Stack, Step};
-
-pub(crate) const PREFIX: &str = "h/";
+use crate::{Error, Stack};
 
 /// One run that wrote a stack.
 #[derive(Clone, Debug)]
@@ -41,59 +36,25 @@ pub struct PastRun {
 pub struct PastChange {
     /// What was done.
     pub op: Op,
+    /// What it [counted as](crate::Step::effect).
+    pub effect: Op,
     /// To which resource.
     pub urn: Urn,
+    /// What that was called until then, if the step renamed it.
+    pub previous_urn: Option<Urn>,
     /// The properties that an update or a replacement changed.
     pub properties: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
-pub(crate) struct RunRow {
-    pub number: u32,
-    pub command: String,
-    pub actor: String,
-    pub started: Timestamp,
-    pub ended: Option<Timestamp>,
-    pub error: Option<String>,
-    pub note: Option<String>,
-}
-
-impl RunRow {
-    pub(crate) fn row(&self) -> Row {
-        Row { name: run_name(self.number), bytes: to_bytes(self) }
-    }
-
-    /// The row for the steps of one commit, which sorts after the run's own.
-    pub(crate) fn steps_row(&self, sequence: u64, steps: &[StepRow]) -> Row {
-        Row { name: format!("{}/{sequence:016x}", run_name(self.number)), bytes: to_bytes(&steps) }
-    }
-}
-
-/// An op, a URN and the properties that changed.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct StepRow(std::borrow::Cow<'static, str>, String, BTreeSet<String>);
-
-impl StepRow {
-    pub(crate) fn of(step: &Step) -> StepRow {
-        let diff = if step.before.is_empty() || step.after.is_empty() { Vec::new() } else { step.diff() };
-        let properties = diff.iter().filter_map(|difference| difference.path.property()).map(Into::into).collect();
-        StepRow(step.op.name().into(), step.urn.to_string(), properties)
-    }
-}
-
 pub(crate) async fn rows(stack: &Stack) -> Result<Vec<Row>, Error> {
-    Ok(stack.engine().0.store.load(&stack.to_string(), PREFIX).await?.rows)
+    Ok(stack.engine().0.store.load(&stack.to_string(), HISTORY).await?.rows)
 }
 
 /// `None` if there is none, or it cannot be read.
 pub(crate) async fn last_run(stack: &Stack) -> Option<RunRow> {
-    let name = run_name(crate::state::meta(stack).await.ok()??.runs);
+    let name = RunRow::name(crate::state::meta(stack).await.ok()??.runs);
     let rows = stack.engine().0.store.load(&stack.to_string(), &name).await.ok()?.rows;
     serde_json::from_slice(&rows.iter().find(|row| row.name == name)?.bytes).ok()
-}
-
-fn run_name(number: u32) -> String {
-    format!("{PREFIX}{number:08x}")
 }
 
 pub(crate) async fn load(stack: &Stack) -> Result<Vec<PastRun>, Error> {
@@ -109,11 +70,10 @@ pub(crate) async fn load(stack: &Stack) -> Result<Vec<PastRun>, Error> {
 }
 
 fn add(runs: &mut Vec<PastRun>, row: &Row) -> Result<(), crate::BoxError> {
-    if row.name[PREFIX.len()..].contains('/') {
+    if row.name[HISTORY.len()..].contains('/') {
         let run = runs.last_mut().ok_or("it belongs to no run")?;
-        for StepRow(op, urn, properties) in serde_json::from_slice::<Vec<StepRow>>(&row.bytes)? {
-            let op = Op::from_name(&op).ok_or("it names no op")?;
-            run.changes.push(PastChange { op, urn: urn.parse()?, properties: properties.into_iter().collect() });
+        for step in serde_json::from_slice::<Vec<StepRow>>(&row.bytes)? {
+            run.changes.push(step.decode()?);
         }
     } else {
         let RunRow { number, command, actor, started, ended, error, note } = serde_json::from_slice(&row.bytes)?;

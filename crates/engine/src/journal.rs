@@ -2,14 +2,15 @@
 
 use parking_lot::Mutex;
 use stepwright_model::{Op, SecretTexts, Urn, Value};
-use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::mpsc::{UnboundedSender, WeakUnboundedSender};
 use tokio::time::Instant;
 
-use crate::{Activity, Diagnostic, Error, ErrorKind, Event, Interval, Report, Severity, Step};
+use crate::{Activity, BoxError, Diagnostic, Error, ErrorKind, Event, Interval, Report, Severity, Step};
 
 pub(crate) struct Journal {
-    /// Unbounded, so that no subscriber can slow a run or miss an event.
-    events: Option<UnboundedSender<Event>>,
+    /// Unbounded, so that no subscriber can slow a run or miss an event. Weak, so that the events end
+    /// with the run, though a program may have kept its context.
+    events: Option<WeakUnboundedSender<Event>>,
     began: Instant,
     keeps_timeline: bool,
     secrets: Mutex<SecretTexts>,
@@ -21,6 +22,7 @@ struct Written {
     report: Report,
     failure: Option<Error>,
     errors: usize,
+    program_error: Option<BoxError>,
     /// A failure after which no new step should start.
     has_failed: bool,
 }
@@ -35,13 +37,25 @@ fn redact_with(mut texts: SecretTexts, message: &str, values: &[Value]) -> Strin
     texts.redact(message)
 }
 
+/// A run ends with its first error of the gravest kind. Results that are not stored matter most.
+fn gravity(kind: ErrorKind) -> u8 {
+    match kind {
+        ErrorKind::Store | ErrorKind::Unavailable | ErrorKind::Locked => 2,
+        ErrorKind::Cancelled => 1,
+        _ => 0,
+    }
+}
+
 impl Journal {
-    pub(crate) fn new(events: Option<UnboundedSender<Event>>, keeps_timeline: bool) -> Journal {
+    pub(crate) fn new(events: Option<&UnboundedSender<Event>>, keeps_timeline: bool) -> Journal {
+        let events = events.map(UnboundedSender::downgrade);
         Journal { events, began: Instant::now(), keeps_timeline, secrets: Mutex::default(), written: Mutex::default() }
     }
 
     fn emit(&self, event: impl FnOnce() -> Event) {
-        if let Some(events) = self.events.as_ref().filter(|events| !events.is_closed()) {
+        if let Some(events) =
+            self.events.as_ref().and_then(WeakUnboundedSender::upgrade).filter(|events| !events.is_closed())
+        {
             events.send(event()).ok();
         }
     }
@@ -86,6 +100,16 @@ impl Journal {
         self.fail(error.kind(), Diagnostic::error(None, error));
     }
 
+    pub(crate) fn keep_program_error(&self, error: BoxError) {
+        self.written.lock().program_error = Some(error);
+    }
+
+    /// `error`, with all that is known of the run.
+    pub(crate) fn complete(&self, mut error: Error) -> Error {
+        error.program_error = self.written.lock().program_error.take().map(Into::into);
+        error.with_report(self.take_report())
+    }
+
     fn record(&self, failure: Option<ErrorKind>, diagnostic: Diagnostic) {
         let mut written = self.written.lock();
         // A resource is planned more than once, and its provider repeats itself.
@@ -94,8 +118,7 @@ impl Journal {
         }
         if let Some(kind) = failure {
             written.errors += 1;
-            let outranks = matches!(kind, ErrorKind::Cancelled | ErrorKind::Store | ErrorKind::Locked);
-            if outranks || written.failure.is_none() {
+            if written.failure.as_ref().is_none_or(|first| gravity(kind) > gravity(first.kind())) {
                 written.failure = Some(Error::new(kind, diagnostic.sentence()));
             }
         }

@@ -4,35 +4,106 @@
 //! [`KeyService`]: a [`Passphrase`], or the embedder's own.
 
 use std::fmt;
+use std::sync::Arc;
 
 use argon2::{Algorithm, Argon2, Params, Version};
 use async_trait::async_trait;
 use zeroize::Zeroizing;
 
+use crate::ErrorKind;
 use crate::cipher::{Cipher, random_bytes};
 
 /// Wraps and unwraps data keys, as a cloud's key management service does.
+///
+/// ```
+/// use std::collections::HashMap;
+/// use stepwright::keys::{KeyContext, KeyError, KeyService, RawKey};
+///
+/// /// No tenant's stack opens another's secrets, plans or exports.
+/// struct PerTenant(HashMap<String, RawKey>);
+///
+/// impl PerTenant {
+///     fn key(&self, context: &KeyContext) -> Result<&RawKey, KeyError> {
+///         self.0.get(&context.stack).ok_or_else(|| KeyError::new("this tenant has no key"))
+///     }
+/// }
+///
+/// #[stepwright::async_trait]
+/// impl KeyService for PerTenant {
+///     fn scheme(&self) -> &str {
+///         "tenant key"
+///     }
+///
+///     async fn wrap_key(&self, key: &[u8], context: &KeyContext) -> Result<Vec<u8>, KeyError> {
+///         self.key(context)?.wrap_key(key, context).await
+///     }
+///
+///     async fn unwrap_key(&self, wrapped: &[u8], context: &KeyContext) -> Result<Vec<u8>, KeyError> {
+///         self.key(context)?.unwrap_key(wrapped, context).await
+///     }
+/// }
+/// ```
 #[async_trait]
 pub trait KeyService: Send + Sync + 'static {
     /// A short, lasting name for this way of wrapping. It is stored with the wrapped key.
     fn scheme(&self) -> &str;
 
     /// Encrypts a data key.
-    async fn wrap(&self, key: &[u8]) -> Result<Vec<u8>, KeyError>;
+    async fn wrap_key(&self, key: &[u8], context: &KeyContext) -> Result<Vec<u8>, KeyError>;
 
-    /// Decrypts what [`wrap`](Self::wrap) gave.
-    async fn unwrap(&self, wrapped: &[u8]) -> Result<Vec<u8>, KeyError>;
+    /// Decrypts what [`wrap_key`](Self::wrap_key) gave.
+    async fn unwrap_key(&self, wrapped: &[u8], context: &KeyContext) -> Result<Vec<u8>, KeyError>;
+}
+
+#[async_trait]
+impl<K: KeyService + ?Sized> KeyService for Arc<K> {
+    fn scheme(&self) -> &str {
+        K::scheme(self)
+    }
+
+    async fn wrap_key(&self, key: &[u8], context: &KeyContext) -> Result<Vec<u8>, KeyError> {
+        K::wrap_key(self, key, context).await
+    }
+
+    async fn unwrap_key(&self, wrapped: &[u8], context: &KeyContext) -> Result<Vec<u8>, KeyError> {
+        K::unwrap_key(self, wrapped, context).await
+    }
+}
+
+/// Whom a data key is wrapped or unwrapped for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KeyContext {
+    /// The stack's project.
+    pub project: String,
+    /// The stack's own name.
+    pub stack: String,
+}
+
+impl KeyContext {
+    /// The context of this stack.
+    pub fn new(project: impl Into<String>, stack: impl Into<String>) -> KeyContext {
+        KeyContext { project: project.into(), stack: stack.into() }
+    }
 }
 
 /// A data key could not be wrapped or unwrapped.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct KeyError(String);
+#[error("{message}")]
+pub struct KeyError {
+    pub(crate) kind: ErrorKind,
+    message: String,
+}
 
 impl KeyError {
-    /// An error whose message says why.
+    /// The key is wrong, missing or forbidden.
     pub fn new(message: impl fmt::Display) -> KeyError {
-        KeyError(message.to_string())
+        KeyError { kind: ErrorKind::Secrets, message: message.to_string() }
+    }
+
+    /// The service cannot be reached for now.
+    pub fn unavailable(message: impl fmt::Display) -> KeyError {
+        KeyError { kind: ErrorKind::Unavailable, message: message.to_string() }
     }
 }
 
@@ -41,6 +112,8 @@ impl KeyError {
 pub struct Passphrase(Zeroizing<String>);
 
 const SALT_BYTES: usize = 16;
+/// The first byte of a wrapped key, which stands for the costs of deriving.
+const COSTS: u8 = 1;
 
 impl Passphrase {
     /// A key service for this passphrase.
@@ -51,7 +124,6 @@ impl Passphrase {
     async fn derive(&self, salt: [u8; SALT_BYTES]) -> Result<Cipher, KeyError> {
         let passphrase = self.0.clone();
         let derive = move || {
-            // Part of the stored format: other costs need another scheme name.
             let costs = Params::new(19 * 1024, 2, 1, None).map_err(KeyError::new)?;
             let mut key = Zeroizing::new([0; 32]);
             Argon2::new(Algorithm::Argon2id, Version::V0x13, costs)
@@ -69,15 +141,17 @@ impl KeyService for Passphrase {
         "passphrase"
     }
 
-    async fn wrap(&self, key: &[u8]) -> Result<Vec<u8>, KeyError> {
+    async fn wrap_key(&self, key: &[u8], _: &KeyContext) -> Result<Vec<u8>, KeyError> {
         if self.0.is_empty() {
             return Err(KeyError::new("the passphrase is empty"));
         }
         let salt = random_bytes();
-        Ok([&salt[..], &self.derive(salt).await?.seal(key)].concat())
+        Ok([&[COSTS], &salt[..], &self.derive(salt).await?.seal(key)].concat())
     }
 
-    async fn unwrap(&self, wrapped: &[u8]) -> Result<Vec<u8>, KeyError> {
+    async fn unwrap_key(&self, wrapped: &[u8], _: &KeyContext) -> Result<Vec<u8>, KeyError> {
+        let newer = || KeyError::new("the stored key is damaged, or was made by a newer Stepwright");
+        let wrapped = wrapped.strip_prefix(&[COSTS]).ok_or_else(newer)?;
         let (salt, sealed) = wrapped.split_first_chunk().ok_or_else(|| KeyError::new("the stored key is cut short"))?;
         self.derive(*salt).await?.open(sealed).ok_or_else(|| KeyError::new("the passphrase is wrong"))
     }
@@ -90,6 +164,7 @@ impl fmt::Debug for Passphrase {
 }
 
 /// Wraps data keys with 32 random bytes that the embedder keeps.
+#[derive(Clone)]
 pub struct RawKey(Cipher);
 
 impl RawKey {
@@ -109,11 +184,11 @@ impl KeyService for RawKey {
         "raw key"
     }
 
-    async fn wrap(&self, key: &[u8]) -> Result<Vec<u8>, KeyError> {
+    async fn wrap_key(&self, key: &[u8], _: &KeyContext) -> Result<Vec<u8>, KeyError> {
         Ok(self.0.seal(key))
     }
 
-    async fn unwrap(&self, wrapped: &[u8]) -> Result<Vec<u8>, KeyError> {
+    async fn unwrap_key(&self, wrapped: &[u8], _: &KeyContext) -> Result<Vec<u8>, KeyError> {
         self.0.open(wrapped).ok_or_else(|| KeyError::new("this is not the key that the secrets were sealed with"))
     }
 }

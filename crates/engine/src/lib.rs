@@ -76,4 +76,6 @@ pub use report::{Activity, Drift, Interval, Report, Timing};
 pub use stack::{Import, Stack};
 pub use step::{Step, StepStatus};
 pub use stepwright_model as model;
-pub use stepwright_model::{Map, Number, Object, Op, Path, Snapshot, Timeouts, Urn, Value};
+pub use stepwright_model::{
+    Difference, DifferenceKind, Map, Number, Object, Op, Path, Snapshot, Timeouts, Urn, Value, ValueError,
+};

@@ -29,6 +29,14 @@ pub enum ProviderSettings {
 
 /// Something to do to a stack, which gives a `T`: a [`Plan`] for a preview, and otherwise a
 /// [`Report`]. Await it, or [`start`](Self::start) it to follow its events.
+///
+/// ```
+/// # async fn example(stack: stepwright::Stack, program: stepwright::Program) -> Result<(), stepwright::Error> {
+/// let plan = stack.up(&program).refresh().target("web-*").preview().await?;
+/// println!("{plan}");
+/// stack.up(&program).plan(plan).await?;
+/// # Ok(()) }
+/// ```
 #[must_use = "nothing happens until it is awaited or started"]
 pub struct Operation<T> {
     request: Request,
@@ -140,10 +148,11 @@ impl<T: Outcome> Operation<T> {
         let Operation { mut request, cancel_on, timeline, .. } = self;
         request.preview = T::PREVIEW;
         let engine = request.stack.engine().0.clone();
-        let signals = Signals::under(&engine.shutdown);
+        let signals = Signals::under(&engine.shutdown, &engine.abandon);
         let (sender, events) = unbounded_channel();
-        let (journal, run_signals) = (Arc::new(Journal::new(Some(sender), timeline)), signals.clone());
+        let (journal, run_signals) = (Arc::new(Journal::new(Some(&sender), timeline)), signals.clone());
         let task = tasks::spawn(&engine.tasks, "scheduler", async move {
+            let _events_end_with_the_run = sender;
             let cancel = async {
                 cancel_on.unwrap_or_else(|| std::future::pending().boxed()).await;
                 run_signals.cancel.cancel();
@@ -169,6 +178,11 @@ impl Operation<Report> {
     /// before the state last changed is refused.
     pub fn plan(self, plan: Plan) -> Self {
         self.with(|request| request.plan = Some(plan))
+    }
+
+    /// Lets a [restore](Stack::restore) take the place of a stack's resources, which are forgotten.
+    pub fn overwrite(self) -> Self {
+        self.with(|request| request.overwrite = true)
     }
 
     /// Shows what this operation would do, and changes nothing.
@@ -200,6 +214,20 @@ impl<T> std::fmt::Debug for Operation<T> {
 
 /// A run under way. Await it for its result. Dropping it [cancels](Self::cancel) the run, which
 /// still stores what comes back; [`Engine::shutdown`](crate::Engine::shutdown) waits for that.
+///
+/// ```
+/// # async fn example(stack: stepwright::Stack, program: stepwright::Program) -> Result<(), stepwright::Error> {
+/// use stepwright::{Event, StepStatus};
+///
+/// let mut run = stack.up(&program).start();
+/// while let Some(event) = run.next_event().await {
+///     if matches!(&event, Event::StepFinished(step) if step.status() == StepStatus::Failed) {
+///         run.cancel();
+///     }
+/// }
+/// let report = run.await?;
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 #[must_use = "dropping a run cancels it"]
 pub struct Run<T> {

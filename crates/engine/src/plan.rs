@@ -21,6 +21,7 @@ pub struct Plan(pub(crate) Arc<Contents>);
 pub(crate) struct Contents {
     pub stack: String,
     pub command: String,
+    pub arguments: Vec<String>,
     pub basis: Basis,
     pub selection: Selection,
     pub promises: Promises,

@@ -3,6 +3,7 @@
 //! Declaring is lazy. A declaration is a name, its dependencies, and [`Output`]s that give its
 //! inputs once those are met, so a program that never waits hands over its whole graph at once.
 
+mod alias;
 mod builder;
 mod context;
 mod declaration;
@@ -16,7 +17,8 @@ use std::sync::Arc;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
-pub use builder::{Alias, InvokeBuilder, ResourceBuilder};
+pub use alias::Alias;
+pub use builder::{InvokeBuilder, ResourceBuilder};
 pub use context::Context;
 pub(crate) use declaration::{Declaration, Message, Role};
 pub use output::Output;

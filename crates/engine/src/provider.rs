@@ -8,6 +8,7 @@
 mod call;
 mod error;
 mod factory;
+mod plan_request;
 mod planned;
 mod request;
 
@@ -17,10 +18,9 @@ use stepwright_model::{Map, Object};
 pub use call::{Call, Note};
 pub use error::{ProviderError, ProviderErrorKind};
 pub use factory::{CheckedSettings, Factory, Package, Plugins, SettingsRequest};
+pub use plan_request::PlanRequest;
 pub use planned::{Action, Planned};
-pub use request::{
-    CreateRequest, DeleteRequest, Found, ImportRequest, InvokeRequest, PlanRequest, ReadRequest, UpdateRequest,
-};
+pub use request::{CreateRequest, DeleteRequest, Found, ImportRequest, InvokeRequest, ReadRequest, UpdateRequest};
 
 /// What a provider's method returns.
 pub type Result<T, E = ProviderError> = std::result::Result<T, E>;
@@ -76,7 +76,7 @@ pub trait Provider: Send + Sync + 'static {
         Err(ProviderError::unsupported("reading a resource"))
     }
 
-    /// Looks up an object by id alone, for `import` and `get`; `None` if there is none.
+    /// Looks up an object by id alone, for `import`, `get` and [`resolve`](crate::Stack::resolve); `None` if there is none.
     async fn import(&self, _request: ImportRequest, _call: &Call) -> Result<Option<Found>> {
         Err(ProviderError::unsupported("looking a resource up by its id"))
     }

@@ -39,7 +39,8 @@ impl Report {
         summary
     }
 
-    /// Whether any step [is a change](Step::is_change), or an output changes.
+    /// Whether any step [is a change](Step::is_change), or an output changes. Options that are only stored, such
+    /// as a new `protect`, do not count, so apply a plan even if this is false.
     pub fn has_changes(&self) -> bool {
         let only_refresh = self.steps.iter().all(|step| step.op == Op::Refresh);
         let mut steps = self.steps.iter().filter(|step| only_refresh || step.op != Op::Refresh);

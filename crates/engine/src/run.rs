@@ -1,7 +1,9 @@
 //! One run, from taking the lock to giving it back.
 
 mod phases;
+mod prepare;
 mod providers;
+mod request;
 mod session;
 mod survey;
 
@@ -9,71 +11,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use stepwright_model::Value;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
+pub(crate) use request::{Command, Request};
 pub(crate) use session::Session;
 
-use crate::format::Source;
-use crate::history::RunRow;
+use self::prepare::{Prepared, prepare};
+use crate::format::RunRow;
 use crate::journal::Journal;
-use crate::keys::KeyService;
 use crate::plan::Contents;
-use crate::selection::Selection;
-use crate::stack::Edit;
-use crate::state::{Keyring, Recovery, Secrets, State};
+use crate::state::Recovery;
 use crate::store::{Lease, StoreErrorKind};
 use crate::writer::{Desk, Ledger};
-use crate::{Diagnostic, Error, ErrorKind, Import, Plan, Program, ProviderSettings, Report, Severity, Stack};
-
-#[derive(Clone)]
-pub(crate) enum Command {
-    Up,
-    Refresh,
-    Destroy,
-    Import(Import),
-    Resolve { name: String, id: Option<Value> },
-    Edit(Edit),
-    Rekey(Arc<dyn KeyService>),
-    Restore { source: Arc<Source>, overwrite: bool },
-}
-
-impl Command {
-    pub(crate) fn name(&self) -> &'static str {
-        match self {
-            Command::Up => "up",
-            Command::Refresh => "refresh",
-            Command::Destroy => "destroy",
-            Command::Import(_) => "import",
-            Command::Resolve { .. } => "state resolve",
-            Command::Edit(edit) => edit.name(),
-            Command::Rekey(_) => "state rekey",
-            Command::Restore { .. } => "state import",
-        }
-    }
-}
-
-#[derive(Clone)]
-pub(crate) struct Request {
-    pub stack: Stack,
-    pub command: Command,
-    pub program: Option<Program>,
-    pub plan: Option<Plan>,
-    pub preview: bool,
-    pub refresh: bool,
-    pub selection: Selection,
-    pub continue_on_error: bool,
-    pub provider_settings: Option<ProviderSettings>,
-}
-
-impl Request {
-    pub(crate) fn new(stack: Stack, command: Command) -> Request {
-        let (program, plan, preview, refresh, selection, continue_on_error, provider_settings) = Default::default();
-        Request { stack, command, program, plan, preview, refresh, selection, continue_on_error, provider_settings }
-    }
-}
+use crate::{Diagnostic, Error, ErrorKind, Plan, Report, Severity};
 
 /// The ways in which a run stops, each implying the one before.
 #[derive(Clone)]
@@ -87,9 +39,9 @@ pub(crate) struct Signals {
 }
 
 impl Signals {
-    pub(crate) fn under(shutdown: &CancellationToken) -> Signals {
+    pub(crate) fn under(shutdown: &CancellationToken, abandon: &CancellationToken) -> Signals {
         let cancel = shutdown.child_token();
-        Signals { halt: cancel.child_token(), cancel, abandon: CancellationToken::new() }
+        Signals { halt: cancel.child_token(), cancel, abandon: abandon.child_token() }
     }
 
     /// Awaits work that writes nothing, and so can be dropped.
@@ -117,6 +69,7 @@ pub(crate) async fn execute(request: Request, journal: &Arc<Journal>, signals: &
     let span =
         tracing::info_span!("run", stack = %request.stack, command = request.command.name(), preview = request.preview);
     let attempt = async {
+        request.check_options()?;
         if !request.preview && request.plan.as_ref().is_some_and(|plan| plan.0.saved) {
             rehearse(&request, journal, signals).await?;
         }
@@ -125,7 +78,7 @@ pub(crate) async fn execute(request: Request, journal: &Arc<Journal>, signals: &
     let contents = attempt.instrument(span).await.inspect_err(|error| journal.fail_with(error));
     match (contents, journal.failure()) {
         (Ok(contents), None) => Ok(Ending(Contents { report: journal.take_report(), ..contents })),
-        (_, Some(error)) | (Err(error), None) => Err(error.with_report(journal.take_report())),
+        (_, Some(error)) | (Err(error), None) => Err(journal.complete(error)),
     }
 }
 
@@ -201,6 +154,7 @@ async fn attempt(mut request: Request, journal: &Arc<Journal>, signals: &Signals
     Ok(Contents {
         stack: stack.to_string(),
         command,
+        arguments: session.request.command.arguments().unwrap_or_default(),
         basis,
         selection,
         promises,
@@ -237,83 +191,4 @@ async fn lock(
         }
     };
     signals.unless_cancelled(keep_trying).await
-}
-
-struct Prepared {
-    state: State,
-    basis: crate::state::Basis,
-    recovered: Vec<std::path::PathBuf>,
-    /// What an edit did.
-    note: Option<String>,
-}
-
-/// Everything that can refuse a run before it writes.
-async fn prepare(request: &mut Request, journal: &Journal) -> Result<Prepared, Error> {
-    let stack = request.stack.clone();
-    let keyring = &stack.engine().0.keyring;
-    let mut state = State::load(&stack, Secrets::Open).await?;
-    let basis = state.basis();
-    if let Some(plan) = &request.plan {
-        check_plan(plan, request, &state)?;
-        request.selection = plan.0.selection.clone();
-    }
-    if !request.preview {
-        state.cipher(keyring).await?;
-        let stored = state.meta.key.as_ref().map(|key| key.scheme.as_str());
-        if let (Some(stored), Some(given)) = (stored, keyring.scheme())
-            && stored != given
-            && !matches!(request.command, Command::Rekey(_))
-        {
-            let rekey = crate::wording::command(&stack, "state rekey");
-            let message = format!("the secrets are sealed with a {stored}, not the {given}; {rekey} changes that");
-            journal.warn(None, message);
-        }
-    }
-    let recovered = Recovery::of(&stack, &state).take_up(&stack, &mut state, journal).await?;
-    if !matches!(request.command, Command::Edit(Edit::Repair) | Command::Restore { .. }) {
-        state = state.checked(&stack)?;
-    }
-    let note = match &request.command {
-        Command::Edit(edit) => {
-            let (changes, note) = edit.changes(&stack, &state.snapshot)?;
-            state.apply(&changes);
-            state = state.checked(&stack)?;
-            Some(note)
-        }
-        Command::Rekey(keys) => {
-            let (key, cipher) = Keyring::new(Some(keys.clone()), None).generate().await?;
-            state.rekey(key, cipher);
-            Some(format!("sealed every secret afresh, with the new {}", keys.scheme()))
-        }
-        Command::Restore { source, overwrite } => {
-            state.restore(&stack, source, *overwrite, journal).await?;
-            Some(format!("resources imported: {}", state.snapshot.entries().filter(|it| !it.urn.is_provider()).count()))
-        }
-        _ => None,
-    };
-    if !request.preview {
-        state.begin_run();
-    }
-    Ok(Prepared { state, basis, recovered, note })
-}
-
-fn check_plan(plan: &Plan, request: &Request, state: &State) -> Result<(), Error> {
-    let Contents { stack, command, basis, selection, .. } = &*plan.0;
-    if *stack != request.stack.to_string() || command != request.command.name() {
-        return Err(Error::invalid(format_args!(
-            "the plan is for `{command}` on {stack}, not `{}` on {}",
-            request.command.name(),
-            request.stack
-        )));
-    }
-    if request.selection != Selection::default() && request.selection != *selection {
-        return Err(Error::invalid("the targets are not those of the plan; leave them out, or preview again"));
-    }
-    if *basis != state.basis() {
-        return Err(Error::new(
-            ErrorKind::StalePlan,
-            "the plan is stale: the state has changed since it was made; preview again",
-        ));
-    }
-    Ok(())
 }

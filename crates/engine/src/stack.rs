@@ -13,7 +13,7 @@ pub(crate) use edit::Edit;
 
 use crate::history::{self, PastRun};
 use crate::run::Command;
-use crate::state::{Secrets, State};
+use crate::state::{Keyring, Secrets, State};
 use crate::{Engine, Error, Operation, Plan, Program, Report};
 
 /// A named set of resources with its own state and lock. Cheap to clone.
@@ -129,6 +129,10 @@ impl Stack {
     /// Every run that took the stack's lock, oldest first.
     pub async fn history(&self) -> Result<Vec<PastRun>, Error> {
         history::load(self).await
+    }
+
+    pub(crate) fn keyring(&self) -> &Keyring {
+        &self.engine.0.keyring
     }
 
     pub(crate) fn shared_folder(&self) -> Arc<Path> {

@@ -15,7 +15,7 @@ pub(crate) use lookup::{find, handle, pending_advice};
 pub(crate) use recovery::{Recovery, Unsaved};
 
 use crate::cipher::{Cipher, random_bytes};
-use crate::format::{self, Codec, EntryRow, Kept, Meta, OutputsRow, WrappedKey, damaged};
+use crate::format::{self, Codec, EntryRow, Format, Kept, Meta, OutputsRow, WrappedKey, damaged};
 use crate::store::{Batch, Row};
 use crate::wording::command;
 use crate::{Error, ErrorKind, Stack};
@@ -33,7 +33,7 @@ fn row_name(key: Key) -> String {
 pub(crate) async fn meta(stack: &Stack) -> Result<Option<Meta>, Error> {
     let rows = stack.engine().0.store.load(&stack.to_string(), META).await?.rows;
     let row = rows.iter().find(|row| row.name == META);
-    row.map(|row| format::from_versioned(&format!("the state of {stack}"), &row.bytes)).transpose()
+    row.map(|row| Format::State.read(&format!("the state of {stack}"), &row.bytes)).transpose()
 }
 
 pub(crate) struct State {
@@ -93,14 +93,14 @@ impl State {
         let contents = engine.store.load(&stack.to_string(), PREFIX).await?;
         let what = format!("the state of {stack}");
         let meta = match contents.rows.iter().find(|row| row.name == META) {
-            Some(row) => format::from_versioned(&what, &row.bytes)?,
+            Some(row) => Format::State.read(&what, &row.bytes)?,
             None if contents.sequence == 0 => Meta::default(),
             None => return Err(damaged(what, "the row that describes it is missing")),
         };
         let (snapshot, kept, unwritten) = Default::default();
         let mut state = State { meta, snapshot, kept, sequence: contents.sequence, cipher: None, unwritten };
         let codec = match secrets == Secrets::Open && contents.rows.iter().any(|row| Codec::needs_key(&row.bytes)) {
-            true => Codec::Sealed(state.cipher(&engine.keyring).await?),
+            true => Codec::Sealed(state.cipher(stack).await?),
             false => Codec::Withheld,
         };
         let (mut reader, mut entries, mut outputs) = (codec.reader(), Vec::new(), Default::default());
@@ -140,12 +140,12 @@ impl State {
     }
 
     /// The stack's data key, made now if it has none.
-    pub(crate) async fn cipher(&mut self, keyring: &Keyring) -> Result<Cipher, Error> {
+    pub(crate) async fn cipher(&mut self, stack: &Stack) -> Result<Cipher, Error> {
         let cipher = match (&self.cipher, &self.meta.key) {
             (Some(cipher), _) => cipher.clone(),
-            (None, Some(key)) => keyring.open(key).await?,
+            (None, Some(key)) => stack.keyring().open(key, stack).await?,
             (None, None) => {
-                let (key, cipher) = keyring.generate().await?;
+                let (key, cipher) = stack.keyring().generate(stack).await?;
                 self.meta.key = Some(key);
                 cipher
             }
@@ -163,7 +163,7 @@ impl State {
         if self.meta.lineage.is_empty() {
             self.meta.lineage = hex::encode(random_bytes::<16>());
         }
-        (self.meta.format, self.meta.runs, self.unwritten.meta) = (format::VERSION, self.next_run(), true);
+        (self.meta.format, self.meta.runs, self.unwritten.meta) = (Format::State.version(), self.next_run(), true);
     }
 
     /// The number of the run after the last. A run's keys start with its number, so none is reused.

@@ -17,6 +17,7 @@ mod owners;
 mod probe;
 mod read;
 mod recover;
+mod secrecy;
 
 use std::sync::Arc;
 
@@ -31,7 +32,7 @@ pub(crate) use owners::Owners;
 pub(crate) use probe::Probe;
 pub(crate) use read::Purpose;
 
-use crate::history::StepRow;
+use crate::format::StepRow;
 use crate::plan::Expected;
 use crate::program::{Declaration, Registered, Role};
 use crate::provider::{ProviderError, ProviderErrorKind};

@@ -4,10 +4,12 @@
 //! transaction, publishes the entries that changed, and only then answers. In a preview it has no
 //! lease, and does the same in memory.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
 use dashmap::DashMap;
+use futures::FutureExt;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use stepwright_model::{Entry, Key, Map, Snapshot};
@@ -18,11 +20,12 @@ use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
 use crate::cipher::Cipher;
-use crate::history::{RunRow, StepRow};
+use crate::format::{RunRow, StepRow};
 use crate::journal::Journal;
 use crate::state::{Change, Recovery, State, Unsaved};
 use crate::store::{Batch, Lease, StoreError, StoreErrorKind};
-use crate::{Diagnostic, Error, tasks};
+use crate::wording::panic_message;
+use crate::{Diagnostic, Error, ErrorKind, tasks};
 
 /// Changes that are stored together or not at all.
 #[derive(Default)]
@@ -50,6 +53,7 @@ type States = DashMap<Key, Mutex<Arc<Entry>>>;
 pub(crate) struct Ledger {
     states: Arc<States>,
     orders: mpsc::UnboundedSender<Order>,
+    journal: Arc<Journal>,
 }
 
 /// What a run that writes needs.
@@ -77,9 +81,9 @@ impl Ledger {
             state.record(desk.run.row());
         }
         let (orders, inbox) = mpsc::unbounded_channel();
-        let writer = Writer { state, desk, states: states.clone(), journal, halt, unsaved: None };
+        let writer = Writer { state, desk, states: states.clone(), journal: journal.clone(), halt, unsaved: None };
         tasks::spawn(tasks, "snapshot-writer", writer.run(inbox).in_current_span());
-        Ledger { states, orders }
+        Ledger { states, orders, journal }
     }
 
     pub(crate) fn get(&self, key: Key) -> Option<Arc<Entry>> {
@@ -106,8 +110,9 @@ impl Ledger {
 
     async fn ask<T>(&self, order: impl FnOnce(oneshot::Sender<T>) -> Order) -> Option<T> {
         let (reply, answer) = oneshot::channel();
-        self.orders.send(order(reply)).ok()?;
-        answer.await.ok()
+        self.orders.send(order(reply)).ok();
+        let died = || Diagnostic::error(None, "the snapshot writer has stopped, so nothing more is stored");
+        answer.await.inspect_err(|_| self.journal.fail(ErrorKind::Store, died())).ok()
     }
 }
 
@@ -171,9 +176,7 @@ impl Writer {
         let (changed, batch) = self.state.take_changes(self.desk.is_some());
         if let (Some(desk), Some(batch)) = (&mut self.desk, batch) {
             let span = tracing::info_span!("commit", puts = batch.puts.len(), deletes = batch.deletes.len());
-            unless_abandoned(&desk.abandon.clone(), desk.store(Arc::new(batch), &self.journal))
-                .instrument(span)
-                .await?;
+            await_store(&desk.abandon.clone(), desk.store(Arc::new(batch), &self.journal)).instrument(span).await?;
         }
         for key in changed {
             match (self.state.snapshot.get(key), self.states.entry(key)) {
@@ -236,7 +239,7 @@ impl Writer {
             }
         }
         if let Some(desk) = self.desk
-            && let Err(error) = unless_abandoned(&desk.abandon, desk.lease.release()).await
+            && let Err(error) = await_store(&desk.abandon, desk.lease.release()).await
             && self.unsaved.is_none()
         {
             self.journal
@@ -262,8 +265,8 @@ impl Desk {
     }
 }
 
-/// Once a run is abandoned, the store gets a moment to answer, and no more.
-async fn unless_abandoned(
+/// A store that panics has failed. Once a run is abandoned, it gets a moment to answer, and no more.
+async fn await_store(
     abandon: &CancellationToken,
     answer: impl Future<Output = Result<(), StoreError>>,
 ) -> Result<(), StoreError> {
@@ -271,9 +274,12 @@ async fn unless_abandoned(
         abandon.cancelled().await;
         tokio::time::sleep(Duration::from_secs(5)).await;
     };
+    let failed = |why| Err(StoreError::new(StoreErrorKind::Failed, why));
     tokio::select! {
         biased;
-        answer = answer => answer,
-        () = overdue => Err(StoreError::new(StoreErrorKind::Failed, "the store did not answer, and the run was abandoned")),
+        answer = AssertUnwindSafe(answer).catch_unwind() => {
+            answer.unwrap_or_else(|panic| failed(format!("the store panicked: {}", panic_message(&*panic))))
+        }
+        () = overdue => failed("the store did not answer, and the run was abandoned".into()),
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use crate::{Map, Options, Urn, Value};
 
 /// The identity of an [`Entry`] within its stack. A URN is only a name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key(pub u64);
 
 /// A real object, as its provider describes it.

@@ -12,11 +12,22 @@ use crate::{Map, Path, Segment, Value};
 pub struct ValueError {
     path: Path,
     reason: String,
+    is_of_reading: bool,
 }
 
 impl ValueError {
     pub(crate) fn new(reason: impl ToString) -> ValueError {
-        ValueError { path: Path::default(), reason: reason.to_string() }
+        ValueError { path: Path::default(), reason: reason.to_string(), is_of_reading: false }
+    }
+
+    fn reading(path: Path, reason: &str) -> ValueError {
+        ValueError { path, reason: reason.into(), is_of_reading: true }
+    }
+
+    /// Whether a value did not fit a Rust type, rather than that none could be made.
+    #[doc(hidden)]
+    pub fn is_of_reading(&self) -> bool {
+        self.is_of_reading
     }
 
     /// The part that is wrong or missing; empty for the value as a whole. It never leads inside a secret.
@@ -58,7 +69,7 @@ impl Value {
         if self.has_unknown() {
             let names = self.as_map().filter(|_| !self.is_secret()).into_iter().flat_map(Map::iter);
             let path = names.filter(|(_, value)| value.has_unknown()).map(|(name, _)| Segment::Key(name.clone()));
-            return Err(ValueError { path: path.take(1).collect(), reason: "the value is not known yet".into() });
+            return Err(ValueError::reading(path.take(1).collect(), "the value is not known yet"));
         }
         let json = self.revealed().to_json();
         serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&json)).map_err(|it| self.misfit(&it))
@@ -89,7 +100,7 @@ impl Value {
             None if part.has_secret() => "a value that holds a secret does not fit here",
             _ => message,
         };
-        ValueError { path: segments.into_iter().collect(), reason: reason.into() }
+        ValueError::reading(segments.into_iter().collect(), reason)
     }
 }
 

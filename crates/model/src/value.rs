@@ -8,7 +8,15 @@ use crate::{Map, Number, Path, Segment};
 
 /// A property's value. Cheap to clone; `Debug` and `Display` never show a secret.
 ///
-/// `==` tells a secret from the same plain value; [`Value::equivalent`] does not.
+/// `==` tells a secret from the same plain value; [`Value::equivalent`] does not. `Display` gives JSON,
+/// so take text out with [`as_str`](Value::as_str).
+///
+/// ```
+/// # use stepwright_model::Value;
+/// let password = Value::secret("hunter2");
+/// assert_eq!(password.as_str(), Some("hunter2"));
+/// assert_eq!(Value::list(["admin".into(), password]).to_string(), r#"["admin","[secret]"]"#);
+/// ```
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Value {
@@ -177,6 +185,11 @@ impl Value {
             Value::Number(number) => Some(number),
             _ => None,
         }
+    }
+
+    /// The number, secret or not, if it is an integer that fits.
+    pub fn as_i64(&self) -> Option<i64> {
+        self.as_number()?.as_i64()
     }
 
     /// The bytes, secret or not.

@@ -194,7 +194,7 @@ impl Monitor {
     /// The provider that `URN::ID` names. Without one, the package's default is made ready.
     fn provider(&self, reference: &str, package: &str) -> Result<Option<Resource>> {
         let provider = self.resource(reference.rsplit_once("::").map_or(reference, |(urn, _)| urn))?;
-        self.cx.require(package, Some(plugins::SOURCE), None);
+        self.cx.require_source(package, plugins::SOURCE);
         let settings = match Language::of_package(package) {
             Some(_) => self.config.clone(),
             None => {

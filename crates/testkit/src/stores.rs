@@ -244,8 +244,12 @@ async fn batches_may_be_big(store: &dyn Store) {
 
 async fn fallback_keys_last(store: &dyn Store) {
     let Some((first, second)) = store.fallback_keys().zip(store.fallback_keys()) else { return };
-    let key = [7; 32];
-    let wrapped = first.wrap(&key).await.expect("the fallback keys can wrap");
+    let (key, context) = ([7; 32], stepwright::keys::KeyContext::new("check", "keys"));
+    let wrapped = first.wrap_key(&key, &context).await.expect("the fallback keys can wrap");
     assert!(!wrapped.windows(key.len()).any(|window| window == key), "a wrapped key is hidden");
-    assert_eq!(second.unwrap(&wrapped).await.expect("the fallback keys can unwrap"), key, "a wrapped key comes back");
+    assert_eq!(
+        second.unwrap_key(&wrapped, &context).await.expect("the fallback keys can unwrap"),
+        key,
+        "a wrapped key comes back"
+    );
 }

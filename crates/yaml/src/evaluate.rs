@@ -59,7 +59,8 @@ impl<'a> Evaluator<'a> {
         let outline = self.outline;
         if let Some(cx) = self.cx {
             for (package, plugin) in &outline.plugins {
-                cx.require(package, plugin.source.as_deref(), plugin.version.as_deref());
+                plugin.source.iter().for_each(|source| cx.require_source(package, source));
+                plugin.version.iter().for_each(|version| cx.require_version(package, version));
             }
             for (package, settings) in &self.settings {
                 cx.conceal(&settings.clone().into());

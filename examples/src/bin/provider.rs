@@ -25,9 +25,9 @@ struct Dns(Arc<Mutex<BTreeMap<String, String>>>);
 impl Dns {
     fn publish(&self, inputs: &Map) -> Result<Object> {
         let Record { name, address } = inputs.to_serde()?;
-        let published = Published { fqdn: format!("{name}.example.com") };
+        let published = Map::from_serde(&Published { fqdn: format!("{name}.example.com") })?;
         self.0.lock().unwrap().insert(name.clone(), address);
-        Ok(Object::new(name, inputs.merged(&Map::from_serde(&published)?)))
+        Ok(Object::new(name, inputs.merged(&published)))
     }
 }
 
@@ -35,7 +35,7 @@ impl Dns {
 impl Provider for Dns {
     async fn plan(&self, request: PlanRequest, _: &Call) -> Result<Planned> {
         request.check::<Record>()?;
-        Ok(request.by_inputs_replacing(&["name"]))
+        Ok(request.by_inputs_replacing(&["name"]).deleting_first())
     }
 
     async fn create(&self, request: CreateRequest, _: &Call) -> Result<Object> {

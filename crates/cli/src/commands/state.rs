@@ -24,7 +24,7 @@ pub(super) async fn run(session: &Session, command: State) -> Result {
             return terminal::print(&format!("{}\n", formats::export(&stack, format, show_secrets).await?.trim_end()));
         }
         State::Import { file, force } => formats::import(&stack, &file, force)?,
-        State::Remove { name } => stack.remove(&name),
+        State::Remove { name } => stack.forget(&name),
         State::Rename { old, new } => stack.rename(&old, &new),
         State::Unprotect { name } => stack.unprotect(&name),
         State::Repair => stack.repair(),

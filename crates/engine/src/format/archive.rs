@@ -5,13 +5,12 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use stepwright_model::Snapshot;
 
-use super::{Codec, EntryRow, Kept, Meta, OutputsRow, VERSION, WrappedKey, damaged, from_versioned, to_bytes};
-use crate::state::Keyring;
+use super::{Codec, EntryRow, Format, HISTORY, Kept, Meta, OutputsRow, WrappedKey, damaged, to_bytes};
 use crate::store::Row;
-use crate::{Error, history};
+use crate::{Error, Stack};
 
 /// State to take in.
-pub(crate) enum Source {
+pub(crate) enum Incoming {
     Export(String),
     Snapshot(Snapshot),
 }
@@ -25,7 +24,6 @@ pub(crate) struct Archive {
 
 #[derive(Serialize, Deserialize)]
 struct File {
-    /// Always `state`.
     stepwright: String,
     format: u32,
     stack: Meta,
@@ -44,9 +42,9 @@ impl Archive {
         let entries = sorted.unwrap_or_else(|| snapshot.entries().collect());
         let history = history.into_iter().map(|row| Ok((row.name, serde_json::from_slice(&row.bytes)?)));
         let file = File {
-            stepwright: "state".into(),
-            format: VERSION,
-            stack: Meta { format: VERSION, key, ..meta },
+            stepwright: Format::State.label().into(),
+            format: Format::State.version(),
+            stack: Meta { format: Format::State.version(), key, ..meta },
             entries: entries
                 .into_iter()
                 .map(|entry| EntryRow::encode(entry, kept.entries.get(&entry.key), codec))
@@ -59,10 +57,10 @@ impl Archive {
         Ok(serde_json::to_string_pretty(&file).expect("stored types always serialize"))
     }
 
-    pub(crate) async fn decode(text: &str, keyring: &Keyring) -> Result<Archive, Error> {
-        let file: File = from_versioned(WHAT, text.as_bytes())?;
+    pub(crate) async fn decode(text: &str, stack: &Stack) -> Result<Archive, Error> {
+        let file: File = Format::State.read(WHAT, text.as_bytes())?;
         let codec = match &file.stack.key {
-            Some(key) => Codec::Sealed(keyring.open(key).await?),
+            Some(key) => Codec::Sealed(stack.keyring().open(key, stack).await?),
             None => Codec::Plain,
         };
         let (mut reader, mut snapshot, mut kept) = (codec.reader(), Snapshot::default(), Kept::default());
@@ -76,7 +74,7 @@ impl Archive {
         }
         (snapshot.outputs, snapshot.origin, kept.outputs) =
             file.outputs.decode(&mut reader).map_err(|cause| damaged(WHAT, cause))?;
-        if let Some(stray) = file.history.keys().find(|name| !name.starts_with(history::PREFIX) || !name.is_ascii()) {
+        if let Some(stray) = file.history.keys().find(|name| !name.starts_with(HISTORY) || !name.is_ascii()) {
             return Err(damaged(WHAT, format_args!("{stray:?} is no part of a history")));
         }
         let history = file.history.into_iter().map(|(name, json)| Row { name, bytes: to_bytes(&json) }).collect();

@@ -5,36 +5,49 @@ use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
-use stepwright_model::{Entry, Intent, Key, Kind, Map, Options, Pending, Status, Value};
+use stepwright_model::{Entry, Intent, Key, Kind, Map, Pending, Status, Value};
 
+use super::options::OptionsRow;
 use super::value::Reader;
-use super::{Codec, Rest, is_default, parse, parse_all, texts};
+use super::{Codec, Raw, Rest, is_default, millis, parse};
 use crate::state::Change;
 
-type Raw = Option<Box<RawValue>>;
+/// Declares the stored twin of one of the model's enums.
+macro_rules! stored_enum {
+    ($stored:ident for $model:ident { $($variant:ident),+ }) => {
+        #[derive(Serialize, Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        enum $stored {
+            $($variant),+
+        }
 
-const KINDS: [(Kind, &str); 4] = [
-    (Kind::Managed, "managed"),
-    (Kind::External, "external"),
-    (Kind::Component, "component"),
-    (Kind::Provider, "provider"),
-];
-const STATUSES: [(Status, &str); 4] =
-    [(Status::Live, "live"), (Status::Creating, "creating"), (Status::Doomed, "doomed"), (Status::Hollow, "hollow")];
-const INTENTS: [(Intent, &str); 3] =
-    [(Intent::Create, "create"), (Intent::Update, "update"), (Intent::Delete, "delete")];
+        impl From<$model> for $stored {
+            fn from(value: $model) -> $stored {
+                match value {
+                    $($model::$variant => $stored::$variant,)+
+                    other => unreachable!("{other:?} has no stored form"),
+                }
+            }
+        }
 
-fn word<T: PartialEq>(table: &[(T, &'static str)], meaning: T) -> std::borrow::Cow<'static, str> {
-    table.iter().find(|(it, _)| *it == meaning).expect("the table lists every variant").1.into()
+        impl From<$stored> for $model {
+            fn from(value: $stored) -> $model {
+                match value {
+                    $($stored::$variant => $model::$variant),+
+                }
+            }
+        }
+    };
 }
 
-fn meaning<T: Copy>(table: &[(T, &str)], word: &str) -> Result<T, String> {
-    table
-        .iter()
-        .find(|(_, it)| *it == word)
-        .map(|(meaning, _)| *meaning)
-        .ok_or_else(|| format!("{word:?} means nothing here"))
+stored_enum!(StoredKind for Kind { Managed, External, Component, Provider });
+stored_enum!(StoredStatus for Status { Live, Creating, Doomed, Hollow });
+stored_enum!(StoredIntent for Intent { Create, Update, Delete });
+
+#[derive(Serialize, Deserialize)]
+struct PendingRow {
+    intent: StoredIntent,
+    attempt: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -42,10 +55,10 @@ fn meaning<T: Copy>(table: &[(T, &str)], word: &str) -> Result<T, String> {
 pub(crate) struct EntryRow {
     key: u64,
     urn: String,
-    kind: std::borrow::Cow<'static, str>,
-    status: std::borrow::Cow<'static, str>,
+    kind: StoredKind,
+    status: StoredStatus,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pending: Option<(std::borrow::Cow<'static, str>, u64)>,
+    pending: Option<PendingRow>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pending_secrets: Raw,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -69,7 +82,7 @@ pub(crate) struct EntryRow {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     dependencies: Vec<u64>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    properties: Vec<(Arc<str>, u64)>,
+    input_sources: Vec<(Arc<str>, u64)>,
     #[serde(skip_serializing_if = "Option::is_none")]
     options: Option<Box<OptionsRow>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -99,9 +112,11 @@ impl EntryRow {
         EntryRow {
             key: entry.key.0,
             urn: entry.urn.as_str().into(),
-            kind: word(&KINDS, entry.kind),
-            status: word(&STATUSES, entry.status),
-            pending: entry.pending.map(|pending| (word(&INTENTS, pending.intent), pending.attempt)),
+            kind: entry.kind.into(),
+            status: entry.status.into(),
+            pending: entry
+                .pending
+                .map(|pending| PendingRow { intent: pending.intent.into(), attempt: pending.attempt }),
             pending_secrets: codec.encode_map(&entry.pending_secrets),
             id: (object.id != Value::Null).then(|| codec.encode(&object.id)),
             inputs: codec.encode_map(&entry.inputs),
@@ -114,11 +129,9 @@ impl EntryRow {
             provider: edges.provider.map(|key| key.0),
             deleted_with: edges.deleted_with.map(|key| key.0),
             dependencies: edges.dependencies.iter().map(|key| key.0).collect(),
-            properties: edges.properties.iter().map(|(name, key)| (name.clone(), key.0)).collect(),
-            options: has_options.then(|| {
-                OptionsRow { rest: options_rest.unwrap_or_default(), ..OptionsRow::encode(&entry.options, codec) }
-                    .into()
-            }),
+            input_sources: edges.properties.iter().map(|(name, key)| (name.clone(), key.0)).collect(),
+            options: has_options
+                .then(|| OptionsRow::encode(&entry.options, options_rest.unwrap_or_default(), codec).into()),
             init_errors: entry.init_errors.clone(),
             created: time(entry.created),
             modified: time(entry.modified),
@@ -129,11 +142,9 @@ impl EntryRow {
     }
 
     pub(crate) fn decode(mut self, reader: &mut Reader) -> Result<(Entry, Rest), String> {
-        let mut entry = Entry::new(Key(self.key), parse(&self.urn)?, meaning(&KINDS, &self.kind)?);
-        entry.status = meaning(&STATUSES, &self.status)?;
-        if let Some((intent, attempt)) = &self.pending {
-            entry.pending = Some(Pending::new(meaning(&INTENTS, intent)?, *attempt));
-        }
+        let mut entry = Entry::new(Key(self.key), parse(&self.urn)?, self.kind.into());
+        entry.status = self.status.into();
+        entry.pending = self.pending.map(|pending| Pending::new(pending.intent.into(), pending.attempt));
         entry.pending_secrets = reader.map(&self.pending_secrets)?;
         entry.inputs = reader.map(&self.inputs)?;
         entry.object.id = reader.optional(&self.id)?;
@@ -145,7 +156,7 @@ impl EntryRow {
         entry.edges.provider = self.provider.map(Key);
         entry.edges.deleted_with = self.deleted_with.map(Key);
         entry.edges.dependencies = self.dependencies.into_iter().map(Key).collect();
-        entry.edges.properties = self.properties.iter().map(|(name, key)| (reader.name(name), Key(*key))).collect();
+        entry.edges.properties = self.input_sources.iter().map(|(name, key)| (reader.name(name), Key(*key))).collect();
         entry.options =
             self.options.as_ref().map_or(Ok(reader.no_options.clone()), |options| options.decode(reader))?;
         entry.init_errors = self.init_errors;
@@ -163,73 +174,6 @@ impl EntryRow {
 /// Outputs mostly repeat inputs, and need not take memory of their own for that.
 fn sharing(outputs: Map, inputs: &Map) -> Map {
     outputs.map_values(|name, output| inputs.get(name).filter(|input| *input == output).unwrap_or(output).clone())
-}
-
-pub(super) fn millis(duration: Duration) -> u64 {
-    duration.as_millis().try_into().unwrap_or(u64::MAX)
-}
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct OptionsRow {
-    #[serde(skip_serializing_if = "is_default")]
-    protect: bool,
-    #[serde(skip_serializing_if = "is_default")]
-    retain_on_delete: bool,
-    #[serde(skip_serializing_if = "is_default")]
-    delete_before_replace: Option<bool>,
-    #[serde(skip_serializing_if = "is_default")]
-    ignore_changes: Vec<String>,
-    #[serde(skip_serializing_if = "is_default")]
-    replace_on_changes: Vec<String>,
-    #[serde(skip_serializing_if = "is_default")]
-    additional_secret_outputs: Vec<String>,
-    /// Create, update and delete.
-    #[serde(skip_serializing_if = "is_default")]
-    timeouts_ms: [Option<u64>; 3],
-    #[serde(skip_serializing_if = "Option::is_none")]
-    import_id: Raw,
-    #[serde(skip_serializing_if = "is_default")]
-    version: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
-    source: Option<String>,
-    #[serde(flatten)]
-    rest: Rest,
-}
-
-impl OptionsRow {
-    pub(super) fn encode(options: &Options, codec: &Codec) -> OptionsRow {
-        let timeouts = options.timeouts;
-        OptionsRow {
-            protect: options.protect,
-            retain_on_delete: options.retain_on_delete,
-            delete_before_replace: options.delete_before_replace,
-            ignore_changes: texts(&options.ignore_changes),
-            replace_on_changes: texts(&options.replace_on_changes),
-            additional_secret_outputs: options.additional_secret_outputs.clone(),
-            timeouts_ms: [timeouts.create, timeouts.update, timeouts.delete].map(|limit| limit.map(millis)),
-            import_id: (options.import_id != Value::Null).then(|| codec.encode(&options.import_id)),
-            version: options.version.clone(),
-            source: options.source.clone(),
-            rest: Rest::new(),
-        }
-    }
-
-    pub(super) fn decode(&self, reader: &mut Reader) -> Result<Arc<Options>, String> {
-        let mut options = Options::default();
-        options.protect = self.protect;
-        options.retain_on_delete = self.retain_on_delete;
-        options.delete_before_replace = self.delete_before_replace;
-        options.ignore_changes = parse_all(&self.ignore_changes)?;
-        options.replace_on_changes = parse_all(&self.replace_on_changes)?;
-        options.additional_secret_outputs.clone_from(&self.additional_secret_outputs);
-        [options.timeouts.create, options.timeouts.update, options.timeouts.delete] =
-            self.timeouts_ms.map(|limit| limit.map(Duration::from_millis));
-        options.import_id = reader.optional(&self.import_id)?;
-        options.version.clone_from(&self.version);
-        options.source.clone_from(&self.source);
-        Ok(if is_default(&options) { reader.no_options.clone() } else { Arc::new(options) })
-    }
 }
 
 /// What a stack has beside its entries.
@@ -254,14 +198,14 @@ impl OutputsRow {
 /// A change that waits in a plan or a recovery file.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) enum ChangeRow {
+pub(super) enum ChangeRow {
     Put(Box<EntryRow>),
     Remove(u64),
     Outputs(Raw),
 }
 
 impl ChangeRow {
-    pub(crate) fn encode_all(changes: &[Change]) -> Vec<ChangeRow> {
+    pub(super) fn encode_all(changes: &[Change]) -> Vec<ChangeRow> {
         let encode = |change: &Change| match change {
             Change::Put(entry) => ChangeRow::Put(Box::new(EntryRow::encode(entry, None, &Codec::Plain))),
             Change::Remove(key) => ChangeRow::Remove(key.0),
@@ -270,7 +214,7 @@ impl ChangeRow {
         changes.iter().map(encode).collect()
     }
 
-    pub(crate) fn decode_all(rows: Vec<ChangeRow>) -> Result<Vec<Change>, String> {
+    pub(super) fn decode_all(rows: Vec<ChangeRow>) -> Result<Vec<Change>, String> {
         let mut reader = Codec::Plain.reader();
         let decode = |row| match row {
             ChangeRow::Put(entry) => Ok(Change::Put(Arc::new(entry.decode(&mut reader)?.0))),

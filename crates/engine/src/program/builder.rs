@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use stepwright_model::{Options, Path, Timeouts, Urn, Value};
+use stepwright_model::{Options, Path, Timeouts, Value};
 
-use super::{Context, Output, Resource, Role};
+use super::{Alias, Context, Output, Resource, Role};
 use crate::Error;
 
 /// What the program said, before inheritance and defaults.
@@ -189,6 +189,11 @@ impl InvokeBuilder<'_> {
         InvokeBuilder(self.0.set(name, value))
     }
 
+    /// Sets many arguments.
+    pub fn set_all<K: Into<Arc<str>>, V: Into<Output>>(self, arguments: impl IntoIterator<Item = (K, V)>) -> Self {
+        InvokeBuilder(self.0.set_all(arguments))
+    }
+
     /// Comes after `other`.
     pub fn depends_on(self, other: &Resource) -> Self {
         InvokeBuilder(self.0.depends_on(other))
@@ -208,72 +213,5 @@ impl InvokeBuilder<'_> {
     /// `up` while an argument is unknown or a dependency has a change pending.
     pub fn declare(self) -> Result<Output, Error> {
         Ok(self.0.declare()?.outputs())
-    }
-}
-
-/// What a resource was called before. Whatever is left out is as it is now.
-///
-/// Text converts to one: a whole URN if it is one, and otherwise a name.
-#[derive(Clone, Debug, Default)]
-#[must_use]
-pub struct Alias {
-    urn: Option<Urn>,
-    name: Option<String>,
-    type_name: Option<String>,
-    parent: Option<Option<Urn>>,
-    stack: Option<String>,
-    project: Option<String>,
-}
-
-impl Alias {
-    /// It had this name.
-    pub fn name(self, name: impl Into<String>) -> Alias {
-        Alias { name: Some(name.into()), ..self }
-    }
-
-    /// It had this type.
-    pub fn type_name(self, type_name: impl Into<String>) -> Alias {
-        Alias { type_name: Some(type_name.into()), ..self }
-    }
-
-    /// It had this parent, or none.
-    pub fn parent(self, parent: Option<Urn>) -> Alias {
-        Alias { parent: Some(parent), ..self }
-    }
-
-    /// It was in this stack.
-    pub fn stack(self, stack: impl Into<String>) -> Alias {
-        Alias { stack: Some(stack.into()), ..self }
-    }
-
-    /// It was in this project.
-    pub fn project(self, project: impl Into<String>) -> Alias {
-        Alias { project: Some(project.into()), ..self }
-    }
-
-    pub(super) fn resolve(&self, now: &Urn, parent: Option<&Urn>) -> Result<Urn, String> {
-        if let Some(urn) = &self.urn {
-            return Ok(urn.clone());
-        }
-        let urn = Urn::new(
-            self.stack.as_deref().unwrap_or(now.stack()),
-            self.project.as_deref().unwrap_or(now.project()),
-            self.parent.as_ref().map_or(parent, Option::as_ref),
-            self.type_name.as_deref().unwrap_or(now.type_name()),
-            self.name.as_deref().unwrap_or(now.name()),
-        );
-        urn.map_err(|error| format!("an alias is wrong: {error}"))
-    }
-}
-
-impl From<Urn> for Alias {
-    fn from(urn: Urn) -> Alias {
-        Alias { urn: Some(urn), ..Alias::default() }
-    }
-}
-
-impl From<&str> for Alias {
-    fn from(text: &str) -> Alias {
-        text.parse::<Urn>().map_or_else(|_| Alias::default().name(text), Alias::from)
     }
 }

@@ -12,13 +12,14 @@ use stepwright_model::{Map, Urn, Value};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::builder::Draft;
-use super::registry::Registry;
+use super::registry::{Defaults, Registry};
 use super::{Actual, Answer, InvokeBuilder, Message, Output, Program, Resource, ResourceBuilder, Role};
 use crate::journal::Journal;
 use crate::wording::panic_message;
 use crate::{Diagnostic, Error, ErrorKind, Import, Severity, Stack};
 
-/// What a [`Program`] declares resources with. Cheap to clone, and usable from any task.
+/// What a [`Program`] declares resources with. Cheap to clone, and usable from any task until the
+/// program returns: it must wait for its tasks, since what it has not declared by then has left it.
 #[derive(Clone)]
 pub struct Context(Arc<Shared>);
 
@@ -85,26 +86,34 @@ impl Context {
         self.0.registry.lock().outbox.send(Message::Export(name.into(), value.into())).ok();
     }
 
-    /// Says where the providers of a package come from, and which versions will do. Call it before
-    /// declaring anything of that package.
-    pub fn require(&self, package: &str, source: Option<&str>, version: Option<&str>) {
-        let mut registry = self.0.registry.lock();
-        let defaults = registry.packages.entry(package.into()).or_default();
-        (defaults.source, defaults.version) = (source.map(Into::into), version.map(Into::into));
+    /// Says where the providers of a package come from, such as `hashicorp/aws`. Like the next two, it
+    /// fails the run if it changes anything once the package's default provider is in use.
+    pub fn require_source(&self, package: &str, source: &str) {
+        self.set_default(package, |defaults| defaults.source = Some(source.into()));
     }
 
-    /// Gives the settings of a package's default provider. Call it before declaring anything of
-    /// that package.
+    /// Says which versions of a package's providers will do, such as `~> 6.0`.
+    pub fn require_version(&self, package: &str, version: &str) {
+        self.set_default(package, |defaults| defaults.version = Some(version.into()));
+    }
+
+    /// Gives the settings of a package's default provider.
     pub fn default_settings(&self, package: &str, settings: Map) {
-        self.0.registry.lock().packages.entry(package.into()).or_default().settings = Some(settings);
+        self.set_default(package, |defaults| defaults.settings = Some(settings));
+    }
+
+    fn set_default(&self, package: &str, change: impl FnOnce(&mut Defaults)) {
+        let set = self.0.registry.lock().set_default(package, change);
+        set.unwrap_or_else(|fault| drop(self.refuse(fault)));
     }
 
     /// Waits until a resource's step is durable. A program that is told of a failure may leave
     /// resources out because of it, so the run then deletes nothing.
     pub async fn answer(&self, resource: &Resource) -> Answer {
         let answer = resource.answered().await.clone();
-        if !matches!(answer, Answer::Done(_)) {
-            self.0.met_failure.store(true, Ordering::Relaxed);
+        match &answer {
+            Answer::Done(done) => [&done.id, &done.outputs.clone().into()].into_iter().for_each(|it| self.conceal(it)),
+            _ => self.0.met_failure.store(true, Ordering::Relaxed),
         }
         answer
     }
@@ -118,6 +127,7 @@ impl Context {
             }
         }
         let value = output.evaluate(&Actual).map_err(|fault| Error::new(ErrorKind::Invalid, fault))?;
+        self.conceal(&value);
         if value.has_unknown() {
             self.mark_incomplete();
         }
@@ -173,13 +183,14 @@ impl Context {
     fn declare_under(&self, draft: Draft, parent: Option<&Urn>) -> Result<Resource, Error> {
         let name = draft.name.clone();
         let declared = self.0.registry.lock().declare(draft, parent);
-        declared.map_err(|fault| {
-            let message = format!("cannot declare {name}: {fault}");
-            self.0.met_failure.store(true, Ordering::Relaxed);
-            self.0.was_refused.store(true, Ordering::Relaxed);
-            self.0.journal.fail(ErrorKind::Invalid, Diagnostic::error(None, &message));
-            Error::new(ErrorKind::Invalid, message)
-        })
+        declared.map_err(|fault| self.refuse(format!("cannot declare {name}: {fault}")))
+    }
+
+    fn refuse(&self, message: String) -> Error {
+        self.0.met_failure.store(true, Ordering::Relaxed);
+        self.0.was_refused.store(true, Ordering::Relaxed);
+        self.0.journal.fail(ErrorKind::Invalid, Diagnostic::error(None, &message));
+        Error::new(ErrorKind::Invalid, message)
     }
 
     /// Declares what the `import` operation names, unless the program has.
@@ -196,16 +207,20 @@ impl Context {
             Ok(Ok(())) => return !self.was_refused(),
             // The engine's own errors were reported where they arose.
             Ok(Err(error)) if error.is::<Error>() && self.met_failure() => return !self.was_refused(),
-            Ok(Err(error)) => error.to_string(),
+            Ok(Err(error)) => {
+                let message = error.to_string();
+                self.0.journal.keep_program_error(error);
+                message
+            }
             Err(panic) => format!("the program panicked: {}", panic_message(&*panic)),
         };
         self.0.journal.fail(ErrorKind::Invalid, Diagnostic::error(None, self.0.journal.redact(&message, &[])));
         false
     }
 
-    /// Once the program has ended, and nothing more is heard of it.
+    /// Once the program has ended, or the run has. It may hold closures that hold this context.
     pub(crate) fn close(&self) {
-        self.0.registry.lock().clear();
+        self.0.registry.lock().close();
     }
 
     /// Whether a declaration was invalid.

@@ -14,7 +14,16 @@ use crate::wording::{listed, panic_message, suggestion};
 
 /// A value that may be made from other resources' outputs. It carries their edges, their secrecy
 /// and, in a preview, their being unknown. Anything that converts to a [`Value`] converts to one.
+///
+/// ```
+/// # use stepwright::{Output, Resource};
+/// fn address(database: &Resource) -> Output {
+///     let parts = Output::list([database.output("host"), database.output("port")]);
+///     parts.map(|(host, port): (String, u16)| format!("{host}:{port}"))
+/// }
+/// ```
 #[derive(Clone)]
+#[must_use]
 pub struct Output(Form);
 
 #[derive(Clone)]
@@ -91,7 +100,21 @@ impl Output {
     }
 
     /// A map of these.
-    pub fn object<K: Into<Arc<str>>, T: Into<Output>>(entries: impl IntoIterator<Item = (K, T)>) -> Output {
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), stepwright::Error> {
+    /// # use stepwright::{Engine, Output, program, store::Memory};
+    /// # let stack = Engine::builder().store(Memory::new()).build()?.stack("shop", "prod")?;
+    /// let program = program(|cx| async move {
+    ///     let password = Output::from("hunter2").secret();
+    ///     Ok(cx.export("login", Output::from_entries([("user", "admin".into()), ("password", password)])))
+    /// });
+    /// let login = &stack.up(&program).await?.outputs["login"];
+    /// assert_eq!(login.to_string(), r#"{"password":"[secret]","user":"admin"}"#);
+    /// # Ok(()) }
+    /// ```
+    pub fn from_entries<K: Into<Arc<str>>, T: Into<Output>>(entries: impl IntoIterator<Item = (K, T)>) -> Output {
         let (keys, values): (Vec<Arc<str>>, Vec<Output>) =
             entries.into_iter().map(|(k, v)| (k.into(), v.into())).unzip();
         Output::derive(values, move |values| Ok(keys.iter().cloned().zip(values).collect::<Map>().into()))
@@ -118,7 +141,6 @@ impl Output {
     }
 
     /// The part at `path`. It is an error if there is none.
-    #[must_use]
     pub fn at(&self, path: Path) -> Output {
         if let Form::Lazy(lazy) = &self.0
             && let Lazy::Part(resource, so_far) = &**lazy
@@ -130,7 +152,6 @@ impl Output {
     }
 
     /// This value, marked secret.
-    #[must_use]
     pub fn secret(&self) -> Output {
         self.then(|value| Ok(Value::secret(value)))
     }

@@ -14,7 +14,8 @@ pub(super) struct Registry {
     stack: String,
     project: String,
     pub outbox: UnboundedSender<Message>,
-    pub packages: HashMap<String, PackageDefaults>,
+    is_closed: bool,
+    packages: HashMap<String, Package>,
     declared: Vec<Arc<Declaration>>,
     urns: HashSet<Urn>,
     children: HashMap<usize, Vec<usize>>,
@@ -25,12 +26,18 @@ pub(super) struct Registry {
     no_options: Arc<Options>,
 }
 
-#[derive(Default)]
-pub(super) struct PackageDefaults {
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Defaults {
     pub source: Option<String>,
     pub version: Option<String>,
     pub settings: Option<Map>,
+}
+
+#[derive(Default)]
+struct Package {
+    defaults: Defaults,
     chosen: Option<Resource>,
+    /// By the version that was asked for.
     implicit: HashMap<Option<String>, Resource>,
 }
 
@@ -40,6 +47,7 @@ impl Registry {
             stack: stack.into(),
             project: project.into(),
             outbox,
+            is_closed: false,
             packages: HashMap::new(),
             declared: Vec::new(),
             urns: HashSet::new(),
@@ -50,9 +58,19 @@ impl Registry {
         }
     }
 
-    /// Lets go of all that was declared.
-    pub(super) fn clear(&mut self) {
-        *self = Registry::new(&self.stack, &self.project, self.outbox.clone());
+    /// Lets go of all that was declared, and takes no more.
+    pub(super) fn close(&mut self) {
+        *self = Registry { is_closed: true, ..Registry::new(&self.stack, &self.project, self.outbox.clone()) };
+    }
+
+    pub(super) fn set_default(&mut self, package: &str, change: impl FnOnce(&mut Defaults)) -> Result<(), String> {
+        let known = self.packages.entry(package.into()).or_default();
+        let before = known.defaults.clone();
+        change(&mut known.defaults);
+        if known.defaults == before || known.implicit.is_empty() {
+            return Ok(());
+        }
+        Err(format!("the default provider of {package} is in use already; say what it is before declaring with it"))
     }
 
     pub(super) fn has(&self, urn: &Urn) -> bool {
@@ -102,12 +120,14 @@ impl Registry {
             self.packages.entry(package_of(&draft.type_name).into()).or_default().chosen = Some(resource.clone());
         }
         self.declared.push(declaration.clone());
-        // If the run is over, the completion is dropped, which answers the registration.
         self.outbox.send(Message::Declare(declaration, Completion::of(&resource))).ok();
         Ok(resource)
     }
 
     fn check(&mut self, draft: &mut Draft) -> Result<(), String> {
+        if self.is_closed {
+            return Err("the program has ended; it must wait for the tasks that declare for it".into());
+        }
         draft.fault.take().map_or(Ok(()), Err)?;
         let id = if let Role::External(id) = &draft.role { id.sources() } else { &[] };
         let sources = draft.inputs.iter().flat_map(|(_, input)| input.sources()).chain(id);
@@ -155,16 +175,15 @@ impl Registry {
 
     fn provider_for(&mut self, draft: &mut Draft, user: &Urn, offered: &[Resource]) -> Result<Resource, String> {
         let (package, version) = (package_of(&draft.type_name), draft.options.version.take());
-        let defaults = self.packages.get(package);
+        let known = self.packages.get(package);
         let named = offered.iter().find(|provider| package_of(provider.urn().type_name()) == package);
-        if let Some(provider) =
-            named.or_else(|| defaults.and_then(|it| it.chosen.as_ref().or(it.implicit.get(&version))))
+        if let Some(provider) = named.or_else(|| known.and_then(|it| it.chosen.as_ref().or(it.implicit.get(&version))))
         {
             return Ok(provider.clone());
         }
         let suffix = version.iter().flat_map(|version| "_".chars().chain(version.chars()));
         let name: String = "default".chars().chain(suffix.map(|c| if c == '.' { '_' } else { c })).collect();
-        let settings = defaults.and_then(|defaults| defaults.settings.as_ref());
+        let settings = known.and_then(|it| it.defaults.settings.as_ref());
         let role = Role::Provider { implied_by: settings.is_none().then(|| user.clone()) };
         let mut provider = Draft::new(&format!("pulumi:providers:{package}"), &name, role);
         provider.inputs = settings
@@ -184,7 +203,8 @@ impl Registry {
         let inherited = parent.map_or(&self.no_options, |parent| &parent.options);
         options.protect = draft.protect.unwrap_or(inherited.protect);
         options.retain_on_delete = draft.retain_on_delete.unwrap_or(inherited.retain_on_delete);
-        if let (Role::Provider { .. }, Some(defaults)) = (&draft.role, self.packages.get(package_of(&draft.type_name)))
+        if let (Role::Provider { .. }, Some(Package { defaults, .. })) =
+            (&draft.role, self.packages.get(package_of(&draft.type_name)))
         {
             options.version = options.version.or_else(|| defaults.version.clone());
             options.source.clone_from(&defaults.source);

@@ -77,10 +77,15 @@ impl ProviderError {
         ProviderError { kind: ProviderErrorKind::Partial, object: Some(Box::new(object)), ..self }
     }
 
-    /// This error with the problems of `other` too, so that all are reported at once.
+    /// This error with the problems of `other` too, so that all are reported at once. If either may have
+    /// changed something, so may the result.
     #[must_use]
     pub fn and(mut self, other: ProviderError) -> ProviderError {
         self.problems.extend(other.problems);
+        if self.object.is_none() && matches!(other.kind, ProviderErrorKind::Partial | ProviderErrorKind::UnknownOutcome)
+        {
+            (self.kind, self.object) = (other.kind, other.object);
+        }
         self
     }
 
@@ -121,7 +126,9 @@ impl fmt::Display for ProviderError {
 impl std::error::Error for ProviderError {}
 
 impl From<ValueError> for ProviderError {
+    /// Reading a value as a Rust type comes before a change, and fails with nothing changed. Making a
+    /// value comes after, so then the outcome is unknown.
     fn from(error: ValueError) -> ProviderError {
-        ProviderError::failed(error)
+        if error.is_of_reading() { ProviderError::failed(error) } else { ProviderError::unknown_outcome(error) }
     }
 }

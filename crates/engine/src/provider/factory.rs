@@ -43,6 +43,26 @@ impl Package {
 }
 
 /// Makes the providers of one package, one for each distinct configuration.
+///
+/// ```
+/// # use std::sync::Arc;
+/// # use stepwright::provider::*;
+/// # struct Dns { zone: String }
+/// # #[stepwright::async_trait]
+/// # impl Provider for Dns {
+/// #     async fn create(&self, request: CreateRequest, _: &Call) -> Result<stepwright::Object> { Ok(request.object(&self.zone)) }
+/// #     async fn update(&self, request: UpdateRequest, _: &Call) -> Result<stepwright::Object> { Ok(request.object()) }
+/// #     async fn delete(&self, _: DeleteRequest, _: &Call) -> Result<()> { Ok(()) }
+/// # }
+/// struct Zones;
+///
+/// #[stepwright::async_trait]
+/// impl Factory for Zones {
+///     async fn configure(&self, request: SettingsRequest, _: &Call) -> Result<Arc<dyn Provider>> {
+///         Ok(Arc::new(Dns { zone: request.settings["zone"].to_serde()? }))
+///     }
+/// }
+/// ```
 #[async_trait]
 pub trait Factory: Send + Sync + 'static {
     /// Checks settings, which may hold unknowns, without putting them to use.

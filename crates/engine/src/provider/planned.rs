@@ -38,7 +38,8 @@ pub struct Planned {
     pub forcing: Vec<Path>,
     /// Unless the program says otherwise, delete the old object before making its replacement.
     pub delete_first: bool,
-    /// Inputs that must never be stored, not even in a saved plan.
+    /// Inputs that must never be stored. The provider leaves them out of `inputs`, `state` and its
+    /// objects, and the engine out of saved plans.
     pub write_only: Vec<Path>,
     /// Whatever the provider wants back, untouched, when this plan is applied. Never stored.
     pub private: Map,

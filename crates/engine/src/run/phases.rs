@@ -6,7 +6,8 @@ use std::sync::Arc;
 use stepwright_model::{Entry, Op, Snapshot, Status};
 
 use super::{Command, Session, survey};
-use crate::history::{self, RunRow, StepRow};
+use crate::format::{RunRow, StepRow};
+use crate::history;
 use crate::scheduler::Scheduler;
 use crate::selection::first_unmatched;
 use crate::state::{Change, Recovery, find, pending_advice};
@@ -51,7 +52,7 @@ impl Phases<'_> {
             Recovery::discard(recovered);
         }
         match &request.command {
-            Command::Edit(_) | Command::Rekey(_) | Command::Restore { .. } => return Ok(()),
+            Command::Edit(_) | Command::Rekey(_) | Command::Restore(_) => return Ok(()),
             Command::Resolve { name, id } => return self.resolve(stored, name, id.clone()).await,
             Command::Refresh | Command::Destroy => self.check_targets(&stored)?,
             Command::Up | Command::Import(_) => {}

@@ -20,6 +20,7 @@ use crate::program::{Output, Registered, Role};
 use crate::worker::{Cause, Deletion, Stage, is_tied};
 use crate::{Diagnostic, ErrorKind, Plan, StepStatus};
 
+#[derive(Default)]
 pub(super) struct Cascade {
     node: Id,
     root: Key,
@@ -55,9 +56,7 @@ impl Scheduler {
         let root = planned.keys[0];
         self.probes.planned.insert(root, planned);
         self.graph[node].restage(|it| it.stage = Stage::Cleared(cause));
-        let (members, open, has_paused, yielded_to, downstream, probed, caught) = Default::default();
-        let mut cascade =
-            Box::new(Cascade { node, root, members, open, has_paused, yielded_to, downstream, probed, caught });
+        let mut cascade = Box::new(Cascade { node, root, ..Cascade::default() });
         self.join(&mut cascade, root, Fate::Replaced);
         self.advance(node, cascade);
     }

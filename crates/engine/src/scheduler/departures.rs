@@ -9,7 +9,7 @@ use super::Scheduler;
 use super::graph::Id;
 use super::hazards::sparing_what_is_read;
 use super::targets::needed_by;
-use crate::history::StepRow;
+use crate::format::StepRow;
 use crate::run::Command;
 use crate::state::{Change, handle};
 use crate::wording::{command, listed};

@@ -100,19 +100,17 @@ impl<J> IndexMut<Id> for Graph<J> {
 
 impl<J: Named> Graph<J> {
     pub(super) fn new(claimant: Claimant, journal: Arc<Journal>) -> Graph<J> {
-        let (nodes, queues, immediate, preferences, unfinished, longest, phase_start, short_of_slots) =
-            Default::default();
         Graph {
-            nodes,
+            nodes: DiGraph::new(),
             claimant,
             journal,
-            queues,
-            immediate,
-            preferences,
-            unfinished,
-            longest,
-            phase_start,
-            short_of_slots,
+            queues: BTreeMap::new(),
+            immediate: VecDeque::new(),
+            preferences: Vec::new(),
+            unfinished: 0,
+            longest: (Duration::ZERO, None),
+            phase_start: (Duration::ZERO, None),
+            short_of_slots: (Duration::ZERO, None),
         }
     }
 

@@ -8,7 +8,6 @@ use stepwright_model::{Entry, Key, Kind, Op, Snapshot, Status, Value};
 use super::Scheduler;
 use super::graph::{Id, Need};
 use crate::worker::{Deletion, Purpose, Stage, Task};
-use crate::writer::NotStored;
 
 /// The deletions of `leaving`. An object that the stack goes on reading is given up, and not deleted.
 pub(super) fn sparing_what_is_read(leaving: &[Arc<Entry>], snapshot: &Snapshot) -> Vec<Deletion> {
@@ -108,7 +107,7 @@ impl Scheduler {
     }
 
     /// Where a delete came after a create of its type, reads the new objects to see that they are still there.
-    pub(super) async fn verify_new_objects(&mut self, deleted: &[Arc<Entry>]) -> Result<(), NotStored> {
+    pub(super) async fn verify_new_objects(&mut self, deleted: &[Arc<Entry>]) {
         let types: HashSet<&str> = deleted.iter().map(|entry| entry.urn.type_name()).collect();
         let made = self.registrations().filter_map(|(_, it)| {
             let registered =
@@ -120,9 +119,15 @@ impl Scheduler {
                 .get(*registered.keys.first()?)
                 .filter(|_| is_new && it.declaration.role.kind() == Some(Kind::Managed))
         });
-        let reads: Vec<Task> = made.map(|entry| Task::Read(entry, Purpose::Verify)).collect();
+        let identity = |entry: &Entry| (entry.urn.type_name().to_owned(), entry.object.id.revealed());
+        let mut gone = None;
+        let read = |entry: Arc<Entry>| {
+            let gone: &HashSet<_> = gone.get_or_insert_with(|| deleted.iter().map(|entry| identity(entry)).collect());
+            let shares_an_id = !entry.object.id.is_null() && gone.contains(&identity(&entry));
+            Task::Read(entry, Purpose::Verify { shares_an_id })
+        };
+        let reads: Vec<Task> = made.map(read).collect();
         self.run_all(reads).await;
-        Ok(())
     }
 
     /// After a preview: warns of a create and a delete with the same type and, as far as they are

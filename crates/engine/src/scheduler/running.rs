@@ -53,8 +53,8 @@ impl Running {
                 && let Poll::Ready(succeeded) = self.body.poll_unpin(cx)
             {
                 self.outcome = Some(succeeded);
-                self.inbox.close();
                 self.cx.close();
+                self.inbox.close();
             }
             let mut batch: Vec<Message> = std::iter::from_fn(|| self.inbox.try_recv().ok()).collect();
             if batch.is_empty() && self.outcome.is_none() {
@@ -63,5 +63,11 @@ impl Running {
             Poll::Ready(batch)
         })
         .await
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.cx.close();
     }
 }

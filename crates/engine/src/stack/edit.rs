@@ -14,7 +14,7 @@ use crate::{Error, Operation, Report};
 /// An edit that needs no provider.
 #[derive(Clone)]
 pub(crate) enum Edit {
-    Remove(String),
+    Forget(String),
     Rename(String, String),
     Unprotect(String),
     Repair,
@@ -23,8 +23,8 @@ pub(crate) enum Edit {
 impl Stack {
     /// Forgets the resource with this name or URN, and leaves its object as it is. If replaced
     /// objects of that name await deletion, it forgets those and keeps the current one.
-    pub fn remove(&self, name: &str) -> Operation<Report> {
-        Operation::new(self, Command::Edit(Edit::Remove(name.into())))
+    pub fn forget(&self, name: &str) -> Operation<Report> {
+        Operation::new(self, Command::Edit(Edit::Forget(name.into())))
     }
 
     /// Gives a stored resource another name.
@@ -53,7 +53,8 @@ impl Stack {
         Operation::new(self, Command::Resolve { name: name.into(), id: None })
     }
 
-    /// Seals every secret afresh, under a new data key that `keys` wraps.
+    /// Seals every secret afresh, under a new data key that `keys` wraps. From then on, only an engine
+    /// with those keys opens the stack.
     pub fn rekey(&self, keys: impl KeyService) -> Operation<Report> {
         Operation::new(self, Command::Rekey(Arc::new(keys)))
     }
@@ -62,7 +63,7 @@ impl Stack {
 impl Edit {
     pub(crate) fn name(&self) -> &'static str {
         match self {
-            Edit::Remove(_) => "state remove",
+            Edit::Forget(_) => "state remove",
             Edit::Rename(..) => "state rename",
             Edit::Unprotect(_) => "state unprotect",
             Edit::Repair => "state repair",
@@ -72,7 +73,7 @@ impl Edit {
     /// The changes, and a sentence that says what they do.
     pub(crate) fn changes(&self, stack: &Stack, snapshot: &Snapshot) -> Result<(Vec<Change>, String), Error> {
         match self {
-            Edit::Remove(name) => remove(stack, snapshot, name),
+            Edit::Forget(name) => forget(stack, snapshot, name),
             Edit::Rename(name, new_name) => {
                 let entries = find(snapshot, name)?;
                 let urn = entries[0].urn.renamed(new_name).map_err(Error::invalid)?;
@@ -99,7 +100,7 @@ impl Edit {
     }
 }
 
-fn remove(stack: &Stack, snapshot: &Snapshot, name: &str) -> Result<(Vec<Change>, String), Error> {
+fn forget(stack: &Stack, snapshot: &Snapshot, name: &str) -> Result<(Vec<Change>, String), Error> {
     let refuse = |why: String| Err(Error::invalid(format_args!("cannot remove {name}: {why}")));
     let mut entries = find(snapshot, name)?;
     if let Some(creating) = entries.iter().find(|entry| entry.status == Status::Creating) {

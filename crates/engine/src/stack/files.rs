@@ -5,7 +5,7 @@ use std::sync::Arc;
 use stepwright_model::{Snapshot, Value};
 
 use super::Stack;
-use crate::format::{self, Archive, Codec};
+use crate::format::{self, Archive, Codec, Format, Incoming};
 use crate::run::Command;
 use crate::state::{Secrets, State};
 use crate::{Error, Operation, Plan, Report, history};
@@ -14,7 +14,7 @@ impl Stack {
     /// The whole stack as JSON, with its pending operations and history, for
     /// [`restore`](Self::restore). Its secrets are sealed by the engine's key service.
     pub async fn export(&self) -> Result<String, Error> {
-        let (key, cipher) = self.engine.0.keyring.generate().await?;
+        let (key, cipher) = self.keyring().generate(self).await?;
         self.archive().await?.encode(Some(key), &Codec::Sealed(cipher))
     }
 
@@ -34,37 +34,37 @@ impl Stack {
     }
 
     /// Takes in an [`export`](Self::export), all or nothing. A stack that has resources is refused,
-    /// unless `overwrite` is true.
-    pub fn restore(&self, export: impl Into<String>, overwrite: bool) -> Operation<Report> {
-        Operation::new(self, Command::Restore { source: Arc::new(format::Source::Export(export.into())), overwrite })
+    /// unless the operation is told to [overwrite](Operation::overwrite) it.
+    pub fn restore(&self, export: impl Into<String>) -> Operation<Report> {
+        Operation::new(self, Command::Restore(Arc::new(Incoming::Export(export.into()))))
     }
 
     /// Takes in another tool's state, as [`restore`](Self::restore) does. Resources of another stack
     /// or project are taken in under this one.
-    pub fn restore_snapshot(&self, snapshot: Snapshot, overwrite: bool) -> Operation<Report> {
-        Operation::new(self, Command::Restore { source: Arc::new(format::Source::Snapshot(snapshot)), overwrite })
+    pub fn restore_snapshot(&self, snapshot: Snapshot) -> Operation<Report> {
+        Operation::new(self, Command::Restore(Arc::new(Incoming::Snapshot(snapshot))))
     }
 
     /// A plan as text, sealed as a whole, for [`load_plan`](Self::load_plan).
     pub async fn save_plan(&self, plan: &Plan) -> Result<String, Error> {
-        format::seal(&self.engine.0.keyring, "plan", &format::encode_plan(plan)).await
+        format::seal(self, Format::Plan, &format::encode_plan(plan)).await
     }
 
     /// Reads a saved plan. Applying it first checks, with nothing changed, that the program still
     /// gives that plan.
     pub async fn load_plan(&self, text: &str) -> Result<Plan, Error> {
-        format::decode_plan(&format::open(&self.engine.0.keyring, "plan", text).await?)
+        format::decode_plan(&format::open(self, Format::Plan, text).await?)
     }
 
     /// A value as one line of text that only the engine's key service opens, for keeping a secret in
-    /// a file of settings.
+    /// a file of settings. Any stack opens it, unless that service tells [stacks](crate::keys::KeyContext) apart.
     pub async fn seal(&self, value: &Value) -> Result<String, Error> {
-        format::seal(&self.engine.0.keyring, "secret", Codec::Plain.encode(value).get().as_bytes()).await
+        format::seal(self, Format::Secret, Codec::Plain.encode(value).get().as_bytes()).await
     }
 
     /// The secret that [`seal`](Self::seal) was given.
     pub async fn unseal(&self, text: &str) -> Result<Value, Error> {
-        let bytes = format::open(&self.engine.0.keyring, "secret", text).await?;
+        let bytes = format::open(self, Format::Secret, text).await?;
         Codec::Plain.reader().value(&bytes).map(Value::secret).map_err(|cause| format::damaged("the secret", cause))
     }
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use zeroize::Zeroizing;
 
 use crate::cipher::{Cipher, random_bytes};
-use crate::format::{Base64, WrappedKey};
-use crate::keys::KeyService;
-use crate::{Error, ErrorKind};
+use crate::format::{Base64, Rest, WrappedKey};
+use crate::keys::{KeyContext, KeyService};
+use crate::{Error, ErrorKind, Stack};
 
 /// The embedder's key service, then the store's own.
 pub(crate) struct Keyring(Vec<Arc<dyn KeyService>>);
@@ -25,28 +25,32 @@ impl Keyring {
     }
 
     /// A new data key.
-    pub(crate) async fn generate(&self) -> Result<(WrappedKey, Cipher), Error> {
+    pub(crate) async fn generate(&self, stack: &Stack) -> Result<(WrappedKey, Cipher), Error> {
         let missing = || {
             Error::new(ErrorKind::Secrets, format_args!("this store needs a passphrase to seal secrets with; {ADVICE}"))
         };
         let service = self.0.first().ok_or_else(missing)?;
         let key = Zeroizing::new(random_bytes());
-        let wrapped = Base64(service.wrap(&*key).await?);
-        Ok((WrappedKey { scheme: service.scheme().into(), wrapped }, Cipher::new(&key)))
+        let wrapped = Base64(service.wrap_key(&*key, &context(stack)).await?);
+        Ok((WrappedKey { scheme: service.scheme().into(), wrapped, rest: Rest::new() }, Cipher::new(&key)))
     }
 
-    pub(crate) async fn open(&self, key: &WrappedKey) -> Result<Cipher, Error> {
+    pub(crate) async fn open(&self, key: &WrappedKey, stack: &Stack) -> Result<Cipher, Error> {
         let Some(service) = self.0.iter().find(|service| service.scheme() == key.scheme) else {
             let advice =
                 if key.scheme == "passphrase" { ADVICE } else { "export it where it was made, with a passphrase set" };
             let message = format!("the secrets are sealed with a {}, and there is none here; {advice}", key.scheme);
             return Err(Error::new(ErrorKind::Secrets, message));
         };
-        let bytes = Zeroizing::new(service.unwrap(&key.wrapped.0).await?);
+        let bytes = Zeroizing::new(service.unwrap_key(&key.wrapped.0, &context(stack)).await?);
         let key = bytes
             .as_slice()
             .try_into()
             .map_err(|_| Error::new(ErrorKind::Secrets, "the key service gave back a key of the wrong length"))?;
         Ok(Cipher::new(key))
     }
+}
+
+fn context(stack: &Stack) -> KeyContext {
+    KeyContext::new(stack.project(), stack.name())
 }

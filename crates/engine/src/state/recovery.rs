@@ -1,15 +1,15 @@
 //! Results that the store would not take, kept in a file for the next run.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::{fs, iter};
 
-use serde::{Deserialize, Serialize};
 use stepwright_model::{Key, Urn};
 
 use super::{Change, State};
 use crate::cipher::Cipher;
-use crate::format::{self, Base64, ChangeRow, damaged};
+use crate::format::{damaged, recovery};
 use crate::journal::Journal;
 use crate::{Error, Stack};
 
@@ -20,22 +20,6 @@ pub(crate) struct Unsaved {
     pub key: Key,
     pub attempt: u64,
     pub changes: Vec<Change>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct File {
-    stepwright: String,
-    format: u32,
-    /// A list of [`ResultRow`], under the stack's data key.
-    sealed: Base64,
-}
-
-#[derive(Serialize, Deserialize)]
-struct ResultRow {
-    urn: String,
-    key: u64,
-    attempt: u64,
-    changes: Vec<ChangeRow>,
 }
 
 /// Where one stack's recovery files go.
@@ -58,14 +42,7 @@ impl Recovery {
 
     /// Writes all of a run's unsaved results, in place of any that it wrote before.
     pub(crate) async fn save(&self, run: u32, results: &[Unsaved], cipher: &Cipher) -> io::Result<PathBuf> {
-        let row = |it: &Unsaved| ResultRow {
-            urn: it.urn.to_string(),
-            key: it.key.0,
-            attempt: it.attempt,
-            changes: ChangeRow::encode_all(&it.changes),
-        };
-        let sealed = Base64(cipher.seal(&format::to_bytes(&results.iter().map(row).collect::<Vec<_>>())));
-        let bytes = format::to_bytes(&File { stepwright: "recovery".into(), format: format::VERSION, sealed });
+        let bytes = recovery::encode(results, cipher);
         let [own, spare] = self.folders.clone();
         let save = move || write_durably(&own, run, &bytes).or_else(|_| write_durably(&spare, run, &bytes));
         tokio::task::spawn_blocking(save).await?
@@ -79,13 +56,10 @@ impl Recovery {
         state: &mut State,
         journal: &Journal,
     ) -> Result<Vec<PathBuf>, Error> {
-        let listed = self.folders.iter().flat_map(fs::read_dir).flatten().flatten().map(|item| item.path());
-        let mut files: Vec<PathBuf> = listed.filter(|path| path.extension().is_some_and(|it| it == "json")).collect();
-        files.sort();
         let mut taken = Vec::new();
-        for path in files {
-            let cipher = state.cipher(&stack.engine().0.keyring).await?;
-            match read(&path, &cipher) {
+        for (path, bytes) in read_all(&self.folders) {
+            let (what, cipher) = (format!("the recovery file {}", path.display()), state.cipher(stack).await?);
+            match bytes.map_err(|cause| damaged(&what, cause)).and_then(|it| recovery::decode(&what, &it, &cipher)) {
                 Ok(results) => {
                     results.into_iter().for_each(|result| take_up(result, state, journal));
                     taken.push(path);
@@ -125,17 +99,11 @@ fn take_up(result: Unsaved, state: &mut State, journal: &Journal) {
     }
 }
 
-fn read(path: &Path, cipher: &Cipher) -> Result<Vec<Unsaved>, Error> {
-    let what = format!("the recovery file {}", path.display());
-    let file: File = format::from_versioned(&what, &fs::read(path).map_err(|cause| damaged(&what, cause))?)?;
-    let bytes = cipher.open(&file.sealed.0).ok_or_else(|| damaged(&what, "it does not open with the stack's key"))?;
-    let rows: Vec<ResultRow> = serde_json::from_slice(&bytes).map_err(|cause| damaged(&what, cause))?;
-    let decode = |row: ResultRow| {
-        let urn = row.urn.parse().map_err(|cause| damaged(&what, cause))?;
-        let changes = ChangeRow::decode_all(row.changes).map_err(|cause| damaged(&what, cause))?;
-        Ok(Unsaved { urn, key: Key(row.key), attempt: row.attempt, changes })
-    };
-    rows.into_iter().map(decode).collect()
+/// The recovery files in some folders, oldest first, each with its bytes.
+fn read_all(folders: &[PathBuf]) -> Vec<(PathBuf, io::Result<Vec<u8>>)> {
+    let listed = folders.iter().flat_map(fs::read_dir).flatten().flatten().map(|item| item.path());
+    let files: BTreeSet<PathBuf> = listed.filter(|path| path.extension().is_some_and(|it| it == "json")).collect();
+    files.into_iter().map(|path| (path.clone(), fs::read(path))).collect()
 }
 
 fn write_durably(folder: &Path, run: u32, bytes: &[u8]) -> io::Result<PathBuf> {

@@ -3,7 +3,7 @@
 use stepwright_model::{Entry, Map, Snapshot, Tag, Urn, Value};
 
 use super::State;
-use crate::format::{Archive, Kept, Source};
+use crate::format::{Archive, Incoming, Kept};
 use crate::journal::Journal;
 use crate::worker::is_too_deep;
 use crate::{Error, Stack, history};
@@ -12,7 +12,7 @@ impl State {
     pub(crate) async fn restore(
         &mut self,
         stack: &Stack,
-        source: &Source,
+        source: &Incoming,
         overwrite: bool,
         journal: &Journal,
     ) -> Result<(), Error> {
@@ -23,10 +23,9 @@ impl State {
             )));
         }
         let (snapshot, kept) = match source {
-            Source::Snapshot(snapshot) => (snapshot.clone(), Kept::default()),
-            Source::Export(text) => {
-                let Archive { meta, snapshot, kept, history } =
-                    Archive::decode(text, &stack.engine().0.keyring).await?;
+            Incoming::Snapshot(snapshot) => (snapshot.clone(), Kept::default()),
+            Incoming::Export(text) => {
+                let Archive { meta, snapshot, kept, history } = Archive::decode(text, stack).await?;
                 // The lineage comes along: it is part of the idempotency key of a pending create.
                 (self.meta.lineage, self.meta.rest, self.meta.runs) =
                     (meta.lineage, meta.rest, self.meta.runs.max(meta.runs));

@@ -7,8 +7,9 @@ use std::time::{Duration, SystemTime};
 use stepwright_model::{Entry, Intent, Map, Object, Op, Status, Value, package_of};
 use tokio::time::Instant;
 
-use super::caller::{Caller, concealed, messages, nonsense, secrets_of};
+use super::caller::{Caller, messages, nonsense};
 use super::decide::foresee;
+use super::secrecy::{concealed, secrets_of};
 use super::{Fault, Outcome, Worker};
 use crate::program::Registered;
 use crate::provider::{self, CreateRequest, PlanRequest, Planned, ProviderError, ProviderErrorKind, UpdateRequest};
@@ -207,7 +208,8 @@ fn judge(answer: provider::Result<Object>) -> provider::Result<(Object, Option<P
         Err(error) => (error.object().cloned().ok_or_else(|| error.clone())?, Some(error)),
     };
     if let Some(fault) = nonsense(&object) {
-        return Err(failure.into_iter().fold(ProviderError::unknown_outcome(fault), ProviderError::and));
+        let said = failure.iter().flat_map(messages).map(ProviderError::failed);
+        return Err(said.fold(ProviderError::unknown_outcome(fault), ProviderError::and));
     }
     if object.outputs.has_unknown() {
         object.outputs = object.outputs.map_values(|_, value| nulled(value));

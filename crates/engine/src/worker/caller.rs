@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use stepwright_model::{
-    Entry, Key, Map, Object, Options, SecretTexts, Urn, Value, inherit_secrecy, mirror_secrecy, restore_ignored,
+    Entry, Key, Map, Object, Options, Urn, Value, inherit_secrecy, mirror_secrecy, restore_ignored,
 };
 
 use super::Fault;
 use super::goal::is_too_deep;
+use super::secrecy::{concealed, secrets_of, with_found};
 use crate::provider::{
     self, Action, Found, ImportRequest, PlanRequest, Planned, Provider, ProviderError, ProviderErrorKind, ReadRequest,
 };
@@ -125,9 +126,7 @@ impl<'a> Caller<'a> {
         let call = self.session.call(None, None);
         let seen = secrets_of(&[&entry.inputs, &entry.pending_secrets], Some(&entry.object));
         let answer = self.provider()?.read(self.about(entry), &call);
-        let mut found = interpret(self.session.watch((self.urn, "read"), &call, &seen, answer).await)?;
-        found.iter_mut().for_each(|seen| keep_secrets(&mut seen.found.object, &entry.object));
-        Ok(found)
+        interpret(self.session.watch((self.urn, "read"), &call, &seen, answer).await)
     }
 
     pub(super) async fn import(&self, id: &Value, hints: &Map) -> provider::Result<Option<Seen>> {
@@ -148,12 +147,6 @@ impl<'a> Caller<'a> {
     fn about(&self, entry: &Entry) -> ReadRequest {
         ReadRequest::new(self.urn.clone(), entry.object.clone(), entry.inputs.clone())
     }
-}
-
-/// What a provider's messages about these must not repeat.
-pub(super) fn secrets_of(maps: &[&Map], object: Option<&Object>) -> Vec<Value> {
-    let maps = maps.iter().copied().chain(object.map(|object| &object.outputs)).filter(|map| map.has_secret());
-    maps.cloned().map(Value::from).chain(object.map(|object| &object.id).filter(|id| id.is_secret()).cloned()).collect()
 }
 
 fn interpret(answer: provider::Result<Option<Found>>) -> provider::Result<Option<Seen>> {
@@ -191,51 +184,4 @@ pub(super) fn nonsense(object: &Object) -> Option<&'static str> {
     }
     let too_deep = object.outputs.values().chain(object.private.values()).any(is_too_deep);
     (too_deep || object.private.has_unknown()).then_some("the provider returned an object that cannot be stored")
-}
-
-/// `entry`, with what a provider found. Its options stay, and so does a taint.
-pub(super) fn with_found(entry: &Entry, found: Found) -> Entry {
-    let mut new = entry.clone();
-    if let Some(inputs) = found.inputs {
-        new.inputs = inherit_secrecy(&inherit_secrecy(&inputs, &entry.inputs, &[]), &entry.pending_secrets, &[]);
-    }
-    new.object = concealed(found.object, &[&new.inputs, &entry.pending_secrets], &entry.options);
-    new.object.tainted |= entry.object.tainted;
-    if new.object.id.is_null() {
-        new.object.id = entry.object.id.clone();
-    }
-    new
-}
-
-/// Marks what was secret in `prior`, since a provider that looks again may not know that it was.
-pub(super) fn keep_secrets(object: &mut Object, prior: &Object) {
-    object.id = object.id.clone().secret_if(prior.id.is_secret() && !object.id.is_null());
-    if prior.outputs.has_secret() {
-        object.outputs = object.outputs.map_values(|name, value| mirror_secrecy(value, &prior.outputs[name]));
-    }
-}
-
-/// `object`, with everything marked secret that its inputs and options make so.
-pub(super) fn concealed(mut object: Object, inputs: &[&Map], options: &Options) -> Object {
-    object.outputs = marked(&object.outputs, inputs, options);
-    // Outputs often repeat the id, or the one that the object was imported by.
-    for id in [&object.id, &options.import_id].into_iter().filter(|id| id.is_secret()) {
-        object.outputs = inherit_secrecy(&object.outputs, &Map::from([("id", id)]), &[]);
-    }
-    object.id = object.id.clone().secret_if(options.import_id.is_secret() && !object.id.is_null());
-    let secret = inputs.iter().copied().chain([&object.outputs]).filter(|map| map.has_secret());
-    object.id = secret.fold(object.id, |id, map| SecretTexts::of(map).mark(&id));
-    object
-}
-
-fn marked(outputs: &Map, inputs: &[&Map], options: &Options) -> Map {
-    let listed: Vec<String> = options.additional_secret_outputs.iter().filter(|name| *name != "id").cloned().collect();
-    let outputs = inputs.iter().fold(outputs.clone(), |outputs, inputs| inherit_secrecy(&outputs, inputs, &listed));
-    if !outputs.has_secret() {
-        return outputs;
-    }
-    // An id often repeats a secret output, and any output may repeat one that the program listed.
-    let (all, named) =
-        (SecretTexts::of(&outputs), SecretTexts::of(&outputs.filtered(|name, _| listed.iter().any(|it| it == name))));
-    outputs.map_values(|name, value| if name == "id" { all.mark(value) } else { named.mark(value) })
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use stepwright_model::{Entry, Intent, Kind, Map, Op, Status};
 
-use super::caller::{Caller, nonsense, secrets_of, with_found};
+use super::caller::{Caller, nonsense};
+use super::secrecy::{secrets_of, with_found};
 use super::{Fault, Outcome, Worker};
 use crate::Step;
 use crate::provider::DeleteRequest;

@@ -6,8 +6,9 @@ use std::time::SystemTime;
 use stepwright_model::{Entry, Kind, Map, Object, Op, Status, Urn, Value, drift};
 
 use super::apply::doom;
-use super::caller::{Caller, concealed, secrets_of};
+use super::caller::Caller;
 use super::goal::is_too_deep;
+use super::secrecy::{concealed, secrets_of};
 use super::{Fault, Goal, Outcome, Registration, Worker};
 use crate::Step;
 use crate::plan::Expected;

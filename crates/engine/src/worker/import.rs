@@ -6,10 +6,11 @@ use std::time::SystemTime;
 use stepwright_model::{Entry, Kind, Map, Op, SecretTexts, Status, Value, inherit_secrecy};
 
 use super::apply::doom;
-use super::caller::{Caller, concealed};
+use super::caller::Caller;
 use super::decide::{Decision, decide};
 use super::managed::refuse_if_protected;
 use super::owners::Ownership;
+use super::secrecy::concealed;
 use super::{Fault, Goal, Outcome, Registration, Stage, Worker};
 use crate::program::Registered;
 use crate::run::Command;

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use stepwright_model::{Entry, Kind, Op, Status, package_of};
 
-use super::caller::{Caller, concealed};
+use super::caller::Caller;
 use super::decide::{Decision, decide, foresee, goes_first, lifted_guard, sides, upstream, without_write_only};
+use super::secrecy::concealed;
 use super::{Cause, Fault, Goal, Outcome, Registration, Stage, Worker, is_tied};
 use crate::Step;
 use crate::plan::Expected;
@@ -178,7 +179,8 @@ impl Worker<'_> {
             let reason = lifted_guard(&old.options, &entry.options).map(|guard| format!("`{guard}` is lifted"));
             let step =
                 Step { effect: if reason.is_some() { Op::Update } else { Op::Same }, ..Step::new(Op::Same, self.urn) };
-            self.steps.push(step.detailed(Detail { reason, ..self.renaming(old) }));
+            let added = || lifted_guard(&entry.options, &old.options).map(|guard| format!("`{guard}` is set"));
+            self.steps.push(step.detailed(Detail { reason: reason.or_else(added), ..self.renaming(old) }));
         }
         let is_imagined = is_resumed && self.session.is_preview();
         let registered = Registered { changing: is_resumed, complete: !is_imagined, ..Registered::stored(&entry) };

@@ -1,11 +1,12 @@
 //! Looking at a stored object again.
 
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use stepwright_model::{Entry, Intent, Kind, Map, Op, Status, drift};
 
-use super::caller::{Caller, with_found};
+use super::caller::Caller;
+use super::secrecy::with_found;
 use super::{Fault, Outcome, Worker};
 use crate::provider::ProviderErrorKind;
 use crate::state::Change;
@@ -20,8 +21,13 @@ pub(crate) enum Purpose {
         has_users: bool,
     },
     /// To learn whether a delete took a new object of the same type with it.
-    Verify,
+    Verify {
+        shares_an_id: bool,
+    },
 }
+
+/// A new object may take a moment to show. Taking it for gone would orphan it.
+const PAUSES_BEFORE_GONE: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(4)];
 
 impl Worker<'_> {
     pub(super) async fn read(&mut self, stored: &Arc<Entry>, purpose: Purpose) -> Result<Outcome, Fault> {
@@ -30,7 +36,14 @@ impl Worker<'_> {
             self.session.journal.started(Op::Refresh, self.urn);
         }
         let prior = caller.upgrade(stored).await?;
-        let found = match caller.read(&prior).await {
+        let mut answer = caller.read(&prior).await;
+        for pause in PAUSES_BEFORE_GONE {
+            if let (Purpose::Verify { .. }, Ok(None)) = (purpose, &answer) {
+                tokio::time::sleep(pause).await;
+                answer = caller.read(&prior).await;
+            }
+        }
+        let found = match answer {
             Ok(None) => None,
             Ok(Some(seen)) => {
                 let mut entry = with_found(&prior, seen.found);
@@ -38,11 +51,17 @@ impl Worker<'_> {
                 entry.init_errors = seen.init_errors;
                 Some(entry)
             }
-            Err(error) if error.kind() == ProviderErrorKind::Unsupported => Some(unread(&prior)),
+            Err(error) if error.kind() == ProviderErrorKind::Unsupported => {
+                if let Purpose::Verify { shares_an_id: true } = purpose {
+                    let why = "an object with its id was deleted after it was made, and its provider cannot read it";
+                    self.session.journal.warn(Some(self.urn), format_args!("{why}; see that it is still there"));
+                }
+                Some(unread(&prior))
+            }
             Err(error) => return Err(error.into()),
         };
         let change = match (found, purpose) {
-            (Some(_), Purpose::Verify) => None,
+            (Some(_), Purpose::Verify { .. }) => None,
             (Some(entry), _) => self.found(stored, &prior, entry, purpose),
             (None, _) => Some(self.gone(&prior, purpose)),
         };
@@ -90,11 +109,15 @@ impl Worker<'_> {
                 hollow()
             }
             Purpose::Settle { .. } => Change::Remove(prior.key),
-            Purpose::Verify => {
-                let why = "it vanished when another resource of its type was deleted, so both named one real object; \
+            Purpose::Verify { .. } => {
+                let id = &prior.object.id;
+                let why = "vanished when another resource of its type was deleted, so both named one real object; \
                            run `up` again to make it. To avoid this, give a renamed resource `aliases`, and let one \
                            that keeps its real name be deleted before it is replaced";
-                self.session.journal.fail(ErrorKind::Failed, Diagnostic::error(Some(self.urn), why));
+                self.session.journal.fail(
+                    ErrorKind::Failed,
+                    Diagnostic::error(Some(self.urn), format_args!("its new object {id} {why}")),
+                );
                 hollow()
             }
         }

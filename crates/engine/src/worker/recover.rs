@@ -7,9 +7,10 @@ use stepwright_model::{Entry, Object, Op, Status, Value};
 use tokio::time::Instant;
 
 use super::apply::{Attempt, doom};
-use super::caller::{Caller, concealed};
+use super::caller::Caller;
 use super::decide::{foresee, sides};
 use super::owners::Ownership;
+use super::secrecy::concealed;
 use super::{Fault, Outcome, Worker};
 use crate::Step;
 use crate::provider::{CreateRequest, ProviderErrorKind};

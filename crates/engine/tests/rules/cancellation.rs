@@ -1,6 +1,6 @@
 //! Stopping a run, at either level.
 
-use stepwright::keys::{KeyError, KeyService};
+use stepwright::keys::{KeyContext, KeyError, KeyService};
 use stepwright::provider::ProviderError;
 use stepwright::{ErrorKind, async_trait};
 use tokio::time::{sleep, timeout};
@@ -80,11 +80,11 @@ impl KeyService for Unreachable {
         "unreachable"
     }
 
-    async fn wrap(&self, _: &[u8]) -> Result<Vec<u8>, KeyError> {
+    async fn wrap_key(&self, _: &[u8], _: &KeyContext) -> Result<Vec<u8>, KeyError> {
         std::future::pending().await
     }
 
-    async fn unwrap(&self, _: &[u8]) -> Result<Vec<u8>, KeyError> {
+    async fn unwrap_key(&self, _: &[u8], _: &KeyContext) -> Result<Vec<u8>, KeyError> {
         std::future::pending().await
     }
 }

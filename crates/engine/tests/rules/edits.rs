@@ -7,21 +7,21 @@ use crate::support::{Fault, Rig, given, script, state_of};
 
 cases! {
     removing_forgets_an_object_and_deletes_nothing:
-        given("a; b v=a.id").edit(|stack| stack.remove("b")).calls("").state("a=a1").objects("a1, b1");
+        given("a; b v=a.id").edit(|stack| stack.forget("b")).calls("").state("a=a1").objects("a1, b1");
 
     removing_is_refused_for_what_is_needed_protected_or_unknown:
         given("a; b v=a.id +protect")
-        .edit(|stack| stack.remove("a")).refused("needed by b").changes_nothing()
-        .edit(|stack| stack.remove("default")).refused("needed by").changes_nothing()
-        .edit(|stack| stack.remove("b")).refused("protected").changes_nothing()
-        .edit(|stack| stack.remove("c")).refused("no resource named c").changes_nothing();
+        .edit(|stack| stack.forget("a")).refused("needed by b").changes_nothing()
+        .edit(|stack| stack.forget("default")).refused("needed by").changes_nothing()
+        .edit(|stack| stack.forget("b")).refused("protected").changes_nothing()
+        .edit(|stack| stack.forget("c")).refused("no resource named c").changes_nothing();
 
     removing_forgets_replaced_objects_before_the_current_one:
-        given("a key=1").up("a key=2").failing("delete a1").edit(|stack| stack.remove("a")).state("a=a2");
+        given("a key=1").up("a key=2").failing("delete a1").edit(|stack| stack.forget("a")).state("a=a2");
 
     a_name_that_two_resources_have_needs_the_urn:
-        given("a; a:Safe").edit(|stack| stack.remove("a")).refused("give the URN")
-        .edit(|stack| stack.remove("urn:pulumi:dev::shop::t:Safe::a"))
+        given("a; a:Safe").edit(|stack| stack.forget("a")).refused("give the URN")
+        .edit(|stack| stack.forget("urn:pulumi:dev::shop::t:Safe::a"))
         .then(|seen| assert_eq!(seen.entry("a").urn.type_name(), "t:Thing"));
 
     renaming_keeps_the_edges_and_refuses_a_name_in_use:
@@ -79,7 +79,7 @@ async fn an_export_moves_a_stack_whole() {
     let history = format!("{:?}", from.stack.history().await.unwrap());
     for export in [from.stack.export().await, from.stack.export_with_secrets_shown().await] {
         let to = Rig::new();
-        to.stack.restore(format!("\u{feff}{}", export.unwrap().replace('\n', "\r\n")), false).await.unwrap();
+        to.stack.restore(format!("\u{feff}{}", export.unwrap().replace('\n', "\r\n"))).await.unwrap();
         assert_eq!(to.stack.snapshot().await.unwrap(), from.stack.snapshot().await.unwrap());
         assert_eq!(format!("{:?}", &to.stack.history().await.unwrap()[..2]), history);
         to.stack.up(&program).await.unwrap();
@@ -94,9 +94,9 @@ async fn restoring_overwrites_only_on_request_and_moves_resources_to_their_new_s
     other.up(&script("a; b v=a.id")).await.unwrap();
     rig.up("c; d; e").await;
     let export = other.export().await.unwrap();
-    assert_eq!(rig.stack.restore(&export, false).await.unwrap_err().kind(), ErrorKind::Invalid);
+    assert_eq!(rig.stack.restore(&export).await.unwrap_err().kind(), ErrorKind::Invalid);
     assert_eq!(rig.state().await, ["c=c1", "d=d1", "e=e1"]);
-    rig.stack.restore(&export, true).await.unwrap();
+    rig.stack.restore(&export).overwrite().await.unwrap();
     assert!(!rig.up("a; b v=a.id").await.has_changes());
     assert_eq!(state_of(&other.snapshot().await.unwrap()), rig.state().await);
 }
@@ -106,7 +106,7 @@ async fn a_copy_of_a_stack_shares_no_idempotency_key_with_its_original() {
     let rig = Rig::new();
     rig.up("a").await;
     let copy = rig.sibling("copy");
-    copy.restore(rig.stack.export().await.unwrap(), false).await.unwrap();
+    copy.restore(rig.stack.export().await.unwrap()).await.unwrap();
     rig.stack.refresh().await.unwrap();
     for stack in [&rig.stack, &copy] {
         stack.up(&script("a; b:Safe")).await.unwrap();
@@ -118,12 +118,12 @@ async fn a_copy_of_a_stack_shares_no_idempotency_key_with_its_original() {
 async fn state_that_is_not_whole_is_not_restored() {
     let rig = Rig::new();
     let orphan = Entry::new(Key(1), "urn:pulumi:dev::shop::t:Thing::a".parse().unwrap(), Kind::Managed);
-    let error = rig.stack.restore_snapshot(Snapshot::from_iter([orphan]), false).await.unwrap_err();
+    let error = rig.stack.restore_snapshot(Snapshot::from_iter([orphan])).await.unwrap_err();
     assert!(error.to_string().contains("has no provider"), "{error}");
     let mut deep = Snapshot::default();
     deep.outputs = Map::from([("deep", (0..200).fold(Value::Null, |inner, _| [inner].into()))]);
-    assert_eq!(rig.stack.restore_snapshot(deep, false).await.unwrap_err().kind(), ErrorKind::Invalid);
-    assert_eq!(rig.stack.restore("{\"format\":1", false).await.unwrap_err().kind(), ErrorKind::Corrupt);
+    assert_eq!(rig.stack.restore_snapshot(deep).await.unwrap_err().kind(), ErrorKind::Invalid);
+    assert_eq!(rig.stack.restore("{\"format\":1").await.unwrap_err().kind(), ErrorKind::Corrupt);
     assert_eq!(rig.store.rows().await, []);
 }
 

@@ -15,15 +15,17 @@ const PROGRAM: &str = r#"p:provider token=secret:password +version=1; c:componen
     b v=secret:hunter2 w=a.id +protect +retain +delete-first=false +ignore=x +replace-on=y +secret=out +timeout=9;
     x v=1 +import=x1 +deleted-with=b; y +get=y1; late; f:function v=1; new v=f.v; outputs c id=a.id; export v=b.v"#;
 
-const STATE: [&str; 10] = [
+const STATE: [&str; 12] = [
     "a=a1 doomed",
     "a=a2",
     "b=b1",
     "c",
+    "doubt=doubt1",
     "hollow hollow",
     "late pending-create",
     "p",
     "partial=partial1 unfinished",
+    "shy=shy1 pending-update",
     "x=x1",
     "y=y1 external",
 ];
@@ -63,9 +65,11 @@ async fn assert_is_the_fixtures_stack(stack: &Stack) -> Snapshot {
     );
     assert_eq!((x.edges.deleted_with, &x.options.import_id), (Some(b.key), &"x1".into()));
     assert_eq!(current("p").options.version.as_deref(), Some("1"));
+    assert!(current("doubt").in_doubt && current("doubt").object.tainted);
+    assert_eq!(current("shy").pending_secrets, Map::from([("v", Value::secret("hunter3"))]));
     let history = stack.history().await.unwrap();
     assert!(history[1].changes.iter().any(|it| it.op == Op::Replace && it.properties.contains(&"key".into())));
-    assert!(history[1].error.is_some() && history[2].ended.is_none());
+    assert!(history[1].error.is_some() && history[3].ended.is_none());
     snapshot
 }
 
@@ -73,7 +77,7 @@ async fn assert_is_the_fixtures_stack(stack: &Stack) -> Snapshot {
 async fn version_1_rows_and_their_export_hold_the_same_stack() {
     let (stored, restored) = (Rig::new(), Rig::new());
     load_rows(&stored).await;
-    unlocked(&restored).restore(fixture("export.json"), false).await.unwrap();
+    unlocked(&restored).restore(fixture("export.json")).await.unwrap();
     let from_rows = assert_is_the_fixtures_stack(&unlocked(&stored)).await;
     assert_eq!(assert_is_the_fixtures_stack(&unlocked(&restored)).await, from_rows);
 }
@@ -87,7 +91,7 @@ async fn a_version_1_recovery_file_is_taken_up_and_a_version_1_plan_applied() {
         serde_json::from_str::<serde_json::Value>(&fixture("export.json")).unwrap()["stack"]["lineage"].take();
     let folder = rig.folder.path().join(format!(".stepwright/stepwright-recovery-{}", lineage.as_str().unwrap()));
     std::fs::create_dir_all(&folder).unwrap();
-    std::fs::write(folder.join("00000003.json"), fixture("recovery.json")).unwrap();
+    std::fs::write(folder.join("00000004.json"), fixture("recovery.json")).unwrap();
 
     let stack = unlocked(&rig);
     let plan = stack.load_plan(&fixture("plan.json")).await.unwrap();

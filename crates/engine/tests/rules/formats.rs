@@ -61,7 +61,7 @@ async fn values_of_every_kind_come_back_from_rows_plans_and_exports() {
     assert_eq!((&snapshot.named("a").next().unwrap().inputs, &snapshot.outputs), (&values, &values));
     for export in [rig.stack.export().await, rig.stack.export_with_secrets_shown().await] {
         let other = Rig::new();
-        other.stack.restore(export.unwrap(), false).await.unwrap();
+        other.stack.restore(export.unwrap()).await.unwrap();
         assert_eq!(other.stack.snapshot().await.unwrap(), snapshot);
     }
 }
@@ -84,7 +84,7 @@ async fn fields_that_a_later_version_wrote_are_kept() {
     rig.store.rewrite(r#"{"x":1}"#, "{", r#"{"laterOutputs":4,"#).await;
     rig.up("a v=2; export x=2").await;
     let other = Rig::new();
-    other.stack.restore(rig.stack.export().await.unwrap(), false).await.unwrap();
+    other.stack.restore(rig.stack.export().await.unwrap()).await.unwrap();
     for store in [&rig.store, &other.store] {
         let text: String = store.rows().await.iter().map(|row| String::from_utf8_lossy(&row.bytes)).collect();
         for field in [r#""laterEntry":[1]"#, r#""laterOption":2"#, r#""laterMeta":3"#, r#""laterOutputs":4"#] {
@@ -98,7 +98,7 @@ async fn a_newer_version_of_anything_is_refused() {
     let (rig, newer) = (Rig::new(), r#"{"format": 2, "of": "any shape"}"#);
     assert_eq!(rig.stack.load_plan(newer).await.unwrap_err().kind(), ErrorKind::TooNew);
     assert_eq!(rig.stack.unseal(newer).await.unwrap_err().kind(), ErrorKind::TooNew);
-    assert_eq!(rig.stack.restore(newer, false).await.unwrap_err().kind(), ErrorKind::TooNew);
+    assert_eq!(rig.stack.restore(newer).await.unwrap_err().kind(), ErrorKind::TooNew);
     rig.up("a").await;
     rig.store.rewrite("lineage", r#""format":1"#, r#""format":2"#).await;
     assert_untouchable(&rig, ErrorKind::TooNew, "upgrade").await;
@@ -108,9 +108,12 @@ async fn a_newer_version_of_anything_is_refused() {
 async fn assert_untouchable(rig: &Rig, kind: ErrorKind, words: &str) {
     let rows = rig.store.rows().await;
     let stack = &rig.stack;
-    for operation in
-        [stack.up(&script("b")), stack.destroy(), stack.repair(), stack.restore_snapshot(Default::default(), true)]
-    {
+    for operation in [
+        stack.up(&script("b")),
+        stack.destroy(),
+        stack.repair(),
+        stack.restore_snapshot(Default::default()).overwrite(),
+    ] {
         let error = operation.await.unwrap_err();
         assert!(error.kind() == kind && error.to_string().contains(words), "{error:?}");
     }

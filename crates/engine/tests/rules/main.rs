@@ -15,6 +15,7 @@ mod failures;
 mod fixtures;
 mod formats;
 mod imports;
+mod misuse;
 mod names;
 mod outages;
 mod pending;

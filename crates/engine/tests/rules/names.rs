@@ -86,6 +86,6 @@ cases! {
     without_a_preview_new_objects_are_read_after_the_deletes_and_any_that_vanished_reported:
         given("a unique=1").up("b unique=1").unplanned()
         .fault("read b1", Fault::Answer(|object| Object::new("", object.outputs)))
-        .fails("b: it vanished")
+        .fails("b: its new object … vanished")
         .then(|seen| assert!(seen.call("read b1").began >= seen.call("delete a1").ended.unwrap()));
 }

@@ -46,7 +46,7 @@ async fn a_store_that_is_down_from_the_start_lets_nothing_change() {
 
 #[tokio::test(start_paused = true)]
 async fn after_a_lasting_fault_nothing_starts_and_the_next_run_takes_up_the_results() {
-    let outages = [(StoreErrorKind::Unavailable, ErrorKind::Store), (StoreErrorKind::Fenced, ErrorKind::Locked)];
+    let outages = [(StoreErrorKind::Unavailable, ErrorKind::Unavailable), (StoreErrorKind::Fenced, ErrorKind::Locked)];
     for (outage, kind) in outages {
         let rig = Rig::new();
         rig.up("updated v=1; replaced key=1; recreated unique=1").await;
@@ -118,7 +118,7 @@ async fn abandoning_ends_a_run_whose_store_does_not_answer_and_keeps_its_results
     rig.store.set_silent(true);
     sleep(seconds(10)).await;
     run.cancel_handle().abandon();
-    assert_eq!(tokio::time::timeout(seconds(60), run).await.unwrap().unwrap_err().kind(), ErrorKind::Cancelled);
+    assert_eq!(tokio::time::timeout(seconds(60), run).await.unwrap().unwrap_err().kind(), ErrorKind::Store);
     rig.store.set_silent(false);
     assert_eq!(recovery_files(&rig).len(), 1);
     rig.up("a").await;

@@ -35,7 +35,7 @@ cases! {
         with_a_lost_create().refresh().says("state resolve a").state("a pending-create")
         .up("").says("warning: a: … state resolve a").state("a pending-create")
         .destroy().fails_as(ErrorKind::Unresolved, "state resolve a").state("a pending-create")
-        .edit(|stack| stack.remove("a")).refused("state resolve a");
+        .edit(|stack| stack.forget("a")).refused("state resolve a");
 
     a_pending_create_is_settled_by_giving_its_id:
         with_a_lost_create().edit(|stack| stack.resolve("a", "typo")).refused("typo").state("a pending-create")
@@ -145,7 +145,7 @@ async fn a_suggested_command_names_its_stack() {
     rig.world.fault("create b", 1, Fault::Unconfirmed);
     stack.up(&script("a +protect; b")).await.unwrap_err();
     let said = stack.destroy().await.unwrap_err().report().unwrap().to_string();
-    let said = said + &stack.remove("a").await.unwrap_err().to_string();
+    let said = said + &stack.forget("a").await.unwrap_err().to_string();
     let commands: Vec<_> = said.split("`stepwright ").skip(1).collect();
     assert!(commands.len() == 4 && commands.iter().all(|it| it.starts_with("--stack 'my prod' state ")), "{said}");
 }

@@ -120,7 +120,7 @@ async fn imported_without_settings() -> Rig {
         entry
     };
     let snapshot = rig.stack.snapshot().await.unwrap().entries().map(unrecorded).collect();
-    rig.stack.restore_snapshot(snapshot, true).await.unwrap();
+    rig.stack.restore_snapshot(snapshot).overwrite().await.unwrap();
     rig
 }
 

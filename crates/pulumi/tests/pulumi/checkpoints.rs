@@ -66,7 +66,7 @@ async fn recorded_checkpoints_come_back_whole() {
         let (stack, project) = (first.stack(), first.project());
         assert_eq!(shown(&snapshot, stack, project), text.parse::<Json>().unwrap(), "{name}");
 
-        assert_says(&said(&world.stack.restore_snapshot(snapshot, false).await.unwrap()), "taken in as demo/dev");
+        assert_says(&said(&world.stack.restore_snapshot(snapshot).await.unwrap()), "taken in as demo/dev");
         let exported = shown(&world.stack.snapshot().await.unwrap(), "dev", "demo");
         // Reading it again proves that every edge moved. A URN that is mere text in an output does not.
         assert!(read(&exported).entries().all(|entry| entry.urn.project() == "demo"), "{name}");

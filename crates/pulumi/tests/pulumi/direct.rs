@@ -58,7 +58,7 @@ async fn objects_that_pulumi_made_are_taken_up_unchanged() {
         let world = World::new();
         let snapshot = checkpoint::import(&recorded(name), None).unwrap().snapshot;
         let old = snapshot.entries().find(|entry| entry.kind.is_real()).unwrap().clone();
-        world.stack.restore_snapshot(snapshot, false).await.unwrap();
+        world.stack.restore_snapshot(snapshot).await.unwrap();
         let entry = old.clone();
         let same = program(move |cx| {
             let inputs = entry.inputs.iter().map(|(name, value)| (name.clone(), value));

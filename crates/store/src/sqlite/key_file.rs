@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use stepwright::async_trait;
-use stepwright::keys::{KeyError, KeyService, RawKey};
+use stepwright::keys::{KeyContext, KeyError, KeyService, RawKey};
 use stepwright::store::Result;
 use zeroize::Zeroizing;
 
@@ -22,7 +22,7 @@ impl KeyService for KeyFile {
         "key file"
     }
 
-    async fn wrap(&self, key: &[u8]) -> std::result::Result<Vec<u8>, KeyError> {
+    async fn wrap_key(&self, key: &[u8], context: &KeyContext) -> std::result::Result<Vec<u8>, KeyError> {
         let folder = self.0.clone();
         let read_or_create = move || {
             if !folder.key_file().exists() {
@@ -30,14 +30,14 @@ impl KeyService for KeyFile {
             }
             read(&folder.key_file())
         };
-        blocking(read_or_create).await.map_err(KeyError::new)?.wrap(key).await
+        blocking(read_or_create).await.map_err(KeyError::new)?.wrap_key(key, context).await
     }
 
-    async fn unwrap(&self, wrapped: &[u8]) -> std::result::Result<Vec<u8>, KeyError> {
+    async fn unwrap_key(&self, wrapped: &[u8], context: &KeyContext) -> std::result::Result<Vec<u8>, KeyError> {
         let path = self.0.key_file();
         let key = blocking(move || read(&path)).await.map_err(KeyError::new)?;
         let name_the_file = |error| KeyError::new(format_args!("{}: {error}", self.0.key_file().display()));
-        key.unwrap(wrapped).await.map_err(name_the_file)
+        key.unwrap_key(wrapped, context).await.map_err(name_the_file)
     }
 }
 

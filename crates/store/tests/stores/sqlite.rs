@@ -5,14 +5,18 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
+use std::sync::LazyLock;
 
 use futures::future::join_all;
+use stepwright::keys::KeyContext;
 use stepwright::store::{Batch, Store, StoreErrorKind};
 use stepwright_store::Sqlite;
 use tempfile::{TempDir, tempdir};
 
 use crate::processes::Worker;
 use crate::world::{GOLDEN, World, check_golden, fixture, kind, put};
+
+static CONTEXT: LazyLock<KeyContext> = LazyLock::new(|| KeyContext::new("shop", "dev"));
 
 fn files(folder: &Path) -> Vec<PathBuf> {
     fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect()
@@ -49,7 +53,7 @@ async fn version_1_opens() {
     let (_folder, store) = golden().await;
     check_golden(&store).await;
     let wrapped = fs::read(fixture("wrapped-key")).unwrap();
-    assert_eq!(store.fallback_keys().unwrap().unwrap(&wrapped).await.unwrap(), b"data key");
+    assert_eq!(store.fallback_keys().unwrap().unwrap_key(&wrapped, &CONTEXT).await.unwrap(), b"data key");
 }
 
 #[tokio::test]
@@ -154,19 +158,19 @@ fn a_full_disk_is_unavailable_until_there_is_room() {
 async fn the_key_file_is_made_once_and_missed_clearly() {
     let (folder, store) = empty().await;
     let (keys, path) = (store.fallback_keys().unwrap(), folder.path().join("secrets.key"));
-    let wrapped = join_all((0..8).map(|_| keys.wrap(b"data key"))).await;
+    let wrapped = join_all((0..8).map(|_| keys.wrap_key(b"data key", &CONTEXT))).await;
     assert_eq!((keys.scheme(), mode(&path)), ("key file", 0o600));
     fs::write(&path, format!("\u{feff}{}", fs::read_to_string(&path).unwrap().replace('\n', "\r\n"))).unwrap();
     for wrapped in &wrapped {
-        assert_eq!(keys.unwrap(wrapped.as_ref().unwrap()).await.unwrap(), b"data key");
+        assert_eq!(keys.unwrap_key(wrapped.as_ref().unwrap(), &CONTEXT).await.unwrap(), b"data key");
     }
 
     for (text, cause) in [("", "damaged"), ("stepwright-key 1 00", "damaged"), ("stepwright-key 2 ?", "upgrade")] {
         fs::write(&path, text).unwrap();
-        assert!(keys.wrap(b"data key").await.unwrap_err().to_string().contains(cause), "{text}");
+        assert!(keys.wrap_key(b"data key", &CONTEXT).await.unwrap_err().to_string().contains(cause), "{text}");
         assert_eq!(fs::read_to_string(&path).unwrap(), text);
     }
     fs::remove_file(&path).unwrap();
-    assert!(keys.unwrap(b"wrapped").await.unwrap_err().to_string().contains("secrets.key is missing"));
+    assert!(keys.unwrap_key(b"wrapped", &CONTEXT).await.unwrap_err().to_string().contains("secrets.key is missing"));
     assert!(!path.exists());
 }

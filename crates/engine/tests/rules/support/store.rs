@@ -20,6 +20,7 @@ struct Notes {
     violations: Vec<String>,
     unchecked: bool,
     silent: bool,
+    panicking: bool,
 }
 
 impl Watched {
@@ -43,6 +44,10 @@ impl Watched {
     }
 
     /// The commits since the last call.
+    pub(crate) fn set_panicking(&self, panicking: bool) {
+        self.notes.lock().panicking = panicking;
+    }
+
     pub(crate) fn take_batches(&self) -> Vec<Arc<Batch>> {
         std::mem::take(&mut self.notes.lock().batches)
     }
@@ -113,6 +118,7 @@ impl Lease for Held {
         if self.store.notes.lock().silent {
             std::future::pending::<()>().await;
         }
+        assert!(!self.store.notes.lock().panicking, "the driver broke");
         if let Some(kind) = self.store.notes.lock().outage {
             return Err(StoreError::new(kind, "the disk is full"));
         }

@@ -1,0 +1,154 @@
+//! What a preview showed, as a saved plan keeps it.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::value::Reader;
+use super::{Codec, Raw, millis, op, parse, parse_all, parse_optional, text, texts};
+use crate::step::Detail;
+use crate::{Diagnostic, Drift, Report, Severity, Step, StepStatus};
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct Shown {
+    steps: Vec<ShownStep>,
+    drift: Vec<ShownDrift>,
+    outputs: Raw,
+    previous_outputs: Raw,
+    diagnostics: Vec<ShownDiagnostic>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct ShownStep {
+    urn: String,
+    op: String,
+    effect: String,
+    skipped: bool,
+    before: Raw,
+    after: Raw,
+    duration_ms: Option<u64>,
+    ignored: Vec<String>,
+    forcing: Vec<String>,
+    causes: Vec<String>,
+    reason: Option<String>,
+    previous_urn: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct ShownDrift {
+    urn: String,
+    op: String,
+    previous_urn: Option<String>,
+    before: Raw,
+    after: Raw,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct ShownDiagnostic {
+    severity: String,
+    urn: Option<String>,
+    property: Option<String>,
+    message: String,
+}
+
+impl Shown {
+    pub(super) fn encode(report: &Report) -> Shown {
+        Shown {
+            steps: report.steps.iter().map(ShownStep::encode).collect(),
+            drift: report.drift.iter().map(ShownDrift::encode).collect(),
+            outputs: Codec::Plain.encode_map(&report.outputs),
+            previous_outputs: Codec::Plain.encode_map(&report.previous_outputs),
+            diagnostics: report.diagnostics.iter().map(ShownDiagnostic::encode).collect(),
+        }
+    }
+
+    pub(super) fn decode(self, reader: &mut Reader) -> Result<Report, String> {
+        Ok(Report {
+            steps: self.steps.iter().map(|row| row.decode(reader)).collect::<Result<_, _>>()?,
+            drift: self.drift.iter().map(|row| row.decode(reader)).collect::<Result<_, _>>()?,
+            outputs: reader.map(&self.outputs)?,
+            previous_outputs: reader.map(&self.previous_outputs)?,
+            diagnostics: self.diagnostics.into_iter().map(ShownDiagnostic::decode).collect::<Result<_, _>>()?,
+            ..Report::default()
+        })
+    }
+}
+
+impl ShownStep {
+    fn encode(step: &Step) -> ShownStep {
+        let detail = step.detail.as_deref().cloned().unwrap_or_default();
+        ShownStep {
+            urn: step.urn.to_string(),
+            op: step.op.name().into(),
+            effect: step.effect.name().into(),
+            skipped: step.status == StepStatus::Skipped,
+            before: Codec::Plain.encode_map(&step.before),
+            after: Codec::Plain.encode_map(&step.after),
+            duration_ms: step.duration.map(millis),
+            ignored: texts(&detail.ignored),
+            forcing: texts(&detail.forcing),
+            causes: texts(&detail.causes),
+            reason: detail.reason,
+            previous_urn: text(&detail.previous_urn),
+        }
+    }
+
+    fn decode(&self, reader: &mut Reader) -> Result<Step, String> {
+        let step = Step {
+            effect: op(&self.effect)?,
+            status: if self.skipped { StepStatus::Skipped } else { StepStatus::Ok },
+            duration: self.duration_ms.map(Duration::from_millis),
+            ..Step::new(op(&self.op)?, &parse(&self.urn)?)
+        };
+        Ok(step.showing((reader.map(&self.before)?, reader.map(&self.after)?)).detailed(Detail {
+            ignored: parse_all(&self.ignored)?,
+            forcing: parse_all(&self.forcing)?,
+            causes: parse_all(&self.causes)?,
+            reason: self.reason.clone(),
+            previous_urn: parse_optional(&self.previous_urn)?,
+        }))
+    }
+}
+
+impl ShownDrift {
+    fn encode(drift: &Drift) -> ShownDrift {
+        ShownDrift {
+            urn: drift.urn.to_string(),
+            op: drift.op.name().into(),
+            previous_urn: text(&drift.previous_urn),
+            before: Codec::Plain.encode_map(&drift.before),
+            after: Codec::Plain.encode_map(&drift.after),
+        }
+    }
+
+    fn decode(&self, reader: &mut Reader) -> Result<Drift, String> {
+        Ok(Drift {
+            op: op(&self.op)?,
+            urn: parse(&self.urn)?,
+            previous_urn: parse_optional(&self.previous_urn)?,
+            before: reader.map(&self.before)?,
+            after: reader.map(&self.after)?,
+        })
+    }
+}
+
+impl ShownDiagnostic {
+    fn encode(Diagnostic { severity, urn, property, message }: &Diagnostic) -> ShownDiagnostic {
+        let severity = severity.name().into();
+        ShownDiagnostic { severity, urn: text(urn), property: text(property), message: message.clone() }
+    }
+
+    fn decode(self) -> Result<Diagnostic, String> {
+        let severity = [Severity::Info, Severity::Warning].into_iter().find(|it| it.name() == self.severity);
+        Ok(Diagnostic {
+            severity: severity.ok_or("a diagnostic is neither a warning nor information")?,
+            urn: parse_optional(&self.urn)?,
+            property: parse_optional(&self.property)?,
+            message: self.message,
+        })
+    }
+}

@@ -1,0 +1,135 @@
+//! What a run is asked to do, and whether the parts of that fit together.
+
+use std::sync::Arc;
+
+use sha2::{Digest, Sha256};
+use stepwright_model::Value;
+
+use crate::format::Incoming;
+use crate::keys::KeyService;
+use crate::plan::Contents;
+use crate::selection::Selection;
+use crate::stack::Edit;
+use crate::state::Basis;
+use crate::{Error, ErrorKind, Import, Plan, Program, ProviderSettings, Stack};
+
+#[derive(Clone)]
+pub(crate) enum Command {
+    Up,
+    Refresh,
+    Destroy,
+    Import(Import),
+    Resolve { name: String, id: Option<Value> },
+    Edit(Edit),
+    Rekey(Arc<dyn KeyService>),
+    Restore(Arc<Incoming>),
+}
+
+impl Command {
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Command::Up => "up",
+            Command::Refresh => "refresh",
+            Command::Destroy => "destroy",
+            Command::Import(_) => "import",
+            Command::Resolve { .. } => "state resolve",
+            Command::Edit(edit) => edit.name(),
+            Command::Rekey(_) => "state rekey",
+            Command::Restore(_) => "state import",
+        }
+    }
+
+    /// What a plan is bound to beside the name; `None` where that cannot be put into words.
+    pub(super) fn arguments(&self) -> Option<Vec<String>> {
+        let id = |id: &Value| id.as_str().map(str::to_owned);
+        Some(match self {
+            Command::Up | Command::Refresh | Command::Destroy | Command::Edit(Edit::Repair) => Vec::new(),
+            Command::Import(Import { type_name, name, id: given, parent, properties }) => {
+                let named = [type_name.clone(), name.clone(), id(given).unwrap_or_default()];
+                let parent = parent.clone().unwrap_or_default();
+                named.into_iter().chain([parent]).chain(properties.iter().flatten().cloned()).collect()
+            }
+            Command::Resolve { name, id: given } => {
+                [name.clone()].into_iter().chain(given.iter().flat_map(id)).collect()
+            }
+            Command::Edit(Edit::Forget(name) | Edit::Unprotect(name)) => vec![name.clone()],
+            Command::Edit(Edit::Rename(name, new_name)) => vec![name.clone(), new_name.clone()],
+            Command::Restore(incoming) => match &**incoming {
+                Incoming::Export(text) => vec![hex::encode(Sha256::digest(text))],
+                Incoming::Snapshot(_) => return None,
+            },
+            Command::Rekey(_) => return None,
+        })
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Request {
+    pub stack: Stack,
+    pub command: Command,
+    pub program: Option<Program>,
+    pub plan: Option<Plan>,
+    pub preview: bool,
+    pub refresh: bool,
+    pub overwrite: bool,
+    pub selection: Selection,
+    pub continue_on_error: bool,
+    pub provider_settings: Option<ProviderSettings>,
+}
+
+impl Request {
+    pub(crate) fn new(stack: Stack, command: Command) -> Request {
+        Request {
+            stack,
+            command,
+            program: None,
+            plan: None,
+            preview: false,
+            refresh: false,
+            overwrite: false,
+            selection: Selection::default(),
+            continue_on_error: false,
+            provider_settings: None,
+        }
+    }
+
+    /// Refuses an option that the command would ignore, since it was meant to change what happens.
+    pub(super) fn check_options(&self) -> Result<(), Error> {
+        let command = &self.command;
+        let is_selective = matches!(command, Command::Up | Command::Refresh | Command::Destroy);
+        let misplaced = [
+            ("targets", self.selection != Selection::default() && !is_selective),
+            ("resources to replace", !self.selection.replaces.is_empty() && !matches!(command, Command::Up)),
+            ("refresh", self.refresh && !is_selective && !matches!(command, Command::Import(_))),
+            ("overwrite", self.overwrite && !matches!(command, Command::Restore(_))),
+            ("plan", self.plan.is_some() && command.arguments().is_none()),
+        ];
+        match misplaced.into_iter().find(|(_, is_misplaced)| *is_misplaced) {
+            Some((option, _)) => Err(Error::invalid(format_args!("`{}` takes no {option}", command.name()))),
+            None => Ok(()),
+        }
+    }
+
+    /// Takes the selection of its plan, if that is a plan of this very request on this state.
+    pub(super) fn adopt_plan(&mut self, state: &Basis) -> Result<(), Error> {
+        let Some(Plan(plan)) = &self.plan else { return Ok(()) };
+        let Contents { stack, command, arguments, basis, selection, .. } = &**plan;
+        let (own_stack, own_command) = (self.stack.to_string(), self.command.name());
+        if (stack, &**command) != (&own_stack, own_command) {
+            let message = format!("the plan is for `{command}` on {stack}, not `{own_command}` on {own_stack}");
+            return Err(Error::invalid(message));
+        }
+        if self.command.arguments().as_ref() != Some(arguments) {
+            return Err(Error::invalid(format_args!("the plan is for `{command}` of something else")));
+        }
+        if self.selection != Selection::default() && self.selection != *selection {
+            return Err(Error::invalid("the targets are not those of the plan; leave them out, or preview again"));
+        }
+        if basis != state {
+            let message = "the plan is stale: the state has changed since it was made; preview again";
+            return Err(Error::new(ErrorKind::StalePlan, message));
+        }
+        self.selection = selection.clone();
+        Ok(())
+    }
+}

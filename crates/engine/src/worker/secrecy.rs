@@ -1,0 +1,59 @@
+//! Keeping secrets marked in whatever a provider gives back.
+
+use stepwright_model::{Entry, Map, Object, Options, SecretTexts, Value, inherit_secrecy, mirror_secrecy};
+
+use crate::provider::Found;
+
+/// What a provider's messages about these must not repeat.
+pub(super) fn secrets_of(maps: &[&Map], object: Option<&Object>) -> Vec<Value> {
+    let maps = maps.iter().copied().chain(object.map(|object| &object.outputs)).filter(|map| map.has_secret());
+    maps.cloned().map(Value::from).chain(object.map(|object| &object.id).filter(|id| id.is_secret()).cloned()).collect()
+}
+
+/// `entry`, with what a provider found. Its options stay, and so does a taint.
+pub(super) fn with_found(entry: &Entry, mut found: Found) -> Entry {
+    keep_secrets(&mut found.object, &entry.object);
+    let mut new = entry.clone();
+    if let Some(inputs) = found.inputs {
+        new.inputs = inherit_secrecy(&inherit_secrecy(&inputs, &entry.inputs, &[]), &entry.pending_secrets, &[]);
+    }
+    new.object = concealed(found.object, &[&new.inputs, &entry.pending_secrets], &entry.options);
+    new.object.tainted |= entry.object.tainted;
+    if new.object.id.is_null() {
+        new.object.id = entry.object.id.clone();
+    }
+    new
+}
+
+/// Marks what was secret in `prior`, since a provider that looks again may not know that it was.
+fn keep_secrets(object: &mut Object, prior: &Object) {
+    object.id = object.id.clone().secret_if(prior.id.is_secret() && !object.id.is_null());
+    if prior.outputs.has_secret() {
+        object.outputs = object.outputs.map_values(|name, value| mirror_secrecy(value, &prior.outputs[name]));
+    }
+}
+
+/// `object`, with everything marked secret that its inputs and options make so.
+pub(super) fn concealed(mut object: Object, inputs: &[&Map], options: &Options) -> Object {
+    object.outputs = marked(&object.outputs, inputs, options);
+    // Outputs often repeat the id, or the one that the object was imported by.
+    for id in [&object.id, &options.import_id].into_iter().filter(|id| id.is_secret()) {
+        object.outputs = inherit_secrecy(&object.outputs, &Map::from([("id", id)]), &[]);
+    }
+    object.id = object.id.clone().secret_if(options.import_id.is_secret() && !object.id.is_null());
+    let secret = inputs.iter().copied().chain([&object.outputs]).filter(|map| map.has_secret());
+    object.id = secret.fold(object.id, |id, map| SecretTexts::of(map).mark(&id));
+    object
+}
+
+fn marked(outputs: &Map, inputs: &[&Map], options: &Options) -> Map {
+    let listed: Vec<String> = options.additional_secret_outputs.iter().filter(|name| *name != "id").cloned().collect();
+    let outputs = inputs.iter().fold(outputs.clone(), |outputs, inputs| inherit_secrecy(&outputs, inputs, &listed));
+    if !outputs.has_secret() {
+        return outputs;
+    }
+    // An id often repeats a secret output, and any output may repeat one that the program listed.
+    let (all, named) =
+        (SecretTexts::of(&outputs), SecretTexts::of(&outputs.filtered(|name, _| listed.iter().any(|it| it == name))));
+    outputs.map_values(|name, value| if name == "id" { all.mark(value) } else { named.mark(value) })
+}
