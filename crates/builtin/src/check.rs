@@ -46,7 +46,7 @@ pub(crate) fn text(value: &Value) -> Converted {
         Value::String(_) => Ok(value.clone()),
         Value::Number(number) => Ok(number.to_string().into()),
         Value::Bool(flag) => Ok(flag.to_string().into()),
-        other => Err(format!("expected a string, found {}", other.kind())),
+        other => Err(format!("expected a string, found {}", other.describe())),
     }
 }
 

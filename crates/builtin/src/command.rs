@@ -124,7 +124,7 @@ fn script(value: &Value) -> Converted {
 }
 
 fn environment(value: &Value) -> Converted {
-    let given = value.as_map().ok_or_else(|| format!("expected a map of variables, found {}", value.kind()))?;
+    let given = value.as_map().ok_or_else(|| format!("expected a map of variables, found {}", value.describe()))?;
     let mut problems = Vec::new();
     let variables = given.map_values(|name, value| {
         let converted = match name.is_empty() || name.contains(['=', '\0']) {

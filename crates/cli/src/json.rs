@@ -28,7 +28,7 @@ impl Exact {
 
 impl Serialize for Exact {
     fn serialize<S: Serializer>(&self, out: S) -> std::result::Result<S::Ok, S::Error> {
-        RawValue::from_string(self.0.to_json()).map_err(S::Error::custom)?.serialize(out)
+        RawValue::from_string(self.0.to_string()).map_err(S::Error::custom)?.serialize(out)
     }
 }
 

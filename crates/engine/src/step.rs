@@ -30,6 +30,7 @@ pub(crate) struct Detail {
 
 /// How a step ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum StepStatus {
     /// It is done and durable; in a preview, planned.
     Ok,

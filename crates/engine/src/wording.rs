@@ -2,6 +2,8 @@
 
 use std::any::Any;
 
+pub(crate) use stepwright_model::wording::suggestion;
+
 use crate::Stack;
 
 const MOST_LISTED: usize = 20;
@@ -17,13 +19,6 @@ pub(crate) fn listed(names: impl IntoIterator<Item: ToString>) -> String {
         }
         [most @ .., last] => format!("{} and {last}", most.join(", ")),
     }
-}
-
-/// `; did you mean …?`, if one of `known` is close to `typed`.
-pub(crate) fn suggestion(typed: &str, known: impl IntoIterator<Item: AsRef<str>>) -> String {
-    let scored = known.into_iter().map(|name| (strsim::osa_distance(typed, name.as_ref()), name.as_ref().to_owned()));
-    let close = scored.filter(|(distance, _)| *distance <= typed.chars().count() / 3).min();
-    close.map(|(_, name)| format!("; did you mean `{name}`?")).unwrap_or_default()
 }
 
 /// A command that the user is told to run, which must reach this stack and no other.

@@ -6,6 +6,7 @@ use crate::{Map, Path, Segment, Value};
 ///
 /// A planned unknown admits any value, or none. Secret marks make no difference, and the path
 /// never leads inside a secret.
+#[doc(hidden)]
 pub fn first_departure(planned: &Map, actual: &Map) -> Option<Path> {
     in_maps(planned, actual).map(|inside_out| inside_out.into_iter().rev().collect())
 }

@@ -28,6 +28,7 @@ pub struct Difference {
 
 /// What happened at a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum DifferenceKind {
     /// There is a value where there was none, or null.
     Add,
@@ -80,6 +81,7 @@ pub fn drift(before: &Map, after: &Map, ignored: &[Path]) -> Vec<Difference> {
 }
 
 /// Marks the differences that the `forcing` paths account for.
+#[doc(hidden)]
 pub fn mark_forcing(differences: &mut [Difference], forcing: &[Path]) {
     for path in forcing {
         let related = |it: &Difference| path.covers(&it.path) || it.path.covers(path);

@@ -137,29 +137,31 @@ pub struct Edges {
     /// Everything that it comes after, sorted.
     pub dependencies: Vec<Key>,
     /// Which input was made from which entry, sorted.
-    pub properties: Vec<(Arc<str>, Key)>,
+    pub input_sources: Vec<(Arc<str>, Key)>,
 }
 
 impl Edges {
     /// The target of every edge. One may come more than once.
     pub fn targets(&self) -> impl Iterator<Item = Key> {
         let single = [self.parent, self.provider, self.deleted_with].into_iter().flatten();
-        single.chain(self.dependencies.iter().copied()).chain(self.properties.iter().map(|(_, key)| *key))
+        single.chain(self.dependencies.iter().copied()).chain(self.input_sources.iter().map(|(_, key)| *key))
     }
 
     /// The inputs that were made from the entry `source`.
-    pub fn properties_from(&self, source: Key) -> impl Iterator<Item = &Arc<str>> {
-        self.properties.iter().filter(move |(_, key)| *key == source).map(|(name, _)| name)
+    #[doc(hidden)]
+    pub fn inputs_from(&self, source: Key) -> impl Iterator<Item = &Arc<str>> {
+        self.input_sources.iter().filter(move |(_, key)| *key == source).map(|(name, _)| name)
     }
 
     /// These edges, and those of `other` as dependencies: what an object may be using when a
     /// change from one to the other did not clearly end.
     #[must_use]
+    #[doc(hidden)]
     pub fn widened(&self, other: &Edges) -> Edges {
         let own: BTreeSet<Key> = self.targets().collect();
         let mut widened = self.clone();
         widened.dependencies.extend(other.targets().filter(|key| !own.contains(key)));
-        widened.properties.extend(other.properties.iter().cloned());
+        widened.input_sources.extend(other.input_sources.iter().cloned());
         widened.sorted()
     }
 
@@ -168,10 +170,10 @@ impl Edges {
     pub fn sorted(mut self) -> Edges {
         self.dependencies.sort_unstable();
         self.dependencies.dedup();
-        self.properties.sort_unstable();
-        self.properties.dedup();
+        self.input_sources.sort_unstable();
+        self.input_sources.dedup();
         self.dependencies.shrink_to_fit();
-        self.properties.shrink_to_fit();
+        self.input_sources.shrink_to_fit();
         self
     }
 
@@ -181,7 +183,7 @@ impl Edges {
             edge.take_if(|key| !keep(*key));
         }
         self.dependencies.retain(|key| keep(*key));
-        self.properties.retain(|(_, key)| keep(*key));
+        self.input_sources.retain(|(_, key)| keep(*key));
     }
 }
 
@@ -200,6 +202,7 @@ pub struct Entry {
     /// A change to it that was begun and never confirmed.
     pub pending: Option<Pending>,
     /// The secret inputs of a pending update, so that they are known for secrets if a read finds them.
+    #[doc(hidden)]
     pub pending_secrets: Map,
     /// Its create or delete was cut off, and its provider cannot say what is left. It is tainted, and
     /// goes before its successor is made, which may take its name.

@@ -8,6 +8,7 @@ use crate::{Map, Path, Segment, Value};
 ///
 /// Also returns the paths that could not be restored, because a container is missing or a list has
 /// another length. There the new value stands.
+#[doc(hidden)]
 pub fn restore_ignored<'a>(new: &Map, old: &Map, paths: &'a [Path]) -> (Map, Vec<&'a Path>) {
     let (mut restored, mut failed) = (new.clone(), Vec::new());
     for path in paths {

@@ -1,6 +1,7 @@
 //! Values as JSON, with numbers kept exact.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
@@ -15,15 +16,17 @@ use crate::{Map, Value, ValueError};
 pub const MAX_DEPTH: usize = 100;
 
 impl Value {
-    /// Compact JSON with sorted keys. A secret is written `"[secret]"` (call
-    /// [`revealed`](Value::revealed) first to show it), an unknown `"[unknown]"`, bytes in base64.
-    pub fn to_json(&self) -> String {
-        serde_json::to_string(&Json(self)).expect("every value has a JSON form")
-    }
-
     /// Reads JSON without rounding its numbers.
     pub fn from_json(text: &str) -> Result<Value, ValueError> {
         read(serde_json::from_str(text).map_err(ValueError::new)?, MAX_DEPTH)
+    }
+}
+
+impl fmt::Display for Value {
+    /// Compact JSON with sorted keys. A secret is written `"[secret]"` (call
+    /// [`revealed`](Value::revealed) first to show it), an unknown `"[unknown]"`, bytes in base64.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&serde_json::to_string(&Json(self)).expect("every value has a JSON form"))
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! Everything here is pure: no async, no I/O, no clock. No type is serializable, because each
 //! stored or printed format has types of its own. The `stepwright` crate re-exports what
-//! embedders need.
+//! embedders need. Items that the documentation hides are for Stepwright's own crates, and may change.
 
 mod conform;
 mod convert;
@@ -22,6 +22,8 @@ mod snapshot;
 mod typed;
 mod urn;
 mod value;
+#[doc(hidden)]
+pub mod wording;
 
 pub use conform::first_departure;
 pub use diff::{Difference, DifferenceKind, diff, drift, mark_forcing};

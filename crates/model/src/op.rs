@@ -119,6 +119,7 @@ impl Op {
     }
 
     /// Whether a summary counts it. A replacement counts once, as [`Op::Replace`].
+    #[doc(hidden)]
     pub const fn is_logical(self) -> bool {
         matches!(
             self,
@@ -141,6 +142,7 @@ impl Op {
     }
 
     /// Whether a plan that expects `planned` admits this op: a step may do less, never more.
+    #[doc(hidden)]
     pub fn constrained_to(self, planned: Op) -> bool {
         self == planned
             || match planned {

@@ -12,6 +12,7 @@ const DISTINCTIVE_LENGTH: usize = 4;
 
 /// The texts of some secrets, for finding them in other values and in messages.
 #[derive(Clone, Default)]
+#[doc(hidden)]
 pub struct SecretTexts(BTreeSet<String>);
 
 impl SecretTexts {
@@ -61,7 +62,7 @@ impl SecretTexts {
         let spellings = self.0.iter().flat_map(|text| {
             // A message may show only some lines of a key or a script.
             let lines = text.lines().map(str::trim).filter(|line| line.len() >= 8).map(str::to_owned);
-            [text.clone(), unquoted(format!("{text:?}")), unquoted(Value::from(text).to_json())]
+            [text.clone(), unquoted(format!("{text:?}")), unquoted(Value::from(text).to_string())]
                 .into_iter()
                 .chain(lines)
         });
@@ -104,6 +105,7 @@ impl std::fmt::Debug for SecretTexts {
 
 /// `outputs`, with a secret mark on each that is `listed`, that sits where a secret input does, or
 /// that contains the text of one.
+#[doc(hidden)]
 pub fn inherit_secrecy(outputs: &Map, inputs: &Map, listed: &[String]) -> Map {
     if listed.is_empty() && !inputs.has_secret() {
         return outputs.clone();
@@ -115,6 +117,7 @@ pub fn inherit_secrecy(outputs: &Map, inputs: &Map, listed: &[String]) -> Map {
 }
 
 /// `output`, with a secret mark wherever `input` has one; as a whole, if their shapes differ.
+#[doc(hidden)]
 pub fn mirror_secrecy(output: &Value, input: &Value) -> Value {
     match (output, input) {
         _ if output.is_null() || !input.has_secret() => output.clone(),

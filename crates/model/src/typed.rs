@@ -71,7 +71,7 @@ impl Value {
             let path = names.filter(|(_, value)| value.has_unknown()).map(|(name, _)| Segment::Key(name.clone()));
             return Err(ValueError::reading(path.take(1).collect(), "the value is not known yet"));
         }
-        let json = self.revealed().to_json();
+        let json = self.revealed().to_string();
         serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&json)).map_err(|it| self.misfit(&it))
     }
 
@@ -110,7 +110,7 @@ impl Map {
         match Value::from_serde(data)? {
             Value::Map(map) => Ok(map),
             Value::Null => Ok(Map::new()),
-            other => Err(ValueError::new(format!("expected a map, found {}", other.kind()))),
+            other => Err(ValueError::new(format!("expected a map, found {}", other.describe()))),
         }
     }
 

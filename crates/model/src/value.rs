@@ -234,7 +234,7 @@ impl Value {
     }
 
     /// What kind of value this is, for messages: "a string", "a list".
-    pub fn kind(&self) -> &'static str {
+    pub fn describe(&self) -> &'static str {
         match self {
             Value::Null => "null",
             Value::Bool(_) => "a boolean",
@@ -249,7 +249,7 @@ impl Value {
                 Tag::Archive => "an archive",
                 Tag::Resource => "a resource",
             },
-            Value::Secret(inner) => inner.kind(),
+            Value::Secret(inner) => inner.describe(),
             Value::Unknown => "an unknown value",
         }
     }
@@ -288,13 +288,6 @@ impl Value {
             Value::Map(map) => map.values().all(Value::is_blank),
             other => other.as_items().is_some_and(<[Value]>::is_empty),
         }
-    }
-}
-
-impl fmt::Display for Value {
-    /// Writes the value as compact JSON, with `"[secret]"` and `"[unknown]"` standing in.
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.to_json())
     }
 }
 

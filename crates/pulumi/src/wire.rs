@@ -20,7 +20,7 @@ pub(crate) fn encode(map: &Map) -> Option<Struct> {
 
 /// A value where only text will do, as in configuration: a string as it is, and anything else as JSON.
 pub(crate) fn text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.revealed().to_json(), str::to_owned)
+    value.as_str().map_or_else(|| value.revealed().to_string(), str::to_owned)
 }
 
 fn map_of(message: Struct) -> Map {

@@ -123,7 +123,7 @@ impl Converter {
             (Type::Map(item), Value::Map(map), _) => self.entries(item, map, trail),
             (Type::Dynamic, Value::Map(map), _) => self.entries(expected, map, trail),
             (Type::Object(block), Value::Map(object), _) => self.object(block, object, trail).into(),
-            _ => self.refuse(trail, format!("expected {}, found {}", expected.kind(), given.kind())),
+            _ => self.refuse(trail, format!("expected {}, found {}", expected.kind(), given.describe())),
         }
     }
 

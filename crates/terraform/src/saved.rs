@@ -109,7 +109,7 @@ impl Saved {
             ("identitySchema", identity_version.into()),
             ("provider", self.provider.into()),
             ("schema", self.schema_version.into()),
-            ("sensitive", (!self.sensitive.is_empty()).then(|| Value::list(self.sensitive).to_json()).into()),
+            ("sensitive", (!self.sensitive.is_empty()).then(|| Value::list(self.sensitive).to_string()).into()),
             (FORMAT_KEY, FORMAT.into()),
             ("type", self.type_name.into()),
             ("types", (!self.types.is_empty()).then_some(self.types).into()),

@@ -101,9 +101,9 @@ impl ConfigType {
         };
         let wrong = || match value.plain() {
             Value::String(_) | Value::Number(_) => {
-                format!("expected {expected}, found {} that is not one", value.kind())
+                format!("expected {expected}, found {} that is not one", value.describe())
             }
-            other => format!("expected {expected}, found {}", other.kind()),
+            other => format!("expected {expected}, found {}", other.describe()),
         };
         Ok(converted.ok_or_else(wrong)?.secret_if(value.is_secret()))
     }

@@ -219,22 +219,18 @@ impl<'a> Evaluator<'a> {
                 Term::pending(urn.into())
             }
             _ if !path.segments().is_empty() => part(path),
-            // A Terraform type's id is its attribute `id`, and some have none.
-            role if role.needs_provider() && !declared.type_name.contains(':') => {
-                self.reference(span, urn, part(Path::default()), |outputs| match outputs.as_map() {
-                    Some(outputs) => outputs["id"].clone(),
-                    None => Value::Unknown,
-                })
+            role if role.needs_provider() => {
+                let id = self.handles[index].as_ref().map_or(Value::Unknown.into(), Resource::id);
+                self.reference(span, urn, id)
             }
-            role if role.needs_provider() => self.reference(span, urn, part(Path::key("id")), Value::clone),
-            _ => self.reference(span, urn, Term::pending(Value::Null.into()), Value::clone),
+            _ => self.reference(span, urn, Value::Null.into()),
         }
     }
 
-    /// A resource as a value: its URN, and the id that `id_in` finds in `source` unless that is null.
-    fn reference(&mut self, span: Span, urn: Value, source: Term, id_in: fn(&Value) -> Value) -> Term {
-        self.combine(span, vec![source], Numerals::AsText, move |values| {
-            let fields = Map::new().with("urn", &urn).with("id", id_in(&values[0]));
+    /// A resource as a value: its URN, and its id unless that is null.
+    fn reference(&mut self, span: Span, urn: Value, id: Output) -> Term {
+        self.combine(span, vec![Term::pending(id)], Numerals::AsText, move |values| {
+            let fields = Map::new().with("urn", &urn).with("id", &values[0]);
             Ok(Value::tagged(Tag::Resource, fields.filtered(|_, value| !value.is_null())))
         })
     }

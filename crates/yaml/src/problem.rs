@@ -77,7 +77,7 @@ impl Problem {
         let level = match self.severity {
             Severity::Error => Level::ERROR,
             Severity::Warning => Level::WARNING,
-            Severity::Info => Level::INFO,
+            _ => Level::INFO,
         };
         let title = level.primary_title(&self.message);
         let group = match &self.excerpt {

@@ -62,7 +62,7 @@ pub(crate) fn flag(value: &Value) -> Result<bool, String> {
         (Some(flag), _) => Ok(flag),
         (_, Some("true" | "yes" | "on")) => Ok(true),
         (_, Some("false" | "no" | "off")) => Ok(false),
-        _ => Err(format!("expected true or false, found {}", value.kind())),
+        _ => Err(format!("expected true or false, found {}", value.describe())),
     }
 }
 
@@ -72,6 +72,6 @@ pub(crate) fn text(value: &Value) -> Result<Arc<str>, String> {
         Value::String(text) => Ok(text.clone()),
         Value::Number(number) => Ok(number.to_string().into()),
         Value::Bool(flag) => Ok(flag.to_string().into()),
-        other => Err(format!("expected a string, found {}", other.kind())),
+        other => Err(format!("expected a string, found {}", other.describe())),
     }
 }

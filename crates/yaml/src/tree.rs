@@ -119,7 +119,7 @@ impl Node {
 
     pub(crate) fn kind(&self) -> &'static str {
         match self.shape {
-            Shape::Scalar(..) => self.literal().written.kind(),
+            Shape::Scalar(..) => self.literal().written.describe(),
             Shape::List(_) => "a list",
             Shape::Map(_) => "a map",
         }

@@ -106,11 +106,11 @@ impl Writer {
             }
             Value::String(text) => string(&self.escaped(text)),
             Value::Secret(_) if value.is_null() => "null".into(),
-            Value::Secret(secret) => self.stand_in(secret, trail).unwrap_or_else(|| value.to_json()),
+            Value::Secret(secret) => self.stand_in(secret, trail).unwrap_or_else(|| value.to_string()),
             Value::Bytes(bytes) if self.secrets.is_some() => {
                 format!("{{fn::fromBase64: \"{}\"}}", STANDARD.encode(bytes))
             }
-            _ => value.to_json(),
+            _ => value.to_string(),
         };
         self.text += &format!(" {word}\n");
     }
@@ -149,5 +149,5 @@ fn string(text: &str) -> String {
     }
     let is_unprintable = |c| is_control(c) || matches!(c, '\u{feff}' | '\u{fffe}' | '\u{ffff}');
     let escape = |c: char| if is_unprintable(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
-    value.to_json().chars().map(escape).collect()
+    value.to_string().chars().map(escape).collect()
 }

@@ -35,7 +35,7 @@ impl Mode {
                     _ => Err(format!("it is unclear whether this number is meant as octal or decimal; {advice}")),
                 }
             }
-            other => Err(format!("expected a mode, found {}; {advice}", other.kind())),
+            other => Err(format!("expected a mode, found {}; {advice}", other.describe())),
         }
     }
 

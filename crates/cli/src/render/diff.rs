@@ -170,7 +170,7 @@ pub(crate) fn inline(value: &Value) -> String {
             let entries = map.iter().map(|(key, value)| format!("{}: {}", Path::key(key.clone()), inline(value)));
             format!("{{{}}}", entries.collect::<Vec<_>>().join(", "))
         }
-        _ => value.to_json(),
+        _ => value.to_string(),
     }
 }
 

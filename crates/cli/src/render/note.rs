@@ -33,9 +33,9 @@ impl Note {
         }
         let severity = self.diagnostic.severity;
         let style = match severity {
-            Severity::Info => CYAN,
             Severity::Warning => YELLOW,
             Severity::Error => RED,
+            _ => CYAN,
         };
         let text = self.diagnostic.to_string();
         let rest = harmless_lines(&text[severity.name().len()..], "    ");

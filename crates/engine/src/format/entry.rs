@@ -129,7 +129,7 @@ impl EntryRow {
             provider: edges.provider.map(|key| key.0),
             deleted_with: edges.deleted_with.map(|key| key.0),
             dependencies: edges.dependencies.iter().map(|key| key.0).collect(),
-            input_sources: edges.properties.iter().map(|(name, key)| (name.clone(), key.0)).collect(),
+            input_sources: edges.input_sources.iter().map(|(name, key)| (name.clone(), key.0)).collect(),
             options: has_options
                 .then(|| OptionsRow::encode(&entry.options, options_rest.unwrap_or_default(), codec).into()),
             init_errors: entry.init_errors.clone(),
@@ -156,7 +156,8 @@ impl EntryRow {
         entry.edges.provider = self.provider.map(Key);
         entry.edges.deleted_with = self.deleted_with.map(Key);
         entry.edges.dependencies = self.dependencies.into_iter().map(Key).collect();
-        entry.edges.properties = self.input_sources.iter().map(|(name, key)| (reader.name(name), Key(*key))).collect();
+        entry.edges.input_sources =
+            self.input_sources.iter().map(|(name, key)| (reader.name(name), Key(*key))).collect();
         entry.options =
             self.options.as_ref().map_or(Ok(reader.no_options.clone()), |options| options.decode(reader))?;
         entry.init_errors = self.init_errors;

@@ -134,7 +134,7 @@ impl Reader {
             Value::Map(map) => Ok(map),
             Value::Null => Ok(Map::new()),
             sealed @ Value::Secret(_) => Ok(sealed.as_map().cloned().unwrap_or_default()),
-            other => Err(format!("found {} where a map belongs", other.kind())),
+            other => Err(format!("found {} where a map belongs", other.describe())),
         }
     }
 

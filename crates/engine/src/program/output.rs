@@ -29,6 +29,7 @@ pub struct Output(Form);
 #[derive(Clone)]
 enum Form {
     Constant(Value),
+    Id(Resource),
     Lazy(Arc<Lazy>),
 }
 
@@ -73,6 +74,10 @@ impl View for Actual {
 impl Output {
     pub(super) fn of(resource: Resource, path: Path) -> Output {
         Lazy::Part(resource, path).into_output()
+    }
+
+    pub(super) fn id_of(resource: Resource) -> Output {
+        Output(Form::Id(resource))
     }
 
     /// A value that was already worked out from the outputs of `sources`.
@@ -148,7 +153,9 @@ impl Output {
             let path = so_far.segments().iter().chain(path.segments()).cloned().collect();
             return Output::of(resource.clone(), path);
         }
-        self.then(move |value| Ok(value.at(&path).ok_or_else(|| format!("{} has nothing at {path}", value.kind()))?))
+        self.then(move |value| {
+            Ok(value.at(&path).ok_or_else(|| format!("{} has nothing at {path}", value.describe()))?)
+        })
     }
 
     /// This value, marked secret.
@@ -160,7 +167,7 @@ impl Output {
     pub fn as_constant(&self) -> Option<&Value> {
         match &self.0 {
             Form::Constant(value) => Some(value),
-            Form::Lazy(_) => None,
+            Form::Id(_) | Form::Lazy(_) => None,
         }
     }
 
@@ -173,7 +180,11 @@ impl Output {
     }
 
     pub(crate) fn sources(&self) -> &[Resource] {
-        let Form::Lazy(lazy) = &self.0 else { return &[] };
+        let lazy = match &self.0 {
+            Form::Constant(_) => return &[],
+            Form::Id(resource) => return std::slice::from_ref(resource),
+            Form::Lazy(lazy) => lazy,
+        };
         match &**lazy {
             Lazy::Part(resource, _) => std::slice::from_ref(resource),
             Lazy::Settled(output) => output.sources(),
@@ -185,6 +196,7 @@ impl Output {
     pub(crate) fn evaluate<V: View>(&self, view: &V) -> Result<Value, String> {
         let lazy = match &self.0 {
             Form::Constant(value) => return Ok(value.clone()),
+            Form::Id(resource) => return Ok(view.look(resource).output("id").cloned().unwrap_or_default()),
             Form::Lazy(lazy) => &**lazy,
         };
         match lazy {

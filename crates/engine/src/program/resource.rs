@@ -21,6 +21,7 @@ struct Handle {
 
 /// How a registration ended. Each is answered exactly once.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Answer {
     /// Its step is done and durable; in a preview, planned.
     Done(Registered),
@@ -86,9 +87,9 @@ impl Resource {
         Output::of(self.clone(), Path::default())
     }
 
-    /// Its id.
+    /// Its id: null if its type has none.
     pub fn id(&self) -> Output {
-        self.output("id")
+        Output::id_of(self.clone())
     }
 
     pub(crate) fn serial(&self) -> usize {

@@ -156,7 +156,7 @@ impl Scheduler {
     /// Judges a user that stays in the program, and has yet to be registered.
     fn judge_survivor(&mut self, cascade: &mut Cascade, entry: &Arc<Entry>, member: Key) -> Verdict {
         let (session, name) = (self.session.clone(), entry.urn.name());
-        let is_property = entry.edges.properties_from(member).next().is_some();
+        let is_property = entry.edges.inputs_from(member).next().is_some();
         let is_bound = is_tied(entry, Some(&[]), member)
             && !(entry.edges.provider == Some(member) && cascade.members[&member] == Fate::Removed);
         let registration = self.registration_of(entry.key);
@@ -201,7 +201,7 @@ impl Scheduler {
         // With its provider's settings unknown, the preview could not ask what replaces it.
         let provider = expected.links.provider.as_ref().and_then(|urn| promises.resources.get(urn));
         let was_unchecked = provider.is_some_and(|provider| provider.inputs.has_unknown());
-        if !was_unchecked || entry.edges.properties_from(member).next().is_none() {
+        if !was_unchecked || entry.edges.inputs_from(member).next().is_none() {
             return Verdict::Stays;
         }
         match self.probe(cascade, entry, member) {

@@ -92,7 +92,7 @@ pub(crate) fn is_tied(entry: &Entry, forcing: Option<&[Path]>, other: Key) -> bo
     let forces =
         |name: &str| forcing.is_none_or(|paths| paths.iter().any(|path| path.property().is_none_or(|it| it == name)));
     [entry.edges.provider, entry.edges.deleted_with].contains(&Some(other))
-        || entry.edges.properties_from(other).any(|name| forces(name))
+        || entry.edges.inputs_from(other).any(|name| forces(name))
 }
 
 /// The changing resources that the forcing inputs are made from.

@@ -25,7 +25,7 @@ impl Goal {
                 return Err(refuse(format!("it is nested more than {MAX_DEPTH} levels deep")));
             }
             inputs.push((name.clone(), value));
-            edges.properties.extend(input.sources().iter().flat_map(keys).map(|key| (name.clone(), key)));
+            edges.input_sources.extend(input.sources().iter().flat_map(keys).map(|key| (name.clone(), key)));
         }
         edges.dependencies = declaration.dependencies().flat_map(keys).collect();
         [edges.parent, edges.provider, edges.deleted_with] =

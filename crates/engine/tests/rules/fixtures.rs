@@ -56,7 +56,7 @@ async fn assert_is_the_fixtures_stack(stack: &Stack) -> Snapshot {
     assert_eq!(a.inputs.to_string(), r#"{"key":2,"m":{"$k":["$v"]},"n":0.5,"s":[1,2]}"#);
     assert_eq!((&a.inputs["s"], a.took), (&Value::set([1, 2]), Some(seconds(1))));
     assert_eq!([a.edges.parent, a.edges.provider], [Some(current("c").key), Some(current("p").key)]);
-    assert_eq!(b.edges.properties, [("w".into(), a.key)]);
+    assert_eq!(b.edges.input_sources, [("w".into(), a.key)]);
     assert_eq!(b.object.private, Map::from([("bytes", Value::Bytes([0, 255].into()))]));
     assert!(b.options.protect && b.options.retain_on_delete && b.options.delete_before_replace == Some(false));
     assert_eq!(format!("{:?}", [&b.options.ignore_changes, &b.options.replace_on_changes]), "[[x], [y]]");

@@ -28,7 +28,7 @@ fn each_break_of_integrity_is_refused_with_its_entry() {
     };
     assert_eq!(snapshot(|_| {}).check(), Ok(()));
     refused("not in the state", &|it| it.edges.parent = Some(Key(9)));
-    refused("not in the state", &|it| it.edges.properties.push(("a".into(), Key(9))));
+    refused("not in the state", &|it| it.edges.input_sources.push(("a".into(), Key(9))));
     refused("no provider", &|it| it.edges.provider = None);
     refused("not one", &|it| it.edges.provider = Some(Key(1)));
     refused("its kind", &|it| it.kind = Kind::Provider);

@@ -63,9 +63,9 @@ fn only_a_decimal_is_a_number() {
 fn json_is_written_compact_sorted_and_exact() {
     let read =
         Value::from_json(r#" {"b": [ 0.10000000000000000001, 1E2 , true], "a": "\u00e9\n", "a": null } "#).unwrap();
-    assert_eq!(read.to_json(), r#"{"a":null,"b":[0.10000000000000000001,100,true]}"#);
+    assert_eq!(read.to_string(), r#"{"a":null,"b":[0.10000000000000000001,100,true]}"#);
     let special = [Value::Unknown, Value::secret(1), Value::Bytes([255].into()), f64::INFINITY.into()];
-    assert_eq!(Value::list(special).to_json(), r#"["[unknown]","[secret]","/w==","Infinity"]"#);
+    assert_eq!(Value::list(special).to_string(), r#"["[unknown]","[secret]","/w==","Infinity"]"#);
 }
 
 #[test]
@@ -108,8 +108,8 @@ proptest! {
 
     #[test]
     fn json_reads_back_as_it_was_written(value in plain_value(), text in any::<String>(), digits in r"-?[1-9][0-9]{0,30}\.[0-9]{1,30}e-?[0-9]") {
-        let json = Value::list([value, Map::new().with(&*text, number(&digits)).into(), text.into()]).to_json();
-        prop_assert_eq!(Value::from_json(&json).unwrap().to_json(), json);
+        let json = Value::list([value, Map::new().with(&*text, number(&digits)).into(), text.into()]).to_string();
+        prop_assert_eq!(Value::from_json(&json).unwrap().to_string(), json);
     }
 
     #[test]

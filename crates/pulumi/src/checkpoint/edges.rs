@@ -46,7 +46,7 @@ impl Earlier {
         let properties = fields.map("propertyDependencies")?;
         for name in properties.keys() {
             let sources = self.dependencies(&Fields(&properties).texts(name)?)?;
-            edges.properties.extend(sources.into_iter().map(|key| (name.clone(), key)));
+            edges.input_sources.extend(sources.into_iter().map(|key| (name.clone(), key)));
         }
         Ok(edges.sorted())
     }

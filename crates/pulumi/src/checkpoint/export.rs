@@ -110,7 +110,7 @@ impl Serialize for Json<'_> {
         match self.0 {
             Value::Map(map) => out.collect_map(map.iter().map(|(key, value)| (key, Json(value)))),
             Value::List(_) | Value::Set(_) => out.collect_seq(self.0.children().map(Json)),
-            leaf => serde_json::value::RawValue::from_string(leaf.to_json())
+            leaf => serde_json::value::RawValue::from_string(leaf.to_string())
                 .map_err(serde::ser::Error::custom)?
                 .serialize(out),
         }

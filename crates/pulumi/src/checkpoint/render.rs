@@ -34,7 +34,7 @@ impl Renderer<'_> {
         ];
         let timeouts: Map = limits.into_iter().filter_map(|(name, limit)| Some((name, limit?.as_secs_f64()))).collect();
         let mut properties = BTreeMap::<_, Vec<Key>>::new();
-        edges.properties.iter().for_each(|(name, key)| properties.entry(name.clone()).or_default().push(*key));
+        edges.input_sources.iter().for_each(|(name, key)| properties.entry(name.clone()).or_default().push(*key));
         let sources = edges.dependencies.iter().copied().chain(properties.values().flatten().copied());
         let provider = edges.provider.and_then(|key| self.snapshot.get(key));
         let fields: [(_, Value); 23] = [

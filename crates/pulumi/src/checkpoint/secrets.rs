@@ -39,7 +39,7 @@ pub(super) fn opened(deployment: &Map, passphrase: Option<&str>) -> Result<Map> 
 /// A deployment as plain data, with its secrets written as asked.
 pub(super) fn closed(deployment: Map, secrets: Secrets<'_>) -> Result<Value> {
     let Secrets::Encrypted(passphrase) = secrets else {
-        return marks::encode(&deployment.into(), &|data| Ok(Map::from([("plaintext", data.to_json())])));
+        return marks::encode(&deployment.into(), &|data| Ok(Map::from([("plaintext", data.to_string())])));
     };
     if !deployment.has_secret() {
         return closed(deployment, Secrets::Shown);
@@ -49,6 +49,6 @@ pub(super) fn closed(deployment: Map, secrets: Secrets<'_>) -> Result<Value> {
     let cipher = known.map_or_else(|| Cipher::generate(passphrase), Ok)?;
     let provider =
         Map::from([("type", Value::from(PASSPHRASE)), ("state", Map::from([("salt", &cipher.salt)]).into())]);
-    let close = |data: Value| Ok(Map::from([("ciphertext", cipher.encrypt(&data.to_json())?)]));
+    let close = |data: Value| Ok(Map::from([("ciphertext", cipher.encrypt(&data.to_string())?)]));
     marks::encode(&deployment.with("secrets_providers", provider).into(), &close)
 }

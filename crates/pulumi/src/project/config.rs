@@ -52,7 +52,7 @@ fn of_stack(project: &Project, settings: &Map) -> Result<Map> {
     let values = match &settings["config"] {
         Value::Null => return Ok(Map::new()),
         Value::Map(values) => try_map_values(values, |value| decrypted(value, project, settings))?,
-        other => return Err(Error::invalid(format_args!("`config` must be a map, and is {}", other.kind()))),
+        other => return Err(Error::invalid(format_args!("`config` must be a map, and is {}", other.describe()))),
     };
     Ok(values.iter().map(|(key, value)| (qualified(&project.name, key), value)).collect())
 }
@@ -90,5 +90,5 @@ pub(super) fn qualified(project: &str, key: &str) -> String {
 pub(crate) fn pass(config: &Map, command: &mut Command) {
     let secret_keys = config.iter().filter(|(_, value)| value.has_secret()).map(|(key, _)| key.clone());
     command.env("PULUMI_CONFIG", config.map_values(|_, value| wire::text(value).into()).to_string());
-    command.env("PULUMI_CONFIG_SECRET_KEYS", Value::list(secret_keys).to_json());
+    command.env("PULUMI_CONFIG_SECRET_KEYS", Value::list(secret_keys).to_string());
 }

@@ -155,7 +155,7 @@ fn bad_files_are_refused_with_their_cause() {
 async fn what_version_1_kept_of_a_checkpoint_is_read_and_a_newer_version_refused() {
     let checkpoint: Json = include_str!("../fixtures/v1/checkpoint.json").parse().unwrap();
     let stack = World::new().stack;
-    stack.restore(include_str!("../fixtures/v1/imported.json"), false).await.unwrap();
+    stack.restore(include_str!("../fixtures/v1/imported.json")).await.unwrap();
     let mut snapshot = stack.snapshot().await.unwrap();
     assert_eq!((shown(&snapshot, "dev", "demo"), &snapshot), (checkpoint.clone(), &read(&checkpoint)));
 

@@ -20,7 +20,7 @@ pub(super) fn write(snapshot: &Snapshot) -> Map {
     let outputs = snapshot.outputs.iter().filter_map(|(name, value)| {
         let (before, plain) = (imported[name].as_map().cloned().unwrap_or_default(), value.revealed());
         let output = match before.get("value") {
-            Some(old) if old.to_json() == plain.to_json() => before,
+            Some(old) if old.to_string() == plain.to_string() => before,
             // Terraform stores no null output.
             _ if plain.is_null() => return None,
             _ => {

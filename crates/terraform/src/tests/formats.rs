@@ -13,7 +13,7 @@ fn fixture(name: &str) -> String {
 
 async fn restored(text: String) -> Snapshot {
     let stack = Engine::builder().store(Memory::new()).build().unwrap().stack("demo", "dev").unwrap();
-    stack.restore(text, false).await.unwrap();
+    stack.restore(text).await.unwrap();
     stack.snapshot().await.unwrap()
 }
 

@@ -38,7 +38,7 @@ fn bare_object(block: &Block, object: &Map, trail: &Trail<'_>, types: &mut Types
 fn bare(expected: &Type, value: &Value, trail: &Trail<'_>, types: &mut Types) -> Result<Value, Mismatch> {
     Ok(match (expected, value) {
         (Type::Dynamic, Value::Map(pair)) => {
-            let notation = pair["type"].to_json();
+            let notation = pair["type"].to_string();
             let own = Type::parse(notation.as_bytes()).ok_or_else(|| Mismatch::expected(trail, "a type"))?;
             types.push((trail.path().to_string(), notation));
             bare(&own, &pair["value"], trail, types)?

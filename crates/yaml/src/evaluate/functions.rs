@@ -92,7 +92,7 @@ pub(super) fn part(name: &str, value: &Value, path: &Path) -> Computed {
                 None => format!("the map has no key `{key}`"),
             },
             Some((Value::List(items), Segment::Index(_))) => format!("the list's length is {}", items.len()),
-            _ => format!("{} has no such part", reached.map_or(value.kind(), |(found, _)| found.kind())),
+            _ => format!("{} has no such part", reached.map_or(value.describe(), |(found, _)| found.describe())),
         };
         format!("`{name}` has nothing at `{path}`; {advice}")
     })
@@ -106,7 +106,7 @@ pub(super) fn in_text(value: &Value) -> Result<Option<Arc<str>>, String> {
         Value::List(_) | Value::Set(_) | Value::Map(_) => "; use fn::join or fn::toJSON",
         _ => "",
     };
-    scalar::text(value).map(Some).map_err(|_| format!("{} cannot be part of a string{advice}", value.kind()))
+    scalar::text(value).map(Some).map_err(|_| format!("{} cannot be part of a string{advice}", value.describe()))
 }
 
 pub(super) fn concatenate(parts: &[Value]) -> Computed {
@@ -133,7 +133,7 @@ fn items(value: &Value) -> Result<Option<&[Value]>, String> {
         Value::Unknown => Ok(None),
         // The order of a set rests on all of its items.
         Value::Set(_) if value.has_unknown() => Ok(None),
-        other => other.as_items().map(Some).ok_or_else(|| format!("expected a list, found {}", other.kind())),
+        other => other.as_items().map(Some).ok_or_else(|| format!("expected a list, found {}", other.describe())),
     }
 }
 
@@ -169,7 +169,7 @@ fn to_json(value: &Value) -> Value {
         return Value::Unknown;
     }
     let escape = |json: String, c: char| json.replace(c, &format!("\\u{:04x}", u32::from(c)));
-    ['<', '>', '&', '\u{2028}', '\u{2029}'].into_iter().fold(value.revealed().to_json(), escape).into()
+    ['<', '>', '&', '\u{2028}', '\u{2029}'].into_iter().fold(value.revealed().to_string(), escape).into()
 }
 
 fn to_base64(value: &Value) -> Computed {

@@ -63,7 +63,7 @@ impl Choice {
             "additionalSecretOutputs" => word(value).map(Choice::SecretOutput),
             "aliases" => alias(value).map(Choice::Alias),
             "import" => word(value).map(|id| Choice::Import(Value::from(id).secret_if(value.is_secret()))),
-            _ => Err(format!("expected a map, found {}", value.kind())),
+            _ => Err(format!("expected a map, found {}", value.describe())),
         }
     }
 

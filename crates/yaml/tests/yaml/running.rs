@@ -85,7 +85,7 @@ outputs: {group: "${group}", main: "${main}"}
 "#;
     let stack = stack();
     let report = up(&stack, body, Map::new()).await;
-    assert_eq!(report.outputs["group"].kind(), "a resource");
+    assert_eq!(report.outputs["group"].describe(), "a resource");
     let snapshot = stack.snapshot().await.unwrap();
     let entry = |name: &str| snapshot.entries().find(|entry| entry.urn.name() == name).unwrap();
     let after = entry("after");

@@ -50,7 +50,7 @@ impl Scheduler {
     fn start_probe(&mut self, cascade: &Cascade, entry: &Arc<Entry>) -> Id {
         let goes = |key: &Key| cascade.members.contains_key(key);
         let (affected, sources): (Vec<_>, Vec<_>) =
-            entry.edges.properties.iter().filter(|(_, source)| goes(source)).cloned().unzip();
+            entry.edges.input_sources.iter().filter(|(_, source)| goes(source)).cloned().unzip();
         if let Some(id) = self.probes.asked.get(&(entry.key, sources.clone())) {
             return *id;
         }

@@ -1,0 +1,38 @@
+//! What the messages of all Stepwright's crates have in common.
+
+use std::borrow::Cow;
+
+/// Comparing takes the square of this.
+const LONGEST_COMPARED: usize = 256;
+
+/// The known name that `typed` is likeliest a slip for. Case, `_` and `-` make no difference.
+pub fn closest<T: AsRef<str>>(typed: &str, known: impl IntoIterator<Item = T>) -> Option<T> {
+    let letters = |text: &str| text.replace(['_', '-'], "").to_lowercase();
+    let typed = Some(letters(typed)).filter(|typed| typed.len() <= LONGEST_COMPARED)?;
+    let most = (typed.chars().count() / 3).clamp(1, 3);
+    let scored = known.into_iter().filter_map(|name| {
+        let near = Some(letters(name.as_ref())).filter(|it| it.len().abs_diff(typed.len()) <= 2 * most)?;
+        Some((strsim::osa_distance(&typed, &near), name))
+    });
+    let close = scored.filter(|(distance, _)| *distance <= most);
+    close.min_by(|a, b| (a.0, a.1.as_ref()).cmp(&(b.0, b.1.as_ref()))).map(|(_, name)| name)
+}
+
+/// `; did you mean …?` with the [`closest`] name, or nothing.
+pub fn suggestion(typed: &str, known: impl IntoIterator<Item: AsRef<str>>) -> String {
+    closest(typed, known).map(|name| format!("; did you mean `{}`?", name.as_ref())).unwrap_or_default()
+}
+
+/// Whether a terminal would obey it, or reorder text by it.
+pub fn is_control(c: char) -> bool {
+    (c.is_control() && c != '\t')
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// One line of someone else's text, with its [control characters](is_control) escaped.
+pub fn harmless(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_control) {
+        return text.into();
+    }
+    text.chars().map(|c| if is_control(c) { c.escape_default().collect() } else { c.to_string() }).collect()
+}
