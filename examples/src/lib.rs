@@ -5,6 +5,12 @@
 #[doc = include_str!("../../README.md")]
 struct Readme;
 
+/// Runs the examples in the pages on the library.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/embedding.md")]
+#[doc = include_str!("../../docs/providers.md")]
+struct Library;
+
 /// Runs the examples in the pages on providers, stores and other tools.
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/installing.md")]
