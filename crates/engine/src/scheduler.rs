@@ -112,6 +112,12 @@ impl Scheduler {
         self.graph.add(Job::new(&urn, Some(task)), package, weight)
     }
 
+    /// Makes room for this many more nodes and steps at once, since growing leaves each old copy behind.
+    fn reserve(&mut self, count: usize) {
+        self.graph.reserve(count);
+        self.session.journal.edit(|report| report.steps.reserve(count));
+    }
+
     fn add_gate(&mut self, urn: &Urn) -> Id {
         self.graph.add(Job::new(urn, None), None, 0)
     }

@@ -34,8 +34,9 @@ pub(super) struct Declared {
     /// What the old edges of untargeted resources lead to.
     pub behind_untargeted: HashSet<Key>,
     pub weights: Weights,
-    /// Each stored URN's current entry, and whether it has a pending create.
-    stored: HashMap<Urn, (Option<Key>, Option<Key>)>,
+    /// Each stored URN's current entry, and its pending create.
+    current: HashMap<Urn, Key>,
+    creating: HashMap<Urn, Key>,
     stored_ranks: Option<HashMap<Key, u64>>,
     /// The URN that the preview gave each entry.
     previewed: OnceLock<HashMap<Key, Urn>>,
@@ -44,17 +45,17 @@ pub(super) struct Declared {
 impl Scheduler {
     pub(super) fn index_base(&mut self) {
         let (base, declared) = (self.session.base(), &mut self.declared);
-        declared.stored.reserve(base.entries().len());
+        declared.current.reserve(base.entries().len());
         for entry in base.entries().filter(|entry| entry.status != Status::Doomed) {
-            let (current, creating) = declared.stored.entry(entry.urn.clone()).or_default();
-            *(if entry.is_current() { current } else { creating }) = Some(entry.key);
+            let index = if entry.is_current() { &mut declared.current } else { &mut declared.creating };
+            index.insert(entry.urn.clone(), entry.key);
         }
         declared.weights = Weights::of(base);
         declared.old_dependents = dependents_of_targets(&self.session.request.selection, base);
     }
 
     pub(super) fn is_stored(&self, urn: &Urn) -> bool {
-        self.declared.stored.contains_key(urn)
+        self.stored_under(urn, &[]) != (None, None)
     }
 
     pub(super) fn registrations(&self) -> impl DoubleEndedIterator<Item = (Id, &Registration)> {
@@ -83,7 +84,7 @@ impl Scheduler {
     /// Takes in all that the program has said, before any of it starts.
     pub(super) fn admit(&mut self, batch: Vec<Message>, program: &Running) {
         let first = self.declared.nodes.len();
-        self.graph.reserve(batch.len());
+        self.reserve(batch.len());
         for message in batch {
             match message {
                 Message::Declare(declaration, completion) => self.declare(declaration, completion),
@@ -175,8 +176,10 @@ impl Scheduler {
     pub(super) fn stored_under(&self, urn: &Urn, aliases: &[Urn]) -> (Option<Key>, Option<Key>) {
         let is_alike =
             |alias: &&Urn| !(alias.is_provider() || urn.is_provider()) || alias.type_name() == urn.type_name();
-        let mut urns = [urn].into_iter().chain(aliases.iter().filter(is_alike));
-        urns.find_map(|urn| self.declared.stored.get(urn).copied()).unwrap_or_default()
+        let urns = [urn].into_iter().chain(aliases.iter().filter(is_alike));
+        let mut found =
+            urns.map(|urn| (self.declared.current.get(urn).copied(), self.declared.creating.get(urn).copied()));
+        found.find(|keys| *keys != (None, None)).unwrap_or_default()
     }
 
     fn rival(&self, old: Option<&Entry>) -> Option<String> {

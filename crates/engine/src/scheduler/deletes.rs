@@ -29,7 +29,7 @@ impl Scheduler {
             deletions[carrier].riders.push(rider);
         }
         let entries: Vec<Arc<Entry>> = deletions.iter().map(|deletion| deletion.entry.clone()).collect();
-        self.graph.reserve(deletions.len());
+        self.reserve(deletions.len());
         let add = |(deletion, carrier): (Deletion, &Option<usize>)| {
             if carrier.is_some() || deletion.entry.kind == Kind::Provider {
                 return self.add_gate(&deletion.entry.urn);

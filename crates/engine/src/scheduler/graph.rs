@@ -114,7 +114,6 @@ impl<J: Named> Graph<J> {
         }
     }
 
-    /// Makes room for this many more nodes at once, since growing by steps leaves each old copy behind.
     pub(super) fn reserve(&mut self, nodes: usize) {
         self.nodes.reserve_nodes(nodes);
     }
