@@ -1,6 +1,8 @@
 //! Checking a resource's inputs against its type's properties.
 
-use stepwright::provider::{ProviderError, Result};
+use stepwright::model::Options;
+use stepwright::model::wording::suggestion;
+use stepwright::provider::{Call, ProviderError, Result};
 use stepwright::{Map, Path, Value};
 
 use crate::property::{Convert, Converted, Property};
@@ -11,7 +13,7 @@ pub(crate) fn check(inputs: &Map, properties: &[Property]) -> Result<Map> {
     let names: Vec<&str> = settable().map(|(property, _)| property.name()).collect();
     let refusal = |name: &str| match properties.iter().any(|property| property.name() == name) {
         true => "this is an output, so it cannot be set".into(),
-        false => format!("there is no such property; {}", suggest(name, &names)),
+        false => format!("there is no such property{}", suggest(name, &names)),
     };
     let strangers = inputs.keys().map(|name| &**name).filter(|name| !names.contains(name));
     let mut problems: Vec<(&str, String)> = strangers.map(|name| (name, refusal(name))).collect();
@@ -58,14 +60,24 @@ pub(crate) fn system_text(value: &Value) -> Converted {
     text(value)
 }
 
-/// What to tell someone who wrote `written` and not one of `choices`.
+/// The end of a message to someone who wrote `written` and not one of `choices`.
 pub(crate) fn suggest(written: &str, choices: &[&str]) -> String {
-    let written = written.to_lowercase();
-    let distances = choices.iter().map(|choice| (strsim::osa_distance(&written, &choice.to_lowercase()), choice));
-    match distances.min() {
-        Some((distance, choice)) if distance <= 2 || choice.starts_with(&written) => {
-            format!("did you mean `{choice}`?")
+    match suggestion(written, choices) {
+        hint if hint.is_empty() => format!("; expected one of `{}`", choices.join("`, `")),
+        hint => hint,
+    }
+}
+
+/// Warns of each entry of an option that names no property, and so has no effect.
+pub(crate) fn check_options(options: &Options, properties: &[Property], call: &Call) {
+    let ignored = options.ignore_changes.iter().map(|path| ("ignoreChanges", path.property()));
+    let replacing = options.replace_on_changes.iter().map(|path| ("replaceOnChanges", path.property()));
+    let secret = options.additional_secret_outputs.iter().map(|name| ("additionalSecretOutputs", Some(&**name)));
+    let is_known = |name: &str| matches!(name, "id" | "#initerror") || properties.iter().any(|it| it.name() == name);
+    for (option, name) in ignored.chain(replacing).chain(secret) {
+        if let Some(name) = name.filter(|name| !is_known(name)) {
+            let hint = suggest(name, &Vec::from_iter(properties.iter().map(Property::name)));
+            call.warn(format!("{option}: {name} names no property{hint}"));
         }
-        _ => format!("expected one of `{}`", choices.join("`, `")),
     }
 }

@@ -8,6 +8,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use sha2::{Digest, Sha256};
 use stepwright::model::Options;
+use stepwright::model::wording::command;
 use stepwright::provider::{
     Call, CreateRequest, DeleteRequest, Found, ImportRequest, PlanRequest, Planned, Provider, ProviderError,
     ReadRequest, Result, UpdateRequest,
@@ -30,6 +31,9 @@ pub(crate) const PROPERTIES: &[Property] = &[
     Property::output("sha256", "string").about("The content's hash, in hex."),
 ];
 
+/// In a plan's private data, for the plan of the replacement that it calls for.
+const MODE_UNSHOWN: &str = "modeUnshown";
+
 pub(crate) struct Files;
 
 #[async_trait]
@@ -49,7 +53,10 @@ impl Provider for Files {
             let keeps = |name: &str| ignores(&request.options, if name == "sha256" { "content" } else { name });
             state = state.map_values(|name, wanted| if keeps(name) { &prior.outputs[name] } else { wanted }.clone());
         }
-        place::plan(&request, inputs, state, call).await
+        let mut planned = place::plan(&request, inputs, state, call).await?;
+        planned.diff_inputs = mode_is_not_worth_showing(&request);
+        planned.private = Map::from([(MODE_UNSHOWN, planned.diff_inputs)]);
+        Ok(planned)
     }
 
     async fn create(&self, request: CreateRequest, call: &Call) -> Result<Object> {
@@ -76,7 +83,8 @@ impl Provider for Files {
         Place::visit(&planned.state["path"].clone(), call, move |place| {
             if !place.is_home_of(&prior) {
                 return Err(ProviderError::failed(format_args!(
-                    "{place} no longer leads to the file that the stack made; run `stepwright refresh`"
+                    "{place} no longer leads to the file that the stack made; run {}",
+                    command(urn.stack(), "refresh")
                 )));
             }
             let draft = |mode| Draft::write(&place, &urn, planned_content(&planned)?, mode);
@@ -148,6 +156,19 @@ impl Provider for Files {
     fn repeats_creates_safely(&self, _: &str) -> bool {
         true
     }
+}
+
+/// Whether the mode is unknown only because the content might turn out secret, which could only make it stricter.
+/// It cannot be promised, so the diff is then of the inputs, unless the engine needs the outputs' for an option.
+fn mode_is_not_worth_showing(request: &PlanRequest) -> bool {
+    let was_public = match &request.prior {
+        Some(prior) => prior.outputs["mode"] == Mode::PUBLIC.into() && request.prior_inputs["mode"].is_null(),
+        None => request.replacing.as_ref().is_some_and(|first| first[MODE_UNSHOWN] == true.into()),
+    };
+    was_public
+        && request.inputs["content"] == Value::Unknown
+        && request.inputs["mode"].is_null()
+        && request.options.replace_on_changes.is_empty()
 }
 
 fn path(value: &Value) -> Converted {

@@ -84,13 +84,16 @@ fn serving(urn: &Urn) -> Result<&'static dyn Provider> {
     let type_name = urn.type_name();
     named(type_name).map(|known| known.provider).ok_or_else(|| {
         let advice = check::suggest(type_name, &Vec::from_iter(Builtin::types()));
-        ProviderError::failed(format_args!("there is no type {type_name:?}; {advice}"))
+        ProviderError::failed(format_args!("there is no type {type_name:?}{advice}"))
     })
 }
 
 #[async_trait]
 impl Provider for Builtin {
     async fn plan(&self, request: PlanRequest, call: &Call) -> Result<Planned> {
+        if let Some(known) = named(request.urn.type_name()) {
+            check::check_options(&request.options, known.properties, call);
+        }
         serving(&request.urn)?.plan(request, call).await
     }
 

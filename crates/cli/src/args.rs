@@ -7,6 +7,7 @@ mod tools;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::error::{ContextKind, ContextValue};
 use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
 
 pub(crate) use runs::{Apply, Import, Preview, Settings, Shared, Sweep, Up};
@@ -56,8 +57,8 @@ pub(crate) struct Globals {
     /// How long to wait for a locked stack, such as 30s or 5m
     #[arg(long, value_name = "TIME", global = true, default_value = "0s", value_parser = duration)]
     pub lock_timeout: Duration,
-    /// How long to retry a store that is not taking writes; for tests
-    #[arg(long, value_name = "TIME", global = true, hide = true, value_parser = duration)]
+    /// How long to retry a store that is not taking writes [default: 60s]
+    #[arg(long, value_name = "TIME", global = true, value_parser = duration)]
     pub store_patience: Option<Duration>,
     #[arg(skip)]
     pub plugin_dirs: Vec<PathBuf>,
@@ -157,12 +158,24 @@ impl Arguments {
     }
 
     pub(crate) fn read() -> Result<Arguments, clap::Error> {
-        let matches = Arguments::grammar().try_get_matches()?;
+        let matches = Arguments::grammar().try_get_matches().map_err(with_our_word)?;
         let mut arguments = Arguments::from_arg_matches(&matches)?;
         let levels = std::iter::successors(Some(&matches), |level| Some(level.subcommand()?.1));
         arguments.globals.plugin_dirs = levels.filter_map(|it| it.get_many(PLUGIN_DIR)).flatten().cloned().collect();
         Ok(arguments)
     }
+}
+
+/// Answers a command of Terraform's with ours.
+fn with_our_word(mut error: clap::Error) -> clap::Error {
+    let ours = match error.get(ContextKind::InvalidSubcommand).map(ToString::to_string).as_deref() {
+        Some("plan") => "preview",
+        Some("apply") => "up",
+        Some("init") => "install",
+        _ => return error,
+    };
+    error.insert(ContextKind::SuggestedSubcommand, ContextValue::Strings(vec![ours.into()]));
+    error
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {

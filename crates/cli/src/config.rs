@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use stepwright::{Map, Stack, Value};
-use stepwright_yaml::StackFile;
+use stepwright_yaml::{Problem, StackFile};
 
 use crate::failure::{Context, Failure, Result};
 use crate::session::{cannot_write, read_file};
@@ -28,6 +28,10 @@ impl ConfigFile {
 
     pub(crate) fn has(&self, key: &str) -> bool {
         self.file.values().contains(key)
+    }
+
+    pub(crate) fn locate(&self, problem: &Problem) -> Option<Problem> {
+        self.file.locate(problem)
     }
 
     /// The value of a key that is in the file.

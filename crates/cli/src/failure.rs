@@ -70,6 +70,10 @@ impl From<stepwright::Error> for Failure {
             ErrorKind::Locked => failure.advise("try again later, or wait for the lock with `--lock-timeout 5m`"),
             ErrorKind::Secrets => failure.advise("the passphrase is taken from STEPWRIGHT_PASSPHRASE"),
             ErrorKind::Cancelled => failure.advise("whatever had finished is stored; run the command again to go on"),
+            ErrorKind::Unavailable => failure.advise(
+                "this may pass: check the connection, and run the command again; \
+                 `--store-patience 5m` lets a run's writes wait longer",
+            ),
             _ => failure,
         }
     }
@@ -77,7 +81,13 @@ impl From<stepwright::Error> for Failure {
 
 impl From<LoadError> for Failure {
     fn from(error: LoadError) -> Failure {
-        Failure { status: Status::Failure, notes: error.problems().iter().map(Note::of_problem).collect() }
+        error.problems().iter().map(Note::of_problem).collect()
+    }
+}
+
+impl FromIterator<Note> for Failure {
+    fn from_iter<T: IntoIterator<Item = Note>>(notes: T) -> Failure {
+        Failure { status: Status::Failure, notes: notes.into_iter().collect() }
     }
 }
 
@@ -89,5 +99,19 @@ pub(crate) trait Context<T> {
 impl<T, E: Display> Context<T> for std::result::Result<T, E> {
     fn context(self, what: impl Display) -> Result<T> {
         self.map_err(|cause| Failure::new(format_args!("{what}: {cause}")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use stepwright::store::{StoreError, StoreErrorKind};
+
+    use super::*;
+
+    #[test]
+    fn a_store_that_is_out_of_reach_is_worth_another_try() {
+        let error = stepwright::Error::from(StoreError::new(StoreErrorKind::Unavailable, "no route"));
+        let advice = Failure::from(error).notes[1].render(Paint::default());
+        assert!(advice.contains("run the command again") && advice.contains("--store-patience"), "{advice}");
     }
 }

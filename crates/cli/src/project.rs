@@ -7,7 +7,7 @@ use stepwright::{EngineBuilder, Map, Program};
 use stepwright_builtin::Builtin;
 use stepwright_pulumi::Pulumi;
 use stepwright_terraform::Terraform;
-use stepwright_yaml::ProgramFile;
+use stepwright_yaml::{LoadError, ProgramFile};
 
 use crate::failure::{Failure, Result};
 use crate::session::{Session, variable};
@@ -26,6 +26,12 @@ pub(crate) struct Loaded {
     pub program: Program,
     /// Where diagnostics find their place.
     pub file: Option<ProgramFile>,
+}
+
+/// A program file, and what is wrong with the configuration that it was given.
+pub(crate) struct Misfit {
+    pub error: LoadError,
+    pub file: ProgramFile,
 }
 
 impl Project {
@@ -54,16 +60,18 @@ impl Project {
         self.file()?.map_or_else(|| Ok(self.sdk()?.packages()), |file| Ok(file.packages(folder)))
     }
 
-    pub(crate) fn load(&self, config: &Map) -> Result<Loaded> {
+    /// The inner error is that of a sound program file whose configuration does not fit it.
+    pub(crate) fn load(&self, config: &Map) -> Result<std::result::Result<Loaded, Misfit>> {
         if let Some(file) = self.file()? {
-            let advice = "values come from `--config` and from the stack's file, which `stepwright config list` shows";
-            let program = file.program(config).map_err(|error| Failure::from(error).advise(advice))?;
-            return Ok(Loaded { program, file: Some(file) });
+            return Ok(match file.program(config) {
+                Ok(program) => Ok(Loaded { program, file: Some(file) }),
+                Err(error) => Err(Misfit { error, file }),
+            });
         }
         let project = config.iter().fold(self.sdk()?, |project, (key, value)| project.config(key, value));
         let project = pulumi_passphrase()?.into_iter().fold(project, stepwright_pulumi::Project::passphrase);
         let project = self.parallel.into_iter().fold(project, stepwright_pulumi::Project::parallel);
-        Ok(Loaded { program: project.program(), file: None })
+        Ok(Ok(Loaded { program: project.program(), file: None }))
     }
 }
 

@@ -7,13 +7,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stepwright::keys::Passphrase;
+use stepwright::model::wording::suggestion;
 use stepwright::store::Store;
-use stepwright::{Engine, EngineBuilder, Stack};
+use stepwright::{Engine, EngineBuilder, Severity, Stack};
 
 use crate::args::Globals;
 use crate::failure::{Context, Failure, Result};
 use crate::interrupts::Interrupts;
 use crate::project::{self, Project};
+use crate::render::note::Note;
 
 /// Long enough for a person to read a preview, so that providers start once.
 const KEEP_PROVIDERS: Duration = Duration::from_secs(24 * 3600);
@@ -34,6 +36,10 @@ impl Session {
         let listed = std::env::split_paths(&listed).filter(|folder| !folder.as_os_str().is_empty());
         let plugin_dirs = globals.plugin_dirs.iter().cloned().chain(listed).map(|folder| anchored(&folder));
         let (plugin_dirs, folder) = (plugin_dirs.collect::<Result<_>>()?, anchored(&globals.directory)?);
+        for missing in globals.plugin_dirs.iter().filter(|folder| !folder.is_dir()) {
+            Note::new(Severity::Warning, format_args!("`--plugin-dir`: there is no folder {}", missing.display()))
+                .tell();
+        }
         Ok(Session { globals, folder, plugin_dirs, interrupts, engines: RefCell::default() })
     }
 
@@ -101,6 +107,20 @@ impl Session {
             engine.shutdown().await;
         }
     }
+}
+
+/// Where nothing was ever stored for a stack, as when its name is mistyped: that, and which stacks there are.
+pub(crate) async fn absence(stack: &Stack) -> Result<Option<String>> {
+    const MOST_LISTED: usize = 20;
+    let stacks = stack.engine().stacks().await?;
+    let names: Vec<&str> = stacks.iter().filter(|it| it.project() == stack.project()).map(Stack::name).collect();
+    let others = match names.len() {
+        _ if names.contains(&stack.name()) => return Ok(None),
+        0 => "no stacks yet".into(),
+        1..=MOST_LISTED => names.join(", "),
+        count => format!("{count} stacks, which `stepwright stacks` lists"),
+    };
+    Ok(Some(format!("there is no stack {stack}: the project has {others}{}", suggestion(stack.name(), names))))
 }
 
 pub(crate) fn passphrase() -> Result<Option<Passphrase>> {

@@ -1,12 +1,12 @@
 //! The standard streams: writing, colour, asking, and keeping text harmless.
 
-use std::borrow::Cow;
 use std::fmt::{self, Display};
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use stepwright::model::Tone;
+pub(crate) use stepwright::model::wording::harmless;
 
 use crate::failure::{Context, Failure, Result};
 
@@ -51,18 +51,6 @@ impl Paint {
         let style = if self.0 { style } else { Style::new() };
         fmt::from_fn(move |f| write!(f, "{style}{text}{style:#}"))
     }
-}
-
-/// One line of someone else's text, with whatever a terminal would obey, or reorder by, escaped.
-pub(crate) fn harmless(text: &str) -> Cow<'_, str> {
-    let is_active = |c: char| {
-        (c.is_control() && c != '\t')
-            || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    if !text.contains(is_active) {
-        return text.into();
-    }
-    text.chars().map(|c| if is_active(c) { c.escape_default().collect() } else { c.to_string() }).collect()
 }
 
 /// Like [`harmless`], for text of several lines. Each after the first is indented.

@@ -12,6 +12,8 @@ mod plan_request;
 mod planned;
 mod request;
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use stepwright_model::{Map, Object};
 
@@ -111,4 +113,55 @@ pub trait Provider: Send + Sync + 'static {
     /// Lets go of what the provider holds. Called when no run uses it any more, and only on a
     /// provider that a [`Factory`] made.
     async fn close(&self) {}
+}
+
+#[async_trait]
+impl<P: Provider + ?Sized> Provider for Arc<P> {
+    async fn plan(&self, request: PlanRequest, call: &Call) -> Result<Planned> {
+        (**self).plan(request, call).await
+    }
+
+    async fn create(&self, request: CreateRequest, call: &Call) -> Result<Object> {
+        (**self).create(request, call).await
+    }
+
+    async fn update(&self, request: UpdateRequest, call: &Call) -> Result<Object> {
+        (**self).update(request, call).await
+    }
+
+    async fn delete(&self, request: DeleteRequest, call: &Call) -> Result<()> {
+        (**self).delete(request, call).await
+    }
+
+    async fn read(&self, request: ReadRequest, call: &Call) -> Result<Option<Found>> {
+        (**self).read(request, call).await
+    }
+
+    async fn import(&self, request: ImportRequest, call: &Call) -> Result<Option<Found>> {
+        (**self).import(request, call).await
+    }
+
+    async fn upgrade(&self, request: ReadRequest, call: &Call) -> Result<Option<Found>> {
+        (**self).upgrade(request, call).await
+    }
+
+    async fn invoke(&self, request: InvokeRequest, call: &Call) -> Result<Map> {
+        (**self).invoke(request, call).await
+    }
+
+    fn repeats_creates_safely(&self, type_name: &str) -> bool {
+        (**self).repeats_creates_safely(type_name)
+    }
+
+    async fn cancel(&self) {
+        (**self).cancel().await;
+    }
+
+    fn is_alive(&self) -> bool {
+        (**self).is_alive()
+    }
+
+    async fn close(&self) {
+        (**self).close().await;
+    }
 }

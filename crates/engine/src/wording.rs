@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-pub(crate) use stepwright_model::wording::suggestion;
+pub(crate) use stepwright_model::wording::{shell_word, suggestion};
 
 use crate::Stack;
 
@@ -23,16 +23,7 @@ pub(crate) fn listed(names: impl IntoIterator<Item: ToString>) -> String {
 
 /// A command that the user is told to run, which must reach this stack and no other.
 pub(crate) fn command(stack: &Stack, words: impl std::fmt::Display) -> String {
-    match stack.name() {
-        "dev" => format!("`stepwright {words}`"),
-        name => format!("`stepwright --stack {} {words}`", shell_word(name)),
-    }
-}
-
-/// Text as one word of a shell command that the user is told to run.
-pub(crate) fn shell_word(text: &str) -> String {
-    let is_plain = !text.starts_with('-') && text.chars().all(|c| c.is_alphanumeric() || "_-./:".contains(c));
-    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+    stepwright_model::wording::command(stack.name(), words)
 }
 
 pub(crate) fn panic_message(panic: &(dyn Any + Send)) -> &str {

@@ -18,6 +18,11 @@ pub fn closest<T: AsRef<str>>(typed: &str, known: impl IntoIterator<Item = T>) -
     close.min_by(|a, b| (a.0, a.1.as_ref()).cmp(&(b.0, b.1.as_ref()))).map(|(_, name)| name)
 }
 
+/// Whether one keystroke makes the difference. For refusing `typed`, where [`closest`] would take `azuread` for `azurerm`.
+pub fn is_slip_for(typed: &str, known: &str) -> bool {
+    strsim::osa_distance(typed, known) == 1
+}
+
 /// `; did you mean …?` with the [`closest`] name, or nothing.
 pub fn suggestion(typed: &str, known: impl IntoIterator<Item: AsRef<str>>) -> String {
     closest(typed, known).map(|name| format!("; did you mean `{}`?", name.as_ref())).unwrap_or_default()
@@ -35,4 +40,18 @@ pub fn harmless(text: &str) -> Cow<'_, str> {
         return text.into();
     }
     text.chars().map(|c| if is_control(c) { c.escape_default().collect() } else { c.to_string() }).collect()
+}
+
+/// A command that the user is told to run, which must reach the stack of this name and no other.
+pub fn command(stack: &str, words: impl std::fmt::Display) -> String {
+    match stack {
+        "dev" => format!("`stepwright {words}`"),
+        name => format!("`stepwright --stack {} {words}`", shell_word(name)),
+    }
+}
+
+/// Text as one word of a shell command that the user is told to run.
+pub fn shell_word(text: &str) -> String {
+    let is_plain = !text.starts_with('-') && text.chars().all(|c| c.is_alphanumeric() || "_-./:".contains(c));
+    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }

@@ -112,9 +112,11 @@ impl Translation {
     }
 
     fn lower_options(&self, options: &mut Arc<Options>) {
-        if !options.ignore_changes.is_empty() {
-            Arc::make_mut(options).ignore_changes.iter_mut().for_each(|path| *path = self.fields.terraform_path(path));
-        }
+        let options = Arc::make_mut(options);
+        options.ignore_changes.iter_mut().for_each(|path| *path = self.fields.terraform_path(path));
+        // The engine applies these, by Pulumi's names, which the provider would take for slips.
+        options.replace_on_changes = Default::default();
+        options.additional_secret_outputs = Default::default();
     }
 
     fn raise(&self, mut object: Object) -> Object {

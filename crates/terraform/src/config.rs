@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use stepwright::model::wording::suggestion;
 use stepwright::provider::{ProviderError, Result};
 use stepwright::{Map, Number, Path, Value};
 
-use crate::schema::{Block, Form, Property, Type, suggestion};
+use crate::schema::{Block, Form, Property, Type};
 use crate::trail::Trail;
 use crate::wire::{composed, dynamic};
 

@@ -49,6 +49,12 @@ pub(crate) fn discover(folders: &[PathBuf], package: &Package) -> Result<Option<
     Ok(allowed.min_by_key(|it| (Reverse(it.version.clone()), pinned.is_some_and(|(locked, _)| *locked != it.address))))
 }
 
+/// The names of the providers in these folders, whatever their sources.
+pub(crate) fn installed_names(folders: &[PathBuf]) -> impl Iterator<Item = String> {
+    let namespaces = folders.iter().flat_map(|folder| listing(folder)).flat_map(|(_, host)| listing(&host));
+    namespaces.flat_map(|(_, namespace)| listing(&namespace)).map(|(name, _)| name)
+}
+
 fn versions_in(folder: &Path, wanted: &Address) -> Vec<Installed> {
     // The provider runs in another folder, where a relative path would lead elsewhere.
     let Ok(folder) = path::absolute(folder) else { return Vec::new() };

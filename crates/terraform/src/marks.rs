@@ -105,7 +105,7 @@ fn then(steps: &[Value], kind: &str, value: Value) -> Vec<Value> {
 pub(crate) fn at_sensitive_paths(object: &Map, paths: &[Value]) -> Map {
     fn mark(value: &Value, steps: &[Value]) -> Value {
         let Some((step, rest)) = steps.split_first() else { return value.clone().secret_if(!value.is_null()) };
-        let (key, place) = (key_of(step), key_of(step).as_number().and_then(|it| it.as_i64()));
+        let (key, place) = (key_of(step), key_of(step).as_i64());
         match (value, key.as_str(), place) {
             (Value::Map(map), Some(key), _) if map.contains(key) => map.with(key, mark(&map[key], rest)).into(),
             (Value::List(items), _, Some(place)) => {

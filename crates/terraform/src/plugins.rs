@@ -8,10 +8,11 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use stepwright::async_trait;
+use stepwright::model::wording::closest;
 use stepwright::provider::{Call, Factory, Package, Plugins, Result};
 
 use crate::address::Address;
-use crate::discover::{Installed, discover};
+use crate::discover::{Installed, discover, installed_names};
 use crate::factory::{Binary, blocking};
 use crate::rpc::Launcher;
 use crate::schema::Schema;
@@ -109,7 +110,9 @@ impl Plugins for Terraform {
         let version = package.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
         let folders: Vec<String> = self.folders.iter().map(|folder| folder.display().to_string()).collect();
         let searched = if folders.is_empty() { String::new() } else { format!(" (looked in {})", folders.join(", ")) };
-        Some(format!("run `stepwright install` to get the Terraform provider {address}{version}{searched}"))
+        let meant = closest(address.name(), installed_names(&self.folders)).filter(|name| name != address.name());
+        let doubt = meant.map(|name| format!("did you mean `{name}`? If not, ")).unwrap_or_default();
+        Some(format!("{doubt}run `stepwright install` to get the Terraform provider {address}{version}{searched}"))
     }
 }
 

@@ -69,7 +69,7 @@ impl Saved {
             Value::String(text) => Some(text.clone()),
             _ => None,
         };
-        let integer = |key| private[key].as_number().and_then(|it| it.as_i64()).unwrap_or_default();
+        let integer = |key| private[key].as_i64().unwrap_or_default();
         if integer(FORMAT_KEY) > FORMAT {
             return Err(ProviderError::failed("a newer Stepwright stored this object; upgrade to work with it"));
         }

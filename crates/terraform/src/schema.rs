@@ -9,6 +9,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
+use stepwright::model::wording::suggestion;
 use stepwright::provider::{ProviderError, Result};
 
 use crate::rpc::{Protocol, proto};
@@ -95,7 +96,7 @@ impl Schema {
 
     fn definition<'a>(&self, slots: &'a BTreeMap<String, Slot>, kind: &str, name: &str) -> Result<&'a Definition> {
         let Some(slot) = slots.get(name) else {
-            let hint = suggestion(name, slots.keys().map(String::as_str));
+            let hint = suggestion(name, slots.keys());
             return Err(ProviderError::failed(format_args!("the provider has no {kind} {name:?}{hint}")));
         };
         let decode = || {
@@ -117,15 +118,4 @@ impl fmt::Debug for Schema {
 
 fn malformed(part: &str, problem: impl fmt::Display) -> ProviderError {
     ProviderError::failed(format_args!("the provider's schema for {part} cannot be read: {problem}"))
-}
-
-/// "; did you mean …?" with the known name nearest to `name`, or nothing if none is near.
-pub(crate) fn suggestion<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> String {
-    // So that `cidrBlock` finds `cidr_block`.
-    let letters = |text: &str| text.replace(['_', '-'], "").to_lowercase();
-    let name = letters(name);
-    let plausible = known.filter(|known| name.len() <= 2 * known.len());
-    let nearest = plausible.map(|known| (strsim::osa_distance(&name, &letters(known)), known)).min();
-    let near = nearest.filter(|(distance, _)| *distance <= (name.len() / 3).clamp(1, 4));
-    near.map(|(_, known)| format!("; did you mean {known:?}?")).unwrap_or_default()
 }

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use stepwright::model::{Entry, first_departure, package_of};
 use stepwright::provider::{self, Call, Factory, Provider, ProviderErrorKind, ReadRequest, SettingsRequest};
 use stepwright::store::Memory;
-use stepwright::{Answer, Engine, Error, Map, Program, Registered, Report, Stack, async_trait, program};
+use stepwright::{Answer, Engine, Error, Map, Program, Registered, Report, Stack, Value, async_trait, program};
 
 const NAME: &str = "checked";
 
@@ -15,11 +15,12 @@ const NAME: &str = "checked";
 ///
 /// It creates a resource from the first set of `inputs`, updates or replaces it with each later
 /// one, and destroys it. Relative paths start at `folder`. The objects are real; if a check fails,
-/// it still tries to destroy them.
+/// it still tries to destroy them. To look at the provider afterwards, give an [`Arc`] of it.
 ///
 /// | Promise | How it is checked |
 /// |---|---|
 /// | A preview changes nothing | The object reads the same afterwards, and the plan can still be applied |
+/// | A plan can do without a value | The preview is made again with each input unknown in turn, as a reference leaves it |
 /// | A plan comes true | The id and every output that it showed as known are what applying it gives |
 /// | A change settles | Reading finds no drift, and the same inputs then plan no change |
 /// | What is deleted is gone | It reads as `None`, where the provider can read |
@@ -27,12 +28,11 @@ const NAME: &str = "checked";
 /// ```
 /// # #[tokio::main(flavor = "current_thread")]
 /// # async fn main() {
-/// # use std::sync::Arc;
 /// # use stepwright::Map;
 /// # use stepwright_builtin::Builtin;
 /// let folder = tempfile::tempdir().unwrap();
 /// let note = |content| Map::from([("path", "note.txt"), ("content", content)]);
-/// stepwright_testkit::check_provider(Arc::new(Builtin), folder.path(), "builtin:File", [note("a"), note("b")]).await;
+/// stepwright_testkit::check_provider(Builtin, &folder, "builtin:File", [note("a"), note("b")]).await;
 /// # }
 /// ```
 ///
@@ -40,13 +40,14 @@ const NAME: &str = "checked";
 ///
 /// If there are no inputs, and at the first promise that the provider breaks, naming it.
 pub async fn check_provider(
-    provider: Arc<dyn Provider>,
-    folder: &Path,
+    provider: impl Provider,
+    folder: impl AsRef<Path>,
     type_name: &str,
     inputs: impl IntoIterator<Item = Map>,
 ) {
     let inputs: Vec<Map> = inputs.into_iter().collect();
     assert!(!inputs.is_empty(), "checking a provider takes at least one set of inputs");
+    let provider: Arc<dyn Provider> = Arc::new(provider);
     let engine = Engine::builder().store(Memory::new()).factory(package_of(type_name), Lent(provider.clone()));
     let stack = engine.build().and_then(|engine| engine.stack("check", "check")).expect("the engine has a store");
     let checker = Checker { provider, stack: stack.in_folder(folder), type_name };
@@ -84,6 +85,7 @@ impl Checker<'_> {
         let plan = self.stack.preview(&program).await.map_err(failed("previewing"))?;
         let promised = answer.lock().take();
         self.has_no_drift("a preview changed the object").await?;
+        self.plans_on_unknowns(inputs).await?;
         self.stack.up(&program).plan(plan).await.map_err(failed("applying the plan"))?;
         let made = answer.lock().take();
         promised.zip(made).map_or(Ok(()), |(promised, made)| came_true(&promised, &made))?;
@@ -104,6 +106,19 @@ impl Checker<'_> {
         self.is_gone(old.filter(is_another)).await
     }
 
+    async fn plans_on_unknowns(&self, inputs: &Map) -> Verdict {
+        for name in inputs.keys() {
+            let (program, _) = self.program_of(&inputs.with(name.clone(), Value::Unknown));
+            self.stack.preview(&program).await.map_err(|error| {
+                format!(
+                    "previewing failed while `{name}` is unknown, as it is when it refers to a resource that is yet \
+                     to be made: {error}; in `plan`, use `PlanRequest::check::<T>()` in place of `to_serde`"
+                )
+            })?;
+        }
+        Ok(())
+    }
+
     /// A program of the one resource, and where it leaves the answer that it gets.
     fn program_of(&self, inputs: &Map) -> (Program, Arc<Mutex<Option<Registered>>>) {
         let answer = Arc::<Mutex<_>>::default();
@@ -111,7 +126,6 @@ impl Checker<'_> {
         let program = program(move |cx| {
             let (type_name, inputs, answer) = parts.clone();
             async move {
-                let inputs = inputs.iter().map(|(name, value)| (name.clone(), value));
                 let resource = cx.resource(&type_name, NAME).set_all(inputs).declare()?;
                 if let Answer::Done(registered) = cx.answer(&resource).await {
                     *answer.lock() = Some(registered);
@@ -130,7 +144,10 @@ impl Checker<'_> {
     async fn has_no_drift(&self, otherwise: &str) -> Verdict {
         let plan = self.stack.refresh().preview().await.map_err(failed("reading"))?;
         plan.report().drift.first().map_or(Ok(()), |drift| match drift.diff().first() {
-            Some(difference) => Err(format!("{otherwise}: {} differs", difference.path)),
+            Some(difference) => {
+                let [stored, read] = [&difference.before, &difference.after].map(|it| it.clone().unwrap_or_default());
+                Err(format!("{otherwise}: {} was {stored}, and reads as {read}", difference.path))
+            }
             None => Err(format!("{otherwise}: it is gone")),
         })
     }
@@ -157,10 +174,10 @@ fn failed(doing: &str) -> impl Fn(Error) -> String {
 fn came_true(promised: &Registered, made: &Registered) -> Verdict {
     let shown = made.outputs.filtered(|name, _| promised.complete || promised.outputs.contains(name));
     let with_id = |outputs: &Map, of: &Registered| Map::from([("id", &of.id)]).merged(outputs);
-    match first_departure(&with_id(&promised.outputs, promised), &with_id(&shown, made)) {
-        Some(path) => Err(format!("the plan did not come true: {path} is not what it showed")),
-        None => Ok(()),
-    }
+    let sides = [with_id(&promised.outputs, promised), with_id(&shown, made)];
+    let Some(path) = first_departure(&sides[0], &sides[1]) else { return Ok(()) };
+    let [planned, actual] = sides.map(|side| Value::from(side).at(&path).unwrap_or_default());
+    Err(format!("the plan did not come true: {path} was planned as {planned}, and is {actual}"))
 }
 
 fn is_unchanged(report: &Report) -> Verdict {

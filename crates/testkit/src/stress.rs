@@ -89,7 +89,7 @@ impl Workload {
             };
             let resource = cx
                 .resource("fake:Thing", &name(index))
-                .set_all(inputs.iter().map(|(name, value)| (name.clone(), value)))
+                .set_all(inputs.clone())
                 .set_all(references.map(|references| (fixed_uses.clone(), references)));
             declared.push(resource.declare()?);
         }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use stepwright::model::wording::is_slip_for;
 use stepwright::{Map, Number, Value};
 
 use crate::outline::{Expr, Form, Outline};
@@ -27,8 +28,8 @@ pub(crate) enum ConfigType {
 /// The configuration of one program, sorted by use.
 #[derive(Default)]
 pub(crate) struct Given {
-    /// The values of declared keys, by item.
-    pub values: HashMap<usize, Literal>,
+    /// The values of declared keys, by item, each with its key as it was given.
+    pub values: HashMap<usize, (Arc<str>, Literal)>,
     /// Settings that the file does not declare, by package.
     pub settings: BTreeMap<Arc<str>, Map>,
 }
@@ -139,11 +140,12 @@ impl Given {
                 );
             }
             match (declared.get(key), setting(key)) {
-                (Some((index, entry)), _) => _ = given.values.insert(*index, entry.kind.interpret(value)),
+                (Some((index, entry)), _) => {
+                    _ = given.values.insert(*index, (written.clone(), entry.kind.interpret(value)))
+                }
                 (None, Some((package, name))) => {
                     // Settings may outlive their package's last resource, so only a likely slip is refused.
-                    let is_slip = |known: &&str| strsim::osa_distance(known, package) == 1;
-                    let meant = packages.iter().copied().chain([&*outline.project]).find(is_slip);
+                    let meant = packages.iter().copied().chain([&*outline.project]).find(|it| is_slip_for(package, it));
                     if let Some(meant) = meant.filter(|_| !packages.contains(package)) {
                         faults.add_another(
                             elsewhere,
@@ -158,6 +160,7 @@ impl Given {
                     faults.add_another(elsewhere, words::unknown("config key", key, &known));
                 }
             }
+            faults.blame(elsewhere, written);
         }
         given
     }

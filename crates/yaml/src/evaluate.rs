@@ -2,12 +2,13 @@
 //!
 //! A check is the same run without an engine, in which whatever the engine would give is unknown.
 
+mod claims;
 mod declare;
 mod functions;
 mod options;
 mod term;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use stepwright::model::Tag;
@@ -34,6 +35,8 @@ pub(crate) struct Evaluator<'a> {
     /// The default providers' settings, by package.
     settings: BTreeMap<Arc<str>, Map>,
     budget: Arc<Budget>,
+    /// In a check: the item that makes the file at each path.
+    claims: HashMap<std::path::PathBuf, usize>,
 }
 
 impl<'a> Evaluator<'a> {
@@ -46,7 +49,17 @@ impl<'a> Evaluator<'a> {
         let count = outline.items.len();
         let (terms, handles) = (vec![Term::unknown(); count], vec![None; count]);
         let settings = given.map(|given| given.settings.clone()).unwrap_or_default();
-        Evaluator { outline, given, cx, faults, terms, handles, settings, budget: Arc::default() }
+        Evaluator {
+            outline,
+            given,
+            cx,
+            faults,
+            terms,
+            handles,
+            settings,
+            budget: Arc::default(),
+            claims: HashMap::new(),
+        }
     }
 
     /// Notes every fault that needs no engine to be found.
@@ -92,13 +105,13 @@ impl<'a> Evaluator<'a> {
 
     fn config(&mut self, index: usize, item: &Item, config: &Config) -> Term {
         let name = &item.name;
-        let (term, span, origin) = match (self.given.and_then(|given| given.values.get(&index)), &config.default) {
-            (Some(value), _) => (Term::from(value), item.span, "the value given for"),
+        let given = self.given.and_then(|given| given.values.get(&index));
+        let (term, span, origin) = match (given, &config.default) {
+            (Some((_, value)), _) => (Term::from(value), item.span, "the value given for"),
             (None, Some(default)) => (self.term(default), default.span, "the default of"),
             (None, None) => {
                 if self.given.is_some() {
-                    self.faults
-                        .add(item.span, format!("`{name}` has no default; give it with `--config {name}=VALUE`"));
+                    self.faults.add(item.span, format!("`{name}` has no default, and is given no value"));
                 }
                 (Term::unknown(), item.span, "")
             }
@@ -109,6 +122,7 @@ impl<'a> Evaluator<'a> {
             Ok(kind.convert(&values[0]).map_err(|fault| format!("{whose}: {fault}"))?.secret_if(secret))
         };
         let term = self.combine(span, vec![term], numerals, convert);
+        self.faults.blame(item.span, given.map_or(name, |(written, _)| written));
         self.conceal(&term);
         if let Some((package, setting)) = config::setting(name) {
             self.set_default(package, setting, &term, span);

@@ -11,7 +11,7 @@ use stepwright::{BoxError, Context, Diagnostic, Map, Program, Urn};
 
 use crate::config::{self, Given};
 use crate::evaluate::Evaluator;
-use crate::outline::{Field, Item, Outline};
+use crate::outline::{Declared, Field, Item, Outline};
 use crate::problem::Faults;
 use crate::source::{Source, Span};
 use crate::{LoadError, Problem, Vertex, graph, order, tree};
@@ -130,12 +130,17 @@ impl ProgramFile {
         let span = match &diagnostic.urn {
             None => place_in(&outline.outputs)?,
             Some(urn) => match self.item_of(urn) {
-                Some(index) => place_in(&outline.items[index].declared()?.inputs).unwrap_or(outline.items[index].span),
+                Some(index) => {
+                    let (item, declared) = (&outline.items[index], outline.items[index].declared()?);
+                    let whole = if is_about_type(diagnostic, declared) { declared.type_span } else { item.span };
+                    place_in(&declared.inputs).unwrap_or(whole)
+                }
                 None => self.default_provider(urn, diagnostic.property.as_ref().and_then(|path| path.property()))?,
             },
         };
         let subject = diagnostic.urn.iter().map(|urn| urn.name().to_owned());
-        let subject = subject.chain(diagnostic.property.iter().map(ToString::to_string));
+        let kind = if diagnostic.urn.is_none() { "the stack's output " } else { "" };
+        let subject = subject.chain(diagnostic.property.iter().map(|path| format!("{kind}{path}")));
         let message = subject.chain([diagnostic.message.clone()]).collect::<Vec<_>>().join(": ");
         Some(Problem::new(&self.0.source, span, diagnostic.severity, &message))
     }
@@ -150,15 +155,20 @@ impl ProgramFile {
         by_name.get(urn.name())?.iter().copied().find(|&index| outline.types(index).eq(urn.types().rsplit('$')))
     }
 
-    /// A provider that the file does not declare is at its setting in `config`, else at its first user.
+    /// A provider that the file does not declare is at its setting in `config`, else at its first user's type.
     fn default_provider(&self, urn: &Urn, setting: Option<&str>) -> Option<Span> {
         let (outline, package) = (&self.0.outline, urn.is_provider().then(|| package_of(urn.type_name()))?);
         let is_setting =
             |item: &&Item| setting.is_some_and(|name| config::setting(&item.name) == Some((package, name)));
         let first_user = || outline.declared().find(|(index, _)| outline.default_package(*index) == Some(package));
         let item = outline.configs().map(|(item, _)| item).find(is_setting);
-        item.or_else(|| Some(&outline.items[first_user()?.0])).map(|item| item.span)
+        item.map(|item| item.span).or_else(|| Some(first_user()?.1.type_span))
     }
+}
+
+/// Whether it quotes the type, as providers do one that they lack, or says that its package has no provider.
+fn is_about_type(Diagnostic { message, .. }: &Diagnostic, declared: &Declared) -> bool {
+    message.contains(&format!("{:?}", declared.type_name)) || message.starts_with("no provider was found")
 }
 
 impl fmt::Debug for ProgramFile {

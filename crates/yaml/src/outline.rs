@@ -57,6 +57,7 @@ pub(crate) struct Config {
 pub(crate) struct Declared {
     pub role: Role,
     pub type_name: Arc<str>,
+    pub type_span: Span,
     /// The name in its URN.
     pub name: Arc<str>,
     pub version: Option<Arc<str>>,

@@ -4,6 +4,7 @@ use std::fmt;
 
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 use stepwright::Severity;
+use stepwright::model::wording::{harmless, is_control};
 
 use crate::limits;
 use crate::source::{Source, Span};
@@ -21,6 +22,7 @@ pub struct Problem {
     message: String,
     /// The line, if it may be shown.
     excerpt: Option<String>,
+    config_key: Option<Box<str>>,
 }
 
 impl LoadError {
@@ -48,8 +50,13 @@ impl Problem {
     pub(crate) fn new(source: &Source, span: Span, severity: Severity, message: &str) -> Problem {
         let stand_in = |c| if is_control(c) { char::REPLACEMENT_CHARACTER } else { c };
         let excerpt = source.excerpt(span.line).map(|line| line.chars().map(stand_in).collect());
-        let message = message.split('\n').map(as_text).collect::<Vec<_>>().join("\n");
-        Problem { file: as_text(source.name()), span, severity, message, excerpt }
+        let message = message.split('\n').map(harmless).collect::<Vec<_>>().join("\n");
+        Problem { file: harmless(source.name()).into(), span, severity, message, excerpt, config_key: None }
+    }
+
+    /// This problem at a place in another file, whose line is not shown: it may hold a secret.
+    pub(crate) fn moved(&self, source: &Source, span: Span) -> Problem {
+        Problem { file: harmless(source.name()).into(), span, excerpt: None, ..self.clone() }
     }
 
     /// The file's name.
@@ -70,6 +77,11 @@ impl Problem {
     /// What is wrong.
     pub fn message(&self) -> &str {
         &self.message
+    }
+
+    /// The key of the configuration that is at fault, as it was given, or that is missing.
+    pub fn config_key(&self) -> Option<&str> {
+        self.config_key.as_deref()
     }
 
     /// The message over its line of the file, for a terminal. A line that may hold a secret is left out.
@@ -100,19 +112,9 @@ impl fmt::Display for Problem {
     }
 }
 
-/// Whether a terminal would obey it, or reorder text by it.
-pub(crate) fn is_control(c: char) -> bool {
-    (c.is_control() && c != '\t')
-        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-fn as_text(text: &str) -> String {
-    text.chars().map(|c| if is_control(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
-}
-
-/// The problems found so far, one for each place.
+/// The problems found so far, one for each place, with the config key at fault.
 #[derive(Default)]
-pub(crate) struct Faults(Vec<(Span, String)>);
+pub(crate) struct Faults(Vec<(Span, String, Option<Box<str>>)>);
 
 impl Faults {
     pub(crate) fn add(&mut self, span: Span, message: impl AsRef<str>) {
@@ -124,13 +126,20 @@ impl Faults {
     /// Adds one even if its place has one already.
     pub(crate) fn add_another(&mut self, span: Span, message: impl AsRef<str>) {
         if self.0.len() < limits::PROBLEMS {
-            self.0.push((span, as_text(message.as_ref())));
+            self.0.push((span, harmless(message.as_ref()).into(), None));
+        }
+    }
+
+    /// Puts down to a config key those at this place that are put down to none yet.
+    pub(crate) fn blame(&mut self, span: Span, key: &str) {
+        for (.., blamed) in self.0.iter_mut().filter(|(place, ..)| *place == span) {
+            blamed.get_or_insert_with(|| key.into());
         }
     }
 
     /// Whether a problem here would be kept, for messages that are costly to make.
     pub(crate) fn wants(&self, span: Span) -> bool {
-        self.0.len() < limits::PROBLEMS && self.0.iter().all(|(known, _)| *known != span)
+        self.0.len() < limits::PROBLEMS && self.0.iter().all(|(known, ..)| *known != span)
     }
 
     /// The value, or `None` once the fault is noted.
@@ -144,7 +153,10 @@ impl Faults {
 
     pub(crate) fn finish(mut self, source: &Source) -> Result<(), LoadError> {
         self.0.sort();
-        let problems = self.0.iter().map(|(span, message)| Problem::new(source, *span, Severity::Error, message));
+        let problems = self.0.iter().map(|(span, message, key)| Problem {
+            config_key: key.clone(),
+            ..Problem::new(source, *span, Severity::Error, message)
+        });
         if self.0.is_empty() { Ok(()) } else { Err(LoadError(problems.collect())) }
     }
 }

@@ -7,10 +7,10 @@ use std::ops::Range;
 
 use stepwright::{Map, Value};
 
-use crate::LoadError;
 use crate::source::{Source, Span};
 use crate::tree::{self, Node};
 use crate::values::values_text;
+use crate::{LoadError, Problem};
 
 const SECTION: &str = "config";
 const BYTE_ORDER_MARK: &str = "\u{feff}";
@@ -54,6 +54,12 @@ impl StackFile {
     /// The values, for [`ProgramFile::program`](crate::ProgramFile::program).
     pub fn values(&self) -> &Map {
         &self.values
+    }
+
+    /// A problem of [`ProgramFile::program`](crate::ProgramFile::program), at the place of its
+    /// [key](Problem::config_key) in this file; `None` if that is not here.
+    pub fn locate(&self, problem: &Problem) -> Option<Problem> {
+        Some(problem.moved(&self.source, self.root.get(SECTION)?.entry(problem.config_key()?)?.span))
     }
 
     /// The text to save.

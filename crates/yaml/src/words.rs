@@ -1,5 +1,7 @@
 //! The words of a program file, and help for those who mistype one.
 
+pub(crate) use stepwright::model::wording::closest;
+
 pub(crate) const SECTIONS: &[&str] = &[
     "name",
     "runtime",
@@ -52,18 +54,7 @@ pub(crate) const FUNCTIONS: &[&str] = &[
 pub(crate) const INVOKE: &[&str] = &["function", "arguments", "options", "return"];
 pub(crate) const INVOKE_OPTIONS: &[&str] = &["dependsOn", "provider", "version"];
 
-/// Longer words are not compared, which takes time by the square of their length.
-const MAX_COMPARED: usize = 200;
 const MAX_LISTED: usize = 20;
-
-/// The choice that `written` is likeliest a slip for.
-pub(crate) fn closest<'a>(written: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let written = written.to_lowercase();
-    let most = (written.chars().count() / 3).clamp(1, 3);
-    let near = |choice: &&str| written.len() <= MAX_COMPARED && choice.len().abs_diff(written.len()) <= most * 2;
-    let scored = choices.into_iter().filter(near).map(|it| (strsim::osa_distance(&written, &it.to_lowercase()), it));
-    scored.min().filter(|(distance, _)| *distance <= most).map(|(_, choice)| choice)
-}
 
 /// Says that `written` is not a `what`, with the likely choice or else the first few.
 pub(crate) fn unknown(what: &str, written: &str, choices: &[&str]) -> String {

@@ -145,7 +145,7 @@ fn read(place: &Place) -> io::Result<Vec<u8>> {
 
 pub(super) fn not_ours(place: &Place) -> ProviderError {
     ProviderError::failed(format_args!(
-        "{place} exists, and this resource did not make it. To take it over, give the resource the option \
-         `import: {place}`; otherwise remove the file, or choose a path that no other resource has"
+        "{place} exists, and this resource did not make it. If another resource has that path, give each its own. \
+         Otherwise remove the file, or take it over with the option `import: {place}`"
     ))
 }

@@ -42,6 +42,9 @@ pub(crate) struct Sweep {
     /// Show what would happen, and stop
     #[arg(long)]
     pub preview_only: bool,
+    /// With --preview-only, exit with 2 if there are changes
+    #[arg(long, requires = "preview_only")]
+    pub detailed_exitcode: bool,
     #[command(flatten)]
     pub apply: Apply,
 }

@@ -56,10 +56,11 @@ pub(crate) enum State {
     Resolve {
         /// Its name or URN
         name: String,
-        /// The object was made, and has this id
+        /// The object was made, and this id would import it. A replacement may follow, if its provider cannot read
+        /// back all of its inputs
         #[arg(long, group = "outcome")]
         id: Option<String>,
-        /// Nothing was made
+        /// Nothing was made, so the next `up` creates it
         #[arg(long, group = "outcome")]
         absent: bool,
         #[command(flatten)]

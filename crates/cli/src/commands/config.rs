@@ -2,7 +2,9 @@
 
 use std::io;
 
-use stepwright::Value;
+use stepwright::model::wording::{command, shell_word};
+use stepwright::{Map, Value};
+use stepwright_yaml::ProgramFile;
 
 use super::output::{print_all, print_one};
 use crate::args::Config;
@@ -11,16 +13,16 @@ use crate::failure::{Failure, Result};
 use crate::session::Session;
 use crate::terminal;
 
-pub(super) async fn run(session: &Session, command: Config) -> Result {
+pub(super) async fn run(session: &Session, action: Config) -> Result {
     let stack = session.stack().await?;
     let mut file = ConfigFile::read(&stack)?;
-    if let Config::Get { key, .. } | Config::Remove { key } = &command
+    if let Config::Get { key, .. } | Config::Remove { key } = &action
         && !file.has(key)
     {
         let failure = Failure::new(format_args!("{} has no key {key}", file.path.display()));
-        return Err(failure.advise("`stepwright config list` shows what it has"));
+        return Err(failure.advise(format_args!("{} shows what it has", command(stack.name(), "config list"))));
     }
-    match command {
+    match action {
         Config::List(showing) if showing.show_secrets => print_all(&file.open_all(&stack).await?, showing),
         Config::List(showing) => print_all(&file.without_secrets(), showing),
         Config::Get { key, showing } if showing.show_secrets => print_one(&file.open(&stack, &key).await?, showing),
@@ -30,18 +32,36 @@ pub(super) async fn run(session: &Session, command: Config) -> Result {
             file.save()
         }
         Config::Set { key, value, secret } => {
+            // What follows may be a secret, so it is not repeated.
+            if let Some((key, _)) = key.split_once('=') {
+                let apart = command(stack.name(), format_args!("config set {} VALUE", shell_word(key)));
+                return Err(Failure::usage(format_args!("a key may not hold `=`; write the value apart: {apart}")));
+            }
             // A program that does not load might mark the key secret, so its error stands.
+            let program = session.project()?.file()?;
             let is_secret = secret
                 || file.without_secrets()[&key].is_secret()
-                || session.project()?.file()?.is_some_and(|program| program.config_is_secret(&key));
+                || program.as_ref().is_some_and(|program| program.config_is_secret(&key));
             let value = match value {
                 Some(value) => value,
                 None => from_input().await?,
             };
-            file.set(&stack, &key, Value::from(value).secret_if(is_secret)).await?;
+            let value = Value::from(value).secret_if(is_secret);
+            program.map_or(Ok(()), |program| check(&program, &key, &value))?;
+            file.set(&stack, &key, value).await?;
             file.save()
         }
     }
+}
+
+/// Refuses what every run would refuse. The other keys may be missing or wrong for now.
+fn check(program: &ProgramFile, key: &str, value: &Value) -> Result {
+    let Err(error) = program.program(&Map::from([(key, value)])) else { return Ok(()) };
+    let own = error.problems().iter().find(|problem| problem.config_key() == Some(key));
+    own.map_or(Ok(()), |problem| {
+        let advice = format!("nothing was set; keys and their types are declared under `config` in {}", problem.file());
+        Err(Failure::new(problem.message()).advise(advice))
+    })
 }
 
 async fn from_input() -> Result<String> {

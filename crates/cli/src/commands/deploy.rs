@@ -1,10 +1,12 @@
 //! `preview`, `up`, `refresh` and `destroy`: preview, ask, and apply that plan, all on one engine.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::time::Instant;
 
-use stepwright::{Error, ErrorKind, Operation, Plan, Report, Severity, Stack};
+use stepwright::{Error, ErrorKind, Op, Operation, Plan, Report, Severity, Stack, Step, StepStatus, Urn};
 
+use super::inspect::resources;
 use super::program;
 use crate::args::{Apply, Preview, Shared, Sweep, Up};
 use crate::failure::{Context, Failure, Result, Status};
@@ -14,7 +16,7 @@ use crate::project::Loaded;
 use crate::render::diff::Page;
 use crate::render::note::Note;
 use crate::render::{preview, summary, timing};
-use crate::session::{Session, cannot_write, read_json};
+use crate::session::{Session, absence, cannot_write, read_json};
 use crate::terminal::{self, Paint};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,33 +32,34 @@ pub(super) async fn preview(session: &Session, arguments: &Preview) -> Result<St
         if let Some(path) = &arguments.save_plan {
             std::fs::write(path, deployment.stack.save_plan(&plan).await? + "\n").context(cannot_write(path))?;
         }
-        let is_pending = arguments.detailed_exitcode && plan.report().has_changes();
-        Ok(if is_pending { Status::ChangesPending } else { Status::Success })
+        Ok(deployment.status_of(&plan, arguments.detailed_exitcode))
     })
     .await
 }
 
-pub(super) async fn up(session: &Session, arguments: &Up) -> Result {
+pub(super) async fn up(session: &Session, arguments: &Up) -> Result<Status> {
     let Up { refresh, plan, skip_preview, apply } = arguments;
     deploy(session, Goal::Up { refresh: *refresh }, &apply.shared, async |deployment| {
         check_consent(apply)?;
         let plan = match plan {
-            Some(path) => Some(deployment.saved_plan(path, !skip_preview).await?),
+            Some(path) => Some(deployment.saved_plan(path, !skip_preview, apply.yes).await?),
             None if *skip_preview => None,
-            None => return deployment.preview_and_apply(apply.yes).await,
+            None => return deployment.preview_and_apply(apply.yes).await.map(|()| Status::Success),
         };
-        deployment.apply(plan, apply.yes).await
+        deployment.apply(plan, apply.yes).await.map(|()| Status::Success)
     })
     .await
 }
 
-pub(super) async fn sweep(session: &Session, goal: Goal, Sweep { preview_only, apply }: &Sweep) -> Result {
+pub(super) async fn sweep(session: &Session, goal: Goal, arguments: &Sweep) -> Result<Status> {
+    let Sweep { preview_only, detailed_exitcode, apply } = arguments;
     deploy(session, goal, &apply.shared, async |deployment| {
         if *preview_only {
-            return deployment.preview().await.map(drop);
+            let plan = deployment.preview().await?;
+            return Ok(deployment.status_of(&plan, *detailed_exitcode));
         }
         check_consent(apply)?;
-        deployment.preview_and_apply(apply.yes).await
+        deployment.preview_and_apply(apply.yes).await.map(|()| Status::Success)
     })
     .await
 }
@@ -69,13 +72,13 @@ fn check_consent(apply: &Apply) -> Result {
 }
 
 /// Does `work`, and however that ends, completes the files and the JSON document.
-async fn deploy<T>(
+async fn deploy(
     session: &Session,
     goal: Goal,
     shared: &Shared,
-    work: impl AsyncFnOnce(&mut Deployment<'_>) -> Result<T>,
-) -> Result<T> {
-    let (mut follower, mut latest) = (Follower::new(&session.interrupts), None);
+    work: impl AsyncFnOnce(&mut Deployment<'_>) -> Result<Status>,
+) -> Result<Status> {
+    let (mut follower, mut latest, mut warning) = (Follower::new(&session.interrupts), None, None);
     let attempt = async {
         follower.record(shared.events.as_deref(), shared.trace.as_deref())?;
         let mut project = session.project()?;
@@ -83,13 +86,32 @@ async fn deploy<T>(
         let engine = session.engine(|usual| usual.parallel(shared.parallel.get())).await?;
         let stack = session.stack_in(&engine, &project)?;
         session.check_project_is_not_renamed(&stack).await?;
+        // Running would make the stack, whose name may be a slip.
+        if !matches!(goal, Goal::Up { .. })
+            && let Some(absence) = absence(&stack).await?
+        {
+            if goal == Goal::Refresh {
+                return Err(Failure::new(absence));
+            }
+            warning.insert(Note::new(Severity::Warning, absence)).tell();
+            return Ok(Status::Success);
+        }
         let loaded = match goal {
             Goal::Up { .. } => Some(program::load(&project, &stack, &shared.settings).await?),
             Goal::Refresh | Goal::Destroy => program::load_for_settings(&project, &stack, &shared.settings).await?,
         };
         follower.file = loaded.as_ref().and_then(|loaded| loaded.file.clone());
-        work(&mut Deployment { session, goal, shared, stack, loaded, follower: &mut follower, latest: &mut latest })
-            .await
+        work(&mut Deployment {
+            session,
+            goal,
+            shared,
+            stack,
+            loaded,
+            held_back: Vec::new(),
+            follower: &mut follower,
+            latest: &mut latest,
+        })
+        .await
     };
     let outcome = session.interrupts.guard(attempt).await;
     let recorded = follower.finish();
@@ -102,7 +124,7 @@ async fn deploy<T>(
     let notes: Vec<Note> =
         report.diagnostics.iter().map(|it| Note::located(it.clone(), follower.file.as_ref())).collect();
     let untold = outcome.as_ref().err().into_iter().flat_map(|failure| &failure.notes);
-    let printed = json::print(&Document::new(report, notes.iter().chain(untold)));
+    let printed = json::print(&Document::new(report, notes.iter().chain(&warning).chain(untold)));
     outcome.and_then(|done| printed.map(|()| done))
 }
 
@@ -135,6 +157,8 @@ struct Deployment<'a> {
     shared: &'a Shared,
     stack: Stack,
     loaded: Option<Loaded>,
+    /// What the latest preview of a destroy has to leave standing.
+    held_back: Vec<Urn>,
     follower: &'a mut Follower,
     latest: &'a mut Option<Ended>,
 }
@@ -165,6 +189,7 @@ impl Deployment<'_> {
             Ok(plan) => {
                 *self.latest = Some(Ended::Previewed(plan.clone()));
                 self.session.interrupts.check()?;
+                self.held_back = self.held_back_in(plan.report()).await?;
                 self.show(plan.report())?;
                 if !plan.is_complete() {
                     let message = "the program may declare more once it knows values that a preview cannot";
@@ -174,13 +199,31 @@ impl Deployment<'_> {
             }
             Err(error) => {
                 // One resource that cannot be planned does not hide the others.
-                let partial = error.report().filter(|it| it.steps.iter().any(|step| !step.urn().is_provider()));
+                let is_news =
+                    |step: &Step| !step.urn().is_provider() && (step.is_change() || step.status() != StepStatus::Ok);
+                let partial = error.report().filter(|it| it.steps.iter().any(is_news));
                 if let Some(report) = partial.filter(|_| !self.session.interrupts.came()) {
                     self.show(report)?;
                 }
                 Err(self.fail(error))
             }
         }
+    }
+
+    /// The stored resources that a destroy warns of, and has no step for.
+    async fn held_back_in(&self, report: &Report) -> Result<Vec<Urn>> {
+        let mut named: HashSet<&Urn> = report.diagnostics.iter().filter_map(|it| it.urn.as_ref()).collect();
+        if self.goal != Goal::Destroy || named.is_empty() {
+            return Ok(Vec::new());
+        }
+        report.steps.iter().filter(|step| step.op() != Op::Refresh).for_each(|step| _ = named.remove(step.urn()));
+        let snapshot = self.stack.snapshot_without_secrets().await?;
+        Ok(resources(&snapshot).into_iter().filter_map(|entry| named.take(&entry.urn)).cloned().collect())
+    }
+
+    fn status_of(&self, plan: &Plan, detailed: bool) -> Status {
+        let is_pending = plan.has_changes() || !self.held_back.is_empty();
+        if detailed && is_pending { Status::ChangesPending } else { Status::Success }
     }
 
     /// A run that waits for the lock finds that its holder has changed the state, and so starts over.
@@ -199,9 +242,19 @@ impl Deployment<'_> {
         }
     }
 
-    async fn saved_plan(&mut self, path: &Path, show: bool) -> Result<Plan> {
-        let loaded = self.stack.load_plan(&read_json(path)?).await;
-        let plan = loaded.map_err(|error| Failure::from(error).advise(format_args!("that is {}", path.display())))?;
+    async fn saved_plan(&mut self, path: &Path, show: bool, yes: bool) -> Result<Plan> {
+        let text = read_json(path)?;
+        let plan = self.stack.load_plan(&text).await.map_err(|error| match text.contains("\"stepwright\"") {
+            true => Failure::from(error).advise(format_args!("the file is {}", path.display())),
+            false => Failure::new(format_args!("{} is not a saved plan", path.display()))
+                .advise("`preview --save-plan FILE` writes one"),
+        })?;
+        // Applying checks it too, but only after it has been read and agreed to.
+        if !yes || (show && !self.shared.json) {
+            let rehearsed = self.follower.preview(self.operation().plan(plan.clone()).preview()).await;
+            let advice = "the saved plan cannot be applied, and nothing has changed";
+            rehearsed.map_err(|error| self.fail(error).advise(advice))?;
+        }
         if show {
             self.show(plan.report())?;
         }
@@ -209,13 +262,17 @@ impl Deployment<'_> {
     }
 
     fn show(&self, report: &Report) -> Result {
-        if self.shared.json { Ok(()) } else { terminal::print(&preview::render(Paint::stdout(), &self.stack, report)) }
+        if self.shared.json {
+            Ok(())
+        } else {
+            terminal::print(&preview::render(Paint::stdout(), &self.stack, report, &self.held_back))
+        }
     }
 
     async fn ask(&self, plan: Option<&Plan>) -> Result {
         if let Some(plan) = plan.filter(|_| self.shared.json) {
             // Nobody should agree to what they have not seen.
-            terminal::tell(&preview::render(Paint::stderr(), &self.stack, plan.report()));
+            terminal::tell(&preview::render(Paint::stderr(), &self.stack, plan.report(), &self.held_back));
         }
         let question = match self.goal {
             Goal::Up { .. } if plan.is_none() => "Without a preview, update",

@@ -1,7 +1,7 @@
 //! `state history`.
 
 use serde::Serialize;
-use stepwright::{PastRun, Stack};
+use stepwright::{Op, PastChange, PastRun, Stack, Urn};
 
 use crate::failure::Result;
 use crate::json::{self, OpJson};
@@ -25,12 +25,28 @@ pub(super) async fn run(stack: &Stack, json: bool) -> Result {
         for change in &run.changes {
             let properties = change.properties.join(", ");
             let colon = if properties.is_empty() { "" } else { ": " };
-            let headline = headline(page.paint, change.op, &change.urn);
-            page.push(format_args!(" {headline} {}{colon}{}", change.op.past_tense(), harmless(&properties)));
+            let headline = headline(page.paint, change.effect, &change.urn);
+            page.push(format_args!(" {headline} {}{colon}{}", harmless(&what_happened(change)), harmless(&properties)));
         }
         run.error.iter().for_each(|error| page.line(1, KEPT, &format!("failed: {error}")));
     }
     terminal::print(&page.text)
+}
+
+fn what_happened(change: &PastChange) -> String {
+    let renamed = change
+        .previous_urn
+        .as_ref()
+        .map(|old| format!("renamed from {}", if old.name() == change.urn.name() { old.as_str() } else { old.name() }));
+    let done = match (change.op, change.effect) {
+        (Op::Same, Op::Same) if renamed.is_some() => None,
+        (Op::Same, Op::Same) => Some("changed only in the state"),
+        (Op::Same, _) => Some("had its options changed"),
+        (Op::Refresh, Op::Delete) => Some("found gone"),
+        (Op::Refresh, Op::Update) => Some("found changed"),
+        (op, _) => Some(op.past_tense()),
+    };
+    Vec::from_iter(renamed.as_deref().into_iter().chain(done)).join(" and ")
 }
 
 #[derive(Serialize)]
@@ -46,16 +62,24 @@ struct RunJson<'a> {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct ChangeJson<'a> {
     #[serde(flatten)]
     op: OpJson<'a>,
+    effect: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    previous_urn: Option<&'a str>,
     properties: &'a [String],
 }
 
 impl RunJson<'_> {
     fn of(run: &PastRun) -> RunJson<'_> {
-        let changes =
-            run.changes.iter().map(|it| ChangeJson { op: OpJson::of(it.op, &it.urn), properties: &it.properties });
+        let changes = run.changes.iter().map(|it| ChangeJson {
+            op: OpJson::of(it.op, &it.urn),
+            effect: it.effect.name(),
+            previous_urn: it.previous_urn.as_ref().map(Urn::as_str),
+            properties: &it.properties,
+        });
         RunJson {
             number: run.number,
             command: &run.command,

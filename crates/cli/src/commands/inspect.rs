@@ -1,6 +1,7 @@
 //! `state list`, `show` and `check`, which take no lock and change nothing.
 
 use serde::Serialize;
+use stepwright::model::wording::command;
 use stepwright::model::{Entry, Key, Kind, Status};
 use stepwright::{Map, Severity, Snapshot, Stack, Value};
 
@@ -116,7 +117,7 @@ pub(super) async fn show(stack: &Stack, name: &str, showing: Showing) -> Result 
     entries.sort_by_key(|entry| &entry.urn);
     if entries.is_empty() {
         let failure = Failure::new(format_args!("{stack} has no resource named {name}"));
-        return Err(failure.advise("`stepwright state list` shows what it has"));
+        return Err(failure.advise(format_args!("{} shows what it has", command(stack.name(), "state list"))));
     }
     if showing.json {
         return json::print(&Vec::from_iter(entries.iter().map(|entry| Shown::of(entry, &snapshot, showing))));
@@ -147,8 +148,10 @@ pub(super) async fn show(stack: &Stack, name: &str, showing: Showing) -> Result 
 
 pub(super) async fn check(stack: &Stack) -> Result {
     let snapshot = stack.snapshot_without_secrets().await?;
-    let advice = "`stepwright state repair` drops edges that lead nowhere; \
-        for anything else, mend a `state export` and import it with `--force`";
+    let advice = format!(
+        "{} drops edges that lead nowhere; for anything else, mend a `state export` and import it with `--force`",
+        command(stack.name(), "state repair")
+    );
     snapshot.check().context(format_args!("the state of {stack} is damaged")).map_err(|it| it.advise(advice))?;
     let entries = resources(&snapshot);
     for (entry, pending) in entries.iter().filter_map(|entry| Some((entry, entry.pending?))) {

@@ -2,22 +2,32 @@
 
 use std::io::IsTerminal;
 
-use stepwright::{Map, Snapshot, Stack, Value};
+use stepwright::model::wording::command;
+use stepwright::{Map, Severity, Snapshot, Stack, Value};
 
 use crate::args::Showing;
 use crate::failure::{Failure, Result};
 use crate::json::{self, Exact};
 use crate::render::diff::inline;
-use crate::session::Session;
+use crate::render::note::Note;
+use crate::session::{Session, absence};
 use crate::terminal::{self, harmless, harmless_lines};
 
 pub(super) async fn run(session: &Session, name: Option<&str>, showing: Showing) -> Result {
     let stack = session.stack().await?;
     let outputs = snapshot(&stack, showing).await?.outputs;
+    if outputs.is_empty()
+        && let Some(absence) = absence(&stack).await?
+    {
+        if name.is_none() {
+            print_all(&outputs, showing)?;
+        }
+        return Err(Failure::new(absence));
+    }
     let Some(name) = name else { return print_all(&outputs, showing) };
     let missing = || {
         Failure::new(format_args!("{stack} has no output named {name}")).advise(match outputs.len() {
-            0 => "it has none at all; `stepwright up` stores those of the program".into(),
+            0 => format!("it has none at all; {} stores those of the program", command(stack.name(), "up")),
             _ => format!("it has {}", outputs.keys().cloned().collect::<Vec<_>>().join(", ")),
         })
     };
@@ -45,6 +55,9 @@ pub(super) fn print_all(values: &Map, showing: Showing) -> Result {
 /// A script gets a string byte for byte, and any other value as JSON.
 pub(super) fn print_one(value: &Value, showing: Showing) -> Result {
     let value = shown(value, showing);
+    if value.has_secret() {
+        Note::new(Severity::Info, "a secret is hidden; `--show-secrets` prints it").tell();
+    }
     let text = match &value {
         Value::String(text) if !showing.json => text.to_string(),
         Value::Secret(_) if !showing.json => inline(&value),

@@ -1,11 +1,14 @@
 //! The program that a command runs, with its configuration.
 
-use stepwright::{Map, Operation, ProviderSettings, Report, Stack};
+use stepwright::model::wording::{command, shell_word};
+use stepwright::{Map, Operation, ProviderSettings, Report, Severity, Stack};
 
 use crate::args::Settings;
 use crate::config::ConfigFile;
 use crate::failure::{Failure, Result};
-use crate::project::{Loaded, Project};
+use crate::project::{Loaded, Misfit, Project};
+use crate::render::note::Note;
+use crate::session::absence;
 
 pub(super) async fn load(project: &Project, stack: &Stack, settings: &Settings) -> Result<Loaded> {
     // The argument may be a secret, so the error does not quote it.
@@ -14,8 +17,39 @@ pub(super) async fn load(project: &Project, stack: &Stack, settings: &Settings) 
     // `PROJECT:key` and `key` are one key.
     let prefix = format!("{}:", project.name);
     let is_given = |key: &str| given.contains(key.strip_prefix(&prefix).unwrap_or(&format!("{prefix}{key}")));
-    let kept = ConfigFile::read(stack)?.open_all(stack).await?.filtered(|key, _| !is_given(key));
-    project.load(&kept.merged(&given))
+    let stored = ConfigFile::read(stack)?;
+    let kept = stored.open_all(stack).await?.filtered(|key, _| !is_given(key));
+    match project.load(&kept.merged(&given))? {
+        Ok(loaded) => Ok(loaded),
+        Err(misfit) => Err(explain(&misfit, stack, &stored, &given).await),
+    }
+}
+
+/// Puts each problem where its value comes from, and says how to give those that are missing.
+async fn explain(Misfit { error, file }: &Misfit, stack: &Stack, stored: &ConfigFile, given: &Map) -> Failure {
+    let (mut notes, mut lacks_some) = (Vec::new(), false);
+    for problem in error.problems() {
+        let (place, advice) = match (problem.config_key(), stored.locate(problem)) {
+            (None, _) => (problem.clone(), None),
+            (Some(key), _) if given.contains(key) => (problem.clone(), Some(format!("`{key}` comes from `--config`"))),
+            (_, Some(in_stack_file)) => (in_stack_file, None),
+            (Some(key), None) => {
+                lacks_some = true;
+                let set = |value| command(stack.name(), format_args!("config set {} {value}", shell_word(key)));
+                let advice = match file.config_is_secret(key) {
+                    true => format!("set it with {}, which seals it", set("< FILE")),
+                    false => format!("set it with {}, or for one run with `--config`", set("VALUE")),
+                };
+                (problem.clone(), Some(advice))
+            }
+        };
+        notes.push(Note::of_problem(&place));
+        notes.extend(advice.map(|advice| Note::new(Severity::Info, advice)));
+    }
+    if lacks_some && let Ok(Some(absence)) = absence(stack).await {
+        notes.push(Note::new(Severity::Info, format_args!("this would be a new stack, since {absence}")));
+    }
+    notes.into_iter().collect()
 }
 
 /// For a command that needs only the providers' settings of a program, and can do without.

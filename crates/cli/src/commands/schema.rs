@@ -56,7 +56,7 @@ async fn terraform(page: &mut Page, session: &Session, name: &str, is_data: bool
     let (plugins, cannot) = (project::terraform(session), format!("cannot describe {name}"));
     let Some(schema) = plugins.schema(&package).await.context(&cannot)? else {
         let failure = Failure::new(format_args!("{cannot}: the provider {} is not installed", package.name));
-        let advice = plugins.advice(&package).map(|advice| format!("once the program uses it, {advice}"));
+        let advice = plugins.advice(&package).map(|advice| format!("{advice}, once the program uses it"));
         return Err(advice.into_iter().fold(failure, Failure::advise));
     };
     if name == package.name && !is_data {

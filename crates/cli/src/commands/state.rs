@@ -9,11 +9,22 @@ use crate::config::ConfigFile;
 use crate::failure::{Failure, Result};
 use crate::follow::Follower;
 use crate::render::note::Note;
-use crate::session::{Session, variable};
+use crate::session::{Session, absence, variable};
 use crate::{formats, terminal};
 
 pub(super) async fn run(session: &Session, command: State) -> Result {
     let stack = session.stack().await?;
+    // A stack that was never deployed may still take in a state, and have secrets in its configuration.
+    if !matches!(command, State::Import { .. } | State::Rekey)
+        && let Some(absence) = absence(&stack).await?
+    {
+        match command {
+            State::List { .. } | State::Check | State::History { .. } | State::Export { .. } => {
+                Note::new(Severity::Warning, absence).tell();
+            }
+            _ => return Err(Failure::new(absence)),
+        }
+    }
     let edit = match command {
         State::List { json } => return inspect::list(&stack, json).await,
         State::Show { name, showing } => return inspect::show(&stack, &name, showing).await,

@@ -14,13 +14,18 @@ const DEPTH: usize = 2;
 /// What tells a reader which object a delete means.
 const IDENTIFYING: [&str; 4] = ["id", "name", "path", "filename"];
 
-pub(crate) fn render(paint: Paint, stack: &Stack, report: &Report) -> String {
+pub(crate) fn render(paint: Paint, stack: &Stack, report: &Report, held_back: &[Urn]) -> String {
     let mut page = Page::new(paint);
     drift(&mut page, &report.drift);
     let changes = changes(report);
     if !changes.is_empty() {
         page.push(paint.with(BOLD, format_args!("Changes to {}:", harmless(&stack.to_string()))));
         changes.iter().for_each(|(step, order)| change(&mut page, step, *order));
+        page.push("");
+    }
+    if !held_back.is_empty() {
+        page.push(paint.with(BOLD, "Held back, as the warnings explain:"));
+        held_back.iter().for_each(|urn| page.push(format_args!(" {}", headline(paint, Op::Same, urn))));
         page.push("");
     }
     let outputs = diff(&report.previous_outputs, &report.outputs, &[]);
@@ -30,7 +35,7 @@ pub(crate) fn render(paint: Paint, stack: &Stack, report: &Report) -> String {
         page.differences(1, &outputs);
         page.push("");
     }
-    page.push(summary::planned(paint, report));
+    page.push(summary::planned(paint, report, held_back.len()));
     page.text
 }
 
@@ -66,7 +71,7 @@ fn changes(report: &Report) -> Vec<(&Step, Option<Op>)> {
         _ if step.status() != StepStatus::Ok => true,
         Op::Refresh => false,
         op if is_half(op) => !replaced.contains_key(step.urn()),
-        _ => step.is_change(),
+        _ => step.is_change() || summary::sets_option(step),
     };
     let order = |step: &Step| replaced.get(step.urn()).copied().flatten().filter(|_| step.op() == Op::Replace);
     let mut changes: Vec<_> = steps().filter(is_shown).map(|step| (step, order(step))).collect();

@@ -8,12 +8,14 @@ use super::diff::{KEPT, Page};
 use super::time;
 use crate::terminal::{BOLD, DIM, Paint, RED, YELLOW, style_of};
 
-pub(crate) fn planned(paint: Paint, report: &Report) -> String {
+pub(crate) fn planned(paint: Paint, report: &Report, held_back: usize) -> String {
     let mut counts = counts(paint, report, |op| format!("to {op}"));
+    counts.extend((held_back > 0).then(|| paint.with(YELLOW, format!("{held_back} held back")).to_string()));
     if counts.is_empty() {
-        counts.push("no resources".into());
+        counts.push("nothing to do".into());
     }
-    let title = if report.has_changes() || has_errors(report) { "Plan:" } else { "No changes:" };
+    let is_idle = !report.has_changes() && held_back == 0 && !report.steps.iter().any(sets_option);
+    let title = if !is_idle || has_errors(report) { "Plan:" } else { "No changes:" };
     format!("{} {}", paint.with(BOLD, title), counts.join(", "))
 }
 
@@ -30,6 +32,11 @@ pub(crate) fn applied(page: &mut Page, report: &Report, succeeded: bool) {
     page.push(format_args!("{} {counts}", paint.with(BOLD, format!("{title} {}:", time(report.timing.elapsed)))));
 }
 
+/// Whether all that it does is store an option that guards the object, such as `protect`.
+pub(super) fn sets_option(step: &Step) -> bool {
+    step.effect() == Op::Same && !step.is_change() && step.reason().is_some_and(|reason| reason.ends_with("is set"))
+}
+
 pub(super) fn has_errors(report: &Report) -> bool {
     report.diagnostics.iter().any(|it| it.severity == stepwright::Severity::Error)
 }
@@ -43,6 +50,7 @@ fn counts(paint: Paint, report: &Report, verb: fn(Op) -> String) -> Vec<String> 
     };
     let renamed =
         steps(&|step| step.op() == Op::Same && step.status() == StepStatus::Ok && step.previous_urn().is_some());
+    let guarded = steps(&|step| sets_option(step) && step.status() == StepStatus::Ok);
     let only_refresh = report.steps.iter().all(|step| step.op() == Op::Refresh || step.urn().is_provider());
     // A refresh changes only the state, so "to delete" would frighten for nothing.
     let words = |op| match op {
@@ -53,9 +61,10 @@ fn counts(paint: Paint, report: &Report, verb: fn(Op) -> String) -> Vec<String> 
     let changes = summary.into_iter().map(|(op, count)| (count, words(op), style_of(op.tone())));
     let others = [
         (renamed, "renamed".into(), YELLOW),
+        (guarded, "with new options".into(), YELLOW),
         (steps(&|step| step.status() == StepStatus::Failed), "failed".into(), RED.bold()),
         (steps(&|step| step.status() == StepStatus::Skipped), "skipped".into(), YELLOW),
-        (unchanged.saturating_sub(renamed), "unchanged".into(), DIM),
+        (unchanged.saturating_sub(renamed + guarded), "unchanged".into(), DIM),
     ];
     let all = changes.chain(others).filter(|(count, ..)| *count > 0);
     all.map(|(count, words, style)| paint.with(style, format!("{count} {words}")).to_string()).collect()

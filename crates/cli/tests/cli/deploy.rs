@@ -166,3 +166,45 @@ fn an_sdk_program_is_told_the_parallel_limit() {
     assert_eq!(place.run("preview --json --parallel 7").json()["outputs"]["limit"], 7);
     place.exits(1, "graph").says("once it has run");
 }
+
+#[test]
+fn a_preview_of_a_refresh_or_a_destroy_has_a_detailed_exit_code() {
+    let place = Place::deployed(TWO_FILES);
+    place.run("refresh --preview-only --detailed-exitcode");
+    place.write("note.txt", "changed");
+    place.exits(2, "refresh --preview-only --detailed-exitcode");
+    place.exits(2, "destroy --preview-only --detailed-exitcode");
+    place.exits(64, "destroy --yes --detailed-exitcode");
+    place.run("destroy --yes");
+    assert_eq!(place.run("destroy --preview-only --detailed-exitcode").err, "");
+}
+
+#[test]
+fn a_new_protection_is_shown_and_stored_and_is_no_pending_change() {
+    let place = Place::deployed(TWO_FILES);
+    place.program(&TWO_FILES.replace("  digest:\n", "  digest:\n    options: {protect: true}\n"));
+    let preview = place.run("preview --detailed-exitcode").out;
+    assert!(preview.contains("`protect` is set") && preview.contains("1 with new options, 1 unchanged"), "{preview}");
+    assert_eq!(place.run("up --yes --json").steps(), ["same digest", "same note"]);
+    assert!(place.run("state list").out.contains("protected"));
+    assert_eq!(place.run("preview").out, "No changes: 2 unchanged\n");
+}
+
+#[test]
+fn unknown_content_shows_a_mode_only_where_that_may_loosen() {
+    let program = |path: &str, content: &str| {
+        format!(
+            "name: demo
+resources:
+  word: {{type: 'builtin:Command', properties: {{create: echo {path}}}}}
+  file: {{type: 'builtin:File', properties: {{path: {path}, content: {content}}}}}"
+        )
+    };
+    for (old, path, is_shown) in [("old", "a", false), ("old", "b", false), ("{fn::secret: old}", "a", true)] {
+        let place = Place::deployed(&program("a", old));
+        place.program(&program(path, "'${word.stdout}'").replace("echo", "printf"));
+        let printed = place.run("up --yes").out;
+        assert!(printed.contains("content: ") && printed.contains("mode: ") == is_shown, "{printed}");
+        assert_eq!(place.read(path), path);
+    }
+}

@@ -5,5 +5,6 @@ mod manual;
 mod place;
 mod previews;
 mod processes;
+mod slips;
 mod state;
 mod tools;

@@ -20,7 +20,7 @@ fn blocks<const N: usize>(name: &str, language: &str) -> [String; N] {
 
 #[test]
 fn the_programs_of_built_in_types_deploy_and_settle() {
-    let ([_, component], [site]) = (blocks("programs", "yaml"), blocks("builtin", "yaml"));
+    let ([_, _, component], [site]) = (blocks("programs", "yaml"), blocks("builtin", "yaml"));
     for program in [component, site] {
         let place = Place::deployed(&program);
         place.run("preview --refresh --detailed-exitcode");
@@ -31,7 +31,7 @@ fn the_programs_of_built_in_types_deploy_and_settle() {
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
 fn the_first_program_deploys_and_settles() {
-    let [program, _] = blocks("programs", "yaml");
+    let [program, _, _] = blocks("programs", "yaml");
     let (place, plugins) = (Place::new(&program), std::env::var_os("STEPWRIGHT_PLUGIN_DIR").expect("the peers"));
     let run = |arguments| exits(0, place.command(arguments).env("STEPWRIGHT_PLUGIN_DIR", &plugins));
     run("up --yes");
@@ -42,10 +42,39 @@ fn the_first_program_deploys_and_settles() {
 #[test]
 fn the_session_runs_on_the_quickstart() {
     let place = Place::new(include_str!("../../../../examples/quickstart/Stepwright.yaml"));
-    let [session] = blocks("commands", "sh");
+    let [session, _] = blocks("commands", "sh");
+    follow(&place, &session);
+}
+
+/// Runs each line, with standard input from the file after a `<`.
+fn follow(place: &Place, session: &str) {
     for line in session.lines() {
-        place.run(line.split('#').next().unwrap().strip_prefix("stepwright ").unwrap());
+        let mut parts = line.split('#').next().unwrap().strip_prefix("stepwright ").unwrap().split('<');
+        let mut command = place.command(parts.next().unwrap());
+        if let Some(input) = parts.next() {
+            command.stdin(std::fs::File::open(place.path(input.trim())).unwrap());
+        }
+        exits(0, &mut command);
     }
+}
+
+#[test]
+fn the_second_stack_has_its_own_configuration() {
+    let ([program, stack_file], [_, session]) = (blocks("commands", "yaml"), blocks("commands", "sh"));
+    let place = Place::new(&program);
+    place.write("password.txt", "hunter2\n");
+    follow(&place, &session);
+    assert_eq!(place.read("prod.env"), "DSN=postgres://shop:hunter2@shop.example");
+    let written = place.read("Stepwright.prod.yaml");
+    assert!(written.starts_with(stack_file.split('…').next().unwrap()) && !written.contains("hunter2"), "{written}");
+}
+
+#[test]
+fn an_alias_renames() {
+    let [_, program, _] = blocks("programs", "yaml");
+    let place = Place::deployed(&program.replace("  home:", "  page:").replace("aliases: [page]", ""));
+    place.program(&program);
+    assert!(place.run("up --yes").out.contains("Plan: 1 renamed, 1 unchanged"));
 }
 
 #[test]

@@ -82,8 +82,44 @@ fn a_second_signal_leaves_the_create_pending_until_it_is_resolved() {
     assert!(place.run("state list").out.contains("pending create"));
     place.run("state check").says("never confirmed");
     place.exits(1, "up --yes").says("state resolve slow");
+    let destroy = place.exits(2, "destroy --preview-only --detailed-exitcode").out;
+    assert!(["ground (", "slow (", "Plan: 2 held back"].iter().all(|words| destroy.contains(words)), "{destroy}");
     place.run("state resolve slow --absent");
     assert_eq!(place.run("state list --json").json().as_array().unwrap().len(), 1);
+    assert!(place.run("state history").out.contains("the create of slow made nothing"));
+}
+
+#[test]
+fn a_command_that_was_cut_off_runs_what_the_manual_says() {
+    let program = |word: &str| {
+        let script =
+            |name| format!(r#"echo "{name}$STEPWRIGHT_STDOUT" >> log; until [ -e finish ]; do sleep 0.1; done"#);
+        let [create, update, delete] = ["create", "update", "delete"].map(script);
+        let properties =
+            serde_json::json!({"create": create, "update": update, "delete": delete, "environment": {"A": word}});
+        format!("name: demo\nresources:\n  job: {{type: 'builtin:Command', properties: {properties}}}")
+    };
+    let cut_off = |place: &Place| {
+        place.write("log", "");
+        let mut child = place.command("up --yes").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        eventually("the script starts", || !place.read("log").is_empty());
+        child.kill().unwrap();
+        child.wait().unwrap();
+        place.write("finish", "");
+    };
+    for (verdict, ran) in [("--absent", "create\ncreate\n"), ("--id anything", "create\ndelete\ncreate\n")] {
+        let place = Place::new(&program("one"));
+        cut_off(&place);
+        place.run(&format!("state resolve job {verdict} --lock-timeout 2m"));
+        place.run("up --yes");
+        assert_eq!(place.read("log"), ran);
+
+        std::fs::remove_file(place.path("finish")).unwrap();
+        place.program(&program("two"));
+        cut_off(&place);
+        place.run("up --yes --lock-timeout 2m");
+        assert_eq!(place.read("log"), "update\nupdate\n");
+    }
 }
 
 #[test]

@@ -94,8 +94,6 @@ fn configuration_is_kept_per_stack() {
     place.exits(1, "config get who").says("has no key who");
     place.run("config set demo:who them");
     assert_eq!(["", "--config who=us"].map(greeting), ["Hello, them", "Hello, us"]);
-    place.run("config set woh me");
-    place.exits(1, "preview").says("did you mean `who`").says("stepwright config list");
 }
 
 #[test]
@@ -143,4 +141,21 @@ fn renaming_the_project_does_not_orphan_its_resources() {
     place.run("destroy --yes");
     place.program(&TWO_FILES.replace("name: demo", "name: other"));
     place.run("up --yes");
+}
+
+#[test]
+fn history_tells_renames_and_what_a_refresh_found() {
+    let place = Place::deployed(TWO_FILES);
+    place.program(&TWO_FILES.replace("  digest:\n", "  sum:\n    options: {aliases: [digest]}\n"));
+    place.run("up --yes");
+    place.write("note.txt", "changed");
+    std::fs::remove_file(place.path("digest.txt")).unwrap();
+    place.run("refresh --yes");
+    let history = place.run("state history").out;
+    for words in ["sum (builtin:File) renamed from digest\n", "sum (builtin:File) found gone", "found changed: content"]
+    {
+        assert!(history.contains(words), "{history}");
+    }
+    let rename = &place.run("state history --json").json()[1]["changes"][0];
+    assert_eq!([&rename["effect"], &rename["previousUrn"]], ["same", "urn:pulumi:dev::demo::builtin:File::digest"]);
 }

@@ -47,6 +47,7 @@ pub(super) async fn prepare(request: &mut Request, journal: &Journal) -> Result<
             state.restore(&stack, incoming, request.overwrite, journal).await?;
             Some(format!("resources imported: {}", state.snapshot.entries().filter(|it| !it.urn.is_provider()).count()))
         }
+        Command::Resolve { name, id: None } => Some(format!("told that the create of {name} made nothing")),
         _ => None,
     };
     if !request.preview {

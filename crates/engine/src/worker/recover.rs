@@ -67,7 +67,6 @@ impl Worker<'_> {
             let hollow = Change::edit(&confirmed(intent), |entry| entry.status = Status::Hollow);
             let holds_edges = session.base().users(intent.key).next().is_some();
             self.store(vec![if holds_edges { hollow } else { Change::Remove(intent.key) }]).await?;
-            session.journal.inform(Some(self.urn), "its create is taken to have made nothing");
             return Ok(Outcome::Done);
         };
         if id.as_str().is_none_or(str::is_empty) {

@@ -33,7 +33,7 @@ impl Monitor {
         builder = self.resources(&request.dependencies)?.iter().fold(builder, ResourceBuilder::depends_on);
         builder = self.resource(&request.parent)?.iter().fold(builder, ResourceBuilder::parent);
         builder = request.additional_secret_outputs.iter().fold(builder, ResourceBuilder::secret_output);
-        Ok(builder.set_all(hints.iter().map(|(name, value)| (name.clone(), value))))
+        Ok(builder.set_all(hints))
     }
 
     async fn read_stack(&self, request: &proto::Read, name: &Value) -> Result<(Urn, Known)> {

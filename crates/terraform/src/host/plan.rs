@@ -11,7 +11,7 @@ use super::exchange::{Exchange, path_of};
 use super::{Host, Prior, decode, encode, provider_bug, refuse_deferral};
 use crate::plan::check::{Breach, check};
 use crate::plan::forcing::forcing;
-use crate::plan::ignore::Ignored;
+use crate::plan::ignore::{Ignored, check_other_options};
 use crate::plan::proposed::proposed;
 use crate::plan::timeouts::with_timeouts;
 use crate::rpc::{self, proto};
@@ -30,6 +30,7 @@ impl Host {
         let written = config::convert(block, &request.written)?;
         let written = with_timeouts(block, written, request.options.timeouts, |warning| exchange.warn(warning));
         let ignored = Ignored::new(block, &request.options.ignore_changes, |warning| exchange.warn(warning));
+        check_other_options(block, &request.options, |warning| exchange.warn(warning));
         let marked = marks::by_schema(block, &written);
         let exchange = old.into_iter().fold(exchange.hiding(&marked), Exchange::hiding);
 

@@ -1,9 +1,12 @@
 //! `ignoreChanges` as Terraform has it: the values come from the prior state, not the prior inputs.
 
-use stepwright::model::Segment;
+use stepwright::model::wording::suggestion;
+use stepwright::model::{Options, Segment};
 use stepwright::{Map, Path, Value};
 
-use crate::schema::{Block, Property, Type, suggestion};
+use crate::schema::{Block, Property, Type};
+
+const INTO_A_SET: &str = "leads into a set, whose items have no place; ignore the whole set";
 
 /// The places whose changes are ignored, spelt as the state is shaped.
 #[derive(Default)]
@@ -42,12 +45,35 @@ impl Ignored {
     }
 }
 
+/// Warns of each entry of `replaceOnChanges` and `additionalSecretOutputs` that can have no effect.
+/// The engine applies those, and knows no schema.
+pub(crate) fn check_other_options(block: &Block, options: &Options, mut warn: impl FnMut(String)) {
+    for path in options.replace_on_changes.iter().filter(|path| path.property() != Some("#initerror")) {
+        let mut spelt = Vec::new();
+        match spell_in_object(block, path.segments(), &mut spelt) {
+            Err(reason) if reason != INTO_A_SET => warn(format!("replaceOnChanges: {path} {reason}")),
+            Ok(()) if !path.segments().starts_with(&spelt) => {
+                warn(format!("replaceOnChanges: {path} names no property; did you mean `{}`?", Path::from_iter(spelt)));
+            }
+            _ => {}
+        }
+    }
+    for name in options.additional_secret_outputs.iter().filter(|name| *name != "id") {
+        if let Err(reason) = property_named(block, name) {
+            warn(format!("additionalSecretOutputs: {name} {reason}"));
+        }
+    }
+}
+
+fn property_named<'a>(block: &'a Block, name: &str) -> Result<&'a Property, String> {
+    let hint = || suggestion(name, block.properties().iter().map(|it| &*it.name));
+    block.property(name).ok_or_else(|| format!("names no property{}", hint()))
+}
+
 fn spell_in_object(block: &Block, path: &[Segment], spelt: &mut Vec<Segment>) -> Result<(), String> {
     match path {
         [Segment::Key(name), rest @ ..] => {
-            let property = block.property(name).ok_or_else(|| {
-                format!("names no property{}", suggestion(name, block.properties().iter().map(|it| &*it.name)))
-            })?;
+            let property = property_named(block, name)?;
             spelt.push(path[0].clone());
             spell_in_property(property, rest, spelt)
         }
@@ -75,7 +101,7 @@ fn spell(declared: &Type, path: &[Segment], spelt: &mut Vec<Segment>) -> Result<
     let inner = match (declared, first) {
         (Type::Object(block), _) => return spell_in_object(block, path, spelt),
         (Type::Set(_), Segment::Any) if rest.is_empty() => return Ok(()),
-        (Type::Set(_), _) => return Err("leads into a set, whose items have no place; ignore the whole set".into()),
+        (Type::Set(_), _) => return Err(INTO_A_SET.into()),
         (Type::List(_), Segment::Key(_)) => return Err("names no property: a list needs an index, or [*]".into()),
         (Type::List(item), _) | (Type::Map(item), Segment::Key(_) | Segment::Any) => item,
         (Type::Dynamic | Type::Tuple(_), _) => &Type::Dynamic,

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use sha2::{Digest, Sha256};
+use stepwright::model::wording::command;
 use stepwright::model::{Entry, Key, Kind, Status};
 use stepwright::{Map, Snapshot, Urn, Value};
 
@@ -29,7 +30,7 @@ pub fn export(snapshot: &Snapshot) -> Result<Exported, Error> {
     }
     let mut notices = Vec::new();
     let content = content_of(snapshot, &mut notices)?;
-    let serial = origin["serial"].as_number().and_then(|it| it.as_i64()).unwrap_or_default();
+    let serial = origin["serial"].as_i64().unwrap_or_default();
     let is_unchanged = origin[DIGEST].equivalent(&digest(&content));
     let file = Map::from([("terraform_version", WRITER_VERSION.into()), ("lineage", lineage(snapshot))])
         .merged(&origin.without(DIGEST).without(FORMAT_KEY))
@@ -93,8 +94,8 @@ fn members_of<'a>(snapshot: &'a Snapshot, notices: &mut Vec<String>) -> Result<V
         match Saved::of(&entry.object) {
             _ if entry.kind == Kind::External => notices.push(format!("{name} is left out: the stack only reads it")),
             _ if entry.status == Status::Creating => {
-                refusals
-                    .push(format!("{name} has a create that was cut off (settle it with `stepwright state resolve`)"));
+                let resolve = command(entry.urn.stack(), "state resolve");
+                refusals.push(format!("{name} has a create that was cut off (settle it with {resolve})"));
             }
             Ok(saved @ Saved { type_name: Some(_), .. }) if !type_name.contains(':') => {
                 if let Some(pending) = entry.pending {

@@ -52,7 +52,7 @@ impl Record {
     }
 
     pub(super) fn count(&self, field: &str) -> Result<i64, Error> {
-        let count = self.optional(field, "a whole number", |it| it.as_number()?.as_i64().filter(|count| *count >= 0));
+        let count = self.optional(field, "a whole number", |it| it.as_i64().filter(|count| *count >= 0));
         Ok(count?.unwrap_or_default())
     }
 
@@ -84,7 +84,7 @@ fn check_version(file: &Map) -> Result<(), Error> {
     let unsupported = |version, advice| {
         Error::unsupported(format_args!("the state file has version {version}, and only 4 is supported; {advice}"))
     };
-    Err(match file["version"].as_number().and_then(|it| it.as_i64()) {
+    Err(match file["version"].as_i64() {
         _ if file.contains("encrypted_data") => {
             Error::secrets("the state file is encrypted; decrypt it with `tofu state pull`")
         }

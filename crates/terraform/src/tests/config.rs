@@ -20,10 +20,10 @@ fn every_problem_is_reported_at_once_and_quotes_nothing() {
     let error = convert(&sample(), &map(inputs)).unwrap_err();
     let problems: Vec<_> = error.problems().map(|(path, problem)| format!("{}: {problem}", path.unwrap())).collect();
     let expected = [
-        r#"Tags: there is no such property; did you mean "tags"?"#,
+        "Tags: there is no such property; did you mean `tags`?",
         "id: the provider decides this property, so it cannot be set",
         "on: expected a boolean, found a list",
-        r#"rules[0].prot: there is no such property; did you mean "port"?"#,
+        "rules[0].prot: there is no such property; did you mean `port`?",
         "rules[0].port: this property is required",
         "rules[1]: expected a map, found null",
         "single: at most 1 may be given, and there are 2",

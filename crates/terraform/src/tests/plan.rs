@@ -66,10 +66,24 @@ fn a_path_that_can_ignore_nothing_is_warned_of() {
     let mut warnings = Vec::new();
     Ignored::new(&sample(), &paths("single.prot rules.port members[0] size.x"), |warning| warnings.push(warning));
     let expected = [
-        r#"ignoreChanges: single.prot names no property; did you mean "port"?"#,
+        "ignoreChanges: single.prot names no property; did you mean `port`?",
         "ignoreChanges: rules.port names no property: a list needs an index, or [*]",
         "ignoreChanges: members[0] leads into a set, whose items have no place; ignore the whole set",
         "ignoreChanges: size.x names no property: there is no such part in a number",
+    ];
+    assert_eq!(warnings, expected);
+}
+
+#[test]
+fn other_options_that_name_nothing_are_warned_of() {
+    let (mut options, mut warnings) = (stepwright::model::Options::default(), Vec::new());
+    options.replace_on_changes = paths(r##"sise single.port single[0].port members[*] members[0] * ["#initerror"]"##);
+    options.additional_secret_outputs = vec!["size".into(), "id".into(), "pasword".into()];
+    crate::plan::ignore::check_other_options(&sample(), &options, |warning| warnings.push(warning));
+    let expected = [
+        "replaceOnChanges: sise names no property; did you mean `size`?",
+        "replaceOnChanges: single.port names no property; did you mean `single[0].port`?",
+        "additionalSecretOutputs: pasword names no property; did you mean `password`?",
     ];
     assert_eq!(warnings, expected);
 }

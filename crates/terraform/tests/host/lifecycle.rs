@@ -80,7 +80,7 @@ async fn ignored_changes_come_from_the_prior_state() {
         Arc::make_mut(&mut request.options).ignore_changes = paths.iter().map(|it| it.parse().unwrap()).collect();
         assert_eq!(null.provider.plan(request, &null.call).await.unwrap().action, action, "{paths:?}");
     }
-    let warning = r#"ignoreChanges: trigers names no property; did you mean "triggers"?"#;
+    let warning = "ignoreChanges: trigers names no property; did you mean `triggers`?";
     assert_eq!(null.call.take_notes(), [Note::Warning(warning.into())]);
 }
 
@@ -111,7 +111,7 @@ async fn a_providers_errors_have_their_place_and_no_secret() {
     let error = tls.plan("tls_private_key", &inputs, None).await.unwrap_err().to_string();
     assert!(error.starts_with("algorithm: ") && error.contains("[secret]") && !error.contains("plum"), "{error}");
     let error = tls.plan("tls_privat_key", &inputs, None).await.unwrap_err().to_string();
-    assert_eq!(error, r#"the provider has no resource type "tls_privat_key"; did you mean "tls_private_key"?"#);
+    assert_eq!(error, r#"the provider has no resource type "tls_privat_key"; did you mean `tls_private_key`?"#);
 
     let error = tls.create("tls_cert_request", &map(r#"{"private_key_pem": "not a key"}"#)).await.unwrap_err();
     assert_eq!((error.kind(), error.object()), (ProviderErrorKind::Failed, None));

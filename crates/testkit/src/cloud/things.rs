@@ -125,7 +125,7 @@ impl Things {
             return Err(Refusal::Immutable(input));
         }
         self.check_references(inputs)?;
-        let revision = old.outputs[REVISION].as_number().and_then(|revision| revision.as_i64()).unwrap_or(0);
+        let revision = old.outputs[REVISION].as_i64().unwrap_or(0);
         Ok(self.put(Thing { outputs: with_revision(inputs, revision + 1), ..old.clone() }))
     }
 

@@ -22,7 +22,7 @@ async fn the_built_in_types_pass() {
     ];
     for (type_name, inputs) in types {
         let folder = tempfile::tempdir().unwrap();
-        check_provider(Arc::new(stepwright_builtin::Builtin), folder.path(), type_name, inputs).await;
+        check_provider(stepwright_builtin::Builtin, &folder, type_name, inputs).await;
         assert_eq!(folder.path().read_dir().unwrap().count(), 0, "{type_name}");
     }
 }
@@ -31,6 +31,7 @@ async fn the_built_in_types_pass() {
 enum Flaw {
     None,
     ChangesInAPreview,
+    NeedsKnownInputs,
     BreaksItsPlan,
     ForgetsToUpdate,
     NeverSettles,
@@ -50,6 +51,7 @@ impl Provider for Cell {
         let mut planned = request.by_inputs();
         match (self.flaw, &mut *self.object.lock()) {
             (Flaw::ChangesInAPreview, Some(object)) => object.outputs = request.inputs,
+            (Flaw::NeedsKnownInputs, _) => _ = request.inputs["size"].to_serde::<u8>()?,
             (Flaw::NeverSettles, Some(_)) => planned.action = Action::Update,
             _ => {}
         }
@@ -86,16 +88,20 @@ impl Provider for Cell {
 async fn each_flaw_is_caught_and_named_and_the_object_is_still_destroyed() {
     let flaws = [
         (Flaw::None, None),
-        (Flaw::ChangesInAPreview, Some("a preview changed the object: size differs")),
-        (Flaw::BreaksItsPlan, Some("the plan did not come true: size")),
-        (Flaw::ForgetsToUpdate, Some(r#"{"size":2}, the object does not read as it was applied: size differs"#)),
+        (Flaw::ChangesInAPreview, Some("a preview changed the object: size was 1, and reads as 2")),
+        (Flaw::NeedsKnownInputs, Some("use `PlanRequest::check::<T>()`")),
+        (Flaw::BreaksItsPlan, Some("the plan did not come true: size was planned as 1, and is null")),
+        (
+            Flaw::ForgetsToUpdate,
+            Some(r#"{"size":2}, the object does not read as it was applied: size was 2, and reads as 1"#),
+        ),
         (Flaw::NeverSettles, Some("does not settle: the same inputs then plan update")),
         (Flaw::ForgetsToDelete, Some("can still be read")),
         (Flaw::FailsToReadWhatIsGone, Some("must give `None`")),
     ];
     for (flaw, words) in flaws {
         let cell = Arc::new(Cell { flaw, object: Mutex::default() });
-        let check = check_provider(cell.clone(), ".".as_ref(), "test:Cell", [1, 2].map(|n| Map::from([("size", n)])));
+        let check = check_provider(cell.clone(), ".", "test:Cell", [1, 2].map(|n| Map::from([("size", n)])));
         let complaint = tokio::spawn(check).await.err().map(|error| *error.into_panic().downcast::<String>().unwrap());
         assert_eq!(complaint.is_some(), words.is_some(), "{complaint:?}");
         assert!(complaint.as_ref().zip(words).is_none_or(|(said, words)| said.contains(words)), "{complaint:?}");

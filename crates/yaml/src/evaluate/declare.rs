@@ -21,6 +21,9 @@ impl Evaluator<'_> {
         }
         let choices: Vec<Choice> = declared.options.iter().flat_map(|option| self.choices(option)).collect();
         let id = if let Role::External(id) = &declared.role { Some(self.id(id)) } else { None };
+        if self.cx.is_none() {
+            self.claim_path(index, declared);
+        }
         let Some(cx) = self.live() else { return Ok(Term::pending(Value::Unknown.into())) };
 
         let mut builder = match declared.role {
@@ -45,8 +48,7 @@ impl Evaluator<'_> {
     }
 
     fn invoke(&self, cx: &Context, index: usize, declared: &Declared, arguments: Inputs) -> Result<Output, Error> {
-        let mut builder = cx.invoke(&declared.type_name, &declared.name);
-        builder = arguments.into_iter().fold(builder, |builder, (name, value)| builder.set(name, value));
+        let mut builder = cx.invoke(&declared.type_name, &declared.name).set_all(arguments);
         builder = declared.version.as_deref().into_iter().fold(builder, |builder, version| builder.version(version));
         builder = self.links(index).fold(builder, |builder, (relation, other)| match relation {
             Relation::Provider => builder.provider(other),

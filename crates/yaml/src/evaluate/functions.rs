@@ -155,7 +155,7 @@ fn select(index: &Value, list: &Value) -> Computed {
         return Ok(Value::Unknown.secret_if(index.is_secret() || list.has_secret()));
     };
     let secret = index.is_secret() || list.is_secret();
-    let place = index.as_number().and_then(|number| usize::try_from(number.as_i64()?).ok());
+    let place = index.as_i64().and_then(|place| usize::try_from(place).ok());
     match place.and_then(|place| items.get(place)) {
         Some(item) => Ok(item.clone().secret_if(secret)),
         None if secret => Err("the list has no item at that index".into()),

@@ -129,7 +129,7 @@ impl Reader<'_> {
                 ("pulumi", "cwd") => Ok(Form::Folder),
                 ("pulumi", "project") => Ok(Form::Literal(Literal::of(&self.outline.project))),
                 ("pulumi", other) => Err(words::unknown("part of `pulumi`", other, &["stack", "project", "cwd"])),
-                _ => Err(if advise { self.unknown_name(name) } else { String::new() }),
+                _ => Err(if advise { self.unknown_name(name, &path) } else { String::new() }),
             };
         };
         let Some(members) = self.members.get(&index).filter(|_| !path.segments().is_empty()) else {
@@ -146,11 +146,15 @@ impl Reader<'_> {
         }
     }
 
-    fn unknown_name(&self, name: &str) -> String {
+    fn unknown_name(&self, name: &str, path: &Path) -> String {
         let names = || self.names.keys().map(|known| &**known).chain(["pulumi"]);
         let is_cut_short = |known: &&str| known.strip_prefix(name).is_some_and(|rest| rest.starts_with('.'));
+        let is_section = matches!(name, "config" | "variables" | "var" | "resources");
         let advice = match (names().filter(is_cut_short).min(), words::closest(name, names())) {
             (Some(dotted), _) => format!("a name with a dot is written `${{{}}}`", Path::key(dotted)),
+            _ if is_section && path.property().is_some_and(|inner| self.names.contains_key(inner)) => {
+                format!("did you mean `${{{path}}}`?")
+            }
             (_, Some(known)) => format!("did you mean `{known}`?"),
             _ => "declare it, or write `$${` for a literal `${`".into(),
         };

@@ -8,6 +8,7 @@ use stepwright::model::package_of;
 use super::reader::Reader;
 use super::{Body, Declared, Expr, Form, Relation, Role};
 use crate::project::check_urn;
+use crate::source::Span;
 use crate::tree::{Entry, Node, Shape};
 use crate::words;
 
@@ -33,12 +34,12 @@ impl Reader<'_> {
             };
             self.faults.add(stranger.span, message);
         }
-        let type_name = self.type_name(entry, "type");
+        let (type_name, type_span) = self.type_name(entry, "type");
         let role = self.role(index, node, &type_name);
         let state = node.get("get").and_then(|get| get.get("state"));
         let inputs = self.fields_of(state.or(node.get("properties")));
         let name = node.word("name", self.faults).unwrap_or_else(|| entry.key.clone());
-        let mut declared = Declared { role, type_name, name, version: None, inputs, options: Vec::new() };
+        let mut declared = Declared { role, type_name, type_span, name, version: None, inputs, options: Vec::new() };
         self.options(index, node, words::OPTIONS, &mut declared);
         if node.flag("defaultProvider", self.faults) {
             self.make_default(index, node, &declared);
@@ -50,24 +51,33 @@ impl Reader<'_> {
         let node = &call.value;
         node.check_keys("key", words::INVOKE, self.faults);
         let index = self.reserve(label.clone(), call.span);
-        let (type_name, inputs) = (self.type_name(call, "function"), self.fields_of(node.get("arguments")));
-        let mut declared =
-            Declared { role: Role::Invoke, type_name, name: label, version: None, inputs, options: Vec::new() };
+        let ((type_name, type_span), inputs) =
+            (self.type_name(call, "function"), self.fields_of(node.get("arguments")));
+        let mut declared = Declared {
+            role: Role::Invoke,
+            type_name,
+            type_span,
+            name: label,
+            version: None,
+            inputs,
+            options: Vec::new(),
+        };
         self.options(index, node, words::INVOKE_OPTIONS, &mut declared);
         self.outline.items[index].body = Body::Declared(declared);
         Form::Reference(index, node.word("return", self.faults).map(Path::key).unwrap_or_default())
     }
 
     /// Empty if it is missing or wrong.
-    fn type_name(&mut self, owner: &Entry, key: &str) -> Arc<str> {
+    fn type_name(&mut self, owner: &Entry, key: &str) -> (Arc<str>, Span) {
         let Some(node) = owner.value.get(key) else {
             if owner.value.is_null() || matches!(owner.value.shape, Shape::Map(_)) {
                 self.faults.add(owner.span, format!("`{}` needs a `{key}`", owner.key));
             }
-            return "".into();
+            return ("".into(), owner.span);
         };
         let name = owner.value.word(key, self.faults);
-        name.filter(|name| self.faults.ok(node.span, check_urn("project", name, "name")).is_some()).unwrap_or_default()
+        let name = name.filter(|name| self.faults.ok(node.span, check_urn("project", name, "name")).is_some());
+        (name.unwrap_or_default(), node.span)
     }
 
     fn role(&mut self, index: usize, node: &Node, type_name: &str) -> Role {

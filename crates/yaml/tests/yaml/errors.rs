@@ -41,6 +41,7 @@ fn usual_slips_are_named() {
         ("outputs: &a {b: *a}", "inside its own anchor"),
         ("variables: {a.b: 1, c: '${a.b}'}", "written `${[\"a.b\"]}`"),
         ("variables: {a: {size: 1}, c: '${a.sise}'}", "did you mean `size`?"),
+        ("config: {domain: a}\noutputs: {b: '${config.domain}'}", "did you mean `${domain}`?"),
         ("resources: {a: {type: x_y, get: }}", "`get` needs an `id`"),
         ("resources: {a: {type: x_y, protect: true}}", "belongs under `options`"),
         ("resources: {a: {type: x_y}, b: {type: x_y, name: a}}", "duplicate name `a`"),
@@ -105,4 +106,25 @@ fn no_problem_shows_a_secret_or_a_control_character() {
             "{shown}"
         );
     }
+}
+
+#[test]
+fn two_files_are_refused_where_their_paths_are_sure_to_be_one() {
+    let body = |a: &str, b: &str, options: &str| {
+        format!(
+            "config: {{given: {{type: string}}}}
+resources:
+  dir: {{type: 'builtin:Directory', properties: {{path: out}}}}
+  a: {{type: 'builtin:File', properties: {{path: '{a}'}}}}
+  b: {{type: 'builtin:File', properties: {{path: '{b}'}}, options: {{{options}}}}}"
+        )
+    };
+    for (a, b) in [("x/y", "./x//y"), ("${dir.path}/y", "${dir.path}/y")] {
+        assert!(refusal(&body(a, b, "")).contains("`b` has the same path as `a`"), "{a}");
+    }
+    crate::file(&body("x/y", "x/z/../y", ""));
+    crate::file(&body("${dir.path}", "${dir.id}", ""));
+    crate::file(&body("x", "x", "ignoreChanges: [path]"));
+    let program = |given| crate::file(&body("x", "${given}", "")).program(&stepwright::Map::from([("given", given)]));
+    assert!(program("x").is_err() && program("y").is_ok());
 }

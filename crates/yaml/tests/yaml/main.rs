@@ -15,7 +15,7 @@ use stepwright::provider::{
 use stepwright::{Engine, Map, Object, Path, Report, Stack, Value, async_trait, store::Memory};
 use stepwright_yaml::ProgramFile;
 
-/// Gives back its inputs, and refuses any named `wrong`. An `echo_nameless` has no id.
+/// Gives back its inputs, and refuses any named `wrong`. The nameless types have no id.
 struct Echo;
 
 #[async_trait]
@@ -35,7 +35,7 @@ impl Provider for Echo {
     }
 
     async fn create(&self, request: CreateRequest, _: &Call) -> Result<Object> {
-        let has_id = request.urn.type_name() != "echo_nameless";
+        let has_id = !matches!(request.urn.type_name(), "echo_nameless" | "echo:Nameless");
         Ok(request.object(has_id.then(|| format!("{}-1", request.urn.name()))))
     }
 

@@ -61,7 +61,7 @@ outputs: {all: ["${count}", "${pin}", "${zones}", "${version}"]}"#;
     assert!(file(body).config_is_secret("demo:pin") && !file(body).config_is_secret("count"));
     insta::assert_snapshot!(file(body).program(&json(r#"{"pin": "hunter2", "cuont": "3"}"#)).unwrap_err(), @r"
     demo.yaml:2:1: unknown config key `cuont`; did you mean `count`?
-    demo.yaml:3:3: `count` has no default; give it with `--config count=VALUE`
+    demo.yaml:3:3: `count` has no default, and is given no value
     demo.yaml:4:3: the value given for `pin`: expected an integer, found a string that is not one
     ");
 }
@@ -130,7 +130,8 @@ async fn the_engines_diagnostics_are_located() {
     let cases = [
         ("resources:\n  a:\n    type: echo_thing\n    properties:\n      wrong: {size: big}", (6, 15)),
         ("resources: {a: {type: echo_thing}}\noutputs:\n  out: ${a.absent}", (4, 3)),
-        ("variables:\n  v:\n    fn::invoke: {function: absent_data}", (4, 5)),
+        ("variables:\n  v:\n    fn::invoke: {function: absent_data}", (4, 28)),
+        ("resources:\n  a:\n    type: pulumi:providers:absent", (4, 11)),
     ];
     for (body, place) in cases {
         let file = file(body);
@@ -159,9 +160,10 @@ resources:
   none: {type: echo_nameless}
   attribute: {type: echo_thing, properties: {id: given}}
   own: {type: "echo:Thing"}
-outputs: {none: "${none}", attribute: "${attribute}", own: "${own}"}"#;
+  bare: {type: "echo:Nameless"}
+outputs: {bare: "${bare}", none: "${none}", attribute: "${attribute}", own: "${own}"}"#;
     let outputs = up(&stack(), body, Map::new()).await.outputs;
-    for (name, id) in [("none", None), ("attribute", Some("given")), ("own", Some("own-1"))] {
+    for (name, id) in [("none", None), ("bare", None), ("attribute", Some("given")), ("own", Some("own-1"))] {
         let Value::Tagged(reference) = &outputs[name] else { panic!("{outputs}") };
         assert!(reference.fields["urn"].as_str().unwrap().ends_with(name));
         assert_eq!(reference.fields["id"].as_str(), id);
