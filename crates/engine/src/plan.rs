@@ -146,6 +146,12 @@ impl Plan {
         skipped.map(|step| step.urn.clone()).filter(|urn| !self.promises().resources.contains_key(urn)).collect()
     }
 
+    /// Whether the preview had to plan this without knowing its provider's settings.
+    pub(crate) fn was_unchecked(&self, expected: &Expected) -> bool {
+        let provider = expected.links.provider.as_ref().and_then(|urn| self.promises().resources.get(urn));
+        provider.is_some_and(|provider| provider.inputs.has_unknown())
+    }
+
     /// Refuses, in words, a step that goes beyond what the preview showed.
     pub(crate) fn admit(&self, urn: &Urn, actual: &Expected) -> Result<(), String> {
         let Some(expected) = self.promises().resources.get(urn) else {

@@ -225,7 +225,9 @@ impl Provider for Host {
             return Ok(None);
         }
         // Boxed, so that the usual case does not allocate room for the rare one.
-        Box::pin(self.upgrade_object(definition, &request, saved, call)).await.map(|object| Some(object.into()))
+        let mut found = Found::from(Box::pin(self.upgrade_object(definition, &request, saved, call)).await?);
+        found.marks_secrets = true;
+        Ok(Some(found))
     }
 
     async fn invoke(&self, request: InvokeRequest, call: &Call) -> Result<Map> {

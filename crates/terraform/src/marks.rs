@@ -96,6 +96,11 @@ fn paths_in(declared: &Type, value: &Value, steps: &[Value], found: &mut Vec<Val
     }
 }
 
+/// The path of a whole attribute, as a state file lists it.
+pub(crate) fn attribute_path(name: &str) -> Value {
+    then(&[], "get_attr", name.into()).into()
+}
+
 fn then(steps: &[Value], kind: &str, value: Value) -> Vec<Value> {
     steps.iter().cloned().chain([Map::from([("type", kind.into()), ("value", value)]).into()]).collect()
 }

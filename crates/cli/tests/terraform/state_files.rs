@@ -75,7 +75,8 @@ fn what_opentofu_made_shows_no_change_here_nor_back_there() {
 
     // A run stores each object afresh, as its provider has it.
     assert_eq!(project.changes("up --yes --refresh"), [""; 0]);
-    assert_eq!(project.json("output")["password"], "[secret]");
+    let outputs = project.json("output");
+    assert!(outputs["password"] == "[secret]" && outputs["pet"] != "[secret]", "{outputs}");
     assert_opentofu_plans_no_change(&project);
 }
 
@@ -138,5 +139,26 @@ fn a_file_that_cannot_be_imported_names_the_cause_and_changes_nothing() {
         let error = project.fails(&format!("state import bad.tfstate {options}"));
         assert!(error.contains(cause), "{error}");
         assert_eq!(project.ok(EXPORT), before);
+    }
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn what_was_made_secret_later_is_secret_after_a_trip_through_either_format() {
+    let program = |options| {
+        format!(
+            "name: demo\nresources:\n  word: {{type: random_string, properties: {{length: 20, special: false}}, options: {options}}}"
+        )
+    };
+    let project = Project::new(&program("{}"));
+    project.ok("up --yes");
+    let word = project.resources()[0]["id"].as_str().unwrap().to_owned();
+    project.write("Stepwright.yaml", &program("{additionalSecretOutputs: [result]}"));
+    project.ok("up --yes");
+    for format in ["terraform", "pulumi"] {
+        project.write("export", &project.ok(&format!("state export --format {format} --show-secrets")));
+        project.ok(&format!("--state ./{format} state import export"));
+        let shown = ["list", "show word"].map(|command| project.ok(&format!("--state ./{format} state {command}")));
+        assert!(!shown.concat().contains(&word), "{format}: {shown:?}");
     }
 }

@@ -141,18 +141,20 @@ pub struct Found {
     pub object: Object,
     /// The inputs that would make it so. An import needs them; otherwise `None` keeps the old ones.
     pub inputs: Option<Map>,
+    /// The provider has marked every secret itself. Otherwise an output that was secret stays so.
+    pub marks_secrets: bool,
 }
 
 impl Found {
     /// An object, and the inputs that would make it so.
     pub fn with_inputs(object: Object, inputs: Map) -> Found {
-        Found { object, inputs: Some(inputs) }
+        Found { object, inputs: Some(inputs), marks_secrets: false }
     }
 }
 
 impl From<Object> for Found {
     fn from(object: Object) -> Found {
-        Found { object, inputs: None }
+        Found { object, inputs: None, marks_secrets: false }
     }
 }
 

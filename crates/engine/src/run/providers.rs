@@ -27,8 +27,8 @@ pub(super) struct Bindings {
 struct Binding {
     entry: Arc<Entry>,
     instance: Arc<Instance>,
-    /// `None` once configuring has failed, which is reported only the first time.
-    provider: OnceCell<Option<Arc<dyn Provider>>>,
+    /// Configuring is tried only once.
+    provider: OnceCell<provider::Result<Arc<dyn Provider>>>,
     cancelled: AtomicBool,
 }
 
@@ -82,27 +82,46 @@ impl Session {
 
     /// The provider that the entry `key` describes; `None` while its settings are not known.
     pub(crate) async fn provider(&self, key: Key) -> Result<Option<Arc<dyn Provider>>, Fault> {
-        let stand_in = self.bindings.stand_ins.lock().get(&key).cloned();
-        let entry = stand_in
-            .or_else(|| self.ledger.get(key))
-            .ok_or_else(|| Fault::invalid("its provider is not in the state"))?;
+        let entry = self.provider_entry(key).ok_or_else(|| Fault::invalid("its provider is not in the state"))?;
         if entry.inputs.has_unknown() {
             return Ok(None);
         }
-        let binding = self.bind(entry);
+        self.configured(&entry).await.map(Some).map_err(|error| {
+            self.fail(ErrorKind::Failed, Diagnostic::error(Some(&entry.urn), error));
+            Fault::Reported
+        })
+    }
+
+    /// The provider of the entry `key` as it was before this run, if it still works.
+    pub(crate) async fn former_provider(&self, key: Key) -> Option<Arc<dyn Provider>> {
+        let entry = self.base().get(key).filter(|entry| !super::survey::is_unrecorded(entry))?;
+        self.configured(entry).await.ok()
+    }
+
+    /// Refuses the provider of the entry `key` if its plugin is missing, without starting it.
+    pub(crate) async fn require_plugin(&self, key: Key) -> provider::Result<()> {
+        let Some(entry) = self.provider_entry(key) else { return Ok(()) };
+        let (maker, call) = (self.maker(&entry.urn, &entry.options), self.call(None, None));
+        self.watch((&entry.urn, "find"), &call, &[], self.pool().factory(&maker)).await.map(drop)
+    }
+
+    fn provider_entry(&self, key: Key) -> Option<Arc<Entry>> {
+        let stand_in = self.bindings.stand_ins.lock().get(&key).cloned();
+        stand_in.or_else(|| self.ledger.get(key))
+    }
+
+    async fn configured(&self, entry: &Arc<Entry>) -> provider::Result<Arc<dyn Provider>> {
+        let binding = self.bind(entry.clone());
         let configure = || async {
-            let (urn, call) = (&binding.entry.urn, self.call(None, None));
-            self.journal.conceal(&binding.entry.inputs.clone().into());
-            let configured =
-                self.watch((urn, "configure"), &call, &[], self.pool().provider(&binding.instance, &call)).await;
-            configured.inspect_err(|error| self.fail(ErrorKind::Failed, Diagnostic::error(Some(urn), error))).ok()
+            let call = self.call(None, None);
+            self.journal.conceal(&entry.inputs.clone().into());
+            self.watch((&entry.urn, "configure"), &call, &[], self.pool().provider(&binding.instance, &call)).await
         };
         // Boxed, since it runs once and would otherwise make every worker as large as itself.
-        let provider = match binding.provider.get() {
-            Some(provider) => provider,
-            None => Box::pin(binding.provider.get_or_init(configure)).await,
-        };
-        provider.clone().map(Some).ok_or(Fault::Reported)
+        match binding.provider.get() {
+            Some(provider) => provider.clone(),
+            None => Box::pin(binding.provider.get_or_init(configure)).await.clone(),
+        }
     }
 
     fn bind(&self, entry: Arc<Entry>) -> Arc<Binding> {

@@ -198,10 +198,7 @@ impl Scheduler {
         if entry.edges.deleted_with == Some(member) {
             return Verdict::Forbids(format!("that would also delete {name}, which the preview keeps"));
         }
-        // With its provider's settings unknown, the preview could not ask what replaces it.
-        let provider = expected.links.provider.as_ref().and_then(|urn| promises.resources.get(urn));
-        let was_unchecked = provider.is_some_and(|provider| provider.inputs.has_unknown());
-        if !was_unchecked || entry.edges.inputs_from(member).next().is_none() {
+        if !plan.was_unchecked(expected) || entry.edges.inputs_from(member).next().is_none() {
             return Verdict::Stays;
         }
         match self.probe(cascade, entry, member) {

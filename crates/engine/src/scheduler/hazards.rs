@@ -143,12 +143,15 @@ impl Scheduler {
             let by_inputs = left.entry((new.urn.type_name().to_owned(), unknown.clone())).or_insert_with(|| {
                 let is_alike =
                     |old: &&Arc<Entry>| old.status == Status::Live && old.urn.type_name() == new.urn.type_name();
-                deleted.iter().filter(is_alike).map(|old| (known(old), old.urn.name())).collect::<HashMap<_, _>>()
+                deleted.iter().filter(is_alike).map(|old| (known(old), &old.urn)).collect::<HashMap<_, _>>()
             });
             let inputs = known(&new);
-            if let Some(name) = by_inputs.get(&inputs).filter(|_| unknown.is_empty() || !inputs.is_empty()) {
+            if let Some(old) = by_inputs.get(&inputs).filter(|_| unknown.is_empty() || !inputs.is_empty()) {
+                // A name alone stands for a URN under the new parent.
+                let (name, is_sibling) = (old.name(), old.types() == new.urn.types());
+                let alias = if is_sibling { name.into() } else { Value::from(old.as_str()).to_string() };
                 let advice = format!(
-                    "it is created with the same type and inputs as {name}, which is deleted; if this is a rename, add `aliases: [{name}]` to keep the object"
+                    "it is created with the same type and inputs as {name}, which is deleted; if this is a rename, add `aliases: [{alias}]` to keep the object"
                 );
                 self.session.journal.warn(Some(&new.urn), advice);
             }

@@ -174,14 +174,14 @@ impl Scheduler {
             declared.chain(base.entries().map(|entry| &entry.urn)).collect::<Vec<_>>()
         };
         let (known, stored) = (named(|it| it.declaration.role.kind().is_some()), named(|it| it.old.is_some()));
-        let hint = |name| suggestion(name, known.iter().map(|urn| urn.name()));
+        let hint = |name, among: &[&Urn]| suggestion(name, among.iter().map(|urn| urn.name()));
         let unknown = [&selection.targets, &selection.excludes]
             .into_iter()
             .find_map(|it| first_unmatched(it, known.iter().copied()));
-        let unknown =
-            unknown.map(|name| format!("neither the program nor the state has a resource named {name}{}", hint(name)));
+        let unknown = unknown
+            .map(|name| format!("neither the program nor the state has a resource named {name}{}", hint(name, &known)));
         let unstored = first_unmatched(&selection.replaces, stored.iter().copied())
-            .map(|name| format!("the state has no resource named {name} to replace{}", hint(name)));
+            .map(|name| format!("the state has no resource named {name} to replace{}", hint(name, &stored)));
         if let Some(message) = unknown.or(unstored) {
             self.session.refuse(ErrorKind::Invalid, Diagnostic::error(None, message));
         }

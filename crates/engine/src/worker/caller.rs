@@ -19,6 +19,8 @@ pub(super) struct Caller<'a> {
     urn: &'a Urn,
     /// `None` in a preview, while the provider's settings are not known.
     provider: Option<Arc<dyn Provider>>,
+    /// Then, the provider that made the object. It can say what would replace that, and in which order.
+    adviser: Option<Arc<dyn Provider>>,
     /// Its plans will not be applied, and so may have unknown inputs.
     speculative: bool,
 }
@@ -32,7 +34,19 @@ pub(super) struct Seen {
 impl<'a> Caller<'a> {
     pub(super) async fn new(session: &'a Session, urn: &'a Urn, provider: Option<Key>) -> Result<Caller<'a>, Fault> {
         let key = provider.ok_or_else(|| Fault::invalid("it has no provider"))?;
-        Ok(Caller { session, urn, provider: session.provider(key).await?, speculative: session.is_preview() })
+        Ok(Caller {
+            session,
+            urn,
+            provider: session.provider(key).await?,
+            adviser: None,
+            speculative: session.is_preview(),
+        })
+    }
+
+    /// Where the settings are not known, takes advice from the provider that `old` was made by.
+    pub(super) async fn advised_on(self, old: &Entry) -> Self {
+        let Some(key) = old.edges.provider.filter(|_| !self.is_configured()) else { return self };
+        Caller { adviser: Box::pin(self.session.former_provider(key)).await, ..self }
     }
 
     pub(super) fn for_probing(self) -> Self {
@@ -53,7 +67,8 @@ impl<'a> Caller<'a> {
     pub(super) fn request(&self, written: &Map, options: &Arc<Options>, prior: Option<&Entry>) -> PlanRequest {
         let inputs = prior.filter(|_| !options.ignore_changes.is_empty()).map(|prior| {
             let (inputs, unrestored) = restore_ignored(written, &prior.inputs, &options.ignore_changes);
-            for path in unrestored {
+            // Another tool's state may have no inputs at all.
+            for path in unrestored.into_iter().filter(|_| !prior.inputs.is_empty()) {
                 let notice = format_args!("changes to {path} cannot be ignored, since what holds it has changed shape");
                 self.session.journal.inform(Some(self.urn), notice);
             }
@@ -73,7 +88,7 @@ impl<'a> Caller<'a> {
     }
 
     pub(super) async fn plan(&self, request: &PlanRequest) -> provider::Result<Planned> {
-        let Some(provider) = &self.provider else { return Ok(self.plan_blind(request)) };
+        let Some(provider) = &self.provider else { return Ok(Box::pin(self.plan_blind(request)).await) };
         let mut call = self.session.call(None, None);
         call.preview = self.speculative;
         let seen = secrets_of(&[&request.written, &request.prior_inputs], request.prior.as_ref());
@@ -95,7 +110,7 @@ impl<'a> Caller<'a> {
         Ok(planned)
     }
 
-    fn plan_blind(&self, request: &PlanRequest) -> Planned {
+    async fn plan_blind(&self, request: &PlanRequest) -> Planned {
         self.session.promises.lock().incomplete = true;
         let why = "its provider's settings are not known yet, so its inputs are unchecked and hidden, and the preview is incomplete";
         self.session.journal.warn(Some(self.urn), why);
@@ -105,7 +120,15 @@ impl<'a> Caller<'a> {
             prior if prior.equivalent(input) => mirror_secrecy(prior, input),
             _ => Value::secret(input),
         });
-        Planned { diff_inputs: true, ..Planned::new(action, inputs, Map::new()) }
+        let blind = Planned { diff_inputs: true, ..Planned::new(action, inputs, Map::new()) };
+        let adviser = self.adviser.clone().map(|it| Caller { provider: Some(it), adviser: None, ..*self });
+        let Some(adviser) = adviser else { return blind };
+        // What it plans of values may not hold under the new settings, and what it refuses may be right.
+        let Ok(Planned { action, forcing, delete_first, private, .. }) = Box::pin(adviser.plan(request)).await else {
+            return blind;
+        };
+        let action = if action == Action::Replace { action } else { blind.action };
+        Planned { action, forcing, delete_first, private, ..blind }
     }
 
     /// The entry as this version of the provider would have stored it.

@@ -81,6 +81,9 @@ impl Worker<'_> {
         self.steps = deletion.steps();
         let all = || deletion.riders.iter().chain([deletion]);
         let results = all().map(Deletion::result).collect();
+        if let Some(provider) = entry.edges.provider.filter(|_| session.is_preview() && deletion.destroys()) {
+            session.require_plugin(provider).await?;
+        }
         if session.is_preview() || !deletion.destroys() {
             return self.store(results).await.map(|()| Outcome::Done);
         }

@@ -30,7 +30,9 @@ impl<'a> Worker<'a> {
     pub(super) fn import_id(&self, task: &Registration, old: Option<&Entry>) -> Option<Value> {
         let id = self.adoption(task).map_or(&task.declaration.options.import_id, |import| &import.id);
         let has_it = |old: &Entry| {
-            old.kind == Kind::Managed && (old.options.import_id.equivalent(id) || old.object.id.equivalent(id))
+            // What was retained for a replacement that then failed can be taken back.
+            let holds_it = old.exists() && old.object.id.equivalent(id);
+            old.kind == Kind::Managed && (old.options.import_id.equivalent(id) || holds_it)
         };
         (!id.is_null() && !old.is_some_and(has_it) && !matches!(task.stage, Stage::Imported(_))).then(|| id.clone())
     }

@@ -47,6 +47,7 @@ impl Worker<'_> {
             let entry = goal.entry(session.fresh_key(), Kind::Managed, &task.declaration, None);
             return self.create(&caller, entry, &goal.inputs, planned, None).await;
         };
+        let caller = caller.advised_on(&old).await;
         if let Some(cause) = self.foregone(task, goal, &old).await? {
             return Box::pin(self.replace(task, goal, &caller, (&old, &old), cause, None)).await;
         }
@@ -207,11 +208,9 @@ impl Worker<'_> {
         let (is_hollow, destroys) =
             (old.status == Status::Hollow, old.status == Status::Live && old.kind == Kind::Managed);
         let promised = session.plan().and_then(|plan| plan.promises().resources.get(self.urn));
-        let unpromised = || {
-            goes_first(old, &declaration.options, first.unwrap_or(&planned), task.create_first)
-                || self.is_caught_in_cascade(old, &cause)
-        };
-        let delete_first = destroys && promised.map_or_else(unpromised, |it| it.delete_first);
+        let wants_first = goes_first(old, &declaration.options, first.unwrap_or(&planned), task.create_first)
+            || self.is_caught_in_cascade(old, &cause);
+        let delete_first = destroys && promised.map_or(wants_first, |it| it.delete_first);
 
         let forcing = cause.forcing.clone().unwrap_or_default();
         let detail = Detail {
@@ -223,6 +222,12 @@ impl Worker<'_> {
         self.steps.push(Step::new(Op::Replace, self.urn).showing(sides(Some(prior), &planned)).detailed(detail));
         if destroys {
             refuse_if_protected(task)?;
+        }
+        let was_unchecked = session.plan().zip(promised).is_some_and(|(plan, it)| plan.was_unchecked(it));
+        if destroys && !delete_first && was_unchecked && wants_first {
+            return Err(Fault::beyond_plan(
+                "it must be deleted before it is replaced, which the preview could not show",
+            ));
         }
         if delete_first && session.is_pinned(old.key) {
             return Err(Fault::Blocked(

@@ -12,7 +12,9 @@ pub(super) fn secrets_of(maps: &[&Map], object: Option<&Object>) -> Vec<Value> {
 
 /// `entry`, with what a provider found. Its options stay, and so does a taint.
 pub(super) fn with_found(entry: &Entry, mut found: Found) -> Entry {
-    keep_secrets(&mut found.object, &entry.object);
+    if !found.marks_secrets {
+        keep_secrets(&mut found.object, &entry.object);
+    }
     let mut new = entry.clone();
     if let Some(inputs) = found.inputs {
         new.inputs = inherit_secrecy(&inherit_secrecy(&inputs, &entry.inputs, &[]), &entry.pending_secrets, &[]);

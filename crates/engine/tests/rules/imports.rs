@@ -3,7 +3,7 @@
 use stepwright::provider::ImportRequest;
 use stepwright::{Import, Map, Object, Op, Value};
 
-use crate::support::{Case, Fault, start};
+use crate::support::{Case, Fault, given, start};
 
 fn with_two_objects() -> Case {
     start().outside("x1", r#"{"v":1}"#).outside("x2", r#"{"v":2}"#)
@@ -14,6 +14,10 @@ fn without_id(object: Object) -> Object {
 }
 
 cases! {
+    an_object_that_was_retained_for_a_replacement_that_failed_can_be_imported_again:
+        given("a unique=1 +retain").up("a unique=2 +retain").failing("create a").state("a hollow")
+        .up("a unique=1 +import=a1").calls("").state("a=a1");
+
     a_read_stores_an_external_entry_that_is_discarded_with_no_call:
         with_two_objects().up("a +get=x1; b v=a.v").steps("read a > create b").state("a=x1 external, b=b1")
         .then(|seen| assert_eq!(seen.entry("b").inputs["v"], 1.into()))

@@ -77,6 +77,10 @@ cases! {
     a_rename_is_warned_of_even_if_an_input_is_not_known_yet:
         given("x v=1; a key=1 v=x.out").up("x v=2; b key=1 v=x.out").preview_says("b: … `aliases: [a]`");
 
+    a_move_to_another_parent_is_advised_the_old_urn:
+        given("c:component; a v=1").up("c:component; a v=1 +parent=c")
+        .preview_says(r#"`aliases: ["urn:pulumi:dev::shop::t:Thing::a"]`"#);
+
     a_rename_without_an_alias_is_warned_of:
         given("a v=1").up("b v=1").preview_says("warning … alias");
 

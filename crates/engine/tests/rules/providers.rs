@@ -1,9 +1,10 @@
 //! Providers as resources.
 
+use stepwright::keys::RawKey;
 use stepwright::provider::PlanRequest;
-use stepwright::{ErrorKind, Map, ProviderSettings};
+use stepwright::{Engine, ErrorKind, Map, ProviderSettings};
 
-use crate::support::{Fault, Rig, given, script, start};
+use crate::support::{Fault, KEY, Rig, given, script, start};
 
 const MOVED: &str = "p:provider region=west; a +provider=p";
 
@@ -72,6 +73,16 @@ cases! {
     settings_that_a_preview_does_not_know_show_existing_resources_as_updates:
         given("a v=1; p:provider token=a.out; b +provider=p").up("a v=2; p:provider token=a.out; b +provider=p")
         .previews("update a > update p > update b").preview_says("warning: b: ").calls("update a1");
+
+    under_unknown_settings_the_stored_ones_say_what_is_replaced_and_in_which_order:
+        given("a v=1; p:provider token=a.out; b unique=1 +provider=p; c key=b.id +provider=p")
+        .up("a v=2; p:provider token=a.out; b unique=2 +provider=p; c key=b.id +provider=p")
+        .calls("update a1 > delete c1 > delete b1 > create b > create c");
+
+    an_order_that_the_preview_could_not_find_out_is_not_guessed:
+        given("a v=1; p:provider token=a.out; b unique=1 +provider=p").planned()
+        .up("a v=2; p:provider token=a.out; b unique=1 +provider=p").planned().with(|run| run.replace("b"))
+        .fault_times("plan b", 2, Fault::Fail).fails_as(ErrorKind::StalePlan, "must be deleted before").objects("a1, b1");
 
     a_provider_that_cannot_be_configured_leaves_its_resources_untouched:
         given("p:provider token=1; a v=1 +provider=p").up("p:provider token=2; a v=2 +provider=p").failing("configure")
@@ -163,4 +174,13 @@ async fn inputs_that_no_provider_has_looked_at_are_hidden() {
     let plan = Rig::new().stack.preview(&program).await.unwrap();
     let step = plan.report().steps.iter().find(|step| step.urn().name() == "a").unwrap();
     assert!(step.after()["password"].is_secret());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_preview_of_a_delete_needs_the_plugin_that_the_delete_will() {
+    let rig = Rig::new();
+    rig.up("a").await;
+    let engine = Engine::builder().store(rig.store.clone()).keys(RawKey::new(&KEY)).build().unwrap();
+    let error = engine.stack("shop", "dev").unwrap().preview(&script("")).await.unwrap_err();
+    assert_eq!(error.to_string(), "a: no provider was found for the package t");
 }

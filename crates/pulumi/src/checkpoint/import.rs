@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use stepwright::model::{Entry, Intent, Key, Kind, Options, Pending, Status};
+use stepwright::model::{Entry, Intent, Key, Kind, Options, Pending, SecretTexts, Status};
 use stepwright::{Map, Object, Urn, Value};
 
 use super::edges::Earlier;
@@ -130,7 +130,9 @@ impl Reader {
 
     fn mark_pending(&mut self, urn: &str, resource: &Map, intent: Intent) -> Result<Key> {
         let is_doomed = Fields(resource).flag("delete")?;
-        let fit = |entry: &&Entry| (entry.object.id == resource["id"], (entry.status == Status::Doomed) == is_doomed);
+        let fit = |entry: &&Entry| {
+            (entry.object.id.equivalent(&resource["id"]), (entry.status == Status::Doomed) == is_doomed)
+        };
         let entry = self.earlier.named(urn).filter(|entry| entry.pending.is_none()).max_by_key(fit);
         let mut entry =
             entry.cloned().ok_or_else(|| Error::invalid(format_args!("{urn} is not among the resources")))?;
@@ -156,6 +158,10 @@ fn entry(key: Key, urn: Urn, fields: Fields<'_>) -> Result<Entry> {
     };
     entry.inputs = fields.map("inputs")?;
     entry.object = Object::new(fields.text("id")?, fields.map("outputs")?);
+    // A checkpoint's ids are plain even where they repeat a secret.
+    for values in [&entry.inputs, &entry.object.outputs].into_iter().filter(|_| kind.is_real()) {
+        entry.object.id = SecretTexts::of(values).mark(&entry.object.id);
+    }
     entry.init_errors = fields.texts("initErrors")?;
     let time = |name| fields.get(name, "a time", |it| it.as_str()?.parse::<Timestamp>().ok()?.try_into().ok());
     (entry.created, entry.modified) = (time("created")?, time("modified")?);

@@ -195,10 +195,7 @@ impl<'a> Writer<'a> {
         if matches!(saved.source, Source::Provider(_)) {
             own.extend([("dependencies", self.dependencies(member, &imported)), ("depends_on", Value::Null)]);
         }
-        imported
-            .merged(&own.into_iter().collect())
-            .filtered(|_, it| !it.is_null())
-            .merged(&object::write(&entry.object, saved))
+        imported.merged(&own.into_iter().collect()).filtered(|_, it| !it.is_null()).merged(&object::write(entry, saved))
     }
 
     /// The members that an entry comes after, and what it was imported with that names none.

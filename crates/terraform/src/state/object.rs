@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use stepwright::model::SecretTexts;
+use stepwright::model::{Entry, SecretTexts};
 use stepwright::{Map, Object, Value};
 
 use super::Error;
@@ -84,7 +84,11 @@ fn grouped(flat: &Map) -> Map {
 }
 
 /// The fields of the object's record, secrets revealed.
-pub(super) fn write(object: &Object, saved: &Saved) -> Map {
+pub(super) fn write(Entry { object, options, .. }: &Entry, saved: &Saved) -> Map {
+    // The option may have come since the provider last had the object.
+    let listed = options.additional_secret_outputs.iter().filter(|name| object.outputs[name].is_secret());
+    let listed = listed.map(|name| marks::attribute_path(name)).filter(|path| !saved.sensitive.contains(path));
+    let sensitive: Vec<Value> = saved.sensitive.iter().cloned().chain(listed).collect();
     let form = if saved.source == Source::FlatStateFile { "attributes_flat" } else { "attributes" };
     let (identity_version, identity) = saved.identity.clone().unzip();
     let fields: [(&str, Value); 7] = [
@@ -93,7 +97,7 @@ pub(super) fn write(object: &Object, saved: &Saved) -> Map {
         ("identity_schema_version", identity_version.into()),
         ("private", saved.data_value()),
         ("schema_version", saved.schema_version.into()),
-        ("sensitive_attributes", (!saved.sensitive.is_empty()).then(|| Value::list(&saved.sensitive)).into()),
+        ("sensitive_attributes", (!sensitive.is_empty()).then(|| Value::list(sensitive)).into()),
         ("status", object.tainted.then_some("tainted").into()),
     ];
     fields.into_iter().filter(|(_, value)| !value.is_null()).collect()
