@@ -104,6 +104,10 @@ impl Journal {
         self.written.lock().program_error = Some(error);
     }
 
+    pub(crate) fn take_program_error_of(&self, other: &Journal) {
+        self.written.lock().program_error = other.written.lock().program_error.take();
+    }
+
     /// `error`, with all that is known of the run.
     pub(crate) fn complete(&self, mut error: Error) -> Error {
         error.program_error = self.written.lock().program_error.take().map(Into::into);

@@ -19,19 +19,19 @@ use crate::cipher::{Cipher, random_bytes};
 /// use std::collections::HashMap;
 /// use stepwright::keys::{KeyContext, KeyError, KeyService, RawKey};
 ///
-/// /// No tenant's stack opens another's secrets, plans or exports.
-/// struct PerTenant(HashMap<String, RawKey>);
+/// /// Each project has a key of its own.
+/// struct PerProject(HashMap<String, RawKey>);
 ///
-/// impl PerTenant {
+/// impl PerProject {
 ///     fn key(&self, context: &KeyContext) -> Result<&RawKey, KeyError> {
-///         self.0.get(&context.stack).ok_or_else(|| KeyError::new("this tenant has no key"))
+///         self.0.get(&context.project).ok_or_else(|| KeyError::new("this project has no key"))
 ///     }
 /// }
 ///
 /// #[stepwright::async_trait]
-/// impl KeyService for PerTenant {
+/// impl KeyService for PerProject {
 ///     fn scheme(&self) -> &str {
-///         "tenant key"
+///         "project key"
 ///     }
 ///
 ///     async fn wrap_key(&self, key: &[u8], context: &KeyContext) -> Result<Vec<u8>, KeyError> {

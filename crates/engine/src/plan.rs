@@ -120,7 +120,8 @@ impl Plan {
         &self.0.report
     }
 
-    /// Whether applying it would [change anything](Report::has_changes).
+    /// Whether it [changes a resource or an output](Report::has_changes). Apply it even if not, or new
+    /// options such as `protect` are not stored.
     pub fn has_changes(&self) -> bool {
         self.report().has_changes()
     }

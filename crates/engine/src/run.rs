@@ -87,6 +87,7 @@ async fn rehearse(request: &Request, journal: &Journal, signals: &Signals) -> Re
     let rehearsal = Arc::new(Journal::new(None, false));
     attempt(Request { preview: true, ..request.clone() }, &rehearsal, signals).await?;
     let Some(failure) = rehearsal.failure() else { return Ok(()) };
+    journal.take_program_error_of(&rehearsal);
     let errors = rehearsal.take_report().diagnostics.into_iter().filter(|it| it.severity == Severity::Error);
     errors.for_each(|diagnostic| journal.fail(failure.kind(), diagnostic));
     Err(Error::new(failure.kind(), "the saved plan cannot be applied, and nothing has changed"))

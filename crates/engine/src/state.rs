@@ -11,7 +11,7 @@ use std::sync::Arc;
 use stepwright_model::{Entry, Key, Map, Snapshot};
 
 pub(crate) use keyring::Keyring;
-pub(crate) use lookup::{find, handle, pending_advice};
+pub(crate) use lookup::{Handles, find, pending_advice};
 pub(crate) use recovery::{Recovery, Unsaved};
 
 use crate::cipher::{Cipher, random_bytes};

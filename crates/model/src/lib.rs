@@ -31,7 +31,7 @@ pub use entry::{Edges, Entry, Intent, Key, Kind, Object, Pending, Status};
 pub use ignore::restore_ignored;
 pub use integrity::IntegrityError;
 pub use json::MAX_DEPTH;
-pub use map::Map;
+pub use map::{Map, MapEntries};
 pub use number::{Number, NumberError};
 pub use op::{Op, Tone};
 pub use options::{Options, Timeouts};

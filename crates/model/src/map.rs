@@ -1,7 +1,7 @@
 //! Values by name.
 
 use std::fmt;
-use std::ops::Index;
+use std::ops::{Index, Range};
 use std::sync::Arc;
 
 use crate::Value;
@@ -144,21 +144,40 @@ impl<K: Into<Arc<str>>, V: Into<Value>, const N: usize> From<[(K, V); N]> for Ma
     }
 }
 
-impl IntoIterator for &Map {
-    type Item = (Arc<str>, Value);
-    type IntoIter = std::vec::IntoIter<(Arc<str>, Value)>;
+/// The entries of a [`Map`], in order of name. They are as cheap to clone as it is.
+#[derive(Clone, Debug)]
+pub struct MapEntries {
+    map: Map,
+    places: Range<usize>,
+}
 
-    fn into_iter(self) -> Self::IntoIter {
-        Vec::from(&*self.0).into_iter()
+impl Iterator for MapEntries {
+    type Item = (Arc<str>, Value);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        Some(self.map.0[self.places.next()?].clone())
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.places.size_hint()
     }
 }
 
 impl IntoIterator for Map {
     type Item = (Arc<str>, Value);
-    type IntoIter = std::vec::IntoIter<(Arc<str>, Value)>;
+    type IntoIter = MapEntries;
 
-    fn into_iter(self) -> Self::IntoIter {
-        (&self).into_iter()
+    fn into_iter(self) -> MapEntries {
+        MapEntries { places: 0..self.len(), map: self }
+    }
+}
+
+impl IntoIterator for &Map {
+    type Item = (Arc<str>, Value);
+    type IntoIter = MapEntries;
+
+    fn into_iter(self) -> MapEntries {
+        self.clone().into_iter()
     }
 }
 

@@ -72,7 +72,7 @@ fn hash_path(path: &Path) -> io::Result<String> {
 /// A local store's files are no part of a program's. They must not even be opened: closing a file
 /// drops all of this process's locks on it, SQLite's among them.
 fn is_state(name: &str) -> bool {
-    name == ".stepwright" || name.contains(".stack.db")
+    name == ".stepwright" || [".stack.db", ".stack.db-wal", ".stack.db-shm"].iter().any(|end| name.ends_with(end))
 }
 
 #[cfg(test)]

@@ -190,6 +190,9 @@ impl ExpectedRow {
     }
 
     fn decode(&self, reader: &mut Reader) -> Result<(Urn, Expected), String> {
+        if let Some(unknown) = self.options.rest.keys().next() {
+            return Err(format!("it has the unknown option `{unknown}`"));
+        }
         let expected = Expected {
             op: op(&self.op)?,
             import: self.import.as_deref().map(op).transpose()?,

@@ -141,7 +141,8 @@ impl Context {
     }
 
     /// Says that the program may declare more once it knows what it does not know now. The `up`
-    /// that follows such a preview admits creates and updates that the preview did not show.
+    /// that follows such a preview admits creates and updates that the preview did not show. A run that
+    /// excludes a new resource then takes nothing to have left the program.
     pub fn mark_incomplete(&self) {
         self.0.met_unknown.store(true, Ordering::Relaxed);
     }

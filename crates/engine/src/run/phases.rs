@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Op, Snapshot, Status};
+use stepwright_model::{Entry, Key, Op, Snapshot, Status};
 
 use super::{Command, Session, survey};
 use crate::format::{RunRow, StepRow};
 use crate::history;
 use crate::scheduler::Scheduler;
 use crate::selection::first_unmatched;
-use crate::state::{Change, Recovery, find, pending_advice};
+use crate::state::{Change, Handles, Recovery, find, pending_advice};
 use crate::wording::suggestion;
 use crate::worker::{Purpose, Task};
 use crate::writer::{Commit, NotStored};
@@ -26,9 +26,9 @@ impl From<NotStored> for Stopped {
 }
 
 pub(super) async fn run(session: &Arc<Session>, recovered: &[PathBuf]) {
-    let mut phases = Phases { session, scheduler: Scheduler::new(session.clone()) };
+    let mut phases = Phases { session, scheduler: Scheduler::new(session.clone()), cut_off: Vec::new() };
     phases.run(recovered).await.ok();
-    phases.advise_on_pending();
+    phases.advise_on_pending().await;
     let outputs = session.ledger.outputs().await;
     phases.scheduler.account();
     session.journal.edit(|report| {
@@ -40,6 +40,8 @@ pub(super) async fn run(session: &Arc<Session>, recovered: &[PathBuf]) {
 struct Phases<'a> {
     session: &'a Session,
     scheduler: Scheduler,
+    /// The creates that earlier runs left pending.
+    cut_off: Vec<Key>,
 }
 
 impl Phases<'_> {
@@ -108,7 +110,8 @@ impl Phases<'_> {
         if is_pending { self.resume(read).await } else { Ok(read) }
     }
 
-    async fn announce_pending(&self, stored: &Snapshot) {
+    async fn announce_pending(&mut self, stored: &Snapshot) {
+        self.cut_off = stored.entries().filter(|entry| entry.status == Status::Creating).map(|it| it.key).collect();
         let (journal, stack) = (&self.session.journal, &self.session.request.stack);
         // A preview takes no lock, so it cannot tell a run that died from one that is at work.
         if self.session.is_preview()
@@ -126,15 +129,18 @@ impl Phases<'_> {
         }
     }
 
-    /// Names each cut-off create that the run could not finish, unless it has failed over it already.
-    fn advise_on_pending(&self) {
-        let (session, base) = (self.session, self.session.base());
-        for entry in base.entries().filter(|entry| entry.status == Status::Creating) {
-            if !matches!(session.request.command, Command::Resolve { .. })
-                && !session.memory.lock().advised.contains(&entry.key)
-            {
-                session.journal.warn(Some(&entry.urn), pending_advice(&session.request.stack, base, entry));
-            }
+    /// Names each cut-off create that the run found and could not finish, unless it has failed over it already.
+    async fn advise_on_pending(&self) {
+        let session = self.session;
+        let Ok(now) = session.ledger.snapshot().await else { return };
+        let advised = std::mem::take(&mut session.memory.lock().advised);
+        let unsettled = self.cut_off.iter().filter(|key| !advised.contains(key)).filter_map(|key| now.get(*key));
+        let mut handles = None;
+        for entry in unsettled.filter(|entry| entry.status == Status::Creating) {
+            session.journal.warn(
+                Some(&entry.urn),
+                pending_advice(&session.request.stack, handles.get_or_insert_with(|| Handles::of(&now)), entry),
+            );
         }
     }
 
@@ -196,11 +202,17 @@ impl Phases<'_> {
         let is_promised =
             |entry: &Entry| session.plan().is_none_or(|plan| plan.promises().resumes.contains(&entry.key));
         let creating = read.entries().filter(|entry| entry.status == Status::Creating && chosen(entry));
-        let protected = std::mem::take(&mut session.memory.lock().protected);
+        let protected = session.memory.lock().protected.take();
+        // Finishing a replacement dooms the old object, and only the program knows whether that is protected now.
+        let objection = |old: &Entry| match &protected {
+            _ if old.status != Status::Live || matches!(session.request.command, Command::Destroy) => None,
+            Some(protected) => protected.contains(&old.key).then_some("it is protected now"),
+            None => Some("the program was not run to say whether it is protected now"),
+        };
         let resume = |entry: &Arc<Entry>| match predecessor(&read, entry) {
-            Some(old) if protected.contains(&old.key) => {
-                let why = "it is protected now, so the replacement that an earlier run began is not finished";
-                session.journal.warn(Some(&entry.urn), why);
+            Some(old) if let Some(why) = objection(&old) => {
+                let message = format!("{why}, so the replacement that an earlier run began is not finished");
+                session.journal.warn(Some(&entry.urn), message);
                 None
             }
             old => is_promised(entry).then(|| Task::Resume(entry.clone(), old)),

@@ -3,17 +3,22 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use futures::future::join_all;
 use parking_lot::Mutex;
 use stepwright_model::{Entry, Key, Map, Options, Urn, Value, inherit_secrecy, package_of};
 use tokio::sync::OnceCell;
+use tokio::time::timeout;
 
 use super::Session;
 use crate::pool::{Instance, Maker, Pool};
 use crate::provider::{self, CheckedSettings, Package, Provider, SettingsRequest};
 use crate::worker::Fault;
 use crate::{Diagnostic, ErrorKind};
+
+/// They may name a server that is gone.
+const PATIENCE_WITH_OLD_SETTINGS: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub(super) struct Bindings {
@@ -95,14 +100,19 @@ impl Session {
     /// The provider of the entry `key` as it was before this run, if it still works.
     pub(crate) async fn former_provider(&self, key: Key) -> Option<Arc<dyn Provider>> {
         let entry = self.base().get(key).filter(|entry| !super::survey::is_unrecorded(entry))?;
-        self.configured(entry).await.ok()
+        timeout(PATIENCE_WITH_OLD_SETTINGS, self.configured(entry)).await.ok()?.ok()
     }
 
     /// Refuses the provider of the entry `key` if its plugin is missing, without starting it.
-    pub(crate) async fn require_plugin(&self, key: Key) -> provider::Result<()> {
+    pub(crate) async fn require_plugin(&self, key: Key) -> Result<(), Fault> {
+        if let Some(found) = self.memory.lock().has_plugin.get(&key) {
+            return if *found { Ok(()) } else { Err(Fault::Reported) };
+        }
         let Some(entry) = self.provider_entry(key) else { return Ok(()) };
         let (maker, call) = (self.maker(&entry.urn, &entry.options), self.call(None, None));
-        self.watch((&entry.urn, "find"), &call, &[], self.pool().factory(&maker)).await.map(drop)
+        let found = self.watch((&entry.urn, "find"), &call, &[], self.pool().factory(&maker)).await;
+        self.memory.lock().has_plugin.insert(key, found.is_ok());
+        Ok(found.map(drop)?)
     }
 
     fn provider_entry(&self, key: Key) -> Option<Arc<Entry>> {

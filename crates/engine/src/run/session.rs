@@ -20,6 +20,7 @@ use crate::engine::Settings;
 use crate::journal::Journal;
 use crate::plan::Promises;
 use crate::provider::{self, Call, Note, ProviderError};
+use crate::state::Handles;
 use crate::wording::panic_message;
 use crate::writer::Ledger;
 use crate::{Activity, Diagnostic, ErrorKind, Plan};
@@ -36,6 +37,7 @@ pub(crate) struct Session {
     pub(super) bindings: Bindings,
     base: OnceLock<Snapshot>,
     pinned: OnceLock<HashSet<Key>>,
+    handles: OnceLock<Handles>,
     lineage: String,
     seed: [u8; 32],
     next_key: AtomicU64,
@@ -50,8 +52,10 @@ pub(crate) struct Memory {
     pub deleted_first: HashSet<Key>,
     /// The entries whose cut-off creates this run has finished.
     pub resumed: HashSet<Key>,
-    /// The entries that the program protects, if it has been run to find the providers' settings.
-    pub protected: HashSet<Key>,
+    /// The entries that the program protects, if it has been run to its end to find the providers' settings.
+    pub protected: Option<HashSet<Key>>,
+    /// In a preview: whether the plugin of each provider that deletes need was found.
+    pub has_plugin: HashMap<Key, bool>,
     /// The cut-off creates that a registration has been blocked by.
     pub advised: HashSet<Key>,
     pub owners: crate::worker::Owners,
@@ -80,6 +84,7 @@ impl Session {
             bindings: Bindings::default(),
             base: OnceLock::new(),
             pinned: OnceLock::new(),
+            handles: OnceLock::new(),
             lineage,
             seed,
             next_key: AtomicU64::new(u64::from(run) << 32),
@@ -119,6 +124,10 @@ impl Session {
             crate::scheduler::needed_by(self.base(), creating.map(|entry| entry.key))
         });
         pinned.contains(&key)
+    }
+
+    pub(crate) fn handles(&self) -> &Handles {
+        self.handles.get_or_init(|| Handles::of(self.base()))
     }
 
     pub(crate) fn fresh_key(&self) -> Key {

@@ -30,15 +30,24 @@ pub(super) async fn choose_settings(session: &Session, snapshot: &Snapshot) -> R
     let mut running = Running::start(program.clone(), &request.stack, true, journal.clone(), None);
     let stored =
         snapshot.entries().filter(|entry| entry.status == Status::Live).map(|entry| (&entry.urn, entry)).collect();
-    let mut survey = Survey { session, stored, current: Vec::new(), declared: HashMap::new(), serving: HashMap::new() };
+    let mut survey = Survey {
+        session,
+        stored,
+        current: Vec::new(),
+        declared: HashMap::new(),
+        serving: HashMap::new(),
+        protected: HashSet::new(),
+    };
     while running.outcome().is_none() {
         let Some(messages) = session.signals.cancel.run_until_cancelled(running.next_batch()).await else {
             return Ok(());
         };
         survey.answer(messages, running.outcome().is_some()).await;
     }
+    session.memory.lock().protected = (running.outcome() == Some(true)).then(|| std::mem::take(&mut survey.protected));
     let is_walked = matches!(request.command, Command::Up | Command::Import(_));
     if let Some(failure) = journal.failure().filter(|_| !is_walked) {
+        session.journal.take_program_error_of(&journal);
         let advice = "mend it, or pass --provider-settings stored";
         return Err(Error::invalid(format_args!(
             "the program must run to give the providers' current settings, and it failed: {failure}; {advice}"
@@ -88,6 +97,7 @@ struct Survey<'a> {
     declared: HashMap<Urn, Option<Entry>>,
     /// For each stored provider, those that the program gives to its resources.
     serving: HashMap<Key, BTreeSet<Urn>>,
+    protected: HashSet<Key>,
 }
 
 impl Survey<'_> {
@@ -134,7 +144,7 @@ impl Survey<'_> {
                 .find_map(|urn| self.stored.get(urn))
                 .copied();
             if declaration.options.protect && declaration.role.kind().is_some() {
-                self.session.memory.lock().protected.extend(stored.map(|entry| entry.key));
+                self.protected.extend(stored.map(|entry| entry.key));
             }
             let stored_provider = stored.and_then(|entry| entry.edges.provider);
             if let (Some(old), Some(new)) = (stored_provider, &declaration.provider) {

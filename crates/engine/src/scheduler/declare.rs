@@ -98,7 +98,7 @@ impl Scheduler {
             session.halt();
         }
         if program.outcome() == Some(true) {
-            self.declared.is_whole = !program.cx.met_failure();
+            self.declared.is_whole = !program.cx.met_failure() && !self.is_misled_by_excludes(program);
             self.check_patterns();
             new.extend(self.delete_twins_early(first));
         }
@@ -162,7 +162,7 @@ impl Scheduler {
             creating.map(|it| &**it).or(old.filter(|old| old.pending.is_some())).filter(|_| selected)
         {
             session.memory.lock().advised.insert(entry.key);
-            let advice = creating.map(|_| pending_advice(&session.request.stack, base, entry));
+            let advice = creating.map(|_| pending_advice(&session.request.stack, session.handles(), entry));
             session.block(
                 urn,
                 advice.unwrap_or_else(|| "it is left as it is until what is pending on it can be read".into()),

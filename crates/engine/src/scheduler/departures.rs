@@ -11,7 +11,7 @@ use super::hazards::sparing_what_is_read;
 use super::targets::needed_by;
 use crate::format::StepRow;
 use crate::run::Command;
-use crate::state::{Change, handle};
+use crate::state::Change;
 use crate::wording::{command, listed};
 use crate::worker::Deletion;
 use crate::writer::{Commit, NotStored};
@@ -106,7 +106,7 @@ impl Scheduler {
     }
 
     fn command_on(&self, words: &str, entry: &Entry) -> String {
-        command(&self.session.request.stack, format_args!("{words} {}", handle(self.session.base(), entry)))
+        command(&self.session.request.stack, format_args!("{words} {}", self.session.handles().get(entry)))
     }
 
     fn has_departed(&self, entry: &Entry, unsound: &HashSet<&Urn>) -> bool {

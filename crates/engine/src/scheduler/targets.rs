@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use stepwright_model::{Entry, Key, Snapshot, Status, Urn};
 
-use super::Scheduler;
 use super::graph::Id;
+use super::{Running, Scheduler};
 use crate::program::{Declaration, Role};
 use crate::run::Command;
 use crate::selection::{Selection, first_unmatched};
@@ -161,6 +161,20 @@ impl Scheduler {
             }
         }
         None
+    }
+
+    /// What is excluded and new stays unknown even in a real run, and the program may then leave out
+    /// what it would decide from that. Targets, unlike excludes, name what may go.
+    pub(super) fn is_misled_by_excludes(&self, program: &Running) -> bool {
+        let is_misled = program.cx.met_unknown()
+            && self.session.request.selection.targets.is_empty()
+            && self.declared.adoption.is_none()
+            && !self.declared.standings.iter().all(Standing::is_present);
+        if is_misled {
+            let why = "the program may have needed something that is excluded, so nothing is taken to have left it";
+            self.session.journal.warn(None, why);
+        }
+        is_misled
     }
 
     /// Once the program has ended: refuses names that match nothing.

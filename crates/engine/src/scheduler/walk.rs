@@ -23,11 +23,6 @@ impl Scheduler {
         self.drive(Some(&mut program)).await;
         self.declared.is_whole &= !program.cx.met_failure();
         session.promises.lock().incomplete |= program.cx.met_unknown();
-        // With targets, a value can stay unknown in a real run too, and the program then leaves out what it decides.
-        if program.cx.met_unknown() && !session.is_preview() && std::mem::take(&mut self.declared.is_whole) {
-            let why = "the program met a value that this run leaves unknown, so nothing is taken to have left it";
-            session.journal.warn(None, why);
-        }
         let has_ended_well = program.outcome() == Some(true);
         drop(program);
         if self.declared.adoption.is_some() {

@@ -7,7 +7,7 @@ use stepwright_model::{Entry, Snapshot, Status, Value};
 use super::Stack;
 use crate::keys::KeyService;
 use crate::run::Command;
-use crate::state::{Change, find, handle, pending_advice};
+use crate::state::{Change, Handles, find, pending_advice};
 use crate::wording::{command, listed};
 use crate::{Error, Operation, Report};
 
@@ -104,12 +104,12 @@ fn forget(stack: &Stack, snapshot: &Snapshot, name: &str) -> Result<(Vec<Change>
     let refuse = |why: String| Err(Error::invalid(format_args!("cannot remove {name}: {why}")));
     let mut entries = find(snapshot, name)?;
     if let Some(creating) = entries.iter().find(|entry| entry.status == Status::Creating) {
-        return refuse(pending_advice(stack, snapshot, creating));
+        return refuse(pending_advice(stack, &Handles::of(snapshot), creating));
     }
     let has_doomed = entries.iter().any(|entry| entry.status == Status::Doomed);
     entries.retain(|entry| !has_doomed || entry.status == Status::Doomed);
     if !has_doomed && entries[0].options.protect {
-        let unprotect = command(stack, format_args!("state unprotect {}", handle(snapshot, entries[0])));
+        let unprotect = command(stack, format_args!("state unprotect {}", Handles::of(snapshot).get(entries[0])));
         return refuse(format!("it is protected; lift that first, with {unprotect}"));
     }
     let users = entries.iter().flat_map(|entry| snapshot.users(entry.key)).filter_map(|key| snapshot.get(key));

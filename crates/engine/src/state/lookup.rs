@@ -1,5 +1,6 @@
 //! Naming entries to people, and finding those that people name.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use stepwright_model::{Entry, Snapshot};
@@ -23,15 +24,26 @@ pub(crate) fn find<'a>(snapshot: &'a Snapshot, name: &'a str) -> Result<Vec<&'a 
     }
 }
 
-/// What to type to name this entry: its name, or its URN if another resource has that name too.
-pub(crate) fn handle(snapshot: &Snapshot, entry: &Entry) -> String {
-    let is_unique = snapshot.named(entry.urn.name()).all(|other| other.urn == entry.urn);
-    shell_word(if is_unique { entry.urn.name() } else { entry.urn.as_str() })
+/// What to type to name entries: a name, or the URN where several resources have that name.
+pub(crate) struct Handles(HashSet<String>);
+
+impl Handles {
+    pub(crate) fn of(snapshot: &Snapshot) -> Handles {
+        let mut first = HashMap::new();
+        let urns = snapshot.entries().map(|entry| &entry.urn);
+        Handles(
+            urns.filter(|urn| *first.entry(urn.name()).or_insert(*urn) != *urn).map(|urn| urn.name().into()).collect(),
+        )
+    }
+
+    pub(crate) fn get(&self, Entry { urn, .. }: &Entry) -> String {
+        shell_word(if self.0.contains(urn.name()) { urn.as_str() } else { urn.name() })
+    }
 }
 
 /// What a person needs to settle a create that was cut off.
-pub(crate) fn pending_advice(stack: &Stack, snapshot: &Snapshot, entry: &Entry) -> String {
-    let resolve = |verdict| command(stack, format_args!("state resolve {} {verdict}", handle(snapshot, entry)));
+pub(crate) fn pending_advice(stack: &Stack, handles: &Handles, entry: &Entry) -> String {
+    let resolve = |verdict| command(stack, format_args!("state resolve {} {verdict}", handles.get(entry)));
     format!(
         "its create was cut off, so a {} with the inputs {} may exist. Look for it. If it does, run {} with the id that \
          would import it, or any id if the type has none; if not, run {}",

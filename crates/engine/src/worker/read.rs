@@ -39,7 +39,12 @@ impl Worker<'_> {
         let mut answer = caller.read(&prior).await;
         for pause in PAUSES_BEFORE_GONE {
             if let (Purpose::Verify { .. }, Ok(None)) = (purpose, &answer) {
-                tokio::time::sleep(pause).await;
+                self.session
+                    .signals
+                    .cancel
+                    .run_until_cancelled(tokio::time::sleep(pause))
+                    .await
+                    .ok_or(Fault::Halted)?;
                 answer = caller.read(&prior).await;
             }
         }

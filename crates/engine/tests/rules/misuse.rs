@@ -22,14 +22,14 @@ cases! {
         given("settings token=1; a").up("settings token=1; a; settings token=1").calls("")
         .up("a; settings token=1").refused("in use already").changes_nothing();
 
-    a_value_that_targets_leave_unknown_deletes_nothing:
+    a_value_that_excludes_leave_unknown_deletes_nothing:
         given("b").run(|stack| stack.up(&program(|cx| async move {
             let a = cx.resource("t:Thing", "a").declare()?;
             if cx.known(&a.id()).await?.is_some() {
                 cx.resource("t:Thing", "b").declare()?;
             }
             Ok(())
-        })).exclude("a")).says("nothing is taken to have left").objects("b1");
+        })).exclude("a")).preview_says("nothing is taken to have left").says("nothing is taken to have left").objects("b1");
 
     a_successor_with_the_id_of_what_it_replaces_is_warned_of_if_it_cannot_be_read:
         given("a:Blind key=1").up("a:Blind key=2")

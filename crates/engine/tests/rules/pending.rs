@@ -1,7 +1,7 @@
 //! Changes that were begun and never confirmed.
 
 use stepwright::provider::{CreateRequest, ProviderError};
-use stepwright::{ErrorKind, Map, Op, StepStatus};
+use stepwright::{ErrorKind, Map, Op, ProviderSettings, StepStatus};
 
 use crate::support::{Case, Fault, Rig, given, script, seconds};
 
@@ -23,6 +23,9 @@ cases! {
     a_pending_create_is_reported_once:
         with_a_lost_create().up("a v=1").fails_as(ErrorKind::Unresolved, "cut off")
         .then(|seen| assert_eq!(seen.report.diagnostics.len(), 1));
+
+    a_pending_create_is_named_even_by_a_run_that_stops_early:
+        given("b").up("a; b").losing("create a").refresh().fault("read b1", Fault::Fail).fails("state resolve a");
 
     a_pending_create_follows_an_alias:
         with_a_lost_create().up("b v=1 +alias=a").fails_as(ErrorKind::Unresolved, "state resolve a").calls("");
@@ -72,6 +75,8 @@ cases! {
     a_replacement_that_was_cut_off_is_not_finished_once_the_resource_is_protected:
         given("a:Safe key=1").up("a:Safe key=2").losing("create a")
         .up("a:Safe key=1 +protect").fails_as(ErrorKind::Unresolved, "it is protected now").calls("")
+        .up("a:Safe key=1 +protect").with(|run| run.provider_settings(ProviderSettings::Stored))
+        .fails_as(ErrorKind::Unresolved, "whether it is protected").calls("")
         .up("a:Safe key=2").calls("create a > delete a1");
 
     an_object_that_cannot_be_looked_up_goes_before_its_successor_takes_its_name:

@@ -158,14 +158,14 @@ fn entry(key: Key, urn: Urn, fields: Fields<'_>) -> Result<Entry> {
     };
     entry.inputs = fields.map("inputs")?;
     entry.object = Object::new(fields.text("id")?, fields.map("outputs")?);
-    // A checkpoint's ids are plain even where they repeat a secret.
-    for values in [&entry.inputs, &entry.object.outputs].into_iter().filter(|_| kind.is_real()) {
-        entry.object.id = SecretTexts::of(values).mark(&entry.object.id);
-    }
     entry.init_errors = fields.texts("initErrors")?;
     let time = |name| fields.get(name, "a time", |it| it.as_str()?.parse::<Timestamp>().ok()?.try_into().ok());
     (entry.created, entry.modified) = (time("created")?, time("modified")?);
     let mut options = options(fields)?;
+    // A checkpoint's ids are plain even where they repeat a secret.
+    for texts in [&entry.inputs, &entry.object.outputs].map(SecretTexts::of).iter().filter(|_| kind.is_real()) {
+        (entry.object.id, options.import_id) = (texts.mark(&entry.object.id), texts.mark(&options.import_id));
+    }
     if kind == Kind::Provider {
         // Pulumi keeps what says which plugin to use among the plugin's settings.
         (options.source, options.version) =
