@@ -31,9 +31,6 @@ pub(crate) const PROPERTIES: &[Property] = &[
     Property::output("sha256", "string").about("The content's hash, in hex."),
 ];
 
-/// In a plan's private data, for the plan of the replacement that it calls for.
-const MODE_UNSHOWN: &str = "modeUnshown";
-
 pub(crate) struct Files;
 
 #[async_trait]
@@ -53,10 +50,7 @@ impl Provider for Files {
             let keeps = |name: &str| ignores(&request.options, if name == "sha256" { "content" } else { name });
             state = state.map_values(|name, wanted| if keeps(name) { &prior.outputs[name] } else { wanted }.clone());
         }
-        let mut planned = place::plan(&request, inputs, state, call).await?;
-        planned.diff_inputs = mode_is_not_worth_showing(&request);
-        planned.private = Map::from([(MODE_UNSHOWN, planned.diff_inputs)]);
-        Ok(planned)
+        place::plan(&request, inputs, state, call).await
     }
 
     async fn create(&self, request: CreateRequest, call: &Call) -> Result<Object> {
@@ -156,19 +150,6 @@ impl Provider for Files {
     fn repeats_creates_safely(&self, _: &str) -> bool {
         true
     }
-}
-
-/// Whether the mode is unknown only because the content might turn out secret, which could only make it stricter.
-/// It cannot be promised, so the diff is then of the inputs, unless the engine needs the outputs' for an option.
-fn mode_is_not_worth_showing(request: &PlanRequest) -> bool {
-    let was_public = match &request.prior {
-        Some(prior) => prior.outputs["mode"] == Mode::PUBLIC.into() && request.prior_inputs["mode"].is_null(),
-        None => request.replacing.as_ref().is_some_and(|first| first[MODE_UNSHOWN] == true.into()),
-    };
-    was_public
-        && request.inputs["content"] == Value::Unknown
-        && request.inputs["mode"].is_null()
-        && request.options.replace_on_changes.is_empty()
 }
 
 fn path(value: &Value) -> Converted {

@@ -160,6 +160,7 @@ impl Task {
                     (_, Some(expected)) => expected.op,
                     _ if matches!(declaration.role, Role::External(_)) => Op::Read,
                     (Some(old), _) if old.status == Status::Hollow => Op::Replace,
+                    (Some(old), _) if session.request.selection.replaces(&old.urn) => Op::Replace,
                     (Some(_), _) => Op::Same,
                     _ if matches!(stage, Stage::Adopting(_)) || !declaration.options.import_id.is_null() => Op::Import,
                     _ => Op::Create,

@@ -138,11 +138,14 @@ impl ProgramFile {
                 None => self.default_provider(urn, diagnostic.property.as_ref().and_then(|path| path.property()))?,
             },
         };
+        let item = diagnostic.urn.as_ref().map(|urn| self.item_of(urn).and_then(|it| outline.items[it].declared()));
+        // A default provider's faults are at a type, or at a key of the configuration.
+        let is_type = item.is_some_and(|declared| declared.is_none_or(|it| it.type_span == span));
         let subject = diagnostic.urn.iter().map(|urn| urn.name().to_owned());
         let kind = if diagnostic.urn.is_none() { "the stack's output " } else { "" };
         let subject = subject.chain(diagnostic.property.iter().map(|path| format!("{kind}{path}")));
         let message = subject.chain([diagnostic.message.clone()]).collect::<Vec<_>>().join(": ");
-        Some(Problem::new(&self.0.source, span, diagnostic.severity, &message))
+        Some(Problem::new(&self.0.source, span, diagnostic.severity, &message).without_values(is_type))
     }
 
     fn item_of(&self, urn: &Urn) -> Option<usize> {

@@ -59,6 +59,24 @@ impl Problem {
         Problem { file: harmless(source.name()).into(), span, excerpt: None, ..self.clone() }
     }
 
+    /// This problem with no input on show, since only a provider knows which are sensitive. What is
+    /// left of its line is the key or the type that it points at.
+    pub(crate) fn without_values(self, is_type: bool) -> Problem {
+        let (start, end) = (self.span.column as usize, self.span.end_column as usize);
+        let shorten = |line: &String| {
+            let [before, shown] = [start, end].map(|length| line.chars().take(length).collect::<String>());
+            let (pointed_at, rest) = (shown.get(before.len()..)?, line[shown.len()..].trim_end());
+            let is_bare = ["", "type:"].contains(&before.trim_start_matches([' ', '-']).trim_end());
+            let lead = if is_bare { before.clone() } else { " ".repeat(start) };
+            match rest {
+                ":" => Some(format!("{lead}{pointed_at}:")),
+                _ if rest.starts_with(':') => Some(format!("{lead}{pointed_at}: …")),
+                _ => (is_type && self.span.end_line == self.span.line).then(|| format!("{lead}{pointed_at}")),
+            }
+        };
+        Problem { excerpt: self.excerpt.as_ref().and_then(shorten), ..self }
+    }
+
     /// The file's name.
     pub fn file(&self) -> &str {
         &self.file

@@ -90,9 +90,6 @@ async fn deploy(
         if !matches!(goal, Goal::Up { .. })
             && let Some(absence) = absence(&stack).await?
         {
-            if goal == Goal::Refresh {
-                return Err(Failure::new(absence));
-            }
             warning.insert(Note::new(Severity::Warning, absence)).tell();
             return Ok(Status::Success);
         }

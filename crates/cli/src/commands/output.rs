@@ -19,10 +19,10 @@ pub(super) async fn run(session: &Session, name: Option<&str>, showing: Showing)
     if outputs.is_empty()
         && let Some(absence) = absence(&stack).await?
     {
-        if name.is_none() {
-            print_all(&outputs, showing)?;
+        if name.is_some() {
+            return Err(Failure::new(absence));
         }
-        return Err(Failure::new(absence));
+        Note::new(Severity::Warning, absence).tell();
     }
     let Some(name) = name else { return print_all(&outputs, showing) };
     let missing = || {

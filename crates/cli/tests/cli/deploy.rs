@@ -191,7 +191,7 @@ fn a_new_protection_is_shown_and_stored_and_is_no_pending_change() {
 }
 
 #[test]
-fn unknown_content_shows_a_mode_only_where_that_may_loosen() {
+fn unknown_content_leaves_the_mode_unknown_unless_it_is_given() {
     let program = |path: &str, content: &str| {
         format!(
             "name: demo
@@ -200,11 +200,11 @@ resources:
   file: {{type: 'builtin:File', properties: {{path: {path}, content: {content}}}}}"
         )
     };
-    for (old, path, is_shown) in [("old", "a", false), ("old", "b", false), ("{fn::secret: old}", "a", true)] {
-        let place = Place::deployed(&program("a", old));
-        place.program(&program(path, "'${word.stdout}'").replace("echo", "printf"));
+    for (mode, path, is_shown) in [("", "a", true), ("", "b", true), (", mode: '0644'", "a", false)] {
+        let place = Place::deployed(&program("a", "old"));
+        place.program(&program(path, &format!("'${{word.stdout}}'{mode}")).replace("echo", "printf"));
         let printed = place.run("up --yes").out;
-        assert!(printed.contains("content: ") && printed.contains("mode: ") == is_shown, "{printed}");
+        assert!(printed.contains("sha256: ") && printed.contains("mode: ") == is_shown, "{printed}");
         assert_eq!(place.read(path), path);
     }
 }

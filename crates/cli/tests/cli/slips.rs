@@ -54,10 +54,11 @@ fn a_mistyped_stack_is_named_and_not_made() {
         printed.says(absence);
         printed
     };
-    for arguments in ["output", "output greeting", "refresh --yes", "state repair"] {
+    for arguments in ["output greeting", "state repair"] {
         assert_eq!(run(1, arguments).out, "");
     }
-    assert_eq!(run(1, "output --json").json(), json!({}));
+    assert_eq!(run(0, "refresh --yes").out, "");
+    assert_eq!(run(0, "output --json").json(), json!({}));
     assert_eq!(run(0, "state list --json").json(), json!([]));
     let destroyed = run(0, "destroy --yes --json").json();
     assert_eq!((&destroyed["steps"], &destroyed["diagnostics"][0]["severity"]), (&json!([]), &json!("warning")));

@@ -23,3 +23,29 @@ fn an_unchanged_resource_is_replaced_on_request_or_with_what_it_is_deleted_with(
         project.assert_settled("");
     }
 }
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn settings_that_are_not_known_replace_only_what_has_changed_and_in_terraforms_order() {
+    let program = |algorithm| {
+        format!(
+            "name: demo
+resources:
+  pet: {{type: random_pet}}
+  tls: {{type: 'pulumi:providers:tls', defaultProvider: true, properties: {{proxy: {{url: 'http://127.0.0.1:1/${{pet.id}}'}}}}}}
+  kept: {{type: tls_private_key, properties: {{algorithm: ED25519}}}}
+  changed: {{type: tls_private_key, properties: {{algorithm: {algorithm}}}}}
+  user: {{type: random_id, properties: {{byte_length: 8, keepers: {{key: '${{kept.public_key_pem}}'}}}}, options: {{dependsOn: ['${{pet}}']}}}}"
+        )
+    };
+    let project = Project::new(&program("ED25519"));
+    project.ok("up --yes");
+    project.write("Stepwright.yaml", &program("NONSENSE"));
+    assert!(project.fails("preview --replace pet").contains("algorithm"));
+    project.write("Stepwright.yaml", &program("ECDSA"));
+    let steps = project.json("preview --replace pet")["steps"].take();
+    let first = steps.as_array().unwrap().iter().find(|step| step["name"] == "changed").unwrap();
+    assert_eq!(first["op"], "delete-replaced");
+    assert_eq!(project.changes("up --yes --replace pet"), ["replace changed", "replace pet"]);
+    project.assert_settled("");
+}

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Key, Op, Snapshot, Status};
+use stepwright_model::{Entry, Key, Kind, Op, Snapshot, Status};
 
 use super::{Command, Session, survey};
 use crate::format::{RunRow, StepRow};
@@ -94,7 +94,7 @@ impl Phases<'_> {
         if is_pending {
             self.announce_pending(&stored).await;
         }
-        let reads = request.refresh && request.plan.is_none();
+        let reads = request.plan.is_none() && (request.refresh || stored.entries().any(|it| self.needs_recheck(it)));
         let is_imported = stored.entries().any(|entry| survey::is_unrecorded(entry));
         if is_pending || reads || is_imported || matches!(request.command, Command::Destroy) {
             survey::choose_settings(session, &stored).await.map_err(|error| self.stop(error))?;
@@ -108,6 +108,11 @@ impl Phases<'_> {
             return Err(Stopped);
         }
         if is_pending { self.resume(read).await } else { Ok(read) }
+    }
+
+    fn needs_recheck(&self, entry: &Entry) -> bool {
+        let is_to_be_updated = entry.kind == Kind::Managed && entry.status == Status::Live && !entry.object.tainted;
+        is_to_be_updated && !entry.init_errors.is_empty() && matches!(self.session.request.command, Command::Up)
     }
 
     async fn announce_pending(&mut self, stored: &Snapshot) {
@@ -151,13 +156,13 @@ impl Phases<'_> {
             let purpose = match entry.pending {
                 Some(_) => Purpose::Settle { has_users: stored.users(entry.key).next().is_some() },
                 None if session.request.refresh && chosen(entry) => Purpose::Refresh,
+                None if self.needs_recheck(entry) && chosen(entry) => Purpose::Recheck,
                 None => return None,
             };
             Some(Task::Read(entry.clone(), purpose))
         };
-        self.scheduler
-            .run_all(stored.entries().filter(|entry| entry.kind.is_real() && entry.exists()).filter_map(read))
-            .await;
+        let reads: Vec<_> = stored.entries().filter(|it| it.kind.is_real() && it.exists()).filter_map(read).collect();
+        self.scheduler.run_all(reads).await;
         let read = session.ledger.snapshot().await?;
         if session.is_preview() {
             let change = |old: &Arc<Entry>| match read.get(old.key) {

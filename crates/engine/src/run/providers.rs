@@ -12,6 +12,7 @@ use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
 use super::Session;
+use super::survey::is_unrecorded;
 use crate::pool::{Instance, Maker, Pool};
 use crate::provider::{self, CheckedSettings, Package, Provider, SettingsRequest};
 use crate::worker::Fault;
@@ -97,10 +98,15 @@ impl Session {
         })
     }
 
-    /// The provider of the entry `key` as it was before this run, if it still works.
-    pub(crate) async fn former_provider(&self, key: Key) -> Option<Arc<dyn Provider>> {
-        let entry = self.base().get(key).filter(|entry| !super::survey::is_unrecorded(entry))?;
-        timeout(PATIENCE_WITH_OLD_SETTINGS, self.configured(entry)).await.ok()?.ok()
+    /// The provider of the entry `key` with the settings that are stored for it, or else for `former`,
+    /// if those still work.
+    pub(crate) async fn provider_as_stored(&self, key: Key, former: Option<Key>) -> Option<Arc<dyn Provider>> {
+        let now = self.ledger.get(key)?;
+        let fits = |stored: &&Arc<Entry>| stored.urn.type_name() == now.urn.type_name() && !is_unrecorded(stored);
+        let stored = [key].into_iter().chain(former).filter_map(|key| self.base().get(key)).find(fits)?;
+        let mut entry = Entry::clone(&now);
+        entry.inputs = stored.inputs.clone();
+        timeout(PATIENCE_WITH_OLD_SETTINGS, self.configured(&Arc::new(entry))).await.ok()?.ok()
     }
 
     /// Refuses the provider of the entry `key` if its plugin is missing, without starting it.

@@ -19,8 +19,8 @@ pub(super) struct Caller<'a> {
     urn: &'a Urn,
     /// `None` in a preview, while the provider's settings are not known.
     provider: Option<Arc<dyn Provider>>,
-    /// Then, the provider that made the object. It can say what would replace that, and in which order.
-    adviser: Option<Arc<dyn Provider>>,
+    /// Its provider has the stored settings, in place of ones that are not known yet.
+    is_stand_in: bool,
     /// Its plans will not be applied, and so may have unknown inputs.
     speculative: bool,
 }
@@ -38,15 +38,22 @@ impl<'a> Caller<'a> {
             session,
             urn,
             provider: session.provider(key).await?,
-            adviser: None,
+            is_stand_in: false,
             speculative: session.is_preview(),
         })
     }
 
-    /// Where the settings are not known, takes advice from the provider that `old` was made by.
-    pub(super) async fn advised_on(self, old: &Entry) -> Self {
-        let Some(key) = old.edges.provider.filter(|_| !self.is_configured()) else { return self };
-        Caller { adviser: Box::pin(self.session.former_provider(key)).await, ..self }
+    /// Where the settings of `provider` are not known, plans under its stored ones, or under those that
+    /// `old` was made with. Knowing nothing would have everything made from the resource replaced.
+    pub(super) async fn or_as_stored(self, provider: Option<Key>, old: Option<&Entry>) -> Self {
+        let Some(provider) = provider.filter(|_| !self.is_configured()) else { return self };
+        let stored = Box::pin(self.session.provider_as_stored(provider, old.and_then(|old| old.edges.provider))).await;
+        Caller { is_stand_in: stored.is_some(), provider: stored, ..self }
+    }
+
+    /// Whether its plans hold under the settings that they will be applied with.
+    pub(super) fn can_promise(&self) -> bool {
+        !self.is_stand_in
     }
 
     pub(super) fn for_probing(self) -> Self {
@@ -88,7 +95,7 @@ impl<'a> Caller<'a> {
     }
 
     pub(super) async fn plan(&self, request: &PlanRequest) -> provider::Result<Planned> {
-        let Some(provider) = &self.provider else { return Ok(Box::pin(self.plan_blind(request)).await) };
+        let Some(provider) = &self.provider else { return Ok(self.plan_blind(request)) };
         let mut call = self.session.call(None, None);
         call.preview = self.speculative;
         let seen = secrets_of(&[&request.written, &request.prior_inputs], request.prior.as_ref());
@@ -107,10 +114,10 @@ impl<'a> Caller<'a> {
         let id = request.prior.as_ref().map(|prior| prior.id.clone());
         let state = Object::new(id, std::mem::take(&mut planned.state));
         planned.state = concealed(state, &[&request.written, &planned.inputs], &request.options).outputs;
-        Ok(planned)
+        Ok(if self.is_stand_in { self.hedged(request, planned) } else { planned })
     }
 
-    async fn plan_blind(&self, request: &PlanRequest) -> Planned {
+    fn plan_blind(&self, request: &PlanRequest) -> Planned {
         self.session.promises.lock().incomplete = true;
         let why = "its provider's settings are not known yet, so its inputs are unchecked and hidden, and the preview is incomplete";
         self.session.journal.warn(Some(self.urn), why);
@@ -120,15 +127,21 @@ impl<'a> Caller<'a> {
             prior if prior.equivalent(input) => mirror_secrecy(prior, input),
             _ => Value::secret(input),
         });
-        let blind = Planned { diff_inputs: true, ..Planned::new(action, inputs, Map::new()) };
-        let adviser = self.adviser.clone().map(|it| Caller { provider: Some(it), adviser: None, ..*self });
-        let Some(adviser) = adviser else { return blind };
-        // What it plans of values may not hold under the new settings, and what it refuses may be right.
-        let Ok(Planned { action, forcing, delete_first, private, .. }) = Box::pin(adviser.plan(request)).await else {
-            return blind;
-        };
-        let action = if action == Action::Replace { action } else { blind.action };
-        Planned { action, forcing, delete_first, private, ..blind }
+        Planned { diff_inputs: true, ..Planned::new(action, inputs, Map::new()) }
+    }
+
+    /// What is left of a plan under the stored settings. The new ones may update the object, and may
+    /// give other values to whatever the provider computes afresh.
+    fn hedged(&self, request: &PlanRequest, planned: Planned) -> Planned {
+        let why = "its provider's settings are not known yet, so it is planned under the stored ones";
+        self.session.journal.warn(Some(self.urn), why);
+        let is_kept = |name: &str, value: &Value| request.prior.as_ref().is_some_and(|it| it.outputs[name] == *value);
+        let state = planned.state.map_values(|name, value| {
+            let holds = value.is_null() || request.inputs.contains(name) || is_kept(name, value);
+            if holds { value.clone() } else { Value::Unknown.secret_if(value.has_secret()) }
+        });
+        let action = if planned.action == Action::Same { Action::Update } else { planned.action };
+        Planned { action, state, ..planned }
     }
 
     /// The entry as this version of the provider would have stored it.

@@ -39,15 +39,15 @@ impl Worker<'_> {
         if let Some(id) = self.import_id(task, old.as_deref()) {
             return Box::pin(self.import(task, goal, &caller, old, id)).await;
         }
+        let caller = caller.or_as_stored(goal.edges.provider, old.as_deref()).await;
         let Some(old) = old else {
             let planned = caller.plan(&caller.request(&goal.inputs, options, None)).await?;
             self.steps.push(Step::new(Op::Create, self.urn).showing(sides(None, &planned)));
             let delete_first = options.delete_before_replace.unwrap_or(planned.delete_first);
-            self.promise(Expected { delete_first, ..self.expected(Op::Create, task, goal, &planned) })?;
+            self.promise(Expected { delete_first, ..self.expected(Op::Create, task, goal, &caller, &planned) })?;
             let entry = goal.entry(session.fresh_key(), Kind::Managed, &task.declaration, None);
             return self.create(&caller, entry, &goal.inputs, planned, None).await;
         };
-        let caller = caller.advised_on(&old).await;
         if let Some(cause) = self.foregone(task, goal, &old).await? {
             return Box::pin(self.replace(task, goal, &caller, (&old, &old), cause, None)).await;
         }
@@ -65,7 +65,7 @@ impl Worker<'_> {
                 entry.inputs = planned.inputs.clone();
                 let settled =
                     (&entry.inputs, &entry.object) == (&old.inputs, &old.object) && matches!(task.stage, Stage::Fresh);
-                let expected = self.expected(Op::Same, task, goal, &planned);
+                let expected = self.expected(Op::Same, task, goal, &caller, &planned);
                 self.promise(Expected { settled: settled && !self.is_resumed(task), ..expected })?;
                 self.same(task, &old, entry).await
             }
@@ -76,7 +76,7 @@ impl Worker<'_> {
                 let detail = Detail { ignored: options.ignore_changes.clone(), reason, ..self.renaming(&old) };
                 self.steps
                     .push(Step::new(Op::Update, self.urn).showing(sides(Some(&prior), &planned)).detailed(detail));
-                self.promise(self.expected(Op::Update, task, goal, &planned))?;
+                self.promise(self.expected(Op::Update, task, goal, &caller, &planned))?;
                 Box::pin(self.update(&caller, &old, goal.over(&prior, &task.declaration), request, planned)).await
             }
             (decision, reason) => {
@@ -162,12 +162,12 @@ impl Worker<'_> {
         Detail { previous_urn: (old.urn != *self.urn).then(|| old.urn.clone()), ..Detail::default() }
     }
 
-    fn expected(&self, op: Op, task: &Registration, goal: &Goal, planned: &Planned) -> Expected {
+    fn expected(&self, op: Op, task: &Registration, goal: &Goal, caller: &Caller<'_>, planned: &Planned) -> Expected {
         let mut expected =
             Expected::new(op, &task.declaration, task.old, without_write_only(&goal.inputs, &planned.write_only));
         expected.import = if let Stage::Imported(op) = task.stage { Some(op) } else { None };
         // A preview only imagines the object of a resumed create, so a plan on it promises nothing.
-        if !(self.session.is_preview() && self.is_resumed(task)) {
+        if caller.can_promise() && !(self.session.is_preview() && self.is_resumed(task)) {
             (expected.state, expected.complete) = (planned.state.clone(), planned.complete);
         }
         expected
@@ -223,12 +223,6 @@ impl Worker<'_> {
         if destroys {
             refuse_if_protected(task)?;
         }
-        let was_unchecked = session.plan().zip(promised).is_some_and(|(plan, it)| plan.was_unchecked(it));
-        if destroys && !delete_first && was_unchecked && wants_first {
-            return Err(Fault::beyond_plan(
-                "it must be deleted before it is replaced, which the preview could not show",
-            ));
-        }
         if delete_first && session.is_pinned(old.key) {
             return Err(Fault::Blocked(
                 "it cannot be deleted for its replacement while a pending create may be using it".into(),
@@ -239,8 +233,14 @@ impl Worker<'_> {
         self.promise(Expected {
             forcing: cause.forcing.clone(),
             delete_first,
-            ..self.expected(op, task, goal, &planned)
+            ..self.expected(op, task, goal, caller, &planned)
         })?;
+        let was_unchecked = session.plan().zip(promised).is_some_and(|(plan, it)| plan.was_unchecked(it));
+        if destroys && !delete_first && was_unchecked && wants_first {
+            return Err(Fault::beyond_plan(
+                "it must be deleted before it is replaced, which the preview could not show",
+            ));
+        }
         if delete_first && !session.is_preview() {
             self.steps.clear();
             return Ok(Outcome::DeleteFirst(foresee(Op::Replace, old.key, None, &planned), Arc::new(cause)));

@@ -20,6 +20,8 @@ pub(crate) enum Purpose {
     Settle {
         has_users: bool,
     },
+    /// To learn what a change that partly failed has left: a provider may report what it only tried.
+    Recheck,
     /// To learn whether a delete took a new object of the same type with it.
     Verify {
         shares_an_id: bool,
@@ -53,7 +55,9 @@ impl Worker<'_> {
             Ok(Some(seen)) => {
                 let mut entry = with_found(&prior, seen.found);
                 seen.init_errors.iter().for_each(|problem| self.session.journal.warn(Some(self.urn), problem));
-                entry.init_errors = seen.init_errors;
+                if !matches!(purpose, Purpose::Recheck) {
+                    entry.init_errors = seen.init_errors;
+                }
                 Some(entry)
             }
             Err(error) if error.kind() == ProviderErrorKind::Unsupported => {
@@ -63,12 +67,13 @@ impl Worker<'_> {
                 }
                 Some(unread(&prior))
             }
+            Err(_) if matches!(purpose, Purpose::Recheck) => return Ok(Outcome::Done),
             Err(error) => return Err(error.into()),
         };
         let change = match (found, purpose) {
             (Some(_), Purpose::Verify { .. }) => None,
             (Some(entry), _) => self.found(stored, &prior, entry, purpose),
-            (None, _) => Some(self.gone(&prior, purpose)),
+            (None, _) => self.gone(&prior, purpose),
         };
         if let Some(change) = change {
             self.store(vec![change]).await?;
@@ -98,13 +103,15 @@ impl Worker<'_> {
         (entry != *stored).then(|| Change::Put(Arc::new(entry)))
     }
 
-    fn gone(&mut self, prior: &Entry, purpose: Purpose) -> Change {
+    fn gone(&mut self, prior: &Entry, purpose: Purpose) -> Option<Change> {
         let hollow = || {
             Change::edit(prior, |entry| {
                 (entry.status, entry.pending, entry.pending_secrets) = (Status::Hollow, None, Map::new())
             })
         };
-        match purpose {
+        Some(match purpose {
+            // Its very id may be one that was only tried.
+            Purpose::Recheck => return None,
             Purpose::Refresh => {
                 self.steps.push(Step { effect: Op::Delete, ..Step::new(Op::Refresh, self.urn) });
                 self.note_drift(Op::Delete, prior, Map::new());
@@ -125,7 +132,7 @@ impl Worker<'_> {
                 );
                 hollow()
             }
-        }
+        })
     }
 
     fn note_drift(&self, op: Op, prior: &Entry, after: Map) {

@@ -6,6 +6,16 @@ use stepwright::{Object, Op, Path, StepStatus, Value};
 use crate::support::{Fault, given, seconds};
 
 cases! {
+    what_a_failed_update_claims_to_have_done_is_read_before_it_is_believed:
+        given("a v=1").up("a v=2").fault("update a1", Fault::Partial).fails("never got ready")
+        .outside("a1", r#"{"v":1}"#).up("a v=2").calls("update a1").state("a=a1")
+        .then(|seen| assert_eq!(seen.step(stepwright::Op::Update, "a").before()["v"], 1.into()));
+
+    an_unfinished_object_that_cannot_be_found_or_read_is_not_forgotten:
+        given("a v=1").up("a v=2").fault("update a1", Fault::Partial).fails("never got ready")
+        .up("a v=2").fault_times("read a1", 2, Fault::Fail).failing("update a1").state("a=a1 unfinished")
+        .vanish("a1").up("a v=2").calls("update a1");
+
     a_change_that_fails_outright_leaves_the_state_as_it_was:
         given("a v=1").up("a v=1; b").failing("create b").then(|seen| assert_eq!(seen.after, seen.before))
         .up("a v=2").failing("update a1").steps("update a failed").then(|seen| assert_eq!(seen.after, seen.before))

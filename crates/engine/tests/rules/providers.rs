@@ -79,10 +79,19 @@ cases! {
         .up("a v=2; p:provider token=a.out; b unique=2 +provider=p; c key=b.id +provider=p")
         .calls("update a1 > delete c1 > delete b1 > create b > create c");
 
-    an_order_that_the_preview_could_not_find_out_is_not_guessed:
-        given("a v=1; p:provider token=a.out; b unique=1 +provider=p").planned()
-        .up("a v=2; p:provider token=a.out; b unique=1 +provider=p").planned().with(|run| run.replace("b"))
-        .fault_times("plan b", 2, Fault::Fail).fails_as(ErrorKind::StalePlan, "must be deleted before").objects("a1, b1");
+    unknown_settings_replace_nothing_that_is_made_from_what_stays:
+        given("a unique=1; p:provider token=a.out; b v=1 +provider=p; c unique=b.out +after=a")
+        .up("a unique=2; p:provider token=a.out; b v=1 +provider=p; c unique=b.out +after=a +protect").planned()
+        .previews("delete-replaced a > replace a > create-replacement a > update p > update b > same c")
+        .calls("delete a1 > create a");
+
+    unknown_settings_hide_no_invalid_input_where_there_are_stored_ones:
+        given("a v=1; p:provider token=a.out; b +provider=p")
+        .up("a v=2; p:provider token=a.out; b +provider=p; c bad=1 +provider=p").refused("this is not allowed");
+
+    unknown_settings_keep_a_rename_from_deleting_its_own_object:
+        given("a v=1; p:provider token=a.out; b unique=1 +provider=p")
+        .up("a v=2; p:provider token=a.out; c unique=1 +provider=p").planned().calls("update a1 > delete b1 > create c");
 
     a_provider_that_cannot_be_configured_leaves_its_resources_untouched:
         given("p:provider token=1; a v=1 +provider=p").up("p:provider token=2; a v=2 +provider=p").failing("configure")
@@ -183,4 +192,19 @@ async fn a_preview_of_a_delete_needs_the_plugin_that_the_delete_will() {
     let engine = Engine::builder().store(rig.store.clone()).keys(RawKey::new(&KEY)).build().unwrap();
     let error = engine.stack("shop", "dev").unwrap().preview(&script("")).await.unwrap_err();
     assert_eq!(error.to_string(), "a: no provider was found for the package t");
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_order_that_the_preview_could_not_find_out_is_not_guessed() {
+    let (rig, program) = (Rig::new(), |v| format!("a v={v}; p:provider token=a.out; b unique=1 +provider=p"));
+    rig.up(&program(1)).await;
+    let (stack, changed) = (rig.reopened(|engine| engine), script(&program(2)));
+    // The default provider is configured first, and then the stored settings of `p` no longer work.
+    stack.preview(&script("a v=1")).await.unwrap();
+    rig.world.fault("configure", 1, Fault::Fail);
+    let plan = stack.preview(&changed).replace("b").await.unwrap();
+    assert!(!plan.is_complete());
+    let error = stack.up(&changed).plan(plan).await.unwrap_err();
+    assert!(error.kind() == ErrorKind::StalePlan && error.to_string().contains("must be deleted before"), "{error:?}");
+    assert_eq!(rig.world.ids(), ["a1", "b1"]);
 }

@@ -143,6 +143,21 @@ async fn the_engines_diagnostics_are_located() {
 }
 
 #[tokio::test]
+async fn a_located_diagnostic_shows_no_input_since_any_may_be_sensitive() {
+    let cases = [
+        ("resources:\n  a:\n    type: echo_thing\n    properties:\n      wrong:\n        size: canary", "size: …"),
+        ("resources:\n  a: {type: echo_thing, properties: {key: canary, wrong: {size: canary}}}", "size: …"),
+        ("resources:\n  a:\n    type: absent_thing # canary", "type: absent_thing"),
+    ];
+    for (body, shown) in cases {
+        let file = file(body);
+        let error = stack().up(&file.program(&Map::new()).unwrap()).await.unwrap_err();
+        let text = file.locate(&error.report().unwrap().diagnostics[0]).unwrap().render(false);
+        assert!(text.contains(shown) && !text.contains("canary"), "{text}");
+    }
+}
+
+#[tokio::test]
 async fn another_spelling_of_a_pulumi_type_is_the_same_resource() {
     let stack = stack();
     let body = |type_name: &str| format!("resources: {{pet: {{type: '{type_name}'}}}}");
