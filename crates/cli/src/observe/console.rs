@@ -45,7 +45,8 @@ fn serve(address: SocketAddr) -> io::Result<(AnyLayer, SocketAddr)> {
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
             let ServerParts { instrument_server, aggregator, .. } = server.into_parts();
             let incoming = TcpIncoming::from(tokio::net::TcpListener::from_std(listener)?);
-            tokio::spawn(aggregator.run());
+            // Within a task's budget it takes 128 events a second, and shows a busy run's tasks minutes late.
+            tokio::spawn(tokio::task::unconstrained(aggregator.run()));
             Server::builder().serve_with_incoming(instrument_server, incoming).await.map_err(io::Error::other)
         })
     })?;

@@ -10,7 +10,8 @@ use console_api::instrument::InstrumentRequest;
 use console_api::instrument::instrument_client::InstrumentClient;
 use console_api::tasks::{Stats, Task};
 
-const RESOURCES: usize = 40;
+/// Enough that a server which falls behind never shows them all.
+const RESOURCES: usize = 300;
 const LARGE_FUTURE_BYTES: u64 = 1024;
 const LONG_FIRST_POLL: Duration = Duration::from_secs(1);
 
@@ -18,7 +19,7 @@ fn stress(bind: &str, folder: &tempfile::TempDir) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_stepwright"));
     command.args(["stress", "--shape=layered", "--latency-ms=200", &format!("--resources={RESOURCES}")]);
     command.env_clear().env("TMPDIR", folder.path()).env("TOKIO_CONSOLE_BIND", bind);
-    command.env("TOKIO_CONSOLE_PUBLISH_INTERVAL", "50ms").stdout(Stdio::null()).stderr(Stdio::piped());
+    command.env("TOKIO_CONSOLE_PUBLISH_INTERVAL", "250ms").stdout(Stdio::null()).stderr(Stdio::piped());
     command
 }
 
