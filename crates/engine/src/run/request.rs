@@ -99,7 +99,6 @@ impl Request {
         let is_selective = matches!(command, Command::Up | Command::Refresh | Command::Destroy);
         let misplaced = [
             ("targets", self.selection != Selection::default() && !is_selective),
-            ("resources to replace", !self.selection.replaces.is_empty() && !matches!(command, Command::Up)),
             ("refresh", self.refresh && !is_selective && !matches!(command, Command::Import(_))),
             ("overwrite", self.overwrite && !matches!(command, Command::Restore(_))),
             ("plan", self.plan.is_some() && command.arguments().is_none()),

@@ -15,7 +15,6 @@ use crate::support::{Fault, Rig, given, said, script, seconds};
 cases! {
     an_option_that_a_command_would_ignore_is_refused:
         given("a; b").edit(|stack| stack.forget("a").target("b")).refused("takes no targets").changes_nothing()
-        .edit(|stack| stack.destroy().replace("a")).refused("takes no resources to replace").changes_nothing()
         .edit(|stack| stack.destroy().overwrite()).refused("takes no overwrite").changes_nothing();
 
     defaults_that_come_too_late_fail_the_run:
