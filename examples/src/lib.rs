@@ -9,6 +9,7 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/embedding.md")]
 #[doc = include_str!("../../docs/providers.md")]
+#[doc = include_str!("../../docs/testing.md")]
 struct Library;
 
 /// Runs the examples in the pages on providers, stores and other tools.

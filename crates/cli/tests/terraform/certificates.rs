@@ -45,3 +45,12 @@ fn it_is_created_left_alone_replaced_with_its_dependents_and_destroyed() {
     assert!(project.resources().is_empty());
     assert_eq!(fs::read_dir(project.path("out")).unwrap().count(), 0);
 }
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn the_readmes_program_deploys() {
+    let readme = std::fs::read_to_string(repository().join("README.md")).unwrap();
+    let project = Project::new(readme.split("```").find_map(|block| block.strip_prefix("yaml\n")).unwrap());
+    let outputs = project.json("up --yes")["outputs"].take();
+    assert_eq!(project.read("note.txt"), format!("Hello, {}", outputs["pet"].as_str().unwrap()));
+}
