@@ -206,6 +206,7 @@ pub struct Entry {
     pub pending_secrets: Map,
     /// Its create or delete was cut off, and its provider cannot say what is left. It is tainted, and
     /// goes before its successor is made, which may take its name.
+    #[doc(hidden)]
     pub in_doubt: bool,
     /// The inputs that it was last given.
     pub inputs: Map,
