@@ -28,7 +28,7 @@ pub(crate) use decide::{Cause, is_tied};
 pub(crate) use delete::Deletion;
 pub(crate) use external::call_function;
 pub(crate) use goal::{Goal, is_too_deep};
-pub(crate) use owners::Owners;
+pub(crate) use owners::{Owners, identity};
 pub(crate) use probe::Probe;
 pub(crate) use read::Purpose;
 

@@ -127,20 +127,19 @@ impl ProgramFile {
     pub fn locate(&self, diagnostic: &Diagnostic) -> Option<Problem> {
         let outline = &self.0.outline;
         let place_in = |fields: &[Field]| Field::place_of(fields, diagnostic.property.as_ref()?);
-        let span = match &diagnostic.urn {
-            None => place_in(&outline.outputs)?,
+        let (span, is_type) = match &diagnostic.urn {
+            None => (place_in(&outline.outputs)?, false),
             Some(urn) => match self.item_of(urn) {
                 Some(index) => {
                     let (item, declared) = (&outline.items[index], outline.items[index].declared()?);
                     let whole = if is_about_type(diagnostic, declared) { declared.type_span } else { item.span };
-                    place_in(&declared.inputs).unwrap_or(whole)
+                    let span = place_in(&declared.inputs).unwrap_or(whole);
+                    (span, span == declared.type_span)
                 }
-                None => self.default_provider(urn, diagnostic.property.as_ref().and_then(|path| path.property()))?,
+                // A default provider's faults are at a type, or at a key of the configuration.
+                None => (self.default_provider(urn, diagnostic.property.as_ref().and_then(|it| it.property()))?, true),
             },
         };
-        let item = diagnostic.urn.as_ref().map(|urn| self.item_of(urn).and_then(|it| outline.items[it].declared()));
-        // A default provider's faults are at a type, or at a key of the configuration.
-        let is_type = item.is_some_and(|declared| declared.is_none_or(|it| it.type_span == span));
         let subject = diagnostic.urn.iter().map(|urn| urn.name().to_owned());
         let kind = if diagnostic.urn.is_none() { "the stack's output " } else { "" };
         let subject = subject.chain(diagnostic.property.iter().map(|path| format!("{kind}{path}")));

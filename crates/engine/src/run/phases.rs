@@ -136,16 +136,16 @@ impl Phases<'_> {
 
     /// Names each cut-off create that the run found and could not finish, unless it has failed over it already.
     async fn advise_on_pending(&self) {
+        if self.cut_off.is_empty() {
+            return;
+        }
         let session = self.session;
         let Ok(now) = session.ledger.snapshot().await else { return };
         let advised = std::mem::take(&mut session.memory.lock().advised);
         let unsettled = self.cut_off.iter().filter(|key| !advised.contains(key)).filter_map(|key| now.get(*key));
-        let mut handles = None;
+        let handles = Handles::of(&now);
         for entry in unsettled.filter(|entry| entry.status == Status::Creating) {
-            session.journal.warn(
-                Some(&entry.urn),
-                pending_advice(&session.request.stack, handles.get_or_insert_with(|| Handles::of(&now)), entry),
-            );
+            session.journal.warn(Some(&entry.urn), pending_advice(&session.request.stack, &handles, entry));
         }
     }
 

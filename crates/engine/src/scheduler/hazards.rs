@@ -7,14 +7,14 @@ use stepwright_model::{Entry, Key, Kind, Op, Snapshot, Status, Value};
 
 use super::Scheduler;
 use super::graph::{Id, Need};
-use crate::worker::{Deletion, Purpose, Stage, Task};
+use crate::worker::{Deletion, Purpose, Stage, Task, identity};
 
 /// The deletions of `leaving`. An object that the stack goes on reading is given up, and not deleted.
 pub(super) fn sparing_what_is_read(leaving: &[Arc<Entry>], snapshot: &Snapshot) -> Vec<Deletion> {
-    let identity = |entry: &Entry| {
+    let whereabouts = |entry: &Entry| {
         let settings =
             entry.edges.provider.and_then(|key| snapshot.get(key)).map(|provider| provider.inputs.revealed());
-        (entry.urn.type_name().to_owned(), entry.object.id.revealed(), settings)
+        (identity(entry), settings)
     };
     let keys: HashSet<Key> =
         leaving.iter().filter(|entry| entry.kind == Kind::External).map(|entry| entry.key).collect();
@@ -25,11 +25,11 @@ pub(super) fn sparing_what_is_read(leaving: &[Arc<Entry>], snapshot: &Snapshot) 
         .entries()
         .filter(stays_read)
         .filter(|entry| entry.object.id.as_str().is_some())
-        .map(|entry| identity(entry))
+        .map(|entry| whereabouts(entry))
         .collect();
     let deletion = |entry: &Arc<Entry>| {
         let mut deletion = Deletion::of(entry);
-        deletion.retain |= !read.is_empty() && read.contains(&identity(entry));
+        deletion.retain |= !read.is_empty() && read.contains(&whereabouts(entry));
         deletion
     };
     leaving.iter().map(deletion).collect()
@@ -119,7 +119,6 @@ impl Scheduler {
                 .get(*registered.keys.first()?)
                 .filter(|_| is_new && it.declaration.role.kind() == Some(Kind::Managed))
         });
-        let identity = |entry: &Entry| (entry.urn.type_name().to_owned(), entry.object.id.revealed());
         let mut gone = None;
         let read = |entry: Arc<Entry>| {
             let gone: &HashSet<_> = gone.get_or_insert_with(|| deleted.iter().map(|entry| identity(entry)).collect());

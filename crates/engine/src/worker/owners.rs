@@ -20,7 +20,8 @@ pub(super) enum Ownership {
     Perhaps(Vec<Key>),
 }
 
-fn identity(entry: &Entry) -> Identity {
+/// Its type and id.
+pub(crate) fn identity(entry: &Entry) -> Identity {
     (entry.urn.type_name().to_owned(), entry.object.id.revealed())
 }
 
