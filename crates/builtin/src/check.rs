@@ -1,9 +1,9 @@
 //! Checking a resource's inputs against its type's properties.
 
 use stepwright::model::Options;
-use stepwright::model::wording::suggestion;
 use stepwright::provider::{Call, ProviderError, Result};
 use stepwright::{Map, Path, Value};
+use stepwright_internal::wording::suggestion;
 
 use crate::property::{Convert, Converted, Property};
 

@@ -8,12 +8,12 @@ use std::os::unix::fs::PermissionsExt;
 
 use sha2::{Digest, Sha256};
 use stepwright::model::Options;
-use stepwright::model::wording::command;
 use stepwright::provider::{
     Call, CreateRequest, DeleteRequest, Found, ImportRequest, PlanRequest, Planned, Provider, ProviderError,
     ReadRequest, Result, UpdateRequest,
 };
 use stepwright::{Map, Object, Path, Value, async_trait};
+use stepwright_internal::wording::command;
 
 use self::disk::{Draft, MAX_CONTENT_BYTES};
 use self::mode::Mode;

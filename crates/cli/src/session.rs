@@ -7,9 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stepwright::keys::Passphrase;
-use stepwright::model::wording::suggestion;
 use stepwright::store::Store;
 use stepwright::{Engine, EngineBuilder, Severity, Stack};
+use stepwright_internal::wording::suggestion;
 
 use crate::args::Globals;
 use crate::failure::{Context, Failure, Result};

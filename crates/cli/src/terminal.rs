@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind, IsTerminal, Write};
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use stepwright::model::Tone;
-pub(crate) use stepwright::model::wording::harmless;
+pub(crate) use stepwright_internal::wording::harmless;
 
 use crate::failure::{Context, Failure, Result};
 

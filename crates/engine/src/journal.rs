@@ -1,7 +1,8 @@
 //! Collects what a run has to say, and passes it on as events.
 
 use parking_lot::Mutex;
-use stepwright_model::{Op, SecretTexts, Urn, Value};
+use stepwright_internal::SecretTexts;
+use stepwright_model::{Op, Urn, Value};
 use tokio::sync::mpsc::{UnboundedSender, WeakUnboundedSender};
 use tokio::time::Instant;
 

@@ -5,7 +5,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use stepwright_model::{Key, Map, Op, Options, Path, Urn, first_departure};
+use stepwright_internal::first_departure;
+use stepwright_model::{Key, Map, Op, Options, Path, Urn};
 
 use crate::program::{Declaration, Resource};
 use crate::selection::Selection;

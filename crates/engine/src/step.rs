@@ -3,7 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
-use stepwright_model::{Difference, Map, Op, Path, Urn, diff, drift, mark_forcing};
+use stepwright_internal::mark_forcing;
+use stepwright_model::{Difference, Map, Op, Path, Urn, diff, drift};
 
 /// Something that a run did to one resource, or that a preview says it would.
 #[derive(Clone, Debug)]

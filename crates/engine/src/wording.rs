@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-pub(crate) use stepwright_model::wording::{shell_word, suggestion};
+pub(crate) use stepwright_internal::wording::{shell_word, suggestion};
 
 use crate::Stack;
 
@@ -23,7 +23,7 @@ pub(crate) fn listed(names: impl IntoIterator<Item: ToString>) -> String {
 
 /// A command that the user is told to run, which must reach this stack and no other.
 pub(crate) fn command(stack: &Stack, words: impl std::fmt::Display) -> String {
-    stepwright_model::wording::command(stack.name(), words)
+    stepwright_internal::wording::command(stack.name(), words)
 }
 
 pub(crate) fn panic_message(panic: &(dyn Any + Send)) -> &str {

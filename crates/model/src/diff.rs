@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
-use crate::ignore::without;
 use crate::{Map, Path, Segment, Value};
 
 /// Past this many candidate pairs, changed items are paired in order and not by likeness.
@@ -80,18 +79,24 @@ pub fn drift(before: &Map, after: &Map, ignored: &[Path]) -> Vec<Difference> {
     if before == after { Vec::new() } else { diff(&prune_map(before), &prune_map(after), ignored) }
 }
 
-/// Marks the differences that the `forcing` paths account for.
-#[doc(hidden)]
-pub fn mark_forcing(differences: &mut [Difference], forcing: &[Path]) {
-    for path in forcing {
-        let related = |it: &Difference| path.covers(&it.path) || it.path.covers(path);
-        let exact = differences.iter().any(related);
-        // An insertion shifts the items after it, so a provider may blame an index that shows no change.
-        let list = path.segments().iter().position(|segment| matches!(segment, Segment::Index(_)));
-        for difference in differences.iter_mut() {
-            let in_list = list.is_some_and(|depth| path.shared_len(&difference.path) >= depth);
-            difference.forces_replace |= if exact { related(difference) } else { in_list };
+/// `value` less whatever is at `path`. One item of a list becomes null, so that the rest keep their places.
+fn without(value: &Value, path: &[Segment]) -> Value {
+    let Some((segment, rest)) = path.split_first() else { return Value::Null };
+    match (value, segment) {
+        (Value::Secret(_), _) => value.map_children(|inner| without(inner, path)),
+        (Value::Map(_), Segment::Any) if rest.is_empty() => Map::new().into(),
+        (Value::List(_), Segment::Any) if rest.is_empty() => Value::List([].into()),
+        (Value::Set(_), Segment::Any) if rest.is_empty() => Value::set::<Value>([]),
+        (Value::Map(_) | Value::List(_) | Value::Set(_), Segment::Any) => value.map_children(|it| without(it, rest)),
+        (Value::Map(map), Segment::Key(key)) if rest.is_empty() => map.without(key).into(),
+        (Value::Map(map), Segment::Key(key)) if map.contains(key) => {
+            map.with(key.clone(), without(&map[key], rest)).into()
         }
+        (Value::List(items), Segment::Index(chosen)) => {
+            let items = items.iter().enumerate();
+            Value::list(items.map(|(place, item)| if place == *chosen { without(item, rest) } else { item.clone() }))
+        }
+        _ => value.clone(),
     }
 }
 

@@ -4,12 +4,10 @@
 //! stored or printed format has types of its own. The `stepwright` crate re-exports what
 //! embedders need. Items that the documentation hides are for Stepwright's own crates, and may change.
 
-mod conform;
 mod convert;
 mod diff;
 mod entry;
 pub mod foreign;
-mod ignore;
 mod integrity;
 mod json;
 mod map;
@@ -17,18 +15,13 @@ mod number;
 mod op;
 mod options;
 mod path;
-mod secrecy;
 mod snapshot;
 mod typed;
 mod urn;
 mod value;
-#[doc(hidden)]
-pub mod wording;
 
-pub use conform::first_departure;
-pub use diff::{Difference, DifferenceKind, diff, drift, mark_forcing};
+pub use diff::{Difference, DifferenceKind, diff, drift};
 pub use entry::{Edges, Entry, Intent, Key, Kind, Object, Pending, Status};
-pub use ignore::restore_ignored;
 pub use integrity::IntegrityError;
 pub use json::MAX_DEPTH;
 pub use map::{Map, MapEntries};
@@ -36,7 +29,6 @@ pub use number::{Number, NumberError};
 pub use op::{Op, Tone};
 pub use options::{Options, Timeouts};
 pub use path::{Path, PathError, Segment};
-pub use secrecy::{SecretTexts, inherit_secrecy, mirror_secrecy};
 pub use snapshot::Snapshot;
 pub use typed::ValueError;
 pub use urn::{Urn, UrnError, package_of};

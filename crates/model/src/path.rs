@@ -56,13 +56,8 @@ impl Path {
 
     /// Whether `other` is at or below this path.
     pub fn covers(&self, other: &Path) -> bool {
-        self.shared_len(other) == self.0.len()
-    }
-
-    /// How many leading steps the two have in common.
-    pub(crate) fn shared_len(&self, other: &Path) -> usize {
-        let alike = |(a, b): &(&Segment, &Segment)| a == b || **a == Segment::Any || **b == Segment::Any;
-        self.0.iter().zip(&other.0).take_while(alike).count()
+        let alike = |(a, b): (&Segment, &Segment)| a == b || *a == Segment::Any || *b == Segment::Any;
+        self.0.len() <= other.0.len() && self.0.iter().zip(&other.0).all(alike)
     }
 }
 

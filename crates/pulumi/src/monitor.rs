@@ -14,8 +14,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use parking_lot::Mutex;
 use prost_types::Struct;
-use stepwright::model::SecretTexts;
 use stepwright::{Context, Map, Resource, Severity, Urn, Value};
+use stepwright_internal::SecretTexts;
 use stepwright_plugin::Launch;
 use tonic::Status;
 

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use stepwright::model::wording::suggestion;
 use stepwright::provider::{ProviderError, Result};
 use stepwright::{Map, Number, Path, Value};
+use stepwright_internal::wording::suggestion;
 
 use crate::schema::{Block, Form, Property, Type};
 use crate::trail::Trail;

@@ -1,7 +1,8 @@
 //! Which parts of a value are secret, and which may not be kept at all.
 
-use stepwright::model::{Segment, mirror_secrecy};
+use stepwright::model::Segment;
 use stepwright::{Map, Path, Value};
+use stepwright_internal::mirror_secrecy;
 
 use crate::schema::{Block, Type};
 

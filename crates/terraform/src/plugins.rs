@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use stepwright::async_trait;
-use stepwright::model::wording::closest;
 use stepwright::provider::{Call, Factory, Package, Plugins, Result};
+use stepwright_internal::wording::closest;
 
 use crate::address::Address;
 use crate::discover::{Installed, discover, installed_names};

@@ -9,8 +9,8 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
-use stepwright::model::wording::suggestion;
 use stepwright::provider::{ProviderError, Result};
+use stepwright_internal::wording::suggestion;
 
 use crate::rpc::{Protocol, proto};
 pub use types::{Block, Form, Property, Type};

@@ -4,10 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use stepwright::model::{Entry, first_departure, package_of};
+use stepwright::model::{Entry, package_of};
 use stepwright::provider::{self, Call, Factory, Provider, ProviderErrorKind, ReadRequest, SettingsRequest};
 use stepwright::store::Memory;
 use stepwright::{Answer, Engine, Error, Map, Program, Registered, Report, Stack, Value, async_trait, program};
+use stepwright_internal::first_departure;
 
 const NAME: &str = "checked";
 

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use stepwright::model::wording::is_slip_for;
 use stepwright::{Map, Number, Value};
+use stepwright_internal::wording::is_typo_of;
 
 use crate::outline::{Expr, Form, Outline};
 use crate::problem::Faults;
@@ -145,7 +145,7 @@ impl Given {
                 }
                 (None, Some((package, name))) => {
                     // Settings may outlive their package's last resource, so only a likely slip is refused.
-                    let meant = packages.iter().copied().chain([&*outline.project]).find(|it| is_slip_for(package, it));
+                    let meant = packages.iter().copied().chain([&*outline.project]).find(|it| is_typo_of(package, it));
                     if let Some(meant) = meant.filter(|_| !packages.contains(package)) {
                         faults.add_another(
                             elsewhere,

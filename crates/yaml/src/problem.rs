@@ -4,7 +4,7 @@ use std::fmt;
 
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 use stepwright::Severity;
-use stepwright::model::wording::{harmless, is_control};
+use stepwright_internal::wording::{harmless, is_control};
 
 use crate::limits;
 use crate::source::{Source, Span};

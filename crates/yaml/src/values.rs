@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use stepwright::model::wording::is_control;
 use stepwright::{Map, Value};
+use stepwright_internal::wording::is_control;
 
 use crate::scalar::{self, Literal};
 use crate::source::Source;

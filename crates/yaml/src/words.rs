@@ -1,6 +1,6 @@
 //! The words of a program file, and help for those who mistype one.
 
-pub(crate) use stepwright::model::wording::closest;
+pub(crate) use stepwright_internal::wording::closest;
 
 pub(crate) const SECTIONS: &[&str] = &[
     "name",

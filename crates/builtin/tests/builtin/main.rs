@@ -8,13 +8,14 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use stepwright::model::{Options, first_departure, restore_ignored};
+use stepwright::model::Options;
 use stepwright::provider::{
     Action, Call, CreateRequest, DeleteRequest, ImportRequest, Note, PlanRequest, Planned, Provider, ReadRequest,
     Result, UpdateRequest,
 };
 use stepwright::{Map, Object, Urn};
 use stepwright_builtin::Builtin;
+use stepwright_internal::{first_departure, restore_ignored};
 use tempfile::TempDir;
 
 /// One resource, and the folder of its stack.

@@ -2,8 +2,8 @@
 
 use std::io;
 
-use stepwright::model::wording::{command, shell_word};
 use stepwright::{Map, Value};
+use stepwright_internal::wording::{command, shell_word};
 use stepwright_yaml::ProgramFile;
 
 use super::output::{print_all, print_one};

@@ -1,9 +1,9 @@
 //! `state list`, `show` and `check`, which take no lock and change nothing.
 
 use serde::Serialize;
-use stepwright::model::wording::command;
 use stepwright::model::{Entry, Key, Kind, Status};
 use stepwright::{Map, Severity, Snapshot, Stack, Value};
+use stepwright_internal::wording::command;
 
 use super::output::{shown, snapshot};
 use crate::args::Showing;

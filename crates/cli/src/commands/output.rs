@@ -2,8 +2,8 @@
 
 use std::io::IsTerminal;
 
-use stepwright::model::wording::command;
 use stepwright::{Map, Severity, Snapshot, Stack, Value};
+use stepwright_internal::wording::command;
 
 use crate::args::Showing;
 use crate::failure::{Failure, Result};

@@ -1,7 +1,7 @@
 //! The program that a command runs, with its configuration.
 
-use stepwright::model::wording::{command, shell_word};
 use stepwright::{Map, Operation, ProviderSettings, Report, Severity, Stack};
+use stepwright_internal::wording::{command, shell_word};
 
 use crate::args::Settings;
 use crate::config::ConfigFile;

@@ -4,7 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
-use stepwright_model::{Map, Object, Options, Path, Urn, restore_ignored};
+use stepwright_internal::restore_ignored;
+use stepwright_model::{Map, Object, Options, Path, Urn};
 
 use super::request::known;
 use super::{Action, Planned, ProviderError, Result};

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use parking_lot::Mutex;
-use stepwright_model::{Entry, Key, Map, Options, Urn, Value, inherit_secrecy, package_of};
+use stepwright_internal::inherit_secrecy;
+use stepwright_model::{Entry, Key, Map, Options, Urn, Value, package_of};
 use tokio::sync::OnceCell;
 use tokio::time::timeout;
 

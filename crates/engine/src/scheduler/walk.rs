@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use stepwright_model::{Key, Map, Op, Path, Status, Urn, Value, first_departure};
+use stepwright_internal::first_departure;
+use stepwright_model::{Key, Map, Op, Path, Status, Urn, Value};
 
 use super::{Running, Scheduler};
 use crate::program::Actual;

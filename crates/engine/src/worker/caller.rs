@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use stepwright_model::{
-    Entry, Key, Map, Object, Options, Urn, Value, inherit_secrecy, mirror_secrecy, restore_ignored,
-};
+use stepwright_internal::{inherit_secrecy, mirror_secrecy, restore_ignored};
+use stepwright_model::{Entry, Key, Map, Object, Options, Urn, Value};
 
 use super::Fault;
 use super::goal::is_too_deep;

@@ -148,5 +148,5 @@ pub(crate) async fn call_function(session: &Session, urn: &Urn, goal: &Goal) -> 
             ProviderError::failed("the provider's result has values that are unknown, or nested too deeply").into()
         );
     }
-    Ok(Some(stepwright_model::inherit_secrecy(&result, &goal.inputs, &[])))
+    Ok(Some(stepwright_internal::inherit_secrecy(&result, &goal.inputs, &[])))
 }

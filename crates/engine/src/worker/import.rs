@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use stepwright_model::{Entry, Kind, Map, Op, SecretTexts, Status, Value, inherit_secrecy};
+use stepwright_internal::{SecretTexts, inherit_secrecy};
+use stepwright_model::{Entry, Kind, Map, Op, Status, Value};
 
 use super::apply::doom;
 use super::caller::Caller;

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use stepwright_model::{Entry, Kind, Map, Op, Status, Urn, Value, first_departure};
+use stepwright_internal::first_departure;
+use stepwright_model::{Entry, Kind, Map, Op, Status, Urn, Value};
 
 use super::apply::doom;
 use super::managed::refuse_if_protected;

@@ -1,6 +1,7 @@
 //! Keeping secrets marked in whatever a provider gives back.
 
-use stepwright_model::{Entry, Map, Object, Options, SecretTexts, Value, inherit_secrecy, mirror_secrecy};
+use stepwright_internal::{SecretTexts, inherit_secrecy, mirror_secrecy};
+use stepwright_model::{Entry, Map, Object, Options, Value};
 
 use crate::provider::Found;
 

@@ -3,9 +3,9 @@ use std::collections::BTreeMap;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use stepwright_model::DifferenceKind::{Add, Delete};
-use stepwright_model::{Difference, Map, Path, Segment, Value, diff, drift, mark_forcing};
+use stepwright_model::{Difference, Map, Segment, Value, diff, drift};
 
-use crate::{alter, any_path, dice, edited, map, path, plain_map, plain_value, seeded};
+use crate::samples::{alter, any_path, dice, edited, map, path, plain_map, plain_value, seeded};
 
 fn lines(differences: &[Difference]) -> Vec<String> {
     let side = |value: &Option<Value>| value.as_ref().map_or("-".into(), Value::to_string);
@@ -254,16 +254,4 @@ fn a_map_that_appears_only_to_hold_an_ignored_key_is_no_change() {
 fn ignored_values_that_trade_places_do_not_move_their_items() {
     let (before, after) = (r#"{"a": [{"n": 1}, {"n": 2}]}"#, r#"{"a": [{"n": 2}, {"n": 1}]}"#);
     assert!(shown(before, after, &["a[*].n"]).is_empty());
-}
-
-#[test]
-fn a_forcing_path_marks_changes_above_and_below_it_or_else_those_in_its_list() {
-    let found =
-        diff(&map(r#"{"a": {"b": 1}, "c": 1, "d": [1, 2]}"#), &map(r#"{"a": {"b": 2}, "c": 2, "d": [0, 1, 2]}"#), &[]);
-    for (forcing, marked) in [("a", "a.b"), ("c.inner", "c"), ("d[2]", "d[0]"), ("a.other", ""), ("*.b", "a.b c")] {
-        let mut found = found.clone();
-        mark_forcing(&mut found, &[path(forcing)]);
-        let paths: Vec<_> = found.iter().filter(|it| it.forces_replace).map(|it| Path::to_string(&it.path)).collect();
-        assert_eq!(paths.join(" "), marked, "{forcing}");
-    }
 }

@@ -2,7 +2,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use stepwright_model::{MAX_DEPTH, Path, Segment, Urn, package_of};
 
-use crate::{path, seeded};
+use crate::samples::{path, seeded};
 
 const PUNCTUATED: &str = r#"[a0é*.\[\]"\\ \n-]{0,8}"#;
 

@@ -1,10 +1,6 @@
-use stepwright_model::{Entry, Key, Kind, Map, Object, SecretTexts, Snapshot, Tag, Value, inherit_secrecy};
+use stepwright_model::{Entry, Key, Kind, Map, Object, Snapshot, Tag, Value};
 
-use crate::{map, path, value};
-
-fn redact(secret: impl Into<Value>, message: &str) -> String {
-    SecretTexts::of(&Map::new().with("a", Value::secret(secret))).redact(message)
-}
+use crate::samples::{path, value};
 
 #[test]
 fn no_secret_or_private_data_shows_in_debug_or_display() {
@@ -15,7 +11,7 @@ fn no_secret_or_private_data_shows_in_debug_or_display() {
     (entry.inputs, entry.object) = (holder.clone(), Object::new(&secret, holder.clone()));
     entry.object.private = Map::new().with("bytes", "hunter2");
     let refusal = secret.to_serde::<u8>().unwrap_err();
-    let text = format!("{holder} {:#?} {:?} {refusal}", Snapshot::from_iter([entry]), SecretTexts::of(&holder));
+    let text = format!("{holder} {:#?} {refusal}", Snapshot::from_iter([entry]));
     assert!(text.contains("[secret]") && !text.contains("hunter2"), "{text}");
 }
 
@@ -23,42 +19,4 @@ fn no_secret_or_private_data_shows_in_debug_or_display() {
 fn a_part_of_a_secret_is_secret_and_a_secret_item_hides_its_set() {
     assert_eq!(value(r#"{"a": {"$secret": {"b": [1]}}}"#).at(&path("a.b[0]")), Some(Value::secret(1)));
     assert_eq!(Value::set([1.into(), Value::secret(2)]), Value::secret(Value::set([2, 1])));
-}
-
-#[test]
-fn an_output_is_secret_where_its_input_is_where_it_repeats_one_or_when_listed() {
-    let inputs = map(r#"{"same": {"k": {"$secret": "hunter2"}, "open": 1}, "reshaped": [{"$secret": true}]}"#);
-    let outputs = r#"{"same": {"k": "hashed", "open": 1}, "reshaped": {"x": 1}, "urls": ["a", "u:hunter2@h"],
-        "keyed": {"hunter2": 1}, "listed": 1, "other": 1}"#;
-    let marked = r#"{"same": {"k": {"$secret": "hashed"}, "open": 1}, "reshaped": {"$secret": {"x": 1}},
-        "urls": ["a", {"$secret": "u:hunter2@h"}], "keyed": {"$secret": {"hunter2": 1}}, "listed": {"$secret": 1}, "other": 1}"#;
-    assert_eq!(inherit_secrecy(&map(outputs), &inputs, &["listed".into()]), map(marked));
-}
-
-#[test]
-fn a_secret_is_redacted_as_written_as_quoted_and_line_by_line() {
-    assert_eq!(redact("pé\"ss\n", r#"é pé"ss, "pé\"ss""#), r#"é [secret], "[secret]""#);
-    assert_eq!(redact("first line\nsecond line", "at: second line"), "at: [secret]");
-    assert_eq!(redact(4711, "pin 4711"), "pin [secret]");
-    assert_eq!(redact(" ", "a b"), "a b");
-}
-
-#[test]
-fn a_short_secret_is_redacted_only_as_a_whole_word() {
-    assert_eq!(redact(1, "Terraform 0.12 has sha1, and pin=1."), "Terraform 0.12 has sha1, and pin=[secret].");
-    assert_eq!(redact("on", "on: only a button, or \"on\""), "[secret]: only a button, or \"[secret]\"");
-    assert_eq!(redact("#!", "a#!b"), "a[secret]b");
-    assert_eq!(redact(471, "密码是471吗"), "密码是[secret]吗");
-    assert_eq!(redact(4711, "pin4711x"), "pin[secret]x");
-}
-
-#[test]
-fn secrets_that_overlap_leave_no_piece_showing() {
-    assert_eq!(redact(["abcd", "cdef"], "abcdef!"), "[secret]!");
-    assert_eq!(redact("éxéx", "éxéxéx!"), "[secret]!");
-}
-
-#[test]
-fn secret_bytes_are_redacted_as_text_and_as_base64() {
-    assert_eq!(redact(Value::Bytes(b"hunter2"[..].into()), "hunter2 aHVudGVyMg=="), "[secret] [secret]");
 }

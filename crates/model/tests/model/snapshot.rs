@@ -2,7 +2,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use stepwright_model::{Edges, Entry, Intent, Key, Kind, Map, Pending, Snapshot, Status, Urn, Value};
 
-use crate::seeded;
+use crate::samples::seeded;
 
 fn entry(key: u64, kind: Kind, dependencies: impl IntoIterator<Item = u64>) -> Entry {
     let type_name = if kind == Kind::Provider { "pulumi:providers:t" } else { "t:Thing" };

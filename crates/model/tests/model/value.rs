@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, HashSet};
 use proptest::prelude::*;
 use stepwright_model::{MAX_DEPTH, Map, Number, Value};
 
-use crate::{path, plain_value, seeded, value};
+use crate::samples::{path, plain_value, seeded, value};
 
 fn number(text: &str) -> Number {
     text.parse().unwrap()

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use stepwright::model::{Entry, Intent, Key, Kind, Options, Pending, SecretTexts, Status};
+use stepwright::model::{Entry, Intent, Key, Kind, Options, Pending, Status};
 use stepwright::{Map, Object, Urn, Value};
+use stepwright_internal::SecretTexts;
 
 use super::edges::Earlier;
 use super::fields::Fields;

@@ -1,9 +1,9 @@
 //! Objects that pass between Pulumi's bridge and a bare Terraform provider. The bridge keeps the
 //! version of the schema in an output, `__meta`; the Terraform host keeps it in private data.
 
-use stepwright::model::inherit_secrecy;
 use stepwright::provider::{Call, Found, Provider, ReadRequest, Result};
 use stepwright::{Map, Object, Value};
+use stepwright_internal::inherit_secrecy;
 use stepwright_terraform::state;
 
 const META: &str = "__meta";

@@ -5,12 +5,13 @@ use std::collections::HashMap;
 use prost_types::Struct;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use stepwright::model::{Options, inherit_secrecy};
+use stepwright::model::Options;
 use stepwright::provider::{
     Call, CreateRequest, DeleteRequest, Found, ImportRequest, InvokeRequest, PlanRequest, Planned, Provider,
     ProviderError, ReadRequest, Result, UpdateRequest,
 };
 use stepwright::{Map, Object, Urn, Value, async_trait};
+use stepwright_internal::inherit_secrecy;
 use tokio::sync::OnceCell;
 
 use super::client::Client;

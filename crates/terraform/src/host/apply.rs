@@ -1,8 +1,8 @@
 //! Creating, updating and deleting. Whatever state comes back is kept, even with an error.
 
-use stepwright::model::first_departure;
 use stepwright::provider::{Call, DeleteRequest, Planned, ProviderError, Result};
 use stepwright::{Map, Object, Urn, Value};
+use stepwright_internal::first_departure;
 
 use super::carried::Carried;
 use super::exchange::Exchange;

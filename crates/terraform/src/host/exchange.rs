@@ -4,9 +4,10 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
 use prost::Message;
-use stepwright::model::{SecretTexts, Segment};
+use stepwright::model::Segment;
 use stepwright::provider::{Call, ProviderError, Result};
 use stepwright::{Map, Path, Value};
+use stepwright_internal::SecretTexts;
 
 use crate::marks;
 use crate::rpc::{Client, Failure, Method, proto};

@@ -1,8 +1,8 @@
 //! Finding an object by its id.
 
 use stepwright::Map;
-use stepwright::model::SecretTexts;
 use stepwright::provider::{Call, Found, ImportRequest, ProviderError, Result};
+use stepwright_internal::SecretTexts;
 
 use super::exchange::Exchange;
 use super::inputs::Search;

@@ -1,8 +1,8 @@
 //! `ignoreChanges` as Terraform has it: the values come from the prior state, not the prior inputs.
 
-use stepwright::model::wording::suggestion;
 use stepwright::model::{Options, Segment};
 use stepwright::{Map, Path, Value};
+use stepwright_internal::wording::suggestion;
 
 use crate::schema::{Block, Property, Type};
 

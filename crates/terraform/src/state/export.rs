@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use sha2::{Digest, Sha256};
-use stepwright::model::wording::command;
 use stepwright::model::{Entry, Key, Kind, Status};
 use stepwright::{Map, Snapshot, Urn, Value};
+use stepwright_internal::wording::command;
 
 use super::file::kept;
 use super::names::{self, Instance};

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use stepwright::model::{Entry, SecretTexts};
+use stepwright::model::Entry;
 use stepwright::{Map, Object, Value};
+use stepwright_internal::SecretTexts;
 
 use super::Error;
 use super::file::Record;

@@ -1,14 +1,13 @@
-//! Carrying ignored values over from an earlier state, and leaving them out of a diff.
+//! Carrying ignored values over from an earlier state.
 
 use std::collections::BTreeSet;
 
-use crate::{Map, Path, Segment, Value};
+use stepwright_model::{Map, Path, Segment, Value};
 
 /// `new`, with the value at each of `paths` taken from `old`; a key that `old` lacks is removed.
 ///
 /// Also returns the paths that could not be restored, because a container is missing or a list has
 /// another length. There the new value stands.
-#[doc(hidden)]
 pub fn restore_ignored<'a>(new: &Map, old: &Map, paths: &'a [Path]) -> (Map, Vec<&'a Path>) {
     let (mut restored, mut failed) = (new.clone(), Vec::new());
     for path in paths {
@@ -60,27 +59,6 @@ fn in_list(new: &[Value], old: &[Value], chosen: impl Fn(usize) -> bool, rest: &
         true => restore(Some(item), old.get(place), rest, whole).unwrap_or_default(),
         false => item.clone(),
     }))
-}
-
-/// `value` less whatever is at `path`. One item of a list becomes null, so that the rest keep their places.
-pub(crate) fn without(value: &Value, path: &[Segment]) -> Value {
-    let Some((segment, rest)) = path.split_first() else { return Value::Null };
-    match (value, segment) {
-        (Value::Secret(_), _) => value.map_children(|inner| without(inner, path)),
-        (Value::Map(_), Segment::Any) if rest.is_empty() => Map::new().into(),
-        (Value::List(_), Segment::Any) if rest.is_empty() => Value::List([].into()),
-        (Value::Set(_), Segment::Any) if rest.is_empty() => Value::set::<Value>([]),
-        (Value::Map(_) | Value::List(_) | Value::Set(_), Segment::Any) => value.map_children(|it| without(it, rest)),
-        (Value::Map(map), Segment::Key(key)) if rest.is_empty() => map.without(key).into(),
-        (Value::Map(map), Segment::Key(key)) if map.contains(key) => {
-            map.with(key.clone(), without(&map[key], rest)).into()
-        }
-        (Value::List(items), Segment::Index(chosen)) => {
-            let items = items.iter().enumerate();
-            Value::list(items.map(|(place, item)| if place == *chosen { without(item, rest) } else { item.clone() }))
-        }
-        _ => value.clone(),
-    }
 }
 
 fn reaches(value: &Value, path: &[Segment]) -> bool {

@@ -1,12 +1,11 @@
 //! Whether a value keeps the promise that a preview made.
 
-use crate::{Map, Path, Segment, Value};
+use stepwright_model::{Map, Path, Segment, Value};
 
 /// The first place where `actual` is not what `planned` showed as known.
 ///
 /// A planned unknown admits any value, or none. Secret marks make no difference, and the path
 /// never leads inside a secret.
-#[doc(hidden)]
 pub fn first_departure(planned: &Map, actual: &Map) -> Option<Path> {
     in_maps(planned, actual).map(|inside_out| inside_out.into_iter().rev().collect())
 }

@@ -5,14 +5,13 @@ use std::collections::BTreeSet;
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 
-use crate::{Map, Value};
+use stepwright_model::{Map, Value};
 
 /// A text with fewer characters turns up inside other words by chance.
 const DISTINCTIVE_LENGTH: usize = 4;
 
 /// The texts of some secrets, for finding them in other values and in messages.
 #[derive(Clone, Default)]
-#[doc(hidden)]
 pub struct SecretTexts(BTreeSet<String>);
 
 impl SecretTexts {
@@ -105,7 +104,6 @@ impl std::fmt::Debug for SecretTexts {
 
 /// `outputs`, with a secret mark on each that is `listed`, that sits where a secret input does, or
 /// that contains the text of one.
-#[doc(hidden)]
 pub fn inherit_secrecy(outputs: &Map, inputs: &Map, listed: &[String]) -> Map {
     if listed.is_empty() && !inputs.has_secret() {
         return outputs.clone();
@@ -117,7 +115,6 @@ pub fn inherit_secrecy(outputs: &Map, inputs: &Map, listed: &[String]) -> Map {
 }
 
 /// `output`, with a secret mark wherever `input` has one; as a whole, if their shapes differ.
-#[doc(hidden)]
 pub fn mirror_secrecy(output: &Value, input: &Value) -> Value {
     match (output, input) {
         _ if output.is_null() || !input.has_secret() => output.clone(),

@@ -1,7 +1,8 @@
 use proptest::prelude::*;
-use stepwright_model::{diff, restore_ignored};
+use stepwright_internal::restore_ignored;
+use stepwright_model::diff;
 
-use crate::{any_path, edited, map, path, seeded};
+use crate::samples::{any_path, edited, map, path, seeded};
 
 /// `restored` is `None` where the new value stands and the path is reported.
 #[track_caller]

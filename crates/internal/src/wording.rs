@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-/// Comparing takes the square of this.
+/// Longer names get no suggestion, since comparing two takes time in the square of their length.
 const LONGEST_COMPARED: usize = 256;
 
-/// The known name that `typed` is likeliest a slip for. Case, `_` and `-` make no difference.
+/// The known name that `typed` is most likely a typo of. Case, `_` and `-` make no difference.
 pub fn closest<T: AsRef<str>>(typed: &str, known: impl IntoIterator<Item = T>) -> Option<T> {
     let letters = |text: &str| text.replace(['_', '-'], "").to_lowercase();
     let typed = Some(letters(typed)).filter(|typed| typed.len() <= LONGEST_COMPARED)?;
@@ -18,8 +18,10 @@ pub fn closest<T: AsRef<str>>(typed: &str, known: impl IntoIterator<Item = T>) -
     close.min_by(|a, b| (a.0, a.1.as_ref()).cmp(&(b.0, b.1.as_ref()))).map(|(_, name)| name)
 }
 
-/// Whether one keystroke makes the difference. For refusing `typed`, where [`closest`] would take `azuread` for `azurerm`.
-pub fn is_slip_for(typed: &str, known: &str) -> bool {
+/// Whether `typed` is one keystroke away from `known`.
+///
+/// Use this to refuse a name. [`closest`] is too lenient for that: it takes `azuread` for a typo of `azurerm`.
+pub fn is_typo_of(typed: &str, known: &str) -> bool {
     strsim::osa_distance(typed, known) == 1
 }
 
@@ -28,7 +30,7 @@ pub fn suggestion(typed: &str, known: impl IntoIterator<Item: AsRef<str>>) -> St
     closest(typed, known).map(|name| format!("; did you mean `{}`?", name.as_ref())).unwrap_or_default()
 }
 
-/// Whether a terminal would obey it, or reorder text by it.
+/// Whether a terminal would take the character as a command, or reorder the text around it.
 pub fn is_control(c: char) -> bool {
     (c.is_control() && c != '\t')
         || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')

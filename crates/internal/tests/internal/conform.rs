@@ -1,7 +1,8 @@
 use proptest::prelude::*;
-use stepwright_model::{Value, first_departure};
+use stepwright_internal::first_departure;
+use stepwright_model::Value;
 
-use crate::{alter, dice, edited, map, plain_map, seeded};
+use crate::samples::{alter, dice, edited, map, plain_map, seeded};
 
 proptest! {
     #![proptest_config(seeded())]

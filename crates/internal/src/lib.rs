@@ -1,0 +1,17 @@
+//! What Stepwright's own crates share, but its users should not see.
+//!
+//! **Do not depend on this crate.** It carries no promise of compatibility: any release may change
+//! or remove anything in it. The other crates depend on its exact version.
+//!
+//! Like `stepwright-model`, it has no async and no I/O.
+
+mod conform;
+mod forcing;
+mod ignore;
+mod secrecy;
+pub mod wording;
+
+pub use conform::first_departure;
+pub use forcing::mark_forcing;
+pub use ignore::restore_ignored;
+pub use secrecy::{SecretTexts, inherit_secrecy, mirror_secrecy};

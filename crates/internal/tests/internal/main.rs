@@ -1,0 +1,8 @@
+//! The rules that the crates share, each by example or as a seeded property.
+
+mod conform;
+mod forcing;
+mod ignore;
+#[path = "../../../model/tests/model/samples.rs"]
+mod samples;
+mod secrecy;
