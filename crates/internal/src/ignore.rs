@@ -6,8 +6,11 @@ use stepwright_model::{Map, Path, Segment, Value};
 
 /// `new`, with the value at each of `paths` taken from `old`; a key that `old` lacks is removed.
 ///
-/// Also returns the paths that could not be restored, because a container is missing or a list has
-/// another length. There the new value stands.
+/// Items of lists are paired by index. Under `[*]`, an item that `old` lacks stays as it is in `new`,
+/// and one that `new` lacks is gone.
+///
+/// Also returns the paths that could not be wholly restored, because a container is missing, or an
+/// item that is itself ignored was added or removed. There the new value stands.
 pub fn restore_ignored<'a>(new: &Map, old: &Map, paths: &'a [Path]) -> (Map, Vec<&'a Path>) {
     let (mut restored, mut failed) = (new.clone(), Vec::new());
     for path in paths {
@@ -43,7 +46,8 @@ fn restore(new: Option<&Value>, old: Option<&Value>, path: &[Segment], whole: &m
         (Value::List(new), Value::List(old), Segment::Index(place)) if *place < new.len().min(old.len()) => {
             in_list(new, old, |index| index == *place, rest, whole)
         }
-        (Value::List(new), Value::List(old), Segment::Any) if new.len() == old.len() => {
+        (Value::List(new), Value::List(old), Segment::Any) => {
+            *whole &= new.len() == old.len() || !rest.is_empty();
             in_list(new, old, |_| true, rest, whole)
         }
         _ => {
@@ -55,9 +59,9 @@ fn restore(new: Option<&Value>, old: Option<&Value>, path: &[Segment], whole: &m
 }
 
 fn in_list(new: &[Value], old: &[Value], chosen: impl Fn(usize) -> bool, rest: &[Segment], whole: &mut bool) -> Value {
-    Value::list(new.iter().enumerate().map(|(place, item)| match chosen(place) {
-        true => restore(Some(item), old.get(place), rest, whole).unwrap_or_default(),
-        false => item.clone(),
+    Value::list(new.iter().enumerate().map(|(place, item)| match old.get(place) {
+        Some(old) if chosen(place) => restore(Some(item), Some(old), rest, whole).unwrap_or_default(),
+        _ => item.clone(),
     }))
 }
 

@@ -38,6 +38,34 @@ fn a_star_stands_for_every_key_or_index() {
 }
 
 #[test]
+fn a_star_holds_for_the_items_that_stay_when_a_list_grows_or_shrinks() {
+    let old = r#"{"a": [{"w": 1, "n": 1}, {"w": {"$secret": 2}}]}"#;
+    let grown = r#"{"a": [{"w": 1, "n": 5}, {"w": {"$secret": 2}}, {"w": 7}]}"#;
+    check("a[*].w", old, r#"{"a": [{"w": 9, "n": 5}, {"w": 8}, {"w": 7}]}"#, Some(grown));
+    check("a[*].w", old, r#"{"a": [{"w": 9, "n": 5}]}"#, Some(r#"{"a": [{"w": 1, "n": 5}]}"#));
+    check("a[*].w", old, r#"{"a": []}"#, Some(r#"{"a": []}"#));
+    check("a[*].w", r#"{"a": []}"#, old, Some(old));
+}
+
+#[test]
+fn nested_stars_hold_when_lists_change_length_at_each_level() {
+    check(
+        "*[*].b[*].w",
+        r#"{"a": [{"b": [{"w": 1}]}, {"b": [{"w": 2}, {"w": 3}]}]}"#,
+        r#"{"a": [{"b": [{"w": 9}, {"w": 8}]}, {"b": [{"w": 7}]}, {"b": [{"w": 6}]}]}"#,
+        Some(r#"{"a": [{"b": [{"w": 1}, {"w": 8}]}, {"b": [{"w": 2}]}, {"b": [{"w": 6}]}]}"#),
+    );
+}
+
+#[test]
+fn adding_or_removing_an_ignored_item_is_reported_and_the_others_keep_their_values() {
+    let paths = [path("a[*]")];
+    for (new, restored) in [(r#"{"a": [7, 8, 9]}"#, r#"{"a": [1, 2, 9]}"#), (r#"{"a": [7]}"#, r#"{"a": [1]}"#)] {
+        assert_eq!(restore_ignored(&map(new), &map(r#"{"a": [1, 2]}"#), &paths), (map(restored), vec![&paths[0]]));
+    }
+}
+
+#[test]
 fn a_path_absent_on_both_sides_does_nothing() {
     for ignored in ["z", "z.y", "a.z", "a.z.*", "b[7]", "b[*].z"] {
         let new = r#"{"a": {"k": 2}, "b": [1, 2]}"#;
@@ -47,7 +75,6 @@ fn a_path_absent_on_both_sides_does_nothing() {
 
 #[test]
 fn a_path_that_cannot_be_restored_is_reported_and_the_new_value_stands() {
-    check("a[*]", r#"{"a": [1]}"#, r#"{"a": [2, 3]}"#, None);
     check("a[1]", r#"{"a": [1]}"#, r#"{"a": [2, 3]}"#, None);
     for missing in ["{}", r#"{"a": null}"#, r#"{"a": 1}"#] {
         check("a.b", r#"{"a": {"b": 1}}"#, missing, None);
