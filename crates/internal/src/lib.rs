@@ -14,4 +14,4 @@ pub mod wording;
 pub use conform::first_departure;
 pub use forcing::mark_forcing;
 pub use ignore::restore_ignored;
-pub use secrecy::{SecretTexts, inherit_secrecy, mirror_secrecy};
+pub use secrecy::{SecretMatcher, SecretTexts, inherit_secrecy, mirror_secrecy};

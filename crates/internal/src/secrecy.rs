@@ -1,18 +1,20 @@
 //! How secrecy spreads from inputs to whatever repeats them.
 
-use std::collections::BTreeSet;
+mod fingerprint;
+mod index;
+mod matcher;
+mod spelling;
 
-use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD;
-
+use parking_lot::Mutex;
 use stepwright_model::{Map, Value};
 
-/// A text with fewer characters turns up inside other words by chance.
-const DISTINCTIVE_LENGTH: usize = 4;
+pub use self::matcher::SecretMatcher;
 
-/// The texts of some secrets, for finding them in other values and in messages.
-#[derive(Clone, Default)]
-pub struct SecretTexts(BTreeSet<String>);
+/// The secrets of one resource or one call, for finding them in other values and in messages.
+///
+/// It is a [`SecretMatcher`] that can be searched through a shared reference.
+#[derive(Debug, Default)]
+pub struct SecretTexts(Mutex<SecretMatcher>);
 
 impl SecretTexts {
     /// The secrets in a map.
@@ -24,81 +26,23 @@ impl SecretTexts {
 
     /// Adds the secrets in a value.
     pub fn add(&mut self, value: &Value) {
-        self.collect(value, false);
+        self.0.get_mut().add(value);
     }
 
-    fn collect(&mut self, value: &Value, secret: bool) {
-        match value {
-            Value::String(text) if secret && !text.trim().is_empty() => drop(self.0.insert(text.trim().into())),
-            Value::Bytes(bytes) if secret => {
-                self.collect(&STANDARD.encode(bytes).into(), true);
-                self.collect(&str::from_utf8(bytes).ok().into(), true);
-            }
-            Value::Number(number) if secret => drop(self.0.insert(number.to_string())),
-            _ => value.children().for_each(|child| self.collect(child, secret || value.is_secret())),
-        }
-    }
-
-    /// `value`, with each part that contains one of the texts marked secret.
+    /// `value`, with each part that contains one of the secrets, in any spelling, marked secret.
     pub fn mark(&self, value: &Value) -> Value {
-        let tells = |text: &str| self.0.iter().any(|secret| text.contains(secret));
-        match value {
-            _ if self.0.is_empty() || value.is_secret() => value.clone(),
-            Value::String(text) => value.clone().secret_if(tells(text)),
-            Value::Number(number) => value.clone().secret_if(self.0.contains(&number.to_string())),
-            Value::Bytes(bytes) => value.clone().secret_if(tells(&String::from_utf8_lossy(bytes))),
-            Value::Map(map) if map.keys().any(|key| tells(key)) => Value::secret(value),
-            _ => value.map_children(|child| self.mark(child)),
-        }
+        self.0.lock().mark(value)
     }
 
-    /// `message`, with `[secret]` in place of each text, as written or as a program would quote it.
-    ///
-    /// A text of up to three characters is hidden only as a whole word: the rest of a word that it
-    /// happens to be in would give it away.
+    /// `message`, with `[secret]` in place of each secret. See [`SecretMatcher::redact`].
     pub fn redact(&self, message: &str) -> String {
-        let unquoted = |quoted: String| quoted[1..quoted.len() - 1].to_owned();
-        let spellings = self.0.iter().flat_map(|text| {
-            // A message may show only some lines of a key or a script.
-            let lines = text.lines().map(str::trim).filter(|line| line.len() >= 8).map(str::to_owned);
-            [text.clone(), unquoted(format!("{text:?}")), unquoted(Value::from(text).to_string())]
-                .into_iter()
-                .chain(lines)
-        });
-        let mut hidden = vec![false; message.len()];
-        for spelling in spellings {
-            let is_short = spelling.chars().count() < DISTINCTIVE_LENGTH;
-            // Unlike `match_indices`, this finds a text that overlaps itself.
-            let mut from = 0;
-            while let Some(start) = message[from..].find(&spelling).map(|offset| from + offset) {
-                let end = start + spelling.len();
-                if !(is_short && (splits_word(message, start) || splits_word(message, end))) {
-                    hidden[start..end].fill(true);
-                }
-                from = message.ceil_char_boundary(start + 1);
-            }
-        }
-        let mut redacted = String::with_capacity(message.len());
-        for (place, character) in message.char_indices() {
-            if !hidden[place] {
-                redacted.push(character);
-            } else if place == 0 || !hidden[place - 1] {
-                redacted.push_str("[secret]");
-            }
-        }
-        redacted
+        self.0.lock().redact(message)
     }
 }
 
-/// Only ASCII counts, since other scripts may have no spaces between their words.
-fn splits_word(text: &str, at: usize) -> bool {
-    let in_word = |character: char| character.is_ascii_alphanumeric();
-    text[..at].ends_with(in_word) && text[at..].starts_with(in_word)
-}
-
-impl std::fmt::Debug for SecretTexts {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("SecretTexts").finish_non_exhaustive()
+impl Clone for SecretTexts {
+    fn clone(&self) -> SecretTexts {
+        SecretTexts(Mutex::new(self.0.lock().clone()))
     }
 }
 

@@ -3,6 +3,7 @@
 mod conform;
 mod forcing;
 mod ignore;
+mod matcher;
 #[path = "../../../model/tests/model/samples.rs"]
 mod samples;
 mod secrecy;
