@@ -70,6 +70,13 @@ pub fn mirror_secrecy(output: &Value, input: &Value) -> Value {
         (Value::List(outputs), Value::List(inputs)) if outputs.len() == inputs.len() => {
             Value::list(outputs.iter().zip(inputs.iter()).map(|(output, input)| mirror_secrecy(output, input)))
         }
+        // A block that is given once may be written as a map and come back as a list of one, or the reverse.
+        (Value::List(outputs), Value::Map(_)) if outputs.len() == 1 => {
+            Value::list([mirror_secrecy(&outputs[0], input)])
+        }
+        (Value::Map(_), Value::List(inputs)) if matches!(**inputs, [Value::Map(_)]) => {
+            mirror_secrecy(output, &inputs[0])
+        }
         _ => Value::secret(output),
     }
 }

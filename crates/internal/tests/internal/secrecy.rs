@@ -1,7 +1,7 @@
-use stepwright_internal::{SecretTexts, inherit_secrecy};
+use stepwright_internal::{SecretTexts, inherit_secrecy, mirror_secrecy};
 use stepwright_model::{Map, Value};
 
-use crate::samples::map;
+use crate::samples::{map, value};
 
 fn redact(secret: impl Into<Value>, message: &str) -> String {
     SecretTexts::of(&Map::new().with("a", Value::secret(secret))).redact(message)
@@ -15,6 +15,23 @@ fn an_output_is_secret_where_its_input_is_where_it_repeats_one_or_when_listed() 
     let marked = r#"{"same": {"k": {"$secret": "hashed"}, "open": 1}, "reshaped": {"$secret": {"x": 1}},
         "urls": ["a", {"$secret": "u:hunter2@h"}], "keyed": {"$secret": {"hunter2": 1}}, "listed": {"$secret": 1}, "other": 1}"#;
     assert_eq!(inherit_secrecy(&map(outputs), &inputs, &["listed".into()]), map(marked));
+}
+
+#[test]
+fn a_lone_map_and_a_list_of_one_map_have_the_same_shape() {
+    let (lone, listed) = (r#"{"k": {"$secret": 1}, "open": 2}"#, r#"[{"k": {"$secret": 1}, "open": 2}]"#);
+    for (input, output) in [(lone, listed), (listed, lone)] {
+        assert_eq!(mirror_secrecy(&value(output).revealed(), &value(input)), value(output));
+        let (input, output) = (format!(r#"{{"outer": {input}}}"#), format!(r#"[{{"outer": {output}}}]"#));
+        assert_eq!(mirror_secrecy(&value(&output).revealed(), &value(&input)), value(&output));
+    }
+}
+
+#[test]
+fn a_block_is_secret_as_a_whole_if_the_place_of_its_secret_cannot_be_told() {
+    let input = value(r#"{"k": {"$secret": 1}}"#);
+    assert!(mirror_secrecy(&value(r#"[{"k": 1}, {"k": 1}]"#), &input).is_secret());
+    assert_eq!(mirror_secrecy(&value(r#"[{"renamed": 1}]"#), &input), value(r#"[{"$secret": {"renamed": 1}}]"#));
 }
 
 #[test]
