@@ -123,7 +123,6 @@ impl<'a> Evaluator<'a> {
         };
         let term = self.combine(span, vec![term], numerals, convert);
         self.faults.blame(item.span, given.map_or(name, |(written, _)| written));
-        self.conceal(&term);
         if let Some((package, setting)) = config::setting(name) {
             self.set_default(package, setting, &term, span);
         }
@@ -139,12 +138,6 @@ impl<'a> Evaluator<'a> {
         *settings = settings.with(setting, value);
         if let Some(cx) = self.cx {
             cx.default_settings(package, settings.clone());
-        }
-    }
-
-    fn conceal(&self, term: &Term) {
-        if let (Some(cx), Some(value)) = (self.cx, term.known()) {
-            cx.conceal(value);
         }
     }
 
@@ -204,12 +197,7 @@ impl<'a> Evaluator<'a> {
             arguments.iter_mut().for_each(|path| path.await_changes(cx));
         }
         let folder: Option<Arc<std::path::Path>> = reader.map(|cx| cx.folder().into());
-        let term =
-            self.combine(span, arguments, function.numerals(), move |values| function.call(values, folder.as_deref()));
-        if function == Function::Secret {
-            self.conceal(&term);
-        }
-        term
+        self.combine(span, arguments, function.numerals(), move |values| function.call(values, folder.as_deref()))
     }
 
     fn part_of_value(&mut self, index: usize, path: &Path, span: Span) -> Term {
@@ -253,6 +241,13 @@ impl<'a> Evaluator<'a> {
         if self.budget.is_spent() {
             return Term::unknown();
         }
-        self.faults.ok(span, Term::combine(&inputs, numerals, &self.budget, compute)).unwrap_or_else(Term::unknown)
+        let combined = Term::combine(&inputs, numerals, &self.budget, compute);
+        let term = self.faults.ok(span, combined).unwrap_or_else(Term::unknown);
+        // Constants are computed here, so the engine would see `Bearer TOKEN` and never learn that
+        // `TOKEN` alone is a secret. Secret configuration and `fn::secret` come through here too.
+        if let (Some(cx), Some(value)) = (self.cx, term.known().filter(|value| value.has_secret())) {
+            cx.conceal(value);
+        }
+        term
     }
 }

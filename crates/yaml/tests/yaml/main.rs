@@ -15,7 +15,7 @@ use stepwright::provider::{
 use stepwright::{Engine, Map, Object, Path, Report, Stack, Value, async_trait, store::Memory};
 use stepwright_yaml::ProgramFile;
 
-/// Gives back its inputs, and refuses any named `wrong`. The nameless types have no id.
+/// Gives back its inputs, refuses any named `wrong`, and fails with the text of `complaint`. The nameless types have no id.
 struct Echo;
 
 #[async_trait]
@@ -28,6 +28,9 @@ impl Factory for Echo {
 #[async_trait]
 impl Provider for Echo {
     async fn plan(&self, request: PlanRequest, _: &Call) -> Result<Planned> {
+        if let Some(complaint) = request.inputs["complaint"].as_str() {
+            return Err(ProviderError::failed(complaint));
+        }
         match request.inputs.contains("wrong") {
             true => Err(ProviderError::invalid("wrong[0].size".parse::<Path>().unwrap(), "expected a number")),
             false => Ok(request.by_inputs()),

@@ -48,6 +48,26 @@ outputs:
 }
 
 #[tokio::test]
+async fn every_secret_that_went_into_an_input_is_kept_out_of_errors() {
+    let body = r#"
+config: {login: {type: string, secret: true}}
+variables:
+  password: {fn::select: [1, {fn::split: [":", "${login}"]}]}
+  encoded: {fn::toBase64: "${password}"}
+resources:
+  pet:
+    type: echo_thing
+    properties:
+      header: Basic ${encoded}
+      body: {fn::toJSON: {pin: {fn::secret: "47&11"}}}
+      complaint: 'login ann:hunter2, password hunter2, encoded aHVudGVyMg==, pin 47\u002611'
+"#;
+    let program = file(body).program(&json(r#"{"login": "ann:hunter2"}"#)).unwrap();
+    let error = stack().preview(&program).await.unwrap_err().to_string();
+    assert!(error.contains("login [secret], password [secret], encoded [secret], pin [secret]"), "{error}");
+}
+
+#[tokio::test]
 async fn configuration_converts_by_its_type_and_never_shows_a_secret() {
     let body = r#"config:
   count: {type: integer}
