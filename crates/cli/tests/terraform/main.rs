@@ -8,4 +8,5 @@ mod project;
 mod providers;
 mod replacing;
 mod resolve;
+mod secrets;
 mod state_files;
