@@ -3,11 +3,11 @@
 mod runs;
 mod state;
 mod tools;
+mod usage;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::error::{ContextKind, ContextValue};
 use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
 
 pub(crate) use runs::{Apply, Import, Preview, Settings, Shared, Sweep, Up};
@@ -158,24 +158,13 @@ impl Arguments {
     }
 
     pub(crate) fn read() -> Result<Arguments, clap::Error> {
-        let matches = Arguments::grammar().try_get_matches().map_err(with_our_word)?;
+        let words: Vec<_> = std::env::args_os().collect();
+        let matches = Arguments::grammar().try_get_matches_from(&words).map_err(|it| usage::explain(it, &words))?;
         let mut arguments = Arguments::from_arg_matches(&matches)?;
         let levels = std::iter::successors(Some(&matches), |level| Some(level.subcommand()?.1));
         arguments.globals.plugin_dirs = levels.filter_map(|it| it.get_many(PLUGIN_DIR)).flatten().cloned().collect();
         Ok(arguments)
     }
-}
-
-/// Answers a command of Terraform's with ours.
-fn with_our_word(mut error: clap::Error) -> clap::Error {
-    let ours = match error.get(ContextKind::InvalidSubcommand).map(ToString::to_string).as_deref() {
-        Some("plan") => "preview",
-        Some("apply") => "up",
-        Some("init") => "install",
-        _ => return error,
-    };
-    error.insert(ContextKind::SuggestedSubcommand, ContextValue::Strings(vec![ours.into()]));
-    error
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {

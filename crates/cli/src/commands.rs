@@ -9,6 +9,7 @@ mod inspect;
 mod install;
 mod output;
 mod program;
+mod rekey;
 mod schema;
 mod stacks;
 mod state;

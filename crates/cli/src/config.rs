@@ -5,7 +5,8 @@ use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
-use stepwright::{Map, Stack, Value};
+use stepwright::{ErrorKind, Map, Stack, Value};
+use stepwright_internal::wording::command;
 use stepwright_yaml::{Problem, StackFile};
 
 use crate::failure::{Context, Failure, Result};
@@ -39,7 +40,14 @@ impl ConfigFile {
         let written = &self.file.values()[key];
         let Some(text) = sealed_text(written) else { return Ok(written.clone()) };
         stack.unseal(text).await.map_err(|error| {
-            Failure::from(error).advise(format_args!("that is the secret `{key}` in {}", self.path.display()))
+            let is_wrong_key = error.kind() == ErrorKind::Secrets;
+            let failure =
+                Failure::from(error).advise(format_args!("that is the secret `{key}` in {}", self.path.display()));
+            if !is_wrong_key {
+                return failure;
+            }
+            let rekey = command(stack.name(), "state rekey");
+            failure.advise(format_args!("if {rekey} was cut off, run it again with the same two passphrases"))
         })
     }
 

@@ -32,8 +32,10 @@ pub(super) async fn run(session: &Session, action: Config) -> Result {
             file.save()
         }
         Config::Set { key, value, secret } => {
-            // What follows may be a secret, so it is not repeated.
-            if let Some((key, _)) = key.split_once('=') {
+            // What follows the `=` may be a secret, so it is not repeated. If nothing does, the whole
+            // argument may be one, in base64, whose key was forgotten.
+            if let Some((key, rest)) = key.split_once('=') {
+                let key = if ["", "="].contains(&rest) { "KEY" } else { key };
                 let apart = command(stack.name(), format_args!("config set {} VALUE", shell_word(key)));
                 return Err(Failure::usage(format_args!("a key may not hold `=`; write the value apart: {apart}")));
             }

@@ -5,6 +5,7 @@ mod manual;
 mod place;
 mod previews;
 mod processes;
+mod secrets;
 mod slips;
 mod state;
 mod tools;
