@@ -20,11 +20,11 @@ pub(crate) fn check(inputs: &Map, properties: &[Property]) -> Result<Map> {
     let mut checked = Vec::new();
     for (property, convert) in settable() {
         let name = property.name();
-        match through_marks(&inputs[name], convert) {
+        match convert_keeping_secrecy(&inputs[name], convert) {
             Ok(value) if !value.is_null() => checked.push((name, value)),
             Ok(_) if property.is_required() => problems.push((name, "this property is required".into())),
             Ok(_) => {}
-            // The problem would name a key inside the secret.
+            // The converter's message could name a key inside the secret, so it is not shown.
             Err(_) if inputs[name].is_secret() && inputs[name].as_map().is_some() => {
                 problems.push((name, "this secret map does not fit the property".into()));
             }
@@ -36,7 +36,7 @@ pub(crate) fn check(inputs: &Map, properties: &[Property]) -> Result<Map> {
 }
 
 /// Converts a value, keeping its secrecy. Null and unknown pass as they are.
-pub(crate) fn through_marks(value: &Value, convert: Convert) -> Converted {
+pub(crate) fn convert_keeping_secrecy(value: &Value, convert: Convert) -> Converted {
     if value.is_null() || value.is_unknown() {
         return Ok(value.clone());
     }

@@ -129,7 +129,7 @@ fn environment(value: &Value) -> Converted {
     let variables = given.map_values(|name, value| {
         let converted = match name.is_empty() || name.contains(['=', '\0']) {
             true => Err("a variable's name may not be empty or contain `=`".into()),
-            false => check::through_marks(value, check::system_text),
+            false => check::convert_keeping_secrecy(value, check::system_text),
         };
         converted.map_err(|problem| problems.push(format!("{name:?}: {problem}"))).unwrap_or_default()
     });

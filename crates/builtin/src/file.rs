@@ -41,7 +41,7 @@ impl Provider for Files {
         let sha256 = bytes_of(content).map_or(Value::Unknown, |bytes| hex::encode(Sha256::digest(bytes)).into());
         let mode = inputs.get("mode").cloned().unwrap_or_else(|| match content {
             Value::Secret(_) => Mode::PRIVATE.into(),
-            // It may yet turn out to be secret.
+            // Unknown content may turn out to be secret, so the default mode is not known either.
             Value::Unknown => Value::Unknown,
             _ => Mode::PUBLIC.into(),
         });

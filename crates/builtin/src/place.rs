@@ -85,7 +85,7 @@ impl Place {
     }
 
     pub(crate) fn cannot(&self, verb: &str) -> impl FnOnce(io::Error) -> ProviderError {
-        // The kind alone, where the cause might repeat a secret path.
+        // For a secret path only the error's kind is shown, since its message might quote the path.
         move |cause| match self.written.is_secret() {
             true => ProviderError::failed(format_args!("cannot {verb} {self}: {}", cause.kind())),
             false => ProviderError::failed(format_args!("cannot {verb} {self}: {cause}")),
@@ -138,7 +138,7 @@ pub(crate) fn path(value: &Value) -> Converted {
 pub(crate) async fn plan(request: &PlanRequest, inputs: Map, state: Map, call: &Call) -> Result<Planned> {
     let action = match &request.prior {
         None => Action::Create,
-        Some(prior) if moves(prior, &state["path"], call).await? => Action::Replace,
+        Some(prior) if path_changes(prior, &state["path"], call).await? => Action::Replace,
         Some(prior) if prior.outputs.equivalent(&state) => Action::Same,
         Some(_) => Action::Update,
     };
@@ -148,7 +148,7 @@ pub(crate) async fn plan(request: &PlanRequest, inputs: Map, state: Map, call: &
     Ok(planned)
 }
 
-async fn moves(prior: &Object, path: &Value, call: &Call) -> Result<bool> {
+async fn path_changes(prior: &Object, path: &Value, call: &Call) -> Result<bool> {
     if path.is_unknown() || path.equivalent(&prior.outputs["path"]) {
         return Ok(path.is_unknown());
     }

@@ -123,7 +123,7 @@ impl Differ<'_> {
     }
 
     /// The value that is here, less its ignored parts.
-    fn heeded(&self, value: &Value) -> Value {
+    fn without_ignored(&self, value: &Value) -> Value {
         self.ignored.iter().fold(value.clone(), |value, path| without(&value, path))
     }
 
@@ -132,13 +132,13 @@ impl Differ<'_> {
         fn is_bare(value: &Value) -> bool {
             value.as_map().map_or(value.as_items().is_some_and(<[Value]>::is_empty), |map| map.values().all(is_bare))
         }
-        !is_bare(value) && is_bare(&self.heeded(value))
+        !is_bare(value) && is_bare(&self.without_ignored(value))
     }
 
     fn note(&mut self, kind: DifferenceKind, before: Option<&Value>, after: Option<&Value>) {
-        // What was or will be secret stays hidden on the other side too.
+        // If either the old or the new value has a secret, both are hidden: the plain one may be much the same text.
         let secret = before.into_iter().chain(after).any(Value::has_secret) && before.and(after).is_some();
-        let shown = |value: &Value| self.heeded(value).secret_if(secret && !value.is_null());
+        let shown = |value: &Value| self.without_ignored(value).secret_if(secret && !value.is_null());
         let path = self.here.iter().cloned().collect();
         self.found.push(Difference {
             path,
@@ -162,7 +162,7 @@ impl Differ<'_> {
 
     fn values(&mut self, before: &Value, after: &Value) {
         match (before, after) {
-            _ if self.heeded(before).equivalent(&self.heeded(after)) => {}
+            _ if self.without_ignored(before).equivalent(&self.without_ignored(after)) => {}
             (Value::Map(old), Value::Map(new)) => self.maps(old, new),
             (Value::List(old), Value::List(new)) => self.lists(old, new),
             (Value::Set(old), Value::Set(new)) => self.sets(old, new),

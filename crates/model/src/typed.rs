@@ -88,7 +88,7 @@ impl Value {
             segments.push(segment);
             part = inner;
         }
-        // The position is in text that the caller never saw.
+        // Serde's line and column refer to JSON that was made here, which the caller never saw.
         let message = error.inner().to_string();
         let message = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
         let reason = match message.strip_prefix("missing field `").and_then(|rest| rest.strip_suffix('`')) {

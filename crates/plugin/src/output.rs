@@ -29,13 +29,13 @@ impl Output {
             let line = String::from_utf8_lossy(&bytes).trim_end_matches(['\n', '\r']).to_owned();
             match first_line.take() {
                 Some(waiting) => drop(waiting.send(line)),
-                None => self.hear(line),
+                None => self.record_line(line),
             }
             bytes.clear();
         }
     }
 
-    fn hear(&self, line: String) {
+    fn record_line(&self, line: String) {
         if let Some(listener) = &self.listener {
             listener(&line);
         }

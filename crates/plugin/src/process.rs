@@ -20,7 +20,7 @@ pub struct Process {
 impl Process {
     /// Whether the child has not ended yet.
     pub fn is_running(&self) -> bool {
-        self.group.is_led()
+        self.group.has_leader()
     }
 
     /// The last lines that the child wrote, to either stream. They may hold secrets.

@@ -27,7 +27,7 @@ const LOST_STATUS: i32 = 255 << 8;
 pub(crate) struct Group(Mutex<Option<Pid>>);
 
 impl Group {
-    pub(crate) fn is_led(&self) -> bool {
+    pub(crate) fn has_leader(&self) -> bool {
         self.0.lock().is_some()
     }
 
@@ -38,7 +38,7 @@ impl Group {
         }
     }
 
-    fn disband(&self) {
+    fn kill_and_forget(&self) {
         self.kill();
         self.0.lock().take();
     }
@@ -105,7 +105,7 @@ fn supervise(
     drop(report.send(drains.map(|_| process)));
 
     _ = rustix::io::retry_on_intr(|| waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT));
-    group.disband();
+    group.kill_and_forget();
     let status = child.wait().unwrap_or(ExitStatus::from_raw(LOST_STATUS));
     _ = drained.recv_timeout(DRAIN_LIMIT);
     exited.send_replace(Some(status));

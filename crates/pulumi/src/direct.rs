@@ -107,19 +107,20 @@ impl Direct {
 }
 
 impl Translation {
-    fn lower(&self, object: &mut Object) {
+    fn to_terraform(&self, object: &mut Object) {
         object.outputs = self.fields.state(&object.outputs);
     }
 
-    fn lower_options(&self, options: &mut Arc<Options>) {
+    fn options_to_terraform(&self, options: &mut Arc<Options>) {
         let options = Arc::make_mut(options);
         options.ignore_changes.iter_mut().for_each(|path| *path = self.fields.terraform_path(path));
-        // The engine applies these, by Pulumi's names, which the provider would take for slips.
+        // The engine applies these options itself. They hold Pulumi's names, which the Terraform host would warn of
+        // as typos.
         options.replace_on_changes = Default::default();
         options.additional_secret_outputs = Default::default();
     }
 
-    fn raise(&self, mut object: Object) -> Object {
+    fn to_pulumi(&self, mut object: Object) -> Object {
         object.outputs = self.fields.pulumi(&object.outputs);
         if object.id.is_null() {
             object.id = NO_ID.into();
@@ -127,20 +128,20 @@ impl Translation {
         object
     }
 
-    fn raise_found(&self, found: Result<Option<Found>>) -> Result<Option<Found>> {
-        let Some(mut found) = found.map_err(|error| self.raise_error(error))? else { return Ok(None) };
+    fn found_to_pulumi(&self, found: Result<Option<Found>>) -> Result<Option<Found>> {
+        let Some(mut found) = found.map_err(|error| self.error_to_pulumi(error))? else { return Ok(None) };
         found.inputs = found.inputs.map(|inputs| self.fields.pulumi(&inputs));
-        found.object = self.raise(found.object);
+        found.object = self.to_pulumi(found.object);
         Ok(Some(found))
     }
 
-    fn raise_applied(&self, applied: Result<Object>) -> Result<Object> {
-        applied.map(|object| self.raise(object)).map_err(|error| self.raise_error(error))
+    fn applied_to_pulumi(&self, applied: Result<Object>) -> Result<Object> {
+        applied.map(|object| self.to_pulumi(object)).map_err(|error| self.error_to_pulumi(error))
     }
 
-    fn raise_error(&self, error: ProviderError) -> ProviderError {
+    fn error_to_pulumi(&self, error: ProviderError) -> ProviderError {
         if let Some(object) = error.object().cloned() {
-            return error.leaving(self.raise(object));
+            return error.leaving(self.to_pulumi(object));
         }
         let problems = error.problems().map(|(path, message)| match path {
             Some(path) => ProviderError::invalid(self.fields.pulumi_path(path), message),
@@ -157,9 +158,9 @@ impl Provider for Direct {
         for inputs in [&mut request.inputs, &mut request.written, &mut request.prior_inputs] {
             *inputs = it.fields.config(inputs);
         }
-        request.prior.iter_mut().for_each(|prior| it.lower(prior));
-        it.lower_options(&mut request.options);
-        let mut planned = self.provider.plan(request, call).await.map_err(|error| it.raise_error(error))?;
+        request.prior.iter_mut().for_each(|prior| it.to_terraform(prior));
+        it.options_to_terraform(&mut request.options);
+        let mut planned = self.provider.plan(request, call).await.map_err(|error| it.error_to_pulumi(error))?;
         (planned.inputs, planned.state) = (it.fields.pulumi(&planned.inputs), it.fields.pulumi(&planned.state));
         planned.forcing.iter_mut().chain(&mut planned.write_only).for_each(|path| *path = it.fields.pulumi_path(path));
         // Pulumi's programs count on the new object being there before the old one goes.
@@ -171,7 +172,7 @@ impl Provider for Direct {
         let it = self.retype(&mut request.urn).await?;
         (request.inputs, request.planned.state) =
             (it.fields.config(&request.inputs), it.fields.state(&request.planned.state));
-        it.raise_applied(self.provider.create(request, call).await)
+        it.applied_to_pulumi(self.provider.create(request, call).await)
     }
 
     async fn update(&self, mut request: UpdateRequest, call: &Call) -> Result<Object> {
@@ -180,44 +181,44 @@ impl Provider for Direct {
             *inputs = it.fields.config(inputs);
         }
         request.planned.state = it.fields.state(&request.planned.state);
-        it.lower(&mut request.prior);
-        it.lower_options(&mut request.options);
-        it.raise_applied(self.provider.update(request, call).await)
+        it.to_terraform(&mut request.prior);
+        it.options_to_terraform(&mut request.options);
+        it.applied_to_pulumi(self.provider.update(request, call).await)
     }
 
     async fn delete(&self, mut request: DeleteRequest, call: &Call) -> Result<()> {
         let it = self.retype(&mut request.urn).await?;
-        it.lower(&mut request.object);
-        self.provider.delete(request, call).await.map_err(|error| it.raise_error(error))
+        it.to_terraform(&mut request.object);
+        self.provider.delete(request, call).await.map_err(|error| it.error_to_pulumi(error))
     }
 
     async fn read(&self, mut request: ReadRequest, call: &Call) -> Result<Option<Found>> {
         let it = self.retype(&mut request.urn).await?;
-        it.lower(&mut request.object);
-        it.raise_found(self.provider.read(request, call).await)
+        it.to_terraform(&mut request.object);
+        it.found_to_pulumi(self.provider.read(request, call).await)
     }
 
     async fn import(&self, mut request: ImportRequest, call: &Call) -> Result<Option<Found>> {
         let it = self.retype(&mut request.urn).await?;
         request.hints = it.fields.config(&request.hints);
-        it.raise_found(self.provider.import(request, call).await)
+        it.found_to_pulumi(self.provider.import(request, call).await)
     }
 
     async fn upgrade(&self, mut request: ReadRequest, call: &Call) -> Result<Option<Found>> {
         let it = self.retype(&mut request.urn).await?;
         let stored = request.object.clone();
-        it.lower(&mut request.object);
+        it.to_terraform(&mut request.object);
         if stored.private.is_empty() {
-            let upgraded = meta::take_up(&*self.provider, request, &stored.outputs, call).await;
-            return it.raise_found(upgraded);
+            let upgraded = meta::upgrade_bridged(&*self.provider, request, &stored.outputs, call).await;
+            return it.found_to_pulumi(upgraded);
         }
-        it.raise_found(self.provider.upgrade(request, call).await)
+        it.found_to_pulumi(self.provider.upgrade(request, call).await)
     }
 
     async fn invoke(&self, request: InvokeRequest, call: &Call) -> Result<Map> {
         let it = self.translation(Kind::Function, &request.function).await?;
         let request = InvokeRequest::new(&it.terraform_name, it.fields.config(&request.arguments));
-        let result = self.provider.invoke(request, call).await.map_err(|error| it.raise_error(error))?;
+        let result = self.provider.invoke(request, call).await.map_err(|error| it.error_to_pulumi(error))?;
         Ok(it.fields.pulumi(&result))
     }
 }

@@ -68,12 +68,13 @@ pub(crate) async fn run(project: &Project, config: Map, cx: Context) -> Result<(
         }
     });
     let process = launch.start().await.map_err(Error::invalid)?;
-    monitor.judge(process.wait().await)
+    monitor.check_exit(process.wait().await)
 }
 
 impl Service for Monitor {
     async fn serve(&self, method: &str, request: Request) -> Response {
-        // A call that is dropped, because its caller has gone, stays counted.
+        // If the program exits during a call, this future is dropped and the count stays up, which marks the program
+        // as unfinished.
         let counts = usize::from(method != "Log");
         self.unanswered.fetch_add(counts, Relaxed);
         let response = match method {
@@ -81,9 +82,9 @@ impl Service for Monitor {
             "RegisterResourceOutputs" => unary(request, |it| self.register_outputs(it)).await,
             "ReadResource" => unary(request, |it| self.read(it)).await,
             "Invoke" => unary(request, |it| self.invoke(it)).await,
-            "Log" => unary(request, |it| self.hear(it)).await,
+            "Log" => unary(request, |it| self.receive_log(it)).await,
             "SupportsFeature" => unary(request, supports).await,
-            // The SDKs do without these.
+            // The SDKs carry on when these are unimplemented, so they do not fail the run.
             "GetDeploymentInfo" | "GetRootResource" | "SetRootResource" | "SignalAndWaitForShutdown" => {
                 Status::unimplemented(method).into_http()
             }
@@ -124,11 +125,12 @@ impl Monitor {
     }
 
     /// Whether the program said all that it had to say. Only then may what it left out be deleted.
-    fn judge(&self, status: ExitStatus) -> Result<()> {
+    fn check_exit(&self, status: ExitStatus) -> Result<()> {
         let finished = self.exported.load(Relaxed) && self.unanswered.load(Relaxed) == 0;
         match status.code() {
             Some(_) if self.reported_error.load(Relaxed) => Err(Error::invalid("the program failed")),
-            // It stopped at a failure that the engine told it of, and so knows of.
+            // The program stopped because a resource failed. The engine has reported that already, and needs no
+            // second error.
             Some(_) if self.echoed_error.load(Relaxed) => Ok(()),
             Some(0) if finished => Ok(()),
             Some(0) => Err(Error::invalid("the program exited before it had finished registering its resources")),
@@ -136,7 +138,7 @@ impl Monitor {
         }
     }
 
-    async fn hear(&self, log: Log) -> Answered<()> {
+    async fn receive_log(&self, log: Log) -> Answered<()> {
         if let Some(severity) = log.severity() {
             let urn = log.urn.parse().ok().filter(|_| log.urn != self.root);
             self.log(severity, urn.as_ref(), &log.message);
@@ -160,18 +162,18 @@ impl Monitor {
     }
 
     /// The values in a request, with their secret marks and the hashes of their files.
-    async fn take_in(&self, message: Option<Struct>) -> Result<Map> {
+    async fn decode_values(&self, message: Option<Struct>) -> Result<Map> {
         let values = wire::decode(message)?;
         let values = {
             let secret_ids = self.secret_ids.lock();
             values.map_values(|_, value| secret_ids.mark(value))
         };
-        self.notice(&values);
+        self.note_secrets_and_unknowns(&values);
         assets::hashed(values, &self.folder).await
     }
 
     /// Notes values that the program holds: it may print a secret, or declare more once it knows more.
-    fn notice(&self, values: &Map) {
+    fn note_secrets_and_unknowns(&self, values: &Map) {
         values.values().filter(|value| value.has_secret()).for_each(|value| self.cx.conceal(value));
         if values.has_unknown() {
             self.cx.mark_incomplete();

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 
 const ROUNDS: u32 = 1_000_000;
 /// Encrypted beside the salt, to tell a wrong passphrase from a damaged secret.
-const WITNESS: &str = "pulumi";
+const CHECK_TEXT: &str = "pulumi";
 
 pub(crate) struct Cipher {
     key: Aes256Gcm,
@@ -26,7 +26,7 @@ impl Cipher {
         let (bytes, witness) = split(salt).ok_or_else(|| Error::invalid("the salt of the secrets is damaged"))?;
         let cipher = Cipher { key: derive(passphrase, &bytes), salt: salt.into() };
         match cipher.decrypt(witness) {
-            Ok(word) if word == WITNESS => Ok(cipher),
+            Ok(word) if word == CHECK_TEXT => Ok(cipher),
             _ => {
                 Err(Error::secrets("the passphrase is wrong; set PULUMI_CONFIG_PASSPHRASE to the one that Pulumi used"))
             }
@@ -37,7 +37,7 @@ impl Cipher {
     pub(crate) fn generate(passphrase: Option<&str>) -> Result<Cipher> {
         let bytes = <[u8; 8]>::generate();
         let mut cipher = Cipher { key: derive(required(passphrase)?, &bytes), salt: String::new() };
-        cipher.salt = format!("v1:{}:{}", STANDARD.encode(bytes), cipher.encrypt(WITNESS)?);
+        cipher.salt = format!("v1:{}:{}", STANDARD.encode(bytes), cipher.encrypt(CHECK_TEXT)?);
         Ok(cipher)
     }
 

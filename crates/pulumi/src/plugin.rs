@@ -144,17 +144,17 @@ impl Factory for Plugin {
 
 /// Stands in for Pulumi's own provider, whose entries a checkpoint may bring. They are references
 /// to stacks and the like, with nothing real behind them.
-pub(crate) struct Inert;
+pub(crate) struct NoOpProvider;
 
 #[async_trait]
-impl Factory for Inert {
+impl Factory for NoOpProvider {
     async fn configure(&self, _: SettingsRequest, _: &Call) -> Result<Arc<dyn Provider>> {
-        Ok(Arc::new(Inert))
+        Ok(Arc::new(NoOpProvider))
     }
 }
 
 #[async_trait]
-impl Provider for Inert {
+impl Provider for NoOpProvider {
     async fn create(&self, request: CreateRequest, _: &Call) -> Result<Object> {
         Err(ProviderError::unsupported(request.urn.type_name()))
     }

@@ -88,7 +88,7 @@ impl Plugins for Pulumi {
             return Ok(Some(Arc::new(Plugin::new(package, Origin::Dynamic(language)))));
         }
         if package.name == "pulumi" && is_from_sdk(package) {
-            return Ok(Some(Arc::new(plugin::Inert)));
+            return Ok(Some(Arc::new(plugin::NoOpProvider)));
         }
         let from_sdk = is_from_sdk(package);
         let asked = if from_sdk { unversioned(package) } else { package.clone() };

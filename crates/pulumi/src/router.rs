@@ -32,7 +32,8 @@ impl Factory for Routes {
     async fn check(&self, request: SettingsRequest, call: &Call) -> Result<CheckedSettings> {
         match (&self.tokens, &self.terraform) {
             (Tokens::Direct(factory, translator), _) => factory.check(translator.settings(request).await?, call).await,
-            // Nothing says yet whose settings these are, so they are Terraform's if it can read them.
+            // Both a Terraform provider and a Pulumi plugin serve this package, and the settings could be meant for
+            // either. Terraform's is tried first.
             (Tokens::Plugin(plugin), Ok(terraform)) if !self.from_sdk => {
                 match terraform.check(request.clone(), call).await {
                     Ok(checked) => Ok(checked),

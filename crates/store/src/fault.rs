@@ -39,7 +39,7 @@ pub(crate) enum Fault<E> {
 }
 
 impl<E> Fault<E> {
-    pub(crate) fn worded(self, classify: impl FnOnce(&E) -> StoreError) -> StoreError {
+    pub(crate) fn into_store_error(self, classify: impl FnOnce(&E) -> StoreError) -> StoreError {
         match self {
             Fault::Driver(error) => classify(&error),
             Fault::Store(error) => error,

@@ -17,7 +17,7 @@ use stepwright::async_trait;
 use stepwright::store::{Contents, Lease, Result, Store};
 
 use crate::Options;
-use lease::{Held, Keeper};
+use lease::{Held, Renewer};
 use pool::{Pool, Server};
 use settings::Settings;
 
@@ -28,7 +28,7 @@ const CONNECTIONS: usize = 8;
 #[derive(Clone)]
 pub struct Postgres {
     pool: Arc<Pool>,
-    keeper: Arc<Keeper>,
+    renewer: Arc<Renewer>,
 }
 
 impl Postgres {
@@ -52,7 +52,7 @@ impl Postgres {
         let server = Arc::new(crate::blocking(move || Server::new(&settings)).await?);
         let pool = Pool::new(server.clone(), CONNECTIONS).shrinking();
         pool.get().await?.finish(Ok(()))?;
-        Ok(Postgres { pool, keeper: Keeper::start(server, lease) })
+        Ok(Postgres { pool, renewer: Renewer::start(server, lease) })
     }
 }
 

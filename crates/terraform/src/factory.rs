@@ -62,9 +62,9 @@ impl Binary {
 async fn fetch_schema(client: &Client, call: &Call) -> Result<RawSchema> {
     let exchange = Exchange::new(client, call);
     let mut schemas = exchange.ask(rpc::SCHEMA, &()).await?;
-    exchange.judge(std::mem::take(&mut schemas.diagnostics))?;
+    exchange.check_diagnostics(std::mem::take(&mut schemas.diagnostics))?;
     let identities = match client.call(rpc::IDENTITIES, &()).await {
-        Ok(answer) => exchange.judge(answer.diagnostics).map(|()| answer.identities)?,
+        Ok(answer) => exchange.check_diagnostics(answer.diagnostics).map(|()| answer.identities)?,
         Err(Failure::Unimplemented(_)) => Vec::new(),
         Err(failure) => return Err(ProviderError::failed(exchange.explain(&failure).await)),
     };
@@ -88,7 +88,8 @@ impl Factory for Binary {
 
     async fn configure(&self, request: SettingsRequest, call: &Call) -> Result<Arc<dyn Provider>> {
         if request.settings.has_unknown() {
-            // A provider would take them for unset, and might reach its default endpoint.
+            // A provider would treat unknown settings as unset, and might then act on its default account or
+            // endpoint.
             return Err(ProviderError::failed("a provider cannot be configured with settings that are not known yet"));
         }
         let schema = self.schema(call).await?.clone();

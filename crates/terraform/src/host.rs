@@ -1,7 +1,7 @@
 //! A configured provider process, as the engine's [`Provider`].
 
 mod apply;
-mod carried;
+mod apply_data;
 pub(crate) mod exchange;
 mod import;
 mod inputs;
@@ -58,10 +58,10 @@ impl Host {
         let config = Some(encode(block, &settings, &Map::new())?);
         let exchange = Exchange::new(&client, call).hiding(&settings);
         let answer = exchange.ask(rpc::VALIDATE_SETTINGS, &proto::ValidateSettings { config: config.clone() }).await?;
-        exchange.judge(answer.diagnostics)?;
+        exchange.check_diagnostics(answer.diagnostics)?;
         let request =
             proto::Configure { terraform_version: TERRAFORM_VERSION.into(), config, capabilities: proto::CAPABILITIES };
-        exchange.judge(exchange.ask(rpc::CONFIGURE, &request).await?.diagnostics)?;
+        exchange.check_diagnostics(exchange.ask(rpc::CONFIGURE, &request).await?.diagnostics)?;
         Ok(Host { client, schema, address, version, settings, validated: Mutex::default(), hasher: RandomState::new() })
     }
 
@@ -235,7 +235,7 @@ impl Provider for Host {
     }
 
     async fn cancel(&self) {
-        // Whatever goes wrong here, the calls under way report it.
+        // An error is ignored: if the provider has died, the calls under way fail and report that.
         _ = tokio::time::timeout(STOP_LIMIT, self.client.call(rpc::STOP, &())).await;
     }
 

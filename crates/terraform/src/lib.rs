@@ -17,6 +17,7 @@ mod factory;
 mod host;
 #[cfg(feature = "install")]
 pub mod install;
+mod location;
 mod lockfile;
 mod marks;
 mod plan;
@@ -27,7 +28,6 @@ pub mod schema;
 pub mod state;
 #[cfg(test)]
 mod tests;
-mod trail;
 #[cfg_attr(not(feature = "unstable-internals"), allow(unreachable_pub))]
 mod wire;
 

@@ -19,7 +19,7 @@ pub use decode::decode;
 pub use encode::encode;
 pub(crate) use json::{from_json, with_types};
 
-use crate::trail::Trail;
+use crate::location::Location;
 
 /// Null, of any type.
 pub(crate) const NIL: &[u8] = &[0xc0];
@@ -42,12 +42,12 @@ pub struct Mismatch {
 }
 
 impl Mismatch {
-    fn at(trail: &Trail<'_>, problem: impl Into<Cow<'static, str>>) -> Mismatch {
-        Mismatch { path: trail.path(), problem: problem.into() }
+    fn at(location: &Location<'_>, problem: impl Into<Cow<'static, str>>) -> Mismatch {
+        Mismatch { path: location.path(), problem: problem.into() }
     }
 
-    fn expected(trail: &Trail<'_>, kind: &str) -> Mismatch {
-        Mismatch::at(trail, format!("expected {kind}"))
+    fn expected(location: &Location<'_>, kind: &str) -> Mismatch {
+        Mismatch::at(location, format!("expected {kind}"))
     }
 }
 

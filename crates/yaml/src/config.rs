@@ -74,10 +74,10 @@ impl ConfigType {
     }
 
     /// Whether it says if `1.10` is text or a number.
-    pub(crate) fn settles_numerals(&self) -> bool {
+    pub(crate) fn decides_text_or_number(&self) -> bool {
         match self {
             ConfigType::Any | ConfigType::Numeral | ConfigType::Map => false,
-            ConfigType::List(items) => items.settles_numerals(),
+            ConfigType::List(items) => items.decides_text_or_number(),
             _ => true,
         }
     }
@@ -144,7 +144,8 @@ impl Given {
                     _ = given.values.insert(*index, (written.clone(), entry.kind.interpret(value)))
                 }
                 (None, Some((package, name))) => {
-                    // Settings may outlive their package's last resource, so only a likely slip is refused.
+                    // Settings may stay after their package's last resource has gone, so an unused package is refused
+                    // only if it looks like a typo.
                     let meant = packages.iter().copied().chain([&*outline.project]).find(|it| is_typo_of(package, it));
                     if let Some(meant) = meant.filter(|_| !packages.contains(package)) {
                         faults.add_another(
@@ -160,7 +161,7 @@ impl Given {
                     faults.add_another(elsewhere, words::unknown("config key", key, &known));
                 }
             }
-            faults.blame(elsewhere, written);
+            faults.attribute_to_config_key(elsewhere, written);
         }
         given
     }

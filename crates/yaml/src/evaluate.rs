@@ -116,13 +116,13 @@ impl<'a> Evaluator<'a> {
                 (Term::unknown(), item.span, "")
             }
         };
-        let numerals = if config.kind.settles_numerals() { Numerals::AsText } else { Numerals::Kept };
+        let numerals = if config.kind.decides_text_or_number() { Numerals::AsText } else { Numerals::Kept };
         let (kind, secret, whose) = (config.kind.clone(), config.secret, format!("{origin} `{name}`"));
         let convert = move |values: &[Value]| {
             Ok(kind.convert(&values[0]).map_err(|fault| format!("{whose}: {fault}"))?.secret_if(secret))
         };
         let term = self.combine(span, vec![term], numerals, convert);
-        self.faults.blame(item.span, given.map_or(name, |(written, _)| written));
+        self.faults.attribute_to_config_key(item.span, given.map_or(name, |(written, _)| written));
         if let Some((package, setting)) = config::setting(name) {
             self.set_default(package, setting, &term, span);
         }
@@ -177,7 +177,9 @@ impl<'a> Evaluator<'a> {
             Form::Template(parts) => {
                 let terms = self.terms(parts);
                 let mut sound = true;
-                for (part, value) in parts.iter().zip(&terms).filter_map(|(part, term)| Some((part, term.so_far()?))) {
+                for (part, value) in
+                    parts.iter().zip(&terms).filter_map(|(part, term)| Some((part, term.partial_value()?)))
+                {
                     sound &= self.faults.ok(part.span, functions::in_text(value)).is_some();
                 }
                 if sound {
@@ -216,7 +218,8 @@ impl<'a> Evaluator<'a> {
         let urn = self.handles[index].as_ref().map_or(Value::Unknown, |handle| handle.urn().as_str().into());
         match &declared.role {
             Role::Invoke => part(path),
-            // Some Terraform types have an attribute of this name.
+            // Some Terraform types have their own `urn` attribute, so for those `${name.urn}` is read as an output
+            // instead.
             role if path.property() == Some("urn") && (declared.type_name.contains(':') || !role.needs_provider()) => {
                 Term::pending(urn.into())
             }

@@ -57,7 +57,7 @@ impl ProgramFile {
     }
 
     fn check(mut source: Source) -> Result<ProgramFile, LoadError> {
-        let (root, mut faults) = tree::parse_typed(&mut source)?;
+        let (root, mut faults) = tree::parse_checking_typos(&mut source)?;
         let outline = Outline::read(&root, &mut faults);
         let config_span = root.entry("config").or(root.entry("name")).map_or(Span::START, |entry| entry.span);
         drop(root);

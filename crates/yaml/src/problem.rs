@@ -148,8 +148,9 @@ impl Faults {
         }
     }
 
-    /// Puts down to a config key those at this place that are put down to none yet.
-    pub(crate) fn blame(&mut self, span: Span, key: &str) {
+    /// Records that the problems at `span` come from the value of the config key `key`, unless they have a key
+    /// already.
+    pub(crate) fn attribute_to_config_key(&mut self, span: Span, key: &str) {
         for (.., blamed) in self.0.iter_mut().filter(|(place, ..)| *place == span) {
             blamed.get_or_insert_with(|| key.into());
         }

@@ -34,8 +34,8 @@ impl Project {
         let mut faults = Faults::default();
         let project = Project::read(&root, &mut faults);
         if !faults.is_empty() {
-            // A slip would be the cause.
-            tree::parse_typed(&mut source)?;
+            // If the file has a typo, such as a curly quote, that is the likely cause, so it is reported instead.
+            tree::parse_checking_typos(&mut source)?;
         }
         faults.finish(&source).map(|()| project)
     }

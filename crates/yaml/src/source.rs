@@ -51,12 +51,12 @@ impl Source {
             return Err(Source::too_large(name));
         }
         let text = text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n").replace('\r', "\n");
-        // The parser would take it for the end of the file.
+        // The parser would take a NUL for the end of the file, and silently drop the rest.
         if let Some(at) = text.find('\0') {
             let message = "this is a NUL character, as in a file saved as UTF-16; save the file as UTF-8";
-            return Err(Source::unshown(name).error(Span::after(&text[..at]), message));
+            return Err(Source::without_text(name).error(Span::after(&text[..at]), message));
         }
-        Ok(Source { text, ..Source::unshown(name) })
+        Ok(Source { text, ..Source::without_text(name) })
     }
 
     /// A file's bytes, and its name for messages.
@@ -65,7 +65,9 @@ impl Source {
         match read_at_most(path, limits::FILE_BYTES) {
             Ok(bytes) => Ok((bytes, name)),
             Err(error) if error.kind() == io::ErrorKind::FileTooLarge => Err(Source::too_large(&name)),
-            Err(error) => Err(Source::unshown(&name).error(Span::START, &format!("cannot read the file: {error}"))),
+            Err(error) => {
+                Err(Source::without_text(&name).error(Span::START, &format!("cannot read the file: {error}")))
+            }
         }
     }
 
@@ -79,16 +81,16 @@ impl Source {
             _ => "this is not UTF-8, as in a file saved as Latin-1 or Windows-1252; save the file as UTF-8",
         };
         let span = Span::after(&String::from_utf8_lossy(&bytes[..error.valid_up_to()]));
-        Err(Source::unshown(name).error(span, message))
+        Err(Source::without_text(name).error(span, message))
     }
 
-    fn unshown(name: &str) -> Source {
+    fn without_text(name: &str) -> Source {
         Source { name: name.into(), text: String::new(), secret_lines: None, line_starts: OnceLock::new() }
     }
 
     fn too_large(name: &str) -> LoadError {
         let message = format!("the file is larger than the limit of {}", limits::in_mib(limits::FILE_BYTES));
-        Source::unshown(name).error(Span::START, &message)
+        Source::without_text(name).error(Span::START, &message)
     }
 
     pub(crate) fn name(&self) -> &str {

@@ -40,7 +40,7 @@ impl StackFile {
     /// Reads a file's text, which may be empty. Problems are said to be in `file_name`.
     pub fn parse(text: &str, file_name: &str) -> Result<StackFile, LoadError> {
         let mut source = Source::new(text, file_name)?;
-        let (root, mut faults) = tree::parse_typed(&mut source)?;
+        let (root, mut faults) = tree::parse_checking_typos(&mut source)?;
         for stranger in root.map(&mut faults).iter().filter(|entry| &*entry.key != SECTION) {
             faults.add(stranger.span, format!("expected only `{SECTION}:`, with the keys indented under it"));
         }

@@ -2,7 +2,7 @@
 
 mod build;
 mod secrets;
-mod slips;
+mod typos;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -58,12 +58,13 @@ pub(crate) fn parse(source: &mut Source) -> Result<(Node, Faults), LoadError> {
     Ok((root, faults))
 }
 
-/// Like [`parse`], for a file that a person wrote. A slip stops it, since all else would follow from that.
-pub(crate) fn parse_typed(source: &mut Source) -> Result<(Node, Faults), LoadError> {
+/// Like [`parse`], for a file that a person wrote. It fails on a typo, since any other error would be a consequence
+/// of that.
+pub(crate) fn parse_checking_typos(source: &mut Source) -> Result<(Node, Faults), LoadError> {
     let (root, faults) = parse(source)?;
-    let mut slips = Faults::default();
-    slips::check(&root, &mut slips);
-    slips.finish(source).map(|()| (root, faults))
+    let mut typos = Faults::default();
+    typos::check(&root, &mut typos);
+    typos.finish(source).map(|()| (root, faults))
 }
 
 impl Entry {

@@ -66,11 +66,11 @@ struct Writer {
 }
 
 impl Writer {
-    /// `trail` names the map, for secrets inside it.
-    fn entries(&mut self, map: &Map, depth: usize, trail: &str) {
+    /// `key_prefix` names the map, for secrets inside it.
+    fn entries(&mut self, map: &Map, depth: usize, key_prefix: &str) {
         for (key, value) in map.iter() {
             self.key(&self.escaped(key), depth);
-            self.value(value, depth + 1, &format!("{trail}_{key}"));
+            self.value(value, depth + 1, &format!("{key_prefix}_{key}"));
         }
     }
 
@@ -84,13 +84,13 @@ impl Writer {
     }
 
     /// Writes what follows a `:` or a `-`, to the end of its last line.
-    fn value(&mut self, value: &Value, depth: usize, trail: &str) {
+    fn value(&mut self, value: &Value, depth: usize, key_prefix: &str) {
         let word = match value {
-            Value::Tagged(tagged) => return self.value(&tagged.fields.clone().into(), depth, trail),
+            Value::Tagged(tagged) => return self.value(&tagged.fields.clone().into(), depth, key_prefix),
             Value::Map(map) if !map.is_empty() => {
                 let (start, is_item) = (self.text.len(), self.text.ends_with('-'));
                 self.text.push('\n');
-                self.entries(map, depth, trail);
+                self.entries(map, depth, key_prefix);
                 if is_item {
                     self.text.replace_range(start..=start + 2 * depth, " ");
                 }
@@ -100,13 +100,13 @@ impl Writer {
                 self.text.push('\n');
                 for (index, item) in value.children().enumerate() {
                     self.text += &format!("{}-", "  ".repeat(depth));
-                    self.value(item, depth + 1, &format!("{trail}_{index}"));
+                    self.value(item, depth + 1, &format!("{key_prefix}_{index}"));
                 }
                 return;
             }
             Value::String(text) => string(&self.escaped(text)),
             Value::Secret(_) if value.is_null() => "null".into(),
-            Value::Secret(secret) => self.stand_in(secret, trail).unwrap_or_else(|| value.to_string()),
+            Value::Secret(secret) => self.config_reference_for(secret, key_prefix).unwrap_or_else(|| value.to_string()),
             Value::Bytes(bytes) if self.secrets.is_some() => {
                 format!("{{fn::fromBase64: \"{}\"}}", STANDARD.encode(bytes))
             }
@@ -119,7 +119,7 @@ impl Writer {
         if self.secrets.is_some() { template::escape(text) } else { text.into() }
     }
 
-    fn stand_in(&mut self, secret: &Value, trail: &str) -> Option<String> {
+    fn config_reference_for(&mut self, secret: &Value, key_prefix: &str) -> Option<String> {
         let secrets = self.secrets.as_mut()?;
         let kind = match secret {
             Value::Bool(_) => "boolean",
@@ -128,7 +128,7 @@ impl Writer {
             Value::Map(_) => "object",
             _ => "string",
         };
-        let mut key = trail.replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
+        let mut key = key_prefix.replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
         while secrets.contains_key(&key) {
             key.push('_');
         }

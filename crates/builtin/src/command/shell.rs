@@ -20,7 +20,7 @@ const SHOWN_BYTES: usize = 2048;
 const LINGER: Duration = Duration::from_secs(2);
 
 /// How a script ended.
-pub(super) struct Ran {
+pub(super) struct ScriptOutcome {
     pub(super) status: ExitStatus,
     /// It was cancelled, so even a status of success does not say that it did its work.
     pub(super) stopped: bool,
@@ -28,7 +28,7 @@ pub(super) struct Ran {
     stderr: Tail,
 }
 
-impl Ran {
+impl ScriptOutcome {
     /// What it printed, less one final newline; `None` if that was too much to keep.
     pub(super) fn stdout(self) -> Option<String> {
         let bytes = Vec::from(self.stdout.bytes);
@@ -52,7 +52,11 @@ pub(super) fn command(script: &str) -> Command {
 }
 
 /// Runs `command` to its end, or until `cancelled`. Dropping the future kills it.
-pub(super) async fn run(mut command: Command, cancelled: impl Future<Output = ()>, grace: Duration) -> io::Result<Ran> {
+pub(super) async fn run(
+    mut command: Command,
+    cancelled: impl Future<Output = ()>,
+    grace: Duration,
+) -> io::Result<ScriptOutcome> {
     let group = Group::start()?;
     command.stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(group.id.as_raw_nonzero().get());
     let mut child = command.kill_on_drop(true).spawn()?;
@@ -70,8 +74,8 @@ pub(super) async fn run(mut command: Command, cancelled: impl Future<Output = ()
             }
         }
     };
-    group.disband().await;
-    ended.map(|(status, stopped)| Ran { status, stopped, stdout, stderr })
+    group.kill_and_wait().await;
+    ended.map(|(status, stopped)| ScriptOutcome { status, stopped, stdout, stderr })
 }
 
 /// The child's status, and whether it had to be stopped.
@@ -112,7 +116,7 @@ impl Group {
         _ = kill_process_group(self.id, signal);
     }
 
-    async fn disband(mut self) {
+    async fn kill_and_wait(mut self) {
         self.signal(Signal::KILL);
         _ = self.leader.wait().await;
     }
@@ -143,7 +147,7 @@ mod tests {
     use super::*;
 
     /// Cancels `script` once it has made the file `ready`.
-    async fn cancel(script: &str, grace: Duration) -> Ran {
+    async fn cancel(script: &str, grace: Duration) -> ScriptOutcome {
         let folder = tempfile::tempdir().unwrap();
         let mut command = command(script);
         command.current_dir(&folder);

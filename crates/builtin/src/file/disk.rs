@@ -62,7 +62,7 @@ impl<'a> Draft<'a> {
 
     /// Puts the draft in its place, unless something has got there first.
     pub(super) fn publish_new(self) -> Result<()> {
-        self.settle()?;
+        self.set_mode_and_sync()?;
         match self.file.persist_noclobber(&self.place.real) {
             Ok(_) => self.place.sync_parent(),
             Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Err(not_ours(self.place)),
@@ -73,13 +73,13 @@ impl<'a> Draft<'a> {
     /// Puts the draft in the place of `old`, whose owner it takes where this process may give files away.
     pub(super) fn publish_over(self, old: &Metadata) -> Result<()> {
         _ = fchown(&self.file, Some(old.uid()), Some(old.gid()));
-        self.settle()?;
+        self.set_mode_and_sync()?;
         self.file.persist(&self.place.real).map_err(|failure| self.place.cannot("write")(failure.error))?;
         self.place.sync_parent()
     }
 
-    fn settle(&self) -> Result<()> {
-        settle(self.file.as_file(), self.mode).map_err(self.place.cannot("write"))
+    fn set_mode_and_sync(&self) -> Result<()> {
+        set_mode_and_sync(self.file.as_file(), self.mode).map_err(self.place.cannot("write"))
     }
 }
 
@@ -100,7 +100,7 @@ fn mark_of(file: &Metadata) -> i64 {
     file.mtime_nsec() % NANOS_PER_MILLI
 }
 
-fn settle(file: &File, mode: Mode) -> io::Result<()> {
+fn set_mode_and_sync(file: &File, mode: Mode) -> io::Result<()> {
     file.set_permissions(Permissions::from_mode(mode.bits()))?;
     file.sync_all()
 }
@@ -110,7 +110,7 @@ pub(super) fn set_mode(place: &Place, mode: Mode) -> Result<()> {
         Err(cause) if cause.kind() == ErrorKind::PermissionDenied => {
             fs::set_permissions(&place.real, Permissions::from_mode(mode.bits()))
         }
-        opened => opened.and_then(|file| settle(&file, mode)),
+        opened => opened.and_then(|file| set_mode_and_sync(&file, mode)),
     };
     changed.map_err(place.cannot("change the mode of"))
 }

@@ -18,7 +18,7 @@ pub(crate) fn with_meta(object: &Object) -> Map {
 }
 
 /// Upgrades an object that the bridge made. `request` has Terraform's names; `stored` has Pulumi's.
-pub(super) async fn take_up(
+pub(super) async fn upgrade_bridged(
     provider: &dyn Provider,
     mut request: ReadRequest,
     stored: &Map,

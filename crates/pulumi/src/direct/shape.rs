@@ -81,12 +81,12 @@ impl Fields {
         let blocks = self.0.iter().filter(|_| towards == Towards::State);
         let blocks = blocks.filter_map(|field| Some((field.terraform.clone(), field.empty.clone()?)));
         let converted = values.iter().filter_map(|(name, value)| match (self.field(name), towards) {
-            (Some(field), Towards::Pulumi) => Some((field.pulumi.clone(), field.raise(value))),
+            (Some(field), Towards::Pulumi) => Some((field.pulumi.clone(), field.to_pulumi(value))),
             // Two spellings of one input: the provider refuses the one that it does not know.
             (Some(field), Towards::Config) if *name != field.terraform && values.contains(&field.terraform) => {
                 Some((name.clone(), value.clone()))
             }
-            (Some(field), _) => Some((field.terraform.clone(), field.lower(value, towards))),
+            (Some(field), _) => Some((field.terraform.clone(), field.to_terraform(value, towards))),
             // The bridge keeps notes of its own, such as `__defaults`, among the inputs.
             (None, _) => (towards != Towards::State && !name.starts_with("__")).then(|| (name.clone(), value.clone())),
         });
@@ -136,7 +136,7 @@ impl Field {
         })
     }
 
-    fn lower(&self, value: &Value, towards: Towards) -> Value {
+    fn to_terraform(&self, value: &Value, towards: Towards) -> Value {
         let whole = match (value.plain(), &self.empty) {
             (Value::Null, Some(empty)) => empty.clone(),
             (Value::Map(_), Some(Value::Set(_))) => Value::set([value]),
@@ -146,7 +146,7 @@ impl Field {
         self.shape.convert(&whole, towards)
     }
 
-    fn raise(&self, value: &Value) -> Value {
+    fn to_pulumi(&self, value: &Value) -> Value {
         let value = self.shape.convert(value, Towards::Pulumi);
         match value.as_items().filter(|_| self.single) {
             Some([]) => Value::Null,

@@ -16,9 +16,9 @@ impl Monitor {
     pub(super) async fn invoke(&self, request: proto::Invoke) -> Answered<proto::InvokeAnswer> {
         let proto::Invoke { token, arguments, provider, version } = request;
         let refuse = |error: Error| self.refuse(error.at(&token));
-        let arguments = self.take_in(arguments).await.map_err(refuse)?;
+        let arguments = self.decode_values(arguments).await.map_err(refuse)?;
         let result = if token == GET_RESOURCE {
-            Some(self.revive(&arguments["urn"]).map_err(refuse)?)
+            Some(self.get_resource(&arguments["urn"]).map_err(refuse)?)
         } else {
             let provider = self.provider(&provider, package_of(&token)).map_err(refuse)?;
             let mut builder = self.cx.invoke(&token, token.rsplit(':').next().unwrap_or(&token));
@@ -31,11 +31,11 @@ impl Monitor {
         };
         let unknown = result.is_none();
         let result = result.unwrap_or_default();
-        self.notice(&result);
+        self.note_secrets_and_unknowns(&result);
         Ok(proto::InvokeAnswer { result: wire::encode(&result), unknown })
     }
 
-    fn revive(&self, urn: &Value) -> Result<Map> {
+    fn get_resource(&self, urn: &Value) -> Result<Map> {
         let known = self.known.lock().get(urn.as_str().unwrap_or_default()).cloned();
         let known = known.ok_or_else(|| Error::invalid(format_args!("the program has not registered {urn}")))?;
         Ok(Map::from([("urn", urn.clone()), ("id", known.id.into()), ("state", known.outputs.into())]))

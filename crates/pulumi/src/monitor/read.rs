@@ -14,7 +14,7 @@ impl Monitor {
     pub(super) async fn read(&self, mut request: proto::Read) -> Answered<proto::ReadAnswer> {
         let name = request.name.clone();
         let refuse = |error: Error| self.refuse(error.at(&name));
-        let hints = self.take_in(request.properties.take()).await.map_err(refuse)?;
+        let hints = self.decode_values(request.properties.take()).await.map_err(refuse)?;
         let (urn, known) = if request.type_name == STACK_REFERENCE {
             self.read_stack(&request, &hints["name"]).await.map_err(refuse)?
         } else {
@@ -48,7 +48,7 @@ impl Monitor {
             known.id.clone_from(&request.id);
             known.outputs =
                 Map::from([("name", name.clone()), ("outputs", outputs.into()), ("secretOutputNames", secret)]);
-            self.notice(&known.outputs);
+            self.note_secrets_and_unknowns(&known.outputs);
         }
         let urn = urn.map_err(Error::invalid)?;
         self.known.lock().insert(urn.to_string(), known.clone());

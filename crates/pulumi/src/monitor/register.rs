@@ -24,7 +24,7 @@ impl Monitor {
         }
         let name = request.name.clone();
         let refuse = |error: Error| self.refuse(error.at(&name));
-        let inputs = self.take_in(request.object.take()).await.map_err(refuse)?;
+        let inputs = self.decode_values(request.object.take()).await.map_err(refuse)?;
         let resource = self.describe(&request, &inputs).map_err(refuse)?.declare().map_err(already_reported)?;
         let urn = resource.urn().to_string();
         let Some(mut known) = self.await_answer(&resource).await else {
@@ -54,7 +54,7 @@ impl Monitor {
                 self.cx.conceal(&done.id);
                 self.secret_ids.lock().add(&done.id);
             }
-            self.notice(&done.outputs);
+            self.note_secrets_and_unknowns(&done.outputs);
             (known.id, known.outputs) = (done.id.as_str().unwrap_or_default().into(), done.outputs.clone());
         }
         self.known.lock().insert(resource.urn().to_string(), known.clone());
@@ -100,7 +100,7 @@ impl Monitor {
 
     pub(super) async fn register_outputs(&self, request: proto::RegisterOutputs) -> Answered<()> {
         let refuse = |error: Error| self.refuse(error.at(format_args!("the outputs of {}", request.urn)));
-        let outputs = self.take_in(request.outputs.clone()).await.map_err(refuse)?;
+        let outputs = self.decode_values(request.outputs.clone()).await.map_err(refuse)?;
         let named = outputs.iter().map(|(name, value)| (name.clone(), value));
         if request.urn == self.root {
             named.for_each(|(name, value)| self.cx.export(&*name, value));

@@ -29,7 +29,7 @@ const MAX_WAITING_LINES: usize = 1000;
 pub(super) struct Client {
     process: Process,
     grpc: Grpc<Channel>,
-    said: Arc<Said>,
+    logs: Arc<PendingLogs>,
     _engine: Server,
     /// Every secret that has passed either way, to keep them out of what the plugin says.
     secrets: Mutex<SecretTexts>,
@@ -39,9 +39,9 @@ pub(super) struct Client {
 
 /// A plugin's logs and output, kept until a call ends and can report them.
 #[derive(Default)]
-struct Said(Mutex<Vec<(Severity, String)>>);
+struct PendingLogs(Mutex<Vec<(Severity, String)>>);
 
-impl Said {
+impl PendingLogs {
     fn add(&self, severity: Severity, line: &str) {
         let mut lines = self.0.lock();
         if lines.len() < MAX_WAITING_LINES && !line.trim().is_empty() {
@@ -50,7 +50,7 @@ impl Said {
     }
 }
 
-impl Service for Said {
+impl Service for PendingLogs {
     async fn serve(&self, method: &str, request: Request) -> Response {
         if method != "Log" {
             return Status::unimplemented(method).into_http();
@@ -65,11 +65,11 @@ impl Service for Said {
 
 impl Client {
     pub(super) async fn start(mut command: Command, settings: &Map) -> Result<Client> {
-        let (said, secrets) = (Arc::new(Said::default()), SecretTexts::of(settings));
+        let (logs, secrets) = (Arc::new(PendingLogs::default()), SecretTexts::of(settings));
         let failed = |problem: String| ProviderError::failed(secrets.redact(&problem));
-        let engine = Server::start(&said).map_err(ProviderError::failed)?;
+        let engine = Server::start(&logs).map_err(ProviderError::failed)?;
         command.arg(&engine.address);
-        let (program, listener) = (command.get_program().display().to_string(), said.clone());
+        let (program, listener) = (command.get_program().display().to_string(), logs.clone());
         let launch = Launch::new(command).on_line(move |line| listener.add(Severity::Info, line));
         let (process, line) = launch.handshake(START_LIMIT).await.map_err(|error| failed(error.to_string()))?;
         let port: u16 =
@@ -77,7 +77,7 @@ impl Client {
         let channel = async { Endpoint::from_shared(format!("http://127.0.0.1:{port}"))?.connect().await };
         let channel = channel.await.map_err(|cause| failed(format!("{program} cannot be reached: {cause}")))?;
         let grpc = Grpc::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
-        Ok(Client { process, grpc, said, _engine: engine, secrets: Mutex::new(secrets), accepts: Default::default() })
+        Ok(Client { process, grpc, logs, _engine: engine, secrets: Mutex::new(secrets), accepts: Default::default() })
     }
 
     pub(super) fn is_alive(&self) -> bool {
@@ -205,7 +205,7 @@ impl Client {
     }
 
     fn report(&self, call: &Call) {
-        let lines = std::mem::take(&mut *self.said.0.lock());
+        let lines = std::mem::take(&mut *self.logs.0.lock());
         for (severity, line) in lines {
             if severity == Severity::Info { call.inform(self.redact(&line)) } else { call.warn(self.redact(&line)) }
         }

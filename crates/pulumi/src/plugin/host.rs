@@ -181,7 +181,7 @@ impl Provider for Host {
     }
 
     async fn cancel(&self) {
-        // Whatever goes wrong here, the calls under way report it.
+        // An error is ignored: if the plugin has died, the calls under way fail and report that.
         _ = self.client.send::<(), ()>("Cancel", ()).await;
     }
 

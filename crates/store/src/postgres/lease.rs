@@ -46,25 +46,25 @@ pub(super) struct Claim {
 }
 
 /// Renews all of a store's leases at once, on a connection that never waits behind a commit.
-pub(super) struct Keeper {
+pub(super) struct Renewer {
     line: Pool,
     length: Duration,
     claims: Mutex<HashSet<Claim>>,
 }
 
-impl Keeper {
-    pub(super) fn start(server: Arc<Server>, length: Duration) -> Arc<Keeper> {
-        let keeper = Arc::new(Keeper { line: Pool::new(server, 1), length, claims: Mutex::default() });
-        let weak = Arc::downgrade(&keeper);
+impl Renewer {
+    pub(super) fn start(server: Arc<Server>, length: Duration) -> Arc<Renewer> {
+        let renewer = Arc::new(Renewer { line: Pool::new(server, 1), length, claims: Mutex::default() });
+        let weak = Arc::downgrade(&renewer);
         tokio::spawn(async move {
             loop {
                 tokio::time::sleep(length / RENEWALS_PER_LEASE).await;
-                let Some(keeper) = weak.upgrade() else { break };
+                let Some(renewer) = weak.upgrade() else { break };
                 // The next round tries again, and a commit finds out if the lock was lost meanwhile.
-                let _ = keeper.renew().await;
+                let _ = renewer.renew().await;
             }
         });
-        keeper
+        renewer
     }
 
     async fn renew(&self) -> Result<()> {
@@ -124,18 +124,19 @@ pub(super) struct Held {
 
 impl Held {
     pub(super) async fn take(store: Postgres, stack: &str, holder: &str) -> Result<Held> {
-        // The pool's connections come and go; the keeper's shows that we are alive from the start.
-        store.keeper.line.get().await?.finish(Ok(()))?;
+        // The pool's connections come and go, so it is the renewer's that shows other processes that we are alive. It
+        // must be open from the start.
+        store.renewer.line.get().await?.finish(Ok(()))?;
         let connection = store.pool.get().await?;
-        let outcome = store.keeper.claim(&connection, stack, holder).await;
+        let outcome = store.renewer.claim(&connection, stack, holder).await;
         let claim = connection.finish(outcome)?;
-        store.keeper.claims.lock().insert(claim);
+        store.renewer.claims.lock().insert(claim);
         Ok(Held { store, stack: stack.into(), claim, attempts: Attempts::default() })
     }
 
     /// Returns whether the lease was still being renewed.
     fn stop_renewing(&self) -> bool {
-        self.store.keeper.claims.lock().remove(&self.claim)
+        self.store.renewer.claims.lock().remove(&self.claim)
     }
 }
 

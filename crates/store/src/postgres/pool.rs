@@ -165,7 +165,7 @@ impl Connection<'_> {
     }
 
     pub(super) fn finish<T>(self, outcome: Outcome<T>) -> Result<T> {
-        let outcome = outcome.map_err(|fault| fault.worded(|error| self.pool.server.classify(error)));
+        let outcome = outcome.map_err(|fault| fault.into_store_error(|error| self.pool.server.classify(error)));
         if outcome.as_ref().err().is_none_or(|error| error.kind() == StoreErrorKind::Locked) {
             self.pool.idle.lock().push((self.client, Instant::now()));
         }

@@ -25,7 +25,7 @@ const DRIVER: &[(&str, &str, &str)] = &[
     ("channel_binding", "PGCHANNELBINDING", ""),
 ];
 
-const OURS: &[(&str, &str, &str)] = &[
+const NON_DRIVER_SETTINGS: &[(&str, &str, &str)] = &[
     ("sslmode", "PGSSLMODE", ""),
     ("sslrootcert", "PGSSLROOTCERT", ""),
     ("sslcert", "PGSSLCERT", ""),
@@ -40,7 +40,7 @@ pub(super) struct Settings {
 
 impl Settings {
     pub(super) fn gather(url: &str, options: &Options) -> Result<Settings> {
-        let all = || DRIVER.iter().chain(OURS);
+        let all = || DRIVER.iter().chain(NON_DRIVER_SETTINGS);
         let url = Url::parse(url, &["postgres", "postgresql"], &all().map(|(name, ..)| *name).collect::<Vec<_>>())?;
         let (credentials, addresses) = url.authority.rsplit_once('@').unwrap_or(("", url.authority));
         let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));

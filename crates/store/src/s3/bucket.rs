@@ -134,7 +134,7 @@ impl Folder {
     async fn create(&self, path: Path, bytes: Bytes) -> Result<()> {
         let client = &self.bucket.client;
         match client.put_opts(&path, bytes.into(), PutMode::Create.into()).await {
-            // Nobody else knows the name, so a retried request has met its own success.
+            // The name is random, so if it exists, an earlier try of this same request wrote it.
             Err(Error::AlreadyExists { .. }) if client.head(&path).await.is_ok() => Ok(()),
             outcome => outcome.map(drop).map_err(|error| self.bucket.classify(&error)),
         }

@@ -18,14 +18,14 @@ use crate::{blocking, fault};
 const WRITE_ATTEMPTS: usize = 5;
 
 /// What a holder shares with the task that renews its lease.
-struct Tenure {
+struct LeaseState {
     folder: Folder,
     lock: Option<Lock>,
     /// The newest head that we know of. The mutex puts our own writes in order.
     seen: Mutex<Seen>,
 }
 
-impl Tenure {
+impl LeaseState {
     /// Replaces the head with what `change` makes of it, unless that is nothing. Returns the result.
     async fn update(&self, change: impl Fn(&Head) -> Result<Option<Head>>) -> Result<Head> {
         let mut seen = self.seen.lock().await;
@@ -73,7 +73,8 @@ impl Tenure {
         let (kept, replaced) = before.segments.split_at(merge.from);
         let layers = self.folder.read_segments(replaced).await?;
         if let Some(lost) = layers.iter().position(Option::is_none) {
-            // It is damage unless a later holder, or an earlier attempt at this batch, has merged it.
+            // A segment is missing. That is harmless if a later lock holder, or an earlier attempt at this batch,
+            // merged it away. Otherwise the store is damaged.
             let due = self.is_due(&self.reread().await?.head, batch, tag)?;
             return if due { Err(self.folder.lacks(&replaced[lost])) } else { Ok(()) };
         }
@@ -111,7 +112,7 @@ impl Tenure {
 }
 
 pub(super) struct Held {
-    tenure: Arc<Tenure>,
+    state: Arc<LeaseState>,
     attempts: Attempts,
     /// Present until the lease is released.
     renewal: Option<AbortOnDropHandle<()>>,
@@ -119,9 +120,9 @@ pub(super) struct Held {
 
 impl Held {
     pub(super) fn new(folder: Folder, seen: Seen, lease: Duration) -> Held {
-        let tenure = Arc::new(Tenure { folder, lock: seen.head.lock.clone(), seen: Mutex::new(seen) });
-        let renewal = AbortOnDropHandle::new(tokio::spawn(tenure.clone().renew(lease)));
-        Held { tenure, attempts: Attempts::default(), renewal: Some(renewal) }
+        let state = Arc::new(LeaseState { folder, lock: seen.head.lock.clone(), seen: Mutex::new(seen) });
+        let renewal = AbortOnDropHandle::new(tokio::spawn(state.clone().renew(lease)));
+        Held { state, attempts: Attempts::default(), renewal: Some(renewal) }
     }
 }
 
@@ -129,12 +130,12 @@ impl Held {
 impl Lease for Held {
     async fn commit(&mut self, batch: Arc<Batch>) -> Result<()> {
         let tag = self.attempts.tag(&batch)?;
-        self.tenure.commit(&batch, tag).await.inspect(|()| self.attempts.succeeded())
+        self.state.commit(&batch, tag).await.inspect(|()| self.attempts.succeeded())
     }
 
     async fn release(mut self: Box<Self>) -> Result<()> {
         self.renewal = None;
-        self.tenure.clone().release().await
+        self.state.clone().release().await
     }
 }
 
@@ -143,7 +144,7 @@ impl Drop for Held {
         if self.renewal.take().is_some()
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
-            runtime.spawn(self.tenure.clone().release());
+            runtime.spawn(self.state.clone().release());
         }
     }
 }

@@ -175,7 +175,7 @@ impl Database {
     fn attempt<T>(&self, work: impl FnOnce(&Connection) -> std::result::Result<T, Fault>) -> Result<T> {
         let error = match work(&self.connection) {
             Ok(value) => return Ok(value),
-            Err(fault) => fault.worded(|error| classify(&self.path, error)),
+            Err(fault) => fault.into_store_error(|error| classify(&self.path, error)),
         };
         if matches!(error.kind(), StoreErrorKind::Corrupt | StoreErrorKind::TooNew) {
             // Closing would otherwise copy the log into the file.

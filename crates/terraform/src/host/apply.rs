@@ -4,7 +4,7 @@ use stepwright::provider::{Call, DeleteRequest, Planned, ProviderError, Result};
 use stepwright::{Map, Object, Urn, Value};
 use stepwright_internal::first_departure;
 
-use super::carried::Carried;
+use super::apply_data::ApplyData;
 use super::exchange::Exchange;
 use super::{Answer, Host, Prior, Sensitive, decode, decode_identity, null, provider_bug, refuse_deferral};
 use crate::marks;
@@ -27,20 +27,20 @@ impl Host {
         call: &Call,
     ) -> Result<Object> {
         let definition = self.schema.resource_definition(urn.type_name())?;
-        let (prior, carried) = (Prior::of(definition, old)?, Carried::unpack(&planned.private)?);
-        if carried.marked.has_unknown() {
+        let (prior, apply_data) = (Prior::of(definition, old)?, ApplyData::unpack(&planned.private)?);
+        if apply_data.marked.has_unknown() {
             return Err(ProviderError::failed("a plan that was made with unknown inputs cannot be applied"));
         }
-        let exchange = self.exchange(call).hiding(&carried.marked).hiding(&planned.state);
+        let exchange = self.exchange(call).hiding(&apply_data.marked).hiding(&planned.state);
         let exchange = old.iter().fold(exchange, |exchange, old| exchange.hiding(&old.outputs));
         let request = proto::Apply {
             type_name: definition.name.to_string(),
             prior: Some(prior.state),
-            planned: Some(carried.planned.into()),
-            config: Some(carried.config.into()),
-            private: carried.private,
+            planned: Some(apply_data.planned.into()),
+            config: Some(apply_data.config.into()),
+            private: apply_data.private,
             meta: self.meta(),
-            identity: carried.identity,
+            identity: apply_data.identity,
         };
         let applied = self.apply(definition, &request, &planned.state, Sensitive::AsMarked, exchange).await?;
         let Some(mut object) = applied.object else {
@@ -53,7 +53,7 @@ impl Host {
         object.tainted = old.map_or(verdict.is_err(), |old| old.tainted);
         match verdict {
             Ok(()) => Ok(object),
-            Err(error) => Err(leaving(error, object, old)),
+            Err(error) => Err(with_partial_object(error, object, old)),
         }
     }
 
@@ -74,7 +74,7 @@ impl Host {
                 identity: identity.clone(),
             };
             let answer = exchange.ask(rpc::PLAN, &plan).await?;
-            exchange.clone().hiding_private(&answer.private).judge(answer.diagnostics)?;
+            exchange.clone().hiding_private(&answer.private).check_diagnostics(answer.diagnostics)?;
             refuse_deferral(answer.deferred.as_ref())?;
             if decode(&definition.block, answer.planned.as_ref())?.is_some() {
                 return Err(provider_bug("planned to keep an object that is to be deleted"));
@@ -88,7 +88,7 @@ impl Host {
         let Some(mut object) = applied.object else { return applied.verdict };
         object.tainted = old.tainted;
         let error = applied.verdict.err().unwrap_or_else(|| provider_bug("reported a delete, but kept the object"));
-        Err(leaving(error, object, Some(old)))
+        Err(with_partial_object(error, object, Some(old)))
     }
 
     async fn apply(
@@ -105,9 +105,9 @@ impl Host {
         let exchange = exchange.hiding_private(&private);
         let mut state = match decode(&definition.block, state.as_ref()) {
             Ok(Some(state)) => state,
-            Ok(None) => return Ok(Applied { object: None, verdict: exchange.judge(diagnostics), legacy }),
+            Ok(None) => return Ok(Applied { object: None, verdict: exchange.check_diagnostics(diagnostics), legacy }),
             Err(undecodable) => {
-                let said = exchange.judge(diagnostics).err();
+                let said = exchange.check_diagnostics(diagnostics).err();
                 return Err(said.into_iter().fold(ProviderError::unknown_outcome(undecodable), ProviderError::and));
             }
         };
@@ -121,13 +121,13 @@ impl Host {
         // An identity that cannot be read is no reason to lose the object.
         let identity = decode_identity(definition, identity.as_ref().or(request.identity.as_ref())).unwrap_or_default();
         let object = self.object(definition, Answer { state, private, identity }, model, sensitive);
-        let verdict = exchange.hiding(&object.outputs).judge(diagnostics).and(fault.map_or(Ok(()), Err));
+        let verdict = exchange.hiding(&object.outputs).check_diagnostics(diagnostics).and(fault.map_or(Ok(()), Err));
         Ok(Applied { object: Some(object), verdict, legacy })
     }
 }
 
 /// `error`, with the object that it left, unless that is just as it was.
-fn leaving(error: ProviderError, object: Object, old: Option<&Object>) -> ProviderError {
+fn with_partial_object(error: ProviderError, object: Object, old: Option<&Object>) -> ProviderError {
     let unchanged = old.is_some_and(|old| old.outputs.equivalent(&object.outputs) && old.private == object.private);
     if unchanged { error } else { error.leaving(object) }
 }

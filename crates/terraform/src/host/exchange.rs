@@ -45,7 +45,7 @@ impl<'a> Exchange<'a> {
     }
 
     /// This exchange with no warnings, if `quiet`.
-    pub(super) fn quiet_if(self, quiet: bool) -> Exchange<'a> {
+    pub(super) fn without_warnings_if(self, quiet: bool) -> Exchange<'a> {
         Exchange { quiet: self.quiet || quiet, ..self }
     }
 
@@ -64,7 +64,8 @@ impl<'a> Exchange<'a> {
     /// Makes a call that changes something. Once it is sent it is awaited, since its answer may hold
     /// the only record of an object.
     pub(super) async fn change<A: Message + Default>(&self, method: Method<A>, request: &impl Message) -> Result<A> {
-        // Stopping a provider reaches only the calls that it already has.
+        // A stop request interrupts only the calls that the provider has received. One sent after it would run to its
+        // end.
         if self.call.is_cancelled() {
             return Err(ProviderError::failed("cancelled before the provider was asked"));
         }
@@ -86,7 +87,7 @@ impl<'a> Exchange<'a> {
     }
 
     /// Reports the warnings among `diagnostics`, and fails with the errors.
-    pub(crate) fn judge(&self, diagnostics: Vec<proto::Diagnostic>) -> Result<()> {
+    pub(crate) fn check_diagnostics(&self, diagnostics: Vec<proto::Diagnostic>) -> Result<()> {
         if diagnostics.is_empty() {
             return Ok(());
         }
@@ -108,8 +109,8 @@ impl<'a> Exchange<'a> {
         errors.into_iter().reduce(ProviderError::and).map_or(Ok(()), Err)
     }
 
-    /// Like [`judge`](Self::judge), for diagnostics that came with an object, whose secrets they may quote.
-    pub(super) fn judge_beside(
+    /// Like [`check_diagnostics`](Self::check_diagnostics), for diagnostics that came with an object, whose secrets they may quote.
+    pub(super) fn check_diagnostics_with(
         &self,
         diagnostics: Vec<proto::Diagnostic>,
         block: &Block,
@@ -119,7 +120,7 @@ impl<'a> Exchange<'a> {
             return Ok(());
         }
         let object = super::decode(block, object).ok().flatten().unwrap_or_default();
-        self.clone().hiding(&marks::by_schema(block, &object.values)).judge(diagnostics)
+        self.clone().hiding(&marks::by_schema(block, &object.values)).check_diagnostics(diagnostics)
     }
 
     /// `path`, cut short at the first secret on its way, since the keys inside one are secret too.

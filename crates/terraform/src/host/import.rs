@@ -22,7 +22,7 @@ impl Host {
         if answer.diagnostics.iter().any(says_there_is_no_import) {
             return Err(ProviderError::unsupported(format_args!("importing a {}", definition.name)));
         }
-        exchange.judge(answer.diagnostics)?;
+        exchange.check_diagnostics(answer.diagnostics)?;
         refuse_deferral(answer.deferred.as_ref())?;
         if answer.objects.len() > 1 {
             let count = answer.objects.len();
@@ -41,7 +41,7 @@ impl Host {
         let Some(mut object) = self.read_object(definition, &stub, exchange.clone()).await? else { return Ok(None) };
         let secrets = SecretTexts::of(&marked);
         object.outputs = object.outputs.map_values(|_, value| secrets.mark(value));
-        let (urn, block, exchange) = (&request.urn, &definition.block, exchange.quiet_if(true));
+        let (urn, block, exchange) = (&request.urn, &definition.block, exchange.without_warnings_if(true));
         let inputs = Search { host: self, urn, block, object: &object, exchange }.inputs().await;
         Ok(Some(Found::with_inputs(object, inputs)))
     }

@@ -6,10 +6,10 @@ use std::mem;
 use stepwright::provider::{Action, PlanRequest, Planned, Result};
 use stepwright::{Map, Path};
 
-use super::carried::Carried;
+use super::apply_data::ApplyData;
 use super::exchange::{Exchange, path_of};
 use super::{Host, Prior, decode, encode, provider_bug, refuse_deferral};
-use crate::plan::check::{Breach, check};
+use crate::plan::check::{Violation, check};
 use crate::plan::forcing::forcing;
 use crate::plan::ignore::{Ignored, check_other_options};
 use crate::plan::proposed::proposed;
@@ -26,7 +26,7 @@ impl Host {
         let definition = self.schema.resource_definition(request.urn.type_name())?;
         let (block, old) = (&definition.block, request.prior.as_ref().map(|prior| &prior.outputs));
         // The plan that called for a replacement has given the warnings already.
-        let exchange = exchange.quiet_if(request.replacing.is_some());
+        let exchange = exchange.without_warnings_if(request.replacing.is_some());
         let written = config::convert(block, &request.written)?;
         let written = with_timeouts(block, written, request.options.timeouts, |warning| exchange.warn(warning));
         let ignored = Ignored::new(block, &request.options.ignore_changes, |warning| exchange.warn(warning));
@@ -47,7 +47,7 @@ impl Host {
             proposed: Some(encode(block, &proposed(block, &before, &config), types)?),
             config: Some(if effective == written { as_written.clone() } else { encode(block, &config, types)? }),
             private: match &request.replacing {
-                Some(first) => Carried::unpack(first)?.private,
+                Some(first) => ApplyData::unpack(first)?.private,
                 None => prior.private,
             },
             meta: self.meta(),
@@ -57,7 +57,7 @@ impl Host {
         let exchange = exchange.hiding_private(&plan.private);
         let mut answer = exchange.ask(rpc::PLAN, &plan).await?;
         let exchange = exchange.hiding_private(&answer.private);
-        exchange.judge_beside(mem::take(&mut answer.diagnostics), block, answer.planned.as_ref())?;
+        exchange.check_diagnostics_with(mem::take(&mut answer.diagnostics), block, answer.planned.as_ref())?;
         refuse_deferral(answer.deferred.as_ref())?;
 
         let sent = decode(block, answer.planned.as_ref())?.ok_or_else(|| provider_bug("planned no object"))?;
@@ -73,7 +73,7 @@ impl Host {
         planned.write_only = write_only;
         // Even with nothing to change, since the engine may have its own reason to replace or update.
         let (config, private, identity) = (as_written.msgpack, answer.private, answer.identity);
-        planned.private = Carried { config, planned: planned_state.msgpack, private, identity, marked }.pack();
+        planned.private = ApplyData { config, planned: planned_state.msgpack, private, identity, marked }.pack();
         Ok(planned)
     }
 
@@ -91,7 +91,7 @@ impl Host {
             validated.insert(hash);
         }
         drop(validated);
-        exchange.judge(diagnostics)
+        exchange.check_diagnostics(diagnostics)
     }
 }
 
@@ -115,8 +115,9 @@ impl Asked<'_> {
     /// Holds `sent`, the state in `answer`, to the protocol's rules, and finds what it would do.
     fn verdict(&self, sent: &Map, answer: &proto::PlanAnswer, exchange: &Exchange<'_>) -> Result<Verdict> {
         let Asked { block, before, config, ignored } = *self;
-        let breach =
-            |(path, what): Breach| provider_bug(format_args!("planned {what}, at {}", exchange.outside_secrets(&path)));
+        let breach = |(path, what): Violation| {
+            provider_bug(format_args!("planned {what}, at {}", exchange.outside_secrets(&path)))
+        };
         if marks::null_write_only(block, sent) != *sent {
             return Err(provider_bug("planned to store a write-only value"));
         }

@@ -22,9 +22,10 @@ impl Host {
         let exchange = exchange.hiding(&old.outputs).hiding_private(&request.private);
         let answer = exchange.ask(rpc::READ, &request).await?;
         let exchange = exchange.hiding_private(&answer.private);
-        exchange.judge_beside(answer.diagnostics, &definition.block, answer.state.as_ref())?;
+        exchange.check_diagnostics_with(answer.diagnostics, &definition.block, answer.state.as_ref())?;
         refuse_deferral(answer.deferred.as_ref())?;
-        // Only an outright null may make the engine forget an object.
+        // Only an explicit null means that the object is gone. Treating a missing answer so would drop a live object
+        // from the state.
         let state = answer.state.filter(|state| !state.msgpack.is_empty() || !state.json.is_empty());
         let state = state.ok_or_else(|| provider_bug("answered a read with nothing"))?;
         let Some(state) = decode_known(&definition.block, Some(&state))? else { return Ok(None) };
@@ -41,10 +42,10 @@ impl Host {
         let (type_name, config) = (request.function.clone(), Some(encode(block, &marked, &Map::new())?));
         let exchange = self.exchange(call).hiding(&marked);
         let validate = proto::Validate { type_name: type_name.clone(), config: config.clone(), capabilities: None };
-        exchange.judge(exchange.ask(rpc::VALIDATE_DATA, &validate).await?.diagnostics)?;
+        exchange.check_diagnostics(exchange.ask(rpc::VALIDATE_DATA, &validate).await?.diagnostics)?;
         let read = proto::ReadData { type_name, config, meta: self.meta(), capabilities: proto::CAPABILITIES };
         let answer = exchange.ask(rpc::READ_DATA, &read).await?;
-        exchange.judge_beside(answer.diagnostics, block, answer.value.as_ref())?;
+        exchange.check_diagnostics_with(answer.diagnostics, block, answer.value.as_ref())?;
         let result = decode_known(block, answer.value.as_ref())?;
         let result = result.ok_or_else(|| provider_bug("gave no result for a data source"))?;
         Ok(marks::restore(block, &result.values, &marked))

@@ -64,7 +64,7 @@ impl Host {
         let request =
             proto::Upgrade { type_name: type_name.clone(), version, raw: Some(raw_state(&attributes, saved)) };
         let answer = exchange.ask(rpc::UPGRADE, &request).await?;
-        exchange.judge(answer.diagnostics)?;
+        exchange.check_diagnostics(answer.diagnostics)?;
         let state = converted(definition, answer.value)?;
 
         let identity = match (&saved.identity, &definition.identity) {
@@ -72,7 +72,7 @@ impl Host {
                 self.refuse_newer("identity", *version, *current)?;
                 let request = proto::Upgrade { type_name, version: *version, raw: Some(raw_json(identity)) };
                 let answer = exchange.ask(rpc::UPGRADE_IDENTITY, &request).await?;
-                exchange.judge(answer.diagnostics)?;
+                exchange.check_diagnostics(answer.diagnostics)?;
                 decode_identity(definition, answer.identity.as_ref())?
             }
             (identity, _) => identity.clone(),
@@ -104,7 +104,7 @@ impl Host {
             identity_version: saved.identity.as_ref().map_or(0, |(version, _)| *version),
         };
         let answer = exchange.ask(rpc::MOVE, &request).await?;
-        exchange.judge(answer.diagnostics)?;
+        exchange.check_diagnostics(answer.diagnostics)?;
         let state = converted(definition, answer.state)?;
         Ok(Answer { state, private: answer.private, identity: decode_identity(definition, answer.identity.as_ref())? })
     }

@@ -23,14 +23,14 @@ pub(super) struct Slot {
     name: String,
     pub(super) folder: PathBuf,
     /// Holds the slot's lock, its receipt and whatever is half unpacked.
-    desk: PathBuf,
+    work_dir: PathBuf,
 }
 
 impl Slot {
     pub(super) fn new(cache: &Path, address: &Address, version: &Version) -> Slot {
         let inside = address.folder().join(version.to_string()).join(platform());
-        let desk = cache.join(".install").join(inside.to_string_lossy().replace('/', ","));
-        Slot { name: address.name().into(), folder: cache.join(inside), desk }
+        let work_dir = cache.join(".install").join(inside.to_string_lossy().replace('/', ","));
+        Slot { name: address.name().into(), folder: cache.join(inside), work_dir }
     }
 
     /// The `h1:` hash of what the slot holds now, if that can be read.
@@ -41,7 +41,7 @@ impl Slot {
 
     /// The hashes of the package that was put here, if it is still as it was.
     pub(super) async fn received(&self) -> Result<Option<Hashes>> {
-        let receipt = tokio::fs::read_to_string(self.desk.join(RECEIPT)).await.unwrap_or_default();
+        let receipt = tokio::fs::read_to_string(self.work_dir.join(RECEIPT)).await.unwrap_or_default();
         let Some((archive, content)) = receipt.split_once(' ') else { return Ok(None) };
         let intact = self.content_hash().await?.filter(|actual| actual == content);
         Ok(intact.map(|content| Hashes { archive: archive.into(), content }))
@@ -49,9 +49,11 @@ impl Slot {
 
     /// Waits for the sole right to change the slot.
     pub(super) async fn claim(&self, report: Report<'_>) -> Result<Claim> {
-        let desk = self.desk.clone();
+        let work_dir = self.work_dir.clone();
         let open = move || {
-            fs::create_dir_all(&desk).and_then(|()| File::create(desk.join(LOCK))).map_err(InstallError::writing(&desk))
+            fs::create_dir_all(&work_dir)
+                .and_then(|()| File::create(work_dir.join(LOCK)))
+                .map_err(InstallError::writing(&work_dir))
         };
         let lock = blocking(open).await?;
         // A thread that blocked on the lock could not be cancelled.
@@ -59,7 +61,7 @@ impl Slot {
             match lock.try_lock() {
                 Ok(()) => return Ok(Claim { slot: self.clone(), _lock: lock }),
                 Err(TryLockError::WouldBlock) => report(Stage::Waiting),
-                Err(TryLockError::Error(cause)) => return Err(InstallError::writing(&self.desk)(cause)),
+                Err(TryLockError::Error(cause)) => return Err(InstallError::writing(&self.work_dir)(cause)),
             }
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
@@ -75,8 +77,8 @@ pub(super) struct Claim {
 impl Claim {
     /// A file with no name, on the cache's disk.
     pub(super) async fn scratch(&self) -> Result<File> {
-        let desk = self.slot.desk.clone();
-        blocking(move || tempfile::tempfile_in(&desk).map_err(InstallError::writing(&desk))).await
+        let work_dir = self.slot.work_dir.clone();
+        blocking(move || tempfile::tempfile_in(&work_dir).map_err(InstallError::writing(&work_dir))).await
     }
 
     /// Unpacks `archive`, whose hash is `hash`, and puts it in the slot if `accept` does. This blocks.
@@ -87,14 +89,14 @@ impl Claim {
         max_bytes: u64,
         accept: impl FnOnce(&Hashes) -> Result<()>,
     ) -> Result<Hashes> {
-        let Slot { name, folder, desk } = &self.slot;
-        // A killed installation may have left one.
-        _ = fs::remove_dir_all(desk.join(STAGING));
-        let staging = tempfile::Builder::new().prefix(STAGING).rand_bytes(0).tempdir_in(desk);
-        let staging = staging.map_err(InstallError::writing(desk))?;
+        let Slot { name, folder, work_dir } = &self.slot;
+        // An installation that was killed may have left its staging folder behind.
+        _ = fs::remove_dir_all(work_dir.join(STAGING));
+        let staging = tempfile::Builder::new().prefix(STAGING).rand_bytes(0).tempdir_in(work_dir);
+        let staging = staging.map_err(InstallError::writing(work_dir))?;
         let unpacked = staging.path().join("new");
         archive::unpack(archive, name, &unpacked, max_bytes)?;
-        let content = archive::content_hash(&unpacked).map_err(InstallError::writing(desk))?;
+        let content = archive::content_hash(&unpacked).map_err(InstallError::writing(work_dir))?;
         let found = Hashes { archive: hash, content };
         accept(&found)?;
         self.publish(&unpacked, &found).map_err(InstallError::writing(folder))?;
@@ -102,7 +104,7 @@ impl Claim {
     }
 
     fn publish(&self, unpacked: &Path, found: &Hashes) -> io::Result<()> {
-        let Slot { folder, desk, .. } = &self.slot;
+        let Slot { folder, work_dir, .. } = &self.slot;
         // Someone may be running a package that is already right, so that one stays where it is.
         if archive::content_hash(folder).ok().as_ref() != Some(&found.content) {
             if fs::symlink_metadata(folder).is_ok() {
@@ -111,6 +113,6 @@ impl Claim {
             fs::create_dir_all(folder.with_file_name(""))?;
             fs::rename(unpacked, folder)?;
         }
-        fs::write(desk.join(RECEIPT), format!("{} {}", found.archive, found.content))
+        fs::write(work_dir.join(RECEIPT), format!("{} {}", found.archive, found.content))
     }
 }

@@ -52,7 +52,7 @@ impl Http {
         let builder = Client::builder().user_agent(agent).redirect(redirects).referer(false);
         let builder = builder.connect_timeout(PATIENCE).read_timeout(PATIENCE);
         let builder = if local { builder.no_proxy() } else { builder };
-        // Building reads the system's certificates.
+        // Building the client reads the system's certificates from disk, which blocks.
         let client = blocking(|| builder.build().map_err(|cause| Network.because(causes(&cause)))).await?;
         Ok(Http { client, local })
     }

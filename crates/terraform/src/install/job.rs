@@ -79,37 +79,37 @@ async fn obtain(
     locked: &BTreeSet<String>,
     report: Report<'_>,
 ) -> Result<(Hashes, bool)> {
-    let demands = Demands { published: release.hashes.clone(), locked: locked.clone() };
+    let expected_hashes = ExpectedHashes { published: release.hashes.clone(), locked: locked.clone() };
     let claim = slot.claim(report).await?;
-    if let Some(held) = slot.received().await?.filter(|held| demands.check(held).is_ok()) {
+    if let Some(held) = slot.received().await?.filter(|held| expected_hashes.check(held).is_ok()) {
         return Ok((held, false));
     }
     let (archive, hash) =
         origin.http().download(&release.url, claim.scratch().await?, installer.max_bytes, report).await?;
-    demands.check_archive(&hash)?;
+    expected_hashes.check_archive(&hash)?;
     report(Stage::Unpacking);
     let max_bytes = installer.max_bytes;
-    let found = blocking(move || claim.fill(archive, hash, max_bytes, |found| demands.check(found))).await?;
+    let found = blocking(move || claim.fill(archive, hash, max_bytes, |found| expected_hashes.check(found))).await?;
     Ok((found, true))
 }
 
 /// A package must match one hash of each list that is not empty.
-struct Demands {
+struct ExpectedHashes {
     published: BTreeSet<String>,
     locked: BTreeSet<String>,
 }
 
-impl Demands {
+impl ExpectedHashes {
     fn check(&self, found: &Hashes) -> Result<()> {
-        self.judge(|list| list.contains(&found.archive) || list.contains(&found.content))
+        self.check_each_list(|list| list.contains(&found.archive) || list.contains(&found.content))
     }
 
     /// Refuses an archive unopened, where nothing that is in it could save it.
     fn check_archive(&self, hash: &str) -> Result<()> {
-        self.judge(|list| list.contains(hash) || list.iter().any(|listed| listed.starts_with("h1:")))
+        self.check_each_list(|list| list.contains(hash) || list.iter().any(|listed| listed.starts_with("h1:")))
     }
 
-    fn judge(&self, matches: impl Fn(&BTreeSet<String>) -> bool) -> Result<()> {
+    fn check_each_list(&self, matches: impl Fn(&BTreeSet<String>) -> bool) -> Result<()> {
         let fails = |list: &BTreeSet<String>| !list.is_empty() && !matches(list);
         if fails(&self.published) {
             return Err(Refused.because(

@@ -27,11 +27,11 @@ struct Services {
 
 #[derive(Deserialize)]
 struct Listing {
-    versions: Vec<Offer>,
+    versions: Vec<PackageListing>,
 }
 
 #[derive(Deserialize)]
-struct Offer {
+struct PackageListing {
     version: String,
     protocols: Option<Vec<String>>,
 }

@@ -3,7 +3,7 @@
 use stepwright::model::Segment;
 use stepwright::{Map, Path, Value};
 
-use super::check::Breach;
+use super::check::Violation;
 use crate::schema::{Block, Type};
 
 /// Those of `blamed` at which something changes, each cut short at the first set on its way.
@@ -12,7 +12,7 @@ pub(crate) fn forcing(
     prior: &Map,
     planned: &Map,
     blamed: impl Iterator<Item = Path>,
-) -> Result<Vec<Path>, Breach> {
+) -> Result<Vec<Path>, Violation> {
     let (prior, planned) = (Value::from(prior.clone()), Value::from(planned.clone()));
     let mut forcing = Vec::new();
     for path in blamed {

@@ -134,7 +134,7 @@ impl Client {
     }
 
     pub(crate) async fn shut_down(&self) {
-        // It hangs up instead of answering.
+        // A provider closes the connection instead of answering this call, so an error is expected.
         _ = timeout(EXIT_LIMIT, self.channel.call::<()>("/plugin.GRPCController/Shutdown", &())).await;
         self.process.stop(EXIT_LIMIT).await;
     }

@@ -4,8 +4,8 @@ use rmp::encode as put;
 use stepwright::{Map, Number, Value};
 
 use super::{Mismatch, NIL, dynamic};
+use crate::location::Location;
 use crate::schema::{Block, Type};
-use crate::trail::Trail;
 
 /// Extension 0, with one byte of padding.
 const UNKNOWN: &[u8] = &[0xd4, 0, 0];
@@ -14,7 +14,7 @@ const UNKNOWN: &[u8] = &[0xd4, 0, 0];
 /// gets its type from `types` where that fits, and else from its own looks.
 pub fn encode(block: &Block, object: &Map, types: &Map) -> Result<Vec<u8>, Mismatch> {
     let mut encoder = Encoder { out: Vec::with_capacity(256), types };
-    encoder.object(block, object, &Trail::ROOT)?;
+    encoder.object(block, object, &Location::ROOT)?;
     Ok(encoder.out)
 }
 
@@ -25,7 +25,7 @@ struct Encoder<'a> {
 }
 
 impl Encoder<'_> {
-    fn value(&mut self, expected: &Type, value: &Value, trail: &Trail<'_>) -> Result<(), Mismatch> {
+    fn value(&mut self, expected: &Type, value: &Value, location: &Location<'_>) -> Result<(), Mismatch> {
         match (expected, value.plain(), value.as_items()) {
             (_, Value::Null, _) => self.out.extend(NIL),
             (_, Value::Unknown, _) => self.out.extend(UNKNOWN),
@@ -34,31 +34,32 @@ impl Encoder<'_> {
             (Type::String, Value::String(text), _) => _ = put::write_str(&mut self.out, text),
             (Type::List(item), _, Some(items)) => {
                 _ = put::write_array_len(&mut self.out, items.len() as u32);
-                items.iter().enumerate().try_for_each(|(place, it)| self.value(item, it, &trail.index(place)))?;
+                items.iter().enumerate().try_for_each(|(place, it)| self.value(item, it, &location.index(place)))?;
             }
             (Type::Set(item), _, Some(items)) => {
                 _ = put::write_array_len(&mut self.out, items.len() as u32);
-                items.iter().try_for_each(|it| self.value(item, it, &trail.any()))?;
+                items.iter().try_for_each(|it| self.value(item, it, &location.any()))?;
             }
             (Type::Tuple(types), _, Some(items)) if types.len() == items.len() => {
                 _ = put::write_array_len(&mut self.out, items.len() as u32);
-                (0..items.len()).try_for_each(|place| self.value(&types[place], &items[place], &trail.index(place)))?;
+                (0..items.len())
+                    .try_for_each(|place| self.value(&types[place], &items[place], &location.index(place)))?;
             }
             (Type::Map(item), Value::Map(map), _) => {
                 _ = put::write_map_len(&mut self.out, map.len() as u32);
                 for (key, it) in map.iter() {
                     _ = put::write_str(&mut self.out, key);
-                    self.value(item, it, &trail.key(key))?;
+                    self.value(item, it, &location.key(key))?;
                 }
             }
-            (Type::Object(block), Value::Map(object), _) => self.object(block, object, trail)?,
-            (Type::Dynamic, ..) => self.dynamic(expected, value, trail)?,
-            _ => return Err(Mismatch::expected(trail, expected.kind())),
+            (Type::Object(block), Value::Map(object), _) => self.object(block, object, location)?,
+            (Type::Dynamic, ..) => self.dynamic(expected, value, location)?,
+            _ => return Err(Mismatch::expected(location, expected.kind())),
         }
         Ok(())
     }
 
-    fn object(&mut self, block: &Block, object: &Map, trail: &Trail<'_>) -> Result<(), Mismatch> {
+    fn object(&mut self, block: &Block, object: &Map, location: &Location<'_>) -> Result<(), Mismatch> {
         _ = put::write_map_len(&mut self.out, block.properties().len() as u32);
         for property in block.properties() {
             _ = put::write_str(&mut self.out, &property.name);
@@ -66,24 +67,24 @@ impl Encoder<'_> {
                 Value::Null => &property.absent(),
                 given => given,
             };
-            let trail = trail.key(&property.name);
+            let location = location.key(&property.name);
             match property.is_dynamic_block() && !value.is_unknown() {
-                true => self.dynamic(&property.value_type, value, &trail)?,
-                false => self.value(&property.value_type, value, &trail)?,
+                true => self.dynamic(&property.value_type, value, &location)?,
+                false => self.value(&property.value_type, value, &location)?,
             }
         }
         Ok(())
     }
 
-    fn dynamic(&mut self, declared: &Type, value: &Value, trail: &Trail<'_>) -> Result<(), Mismatch> {
-        let kept = self.types[&trail.path().to_string()].as_str().and_then(|it| Type::parse(it.as_bytes()));
+    fn dynamic(&mut self, declared: &Type, value: &Value, location: &Location<'_>) -> Result<(), Mismatch> {
+        let kept = self.types[&location.path().to_string()].as_str().and_then(|it| Type::parse(it.as_bytes()));
         let own = kept.filter(|kept| dynamic::fits(value, kept)).unwrap_or_else(|| dynamic::type_of(value, declared));
         if own == Type::Dynamic {
-            return Err(Mismatch::expected(trail, own.kind()));
+            return Err(Mismatch::expected(location, own.kind()));
         }
         _ = put::write_array_len(&mut self.out, 2);
         _ = put::write_bin(&mut self.out, own.to_json().to_string().as_bytes());
-        self.value(&own, value, trail)
+        self.value(&own, value, location)
     }
 
     fn number(&mut self, number: &Number) {

@@ -15,8 +15,8 @@ async fn assert_fails(world: &World, installer: Installer, kind: InstallErrorKin
     assert!(error.kind() == kind && error.to_string().contains(words), "{error:?}");
     assert_eq!(fs::read(world.lock_path()).ok(), lock);
     assert!(!world.cache().join(&world.server.host).exists());
-    for desk in fs::read_dir(world.cache().join(".install")).into_iter().flatten() {
-        let left: Vec<_> = fs::read_dir(desk.unwrap().path()).unwrap().map(|it| it.unwrap().file_name()).collect();
+    for work_dir in fs::read_dir(world.cache().join(".install")).into_iter().flatten() {
+        let left: Vec<_> = fs::read_dir(work_dir.unwrap().path()).unwrap().map(|it| it.unwrap().file_name()).collect();
         assert_eq!(left, ["lock"]);
     }
 }

@@ -70,11 +70,11 @@ impl Term {
 
     /// The value, unless it waits for a resource.
     pub(super) fn known(&self) -> Option<&Value> {
-        self.so_far().filter(|_| self.depth == 0)
+        self.partial_value().filter(|_| self.depth == 0)
     }
 
     /// The value as far as it is known. In a check there always is one.
-    pub(super) fn so_far(&self) -> Option<&Value> {
+    pub(super) fn partial_value(&self) -> Option<&Value> {
         self.written.as_constant()
     }
 
@@ -115,7 +115,8 @@ fn apply<'a>(
     makes_text: bool,
     compute: impl Compute,
 ) -> Result<Output, String> {
-    // The engine may ask more than once, and keeps one answer.
+    // The engine may compute an output several times but keeps one result, so only the largest is charged to the
+    // budget.
     let charged = AtomicUsize::new(0);
     let within_limits = move |values: &[Value]| {
         let value = compute(values)?;

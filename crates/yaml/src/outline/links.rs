@@ -9,7 +9,7 @@ use crate::limits;
 use crate::problem::Faults;
 
 /// Where a reference leads, as far as the text of the program says.
-enum Behind<'a> {
+enum Referent<'a> {
     Declared(usize, Path),
     Written(&'a Expr),
     Computed,
@@ -18,25 +18,25 @@ enum Behind<'a> {
 impl Outline {
     /// The resource or call, and the part of it, that an expression stands for.
     pub(crate) fn declared_behind(&self, expr: &Expr) -> Option<(usize, Path)> {
-        if let Behind::Declared(index, path) = self.follow(expr) { Some((index, path)) } else { None }
+        if let Referent::Declared(index, path) = self.follow(expr) { Some((index, path)) } else { None }
     }
 
-    fn follow<'a>(&'a self, mut expr: &'a Expr) -> Behind<'a> {
+    fn follow<'a>(&'a self, mut expr: &'a Expr) -> Referent<'a> {
         // The steps yet to take, the next one last.
         let (mut steps, mut hops) = (Vec::new(), 0);
         loop {
             let Form::Reference(target, path) = &expr.form else {
-                let Some(step) = steps.pop() else { return Behind::Written(expr) };
-                let Some((_, part)) = expr.part(step) else { return Behind::Computed };
+                let Some(step) = steps.pop() else { return Referent::Written(expr) };
+                let Some((_, part)) = expr.part(step) else { return Referent::Computed };
                 expr = part;
                 continue;
             };
             steps.extend(path.segments().iter().rev());
             hops += 1;
             match &self.items[*target].body {
-                Body::Declared(_) => return Behind::Declared(*target, steps.into_iter().rev().cloned().collect()),
+                Body::Declared(_) => return Referent::Declared(*target, steps.into_iter().rev().cloned().collect()),
                 Body::Variable(value) if hops <= limits::NESTING => expr = value,
-                _ => return Behind::Computed,
+                _ => return Referent::Computed,
             }
         }
     }
@@ -44,7 +44,7 @@ impl Outline {
     pub(super) fn link(&mut self, unlinked: Vec<(usize, Relation, Expr)>, faults: &mut Faults) {
         for (index, relation, expr) in unlinked {
             let targets = match (self.follow(&expr), relation) {
-                (Behind::Written(Expr { form: Form::List(items), .. }), Relation::DependsOn | Relation::Provider) => {
+                (Referent::Written(Expr { form: Form::List(items), .. }), Relation::DependsOn | Relation::Provider) => {
                     items
                 }
                 _ => std::slice::from_ref(&expr),
@@ -66,8 +66,8 @@ impl Outline {
     fn target(&self, index: usize, relation: Relation, expr: &Expr) -> Result<Option<usize>, String> {
         let expected = "expected a resource, written `${name}`";
         let (target, path) = match self.follow(expr) {
-            Behind::Declared(target, path) => (target, path),
-            Behind::Written(Expr { form: Form::Invalid, .. }) => return Ok(None),
+            Referent::Declared(target, path) => (target, path),
+            Referent::Written(Expr { form: Form::Invalid, .. }) => return Ok(None),
             _ => return Err(expected.into()),
         };
         let name = &self.items[target].name;
@@ -97,7 +97,8 @@ impl Outline {
     fn check_family(&mut self, index: usize, faults: &mut Faults) {
         let ancestors: Vec<usize> = self.ancestors(index).take(limits::NESTING + 1).collect();
         let links = &mut self.items[index].links;
-        // It comes after its ancestors anyway, and cannot come after all of their descendants.
+        // `dependsOn` an ancestor is dropped. A resource follows its ancestors anyway, and waiting for all of their
+        // descendants would include itself.
         links.retain(|link| link.relation != Relation::DependsOn || !ancestors.contains(&link.target));
         let is_cycle = ancestors.split_last().is_some_and(|(last, others)| others.contains(last));
         let is_too_deep = ancestors.len() > limits::NESTING && !is_cycle;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 
-use super::{Entry, Node, Shape, Style, slips};
+use super::{Entry, Node, Shape, Style, typos};
 use crate::problem::Faults;
 use crate::source::{Source, Span};
 use crate::{limits, scalar};
@@ -56,7 +56,7 @@ pub(super) fn document(source: &Source) -> Result<(Node, Faults), Fatal> {
 impl<'a> Builder<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Span), Fatal> {
         let Some(next) = self.parser.next_event() else { return Ok((Event::StreamEnd, Span::START)) };
-        let (event, saphyr_parser::Span { start, end }) = next.map_err(|error| slips::explain(self.source, &error))?;
+        let (event, saphyr_parser::Span { start, end }) = next.map_err(|error| typos::explain(self.source, &error))?;
         let [line, column, end_line, end_column] = [start.line(), start.col(), end.line(), end.col()].map(|n| n as u32);
         Ok((event, Span { line, column, end_line, end_column }))
     }

@@ -29,7 +29,7 @@ resources:
 }
 
 #[test]
-fn usual_slips_are_named() {
+fn usual_typos_are_named() {
     let cases = [
         ("outputs: {a: ${x}}", "2:14: inside `{...}`"),
         ("outputs:\n  a: [b, c-${x.y}]", "3:12: inside `{...}`"),

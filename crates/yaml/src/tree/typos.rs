@@ -1,4 +1,4 @@
-//! Naming the cause of the usual slips: those that break the syntax, and those that YAML would read
+//! Naming the cause of the usual typos: those that break the syntax, and those that YAML would read
 //! as text where none was meant. No message quotes the file, whose lines may be secret.
 
 use saphyr_parser::ScanError;
@@ -20,8 +20,8 @@ const CURLY_QUOTE: &str = "this is a curly quote, which YAML reads as text; \
 const ODD_DASH: &str = "a list's item starts with a hyphen, `-`; put the text in quotes if this mark is meant";
 const TAB: &str = "this line is indented with a tab; YAML allows only spaces";
 
-/// A slip in some text: its offset in bytes, and its message.
-type Slip = Option<(usize, &'static str)>;
+/// A typo in some text: its offset in bytes, and its message.
+type Typo = Option<(usize, &'static str)>;
 
 /// Notes the unquoted words that are valid YAML, and unlikely to be what they look like. It is for
 /// files that people write: a tool may well leave such text unquoted.
@@ -43,14 +43,14 @@ pub(super) fn check(node: &Node, faults: &mut Faults) {
     }
 }
 
-fn in_word(word: &str) -> Slip {
+fn in_word(word: &str) -> Typo {
     let is_quoted = word.strip_prefix(OPENING_QUOTES).is_some_and(|rest| rest.ends_with(CLOSING_QUOTES));
     let is_item = word.strip_prefix(['–', '—', '•']).is_some_and(|rest| rest.starts_with(' '));
     odd_space(word).or(is_quoted.then_some((0, CURLY_QUOTE))).or(is_item.then_some((0, ODD_DASH)))
 }
 
 /// One that stands where YAML looks for an ordinary space, and not between words.
-fn odd_space(text: &str) -> Slip {
+fn odd_space(text: &str) -> Typo {
     let is_misplaced = |&(at, space): &(usize, &str)| {
         let (before, after) = (&text[..at], &text[at + space.len()..]);
         before.ends_with(':') || matches!(before.trim_end(), "" | "-") || after.trim_start().is_empty()
@@ -81,11 +81,11 @@ pub(super) fn explain(source: &Source, error: &ScanError) -> (Span, String) {
         let message = "inside `{...}` or `[...]`, a string with a reference needs quotes, as in \"${name}\"";
         return (Span::on(line, column - 1, 2), message.into());
     }
-    (Span::on(line, column, 1), in_other_words(error.info(), &from(column)))
+    (Span::on(line, column, 1), with_advice(error.info(), &from(column)))
 }
 
 /// What a line that the parser tripped on has wrong.
-fn in_line(line: &str, is_stray_key: bool) -> Slip {
+fn in_line(line: &str, is_stray_key: bool) -> Typo {
     let start = line.len() - line.trim_start_matches(' ').len();
     let word_end = line[start..].find(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).map(|at| start + at);
     let lacks_key = is_stray_key && !line.contains(": ") && !line.ends_with(':');
@@ -104,7 +104,7 @@ fn in_line(line: &str, is_stray_key: bool) -> Slip {
 }
 
 /// One that opens a value, or that closes what a straight quote opened.
-fn curly_quote(line: &str) -> Slip {
+fn curly_quote(line: &str) -> Typo {
     let opens = |&(at, _): &(usize, &str)| {
         let before = line[..at].trim_end();
         !before.contains(['"', '\'']) && (before.is_empty() || before.ends_with([':', '-', '[', '{', ',']))
@@ -115,7 +115,7 @@ fn curly_quote(line: &str) -> Slip {
 }
 
 /// The parser's complaint, with what to do. `ahead` is the start of the text that it points at.
-fn in_other_words(complaint: &str, ahead: &str) -> String {
+fn with_advice(complaint: &str, ahead: &str) -> String {
     let cause = match complaint {
         "recursion limit exceeded" => {
             return format!("this is nested deeper than the limit of {} levels", limits::NESTING);

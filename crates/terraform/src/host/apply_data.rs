@@ -7,7 +7,7 @@ use stepwright::{Map, Value};
 use crate::rpc::proto;
 
 /// What passes from a plan to its apply, untouched, in a plan's `private`.
-pub(super) struct Carried {
+pub(super) struct ApplyData {
     pub(super) config: Bytes,
     pub(super) planned: Bytes,
     pub(super) private: Bytes,
@@ -16,7 +16,7 @@ pub(super) struct Carried {
     pub(super) marked: Map,
 }
 
-impl Carried {
+impl ApplyData {
     pub(super) fn pack(self) -> Map {
         let bytes = |bytes: &[u8]| Value::Bytes(bytes.into());
         let identity = self.identity.map(|it| bytes(&prost::Message::encode_to_vec(&it)));
@@ -29,10 +29,10 @@ impl Carried {
         ])
     }
 
-    pub(super) fn unpack(packed: &Map) -> Result<Carried> {
+    pub(super) fn unpack(packed: &Map) -> Result<ApplyData> {
         let bytes = |key| packed[key].as_bytes().map(Bytes::copy_from_slice);
-        let carried = || {
-            Some(Carried {
+        let apply_data = || {
+            Some(ApplyData {
                 config: bytes("config")?,
                 planned: bytes("planned")?,
                 private: bytes("private")?,
@@ -40,6 +40,6 @@ impl Carried {
                 marked: packed["marked"].as_map()?.clone(),
             })
         };
-        carried().ok_or_else(|| ProviderError::failed("the plan was not made by this provider"))
+        apply_data().ok_or_else(|| ProviderError::failed("the plan was not made by this provider"))
     }
 }

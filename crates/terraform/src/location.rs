@@ -1,12 +1,12 @@
-//! The way that a walk over a value has come, at no cost until someone asks for it.
+//! Where a walk over a value is, for error messages. It allocates nothing until a message needs the path.
 
 use stepwright::Path;
 use stepwright::model::Segment;
 
-/// A path as a list on the stack.
+/// A path, as a linked list whose links live in the stack frames of the walk.
 #[derive(Clone, Copy)]
-pub(crate) struct Trail<'a> {
-    last: Option<(&'a Trail<'a>, Step<'a>)>,
+pub(crate) struct Location<'a> {
+    last: Option<(&'a Location<'a>, Step<'a>)>,
     pub(crate) depth: usize,
 }
 
@@ -17,24 +17,24 @@ enum Step<'a> {
     Any,
 }
 
-impl<'a> Trail<'a> {
-    pub(crate) const ROOT: Trail<'static> = Trail { last: None, depth: 0 };
+impl<'a> Location<'a> {
+    pub(crate) const ROOT: Location<'static> = Location { last: None, depth: 0 };
 
-    pub(crate) fn key(&'a self, name: &'a str) -> Trail<'a> {
+    pub(crate) fn key(&'a self, name: &'a str) -> Location<'a> {
         self.then(Step::Key(name))
     }
 
-    pub(crate) fn index(&'a self, place: usize) -> Trail<'a> {
+    pub(crate) fn index(&'a self, place: usize) -> Location<'a> {
         self.then(Step::Index(place))
     }
 
     /// Into a set, whose items have no lasting place.
-    pub(crate) fn any(&'a self) -> Trail<'a> {
+    pub(crate) fn any(&'a self) -> Location<'a> {
         self.then(Step::Any)
     }
 
-    fn then(&'a self, step: Step<'a>) -> Trail<'a> {
-        Trail { last: Some((self, step)), depth: self.depth + 1 }
+    fn then(&'a self, step: Step<'a>) -> Location<'a> {
+        Location { last: Some((self, step)), depth: self.depth + 1 }
     }
 
     pub(crate) fn path(&self) -> Path {
