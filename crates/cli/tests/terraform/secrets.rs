@@ -144,7 +144,7 @@ fn a_password_inside_a_json_input_is_secret_when_it_comes_back_as_an_output_of_i
         assert_hidden(command, &project.ok(command));
     }
     assert_nothing_stored_shows_the_secret(&project);
-    let outputs = &project.json("state show account --show-secrets")["outputs"];
+    let outputs = &project.json("state show account --show-secrets")[0]["outputs"];
     assert_eq!(outputs["api_data"]["password"], CANARY, "the provider no longer returns the password alone");
 }
 
