@@ -13,6 +13,7 @@ use tokio_util::task::TaskTracker;
 use crate::keys::KeyService;
 use crate::pool::{Pool, Source};
 use crate::provider::{Factory, Plugins, Provider};
+use crate::services::{Services, Settings};
 use crate::slots::Slots;
 use crate::state::Keyring;
 use crate::store::Store;
@@ -25,24 +26,10 @@ pub struct Engine(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
     pub store: Arc<dyn Store>,
-    pub keyring: Keyring,
-    pub pool: Arc<Pool>,
-    pub slots: Arc<Slots>,
-    pub settings: Settings,
-    pub tasks: TaskTracker,
+    pub keyring: Arc<Keyring>,
+    pub services: Arc<Services>,
     pub shutdown: CancellationToken,
     pub abandon: CancellationToken,
-}
-
-#[derive(Debug)]
-pub(crate) struct Settings {
-    pub parallel: usize,
-    pub actor: String,
-    pub lock_timeout: Duration,
-    pub store_patience: Duration,
-    pub call_timeout: Option<Duration>,
-    pub grace: Duration,
-    pub recovery_folder: Option<PathBuf>,
 }
 
 impl Engine {
@@ -89,9 +76,9 @@ impl Engine {
     /// stored, and closes the providers. Later runs are cancelled at once.
     pub async fn shutdown(&self) {
         self.0.shutdown.cancel();
-        self.0.tasks.close();
-        self.0.tasks.wait().await;
-        self.0.pool.close().await;
+        self.0.services.tasks.close();
+        self.0.services.tasks.wait().await;
+        self.0.services.pool.close().await;
     }
 
     /// [Abandons](crate::CancelHandle::abandon) every run, so that a provider that hangs cannot hold
@@ -104,7 +91,7 @@ impl Engine {
 
 impl fmt::Debug for Engine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Engine").field(&self.0.settings).finish()
+        f.debug_tuple("Engine").field(&self.0.services.settings).finish()
     }
 }
 
@@ -219,12 +206,14 @@ impl EngineBuilder {
             return Err(Error::invalid("the parallel limit must be at least 1"));
         }
         Ok(Engine(Arc::new(Shared {
-            keyring: Keyring::new(self.keys, store.fallback_keys()),
+            keyring: Arc::new(Keyring::new(self.keys, store.fallback_keys())),
             store,
-            pool: Pool::new(self.sources, self.plugins, self.keep_providers),
-            slots: Slots::new(self.settings.parallel, self.limits),
-            settings: self.settings,
-            tasks: TaskTracker::new(),
+            services: Arc::new(Services {
+                pool: Pool::new(self.sources, self.plugins, self.keep_providers),
+                slots: Slots::new(self.settings.parallel, self.limits),
+                settings: self.settings,
+                tasks: TaskTracker::new(),
+            }),
             shutdown: CancellationToken::new(),
             abandon: CancellationToken::new(),
         })))

@@ -3,9 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::Report;
 use crate::keys::KeyError;
 use crate::store::{StoreError, StoreErrorKind};
+use crate::{Code, Diagnostic, Remedy, Report};
 
 /// An operation did not succeed. The [kind](ErrorKind) is for code, and the message for people.
 ///
@@ -22,8 +22,9 @@ use crate::store::{StoreError, StoreErrorKind};
 /// ```
 #[derive(Clone)]
 pub struct Error {
-    kind: ErrorKind,
+    code: Code,
     message: String,
+    remedies: Vec<Remedy>,
     report: Option<Box<Report>>,
     pub(crate) program_error: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
@@ -36,8 +37,8 @@ pub enum ErrorKind {
     Invalid,
     /// Steps failed. What succeeded is stored; see the report, and run again once the cause is gone.
     Failed,
-    /// A change that an earlier run left pending is not settled, and holds up work. The message says
-    /// why; a create that was cut off may need a person to [settle](crate::Stack::resolve) it.
+    /// A change that an earlier run left pending holds up work. The message says why; a
+    /// create that was cut off may need a person to [resolve](crate::Stack::resolve) it.
     Unresolved,
     /// The plan no longer describes what would happen. Preview again.
     StalePlan,
@@ -58,12 +59,34 @@ pub enum ErrorKind {
 }
 
 impl Error {
-    pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Error {
-        Error { kind, message: message.to_string(), report: None, program_error: None }
+    pub(crate) fn new(code: Code, message: impl fmt::Display) -> Error {
+        Error { code, message: message.to_string(), remedies: Vec::new(), report: None, program_error: None }
     }
 
     pub(crate) fn invalid(message: impl fmt::Display) -> Error {
-        Error::new(ErrorKind::Invalid, message)
+        Error::new(Code::InvalidRequest, message)
+    }
+
+    pub(crate) fn of(diagnostic: &Diagnostic) -> Error {
+        Error { remedies: diagnostic.remedies.clone(), ..Error::new(diagnostic.code, diagnostic.sentence()) }
+    }
+
+    pub(crate) fn to_diagnostic(&self) -> Diagnostic {
+        Diagnostic { remedies: self.remedies.clone(), ..Diagnostic::error(self.code, self) }
+    }
+
+    pub(crate) fn with(mut self, remedy: Remedy) -> Error {
+        self.remedies.push(remedy);
+        self
+    }
+
+    pub(crate) fn and_others(mut self, count: usize) -> Error {
+        match count {
+            0 => {}
+            1 => self.message += " (and 1 more error)",
+            _ => self.message += &format!(" (and {count} more errors)"),
+        }
+        self
     }
 
     pub(crate) fn with_report(self, report: Report) -> Error {
@@ -72,7 +95,18 @@ impl Error {
 
     /// What to do next.
     pub fn kind(&self) -> ErrorKind {
-        self.kind
+        self.code.kind()
+    }
+
+    /// What sort of thing went wrong, more exactly than the kind says. If a run had several errors, this
+    /// is the code of the one in the message.
+    pub fn code(&self) -> Code {
+        self.code
+    }
+
+    /// What can be done about it. Each is an alternative to the others.
+    pub fn remedies(&self) -> &[Remedy] {
+        &self.remedies
     }
 
     /// What the run did before it ended, with all its diagnostics. Every error of an
@@ -97,7 +131,7 @@ impl fmt::Display for Error {
 impl fmt::Debug for Error {
     // Leaves the report out: this is what `main` prints, and a report can be huge.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}: {}", self.kind, self.message)
+        write!(f, "{:?}: {}", self.kind(), self.message)
     }
 }
 
@@ -105,19 +139,19 @@ impl std::error::Error for Error {}
 
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Error {
-        let kind = match error.kind() {
-            StoreErrorKind::Locked | StoreErrorKind::Fenced => ErrorKind::Locked,
-            StoreErrorKind::Corrupt => ErrorKind::Corrupt,
-            StoreErrorKind::TooNew => ErrorKind::TooNew,
-            StoreErrorKind::Unavailable => ErrorKind::Unavailable,
-            StoreErrorKind::Failed => ErrorKind::Store,
+        let code = match error.kind() {
+            StoreErrorKind::Locked | StoreErrorKind::Fenced => Code::Locked,
+            StoreErrorKind::Corrupt => Code::Corrupt,
+            StoreErrorKind::TooNew => Code::TooNew,
+            StoreErrorKind::Unavailable => Code::Unavailable,
+            StoreErrorKind::Failed => Code::Store,
         };
-        Error::new(kind, error)
+        Error::new(code, error)
     }
 }
 
 impl From<KeyError> for Error {
     fn from(error: KeyError) -> Error {
-        Error::new(error.kind, error)
+        Error::new(error.code, error)
     }
 }

@@ -19,7 +19,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use stepwright_model::{Key, Op};
+use stepwright_model::{Key, MAX_DEPTH, Op, Value};
 
 pub(crate) use archive::{Archive, Incoming};
 pub(crate) use entry::{EntryRow, OutputsRow};
@@ -28,7 +28,7 @@ pub(crate) use history::{HISTORY, RunRow, StepRow};
 pub(crate) use plan::{decode_plan, encode_plan};
 pub(crate) use value::Codec;
 
-use crate::{Error, ErrorKind};
+use crate::{Code, Error};
 
 /// Each has a version of its own, so that raising one leaves the others readable by older releases.
 #[derive(Clone, Copy)]
@@ -43,7 +43,8 @@ pub(crate) enum Format {
 impl Format {
     pub(crate) const fn version(self) -> u32 {
         match self {
-            Format::State | Format::Plan | Format::Secret | Format::Recovery => 1,
+            Format::State | Format::Plan | Format::Recovery => 2,
+            Format::Secret => 1,
         }
     }
 
@@ -67,7 +68,7 @@ impl Format {
         let (bytes, version) = (bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes), self.version());
         let Heading { stepwright, format } = serde_json::from_slice(bytes).map_err(|cause| {
             let message = format!("{what} is damaged, cut short or not Stepwright's: {cause}");
-            Error::new(ErrorKind::Corrupt, message)
+            Error::new(Code::Corrupt, message)
         })?;
         if let Some(label) = stepwright.filter(|label| label != self.label()) {
             return Err(Error::invalid(format_args!("this is a {label} file, and not {what}")));
@@ -76,7 +77,7 @@ impl Format {
             let message = format!(
                 "{what} has format version {format}, and this Stepwright reads up to {version}; upgrade Stepwright"
             );
-            return Err(Error::new(ErrorKind::TooNew, message));
+            return Err(Error::new(Code::TooNew, message));
         }
         serde_json::from_slice(bytes).map_err(|cause| damaged(what, cause))
     }
@@ -138,8 +139,16 @@ pub(crate) fn to_bytes(stored: &impl Serialize) -> Vec<u8> {
     bytes
 }
 
+/// Whether storing the value would give a row that cannot be read back.
+pub(crate) fn is_too_deep(value: &Value) -> bool {
+    fn exceeds(value: &Value, room: usize) -> bool {
+        value.plain().children().any(|child| room == 0 || exceeds(child, room - 1))
+    }
+    exceeds(value, MAX_DEPTH)
+}
+
 pub(crate) fn damaged(what: impl fmt::Display, cause: impl fmt::Display) -> Error {
-    Error::new(ErrorKind::Corrupt, format_args!("{what} is damaged or cut short: {cause}"))
+    Error::new(Code::Corrupt, format_args!("{what} is damaged or cut short: {cause}"))
 }
 
 fn op(name: &str) -> Result<Op, String> {

@@ -4,9 +4,10 @@ use std::time::SystemTime;
 
 use stepwright_model::{Op, Urn};
 
+use crate::Error;
 use crate::format::{HISTORY, RunRow, StepRow, damaged};
+use crate::state::StoredStack;
 use crate::store::Row;
-use crate::{Error, Stack};
 
 /// One run that wrote a stack.
 #[derive(Clone, Debug)]
@@ -46,18 +47,18 @@ pub struct PastChange {
     pub properties: Vec<String>,
 }
 
-pub(crate) async fn rows(stack: &Stack) -> Result<Vec<Row>, Error> {
-    Ok(stack.engine().0.store.load(&stack.to_string(), HISTORY).await?.rows)
+pub(crate) async fn rows(stack: &StoredStack) -> Result<Vec<Row>, Error> {
+    Ok(stack.store.load(&stack.to_string(), HISTORY).await?.rows)
 }
 
 /// `None` if there is none, or it cannot be read.
-pub(crate) async fn last_run(stack: &Stack) -> Option<RunRow> {
+pub(crate) async fn last_run(stack: &StoredStack) -> Option<RunRow> {
     let name = RunRow::name(crate::state::meta(stack).await.ok()??.runs);
-    let rows = stack.engine().0.store.load(&stack.to_string(), &name).await.ok()?.rows;
+    let rows = stack.store.load(&stack.to_string(), &name).await.ok()?.rows;
     serde_json::from_slice(&rows.iter().find(|row| row.name == name)?.bytes).ok()
 }
 
-pub(crate) async fn load(stack: &Stack) -> Result<Vec<PastRun>, Error> {
+pub(crate) async fn load(stack: &StoredStack) -> Result<Vec<PastRun>, Error> {
     // Refuses a stack that a newer version wrote.
     crate::state::meta(stack).await?;
     let mut runs = Vec::new();

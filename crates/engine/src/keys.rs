@@ -10,7 +10,7 @@ use argon2::{Algorithm, Argon2, Params, Version};
 use async_trait::async_trait;
 use zeroize::Zeroizing;
 
-use crate::ErrorKind;
+use crate::Code;
 use crate::cipher::{Cipher, random_bytes};
 
 /// Wraps and unwraps data keys, as a cloud's key management service does.
@@ -91,19 +91,19 @@ impl KeyContext {
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct KeyError {
-    pub(crate) kind: ErrorKind,
+    pub(crate) code: Code,
     message: String,
 }
 
 impl KeyError {
     /// The key is wrong, missing or forbidden.
     pub fn new(message: impl fmt::Display) -> KeyError {
-        KeyError { kind: ErrorKind::Secrets, message: message.to_string() }
+        KeyError { code: Code::Secrets, message: message.to_string() }
     }
 
     /// The service cannot be reached for now.
     pub fn unavailable(message: impl fmt::Display) -> KeyError {
-        KeyError { kind: ErrorKind::Unavailable, message: message.to_string() }
+        KeyError { code: Code::Unavailable, message: message.to_string() }
     }
 }
 

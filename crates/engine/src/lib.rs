@@ -35,23 +35,32 @@
 //! - The library is a guest. It never prints, exits or handles signals, and changes neither the
 //!   environment nor the working directory. It needs a tokio runtime with time enabled.
 
+mod calls;
 mod cipher;
+mod connections;
+mod diagnostic;
 mod engine;
 mod error;
 mod event;
 mod format;
 mod history;
-mod journal;
+mod hook;
+mod import;
 pub mod keys;
 mod operation;
 mod plan;
+mod planner;
 mod pool;
 mod program;
 pub mod provider;
+mod registered;
 mod report;
+mod reporter;
 mod run;
 mod scheduler;
 mod selection;
+mod services;
+mod signals;
 mod slots;
 mod stack;
 mod state;
@@ -63,17 +72,23 @@ mod worker;
 mod writer;
 
 pub use async_trait::async_trait;
+pub use diagnostic::{Code, Diagnostic, Remedy, Severity};
 pub use engine::{Engine, EngineBuilder};
 pub use error::{Error, ErrorKind};
-pub use event::{Diagnostic, Event, Severity};
+pub use event::Event;
 pub use history::{PastChange, PastRun};
-pub use operation::{CancelHandle, Operation, Outcome, ProviderSettings, Run};
+pub use hook::{Hook, HookError, HookRequest};
+pub use import::Import;
+pub use operation::{CancelHandle, Operation, Outcome, Run};
 pub use plan::Plan;
 pub use program::{
-    Alias, Answer, BoxError, Context, InvokeBuilder, Output, Program, Registered, Resource, ResourceBuilder, program,
+    Alias, Answer, BoxError, Context, InvokeBuilder, Output, Program, RemovedBuilder, Resource, ResourceBuilder,
+    program,
 };
+pub use registered::Registered;
 pub use report::{Activity, Drift, Interval, Report, Timing};
-pub use stack::{Import, Stack};
+pub use run::ProviderSettings;
+pub use stack::Stack;
 pub use step::{Step, StepStatus};
 pub use stepwright_model as model;
 pub use stepwright_model::{

@@ -12,20 +12,11 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::journal::Journal;
-use crate::run::{self, Command, Ending, Request, Signals};
-use crate::{Error, ErrorKind, Event, Plan, Program, Report, Stack, tasks};
-
-/// Which settings a provider gets for reading and deleting, where the program's differ from the
-/// stored ones in more than secrets, and so may name another server.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ProviderSettings {
-    /// The program's.
-    Current,
-    /// Those in the state.
-    Stored,
-}
+use crate::program::Launcher;
+use crate::reporter::Reporter;
+use crate::run::{self, Command, Ending, Request};
+use crate::signals::Signals;
+use crate::{Code, Error, Event, Plan, Program, ProviderSettings, Report, Stack, tasks};
 
 /// Something to do to a stack, which gives a `T`: a [`Plan`] for a preview, and otherwise a
 /// [`Report`]. Await it, or [`start`](Self::start) it to follow its events.
@@ -39,6 +30,7 @@ pub enum ProviderSettings {
 /// ```
 #[must_use = "nothing happens until it is awaited or started"]
 pub struct Operation<T> {
+    stack: Stack,
     request: Request,
     cancel_on: Option<BoxFuture<'static, ()>>,
     timeline: bool,
@@ -77,8 +69,10 @@ impl sealed::Outcome for Report {
 
 impl<T: Outcome> Operation<T> {
     pub(crate) fn new(stack: &Stack, command: Command) -> Operation<T> {
+        let (services, launcher) = (stack.engine().0.services.clone(), Launcher::new(stack.clone()));
         Operation {
-            request: Request::new(stack.clone(), command),
+            stack: stack.clone(),
+            request: Request::new(services, stack.stored.clone(), stack.shared_folder(), launcher, command),
             cancel_on: None,
             timeline: false,
             result: PhantomData,
@@ -90,10 +84,10 @@ impl<T: Outcome> Operation<T> {
         self
     }
 
-    /// Takes the providers' current settings, such as rotated credentials, from this program. For
-    /// operations that are given none otherwise.
+    /// Takes the providers' current settings, such as rotated credentials, from this program, and for a
+    /// destroy also its hooks and what it forgets. For operations that are given none otherwise.
     pub fn program(self, program: &Program) -> Self {
-        self.with(|request| request.program = Some(program.clone()))
+        self.with(|request| request.launcher.program = Some(program.clone()))
     }
 
     /// Reads every resource first, and reports drift.
@@ -145,13 +139,13 @@ impl<T: Outcome> Operation<T> {
 
     /// Starts the run on the current tokio runtime.
     pub fn start(self) -> Run<T> {
-        let Operation { mut request, cancel_on, timeline, .. } = self;
+        let Operation { stack, mut request, cancel_on, timeline, .. } = self;
         request.preview = T::PREVIEW;
-        let engine = request.stack.engine().0.clone();
+        let engine = stack.engine().0.clone();
         let signals = Signals::under(&engine.shutdown, &engine.abandon);
         let (sender, events) = unbounded_channel();
-        let (journal, run_signals) = (Arc::new(Journal::new(Some(&sender), timeline)), signals.clone());
-        let task = tasks::spawn(&engine.tasks, "scheduler", async move {
+        let (reporter, run_signals) = (Arc::new(Reporter::new(&sender, timeline)), signals.clone());
+        let task = tasks::spawn(&engine.services.tasks, "scheduler", async move {
             let _events_end_with_the_run = sender;
             let cancel = async {
                 cancel_on.unwrap_or_else(|| std::future::pending().boxed()).await;
@@ -161,7 +155,7 @@ impl<T: Outcome> Operation<T> {
             tokio::select! {
                 biased;
                 never = cancel => never,
-                ending = run::execute(request, &journal, &run_signals) => ending.map(T::from_ending),
+                ending = run::execute(request, &reporter, &run_signals) => ending.map(T::from_ending),
             }
         });
         Run {
@@ -187,8 +181,8 @@ impl Operation<Report> {
 
     /// Shows what this operation would do, and changes nothing.
     pub fn preview(self) -> Operation<Plan> {
-        let Operation { request, cancel_on, timeline, .. } = self;
-        Operation { request, cancel_on, timeline, result: PhantomData }
+        let Operation { stack, request, cancel_on, timeline, .. } = self;
+        Operation { stack, request, cancel_on, timeline, result: PhantomData }
     }
 }
 
@@ -205,10 +199,7 @@ impl<T: Outcome> IntoFuture for Operation<T> {
 
 impl<T> std::fmt::Debug for Operation<T> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Operation")
-            .field("stack", &self.request.stack)
-            .field("command", &self.request.command.name())
-            .finish()
+        f.debug_struct("Operation").field("stack", &self.stack).field("command", &self.request.command.name()).finish()
     }
 }
 
@@ -261,7 +252,7 @@ impl<T> Future for Run<T> {
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<T, Error>> {
         self.task.poll_unpin(cx).map(|joined| {
             joined.unwrap_or_else(|error| {
-                Err(Error::new(ErrorKind::Failed, format_args!("the run ended abruptly: {error}"))
+                Err(Error::new(Code::Bug, format_args!("the run ended abruptly: {error}"))
                     .with_report(Report::default()))
             })
         })

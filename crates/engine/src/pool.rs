@@ -21,11 +21,11 @@ use crate::tasks;
 use crate::wording::suggestion;
 
 /// How long a provider may take to stop or close before it is dropped instead.
-const FAREWELL: Duration = Duration::from_secs(10);
+const PATIENCE_WHEN_STOPPING: Duration = Duration::from_secs(10);
 
 /// Awaits a provider's `cancel` or `close`. No run depends on it, so a hang or a panic is let go.
-async fn farewell(call: impl Future<Output = ()>) {
-    tokio::time::timeout(FAREWELL, AssertUnwindSafe(call).catch_unwind()).await.ok();
+async fn await_stopping(call: impl Future<Output = ()>) {
+    tokio::time::timeout(PATIENCE_WHEN_STOPPING, AssertUnwindSafe(call).catch_unwind()).await.ok();
 }
 
 /// What the embedder gave for one package.
@@ -39,20 +39,20 @@ pub(crate) struct Pool {
     plugins: Vec<Arc<dyn Plugins>>,
     keep: Duration,
     /// Weak, so that a package is forgotten with its last provider.
-    makers: Mutex<HashMap<Package, Weak<Maker>>>,
+    plugins_in_use: Mutex<HashMap<Package, Weak<Plugin>>>,
     instances: Mutex<HashMap<(Package, Map), Arc<Instance>>>,
     reapers: TaskTracker,
 }
 
-/// The factory of one package, found at most once.
-pub(crate) struct Maker {
+/// The code that serves one package. Its factory is looked for at most once.
+pub(crate) struct Plugin {
     package: Package,
     factory: OnceCell<Arc<dyn Factory>>,
 }
 
 /// One configured provider.
 pub(crate) struct Instance {
-    maker: Arc<Maker>,
+    plugin: Arc<Plugin>,
     settings: Map,
     provider: OnceCell<Arc<dyn Provider>>,
     users: Mutex<Users>,
@@ -72,7 +72,7 @@ impl Pool {
             sources,
             plugins,
             keep,
-            makers: Mutex::default(),
+            plugins_in_use: Mutex::default(),
             instances: Mutex::default(),
             reapers: TaskTracker::new(),
         })
@@ -82,22 +82,22 @@ impl Pool {
         matches!(self.sources.get(&package.name), Some(Source::Provider(_)))
     }
 
-    pub(crate) fn maker(&self, mut package: Package) -> Arc<Maker> {
+    pub(crate) fn plugin(&self, mut package: Package) -> Arc<Plugin> {
         if self.is_given(&package) {
             // The embedder's own provider is one object, whatever a stack asks for.
             package = Package::new(package.name, Path::new(""));
         }
-        let mut makers = self.makers.lock();
-        makers.get(&package).and_then(Weak::upgrade).unwrap_or_else(|| {
-            makers.retain(|_, maker| maker.strong_count() > 0);
-            let maker = Arc::new(Maker { package: package.clone(), factory: OnceCell::new() });
-            makers.insert(package, Arc::downgrade(&maker));
-            maker
+        let mut plugins_in_use = self.plugins_in_use.lock();
+        plugins_in_use.get(&package).and_then(Weak::upgrade).unwrap_or_else(|| {
+            plugins_in_use.retain(|_, plugin| plugin.strong_count() > 0);
+            let plugin = Arc::new(Plugin { package: package.clone(), factory: OnceCell::new() });
+            plugins_in_use.insert(package, Arc::downgrade(&plugin));
+            plugin
         })
     }
 
-    pub(crate) async fn factory(&self, maker: &Maker) -> provider::Result<Arc<dyn Factory>> {
-        maker.factory.get_or_try_init(|| self.find(&maker.package)).await.cloned()
+    pub(crate) async fn factory(&self, plugin: &Plugin) -> provider::Result<Arc<dyn Factory>> {
+        plugin.factory.get_or_try_init(|| self.find(&plugin.package)).await.cloned()
     }
 
     async fn find(&self, package: &Package) -> provider::Result<Arc<dyn Factory>> {
@@ -123,10 +123,10 @@ impl Pool {
     }
 
     /// Counts a run as a user of the provider with these settings, until it is [released](Self::release).
-    pub(crate) fn acquire(&self, maker: Arc<Maker>, settings: Map) -> Arc<Instance> {
+    pub(crate) fn acquire(&self, plugin: Arc<Plugin>, settings: Map) -> Arc<Instance> {
         let mut instances = self.instances.lock();
-        let identity = (maker.package.clone(), settings.revealed());
-        let fresh = || Arc::new(Instance { maker, settings, provider: OnceCell::new(), users: Mutex::default() });
+        let identity = (plugin.package.clone(), settings.revealed());
+        let fresh = || Arc::new(Instance { plugin, settings, provider: OnceCell::new(), users: Mutex::default() });
         let instance = instances.get(&identity).filter(|it| it.is_alive()).cloned().unwrap_or_else(fresh);
         let mut users = instance.users.lock();
         (users.active, users.idle) = (users.active + 1, None);
@@ -137,7 +137,7 @@ impl Pool {
 
     pub(crate) async fn provider(&self, instance: &Instance, call: &Call) -> provider::Result<Arc<dyn Provider>> {
         let request = SettingsRequest::new(instance.settings.clone());
-        let configure = || async { self.factory(&instance.maker).await?.configure(request, call).await };
+        let configure = || async { self.factory(&instance.plugin).await?.configure(request, call).await };
         instance.provider.get_or_try_init(configure).await.cloned()
     }
 
@@ -165,7 +165,7 @@ impl Pool {
             }
             users.idle = Some(called_off.clone().drop_guard());
             let is_listed = instances.get(&instance.identity()).is_some_and(|listed| Arc::ptr_eq(listed, &instance));
-            is_listed && instance.is_alive() && !self.keep.is_zero() && !self.is_given(&instance.maker.package)
+            is_listed && instance.is_alive() && !self.keep.is_zero() && !self.is_given(&instance.plugin.package)
         };
         if !is_kept {
             return self.close_if_unused(&instance).await;
@@ -201,8 +201,8 @@ impl Pool {
             }
             instances.retain(|_, listed| !Arc::ptr_eq(listed, instance));
         }
-        if let Some(provider) = instance.provider.get().filter(|_| !self.is_given(&instance.maker.package)) {
-            farewell(provider.close()).await;
+        if let Some(provider) = instance.provider.get().filter(|_| !self.is_given(&instance.plugin.package)) {
+            await_stopping(provider.close()).await;
         }
     }
 
@@ -217,7 +217,7 @@ impl Pool {
 
 impl Instance {
     fn identity(&self) -> (Package, Map) {
-        (self.maker.package.clone(), self.settings.revealed())
+        (self.plugin.package.clone(), self.settings.revealed())
     }
 
     pub(crate) fn is_alive(&self) -> bool {
@@ -226,7 +226,7 @@ impl Instance {
 
     async fn stop(&self) {
         if let Some(provider) = self.provider.get() {
-            farewell(provider.cancel()).await;
+            await_stopping(provider.cancel()).await;
         }
     }
 }

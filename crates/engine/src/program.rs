@@ -7,9 +7,12 @@ mod alias;
 mod builder;
 mod context;
 mod declaration;
+mod groups;
 mod output;
 mod registry;
+mod removed;
 mod resource;
+mod running;
 
 use std::fmt;
 use std::sync::Arc;
@@ -20,11 +23,12 @@ use futures::future::BoxFuture;
 pub use alias::Alias;
 pub use builder::{InvokeBuilder, ResourceBuilder};
 pub use context::Context;
-pub(crate) use declaration::{Declaration, Message, Role};
+pub(crate) use declaration::{Declaration, Extras, Message};
 pub use output::Output;
-pub(crate) use output::{Actual, View};
+pub use removed::RemovedBuilder;
 pub(crate) use resource::Completion;
-pub use resource::{Answer, Registered, Resource};
+pub use resource::{Answer, Resource};
+pub(crate) use running::{Launcher, Running};
 
 /// Any error, so that `?` works on all of them inside a program.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;

@@ -94,9 +94,15 @@ pub trait Provider: Send + Sync + 'static {
         Err(ProviderError::unsupported("calling a function"))
     }
 
+    /// What is certain of a function's result when a preview has to leave the call for later. The
+    /// arguments may hold unknowns. Whatever is left out is unknown, and by default all is.
+    async fn plan_invoke(&self, _request: InvokeRequest, _call: &Call) -> Result<Map> {
+        Ok(Map::new())
+    }
+
     /// Whether a create of this type may be repeated with the same
     /// [idempotency key](Call::idempotency_key) and never make a second object. If so, the engine
-    /// finishes a create that a crash cut off; if not, a person must settle it.
+    /// finishes a create that a crash cut off; if not, a person must resolve it.
     fn repeats_creates_safely(&self, _type_name: &str) -> bool {
         false
     }
@@ -147,6 +153,10 @@ impl<P: Provider + ?Sized> Provider for Arc<P> {
 
     async fn invoke(&self, request: InvokeRequest, call: &Call) -> Result<Map> {
         (**self).invoke(request, call).await
+    }
+
+    async fn plan_invoke(&self, request: InvokeRequest, call: &Call) -> Result<Map> {
+        (**self).plan_invoke(request, call).await
     }
 
     fn repeats_creates_safely(&self, type_name: &str) -> bool {

@@ -1,5 +1,7 @@
 //! Which resources a run may change.
 
+use std::collections::HashMap;
+
 use stepwright_model::Urn;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -29,7 +31,29 @@ impl Selection {
     }
 }
 
-/// The first of `patterns` that has no wildcard and names none of `urns`: probably a slip.
+/// Patterns of names or URNs, each with a value. Those with no wildcard are found by lookup.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Patterns<T> {
+    literal: HashMap<String, T>,
+    with_wildcards: Vec<(String, T)>,
+}
+
+impl<T> Patterns<T> {
+    pub(crate) fn add(&mut self, pattern: &str, value: T) {
+        if pattern.contains('*') {
+            self.with_wildcards.push((pattern.into(), value));
+        } else {
+            self.literal.insert(pattern.into(), value);
+        }
+    }
+
+    pub(crate) fn find(&self, urn: &Urn) -> Option<&T> {
+        let by_wildcard = || self.with_wildcards.iter().find(|(pattern, _)| matches(pattern, urn)).map(|(_, it)| it);
+        self.literal.get(urn.as_str()).or_else(|| self.literal.get(urn.name())).or_else(by_wildcard)
+    }
+}
+
+/// The first of `patterns` that has no wildcard and names none of `urns`: probably a typo.
 pub(crate) fn first_unmatched<'a>(patterns: &[String], urns: impl Iterator<Item = &'a Urn> + Clone) -> Option<&str> {
     let mut literal = patterns.iter().filter(|pattern| !pattern.contains('*'));
     literal.find(|pattern| !urns.clone().any(|urn| matches(pattern, urn))).map(String::as_str)

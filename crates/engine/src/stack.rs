@@ -7,60 +7,26 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use stepwright_model::{Snapshot, Value};
-
-pub(crate) use edit::Edit;
+use stepwright_model::Snapshot;
 
 use crate::history::{self, PastRun};
 use crate::run::Command;
-use crate::state::{Keyring, Secrets, State};
-use crate::{Engine, Error, Operation, Plan, Program, Report};
+use crate::state::{SecretAccess, State, StoredStack};
+use crate::{Engine, Error, Import, Operation, Plan, Program, Report};
 
 /// A named set of resources with its own state and lock. Cheap to clone.
 #[derive(Clone)]
 pub struct Stack {
     engine: Engine,
-    project: Arc<str>,
-    name: Arc<str>,
+    pub(crate) stored: StoredStack,
     folder: Arc<Path>,
-}
-
-/// An existing object to take into a stack, with [`Stack::import`].
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Import {
-    pub(crate) type_name: String,
-    pub(crate) name: String,
-    pub(crate) id: Value,
-    pub(crate) parent: Option<String>,
-    pub(crate) properties: Option<Vec<String>>,
-}
-
-impl Import {
-    /// The object with this id, as a resource of this type and name.
-    pub fn new(type_name: impl Into<String>, name: impl Into<String>, id: impl Into<Value>) -> Import {
-        Import { type_name: type_name.into(), name: name.into(), id: id.into(), parent: None, properties: None }
-    }
-
-    /// An empty component, for other imports to belong to.
-    pub fn component(type_name: impl Into<String>, name: impl Into<String>) -> Import {
-        Import::new(type_name, name, Value::Null)
-    }
-
-    /// Puts it under the stored resource with this name or URN.
-    pub fn parent(self, parent: impl Into<String>) -> Import {
-        Import { parent: Some(parent.into()), ..self }
-    }
-
-    /// Keeps only these of the inputs that are read.
-    pub fn properties<T: Into<String>>(self, names: impl IntoIterator<Item = T>) -> Import {
-        Import { properties: Some(names.into_iter().map(Into::into).collect()), ..self }
-    }
 }
 
 impl Stack {
     pub(crate) fn new(engine: Engine, project: &str, name: &str) -> Stack {
-        Stack { engine, project: project.into(), name: name.into(), folder: Path::new(".").into() }
+        let (store, keyring) = (engine.0.store.clone(), engine.0.keyring.clone());
+        let stored = StoredStack { store, keyring, project: project.into(), name: name.into() };
+        Stack { engine, stored, folder: Path::new(".").into() }
     }
 
     /// This stack, with relative paths starting at `folder` and not at the working directory.
@@ -71,12 +37,12 @@ impl Stack {
 
     /// Its project's name.
     pub fn project(&self) -> &str {
-        &self.project
+        &self.stored.project
     }
 
     /// Its own name.
     pub fn name(&self) -> &str {
-        &self.name
+        &self.stored.name
     }
 
     /// Where relative paths start.
@@ -117,22 +83,18 @@ impl Stack {
 
     /// The state, secrets included, once it has passed its integrity check. Needs no lock.
     pub async fn snapshot(&self) -> Result<Snapshot, Error> {
-        State::load(self, Secrets::Open).await?.checked(self).map(|state| state.snapshot)
+        State::load(&self.stored, SecretAccess::Open).await?.checked().map(|state| state.snapshot)
     }
 
     /// The state with an empty secret in place of each secret, and so with no need of the key. It is
     /// not [checked](Snapshot::check), so that damaged state can be looked at.
     pub async fn snapshot_without_secrets(&self) -> Result<Snapshot, Error> {
-        Ok(State::load(self, Secrets::Withheld).await?.snapshot)
+        Ok(State::load(&self.stored, SecretAccess::Withheld).await?.snapshot)
     }
 
     /// Every run that took the stack's lock, oldest first.
     pub async fn history(&self) -> Result<Vec<PastRun>, Error> {
-        history::load(self).await
-    }
-
-    pub(crate) fn keyring(&self) -> &Keyring {
-        &self.engine.0.keyring
+        history::load(&self.stored).await
     }
 
     pub(crate) fn shared_folder(&self) -> Arc<Path> {
@@ -143,7 +105,7 @@ impl Stack {
 impl fmt::Display for Stack {
     /// `PROJECT/NAME`, which is also its name in the store.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.project, self.name)
+        self.stored.fmt(f)
     }
 }
 

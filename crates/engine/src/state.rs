@@ -1,24 +1,26 @@
 //! A stack's state in memory, and the rows that it is read from and written to.
 
+mod edit;
 mod keyring;
 mod lookup;
 mod recovery;
 mod restore;
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::sync::Arc;
 
 use stepwright_model::{Entry, Key, Map, Snapshot};
 
+pub(crate) use edit::Edit;
 pub(crate) use keyring::Keyring;
-pub(crate) use lookup::{Handles, find, pending_advice};
+pub(crate) use lookup::{DisplayNames, cut_off_create, find, users_through_groups};
 pub(crate) use recovery::{Recovery, Unsaved};
 
 use crate::cipher::{Cipher, random_bytes};
 use crate::format::{self, Codec, EntryRow, Format, Kept, Meta, OutputsRow, WrappedKey, damaged};
-use crate::store::{Batch, Row};
-use crate::wording::command;
-use crate::{Error, ErrorKind, Stack};
+use crate::store::{Batch, Row, Store};
+use crate::{Code, Error, Remedy};
 
 const PREFIX: &str = "s/";
 const META: &str = "s/meta";
@@ -29,9 +31,24 @@ fn row_name(key: Key) -> String {
     format!("{ENTRIES}{:016x}", key.0)
 }
 
+/// One stack's place in a store, and the keys that open it. Cheap to clone.
+#[derive(Clone)]
+pub(crate) struct StoredStack {
+    pub store: Arc<dyn Store>,
+    pub keyring: Arc<Keyring>,
+    pub project: Arc<str>,
+    pub name: Arc<str>,
+}
+
+impl fmt::Display for StoredStack {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.project, self.name)
+    }
+}
+
 /// What describes a stack, without reading its entries; `None` if it was never written.
-pub(crate) async fn meta(stack: &Stack) -> Result<Option<Meta>, Error> {
-    let rows = stack.engine().0.store.load(&stack.to_string(), META).await?.rows;
+pub(crate) async fn meta(stack: &StoredStack) -> Result<Option<Meta>, Error> {
+    let rows = stack.store.load(&stack.to_string(), META).await?.rows;
     let row = rows.iter().find(|row| row.name == META);
     row.map(|row| Format::State.read(&format!("the state of {stack}"), &row.bytes)).transpose()
 }
@@ -81,25 +98,30 @@ pub(crate) struct Basis {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Secrets {
+pub(crate) enum SecretAccess {
     /// Open them, fetching the key only if there are any.
     Open,
     Withheld,
 }
 
 impl State {
-    pub(crate) async fn load(stack: &Stack, secrets: Secrets) -> Result<State, Error> {
-        let engine = &stack.engine().0;
-        let contents = engine.store.load(&stack.to_string(), PREFIX).await?;
+    /// State that belongs to no store, for a preview to change.
+    pub(crate) fn in_memory(snapshot: Snapshot) -> State {
+        let (meta, kept, unwritten) = Default::default();
+        State { meta, snapshot, kept, sequence: 0, cipher: None, unwritten }
+    }
+
+    pub(crate) async fn load(stack: &StoredStack, secrets: SecretAccess) -> Result<State, Error> {
+        let contents = stack.store.load(&stack.to_string(), PREFIX).await?;
         let what = format!("the state of {stack}");
         let meta = match contents.rows.iter().find(|row| row.name == META) {
             Some(row) => Format::State.read(&what, &row.bytes)?,
             None if contents.sequence == 0 => Meta::default(),
             None => return Err(damaged(what, "the row that describes it is missing")),
         };
-        let (snapshot, kept, unwritten) = Default::default();
-        let mut state = State { meta, snapshot, kept, sequence: contents.sequence, cipher: None, unwritten };
-        let codec = match secrets == Secrets::Open && contents.rows.iter().any(|row| Codec::needs_key(&row.bytes)) {
+        let mut state = State { meta, sequence: contents.sequence, ..State::in_memory(Snapshot::default()) };
+        let codec = match secrets == SecretAccess::Open && contents.rows.iter().any(|row| Codec::needs_key(&row.bytes))
+        {
             true => Codec::Sealed(state.cipher(stack).await?),
             false => Codec::Withheld,
         };
@@ -126,11 +148,10 @@ impl State {
         Ok(state)
     }
 
-    pub(crate) fn checked(self, stack: &Stack) -> Result<State, Error> {
-        let repair = command(stack, "state repair");
-        let advice = format!("{repair} drops edges that lead nowhere; for other damage, mend an export and import it");
+    pub(crate) fn checked(self) -> Result<State, Error> {
         self.snapshot.check().map_err(|fault| {
-            Error::new(ErrorKind::Corrupt, format_args!("the state is not whole: {fault}; {advice}"))
+            let advice = "a repair drops edges that lead nowhere; for other damage, mend an export and restore it";
+            Error::new(Code::Corrupt, format_args!("the state is not whole: {fault}; {advice}")).with(Remedy::Repair)
         })?;
         Ok(self)
     }
@@ -140,12 +161,12 @@ impl State {
     }
 
     /// The stack's data key, made now if it has none.
-    pub(crate) async fn cipher(&mut self, stack: &Stack) -> Result<Cipher, Error> {
+    pub(crate) async fn cipher(&mut self, stack: &StoredStack) -> Result<Cipher, Error> {
         let cipher = match (&self.cipher, &self.meta.key) {
             (Some(cipher), _) => cipher.clone(),
-            (None, Some(key)) => stack.keyring().open(key, stack).await?,
+            (None, Some(key)) => stack.keyring.open(key, stack).await?,
             (None, None) => {
-                let (key, cipher) = stack.keyring().generate(stack).await?;
+                let (key, cipher) = stack.keyring.generate(stack).await?;
                 self.meta.key = Some(key);
                 cipher
             }
@@ -154,7 +175,7 @@ impl State {
     }
 
     /// The data key, if it has been opened or made.
-    pub(crate) fn key_in_hand(&self) -> Option<Cipher> {
+    pub(crate) fn opened_cipher(&self) -> Option<Cipher> {
         self.cipher.clone()
     }
 

@@ -2,9 +2,7 @@
 
 use std::any::Any;
 
-pub(crate) use stepwright_internal::wording::{shell_word, suggestion};
-
-use crate::Stack;
+pub(crate) use stepwright_internal::wording::suggestion;
 
 const MOST_LISTED: usize = 20;
 
@@ -19,11 +17,6 @@ pub(crate) fn listed(names: impl IntoIterator<Item: ToString>) -> String {
         }
         [most @ .., last] => format!("{} and {last}", most.join(", ")),
     }
-}
-
-/// A command that the user is told to run, which must reach this stack and no other.
-pub(crate) fn command(stack: &Stack, words: impl std::fmt::Display) -> String {
-    stepwright_internal::wording::command(stack.name(), words)
 }
 
 pub(crate) fn panic_message(panic: &(dyn Any + Send)) -> &str {

@@ -11,7 +11,6 @@ use std::time::Duration;
 use dashmap::DashMap;
 use futures::FutureExt;
 use jiff::Timestamp;
-use parking_lot::Mutex;
 use stepwright_model::{Entry, Key, Map, Snapshot};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
@@ -21,11 +20,11 @@ use tracing::Instrument;
 
 use crate::cipher::Cipher;
 use crate::format::{RunRow, StepRow};
-use crate::journal::Journal;
+use crate::reporter::Reporter;
 use crate::state::{Change, Recovery, State, Unsaved};
 use crate::store::{Batch, Lease, StoreError, StoreErrorKind};
 use crate::wording::panic_message;
-use crate::{Diagnostic, Error, ErrorKind, tasks};
+use crate::{Code, Diagnostic, Error, tasks};
 
 /// Changes that are stored together or not at all.
 #[derive(Default)]
@@ -33,7 +32,7 @@ pub(crate) struct Commit {
     pub changes: Vec<Change>,
     pub history: Vec<StepRow>,
     /// The intent that this is the result of, if it is one. Such a commit must not be lost.
-    pub settles: Option<Arc<Entry>>,
+    pub ends: Option<Arc<Entry>>,
 }
 
 /// The store has failed, and the writer has said why.
@@ -47,17 +46,25 @@ enum Order {
     Close(oneshot::Sender<()>),
 }
 
-type States = DashMap<Key, Mutex<Arc<Entry>>>;
+/// The entries as the writer last made them durable. Cheap to clone.
+#[derive(Clone)]
+pub(crate) struct Published(Arc<DashMap<Key, Arc<Entry>>>);
 
-/// The way to the writer, and to read what it has made durable.
-pub(crate) struct Ledger {
-    states: Arc<States>,
-    orders: mpsc::UnboundedSender<Order>,
-    journal: Arc<Journal>,
+impl Published {
+    pub(crate) fn get(&self, key: Key) -> Option<Arc<Entry>> {
+        self.0.get(&key).map(|entry| entry.clone())
+    }
 }
 
-/// What a run that writes needs.
-pub(crate) struct Desk {
+/// The way to the writer.
+pub(crate) struct Writer {
+    pub published: Published,
+    orders: mpsc::UnboundedSender<Order>,
+    reporter: Arc<Reporter>,
+}
+
+/// Where a run that changes the stack stores its commits.
+pub(crate) struct Destination {
     pub lease: Box<dyn Lease>,
     pub run: RunRow,
     pub recovery: Recovery,
@@ -66,28 +73,24 @@ pub(crate) struct Desk {
     pub abandon: CancellationToken,
 }
 
-impl Ledger {
+impl Writer {
     /// Starts a writer. If the store fails, it cancels `halt`.
-    pub(crate) fn open(
+    pub(crate) fn start(
         mut state: State,
-        desk: Option<Desk>,
-        journal: Arc<Journal>,
+        destination: Option<Destination>,
+        reporter: Arc<Reporter>,
         halt: CancellationToken,
         tasks: &TaskTracker,
-    ) -> Ledger {
-        let states: Arc<States> =
-            Arc::new(state.snapshot.entries().map(|entry| (entry.key, Mutex::new(entry.clone()))).collect());
-        if let Some(desk) = &desk {
-            state.record(desk.run.row());
+    ) -> Writer {
+        let published = Published(Arc::new(state.snapshot.entries().map(|entry| (entry.key, entry.clone())).collect()));
+        if let Some(destination) = &destination {
+            state.record(destination.run.row());
         }
         let (orders, inbox) = mpsc::unbounded_channel();
-        let writer = Writer { state, desk, states: states.clone(), journal: journal.clone(), halt, unsaved: None };
+        let writer =
+            Actor { state, destination, published: published.clone(), reporter: reporter.clone(), halt, unsaved: None };
         tasks::spawn(tasks, "snapshot-writer", writer.run(inbox).in_current_span());
-        Ledger { states, orders, journal }
-    }
-
-    pub(crate) fn get(&self, key: Key) -> Option<Arc<Entry>> {
-        self.states.get(&key).map(|state| state.lock().clone())
+        Writer { published, orders, reporter }
     }
 
     /// Returns once the changes are durable.
@@ -111,22 +114,22 @@ impl Ledger {
     async fn ask<T>(&self, order: impl FnOnce(oneshot::Sender<T>) -> Order) -> Option<T> {
         let (reply, answer) = oneshot::channel();
         self.orders.send(order(reply)).ok();
-        let died = || Diagnostic::error(None, "the snapshot writer has stopped, so nothing more is stored");
-        answer.await.inspect_err(|_| self.journal.fail(ErrorKind::Store, died())).ok()
+        let died = || Diagnostic::error(Code::Store, "the snapshot writer has stopped, so nothing more is stored");
+        answer.await.inspect_err(|_| self.reporter.say(died())).ok()
     }
 }
 
-struct Writer {
+struct Actor {
     state: State,
-    desk: Option<Desk>,
-    states: Arc<States>,
-    journal: Arc<Journal>,
+    destination: Option<Destination>,
+    published: Published,
+    reporter: Arc<Reporter>,
     halt: CancellationToken,
     /// Once the store has failed: every result that it did not take.
     unsaved: Option<Vec<Unsaved>>,
 }
 
-impl Writer {
+impl Actor {
     async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Order>) {
         let mut orders = Vec::new();
         while inbox.recv_many(&mut orders, usize::MAX).await > 0 {
@@ -137,7 +140,7 @@ impl Writer {
                         commits.push(commit);
                         replies.push(reply);
                     }
-                    // The scheduler asks for these only when nothing else is under way.
+                    // A run asks for these only when nothing else is under way.
                     Order::Snapshot(reply) => drop(reply.send(self.state.snapshot.clone())),
                     Order::Outputs(reply) => drop(reply.send(self.state.snapshot.outputs.clone())),
                     Order::Close(reply) => {
@@ -160,8 +163,8 @@ impl Writer {
         if self.unsaved.is_none() {
             commits.iter().for_each(|commit| self.state.apply(&commit.changes));
             let steps: Vec<StepRow> = commits.iter_mut().flat_map(|commit| commit.history.drain(..)).collect();
-            if let Some(desk) = self.desk.as_ref().filter(|_| !steps.is_empty()) {
-                self.state.record(desk.run.steps_row(self.state.sequence(), &steps));
+            if let Some(destination) = self.destination.as_ref().filter(|_| !steps.is_empty()) {
+                self.state.record(destination.run.steps_row(self.state.sequence(), &steps));
             }
             match self.store().await {
                 Ok(()) => return Ok(()),
@@ -173,17 +176,17 @@ impl Writer {
     }
 
     async fn store(&mut self) -> Result<(), StoreError> {
-        let (changed, batch) = self.state.take_changes(self.desk.is_some());
-        if let (Some(desk), Some(batch)) = (&mut self.desk, batch) {
+        let (changed, batch) = self.state.take_changes(self.destination.is_some());
+        if let (Some(destination), Some(batch)) = (&mut self.destination, batch) {
             let span = tracing::info_span!("commit", puts = batch.puts.len(), deletes = batch.deletes.len());
-            await_store(&desk.abandon.clone(), desk.store(Arc::new(batch), &self.journal)).instrument(span).await?;
+            await_store(&destination.abandon.clone(), destination.store(Arc::new(batch), &self.reporter))
+                .instrument(span)
+                .await?;
         }
         for key in changed {
-            match (self.state.snapshot.get(key), self.states.entry(key)) {
-                (Some(entry), dashmap::Entry::Occupied(state)) => *state.get().lock() = entry.clone(),
-                (Some(entry), dashmap::Entry::Vacant(place)) => drop(place.insert(Mutex::new(entry.clone()))),
-                (None, dashmap::Entry::Occupied(state)) => drop(state.remove()),
-                (None, dashmap::Entry::Vacant(_)) => {}
+            match self.state.snapshot.get(key) {
+                Some(entry) => drop(self.published.0.insert(key, entry.clone())),
+                None => drop(self.published.0.remove(&key)),
             }
         }
         Ok(())
@@ -193,17 +196,15 @@ impl Writer {
         self.unsaved = Some(Vec::new());
         self.halt.cancel();
         let error = Error::from(error);
-        self.journal.fail(
-            error.kind(),
-            Diagnostic::error(None, format_args!("the state cannot be stored, so nothing new starts: {error}")),
-        );
+        let message = format!("the state cannot be stored, so nothing new starts: {error}");
+        self.reporter.say(Diagnostic::error(error.code(), message));
     }
 
     async fn set_aside(&mut self, commits: Vec<Commit>) {
-        let (Some(unsaved), Some(desk)) = (&mut self.unsaved, &self.desk) else { return };
+        let (Some(unsaved), Some(destination)) = (&mut self.unsaved, &self.destination) else { return };
         let before = unsaved.len();
         unsaved.extend(commits.into_iter().filter_map(|commit| {
-            let intent = commit.settles?;
+            let intent = commit.ends?;
             Some(Unsaved {
                 urn: intent.urn.clone(),
                 key: intent.key,
@@ -214,48 +215,44 @@ impl Writer {
         if unsaved.len() == before {
             return;
         }
-        match desk.recovery.save(desk.run.number, unsaved, &desk.cipher).await {
-            Ok(path) => self.journal.warn(
-                None,
-                format_args!(
-                    "finished results are kept in {}; the next run on this machine takes them up",
-                    path.display()
-                ),
-            ),
-            Err(error) => self.journal.warn(
-                None,
-                format_args!("finished results cannot be kept in a recovery file either ({error}); they stay pending"),
-            ),
-        }
+        let message = match destination.recovery.save(destination.run.number, unsaved, &destination.cipher).await {
+            Ok(path) => {
+                format!("finished results are kept in {}; the next run on this machine takes them up", path.display())
+            }
+            Err(error) => {
+                format!("finished results cannot be kept in a recovery file either ({error}); they stay pending")
+            }
+        };
+        self.reporter.say(Diagnostic::warning(Code::Recovery, message));
     }
 
     async fn close(mut self) {
-        if let Some(desk) = self.desk.as_mut().filter(|_| self.unsaved.is_none()) {
-            (desk.run.ended, desk.run.error) =
-                (Some(Timestamp::now()), self.journal.failure().map(|error| error.to_string()));
-            self.state.record(desk.run.row());
+        if let Some(destination) = self.destination.as_mut().filter(|_| self.unsaved.is_none()) {
+            (destination.run.ended, destination.run.error) =
+                (Some(Timestamp::now()), self.reporter.error().map(|error| error.to_string()));
+            self.state.record(destination.run.row());
             if let Err(error) = self.store().await {
                 self.give_up(error);
             }
         }
-        if let Some(desk) = self.desk
-            && let Err(error) = await_store(&desk.abandon, desk.lease.release()).await
+        if let Some(destination) = self.destination
+            && let Err(error) = await_store(&destination.abandon, destination.lease.release()).await
             && self.unsaved.is_none()
         {
-            self.journal
-                .warn(None, format_args!("the lock could not be given back, and will come free by itself: {error}"));
+            let message = format!("the lock could not be given back, and will come free by itself: {error}");
+            self.reporter.say(Diagnostic::warning(Code::Store, message));
         }
     }
 }
 
-impl Desk {
-    async fn store(&mut self, batch: Arc<Batch>, journal: &Journal) -> Result<(), StoreError> {
+impl Destination {
+    async fn store(&mut self, batch: Arc<Batch>, reporter: &Reporter) -> Result<(), StoreError> {
         let (began, mut pause) = (Instant::now(), Duration::from_millis(50));
         loop {
             match self.lease.commit(batch.clone()).await {
                 Err(error) if error.kind() == StoreErrorKind::Unavailable && began.elapsed() < self.patience => {
-                    journal
-                        .warn(None, format_args!("the store is not taking writes, so they are being retried: {error}"));
+                    let message = format!("the store is not taking writes, so they are being retried: {error}");
+                    reporter.say(Diagnostic::warning(Code::Unavailable, message));
                     tokio::time::sleep(pause).await;
                     pause = (pause * 2).min(Duration::from_secs(2));
                 }

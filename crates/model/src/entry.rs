@@ -1,6 +1,5 @@
 //! What the state records about one object.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -57,10 +56,13 @@ pub enum Kind {
     Managed,
     /// A real object that the stack only reads.
     External,
-    /// A group of resources, with no object of its own.
+    /// A parent for other resources, with no object of its own.
     Component,
     /// A provider; its inputs are its settings.
     Provider,
+    /// Not a resource, but a list of them: an edge to it stands for an edge to each of its
+    /// dependencies. The engine makes and drops these by itself, and reports no steps for them.
+    Group,
 }
 
 impl Kind {
@@ -147,24 +149,6 @@ impl Edges {
         single.chain(self.dependencies.iter().copied()).chain(self.input_sources.iter().map(|(_, key)| *key))
     }
 
-    /// The inputs that were made from the entry `source`.
-    #[doc(hidden)]
-    pub fn inputs_from(&self, source: Key) -> impl Iterator<Item = &Arc<str>> {
-        self.input_sources.iter().filter(move |(_, key)| *key == source).map(|(name, _)| name)
-    }
-
-    /// These edges, and those of `other` as dependencies: what an object may be using when a
-    /// change from one to the other did not clearly end.
-    #[must_use]
-    #[doc(hidden)]
-    pub fn widened(&self, other: &Edges) -> Edges {
-        let own: BTreeSet<Key> = self.targets().collect();
-        let mut widened = self.clone();
-        widened.dependencies.extend(other.targets().filter(|key| !own.contains(key)));
-        widened.input_sources.extend(other.input_sources.iter().cloned());
-        widened.sorted()
-    }
-
     /// These edges in their stored order, each once.
     #[must_use]
     pub fn sorted(mut self) -> Edges {
@@ -208,6 +192,16 @@ pub struct Entry {
     /// goes before its successor is made, which may take its name.
     #[doc(hidden)]
     pub in_doubt: bool,
+    /// The secrets that its secret inputs were made from, so that one is hidden when it turns up alone.
+    #[doc(hidden)]
+    pub secret_parts: Arc<[Value]>,
+    /// For a provider: the names of the settings that are transient, and so are missing from `inputs`.
+    #[doc(hidden)]
+    pub transient_settings: Arc<[Arc<str>]>,
+    /// It took a name that another object of its type may still have had, so deleting either may
+    /// delete both. Runs read it until that danger is past.
+    #[doc(hidden)]
+    pub name_contested: bool,
     /// The inputs that it was last given.
     pub inputs: Map,
     /// What its provider last said of it.
@@ -229,6 +223,9 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// The type in the URN of every [group](Kind::Group).
+    pub const GROUP_TYPE: &str = "stepwright:engine:Group";
+
     /// A live entry with nothing in it yet.
     pub fn new(key: Key, urn: Urn, kind: Kind) -> Entry {
         Entry {
@@ -239,6 +236,9 @@ impl Entry {
             pending: None,
             pending_secrets: Map::new(),
             in_doubt: false,
+            secret_parts: Arc::default(),
+            transient_settings: Arc::default(),
+            name_contested: false,
             inputs: Map::new(),
             object: Object::default(),
             edges: Edges::default(),

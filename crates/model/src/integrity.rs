@@ -44,6 +44,10 @@ impl Snapshot {
             (entry.kind.is_real() && provider.is_none(), "has no provider"),
             (provider.is_some_and(|it| it.kind != Kind::Provider), "names a provider that is not one"),
             ((entry.kind == Kind::Provider) != entry.urn.is_provider(), "has a type that does not fit its kind"),
+            (
+                (entry.kind == Kind::Group) && entry.urn.type_name() != Entry::GROUP_TYPE,
+                "is a group, and has the type of a resource",
+            ),
             (entry.kind == Kind::Component && !entry.object.id.is_null(), "is a component with an id"),
             (creating != (entry.status == Status::Creating), "has a pending operation that does not fit its status"),
             (

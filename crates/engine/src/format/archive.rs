@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 use stepwright_model::Snapshot;
 
 use super::{Codec, EntryRow, Format, HISTORY, Kept, Meta, OutputsRow, WrappedKey, damaged, to_bytes};
+use crate::Error;
+use crate::state::StoredStack;
 use crate::store::Row;
-use crate::{Error, Stack};
 
 /// State to take in.
 pub(crate) enum Incoming {
@@ -57,10 +58,10 @@ impl Archive {
         Ok(serde_json::to_string_pretty(&file).expect("stored types always serialize"))
     }
 
-    pub(crate) async fn decode(text: &str, stack: &Stack) -> Result<Archive, Error> {
+    pub(crate) async fn decode(text: &str, stack: &StoredStack) -> Result<Archive, Error> {
         let file: File = Format::State.read(WHAT, text.as_bytes())?;
         let codec = match &file.stack.key {
-            Some(key) => Codec::Sealed(stack.keyring().open(key, stack).await?),
+            Some(key) => Codec::Sealed(stack.keyring.open(key, stack).await?),
             None => Codec::Plain,
         };
         let (mut reader, mut snapshot, mut kept) = (codec.reader(), Snapshot::default(), Kept::default());

@@ -40,7 +40,7 @@ macro_rules! stored_enum {
     };
 }
 
-stored_enum!(StoredKind for Kind { Managed, External, Component, Provider });
+stored_enum!(StoredKind for Kind { Managed, External, Component, Provider, Group });
 stored_enum!(StoredStatus for Status { Live, Creating, Doomed, Hollow });
 stored_enum!(StoredIntent for Intent { Create, Update, Delete });
 
@@ -73,6 +73,12 @@ pub(crate) struct EntryRow {
     tainted: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     in_doubt: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    name_contested: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    secret_parts: Raw,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    transient_settings: Vec<Arc<str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     parent: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -125,6 +131,10 @@ impl EntryRow {
                 .then(|| codec.encode(&Value::Secret(Arc::new(object.private.clone().into())))),
             tainted: object.tainted,
             in_doubt: entry.in_doubt,
+            name_contested: entry.name_contested,
+            secret_parts: (!entry.secret_parts.is_empty())
+                .then(|| codec.encode(&Value::secret(Value::List(entry.secret_parts.clone())))),
+            transient_settings: entry.transient_settings.to_vec(),
             parent: edges.parent.map(|key| key.0),
             provider: edges.provider.map(|key| key.0),
             deleted_with: edges.deleted_with.map(|key| key.0),
@@ -152,12 +162,21 @@ impl EntryRow {
         entry.object.private = reader.map(&self.private)?;
         entry.object.tainted = self.tainted;
         entry.in_doubt = self.in_doubt;
+        entry.name_contested = self.name_contested;
+        if let Some(parts) = reader.optional(&self.secret_parts)?.as_items() {
+            entry.secret_parts = parts.iter().map(Value::secret).collect();
+        }
+        if !self.transient_settings.is_empty() {
+            entry.transient_settings = self.transient_settings.into();
+        }
         entry.edges.parent = self.parent.map(Key);
         entry.edges.provider = self.provider.map(Key);
         entry.edges.deleted_with = self.deleted_with.map(Key);
         entry.edges.dependencies = self.dependencies.into_iter().map(Key).collect();
         entry.edges.input_sources =
             self.input_sources.iter().map(|(name, key)| (reader.name(name), Key(*key))).collect();
+        // An export may have been mended by hand, and edges are looked up by binary search.
+        entry.edges = std::mem::take(&mut entry.edges).sorted();
         entry.options =
             self.options.as_ref().map_or(Ok(reader.no_options.clone()), |options| options.decode(reader))?;
         entry.init_errors = self.init_errors;

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Base64, Format, WrappedKey, damaged};
-use crate::{Error, Stack};
+use crate::Error;
+use crate::state::StoredStack;
 
 #[derive(Serialize, Deserialize)]
 struct Envelope {
@@ -13,16 +14,16 @@ struct Envelope {
     sealed: Base64,
 }
 
-pub(crate) async fn seal(stack: &Stack, format: Format, bytes: &[u8]) -> Result<String, Error> {
-    let (key, cipher) = stack.keyring().generate(stack).await?;
+pub(crate) async fn seal(stack: &StoredStack, format: Format, bytes: &[u8]) -> Result<String, Error> {
+    let (key, cipher) = stack.keyring.generate(stack).await?;
     let sealed = Base64(cipher.seal(bytes));
     let envelope = Envelope { stepwright: format.label().into(), format: format.version(), key, sealed };
     Ok(serde_json::to_string(&envelope).expect("stored types always serialize"))
 }
 
-pub(crate) async fn open(stack: &Stack, format: Format, text: &str) -> Result<Vec<u8>, Error> {
+pub(crate) async fn open(stack: &StoredStack, format: Format, text: &str) -> Result<Vec<u8>, Error> {
     let what = format!("the {}", format.label());
     let envelope: Envelope = format.read(&what, text.as_bytes())?;
-    let cipher = stack.keyring().open(&envelope.key, stack).await?;
+    let cipher = stack.keyring.open(&envelope.key, stack).await?;
     cipher.open(&envelope.sealed.0).ok_or_else(|| damaged(what, "it does not open with its own key"))
 }

@@ -13,7 +13,8 @@ use super::value::Reader;
 use super::{
     Base64, Codec, Format, Raw, Rest, damaged, millis, op, parse, parse_all, parse_optional, text, texts, to_bytes,
 };
-use crate::plan::{Contents, Expected, Links, Promises};
+use crate::plan::Contents;
+use crate::planner::{Certainty, Expected, Links, Promises, Source};
 use crate::selection::Selection;
 use crate::state::Basis;
 use crate::{Error, Plan};
@@ -38,6 +39,8 @@ struct PlanFile {
     resumes: Vec<u64>,
     resources: Vec<ExpectedRow>,
     deletes: Vec<u64>,
+    #[serde(default)]
+    forgets: Vec<u64>,
     component_outputs: Vec<(String, Raw)>,
     calls: Vec<CallRow>,
     versions: Vec<(String, String)>,
@@ -71,18 +74,21 @@ struct ExpectedRow {
 struct CallRow {
     provider: String,
     function: String,
+    /// Version 1 has none.
+    #[serde(default)]
+    label: String,
     arguments: Raw,
     result: Raw,
 }
 
 pub(crate) fn encode_plan(plan: &Plan) -> Vec<u8> {
-    let Contents { stack, command, arguments, basis, selection, promises, report, saved: _ } = &*plan.0;
+    let Contents { stack, command, arguments, basis, selection, promises, report, foresight: _ } = &*plan.0;
     let map = |map| Codec::Plain.encode_map(map);
     let mut resources: Vec<_> =
         promises.resources.iter().map(|(urn, expected)| ExpectedRow::encode(urn, expected)).collect();
     resources.sort_unstable_by(|a, b| a.urn.cmp(&b.urn));
     to_bytes(&PlanFile {
-        format: Format::Plan.version(),
+        format: if promises.source == Source::SavedBeforeGroups { 1 } else { Format::Plan.version() },
         stack: stack.clone(),
         command: command.clone(),
         arguments: arguments.clone(),
@@ -99,6 +105,7 @@ pub(crate) fn encode_plan(plan: &Plan) -> Vec<u8> {
         resumes: promises.resumes.iter().map(|key| key.0).collect(),
         resources,
         deletes: promises.deletes.iter().map(|key| key.0).collect(),
+        forgets: promises.forgets.iter().map(|key| key.0).collect(),
         component_outputs: promises
             .component_outputs
             .iter()
@@ -107,11 +114,14 @@ pub(crate) fn encode_plan(plan: &Plan) -> Vec<u8> {
         calls: promises
             .calls
             .iter()
-            .map(|((by, name, given), got)| CallRow {
-                provider: by.to_string(),
-                function: name.clone(),
-                arguments: map(given),
-                result: map(got),
+            .flat_map(|((provider, function, arguments), results)| {
+                results.iter().map(move |(label, result)| CallRow {
+                    provider: provider.to_string(),
+                    function: function.clone(),
+                    label: label.clone(),
+                    arguments: map(arguments),
+                    result: map(result),
+                })
             })
             .collect(),
         versions: promises.versions.iter().map(|(urn, version)| (urn.to_string(), version.clone())).collect(),
@@ -136,11 +146,14 @@ impl PlanFile {
             resumes: self.resumes.into_iter().map(Key).collect(),
             resources: self.resources.iter().map(|row| row.decode(reader)).collect::<Result<_, _>>()?,
             deletes: self.deletes.into_iter().map(Key).collect(),
+            forgets: self.forgets.into_iter().map(Key).collect(),
+            source: if self.format == 1 { Source::SavedBeforeGroups } else { Source::Saved },
             estimate: Duration::from_millis(self.estimate_ms),
             ..Promises::default()
         };
-        for CallRow { provider, function, arguments, result } in self.calls {
-            promises.calls.insert((parse(&provider)?, function, reader.map(&arguments)?), reader.map(&result)?);
+        for CallRow { provider, function, label, arguments, result } in self.calls {
+            let question = (parse(&provider)?, function, reader.map(&arguments)?);
+            promises.calls.entry(question).or_default().insert(label, reader.map(&result)?);
         }
         for (component, outputs) in self.component_outputs {
             promises.component_outputs.insert(parse(&component)?, reader.map(&outputs)?);
@@ -148,6 +161,9 @@ impl PlanFile {
         for (provider, version) in self.versions {
             promises.versions.insert(parse(&provider)?, version);
         }
+        let report = self.shown.decode(reader)?;
+        promises.outputs = report.outputs.clone();
+        promises.note_skipped(&report.steps);
         Ok(Contents {
             stack: self.stack,
             command: self.command,
@@ -159,9 +175,9 @@ impl PlanFile {
                 excludes: self.excludes,
                 replaces: self.replaces,
             },
-            promises,
-            report: self.shown.decode(reader)?,
-            saved: true,
+            promises: Arc::new(promises),
+            report,
+            foresight: None,
         })
     }
 }
@@ -202,7 +218,7 @@ impl ExpectedRow {
             complete: self.complete,
             forcing: self.forcing.as_deref().map(parse_all).transpose()?,
             delete_first: self.delete_first,
-            settled: false,
+            certainty: Certainty::default(),
             options: self.options.decode(reader)?,
             links: Links {
                 parent: parse_optional(&self.parent)?,

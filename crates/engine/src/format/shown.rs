@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::value::Reader;
 use super::{Codec, Raw, millis, op, parse, parse_all, parse_optional, text, texts};
 use crate::step::Detail;
-use crate::{Diagnostic, Drift, Report, Severity, Step, StepStatus};
+use crate::{Code, Diagnostic, Drift, Remedy, Report, Severity, Step, StepStatus};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -53,6 +53,29 @@ struct ShownDiagnostic {
     urn: Option<String>,
     property: Option<String>,
     message: String,
+    /// Version 1 has neither this nor remedies.
+    code: Option<String>,
+    #[serde(default)]
+    remedies: Vec<ShownRemedy>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum ShownRemedy {
+    Resolve(String),
+    ResolveAbsent(String),
+    Unprotect(String),
+    Forget(String),
+    Replace(String),
+    Alias(String),
+    TargetDependents,
+    UseCurrentSettings,
+    UseStoredSettings,
+    RefreshWithCurrentSettings,
+    Overwrite,
+    UpAgain,
+    Repair,
+    Rekey,
 }
 
 impl Shown {
@@ -137,18 +160,67 @@ impl ShownDrift {
 }
 
 impl ShownDiagnostic {
-    fn encode(Diagnostic { severity, urn, property, message }: &Diagnostic) -> ShownDiagnostic {
-        let severity = severity.name().into();
-        ShownDiagnostic { severity, urn: text(urn), property: text(property), message: message.clone() }
+    fn encode(Diagnostic { severity, code, urn, property, message, remedies }: &Diagnostic) -> ShownDiagnostic {
+        ShownDiagnostic {
+            severity: severity.name().into(),
+            urn: text(urn),
+            property: text(property),
+            message: message.clone(),
+            code: Some(code.name().into()),
+            remedies: remedies.iter().cloned().map(ShownRemedy::encode).collect(),
+        }
     }
 
     fn decode(self) -> Result<Diagnostic, String> {
         let severity = [Severity::Info, Severity::Warning].into_iter().find(|it| it.name() == self.severity);
         Ok(Diagnostic {
             severity: severity.ok_or("a diagnostic is neither a warning nor information")?,
+            // A later release may add codes without raising the version.
+            code: self.code.as_deref().and_then(Code::from_name).unwrap_or(Code::Message),
             urn: parse_optional(&self.urn)?,
             property: parse_optional(&self.property)?,
             message: self.message,
+            remedies: self.remedies.into_iter().map(ShownRemedy::decode).collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+impl ShownRemedy {
+    fn encode(remedy: Remedy) -> ShownRemedy {
+        match remedy {
+            Remedy::Resolve { name } => ShownRemedy::Resolve(name),
+            Remedy::ResolveAbsent { name } => ShownRemedy::ResolveAbsent(name),
+            Remedy::Unprotect { name } => ShownRemedy::Unprotect(name),
+            Remedy::Forget { name } => ShownRemedy::Forget(name),
+            Remedy::Replace { name } => ShownRemedy::Replace(name),
+            Remedy::Alias { previous } => ShownRemedy::Alias(previous.to_string()),
+            Remedy::TargetDependents => ShownRemedy::TargetDependents,
+            Remedy::UseCurrentSettings => ShownRemedy::UseCurrentSettings,
+            Remedy::UseStoredSettings => ShownRemedy::UseStoredSettings,
+            Remedy::RefreshWithCurrentSettings => ShownRemedy::RefreshWithCurrentSettings,
+            Remedy::Overwrite => ShownRemedy::Overwrite,
+            Remedy::UpAgain => ShownRemedy::UpAgain,
+            Remedy::Repair => ShownRemedy::Repair,
+            Remedy::Rekey => ShownRemedy::Rekey,
+        }
+    }
+
+    fn decode(self) -> Result<Remedy, String> {
+        Ok(match self {
+            ShownRemedy::Resolve(name) => Remedy::Resolve { name },
+            ShownRemedy::ResolveAbsent(name) => Remedy::ResolveAbsent { name },
+            ShownRemedy::Unprotect(name) => Remedy::Unprotect { name },
+            ShownRemedy::Forget(name) => Remedy::Forget { name },
+            ShownRemedy::Replace(name) => Remedy::Replace { name },
+            ShownRemedy::Alias(previous) => Remedy::Alias { previous: parse(&previous)? },
+            ShownRemedy::TargetDependents => Remedy::TargetDependents,
+            ShownRemedy::UseCurrentSettings => Remedy::UseCurrentSettings,
+            ShownRemedy::UseStoredSettings => Remedy::UseStoredSettings,
+            ShownRemedy::RefreshWithCurrentSettings => Remedy::RefreshWithCurrentSettings,
+            ShownRemedy::Overwrite => Remedy::Overwrite,
+            ShownRemedy::UpAgain => Remedy::UpAgain,
+            ShownRemedy::Repair => Remedy::Repair,
+            ShownRemedy::Rekey => Remedy::Rekey,
         })
     }
 }

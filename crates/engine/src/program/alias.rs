@@ -4,7 +4,8 @@ use stepwright_model::Urn;
 
 /// What a resource was called before. Whatever is left out is as it is now.
 ///
-/// Text converts to one: a whole URN if it is one, and otherwise a name.
+/// Text converts to one: a whole URN if it is one, and otherwise a name. A URN holds in every stack,
+/// whichever stack and project it names.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Alias {
@@ -43,8 +44,9 @@ impl Alias {
     }
 
     pub(super) fn resolve(&self, now: &Urn, parent: Option<&Urn>) -> Result<Urn, String> {
+        // A stack holds no URN of another stack, and one program serves them all.
         if let Some(urn) = &self.urn {
-            return Ok(urn.clone());
+            return urn.moved(now.stack(), now.project()).map_err(|error| format!("an alias is wrong: {error}"));
         }
         let urn = Urn::new(
             self.stack.as_deref().unwrap_or(now.stack()),

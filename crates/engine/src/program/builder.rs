@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use stepwright_model::{Options, Path, Timeouts, Value};
 
-use super::{Alias, Context, Output, Resource, Role};
-use crate::Error;
+use super::{Alias, Context, Extras, Output, Resource};
+use crate::planner::Role;
+use crate::{Error, Hook};
 
 /// What the program said, before inheritance and defaults.
 #[derive(Debug)]
@@ -22,7 +23,9 @@ pub(super) struct Draft {
     pub protect: Option<bool>,
     pub retain_on_delete: Option<bool>,
     pub is_default: bool,
+    pub is_transient: bool,
     pub options: Options,
+    pub extras: Extras,
     /// The first thing that was wrong, kept for `declare` to return.
     pub fault: Option<String>,
 }
@@ -42,7 +45,9 @@ impl Draft {
             protect: None,
             retain_on_delete: None,
             is_default: false,
+            is_transient: false,
             options: Options::default(),
+            extras: Extras::default(),
             fault: None,
         }
     }
@@ -80,7 +85,7 @@ impl ResourceBuilder<'_> {
     /// Reads the existing object with this id, without owning it. Inputs only help to find it.
     pub fn get(self, id: impl Into<Output>) -> Self {
         self.with(|draft| match draft.role {
-            Role::Managed | Role::External(_) => draft.role = Role::External(id.into()),
+            Role::Managed | Role::External => (draft.role, draft.extras.read_id) = (Role::External, Some(id.into())),
             _ => draft.fault = Some("a component or a provider cannot be read with `get`".into()),
         })
     }
@@ -96,6 +101,9 @@ impl ResourceBuilder<'_> {
     }
 
     /// Uses this provider. A component may be given one for each package, for its descendants.
+    ///
+    /// A resource can be given a provider of another package if that has a [source](Self::source), or if
+    /// its package is the resource's own with a suffix, as `google-beta` is for `google_*` types.
     pub fn provider(self, provider: &Resource) -> Self {
         self.with(|draft| draft.providers.push(provider.clone()))
     }
@@ -108,6 +116,24 @@ impl ResourceBuilder<'_> {
     /// Asks for this version, or range of versions, of the provider.
     pub fn version(self, version: impl Into<String>) -> Self {
         self.with(|draft| draft.options.version = Some(version.into()))
+    }
+
+    /// For a provider: says where its plugin comes from, such as `hashicorp/google-beta`, in place of
+    /// what the program [requires](Context::require_source) for its package.
+    pub fn source(self, source: impl Into<String>) -> Self {
+        self.with(|draft| draft.options.source = Some(source.into()))
+    }
+
+    /// Calls this hook as the resource changes, after the hooks given before it. A resource that has
+    /// left the program gets its hooks from [`Context::removed`].
+    pub fn hook(self, hook: impl Hook) -> Self {
+        self.with(|draft| draft.extras.hooks.0.push(Arc::new(hook)))
+    }
+
+    /// Comes after `other`, and is replaced in any run that updates or replaces that, or a member of
+    /// that [group](Context::group).
+    pub fn replace_when_changed(self, other: &Resource) -> Self {
+        self.with(|draft| draft.extras.replace_triggers.push(other.clone()))
     }
 
     /// Refuses to delete or replace it.
@@ -207,6 +233,12 @@ impl InvokeBuilder<'_> {
     /// Asks for this version, or range of versions, of the provider.
     pub fn version(self, version: impl Into<String>) -> Self {
         InvokeBuilder(self.0.version(version))
+    }
+
+    /// Makes the result [transient](Output::transient), as it also is if an argument is. No plan keeps
+    /// it, so the run that applies a plan calls the function again.
+    pub fn transient(self) -> Self {
+        InvokeBuilder(self.0.with(|draft| draft.is_transient = true))
     }
 
     /// Hands the call to the engine, and gives its result as a map. A preview leaves the call to

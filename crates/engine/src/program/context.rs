@@ -13,10 +13,12 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::builder::Draft;
 use super::registry::{Defaults, Registry};
-use super::{Actual, Answer, InvokeBuilder, Message, Output, Program, Resource, ResourceBuilder, Role};
-use crate::journal::Journal;
+use super::removed::Removal;
+use super::{Answer, InvokeBuilder, Message, Output, Program, RemovedBuilder, Resource, ResourceBuilder};
+use crate::planner::Role;
+use crate::reporter::Reporter;
 use crate::wording::panic_message;
-use crate::{Diagnostic, Error, ErrorKind, Import, Severity, Stack};
+use crate::{Code, Diagnostic, Error, Import, Severity, Stack};
 
 /// What a [`Program`] declares resources with. Cheap to clone, and usable from any task until the
 /// program returns: it must wait for its tasks, since what it has not declared by then has left it.
@@ -26,7 +28,7 @@ pub struct Context(Arc<Shared>);
 struct Shared {
     stack: Stack,
     preview: bool,
-    journal: Arc<Journal>,
+    reporter: Arc<Reporter>,
     registry: Mutex<Registry>,
     met_unknown: AtomicBool,
     met_failure: AtomicBool,
@@ -34,18 +36,18 @@ struct Shared {
 }
 
 impl Context {
-    pub(crate) fn open(stack: Stack, preview: bool, journal: Arc<Journal>) -> (Context, UnboundedReceiver<Message>) {
+    pub(crate) fn open(stack: Stack, preview: bool, reporter: Arc<Reporter>) -> (Context, UnboundedReceiver<Message>) {
         let (outbox, inbox) = unbounded_channel();
         let registry = Mutex::new(Registry::new(stack.name(), stack.project(), outbox));
         let (met_unknown, met_failure, was_refused) = Default::default();
-        let shared = Shared { stack, preview, journal, registry, met_unknown, met_failure, was_refused };
+        let shared = Shared { stack, preview, reporter, registry, met_unknown, met_failure, was_refused };
         (Context(Arc::new(shared)), inbox)
     }
 
     /// Describes a resource. A type `pulumi:providers:NAME` describes a provider.
     pub fn resource(&self, type_name: &str, name: &str) -> ResourceBuilder<'_> {
         let is_provider = type_name.starts_with("pulumi:providers:");
-        self.describe(type_name, name, if is_provider { Role::Provider { implied_by: None } } else { Role::Managed })
+        self.describe(type_name, name, if is_provider { Role::Provider } else { Role::Managed })
     }
 
     /// Describes a provider of a package; its inputs are its settings.
@@ -60,6 +62,33 @@ impl Context {
             builder.draft.fault = Some("a provider cannot be a component".into());
         }
         builder
+    }
+
+    /// Makes a group of resources, such as all the instances of one that is counted. To depend on the group
+    /// is to depend on each member, and costs one edge. A group has no outputs and no steps.
+    ///
+    /// ```
+    /// let program = stepwright::program(|cx| async move {
+    ///     let subnets = (0..100).map(|place| cx.resource("aws_subnet", &format!("subnet-{place}")).declare());
+    ///     let subnets = cx.group(subnets.collect::<Result<Vec<_>, _>>()?)?;
+    ///     cx.resource("aws_instance", "web").depends_on(&subnets).declare()?;
+    ///     Ok(())
+    /// });
+    /// ```
+    pub fn group(&self, members: impl IntoIterator<Item = Resource>) -> Result<Resource, Error> {
+        // Collected first, since the iterator may itself declare.
+        let members = members.into_iter().collect();
+        let group = self.0.registry.lock().group(members);
+        group.map_err(|fault| self.refuse(format!("cannot make a group: {fault}")))
+    }
+
+    /// Describes what becomes of the stored resources of this name or URN, if the program does not
+    /// declare them. The pattern is that of [`Operation::target`](crate::Operation::target).
+    pub fn removed(&self, pattern: impl Into<String>) -> RemovedBuilder<'_> {
+        RemovedBuilder {
+            cx: self,
+            removal: Removal { pattern: pattern.into(), forget: false, hooks: Default::default() },
+        }
     }
 
     /// Describes a call of a function or a read of a data source. `label` names it in diagnostics.
@@ -83,7 +112,11 @@ impl Context {
 
     /// Makes a value an output of the stack.
     pub fn export(&self, name: impl Into<String>, value: impl Into<Output>) {
-        self.0.registry.lock().outbox.send(Message::Export(name.into(), value.into())).ok();
+        self.send(Message::Export(name.into(), value.into()));
+    }
+
+    pub(super) fn send(&self, message: Message) {
+        self.0.registry.lock().outbox.send(message).ok();
     }
 
     /// Says where the providers of a package come from, such as `hashicorp/aws`. Like the next two, it
@@ -111,9 +144,8 @@ impl Context {
     /// resources out because of it, so the run then deletes nothing.
     pub async fn answer(&self, resource: &Resource) -> Answer {
         let answer = resource.answered().await.clone();
-        match &answer {
-            Answer::Done(done) => [&done.id, &done.outputs.clone().into()].into_iter().for_each(|it| self.conceal(it)),
-            _ => self.0.met_failure.store(true, Ordering::Relaxed),
+        if !matches!(answer, Answer::Done(_)) {
+            self.0.met_failure.store(true, Ordering::Relaxed);
         }
         answer
     }
@@ -123,11 +155,10 @@ impl Context {
     pub async fn known(&self, output: &Output) -> Result<Option<Value>, Error> {
         for source in output.sources() {
             if !matches!(self.answer(source).await, Answer::Done(_)) {
-                return Err(Error::new(ErrorKind::Failed, format!("{} did not succeed", source.urn().name())));
+                return Err(Error::new(Code::ProviderFailed, format!("{} did not succeed", source.urn().name())));
             }
         }
-        let value = output.evaluate(&Actual).map_err(|fault| Error::new(ErrorKind::Invalid, fault))?;
-        self.conceal(&value);
+        let value = output.evaluate(&self.0.reporter.secrets).map_err(|fault| Error::new(Code::InvalidValue, fault))?;
         if value.has_unknown() {
             self.mark_incomplete();
         }
@@ -149,13 +180,12 @@ impl Context {
 
     /// Keeps the secrets in a value out of this run's diagnostics, wherever their text turns up.
     pub fn conceal(&self, value: &Value) {
-        self.0.journal.conceal(value);
+        self.0.reporter.secrets.add(value);
     }
 
     /// Adds a diagnostic to the run. An error fails it.
     pub fn log(&self, severity: Severity, urn: Option<&Urn>, message: &str) {
-        let message = self.0.journal.redact(message, &[]);
-        self.0.journal.say(Diagnostic { severity, urn: urn.cloned(), property: None, message });
+        self.0.reporter.say(Diagnostic::new(severity, urn, self.0.reporter.secrets.redact(message)));
     }
 
     /// Whether nothing real will change in this run of the program.
@@ -190,8 +220,8 @@ impl Context {
     fn refuse(&self, message: String) -> Error {
         self.0.met_failure.store(true, Ordering::Relaxed);
         self.0.was_refused.store(true, Ordering::Relaxed);
-        self.0.journal.fail(ErrorKind::Invalid, Diagnostic::error(None, &message));
-        Error::new(ErrorKind::Invalid, message)
+        self.0.reporter.say(Diagnostic::error(Code::InvalidDeclaration, &message));
+        Error::new(Code::InvalidDeclaration, message)
     }
 
     /// Declares what the `import` operation names, unless the program has.
@@ -210,12 +240,12 @@ impl Context {
             Ok(Err(error)) if error.is::<Error>() && self.met_failure() => return !self.was_refused(),
             Ok(Err(error)) => {
                 let message = error.to_string();
-                self.0.journal.keep_program_error(error);
+                self.0.reporter.keep_program_error(error);
                 message
             }
             Err(panic) => format!("the program panicked: {}", panic_message(&*panic)),
         };
-        self.0.journal.fail(ErrorKind::Invalid, Diagnostic::error(None, self.0.journal.redact(&message, &[])));
+        self.0.reporter.say(Diagnostic::error(Code::ProgramFailed, self.0.reporter.secrets.redact(&message)));
         false
     }
 

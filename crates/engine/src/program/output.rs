@@ -1,16 +1,16 @@
 //! Values that come from other resources.
 
-use std::borrow::Cow;
+mod evaluate;
+
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use stepwright_model::{Map, Path, Value};
 
-use super::{BoxError, Registered, Resource};
-use crate::wording::{listed, panic_message, suggestion};
+use super::{BoxError, Resource};
+use crate::reporter::Secrets;
 
 /// A value that may be made from other resources' outputs. It carries their edges, their secrecy
 /// and, in a preview, their being unknown. Anything that converts to a [`Value`] converts to one.
@@ -37,8 +37,6 @@ enum Lazy {
     Part(Resource, Path),
     /// Worked out elsewhere from these resources, by steps that we cannot repeat.
     Resolved(Value, Vec<Resource>),
-    /// Unknown while one of its sources has a change pending.
-    Settled(Output),
     /// Boxed, since a large program has millions of the others.
     Derived(Box<Derived>),
 }
@@ -46,28 +44,35 @@ enum Lazy {
 struct Derived {
     inputs: Vec<Output>,
     sources: Vec<Resource>,
-    compute: Box<Compute>,
-    memo: OnceLock<Result<Value, String>>,
+    rule: Rule,
+    value: Memo,
+    /// Only if it is transient: its value with each transient part unknown.
+    storable_value: Option<Box<Memo>>,
 }
 
+type Memo = OnceLock<Result<Value, String>>;
 type Compute = dyn Fn(Vec<Value>) -> Result<Value, BoxError> + Send + Sync;
 
-/// What resources are taken to have answered.
-pub(crate) trait View {
-    /// The answers are the real ones, so results may be remembered.
-    const FINAL: bool;
-
-    fn look<'a>(&'a self, resource: &'a Resource) -> Cow<'a, Registered>;
+/// How a value is made from its inputs.
+enum Rule {
+    Compute(Box<Compute>),
+    /// It is its one input, but unknown while a source of that has a change pending.
+    UnlessChanging,
+    /// It is its one input, which may not be stored.
+    Transient,
 }
 
-/// What resources did answer.
-pub(crate) struct Actual;
-
-impl View for Actual {
-    const FINAL: bool = true;
-
-    fn look<'a>(&'a self, resource: &'a Resource) -> Cow<'a, Registered> {
-        resource.registered().map_or_else(|| Cow::Owned(Registered::unknown()), Cow::Borrowed)
+impl Drop for Derived {
+    // Dropping a long chain in the usual way would take a stack frame for each link.
+    fn drop(&mut self) {
+        let mut open = std::mem::take(&mut self.inputs);
+        while let Some(Output(form)) = open.pop() {
+            if let Form::Lazy(lazy) = form
+                && let Some(Lazy::Derived(mut derived)) = Arc::into_inner(lazy)
+            {
+                open.append(&mut derived.inputs);
+            }
+        }
     }
 }
 
@@ -91,12 +96,16 @@ impl Output {
     where
         F: Fn(Vec<Value>) -> Result<Value, BoxError> + Send + Sync + 'static,
     {
-        let inputs: Vec<Output> = inputs.into_iter().collect();
+        Output::by_rule(inputs.into_iter().collect(), Rule::Compute(Box::new(compute)))
+    }
+
+    fn by_rule(inputs: Vec<Output>, rule: Rule) -> Output {
         let mut sources: Vec<Resource> = inputs.iter().flat_map(Output::sources).cloned().collect();
         sources.sort_unstable_by_key(Resource::serial);
         sources.dedup_by(|a, b| a.is(b));
-        Lazy::Derived(Box::new(Derived { inputs, sources, compute: Box::new(compute), memo: OnceLock::new() }))
-            .into_output()
+        let is_transient = matches!(rule, Rule::Transient) || inputs.iter().any(Output::is_transient);
+        let (value, storable_value) = (Memo::new(), is_transient.then(Box::default));
+        Lazy::Derived(Box::new(Derived { inputs, sources, rule, value, storable_value })).into_output()
     }
 
     /// A list of these. With [`map`](Self::map) on a tuple, it combines several outputs.
@@ -163,6 +172,16 @@ impl Output {
         self.then(|value| Ok(Value::secret(value)))
     }
 
+    /// This value, as one that is never stored, in a plan either: a short-lived token, say. It is secret,
+    /// and so is transient whatever is made from it.
+    ///
+    /// It may be a provider's setting, a function's argument, or an input that the provider calls
+    /// [write-only](crate::provider::Planned::write_only). Anywhere else it is refused. A run that needs such
+    /// a provider, a refresh or a destroy too, must be given the program.
+    pub fn transient(&self) -> Output {
+        Output::by_rule(vec![self.clone()], Rule::Transient)
+    }
+
     /// The value, if it was made straight from one.
     pub fn as_constant(&self) -> Option<&Value> {
         match &self.0 {
@@ -172,7 +191,7 @@ impl Output {
     }
 
     pub(super) fn unless_changing(&self) -> Output {
-        Lazy::Settled(self.clone()).into_output()
+        Output::by_rule(vec![self.clone()], Rule::UnlessChanging)
     }
 
     fn then(&self, compute: impl Fn(&Value) -> Result<Value, BoxError> + Send + Sync + 'static) -> Output {
@@ -187,53 +206,39 @@ impl Output {
         };
         match &**lazy {
             Lazy::Part(resource, _) => std::slice::from_ref(resource),
-            Lazy::Settled(output) => output.sources(),
             Lazy::Resolved(_, sources) => sources,
             Lazy::Derived(derived) => &derived.sources,
         }
     }
 
-    pub(crate) fn evaluate<V: View>(&self, view: &V) -> Result<Value, String> {
-        let lazy = match &self.0 {
-            Form::Constant(value) => return Ok(value.clone()),
-            Form::Id(resource) => return Ok(view.look(resource).output("id").cloned().unwrap_or_default()),
-            Form::Lazy(lazy) => &**lazy,
-        };
-        match lazy {
-            Lazy::Part(resource, path) => part(resource, &view.look(resource), path),
-            Lazy::Resolved(value, sources) if V::FINAL || sources.is_empty() => Ok(value.clone()),
-            Lazy::Resolved(..) => Ok(Value::Unknown),
-            Lazy::Settled(output) if output.sources().iter().any(|it| view.look(it).changing) => Ok(Value::Unknown),
-            Lazy::Settled(output) => output.evaluate(view),
-            Lazy::Derived(derived) => {
-                let Derived { inputs, compute, memo, .. } = &**derived;
-                let work = || {
-                    let values: Vec<Value> =
-                        inputs.iter().map(|input| input.evaluate(view)).collect::<Result<_, _>>()?;
-                    let secrets: Vec<Value> = values.iter().filter(|value| value.has_secret()).cloned().collect();
-                    let computed = catch_unwind(AssertUnwindSafe(|| compute(values))).unwrap_or_else(|panic| {
-                        Err(format!("working it out panicked: {}", panic_message(&*panic)).into())
-                    });
-                    computed.map_err(|error| crate::journal::redact(&error.to_string(), &secrets))
-                };
-                if V::FINAL { memo.get_or_init(work).clone() } else { work() }
-            }
+    pub(crate) fn is_transient(&self) -> bool {
+        match self.derived() {
+            Some(derived) => derived.storable_value.is_some(),
+            None => self.sources().iter().any(Resource::is_transient),
         }
     }
-}
 
-fn part(resource: &Resource, registered: &Registered, path: &Path) -> Result<Value, String> {
-    let Some((_, rest)) = path.segments().split_first() else {
-        return Ok(if registered.complete { registered.outputs.clone().into() } else { Value::Unknown });
-    };
-    let name = || resource.urn().name();
-    let Some(output) = path.property().and_then(|property| registered.output(property)) else {
-        let names = registered.outputs.keys();
-        let has = if registered.outputs.is_empty() { "none".into() } else { listed(names.clone()) };
-        let hint = suggestion(path.property().unwrap_or_default(), names);
-        return Err(format!("{} has no output {path}; it has {has}{hint}", name()));
-    };
-    output.at(&rest.iter().cloned().collect()).ok_or_else(|| format!("{} has nothing at {path}", name()))
+    fn derived(&self) -> Option<&Derived> {
+        match &self.0 {
+            Form::Lazy(lazy) if let Lazy::Derived(derived) = &**lazy => Some(derived),
+            _ => None,
+        }
+    }
+
+    /// The value, once its sources are answered. `secrets` learns of every secret on the way to it.
+    pub(crate) fn evaluate(&self, secrets: &Secrets) -> Result<Value, String> {
+        evaluate::value_of(self, evaluate::View::Whole, secrets)
+    }
+
+    /// The value, with each transient part unknown.
+    pub(crate) fn evaluate_storable(&self, secrets: &Secrets) -> Result<Value, String> {
+        evaluate::value_of(self, evaluate::View::Storable, secrets)
+    }
+
+    /// Once it is evaluated: the secret texts and numbers that it was worked out from.
+    pub(crate) fn secret_operands(&self) -> Vec<Value> {
+        evaluate::secret_operands(self)
+    }
 }
 
 impl Lazy {

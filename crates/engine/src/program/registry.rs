@@ -1,13 +1,15 @@
 //! Turns drafts into declarations: names, inheritance, aliases and default providers.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use stepwright_model::{Map, Options, Urn, Value, package_of};
+use stepwright_model::{Entry, Map, Options, Urn, Value, package_of};
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::builder::Draft;
-use super::{Completion, Declaration, Message, Resource, Role};
+use super::groups::{self, Descendants};
+use super::{Completion, Declaration, Message, Resource};
+use crate::planner::Role;
 
 /// Everything that one run of a program has declared.
 pub(super) struct Registry {
@@ -18,9 +20,11 @@ pub(super) struct Registry {
     packages: HashMap<String, Package>,
     declared: Vec<Arc<Declaration>>,
     urns: HashSet<Urn>,
-    children: HashMap<usize, Vec<usize>>,
+    descendants: Descendants,
+    /// By name, so that one list of members makes one group.
+    groups: HashMap<String, Resource>,
     /// The providers that a resource passes to its children, where they are not the defaults.
-    bequeathed: HashMap<usize, Vec<Resource>>,
+    passed_down: HashMap<usize, Vec<Resource>>,
     with_outputs: HashSet<usize>,
     /// Most resources have no options, and share these.
     no_options: Arc<Options>,
@@ -51,8 +55,9 @@ impl Registry {
             packages: HashMap::new(),
             declared: Vec::new(),
             urns: HashSet::new(),
-            children: HashMap::new(),
-            bequeathed: HashMap::new(),
+            descendants: Descendants::default(),
+            groups: HashMap::new(),
+            passed_down: HashMap::new(),
             with_outputs: HashSet::new(),
             no_options: Arc::default(),
         }
@@ -89,7 +94,7 @@ impl Registry {
             .map_err(|e| e.to_string())?;
         let aliases = aliases(&draft, &urn, parent.as_deref())?;
 
-        let inherited = parent.as_ref().and_then(|parent| self.bequeathed.get(&parent.resource.serial()));
+        let inherited = parent.as_ref().and_then(|parent| self.passed_down.get(&parent.resource.serial()));
         let providers: Vec<Resource> = draft.providers.iter().chain(inherited.into_iter().flatten()).cloned().collect();
         let provider =
             draft.role.needs_provider().then(|| self.provider_for(&mut draft, &urn, &providers)).transpose()?;
@@ -97,24 +102,34 @@ impl Registry {
             return Err(format!("it is declared twice, as {urn}"));
         }
 
+        let depends_on = match draft.role {
+            Role::Group => std::mem::take(&mut draft.depends_on),
+            _ => self.with_descendants(std::mem::take(&mut draft.depends_on))?,
+        };
+        let is_transient = draft.is_transient || draft.inputs.iter().any(|(_, input)| input.is_transient());
         let serial = self.declared.len();
-        let resource = Resource::new(serial, urn);
+        let resource = Resource::new(serial, urn, is_transient && draft.role == Role::Function);
         let declaration = Arc::new(Declaration {
             resource: resource.clone(),
             options: self.options(&mut draft, parent.as_deref()),
-            depends_on: self.with_descendants(draft.depends_on),
+            depends_on: depends_on.into(),
             deleted_with: draft.deleted_with.or_else(|| parent.as_ref()?.deleted_with.clone()),
             role: draft.role,
             inputs: draft.inputs.into(),
             parent: draft.parent,
             provider,
             aliases: aliases.into(),
+            extras: draft.extras.boxed(),
         });
-        if let (Some(parent), Some(_)) = (&parent, declaration.role.kind()) {
-            self.children.entry(parent.resource.serial()).or_default().push(serial);
+        let mut ancestor = parent.as_ref().filter(|_| declaration.role.kind().is_some());
+        while let Some(above) = ancestor {
+            if above.role == Role::Component {
+                self.descendants.add(&above.resource, &resource);
+            }
+            ancestor = above.parent.as_ref().map(|parent| &self.declared[parent.serial()]);
         }
         if !providers.is_empty() {
-            self.bequeathed.insert(serial, providers);
+            self.passed_down.insert(serial, providers);
         }
         if draft.is_default {
             self.packages.entry(package_of(&draft.type_name).into()).or_default().chosen = Some(resource.clone());
@@ -129,20 +144,21 @@ impl Registry {
             return Err("the program has ended; it must wait for the tasks that declare for it".into());
         }
         draft.fault.take().map_or(Ok(()), Err)?;
-        let id = if let Role::External(id) = &draft.role { id.sources() } else { &[] };
-        let sources = draft.inputs.iter().flat_map(|(_, input)| input.sources()).chain(id);
+        let sources = draft.inputs.iter().flat_map(|(_, input)| input.sources()).chain(draft.extras.dependencies());
         let mut named =
             sources.chain(&draft.parent).chain(&draft.providers).chain(&draft.deleted_with).chain(&draft.depends_on);
         if let Some(stranger) = named.find(|resource| !self.owns(resource)) {
             return Err(format!("it refers to {}, which another run declared", stranger.urn().name()));
         }
         drop(named);
+        if draft.parent.iter().chain(&draft.deleted_with).any(|it| self.declared[it.serial()].role == Role::Group) {
+            return Err("a group can be depended on, but is no parent and deletes nothing".into());
+        }
         if let Some(wrong) = draft.providers.iter().find(|provider| !provider.urn().is_provider()) {
             return Err(format!("its provider, {}, is not a provider", wrong.urn().name()));
         }
         let package = package_of(&draft.type_name);
-        let fits = |provider: &Resource| package_of(provider.urn().type_name()) == package;
-        if draft.role.needs_provider() && !draft.providers.is_empty() && !draft.providers.iter().any(fits) {
+        if draft.role.needs_provider() && !draft.providers.is_empty() && self.chosen_provider(draft).is_none() {
             return Err(format!("its provider, {}, is not of the package {package}", draft.providers[0].urn().name()));
         }
         let import_id = &draft.options.import_id;
@@ -153,8 +169,16 @@ impl Registry {
             role if !import_id.is_null() && !matches!(role, Role::Managed) => {
                 Err("only a resource that the stack is to own can be imported".into())
             }
-            role if draft.is_default && !matches!(role, Role::Provider { .. }) => {
+            role if draft.is_default && !matches!(role, Role::Provider) => {
                 Err("only a provider can be the default provider".into())
+            }
+            role if draft.options.source.is_some() && *role != Role::Provider => {
+                Err("only a provider has a source".into())
+            }
+            role if *role != Role::Managed
+                && !(draft.extras.hooks.0.is_empty() && draft.extras.replace_triggers.is_empty()) =>
+            {
+                Err("only a resource that the stack owns can have hooks, or be replaced when another changes".into())
             }
             Role::Outputs => self.check_outputs(draft),
             _ => Ok(()),
@@ -173,10 +197,22 @@ impl Registry {
         }
     }
 
+    /// Which of the providers that a resource itself names is to serve it.
+    fn chosen_provider<'a>(&self, draft: &'a Draft) -> Option<&'a Resource> {
+        let package = package_of(&draft.type_name);
+        let is_of_package = |provider: &&Resource| package_of(provider.urn().type_name()) == package;
+        let may_serve_it = |provider: &&Resource| {
+            let suffix = package_of(provider.urn().type_name()).strip_prefix(package);
+            suffix.is_some_and(|it| it.starts_with('-')) || self.declared[provider.serial()].options.source.is_some()
+        };
+        draft.providers.iter().find(is_of_package).or_else(|| draft.providers.iter().find(may_serve_it))
+    }
+
     fn provider_for(&mut self, draft: &mut Draft, user: &Urn, offered: &[Resource]) -> Result<Resource, String> {
         let (package, version) = (package_of(&draft.type_name), draft.options.version.take());
         let known = self.packages.get(package);
-        let named = offered.iter().find(|provider| package_of(provider.urn().type_name()) == package);
+        let inherited = || offered.iter().find(|provider| package_of(provider.urn().type_name()) == package);
+        let named = self.chosen_provider(draft).or_else(inherited);
         if let Some(provider) = named.or_else(|| known.and_then(|it| it.chosen.as_ref().or(it.implicit.get(&version))))
         {
             return Ok(provider.clone());
@@ -184,8 +220,8 @@ impl Registry {
         let suffix = version.iter().flat_map(|version| "_".chars().chain(version.chars()));
         let name: String = "default".chars().chain(suffix.map(|c| if c == '.' { '_' } else { c })).collect();
         let settings = known.and_then(|it| it.defaults.settings.as_ref());
-        let role = Role::Provider { implied_by: settings.is_none().then(|| user.clone()) };
-        let mut provider = Draft::new(&format!("pulumi:providers:{package}"), &name, role);
+        let mut provider = Draft::new(&format!("pulumi:providers:{package}"), &name, Role::Provider);
+        provider.extras.implied_by = settings.is_none().then(|| user.clone());
         provider.inputs = settings
             .into_iter()
             .flat_map(Map::iter)
@@ -203,25 +239,48 @@ impl Registry {
         let inherited = parent.map_or(&self.no_options, |parent| &parent.options);
         options.protect = draft.protect.unwrap_or(inherited.protect);
         options.retain_on_delete = draft.retain_on_delete.unwrap_or(inherited.retain_on_delete);
-        if let (Role::Provider { .. }, Some(Package { defaults, .. })) =
+        if let (Role::Provider, Some(Package { defaults, .. })) =
             (&draft.role, self.packages.get(package_of(&draft.type_name)))
         {
             options.version = options.version.or_else(|| defaults.version.clone());
-            options.source.clone_from(&defaults.source);
+            options.source = options.source.or_else(|| defaults.source.clone());
         }
         if options == *self.no_options { self.no_options.clone() } else { Arc::new(options) }
     }
 
-    fn with_descendants(&self, direct: Vec<Resource>) -> Box<[Resource]> {
-        let mut all: BTreeSet<usize> = direct.iter().map(Resource::serial).collect();
-        let mut open: Vec<usize> =
-            all.iter().copied().filter(|&it| matches!(self.declared[it].role, Role::Component)).collect();
-        while let Some(serial) = open.pop() {
-            let children = self.children.get(&serial).map_or(&[][..], Vec::as_slice);
-            all.extend(children);
-            open.extend(children);
+    /// `direct`, and what stands for the descendants of each component among them.
+    fn with_descendants(&mut self, direct: Vec<Resource>) -> Result<Vec<Resource>, String> {
+        let mut all = Vec::with_capacity(direct.len());
+        for resource in direct {
+            if let Some(members) = self.descendants.take_if_long(&resource) {
+                let group = self.declare_group(members)?;
+                self.descendants.add(&resource, &group);
+            }
+            all.extend_from_slice(self.descendants.of(&resource));
+            all.push(resource);
         }
-        all.into_iter().map(|serial| self.declared[serial].resource.clone()).collect()
+        all.sort_unstable_by_key(Resource::serial);
+        all.dedup_by(|a, b| a.is(b));
+        Ok(all)
+    }
+
+    pub(super) fn group(&mut self, members: Vec<Resource>) -> Result<Resource, String> {
+        if let Some(stranger) = members.iter().find(|member| !self.is_closed && !self.owns(member)) {
+            return Err(format!("it has {}, which another run declared", stranger.urn().name()));
+        }
+        let members = self.with_descendants(members)?;
+        self.declare_group(members)
+    }
+
+    fn declare_group(&mut self, members: Vec<Resource>) -> Result<Resource, String> {
+        let name = groups::name_for(&members);
+        if let Some(group) = self.groups.get(&name) {
+            return Ok(group.clone());
+        }
+        let group =
+            self.declare(Draft { depends_on: members, ..Draft::new(Entry::GROUP_TYPE, &name, Role::Group) }, None)?;
+        self.groups.insert(name, group.clone());
+        Ok(group)
     }
 }
 

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Key, Map, Path, Urn, Value};
+use stepwright_model::{Key, Path, Urn};
 use tokio::sync::SetOnce;
 
 use super::Output;
+use crate::Registered;
 
 /// A declared resource. Cheap to clone, and good only in the run that declared it.
 #[derive(Clone)]
@@ -16,6 +17,8 @@ struct Handle {
     /// Its place in the order of declaration.
     serial: usize,
     urn: Urn,
+    /// It is a function whose result may not be stored.
+    is_transient: bool,
     answer: SetOnce<Answer>,
 }
 
@@ -31,45 +34,9 @@ pub enum Answer {
     Skipped,
 }
 
-/// A resource after its step.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Registered {
-    /// Its id: null if it has none, and perhaps unknown in a preview.
-    pub id: Value,
-    /// Its outputs.
-    pub outputs: Map,
-    /// `outputs` names every output. Otherwise one that it leaves out is unknown.
-    pub complete: bool,
-    /// The entries that an edge to this resource leads to. A function has none of its own, and
-    /// stands for those that its arguments came from.
-    pub(crate) keys: Box<[Key]>,
-    /// This run changes it, so a preview cannot read what depends on it.
-    pub(crate) changing: bool,
-    pub(crate) replaced: bool,
-}
-
-impl Registered {
-    pub(crate) fn stored(entry: &Entry) -> Registered {
-        let (id, outputs) = (entry.object.id.clone(), entry.object.outputs.clone());
-        Registered { id, outputs, complete: true, keys: [entry.key].into(), changing: false, replaced: false }
-    }
-
-    pub(crate) fn unknown() -> Registered {
-        let (id, outputs) = (Value::Unknown, Map::new());
-        Registered { id, outputs, complete: false, keys: [].into(), changing: true, replaced: false }
-    }
-
-    /// The output of this name, where `id` also names the id.
-    pub(crate) fn output(&self, name: &str) -> Option<&Value> {
-        let id = (name == "id" && !self.id.is_null()).then_some(&self.id);
-        self.outputs.get(name).or(id).or((!self.complete).then_some(&Value::Unknown))
-    }
-}
-
 impl Resource {
-    pub(super) fn new(serial: usize, urn: Urn) -> Resource {
-        Resource(Arc::new(Handle { serial, urn, answer: SetOnce::new() }))
+    pub(super) fn new(serial: usize, urn: Urn, is_transient: bool) -> Resource {
+        Resource(Arc::new(Handle { serial, urn, is_transient, answer: SetOnce::new() }))
     }
 
     /// Its full name.
@@ -94,6 +61,15 @@ impl Resource {
 
     pub(crate) fn serial(&self) -> usize {
         self.0.serial
+    }
+
+    pub(crate) fn is_transient(&self) -> bool {
+        self.0.is_transient
+    }
+
+    /// `None` until it is answered.
+    pub(crate) fn answer(&self) -> Option<&Answer> {
+        self.0.answer.get()
     }
 
     pub(super) fn is(&self, other: &Resource) -> bool {

@@ -39,7 +39,7 @@ pub struct Planned {
     /// Unless the program says otherwise, delete the old object before making its replacement.
     pub delete_first: bool,
     /// Inputs that must never be stored. The provider leaves them out of `inputs`, `state` and its
-    /// objects, and the engine out of saved plans.
+    /// objects, and the engine out of saved plans. Only these may be [transient](crate::Output::transient).
     pub write_only: Vec<Path>,
     /// Whatever the provider wants back, untouched, when this plan is applied. Never stored.
     pub private: Map,

@@ -164,7 +164,7 @@ impl From<Object> for Found {
 pub struct InvokeRequest {
     /// Its name.
     pub function: String,
-    /// Its arguments, wholly known.
+    /// Its arguments: wholly known, except in [`plan_invoke`](super::Provider::plan_invoke).
     pub arguments: Map,
 }
 

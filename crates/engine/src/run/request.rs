@@ -1,5 +1,6 @@
 //! What a run is asked to do, and whether the parts of that fit together.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
@@ -8,10 +9,23 @@ use stepwright_model::Value;
 use crate::format::Incoming;
 use crate::keys::KeyService;
 use crate::plan::Contents;
+use crate::program::Launcher;
 use crate::selection::Selection;
-use crate::stack::Edit;
-use crate::state::Basis;
-use crate::{Error, ErrorKind, Import, Plan, Program, ProviderSettings, Stack};
+use crate::services::Services;
+use crate::state::{Basis, Edit, StoredStack};
+use crate::{Code, Error, Import, Plan};
+
+/// Which settings a provider gets for reading and deleting, where the program's differ from the
+/// stored ones in more than secrets, and so may name another server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ProviderSettings {
+    /// The program's.
+    Current,
+    /// Those in the state. The program is then not run for a refresh or a destroy, so its transient
+    /// settings, its hooks and what it forgets do not apply.
+    Stored,
+}
 
 #[derive(Clone)]
 pub(crate) enum Command {
@@ -65,9 +79,11 @@ impl Command {
 
 #[derive(Clone)]
 pub(crate) struct Request {
-    pub stack: Stack,
+    pub services: Arc<Services>,
+    pub stack: StoredStack,
+    pub folder: Arc<Path>,
     pub command: Command,
-    pub program: Option<Program>,
+    pub launcher: Launcher,
     pub plan: Option<Plan>,
     pub preview: bool,
     pub refresh: bool,
@@ -78,11 +94,19 @@ pub(crate) struct Request {
 }
 
 impl Request {
-    pub(crate) fn new(stack: Stack, command: Command) -> Request {
+    pub(crate) fn new(
+        services: Arc<Services>,
+        stack: StoredStack,
+        folder: Arc<Path>,
+        launcher: Launcher,
+        command: Command,
+    ) -> Request {
         Request {
+            services,
             stack,
+            folder,
             command,
-            program: None,
+            launcher,
             plan: None,
             preview: false,
             refresh: false,
@@ -126,7 +150,7 @@ impl Request {
         }
         if basis != state {
             let message = "the plan is stale: the state has changed since it was made; preview again";
-            return Err(Error::new(ErrorKind::StalePlan, message));
+            return Err(Error::new(Code::StalePlan, message));
         }
         self.selection = selection.clone();
         Ok(())

@@ -6,31 +6,37 @@ use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 use std::time::Duration;
 
-use petgraph::graph::{DiGraph, EdgeIndex, NodeIndex};
+use petgraph::Direction;
+use petgraph::graph::{DiGraph, EdgeIndex, EdgeReference, NodeIndex};
 use petgraph::visit::EdgeRef;
-use stepwright_model::Urn;
+use stepwright_model::{Urn, package_of};
 use tokio::time::Instant;
 
+use super::cycles::{Wait, waits_to_give_up};
 use crate::Activity;
-use crate::journal::Journal;
+use crate::reporter::Reporter;
 use crate::slots::{Claimant, Lane, Slot};
 
-pub(super) type Id = NodeIndex;
-
-pub(super) trait Named {
-    fn urn(&self) -> &Urn;
-}
+pub(crate) type Id = NodeIndex;
 
 /// How one node waits for another. The edge leads from what is awaited to what waits.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Need {
+pub(crate) enum Need {
     /// It is skipped unless the other succeeds.
     Success,
     /// It only comes after.
     Order,
-    /// It comes after, unless that turns out to be a cycle.
-    Preference,
+    /// As `Success`, unless that turns out to close a cycle.
+    SuccessUnlessCyclic,
+    /// As `Order`, unless that turns out to close a cycle. Such a wait is the first to be given up.
+    OrderUnlessCyclic,
     Met,
+}
+
+impl Need {
+    fn requires_success(self) -> bool {
+        matches!(self, Need::Success | Need::SuccessUnlessCyclic)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -52,12 +58,14 @@ pub(super) enum Start {
 
 struct Node<J> {
     job: J,
+    urn: Urn,
+    /// How often it has been tried in vain.
+    tries: u8,
     state: State,
     unmet: u32,
-    /// Something that it needs has failed.
-    spoiled: bool,
+    /// Something that it needs has failed, or it was refused.
+    must_skip: bool,
     lane: Option<Lane>,
-    needs_slot: bool,
     /// Its own weight, and once ranked, that of the longest path from it.
     rank: u64,
     ranked: bool,
@@ -68,15 +76,15 @@ struct Node<J> {
     behind: (Duration, Option<Id>),
 }
 
-pub(super) struct Graph<J> {
+pub(crate) struct Graph<J> {
     nodes: DiGraph<Node<J>, Need>,
     claimant: Claimant,
-    journal: Arc<Journal>,
+    reporter: Arc<Reporter>,
     /// Ready, and in need of a slot: highest rank first, then oldest.
     queues: BTreeMap<Lane, BinaryHeap<(u64, Reverse<Id>)>>,
     /// Ready, and to be skipped or in need of no slot.
     immediate: VecDeque<Id>,
-    preferences: Vec<EdgeIndex>,
+    optional_waits: Vec<EdgeIndex>,
     unfinished: usize,
     /// The longest chain so far, and the one that the present phase comes after.
     longest: (Duration, Option<Id>),
@@ -98,15 +106,15 @@ impl<J> IndexMut<Id> for Graph<J> {
     }
 }
 
-impl<J: Named> Graph<J> {
-    pub(super) fn new(claimant: Claimant, journal: Arc<Journal>) -> Graph<J> {
+impl<J> Graph<J> {
+    pub(super) fn new(claimant: Claimant, reporter: Arc<Reporter>) -> Graph<J> {
         Graph {
             nodes: DiGraph::new(),
             claimant,
-            journal,
+            reporter,
             queues: BTreeMap::new(),
             immediate: VecDeque::new(),
-            preferences: Vec::new(),
+            optional_waits: Vec::new(),
             unfinished: 0,
             longest: (Duration::ZERO, None),
             phase_start: (Duration::ZERO, None),
@@ -114,21 +122,23 @@ impl<J: Named> Graph<J> {
         }
     }
 
-    pub(super) fn reserve(&mut self, nodes: usize) {
+    pub(crate) fn reserve(&mut self, nodes: usize) {
         self.nodes.reserve_nodes(nodes);
     }
 
-    /// Adds a node, which is held until [released](Self::release). With a package, it needs a slot.
-    pub(super) fn add(&mut self, job: J, package: Option<&str>, weight: u64) -> Id {
+    /// Adds a node, which is held until [released](Self::release). Its slot, if it needs one, is
+    /// one of its type's package.
+    pub(crate) fn add(&mut self, job: J, urn: &Urn, needs_slot: bool, weight: u64) -> Id {
         self.unfinished += 1;
-        let lane = package.map(|package| self.claimant.lane(package));
+        let lane = needs_slot.then(|| self.claimant.lane(package_of(urn.type_name())));
         self.nodes.add_node(Node {
             job,
+            urn: urn.clone(),
+            tries: 0,
             state: State::Held,
             unmet: 0,
-            spoiled: false,
+            must_skip: false,
             lane,
-            needs_slot: true,
             rank: weight,
             ranked: false,
             since: Instant::now(),
@@ -138,29 +148,29 @@ impl<J: Named> Graph<J> {
     }
 
     /// Makes `id`, which has not started, wait for `other`.
-    pub(super) fn wait_for(&mut self, id: Id, other: Id, need: Need) {
+    pub(crate) fn wait_for(&mut self, id: Id, other: Id, need: Need) {
         if let Some(succeeded) = self.succeeded(other) {
-            return self.hear_of(id, other, succeeded || need != Need::Success);
+            return self.hear_of(id, other, succeeded || !need.requires_success());
         }
         let edge = self.nodes.add_edge(other, id, need);
-        self.preferences.extend((need == Need::Preference).then_some(edge));
+        let is_optional = matches!(need, Need::SuccessUnlessCyclic | Need::OrderUnlessCyclic);
+        self.optional_waits.extend(is_optional.then_some(edge));
         self.nodes[id].unmet += 1;
     }
 
-    pub(super) fn release(&mut self, id: Id) {
+    pub(crate) fn release(&mut self, id: Id) {
         self.enter(id, State::Waiting);
         self.wake(id);
     }
 
     /// Has a node that is running run again, after `waits`.
-    pub(super) fn resume_after(&mut self, id: Id, needs_slot: bool, waits: impl IntoIterator<Item = (Id, Need)>) {
+    pub(crate) fn resume_after(&mut self, id: Id, waits: impl IntoIterator<Item = (Id, Need)>) {
         self.enter(id, State::Held);
-        self.nodes[id].needs_slot = needs_slot;
         waits.into_iter().for_each(|(other, need)| self.wait_for(id, other, need));
         self.release(id);
     }
 
-    pub(super) fn finish(&mut self, id: Id, succeeded: bool) {
+    pub(crate) fn finish(&mut self, id: Id, succeeded: bool) {
         self.enter(id, State::Finished { succeeded });
         self.unfinished -= 1;
         self.longest = self.longest.max(self.chain_through(id));
@@ -174,27 +184,27 @@ impl<J: Named> Graph<J> {
         let need = std::mem::replace(&mut self.nodes[edge], Need::Met);
         if let Some((other, id)) = self.nodes.edge_endpoints(edge).filter(|_| need != Need::Met) {
             self.nodes[id].unmet -= 1;
-            self.hear_of(id, other, succeeded || need != Need::Success);
+            self.hear_of(id, other, succeeded || !need.requires_success());
             self.wake(id);
         }
     }
 
-    fn hear_of(&mut self, id: Id, other: Id, is_content: bool) {
+    fn hear_of(&mut self, id: Id, other: Id, is_met: bool) {
         let chain = self.succeeded(other).map(|_| self.chain_through(other)).unwrap_or_default();
         let node = &mut self.nodes[id];
-        node.spoiled |= !is_content;
+        node.must_skip |= !is_met;
         if !matches!(node.state, State::Finished { .. }) {
             node.behind = node.behind.max(chain);
         }
     }
 
-    /// A node is skipped as soon as it is spoiled, so that a cascade does not delete it in vain.
+    /// A node is skipped as soon as it must be, so that a cascade does not delete it in vain.
     fn wake(&mut self, id: Id) {
         let node = &self.nodes[id];
-        if node.state != State::Waiting || (node.unmet > 0 && !node.spoiled) {
+        if node.state != State::Waiting || (node.unmet > 0 && !node.must_skip) {
             return;
         }
-        match node.lane.filter(|_| node.needs_slot && !node.spoiled) {
+        match node.lane.filter(|_| !node.must_skip) {
             Some(lane) => self.queues.entry(lane).or_default().push((node.rank, Reverse(id))),
             None => self.immediate.push_back(id),
         }
@@ -205,8 +215,8 @@ impl<J: Named> Graph<J> {
     fn enter(&mut self, id: Id, state: State) {
         let node = &mut self.nodes[id];
         match node.state {
-            State::Waiting => self.journal.spent(node.job.urn(), Activity::Dependencies, node.since),
-            State::Ready => self.journal.spent(node.job.urn(), Activity::Slot, node.since),
+            State::Waiting => self.reporter.spent(&node.urn, Activity::Dependencies, node.since),
+            State::Ready => self.reporter.spent(&node.urn, Activity::Slot, node.since),
             State::Running => node.busy += node.since.elapsed(),
             State::Held | State::Finished { .. } => {}
         }
@@ -223,7 +233,7 @@ impl<J: Named> Graph<J> {
             None => self.next_queued(halted)?,
         };
         self.enter(id, State::Running);
-        Some((id, if halted || self.nodes[id].spoiled { Start::Skip } else { Start::Go(slot) }))
+        Some((id, if halted || self.nodes[id].must_skip { Start::Skip } else { Start::Go(slot) }))
     }
 
     fn next_queued(&mut self, halted: bool) -> Option<(Id, Option<Slot>)> {
@@ -239,6 +249,23 @@ impl<J: Named> Graph<J> {
         Some((id, slot))
     }
 
+    /// Gives up the run's place in the queue for slots, which would otherwise keep one from other runs.
+    pub(super) fn stop_asking_for_slots(&mut self) {
+        self.claimant.take(&[]);
+    }
+
+    pub(crate) fn urn(&self, id: Id) -> &Urn {
+        &self.nodes[id].urn
+    }
+
+    pub(crate) fn tries(&self, id: Id) -> u8 {
+        self.nodes[id].tries
+    }
+
+    pub(super) fn count_try(&mut self, id: Id) {
+        self.nodes[id].tries += 1;
+    }
+
     pub(super) async fn slot_freed(&self) {
         self.claimant.freed().await;
     }
@@ -252,45 +279,74 @@ impl<J: Named> Graph<J> {
     }
 
     /// `None` until it has finished.
-    pub(super) fn succeeded(&self, id: Id) -> Option<bool> {
+    pub(crate) fn succeeded(&self, id: Id) -> Option<bool> {
         if let State::Finished { succeeded } = self.nodes[id].state { Some(succeeded) } else { None }
     }
 
     /// Whether it has yet to hear from what it waits for.
-    pub(super) fn is_waiting(&self, id: Id) -> bool {
+    pub(crate) fn is_waiting(&self, id: Id) -> bool {
         matches!(self.nodes[id].state, State::Held | State::Waiting)
     }
 
     /// Has a node that is held skipped.
-    pub(super) fn spoil(&mut self, id: Id) {
-        self.nodes[id].spoiled = true;
+    pub(crate) fn skip(&mut self, id: Id) {
+        self.nodes[id].must_skip = true;
     }
 
-    pub(super) fn spoil_all(&mut self) {
+    pub(crate) fn skip_all(&mut self) {
         for id in self.nodes.node_indices() {
-            self.spoil(id);
+            self.skip(id);
             self.wake(id);
         }
     }
 
-    /// Everything that waits for `id`, however indirectly.
-    pub(super) fn downstream(&self, id: Id) -> HashSet<Id> {
-        let (mut found, mut open) = (HashSet::new(), vec![id]);
+    /// `id`, and everything that waits for it however indirectly.
+    pub(crate) fn downstream(&self, id: Id) -> HashSet<Id> {
+        self.downstream_of_all([id])
+    }
+
+    fn downstream_of_all(&self, ids: impl IntoIterator<Item = Id>) -> HashSet<Id> {
+        let mut found: HashSet<Id> = ids.into_iter().collect();
+        let mut open: Vec<Id> = found.iter().copied().collect();
         while let Some(id) = open.pop() {
-            let waiting = self.nodes.edges(id).filter(|edge| *edge.weight() != Need::Met).map(|edge| edge.target());
-            open.extend(waiting.filter(|waiting| found.insert(*waiting)));
+            open.extend(self.unmet_edges(id).map(|edge| edge.target()).filter(|waiting| found.insert(*waiting)));
         }
         found
     }
 
-    /// Gives up one preference that closes a cycle, if there is one.
-    pub(super) fn drop_a_preference(&mut self) -> bool {
-        self.preferences.retain(|edge| self.nodes[*edge] == Need::Preference);
-        let closes_cycle = |edge: &&EdgeIndex| {
-            self.nodes.edge_endpoints(**edge).is_some_and(|(other, id)| self.downstream(id).contains(&other))
-        };
-        let edge = self.preferences.iter().find(closes_cycle).copied();
-        edge.map(|edge| self.meet(edge, true)).is_some()
+    fn unmet_edges(&self, id: Id) -> impl Iterator<Item = EdgeReference<'_, Need>> {
+        self.nodes.edges(id).filter(|edge| *edge.weight() != Need::Met)
+    }
+
+    /// Gives up enough of the waits that may be given up to open the cycles through them. Says whether
+    /// there were any.
+    pub(super) fn open_cycles(&mut self) -> bool {
+        self.optional_waits.retain(|edge| self.nodes[*edge] != Need::Met);
+        for kind in [Need::OrderUnlessCyclic, Need::SuccessUnlessCyclic] {
+            let waiting = self.optional_waits.iter().filter(|edge| self.nodes[**edge] == kind);
+            let reached = self.downstream_of_all(waiting.filter_map(|edge| Some(self.nodes.edge_endpoints(*edge)?.1)));
+            let mut edges: Vec<_> = reached.iter().flat_map(|id| self.unmet_edges(*id)).collect();
+            edges.sort_unstable_by_key(|edge| edge.id());
+            let waits: Vec<_> = edges
+                .iter()
+                .map(|it| Wait { first: it.source(), then: it.target(), is_optional: *it.weight() == kind })
+                .collect();
+            let given_up: Vec<EdgeIndex> =
+                waits_to_give_up(&waits).into_iter().map(|place| edges[place].id()).collect();
+            if !given_up.is_empty() {
+                given_up.into_iter().for_each(|edge| self.meet(edge, true));
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Has a node that is waiting go on at once.
+    pub(crate) fn stop_waiting(&mut self, id: Id) {
+        let mut edges = self.nodes.neighbors_directed(id, Direction::Incoming).detach();
+        while let Some(edge) = edges.next_edge(&self.nodes) {
+            self.meet(edge, true);
+        }
     }
 
     /// Each node that waits, with what it waits for.
@@ -304,7 +360,7 @@ impl<J: Named> Graph<J> {
 
     /// Gives each new node the length of the longest path from it, or `least` if that is more, and
     /// releases them.
-    pub(super) fn release_ranked(&mut self, new: &[Id], least: impl Fn(&J) -> u64) {
+    pub(crate) fn release_ranked(&mut self, new: &[Id], least: impl Fn(&J) -> u64) {
         let mut open: Vec<(Id, bool)> = new.iter().map(|id| (*id, false)).collect();
         while let Some((id, is_expanded)) = open.pop() {
             if is_expanded {
@@ -322,7 +378,7 @@ impl<J: Named> Graph<J> {
     }
 
     /// What follows comes after everything so far.
-    pub(super) fn begin_phase(&mut self) {
+    pub(crate) fn begin_phase(&mut self) {
         self.phase_start = self.longest;
     }
 
@@ -330,14 +386,14 @@ impl<J: Named> Graph<J> {
         (self.nodes[id].behind.0 + self.nodes[id].busy, Some(id))
     }
 
-    pub(super) fn critical_path(&self) -> Vec<(Id, Duration)> {
+    pub(crate) fn critical_path(&self) -> Vec<(Urn, Duration)> {
         let links = std::iter::successors(self.longest.1, |id| self.nodes[*id].behind.1).take(self.nodes.node_count());
-        let mut path: Vec<_> = links.map(|id| (id, self.nodes[id].busy)).collect();
+        let mut path: Vec<_> = links.map(|id| (self.nodes[id].urn.clone(), self.nodes[id].busy)).collect();
         path.reverse();
         path
     }
 
-    pub(super) fn short_of_slots(&self) -> Duration {
+    pub(crate) fn short_of_slots(&self) -> Duration {
         self.short_of_slots.0
     }
 }

@@ -7,14 +7,14 @@ use stepwright_model::{Snapshot, Value};
 use super::Stack;
 use crate::format::{self, Archive, Codec, Format, Incoming};
 use crate::run::Command;
-use crate::state::{Secrets, State};
+use crate::state::{SecretAccess, State};
 use crate::{Error, Operation, Plan, Report, history};
 
 impl Stack {
     /// The whole stack as JSON, with its pending operations and history, for
     /// [`restore`](Self::restore). Its secrets are sealed by the engine's key service.
     pub async fn export(&self) -> Result<String, Error> {
-        let (key, cipher) = self.keyring().generate(self).await?;
+        let (key, cipher) = self.stored.keyring.generate(&self.stored).await?;
         self.archive().await?.encode(Some(key), &Codec::Sealed(cipher))
     }
 
@@ -24,12 +24,12 @@ impl Stack {
     }
 
     async fn archive(&self) -> Result<Archive, Error> {
-        let state = State::load(self, Secrets::Open).await?;
+        let state = State::load(&self.stored, SecretAccess::Open).await?;
         Ok(Archive {
             meta: state.meta,
             snapshot: state.snapshot,
             kept: state.kept,
-            history: history::rows(self).await?,
+            history: history::rows(&self.stored).await?,
         })
     }
 
@@ -47,24 +47,24 @@ impl Stack {
 
     /// A plan as text, sealed as a whole, for [`load_plan`](Self::load_plan).
     pub async fn save_plan(&self, plan: &Plan) -> Result<String, Error> {
-        format::seal(self, Format::Plan, &format::encode_plan(plan)).await
+        format::seal(&self.stored, Format::Plan, &format::encode_plan(plan)).await
     }
 
     /// Reads a saved plan. Applying it first checks, with nothing changed, that the program still
     /// gives that plan.
     pub async fn load_plan(&self, text: &str) -> Result<Plan, Error> {
-        format::decode_plan(&format::open(self, Format::Plan, text).await?)
+        format::decode_plan(&format::open(&self.stored, Format::Plan, text).await?)
     }
 
     /// A value as one line of text that only the engine's key service opens, for keeping a secret in
     /// a file of settings. Any stack opens it, unless that service tells [stacks](crate::keys::KeyContext) apart.
     pub async fn seal(&self, value: &Value) -> Result<String, Error> {
-        format::seal(self, Format::Secret, Codec::Plain.encode(value).get().as_bytes()).await
+        format::seal(&self.stored, Format::Secret, Codec::Plain.encode(value).get().as_bytes()).await
     }
 
     /// The secret that [`seal`](Self::seal) was given.
     pub async fn unseal(&self, text: &str) -> Result<Value, Error> {
-        let bytes = format::open(self, Format::Secret, text).await?;
+        let bytes = format::open(&self.stored, Format::Secret, text).await?;
         Codec::Plain.reader().value(&bytes).map(Value::secret).map_err(|cause| format::damaged("the secret", cause))
     }
 }

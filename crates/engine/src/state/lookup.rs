@@ -3,21 +3,21 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Snapshot};
+use stepwright_model::{Entry, Key, Kind, Snapshot};
 
-use crate::wording::{command, listed, shell_word, suggestion};
-use crate::{Error, Stack};
+use crate::wording::{listed, suggestion};
+use crate::{Code, Diagnostic, Error, Remedy};
 
 /// The entries of the one resource with this name or URN. Never empty.
 pub(crate) fn find<'a>(snapshot: &'a Snapshot, name: &'a str) -> Result<Vec<&'a Arc<Entry>>, Error> {
-    let entries: Vec<_> = snapshot.named(name).collect();
+    let entries: Vec<_> = snapshot.named(name).filter(|entry| entry.kind != Kind::Group).collect();
     let mut urns: Vec<&str> = entries.iter().map(|entry| entry.urn.as_str()).collect();
     urns.sort_unstable();
     urns.dedup();
     match urns.len() {
         0 => {
             let hint = suggestion(name, snapshot.entries().map(|entry| entry.urn.name()));
-            Err(Error::invalid(format_args!("the state has no resource named {name}{hint}")))
+            Err(Error::new(Code::NoSuchResource, format_args!("the state has no resource named {name}{hint}")))
         }
         1 => Ok(entries),
         _ => Err(Error::invalid(format_args!("{name} is the name of {}; give the URN", listed(&urns)))),
@@ -25,31 +25,47 @@ pub(crate) fn find<'a>(snapshot: &'a Snapshot, name: &'a str) -> Result<Vec<&'a 
 }
 
 /// What to type to name entries: a name, or the URN where several resources have that name.
-pub(crate) struct Handles(HashSet<String>);
+pub(crate) struct DisplayNames(HashSet<String>);
 
-impl Handles {
-    pub(crate) fn of(snapshot: &Snapshot) -> Handles {
+impl DisplayNames {
+    pub(crate) fn of(snapshot: &Snapshot) -> DisplayNames {
         let mut first = HashMap::new();
         let urns = snapshot.entries().map(|entry| &entry.urn);
-        Handles(
+        DisplayNames(
             urns.filter(|urn| *first.entry(urn.name()).or_insert(*urn) != *urn).map(|urn| urn.name().into()).collect(),
         )
     }
 
     pub(crate) fn get(&self, Entry { urn, .. }: &Entry) -> String {
-        shell_word(if self.0.contains(urn.name()) { urn.as_str() } else { urn.name() })
+        if self.0.contains(urn.name()) { urn.as_str() } else { urn.name() }.into()
     }
 }
 
-/// What a person needs to settle a create that was cut off.
-pub(crate) fn pending_advice(stack: &Stack, handles: &Handles, entry: &Entry) -> String {
-    let resolve = |verdict| command(stack, format_args!("state resolve {} {verdict}", handles.get(entry)));
-    format!(
-        "its create was cut off, so a {} with the inputs {} may exist. Look for it. If it does, run {} with the id that \
-         would import it, or any id if the type has none; if not, run {}",
-        entry.urn.type_name(),
-        entry.inputs,
-        resolve("--id ID"),
-        resolve("--absent")
-    )
+/// A warning with what a person needs to resolve a create that was cut off.
+pub(crate) fn cut_off_create(names: &DisplayNames, entry: &Entry) -> Diagnostic {
+    let (type_name, inputs, name) = (entry.urn.type_name(), &entry.inputs, names.get(entry));
+    let message = format!(
+        "its create was cut off, so a {type_name} with the inputs {inputs} may exist. Look for it, and resolve the \
+         create: as absent, or with the id that would import the object (any id, if the type has none)"
+    );
+    let diagnostic = Diagnostic::warning(Code::CreateCutOff, message).about(&entry.urn);
+    diagnostic.with(Remedy::Resolve { name: name.clone() }).with(Remedy::ResolveAbsent { name })
+}
+
+/// The resources that use an entry, directly or as a member of a group.
+pub(crate) fn users_through_groups(snapshot: &Snapshot, key: Key) -> impl Iterator<Item = &Arc<Entry>> {
+    let (mut seen, mut open) = (HashSet::new(), vec![snapshot.users(key)]);
+    std::iter::from_fn(move || {
+        loop {
+            let Some(user) = open.last_mut()?.next() else {
+                open.pop();
+                continue;
+            };
+            match snapshot.get(user).filter(|_| seen.insert(user)) {
+                Some(group) if group.kind == Kind::Group => open.push(snapshot.users(user)),
+                Some(resource) => return Some(resource),
+                None => {}
+            }
+        }
+    })
 }

@@ -10,8 +10,9 @@ use stepwright_model::{Key, Urn};
 use super::{Change, State};
 use crate::cipher::Cipher;
 use crate::format::{damaged, recovery};
-use crate::journal::Journal;
-use crate::{Error, Stack};
+use crate::reporter::Reporter;
+use crate::state::StoredStack;
+use crate::{Code, Diagnostic, Error};
 
 /// The result of one attempt at a change.
 #[derive(Clone)]
@@ -30,9 +31,7 @@ pub(crate) struct Recovery {
 }
 
 impl Recovery {
-    pub(crate) fn of(stack: &Stack, state: &State) -> Recovery {
-        let own =
-            stack.engine().0.settings.recovery_folder.clone().unwrap_or_else(|| stack.folder().join(".stepwright"));
+    pub(crate) fn of(own: PathBuf, state: &State) -> Recovery {
         // A lineage can come from an imported file, so it is not trusted as a path.
         let lineage: String = state.meta.lineage.chars().filter(char::is_ascii_alphanumeric).collect();
         Recovery {
@@ -52,20 +51,22 @@ impl Recovery {
     /// the files, to [discard](Self::discard) once the state is written.
     pub(crate) async fn take_up(
         &self,
-        stack: &Stack,
+        stack: &StoredStack,
         state: &mut State,
-        journal: &Journal,
+        reporter: &Reporter,
     ) -> Result<Vec<PathBuf>, Error> {
         let mut taken = Vec::new();
         for (path, bytes) in read_all(&self.folders) {
             let (what, cipher) = (format!("the recovery file {}", path.display()), state.cipher(stack).await?);
             match bytes.map_err(|cause| damaged(&what, cause)).and_then(|it| recovery::decode(&what, &it, &cipher)) {
                 Ok(results) => {
-                    results.into_iter().for_each(|result| take_up(result, state, journal));
+                    results.into_iter().for_each(|result| take_up(result, state, reporter));
                     taken.push(path);
                 }
                 // Its changes are still pending, so nothing is lost by going on without it.
-                Err(error) => journal.warn(None, format_args!("{error}; it is left where it is")),
+                Err(error) => {
+                    reporter.say(Diagnostic::warning(Code::Recovery, format_args!("{error}; it is left where it is")))
+                }
             }
         }
         Ok(taken)
@@ -79,11 +80,12 @@ impl Recovery {
     }
 }
 
-fn take_up(result: Unsaved, state: &mut State, journal: &Journal) {
+fn take_up(result: Unsaved, state: &mut State, reporter: &Reporter) {
     let entry = state.snapshot.get(result.key);
     if entry.and_then(|entry| entry.pending).is_some_and(|pending| pending.attempt == result.attempt) {
         state.apply(&result.changes);
-        return journal.inform(Some(&result.urn), "took up a result that an earlier run could not store");
+        let message = "took up a result that an earlier run could not store";
+        return reporter.say(Diagnostic::info(Code::Recovery, message).about(&result.urn));
     }
     let put = |change: &Change| match change {
         Change::Put(put) if put.key == result.key && put.exists() => Some(put.object.id.clone()),
@@ -95,7 +97,7 @@ fn take_up(result: Unsaved, state: &mut State, journal: &Journal) {
         let message = format!(
             "an earlier run could not store the object with the id {id}, and the state has moved on since; if that object still exists, import or delete it"
         );
-        journal.warn(Some(&result.urn), message);
+        reporter.say(Diagnostic::warning(Code::Recovery, message).about(&result.urn));
     }
 }
 

@@ -1,26 +1,27 @@
 //! Putting other state in the place of a stack's own.
 
-use stepwright_model::{Entry, Map, Snapshot, Tag, Urn, Value};
+use stepwright_model::{Entry, Kind, Map, Snapshot, Tag, Urn, Value};
 
 use super::State;
-use crate::format::{Archive, Incoming, Kept};
-use crate::journal::Journal;
-use crate::worker::is_too_deep;
-use crate::{Error, Stack, history};
+use crate::format::{Archive, Incoming, Kept, is_too_deep};
+use crate::reporter::Reporter;
+use crate::state::StoredStack;
+use crate::{Code, Diagnostic, Error, Remedy, history};
 
 impl State {
     pub(crate) async fn restore(
         &mut self,
-        stack: &Stack,
+        stack: &StoredStack,
         source: &Incoming,
         overwrite: bool,
-        journal: &Journal,
+        reporter: &Reporter,
     ) -> Result<(), Error> {
-        let held = self.snapshot.entries().filter(|entry| !entry.urn.is_provider()).count();
+        let held = self.snapshot.entries().filter(|entry| !matches!(entry.kind, Kind::Provider | Kind::Group)).count();
         if held > 0 && !overwrite {
-            return Err(Error::invalid(format_args!(
-                "{stack} already has resources ({held}), which an import would forget; use another stack, or pass --force to overwrite it"
-            )));
+            let message = format!(
+                "{stack} already has resources ({held}), which an import would forget; use another stack, or overwrite it"
+            );
+            return Err(Error::new(Code::WouldForget, message).with(Remedy::Overwrite));
         }
         let (snapshot, kept) = match source {
             Incoming::Snapshot(snapshot) => (snapshot.clone(), Kept::default()),
@@ -35,7 +36,7 @@ impl State {
                 (snapshot, kept)
             }
         };
-        let snapshot = rehomed(snapshot, stack, journal)?;
+        let snapshot = rehomed(snapshot, stack, reporter)?;
         snapshot.check().map_err(|fault| Error::invalid(format_args!("the state to import is not whole: {fault}")))?;
         let is_unfit = |map: &Map| map.values().any(|value| value.has_unknown() || is_too_deep(value));
         let unfit = snapshot
@@ -54,17 +55,17 @@ impl State {
     }
 }
 
-fn rehomed(snapshot: Snapshot, stack: &Stack, journal: &Journal) -> Result<Snapshot, Error> {
-    let is_foreign = |urn: &Urn| (urn.project(), urn.stack()) != (stack.project(), stack.name());
+fn rehomed(snapshot: Snapshot, stack: &StoredStack, reporter: &Reporter) -> Result<Snapshot, Error> {
+    let is_foreign = |urn: &Urn| (urn.project(), urn.stack()) != (&*stack.project, &*stack.name);
     let Some(from) = snapshot.entries().map(|entry| &entry.urn).find(|urn| is_foreign(urn)) else {
         return Ok(snapshot);
     };
-    journal
-        .inform(None, format_args!("the state was of {}/{}, and is taken in as {stack}", from.project(), from.stack()));
+    let message = format!("the state was of {}/{}, and is taken in as {stack}", from.project(), from.stack());
+    reporter.say(Diagnostic::info(Code::Message, message));
     let values = |map: &Map| map.map_values(|_, value| with_references_moved(value, from, stack));
     let moved = snapshot.entries().map(|entry| {
         let mut entry = Entry::clone(entry);
-        entry.urn = entry.urn.moved(stack.name(), stack.project()).map_err(Error::invalid)?;
+        entry.urn = entry.urn.moved(&*stack.name, &*stack.project).map_err(Error::invalid)?;
         (entry.inputs, entry.object.outputs) = (values(&entry.inputs), values(&entry.object.outputs));
         Ok(entry)
     });
@@ -73,12 +74,12 @@ fn rehomed(snapshot: Snapshot, stack: &Stack, journal: &Journal) -> Result<Snaps
     Ok(moved)
 }
 
-fn with_references_moved(value: &Value, from: &Urn, stack: &Stack) -> Value {
+fn with_references_moved(value: &Value, from: &Urn, stack: &StoredStack) -> Value {
     if let Value::Tagged(reference) = value
         && reference.tag == Tag::Resource
         && let Some(urn) = reference.fields["urn"].as_str().and_then(|text| text.parse::<Urn>().ok())
         && (urn.project(), urn.stack()) == (from.project(), from.stack())
-        && let Ok(urn) = urn.moved(stack.name(), stack.project())
+        && let Ok(urn) = urn.moved(&*stack.name, &*stack.project)
     {
         return Value::tagged(Tag::Resource, reference.fields.with("urn", urn.as_str()));
     }

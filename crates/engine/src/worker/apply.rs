@@ -7,244 +7,252 @@ use std::time::{Duration, SystemTime};
 use stepwright_model::{Entry, Intent, Map, Object, Op, Status, Value, package_of};
 use tokio::time::Instant;
 
-use super::caller::{Caller, messages, nonsense};
-use super::decide::foresee;
-use super::secrecy::{concealed, secrets_of};
-use super::{Fault, Outcome, Worker};
-use crate::program::Registered;
-use crate::provider::{self, CreateRequest, PlanRequest, Planned, ProviderError, ProviderErrorKind, UpdateRequest};
+use super::caller::{Caller, messages, why_unstorable};
+use super::{Fault, Worker};
+use crate::Registered;
+use crate::planner::managed::foresee;
+use crate::planner::secrecy::{concealed, still_repeated, unnamed};
+use crate::planner::{retire, widened};
+use crate::provider::{
+    self, Call, CreateRequest, PlanRequest, Planned, ProviderError, ProviderErrorKind, UpdateRequest,
+};
+use crate::registered::Alteration;
 use crate::state::Change;
 use crate::writer::Commit;
 
 /// A change whose intent is durable.
 pub(super) struct Attempt {
-    pub intent: Arc<Entry>,
+    intent: Arc<Entry>,
     /// What puts the state back if nothing real changed.
     pub undo: Vec<Change>,
-    pub began: Instant,
+    began: Instant,
 }
 
-impl Worker<'_> {
-    /// Records `intent` together with `also`.
+impl Attempt {
+    /// Commits `intent` together with `also`.
     pub(super) async fn begin(
-        &self,
+        worker: &Worker<'_>,
         op: Op,
         intent: Entry,
         also: Vec<Change>,
         undo: Vec<Change>,
     ) -> Result<Attempt, Fault> {
-        if self.session.is_halted() {
+        let halt = &worker.tools.calls.signals.halt;
+        if halt.is_cancelled() {
             return Err(Fault::Halted);
         }
         let intent = Arc::new(intent);
         let changes = [Change::Put(intent.clone())].into_iter().chain(also).collect();
-        let stored = self.commit(Commit { changes, ..Commit::default() }).await;
+        let stored = worker.commit(Commit { changes, ..Commit::default() }).await;
         let attempt = Attempt { intent, undo, began: Instant::now() };
         // A commit that failed may still have landed, so it is undone too, by way of the recovery file.
-        if stored.is_err() || self.session.is_halted() {
-            self.undo(attempt).await.ok();
+        if stored.is_err() || halt.is_cancelled() {
+            attempt.undo(worker).await;
             return Err(Fault::Halted);
         }
-        self.session.journal.started(op, self.urn);
+        worker.reporter().started(op, worker.urn);
         Ok(attempt)
     }
 
-    async fn undo(&self, attempt: Attempt) -> Result<(), Fault> {
-        self.commit(Commit { changes: attempt.undo, history: Vec::new(), settles: Some(attempt.intent) }).await
+    /// Takes up an earlier run's attempt. There is nothing to undo: that this try fails says nothing of that one.
+    pub(super) fn resumed(intent: Arc<Entry>) -> Attempt {
+        Attempt { intent, undo: Vec::new(), began: Instant::now() }
     }
 
-    pub(super) async fn settle(&mut self, attempt: Attempt, changes: Vec<Change>) -> Result<(), Fault> {
-        let took = attempt.began.elapsed();
-        self.steps.iter_mut().for_each(|step| step.duration = Some(took));
-        self.commit(Commit { changes, history: self.history(), settles: Some(attempt.intent) }).await
+    pub(super) fn call(&self, worker: &Worker<'_>, timeout: Option<Duration>) -> Call {
+        let key = self.intent.pending.map(|pending| worker.tools.ids.unique_name(pending.attempt));
+        worker.tools.calls.changing(key.unwrap_or_default(), timeout)
+    }
+
+    /// Commits its result.
+    pub(super) async fn end(self, worker: &mut Worker<'_>, changes: Vec<Change>) -> Result<(), Fault> {
+        let took = self.began.elapsed();
+        worker.steps.iter_mut().for_each(|step| step.duration = Some(took));
+        worker.commit(Commit { changes, history: worker.history(), ends: Some(self.intent) }).await
     }
 
     /// Ends an attempt that left no object to record.
-    pub(super) async fn give_up(&self, attempt: Attempt, error: ProviderError) -> Fault {
+    pub(super) async fn fail(self, worker: &Worker<'_>, error: ProviderError) -> Fault {
         if error.kind() == ProviderErrorKind::UnknownOutcome {
-            let intent = attempt.intent.pending.map_or("change", |pending| pending.intent.name());
-            return error
-                .reworded(|message| format!("{message}; the outcome is unknown, so the {intent} stays pending"))
-                .into();
+            let intent = self.intent.pending.map_or("change", |pending| pending.intent.name());
+            return error.reworded(|it| format!("{it}; the outcome is unknown, so the {intent} stays pending")).into();
         }
-        self.undo(attempt).await.ok();
+        self.undo(worker).await;
         error.into()
     }
 
-    /// Makes the object of `entry`. `old` is what it replaces: a hollow entry with the same key, or
-    /// a live one with another.
-    pub(super) async fn create(
-        &mut self,
-        caller: &Caller<'_>,
-        mut entry: Entry,
-        written: &Map,
-        planned: Planned,
-        old: Option<&Arc<Entry>>,
-    ) -> Result<Outcome, Fault> {
-        entry.inputs = planned.inputs.clone();
-        let predecessor = old.filter(|old| old.key != entry.key);
-        if self.session.is_preview() {
-            let registered = foresee(if old.is_some() { Op::Replace } else { Op::Create }, entry.key, None, &planned);
-            let retired = predecessor.map(|old| doom(old, &entry));
-            return self.imagine(entry, registered, retired).await;
-        }
-        let mut intent = entry.clone();
-        (intent.status, intent.pending) = (Status::Creating, Some(self.session.fresh_attempt(Intent::Create)));
-        intent.object.outputs = planned.state.map_values(|_, value| nulled(value));
-        // Recovery finds the predecessor by its name.
-        let renamed = predecessor.filter(|old| old.urn != entry.urn && is_same_package(old, &entry));
-        let also = renamed.map(|old| Change::edit(old, |old| old.urn = entry.urn.clone()));
-        let cleared = (old.is_none() || predecessor.is_some()).then_some(Change::Remove(entry.key));
-        let restored = renamed.or(old.filter(|old| old.key == entry.key)).cloned().map(Change::Put);
-        let op = if old.is_some() { Op::CreateReplacement } else { Op::Create };
-        let attempt =
-            self.begin(op, intent, Vec::from_iter(also), cleared.into_iter().chain(restored).collect()).await?;
-        let request = CreateRequest::new(self.urn.clone(), written.clone(), planned);
-        let registered = self.finish_create(caller, attempt, entry, request, predecessor).await?;
-        Ok(Outcome::Registered(Registered { replaced: old.is_some(), ..registered }))
-    }
-
-    pub(super) async fn finish_create(
-        &mut self,
-        caller: &Caller<'_>,
-        attempt: Attempt,
-        mut entry: Entry,
-        request: CreateRequest,
-        predecessor: Option<&Arc<Entry>>,
-    ) -> Result<Registered, Fault> {
-        let call = self.session.call(attempt.intent.pending, entry.options.timeouts.create);
-        let (written, seen) =
-            (request.inputs.clone(), secrets_of(&[&request.inputs, &entry.inputs, &request.planned.state], None));
-        let answer =
-            self.session.watch((self.urn, "create"), &call, &seen, caller.provider()?.create(request, &call)).await;
-        let (object, failure) = match judge(answer) {
-            Ok(made) => made,
-            Err(error) => return Err(self.give_up(attempt, error).await),
-        };
-        entry.object = concealed(object, &[&written, &entry.inputs], &entry.options);
-        entry.created = Some(SystemTime::now());
-        let retired = predecessor.map(|old| doom(old, &entry));
-        self.conclude(attempt, entry, retired, failure).await
-    }
-
-    /// Changes the object of the stored `old` into that of `entry`.
-    pub(super) async fn update(
-        &mut self,
-        caller: &Caller<'_>,
-        old: &Arc<Entry>,
-        mut entry: Entry,
-        request: PlanRequest,
-        planned: Planned,
-    ) -> Result<Outcome, Fault> {
-        if self.session.is_preview() {
-            let registered = foresee(Op::Update, entry.key, Some(&entry), &planned);
-            entry.inputs = planned.inputs;
-            return self.imagine(entry, registered, None).await;
-        }
-        // Until the change has clearly ended, the object may be using its old or its new dependencies.
-        let mut unfinished = entry.clone();
-        unfinished.edges = old.edges.widened(&entry.edges);
-        let mut intent = unfinished.clone();
-        intent.pending = Some(self.session.fresh_attempt(Intent::Update));
-        intent.pending_secrets = planned.inputs.filtered(|_, value| value.has_secret());
-        let attempt = self.begin(Op::Update, intent, Vec::new(), vec![Change::Put(old.clone())]).await?;
-
-        let call = self.session.call(attempt.intent.pending, entry.options.timeouts.update);
-        let (written, inputs) = (request.written.clone(), planned.inputs.clone());
-        let seen = secrets_of(&[&written, &inputs, &entry.inputs, &planned.state], Some(&entry.object));
-        let answer = caller.provider()?.update(UpdateRequest::new(request, planned), &call);
-        let (mut object, failure) = match judge(self.session.watch((self.urn, "update"), &call, &seen, answer).await) {
-            Ok(changed) => changed,
-            Err(error) => return Err(self.give_up(attempt, error).await),
-        };
-        if object.id.is_null() {
-            object.id = entry.object.id.clone();
-        }
-        object.id = object.id.secret_if(entry.object.id.is_secret());
-        // After a partial failure the old inputs stay, so that the next run tries again.
-        if failure.is_some() {
-            entry = unfinished;
-        } else {
-            entry.inputs = inputs.clone();
-        }
-        entry.object = concealed(object, &[&written, &inputs, &entry.inputs], &entry.options);
-        self.conclude(attempt, entry, None, failure).await.map(Outcome::Registered)
-    }
-
-    async fn conclude(
-        &mut self,
-        attempt: Attempt,
-        mut entry: Entry,
-        also: Option<Change>,
-        failure: Option<ProviderError>,
-    ) -> Result<Registered, Fault> {
-        entry.modified =
-            if attempt.intent.status == Status::Creating { entry.created } else { Some(SystemTime::now()) };
-        entry.init_errors = failure.as_ref().map(messages).unwrap_or_default();
-        entry.took = Some(Duration::from_millis(attempt.began.elapsed().as_millis() as u64));
-        let registered = Registered { changing: true, ..Registered::stored(&entry) };
-        let stored = self.settle(attempt, [Change::Put(Arc::new(entry))].into_iter().chain(also).collect()).await;
-        failure.map_or(stored.map(|()| registered), |error| Err(error.into()))
-    }
-
-    /// In a preview: notes what the entry would be.
-    pub(super) async fn imagine(
-        &mut self,
-        mut entry: Entry,
-        registered: Registered,
-        also: Option<Change>,
-    ) -> Result<Outcome, Fault> {
-        self.steps.iter_mut().for_each(|step| step.duration = entry.took);
-        (entry.object.id, entry.object.outputs) = (registered.id.clone(), registered.outputs.clone());
-        self.store([Change::Put(Arc::new(entry))].into_iter().chain(also).collect()).await?;
-        Ok(Outcome::Registered(registered))
+    async fn undo(self, worker: &Worker<'_>) {
+        worker.commit(Commit { changes: self.undo, history: Vec::new(), ends: Some(self.intent) }).await.ok();
     }
 }
 
+/// Makes the object of `entry` from the inputs as they were `written`. `old` is what it replaces: a hollow
+/// entry with the same key, or a live one with another.
+pub(super) async fn create(
+    worker: &mut Worker<'_>,
+    caller: &Caller<'_>,
+    entry: Entry,
+    written: &Map,
+    planned: Planned,
+    old: Option<&Arc<Entry>>,
+) -> Result<Registered, Fault> {
+    let (hollow, predecessor) = (old.filter(|old| old.key == entry.key), old.filter(|old| old.key != entry.key));
+    let alteration = if old.is_some() { Alteration::Replaced } else { Alteration::None };
+    if worker.is_preview() {
+        let registered = foresee(entry.key, None, &planned, alteration);
+        return imagine(worker, entry, registered, predecessor).await;
+    }
+    let mut intent = entry.clone();
+    intent.status = Status::Creating;
+    intent.pending = Some(worker.tools.ids.fresh_attempt(Intent::Create));
+    intent.object.outputs = planned.state.map_values(|_, value| with_unknowns_null(value));
+    // Recovery finds the predecessor by its name.
+    let is_renamed = |old: &&Arc<Entry>| {
+        old.urn != entry.urn && package_of(old.urn.type_name()) == package_of(entry.urn.type_name())
+    };
+    let renamed = predecessor.filter(is_renamed);
+    let also = renamed.map(|old| Change::edit(old, |old| old.urn = entry.urn.clone()));
+    let undo =
+        [Some(hollow.cloned().map_or(Change::Remove(entry.key), Change::Put)), renamed.cloned().map(Change::Put)];
+    let op = if old.is_some() { Op::CreateReplacement } else { Op::Create };
+    let attempt =
+        Attempt::begin(worker, op, intent, Vec::from_iter(also), undo.into_iter().flatten().collect()).await?;
+    let request = CreateRequest::new(worker.urn.clone(), written.clone(), planned);
+    Ok(Registered { alteration, ..finish_create(worker, caller, attempt, entry, request, predecessor).await? })
+}
+
+pub(super) async fn finish_create(
+    worker: &mut Worker<'_>,
+    caller: &Caller<'_>,
+    attempt: Attempt,
+    mut entry: Entry,
+    request: CreateRequest,
+    predecessor: Option<&Arc<Entry>>,
+) -> Result<Registered, Fault> {
+    let (call, written) = (attempt.call(worker, entry.options.timeouts.create), request.inputs.clone());
+    let answer = worker.tools.calls.watch(worker.urn, "create", &call, caller.provider()?.create(request, &call)).await;
+    let (object, failure) = match object_left(answer) {
+        Ok(left) => left,
+        Err(error) => return Err(attempt.fail(worker, error).await),
+    };
+    entry.object = concealed(object, &[&written, &entry.inputs, &unnamed(&entry.secret_parts)], &entry.options);
+    entry.created = Some(SystemTime::now());
+    entry.modified = entry.created;
+    // If the two have one id, deleting the old object may well delete the new one.
+    entry.name_contested |= predecessor.is_some_and(|old| {
+        old.exists() && old.kind == entry.kind && !old.object.id.is_null() && old.object.id.equivalent(&entry.object.id)
+    });
+    let retired = predecessor.map(|old| retire(old, &entry));
+    commit_result(worker, attempt, entry, retired, failure).await
+}
+
+/// Changes the object of the stored `old` into that of `entry`.
+pub(super) async fn update(
+    worker: &mut Worker<'_>,
+    caller: &Caller<'_>,
+    old: &Arc<Entry>,
+    mut entry: Entry,
+    request: PlanRequest,
+    planned: Planned,
+) -> Result<Registered, Fault> {
+    if worker.is_preview() {
+        let registered = foresee(entry.key, Some(&entry), &planned, Alteration::Updated);
+        entry.inputs = planned.inputs;
+        return imagine(worker, entry, registered, None).await;
+    }
+    // Until the change has clearly ended, the object may be using its old or its new dependencies and secrets.
+    let mut unfinished = entry.clone();
+    unfinished.edges = widened(&old.edges, &entry.edges);
+    unfinished.secret_parts = joined(&entry.secret_parts, &old.secret_parts);
+    let mut intent = unfinished.clone();
+    intent.pending = Some(worker.tools.ids.fresh_attempt(Intent::Update));
+    intent.pending_secrets = planned.inputs.filtered(|_, value| value.has_secret());
+    let attempt = Attempt::begin(worker, Op::Update, intent, Vec::new(), vec![Change::Put(old.clone())]).await?;
+
+    let call = attempt.call(worker, entry.options.timeouts.update);
+    let (written, inputs) = (request.written.clone(), planned.inputs.clone());
+    let answer = caller.provider()?.update(UpdateRequest::new(request, planned), &call);
+    let (mut object, failure) = match object_left(worker.tools.calls.watch(worker.urn, "update", &call, answer).await) {
+        Ok(left) => left,
+        Err(error) => return Err(attempt.fail(worker, error).await),
+    };
+    if object.id.is_null() {
+        object.id = entry.object.id.clone();
+    }
+    object.id = object.id.secret_if(entry.object.id.is_secret());
+    if failure.is_some() {
+        // The old inputs stay, so that the next run tries again.
+        entry = unfinished;
+    } else {
+        entry.inputs = inputs.clone();
+        // What the new inputs mark in any case need not be kept.
+        let unmarked = concealed(object.clone(), &[&written, &inputs], &entry.options).outputs;
+        entry.secret_parts = joined(&entry.secret_parts, &still_repeated(old, &unmarked));
+    }
+    entry.object =
+        concealed(object, &[&written, &inputs, &entry.inputs, &unnamed(&entry.secret_parts)], &entry.options);
+    entry.modified = Some(SystemTime::now());
+    Ok(Registered { alteration: Alteration::Updated, ..commit_result(worker, attempt, entry, None, failure).await? })
+}
+
+fn joined(parts: &Arc<[Value]>, others: &[Value]) -> Arc<[Value]> {
+    if others.is_empty() {
+        return parts.clone();
+    }
+    parts.iter().chain(others).cloned().collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+}
+
+async fn commit_result(
+    worker: &mut Worker<'_>,
+    attempt: Attempt,
+    mut entry: Entry,
+    also: Option<Change>,
+    failure: Option<ProviderError>,
+) -> Result<Registered, Fault> {
+    entry.init_errors = failure.as_ref().map(messages).unwrap_or_default();
+    entry.took = Some(Duration::from_millis(attempt.began.elapsed().as_millis() as u64));
+    worker.reporter().secrets.add_entry(&entry);
+    let registered = Registered { changing: true, ..Registered::stored(&entry) };
+    let stored = attempt.end(worker, [Change::Put(Arc::new(entry))].into_iter().chain(also).collect()).await;
+    failure.map_or(stored.map(|()| registered), |error| Err(error.into()))
+}
+
+/// In a preview: notes what the entry would be.
+pub(super) async fn imagine(
+    worker: &mut Worker<'_>,
+    mut entry: Entry,
+    registered: Registered,
+    predecessor: Option<&Arc<Entry>>,
+) -> Result<Registered, Fault> {
+    worker.steps.iter_mut().for_each(|step| step.duration = entry.took);
+    entry.object.id = registered.id.clone();
+    entry.object.outputs = registered.outputs.clone();
+    let retired = predecessor.map(|old| retire(old, &entry));
+    worker.store([Change::Put(Arc::new(entry))].into_iter().chain(retired).collect()).await?;
+    Ok(registered)
+}
+
 /// The object that a change left, if any, and what went wrong all the same.
-fn judge(answer: provider::Result<Object>) -> provider::Result<(Object, Option<ProviderError>)> {
+fn object_left(answer: provider::Result<Object>) -> provider::Result<(Object, Option<ProviderError>)> {
     let (mut object, mut failure) = match answer {
         Ok(object) => (object, None),
         Err(error) => (error.object().cloned().ok_or_else(|| error.clone())?, Some(error)),
     };
-    if let Some(fault) = nonsense(&object) {
+    if let Some(fault) = why_unstorable(&object) {
         let said = failure.iter().flat_map(messages).map(ProviderError::failed);
         return Err(said.fold(ProviderError::unknown_outcome(fault), ProviderError::and));
     }
     if object.outputs.has_unknown() {
-        object.outputs = object.outputs.map_values(|_, value| nulled(value));
+        object.outputs = object.outputs.map_values(|_, value| with_unknowns_null(value));
         failure.get_or_insert(ProviderError::failed("the provider left outputs unknown, so they are stored as null"));
     }
     Ok((object, failure))
 }
 
-fn nulled(value: &Value) -> Value {
+fn with_unknowns_null(value: &Value) -> Value {
     match value {
         _ if value.is_unknown() => Value::Null,
-        _ if value.has_unknown() => value.map_children(nulled),
+        _ if value.has_unknown() => value.map_children(with_unknowns_null),
         _ => value.clone(),
     }
-}
-
-fn is_same_package(a: &Entry, b: &Entry) -> bool {
-    package_of(a.urn.type_name()) == package_of(b.urn.type_name())
-}
-
-/// Retires `old`, in the same commit that adds its successor.
-pub(super) fn doom(old: &Entry, successor: &Entry) -> Change {
-    // A cascade may have deleted it while its successor's create was pending.
-    if old.status == Status::Hollow {
-        return Change::Remove(old.key);
-    }
-    Change::edit(old, |doomed| {
-        doomed.status = Status::Doomed;
-        if is_same_package(old, successor) {
-            doomed.urn = successor.urn.clone();
-        }
-        if old.options.protect || (successor.options.retain_on_delete && !old.options.retain_on_delete) {
-            let options = Arc::make_mut(&mut doomed.options);
-            (options.protect, options.retain_on_delete) =
-                (false, options.retain_on_delete || successor.options.retain_on_delete);
-        }
-    })
 }

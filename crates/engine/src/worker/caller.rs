@@ -3,25 +3,26 @@
 use std::sync::Arc;
 
 use stepwright_internal::{inherit_secrecy, mirror_secrecy, restore_ignored};
-use stepwright_model::{Entry, Key, Map, Object, Options, Urn, Value};
+use stepwright_model::{Entry, Key, Map, Object, Options, Status, Urn, Value};
+use tokio::time::timeout;
 
-use super::Fault;
-use super::goal::is_too_deep;
-use super::secrecy::{concealed, secrets_of, with_found};
+use super::{Fault, Tools};
+use crate::connections::PATIENCE_WITH_OLD_SETTINGS;
+use crate::format::is_too_deep;
+use crate::planner::secrecy::{concealed, unnamed, with_found};
+use crate::planner::{Expected, Goal};
 use crate::provider::{
     self, Action, Found, ImportRequest, PlanRequest, Planned, Provider, ProviderError, ProviderErrorKind, ReadRequest,
 };
-use crate::run::Session;
+use crate::{Code, Diagnostic};
 
 pub(super) struct Caller<'a> {
-    session: &'a Session,
+    tools: &'a Tools,
     urn: &'a Urn,
     /// `None` in a preview, while the provider's settings are not known.
     provider: Option<Arc<dyn Provider>>,
-    /// Its provider has the stored settings, in place of ones that are not known yet.
-    is_stand_in: bool,
-    /// Its plans will not be applied, and so may have unknown inputs.
-    speculative: bool,
+    /// The provider has the stored settings, in place of ones that are not known yet.
+    has_stored_settings: bool,
 }
 
 /// An object that was read, and what its provider says is wrong with it.
@@ -31,42 +32,78 @@ pub(super) struct Seen {
 }
 
 impl<'a> Caller<'a> {
-    pub(super) async fn new(session: &'a Session, urn: &'a Urn, provider: Option<Key>) -> Result<Caller<'a>, Fault> {
-        let key = provider.ok_or_else(|| Fault::invalid("it has no provider"))?;
-        Ok(Caller {
-            session,
-            urn,
-            provider: session.provider(key).await?,
-            is_stand_in: false,
-            speculative: session.is_preview(),
-        })
+    pub(super) async fn new(tools: &'a Tools, urn: &'a Urn, provider: Option<Key>) -> Result<Caller<'a>, Fault> {
+        let key = provider.ok_or_else(|| Diagnostic::error(Code::Bug, "it has no provider").about(urn))?;
+        Ok(Caller { tools, urn, provider: tools.connections.provider(key).await?, has_stored_settings: false })
+    }
+
+    /// The caller for reading or deleting a stored object. If its provider's plain settings have changed
+    /// since, that has the old ones for as long as they find the object: they may name another server, but
+    /// they may also hold credentials that no longer work.
+    pub(super) async fn for_stored(tools: &'a Tools, entry: &'a Arc<Entry>) -> Result<Caller<'a>, Fault> {
+        // What the new settings find of a replaced object may be its successor.
+        let successor = entry.edges.provider.filter(|_| entry.status == Status::Live);
+        if let Some(successor) = successor.and_then(|key| tools.connections.successor_of(key))
+            && let Some(caller) = Box::pin(Caller::old_or_new(tools, entry, successor)).await?
+        {
+            return Ok(caller);
+        }
+        Caller::new(tools, &entry.urn, entry.edges.provider).await
+    }
+
+    async fn old_or_new(tools: &'a Tools, entry: &'a Arc<Entry>, successor: Key) -> Result<Option<Caller<'a>>, Fault> {
+        if let Some((old, Some(_))) = Caller::read_under_old_settings(tools, entry).await {
+            return Ok(Some(old));
+        }
+        let new = Caller::new(tools, &entry.urn, Some(successor)).await?;
+        match new.read(&*new.upgrade(entry).await?).await {
+            Err(error) if error.kind() == ProviderErrorKind::Unsupported => Ok(Some(new)),
+            seen => Ok(seen?.map(|_| new)),
+        }
+    }
+
+    /// What the provider that the entry names finds of its object; `None` if those settings do not work.
+    pub(super) async fn read_under_old_settings(
+        tools: &'a Tools,
+        entry: &'a Arc<Entry>,
+    ) -> Option<(Caller<'a>, Option<Seen>)> {
+        let read = async {
+            let caller = Caller::new(tools, &entry.urn, entry.edges.provider).await.ok()?;
+            let seen = caller.read(&*caller.upgrade(entry).await.ok()?).await.ok()?;
+            Some((caller, seen))
+        };
+        timeout(PATIENCE_WITH_OLD_SETTINGS, read).await.ok()?
     }
 
     /// Where the settings of `provider` are not known, plans under its stored ones, or under those that
     /// `old` was made with. Knowing nothing would have everything made from the resource replaced.
     pub(super) async fn or_as_stored(self, provider: Option<Key>, old: Option<&Entry>) -> Self {
         let Some(provider) = provider.filter(|_| !self.is_configured()) else { return self };
-        let stored = Box::pin(self.session.provider_as_stored(provider, old.and_then(|old| old.edges.provider))).await;
-        Caller { is_stand_in: stored.is_some(), provider: stored, ..self }
-    }
-
-    /// Whether its plans hold under the settings that they will be applied with.
-    pub(super) fn can_promise(&self) -> bool {
-        !self.is_stand_in
-    }
-
-    pub(super) fn for_probing(self) -> Self {
-        Caller { speculative: true, ..self }
+        let former = old.and_then(|old| old.edges.provider);
+        let stored = Box::pin(self.tools.connections.provider_as_stored(provider, former)).await;
+        Caller { has_stored_settings: stored.is_some(), provider: stored, ..self }
     }
 
     pub(super) fn is_configured(&self) -> bool {
         self.provider.is_some()
     }
 
+    /// Whether its plans hold under the settings that they will be applied with.
+    pub(super) fn has_final_settings(&self) -> bool {
+        self.is_configured() && !self.has_stored_settings
+    }
+
+    /// Takes out of a promise what the provider's real settings may overturn.
+    pub(super) fn qualify(&self, expected: &mut Expected) {
+        if !self.has_final_settings() {
+            expected.certainty.is_unchecked = true;
+            expected.state = Map::new();
+            expected.complete = false;
+        }
+    }
+
     pub(super) fn provider(&self) -> provider::Result<&dyn Provider> {
-        self.provider.as_deref().ok_or_else(|| {
-            ProviderError::failed("its provider's settings are not known yet; deploy what they come from first")
-        })
+        self.provider.as_deref().ok_or_else(|| ProviderError::failed(SETTINGS_UNKNOWN))
     }
 
     /// Asks about `written`: against `prior`, or for a new object.
@@ -76,7 +113,7 @@ impl<'a> Caller<'a> {
             // Another tool's state may have no inputs at all.
             for path in unrestored.into_iter().filter(|_| !prior.inputs.is_empty()) {
                 let notice = format_args!("changes to {path} cannot be ignored, since what holds it has changed shape");
-                self.session.journal.inform(Some(self.urn), notice);
+                self.say(Diagnostic::info(Code::Message, notice));
             }
             inputs
         });
@@ -89,40 +126,52 @@ impl<'a> Caller<'a> {
             unfinished: prior.is_some_and(|prior| !prior.init_errors.is_empty()),
             replacing: None,
             options: options.clone(),
-            seed: self.session.seed_for(self.urn),
+            seed: self.tools.ids.seed_for(self.urn),
         }
     }
 
+    /// Plans what the program declares, as well as the provider's settings allow.
+    pub(super) async fn plan_goal(&self, goal: &Goal, request: &PlanRequest) -> Result<Planned, Fault> {
+        if !self.is_configured() {
+            return Ok(self.plan_blind(goal, request));
+        }
+        let mut planned = self.plan(request).await?;
+        goal.refuse_stored_transients(&planned.write_only)?;
+        if !goal.secret_parts.is_empty() {
+            let parts = unnamed(&goal.storable_secret_parts(&[], &Arc::default()));
+            planned.state = inherit_secrecy(&planned.state, &parts, &[]);
+        }
+        Ok(if self.has_stored_settings { self.allowing_for_new_settings(request, planned) } else { planned })
+    }
+
     pub(super) async fn plan(&self, request: &PlanRequest) -> provider::Result<Planned> {
-        let Some(provider) = &self.provider else { return Ok(self.plan_blind(request)) };
-        let mut call = self.session.call(None, None);
-        call.preview = self.speculative;
-        let seen = secrets_of(&[&request.written, &request.prior_inputs], request.prior.as_ref());
-        let mut planned =
-            self.session.watch((self.urn, "plan"), &call, &seen, provider.plan(request.clone(), &call)).await?;
-        let maps = || [&planned.inputs, &planned.state].into_iter().flat_map(Map::values);
+        let calls = &self.tools.calls;
+        let call = calls.looking();
+        let mut planned = calls.watch(self.urn, "plan", &call, self.provider()?.plan(request.clone(), &call)).await?;
+        let values = || [&planned.inputs, &planned.state].into_iter().flat_map(Map::values);
         if request.prior.is_some() && planned.action == Action::Create {
             return Err(ProviderError::failed("the provider planned to create an object that exists"));
         }
-        if maps().any(is_too_deep) || (planned.inputs.has_unknown() && !self.speculative) {
+        if values().any(is_too_deep) || (planned.inputs.has_unknown() && !calls.is_preview) {
             return Err(ProviderError::failed(
                 "the provider's plan has inputs that are unknown, or values nested too deeply",
             ));
         }
+        values().for_each(|value| calls.reporter.secrets.add(value));
         planned.inputs = inherit_secrecy(&planned.inputs, &request.inputs, &[]);
         let id = request.prior.as_ref().map(|prior| prior.id.clone());
         let state = Object::new(id, std::mem::take(&mut planned.state));
         planned.state = concealed(state, &[&request.written, &planned.inputs], &request.options).outputs;
-        Ok(if self.is_stand_in { self.hedged(request, planned) } else { planned })
+        Ok(planned)
     }
 
-    fn plan_blind(&self, request: &PlanRequest) -> Planned {
-        self.session.promises.lock().incomplete = true;
+    fn plan_blind(&self, goal: &Goal, request: &PlanRequest) -> Planned {
         let why = "its provider's settings are not known yet, so its inputs are unchecked and hidden, and the preview is incomplete";
-        self.session.journal.warn(Some(self.urn), why);
+        self.say(Diagnostic::warning(Code::SettingsUnknown, why));
         let action = if request.prior.is_some() { Action::Update } else { Action::Create };
         // Only the provider can tell which of the new values are sensitive.
         let inputs = request.inputs.map_values(|name, input| match &request.prior_inputs[name] {
+            _ if goal.transient.contains(name) => Value::secret(Value::Unknown),
             prior if prior.equivalent(input) => mirror_secrecy(prior, input),
             _ => Value::secret(input),
         });
@@ -131,9 +180,9 @@ impl<'a> Caller<'a> {
 
     /// What is left of a plan under the stored settings. The new ones may update the object, and may
     /// give other values to whatever the provider computes afresh.
-    fn hedged(&self, request: &PlanRequest, planned: Planned) -> Planned {
+    fn allowing_for_new_settings(&self, request: &PlanRequest, planned: Planned) -> Planned {
         let why = "its provider's settings are not known yet, so it is planned under the stored ones";
-        self.session.journal.warn(Some(self.urn), why);
+        self.say(Diagnostic::warning(Code::SettingsUnknown, why));
         let is_kept = |name: &str, value: &Value| request.prior.as_ref().is_some_and(|it| it.outputs[name] == *value);
         let state = planned.state.map_values(|name, value| {
             let holds = value.is_null() || request.inputs.contains(name) || is_kept(name, value);
@@ -146,33 +195,27 @@ impl<'a> Caller<'a> {
     /// The entry as this version of the provider would have stored it.
     pub(super) async fn upgrade(&self, entry: &Arc<Entry>) -> provider::Result<Arc<Entry>> {
         let Some(provider) = &self.provider else { return Ok(entry.clone()) };
-        let (call, seen) = (self.session.call(None, None), secrets_of(&[&entry.inputs], Some(&entry.object)));
-        match self
-            .session
-            .watch((self.urn, "upgrade"), &call, &seen, provider.upgrade(self.about(entry), &call))
-            .await?
-        {
-            Some(found) => Ok(Arc::new(with_found(entry, checked(found)?))),
+        let call = self.tools.calls.looking();
+        match self.tools.calls.watch(self.urn, "upgrade", &call, provider.upgrade(self.about(entry), &call)).await? {
+            Some(found) => Ok(Arc::new(with_found(entry, self.checked(found)?))),
             None => Ok(entry.clone()),
         }
     }
 
     pub(super) async fn read(&self, entry: &Entry) -> provider::Result<Option<Seen>> {
-        let call = self.session.call(None, None);
-        let seen = secrets_of(&[&entry.inputs, &entry.pending_secrets], Some(&entry.object));
+        let call = self.tools.calls.looking();
         let answer = self.provider()?.read(self.about(entry), &call);
-        interpret(self.session.watch((self.urn, "read"), &call, &seen, answer).await)
+        self.interpret(self.tools.calls.watch(self.urn, "read", &call, answer).await)
     }
 
     pub(super) async fn import(&self, id: &Value, hints: &Map) -> provider::Result<Option<Seen>> {
-        let (call, seen) = (self.session.call(None, None), [id.clone(), hints.clone().into()]);
+        let call = self.tools.calls.looking();
+        self.tools.calls.reporter.secrets.add(id);
         let request = ImportRequest { urn: self.urn.clone(), id: id.clone(), hints: hints.clone() };
-        let found = interpret(
-            self.session.watch((self.urn, "import"), &call, &seen, self.provider()?.import(request, &call)).await,
-        )?;
+        let answer = self.tools.calls.watch(self.urn, "import", &call, self.provider()?.import(request, &call)).await;
         // What was found by a secret id may repeat it anywhere.
         let by = Map::from([("id", id)]);
-        Ok(found.map(|mut seen| {
+        Ok(self.interpret(answer)?.map(|mut seen| {
             seen.found.object = concealed(seen.found.object, &[&by], &Options::default());
             seen.found.inputs = seen.found.inputs.map(|inputs| inherit_secrecy(&inputs, &by, &[]));
             seen
@@ -182,38 +225,46 @@ impl<'a> Caller<'a> {
     fn about(&self, entry: &Entry) -> ReadRequest {
         ReadRequest::new(self.urn.clone(), entry.object.clone(), entry.inputs.clone())
     }
+
+    fn say(&self, diagnostic: Diagnostic) {
+        self.tools.calls.reporter.say(diagnostic.about(self.urn));
+    }
+
+    fn interpret(&self, answer: provider::Result<Option<Found>>) -> provider::Result<Option<Seen>> {
+        let (found, init_errors) = match answer {
+            Ok(found) => (found, Vec::new()),
+            Err(error) if error.kind() == ProviderErrorKind::Partial => {
+                (error.object().cloned().map(Found::from), messages(&error))
+            }
+            Err(error) => return Err(error),
+        };
+        let found = found.filter(|found| found.object.id.as_str() != Some(""));
+        found.map(|found| Ok(Seen { found: self.checked(found)?, init_errors })).transpose()
+    }
+
+    fn checked(&self, found: Found) -> provider::Result<Found> {
+        if let Some(fault) = why_unstorable(&found.object) {
+            return Err(ProviderError::failed(fault));
+        }
+        for value in found.inputs.iter().chain([&found.object.outputs]).flat_map(Map::values) {
+            if value.has_unknown() || is_too_deep(value) {
+                return Err(ProviderError::failed(
+                    "the provider read an object with values that are unknown, or nested too deeply",
+                ));
+            }
+            self.tools.calls.reporter.secrets.add(value);
+        }
+        Ok(found)
+    }
 }
 
-fn interpret(answer: provider::Result<Option<Found>>) -> provider::Result<Option<Seen>> {
-    let (found, init_errors) = match answer {
-        Ok(found) => (found, Vec::new()),
-        Err(error) if error.kind() == ProviderErrorKind::Partial => {
-            (error.object().cloned().map(Found::from), messages(&error))
-        }
-        Err(error) => return Err(error),
-    };
-    let found = found.filter(|found| found.object.id.as_str() != Some(""));
-    found.map(|found| Ok(Seen { found: checked(found)?, init_errors })).transpose()
-}
+pub(super) const SETTINGS_UNKNOWN: &str = "its provider's settings are not known yet; deploy what they come from first";
 
 pub(super) fn messages(error: &ProviderError) -> Vec<String> {
     error.problems().map(|(_, message)| message.into()).collect()
 }
 
-fn checked(found: Found) -> provider::Result<Found> {
-    let maps = [found.inputs.as_ref(), Some(&found.object.outputs)];
-    let is_unfit = maps.into_iter().flatten().flat_map(Map::values).any(|it| it.has_unknown() || is_too_deep(it));
-    match nonsense(&found.object) {
-        Some(fault) => Err(ProviderError::failed(fault)),
-        None if is_unfit => {
-            Err(ProviderError::failed("the provider read an object with values that are unknown, or nested too deeply"))
-        }
-        None => Ok(found),
-    }
-}
-
-/// Why an object cannot be stored at all.
-pub(super) fn nonsense(object: &Object) -> Option<&'static str> {
+pub(super) fn why_unstorable(object: &Object) -> Option<&'static str> {
     if !object.id.is_null() && object.id.as_str().is_none_or(str::is_empty) {
         return Some("the provider returned an id that is empty, or not a string");
     }

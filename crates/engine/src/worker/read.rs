@@ -6,151 +6,192 @@ use std::time::{Duration, SystemTime};
 use stepwright_model::{Entry, Intent, Kind, Map, Op, Status, drift};
 
 use super::caller::Caller;
-use super::secrecy::with_found;
 use super::{Fault, Outcome, Worker};
-use crate::provider::ProviderErrorKind;
+use crate::planner::secrecy::with_found;
+use crate::provider::{self, ProviderErrorKind};
 use crate::state::Change;
 use crate::step::Detail;
-use crate::{Diagnostic, Drift, ErrorKind, Step};
+use crate::{Code, Diagnostic, Drift, Remedy, Severity, Step};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Purpose {
     Refresh,
     /// To learn what came of an update or a delete that was left pending.
-    Settle {
+    Pending {
         has_users: bool,
     },
     /// To learn what a change that partly failed has left: a provider may report what it only tried.
-    Recheck,
-    /// To learn whether a delete took a new object of the same type with it.
+    Unfinished,
+    /// To learn whether an earlier run's delete took an object whose name was contested.
+    Contested,
+    /// To learn whether one of this run's deletes took another object of its type.
     Verify {
         shares_an_id: bool,
+        is_last_check: bool,
     },
 }
 
 /// A new object may take a moment to show. Taking it for gone would orphan it.
 const PAUSES_BEFORE_GONE: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(4)];
 
-impl Worker<'_> {
-    pub(super) async fn read(&mut self, stored: &Arc<Entry>, purpose: Purpose) -> Result<Outcome, Fault> {
-        let caller = Caller::new(self.session, self.urn, stored.edges.provider).await?;
-        if let Purpose::Refresh = purpose {
-            self.session.journal.started(Op::Refresh, self.urn);
-        }
-        let prior = caller.upgrade(stored).await?;
-        let mut answer = caller.read(&prior).await;
-        for pause in PAUSES_BEFORE_GONE {
-            if let (Purpose::Verify { .. }, Ok(None)) = (purpose, &answer) {
-                self.session
-                    .signals
-                    .cancel
-                    .run_until_cancelled(tokio::time::sleep(pause))
-                    .await
-                    .ok_or(Fault::Halted)?;
-                answer = caller.read(&prior).await;
-            }
-        }
-        let found = match answer {
-            Ok(None) => None,
-            Ok(Some(seen)) => {
-                let mut entry = with_found(&prior, seen.found);
-                seen.init_errors.iter().for_each(|problem| self.session.journal.warn(Some(self.urn), problem));
-                if !matches!(purpose, Purpose::Recheck) {
-                    entry.init_errors = seen.init_errors;
-                }
-                Some(entry)
-            }
-            Err(error) if error.kind() == ProviderErrorKind::Unsupported => {
-                if let Purpose::Verify { shares_an_id: true } = purpose {
-                    let why = "an object with its id was deleted after it was made, and its provider cannot read it";
-                    self.session.journal.warn(Some(self.urn), format_args!("{why}; see that it is still there"));
-                }
-                Some(unread(&prior))
-            }
-            Err(_) if matches!(purpose, Purpose::Recheck) => return Ok(Outcome::Done),
-            Err(error) => return Err(error.into()),
-        };
-        let change = match (found, purpose) {
-            (Some(_), Purpose::Verify { .. }) => None,
-            (Some(entry), _) => self.found(stored, &prior, entry, purpose),
-            (None, _) => self.gone(&prior, purpose),
-        };
-        if let Some(change) = change {
-            self.store(vec![change]).await?;
-        }
-        Ok(Outcome::Done)
-    }
+enum Sight {
+    Found(Box<Entry>),
+    Gone,
+    /// The provider cannot read objects of this type.
+    Unreadable,
+}
 
-    fn found(&mut self, stored: &Entry, prior: &Entry, mut entry: Entry, purpose: Purpose) -> Option<Change> {
-        let (before, after) = (&prior.object.outputs, &entry.object.outputs);
-        if let Purpose::Refresh = purpose {
-            let ignored = prior.options.ignore_changes.clone();
-            let step = match drift(before, after, &ignored).is_empty() {
-                true => Step { effect: Op::Same, ..Step::new(Op::Refresh, self.urn) },
-                false => Step { effect: Op::Update, ..Step::new(Op::Refresh, self.urn) }
-                    .showing((before.clone(), after.clone()))
-                    .detailed(Detail { ignored, ..Detail::default() }),
-            };
-            self.steps.push(step);
-            if !drift(before, after, &[]).is_empty() {
-                self.note_drift(Op::Update, prior, after.clone());
-            }
-        }
-        if !before.equivalent(after) || !prior.inputs.equivalent(&entry.inputs) {
-            entry.modified = Some(SystemTime::now());
-        }
-        (entry.pending, entry.pending_secrets) = (None, Map::new());
-        (entry != *stored).then(|| Change::Put(Arc::new(entry)))
+pub(super) async fn read(worker: &mut Worker<'_>, stored: &Arc<Entry>, purpose: Purpose) -> Result<Outcome, Fault> {
+    let caller = Caller::for_stored(worker.tools, stored).await?;
+    if let Purpose::Refresh = purpose {
+        worker.reporter().started(Op::Refresh, worker.urn);
     }
-
-    fn gone(&mut self, prior: &Entry, purpose: Purpose) -> Option<Change> {
-        let hollow = || {
-            Change::edit(prior, |entry| {
-                (entry.status, entry.pending, entry.pending_secrets) = (Status::Hollow, None, Map::new())
-            })
-        };
-        Some(match purpose {
-            // Its very id may be one that was only tried.
-            Purpose::Recheck => return None,
-            Purpose::Refresh => {
-                self.steps.push(Step { effect: Op::Delete, ..Step::new(Op::Refresh, self.urn) });
-                self.note_drift(Op::Delete, prior, Map::new());
-                Change::Remove(prior.key)
-            }
-            Purpose::Settle { has_users: true } if prior.status == Status::Live && prior.kind == Kind::Managed => {
-                hollow()
-            }
-            Purpose::Settle { .. } => Change::Remove(prior.key),
-            Purpose::Verify { .. } => {
-                let id = &prior.object.id;
-                let why = "vanished when another resource of its type was deleted, so both named one real object; \
-                           run `up` again to make it. To avoid this, give a renamed resource `aliases`, and let one \
-                           that keeps its real name be deleted before it is replaced";
-                self.session.journal.fail(
-                    ErrorKind::Failed,
-                    Diagnostic::error(Some(self.urn), format_args!("its new object {id} {why}")),
-                );
-                hollow()
-            }
-        })
-    }
-
-    fn note_drift(&self, op: Op, prior: &Entry, after: Map) {
-        if prior.kind == Kind::Managed && prior.status == Status::Live {
-            let drift =
-                Drift { op, urn: self.urn.clone(), previous_urn: None, before: prior.object.outputs.clone(), after };
-            self.session.journal.edit(|report| report.drift.push(drift));
+    let prior = caller.upgrade(stored).await?;
+    let entry = match purpose {
+        Purpose::Refresh => refresh(worker, &caller, &prior).await?,
+        Purpose::Pending { has_users } => after_pending(worker, &caller, &prior, has_users).await?,
+        Purpose::Unfinished => Some(after_partial_failure(worker, &caller, &prior).await),
+        Purpose::Contested => Some(match look_patiently(worker, &caller, &prior).await? {
+            Sight::Gone => hollow(stored),
+            Sight::Found(_) | Sight::Unreadable => Entry::clone(stored),
+        }),
+        Purpose::Verify { shares_an_id, is_last_check } => {
+            let mut entry = verify(worker, &caller, stored, &prior, shares_an_id).await?;
+            entry.name_contested &= !is_last_check;
+            Some(entry)
         }
+    };
+    match entry {
+        Some(entry) if entry == **stored => {}
+        Some(entry) => worker.store(vec![Change::Put(Arc::new(entry))]).await?,
+        None => worker.store(vec![Change::Remove(stored.key)]).await?,
+    }
+    Ok(Outcome::Done)
+}
+
+async fn refresh(worker: &mut Worker<'_>, caller: &Caller<'_>, prior: &Entry) -> Result<Option<Entry>, Fault> {
+    let entry = match look(worker, caller, prior).await? {
+        Sight::Found(entry) => Some(*entry),
+        Sight::Unreadable => Some(prior.clone()),
+        Sight::Gone => None,
+    };
+    let (before, ignored) = (&prior.object.outputs, prior.options.ignore_changes.clone());
+    let (after, step) = (entry.as_ref().map(|entry| &entry.object.outputs), Step::new(Op::Refresh, worker.urn));
+    worker.steps.push(match after {
+        None => Step { effect: Op::Delete, ..step },
+        Some(after) if drift(before, after, &ignored).is_empty() => Step { effect: Op::Same, ..step },
+        Some(after) => Step { effect: Op::Update, ..step }
+            .showing((before.clone(), after.clone()))
+            .detailed(Detail { ignored, ..Detail::default() }),
+    });
+    let has_drifted = after.is_none_or(|after| !drift(before, after, &[]).is_empty());
+    if has_drifted && prior.kind == Kind::Managed && prior.status == Status::Live {
+        let (op, after) = after.map_or((Op::Delete, Map::new()), |after| (Op::Update, after.clone()));
+        let drift = Drift { op, urn: worker.urn.clone(), previous_urn: None, before: before.clone(), after };
+        worker.reporter().edit(|report| report.drift.push(drift));
+    }
+    Ok(entry)
+}
+
+async fn after_pending(
+    worker: &Worker<'_>,
+    caller: &Caller<'_>,
+    prior: &Entry,
+    has_users: bool,
+) -> Result<Option<Entry>, Fault> {
+    let mut entry = match look(worker, caller, prior).await? {
+        Sight::Found(entry) => *entry,
+        // The entry keeps its users' edges for a successor.
+        Sight::Gone if has_users && prior.status == Status::Live && prior.kind == Kind::Managed => hollow(prior),
+        Sight::Gone => return Ok(None),
+        // It must be assumed that the change is half done.
+        Sight::Unreadable => {
+            let mut entry = prior.clone();
+            match prior.pending.map(|pending| pending.intent) {
+                Some(Intent::Delete) => (entry.object.tainted, entry.in_doubt) = (true, true),
+                _ => entry.init_errors = vec!["an update was cut off".into()],
+            }
+            entry
+        }
+    };
+    entry.pending = None;
+    entry.pending_secrets = Map::new();
+    Ok(Some(entry))
+}
+
+/// It stays unfinished whatever is found. If nothing is, that proves nothing: a provider that failed to
+/// rename an object may have stored the new name as its id, while the object still has the old one.
+async fn after_partial_failure(worker: &Worker<'_>, caller: &Caller<'_>, prior: &Entry) -> Entry {
+    match look(worker, caller, prior).await {
+        Ok(Sight::Found(mut entry)) => {
+            entry.init_errors.clone_from(&prior.init_errors);
+            *entry
+        }
+        _ => prior.clone(),
     }
 }
 
-/// What must be assumed of an object that cannot be read: that a change which was cut off is half done.
-fn unread(prior: &Entry) -> Entry {
-    let mut entry = prior.clone();
-    match prior.pending.map(|pending| pending.intent) {
-        Some(Intent::Delete) => (entry.object.tainted, entry.in_doubt) = (true, true),
-        Some(_) => entry.init_errors = vec!["an update was cut off".into()],
-        None => {}
+async fn verify(
+    worker: &Worker<'_>,
+    caller: &Caller<'_>,
+    stored: &Entry,
+    prior: &Entry,
+    shares_an_id: bool,
+) -> Result<Entry, Fault> {
+    match look_patiently(worker, caller, prior).await? {
+        Sight::Gone => {
+            let why = format!(
+                "its new object {} vanished when another resource of its type was deleted, so both named one real \
+                 object; the next run makes it again. To avoid this, give a renamed resource `aliases`, and let one \
+                 that keeps its real name be deleted before it is replaced",
+                prior.object.id
+            );
+            worker.say(Diagnostic::error(Code::Vanished, why).with(Remedy::UpAgain));
+            return Ok(hollow(stored));
+        }
+        Sight::Unreadable if shares_an_id => {
+            let why = "an object with its id was deleted in this run, and its provider cannot read it; see that it is still there";
+            worker.say(Diagnostic::warning(Code::Vanished, why));
+        }
+        Sight::Found(_) | Sight::Unreadable => {}
     }
+    Ok(stored.clone())
+}
+
+async fn look(worker: &Worker<'_>, caller: &Caller<'_>, prior: &Entry) -> provider::Result<Sight> {
+    let seen = match caller.read(prior).await {
+        Err(error) if error.kind() == ProviderErrorKind::Unsupported => return Ok(Sight::Unreadable),
+        seen => seen?,
+    };
+    let Some(seen) = seen else { return Ok(Sight::Gone) };
+    seen.init_errors.iter().for_each(|problem| worker.say(Diagnostic::new(Severity::Warning, None, problem)));
+    let mut entry = with_found(prior, seen.found);
+    entry.init_errors = seen.init_errors;
+    if !prior.object.outputs.equivalent(&entry.object.outputs) || !prior.inputs.equivalent(&entry.inputs) {
+        entry.modified = Some(SystemTime::now());
+    }
+    Ok(Sight::Found(Box::new(entry)))
+}
+
+async fn look_patiently(worker: &Worker<'_>, caller: &Caller<'_>, prior: &Entry) -> Result<Sight, Fault> {
+    for pause in PAUSES_BEFORE_GONE {
+        match look(worker, caller, prior).await? {
+            Sight::Gone => worker
+                .tools
+                .calls
+                .signals
+                .cancel
+                .run_until_cancelled(tokio::time::sleep(pause))
+                .await
+                .ok_or(Fault::Halted)?,
+            sight => return Ok(sight),
+        }
+    }
+    Ok(look(worker, caller, prior).await?)
+}
+
+fn hollow(entry: &Entry) -> Entry {
+    let mut entry = entry.clone();
+    entry.status = Status::Hollow;
     entry
 }

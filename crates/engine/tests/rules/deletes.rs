@@ -24,9 +24,10 @@ cases! {
         given("a; b v=a.id").up("b v=own").failing("update b1").objects("a1, b1").edges("b1->a1")
         .up("b v=own").calls("update b1 > delete a1");
 
-    protection_refuses_a_delete_and_keeps_what_it_needs_while_other_deletes_go_on:
+    protection_refuses_every_delete_and_names_each_protected_resource:
         given("a; b v=a.id +protect; c +protect; d").up("")
-        .refused("error: b: … error: c: … unprotect").calls("delete d1").state("a=a1, b=b1, c=c1");
+        .refused("error: b: … error: c: … Unprotect").changes_nothing()
+        .steps("delete b failed, delete c failed > delete d skipped");
 
     protection_refuses_a_destroy:
         given("a +protect").destroy().refused("protect").changes_nothing();
@@ -49,8 +50,8 @@ cases! {
     what_is_deleted_with_a_retained_object_is_deleted_itself:
         given("a +retain; b +deleted-with=a").destroy().calls("delete b1");
 
-    what_is_deleted_with_a_protected_object_is_deleted_itself_or_kept:
-        given("a +protect; b +deleted-with=a").destroy().refused("protect").calls("delete b1").state("a=a1");
+    what_is_deleted_with_a_protected_object_is_kept_with_it:
+        given("a +protect; b +deleted-with=a").destroy().refused("protect").changes_nothing();
 
     what_is_deleted_with_another_is_kept_if_that_delete_fails:
         given("a; b +deleted-with=a").destroy().failing("delete a1").state("a=a1, b=b1");

@@ -95,12 +95,12 @@ async fn fields_that_a_later_version_wrote_are_kept() {
 
 #[tokio::test(start_paused = true)]
 async fn a_newer_version_of_anything_is_refused() {
-    let (rig, newer) = (Rig::new(), r#"{"format": 2, "of": "any shape"}"#);
+    let (rig, newer) = (Rig::new(), r#"{"format": 3, "of": "any shape"}"#);
     assert_eq!(rig.stack.load_plan(newer).await.unwrap_err().kind(), ErrorKind::TooNew);
     assert_eq!(rig.stack.unseal(newer).await.unwrap_err().kind(), ErrorKind::TooNew);
     assert_eq!(rig.stack.restore(newer).await.unwrap_err().kind(), ErrorKind::TooNew);
     rig.up("a").await;
-    rig.store.rewrite("lineage", r#""format":1"#, r#""format":2"#).await;
+    rig.store.rewrite("lineage", r#""format":2"#, r#""format":3"#).await;
     assert_untouchable(&rig, ErrorKind::TooNew, "upgrade").await;
     assert_eq!(rig.stack.history().await.unwrap_err().kind(), ErrorKind::TooNew);
 }

@@ -1,8 +1,8 @@
 //! URNs, aliases, and what children inherit.
 
-use stepwright::{Alias, Object, Op, program};
+use stepwright::{Alias, Op, program};
 
-use crate::support::{Fault, given, start};
+use crate::support::{given, start};
 
 cases! {
     a_urn_holds_the_types_of_the_ancestors:
@@ -83,13 +83,4 @@ cases! {
 
     a_rename_without_an_alias_is_warned_of:
         given("a v=1").up("b v=1").preview_says("warning … alias");
-
-    given_a_preview_a_delete_first_type_is_deleted_before_its_namesake_is_created:
-        given("a unique=1").up("b unique=1").planned().calls("delete a1 > create b");
-
-    without_a_preview_new_objects_are_read_after_the_deletes_and_any_that_vanished_reported:
-        given("a unique=1").up("b unique=1").unplanned()
-        .fault("read b1", Fault::Answer(|object| Object::new("", object.outputs)))
-        .fails("b: its new object … vanished")
-        .then(|seen| assert!(seen.call("read b1").began >= seen.call("delete a1").ended.unwrap()));
 }

@@ -10,7 +10,9 @@ use crate::support::{Rig, said, script, seconds};
 
 /// Runs a program, with the store failing from half a second in until the run has ended.
 pub(crate) async fn cut_off(rig: &Rig, program: &str, outage: StoreErrorKind) -> Error {
-    let run = rig.stack.up(&script(program)).start();
+    // With a plan, so that a delete-first replacement starts at once, and does not first wait for a preview.
+    let plan = rig.stack.preview(&script(program)).await.unwrap();
+    let run = rig.stack.up(&script(program)).plan(plan).start();
     sleep(seconds(1) / 2).await;
     rig.store.set_outage(Some(outage));
     let error = run.await.unwrap_err();

@@ -5,6 +5,8 @@ use stepwright::{ErrorKind, Map, Op, ProviderSettings, StepStatus};
 
 use crate::support::{Case, Fault, Rig, given, script, seconds};
 
+const RESOLVE_A: &str = r#"Resolve { name: "a" }"#;
+
 fn with_a_lost_create() -> Case {
     given("a v=1").losing("create a").state("a pending-create")
 }
@@ -13,7 +15,7 @@ cases! {
     a_pending_create_blocks_only_itself_and_its_dependents:
         with_a_lost_create().up("a v=1; b v=a.id; c")
         .preview_says("warning: a: ")
-        .fails_as(ErrorKind::Unresolved, r#"{"v":1} … stepwright state resolve a --id ID … --absent"#)
+        .fails_as(ErrorKind::Unresolved, r#"{"v":1} … Resolve { name: "a" }, ResolveAbsent { name: "a" }"#)
         .calls("create c").state("a pending-create, c=c1");
 
     a_pending_create_keeps_what_it_may_use:
@@ -25,20 +27,20 @@ cases! {
         .then(|seen| assert_eq!(seen.report.diagnostics.len(), 1));
 
     a_pending_create_is_named_even_by_a_run_that_stops_early:
-        given("b").up("a; b").losing("create a").refresh().fault("read b1", Fault::Fail).fails("state resolve a");
+        given("b").up("a; b").losing("create a").refresh().fault("read b1", Fault::Fail).fails(RESOLVE_A);
 
     a_pending_create_follows_an_alias:
-        with_a_lost_create().up("b v=1 +alias=a").fails_as(ErrorKind::Unresolved, "state resolve a").calls("");
+        with_a_lost_create().up("b v=1 +alias=a").fails_as(ErrorKind::Unresolved, RESOLVE_A).calls("");
 
     a_pending_create_cannot_be_given_an_object_that_is_owned:
         given("b").up("a; b").losing("create a").edit(|stack| stack.resolve("a", "b1"))
         .refused("already belongs");
 
     a_pending_create_survives_every_run:
-        with_a_lost_create().refresh().says("state resolve a").state("a pending-create")
-        .up("").says("warning: a: … state resolve a").state("a pending-create")
-        .destroy().fails_as(ErrorKind::Unresolved, "state resolve a").state("a pending-create")
-        .edit(|stack| stack.forget("a")).refused("state resolve a");
+        with_a_lost_create().refresh().says(RESOLVE_A).state("a pending-create")
+        .up("").says("warning: a: ").says(RESOLVE_A).state("a pending-create")
+        .destroy().fails_as(ErrorKind::Unresolved, RESOLVE_A).state("a pending-create")
+        .edit(|stack| stack.forget("a")).refused(RESOLVE_A);
 
     a_pending_create_is_settled_by_giving_its_id:
         with_a_lost_create().edit(|stack| stack.resolve("a", "typo")).refused("typo").state("a pending-create")
@@ -141,16 +143,4 @@ async fn a_preview_beside_a_run_says_that_what_is_pending_may_be_that_runs_work(
     assert!(shown.contains("warning: the `up` that tester began at") && shown.contains("has not ended"), "{shown}");
     run.await.unwrap();
     assert_eq!(rig.stack.preview(&program).await.unwrap().to_string(), "");
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_suggested_command_names_its_stack() {
-    let rig = Rig::new();
-    let stack = rig.sibling("my prod");
-    rig.world.fault("create b", 1, Fault::Unconfirmed);
-    stack.up(&script("a +protect; b")).await.unwrap_err();
-    let said = stack.destroy().await.unwrap_err().report().unwrap().to_string();
-    let said = said + &stack.forget("a").await.unwrap_err().to_string();
-    let commands: Vec<_> = said.split("`stepwright ").skip(1).collect();
-    assert!(commands.len() == 4 && commands.iter().all(|it| it.starts_with("--stack 'my prod' state ")), "{said}");
 }

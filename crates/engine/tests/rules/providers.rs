@@ -116,8 +116,8 @@ cases! {
 
     settings_that_may_name_another_server_are_refused_until_one_is_chosen:
         given("p:provider region=east; a +provider=p")
-        .refresh().with(|run| run.program(&script(MOVED))).refused("region … --provider-settings").changes_nothing()
-        .destroy().with(|run| run.program(&script(MOVED))).refused("region … --provider-settings").changes_nothing()
+        .refresh().with(|run| run.program(&script(MOVED))).refused("region … [UseCurrentSettings, UseStoredSettings]").changes_nothing()
+        .destroy().with(|run| run.program(&script(MOVED))).refused("region … [UseCurrentSettings, UseStoredSettings]").changes_nothing()
         .refresh().unplanned().with(|run| run.program(&script(MOVED)).provider_settings(ProviderSettings::Current))
         .then(|seen| assert_eq!(seen.count("read a1@west"), 1))
         .destroy().with(|run| run.program(&script(MOVED)).provider_settings(ProviderSettings::Stored))

@@ -75,14 +75,6 @@ fn a_long_chain_sorts_and_a_cycle_in_it_leaves_out_what_is_behind() {
     assert_eq!(chain.sorted().len(), 999);
 }
 
-#[test]
-fn widened_edges_keep_every_target_of_both() {
-    let (old, mut new) = (entry(9, Kind::Managed, [3]).edges, Edges::default());
-    (new.parent, new.dependencies) = (Some(Key(1)), vec![Key(0), Key(3)]);
-    let widened = old.widened(&new);
-    assert_eq!((widened.parent, widened.dependencies), (None, vec![Key(1), Key(3)]));
-}
-
 proptest! {
     #![proptest_config(seeded())]
 

@@ -56,9 +56,9 @@ fn current(snapshot: &Snapshot, name: &str) -> Arc<Entry> {
     snapshot.named(name).find(|entry| entry.is_current()).expect("no such entry").clone()
 }
 
-/// Every diagnostic, a line each.
+/// Every diagnostic with its code and remedies, a line each.
 pub(crate) fn said(report: &Report) -> String {
-    report.diagnostics.iter().map(|diagnostic| format!("{diagnostic}\n")).collect()
+    report.diagnostics.iter().map(|it| format!("{it} [{}] {:?}\n", it.code.name(), it.remedies)).collect()
 }
 
 /// Steps as `create a` or `update b failed`, without those of default providers.

@@ -1,0 +1,128 @@
+//! A program's own code, run at three points in a resource's life.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use stepwright_model::{Entry, Map, Op, Urn, Value};
+
+use crate::provider::Call;
+use crate::selection::Patterns;
+
+/// Checks or acts on a resource as it changes. Conditions, provisioners and policies are hooks. Give one to
+/// [`ResourceBuilder::hook`](crate::ResourceBuilder::hook), or to
+/// [`RemovedBuilder::hook`](crate::RemovedBuilder::hook).
+///
+/// An error or a panic fails the resource's step. A hook runs in the resource's slot, so it must not wait
+/// for a resource that this one does not depend on.
+///
+/// ```
+/// use stepwright::provider::Call;
+/// use stepwright::{Hook, HookError, HookRequest, async_trait};
+///
+/// struct NeverPublic;
+///
+/// #[async_trait]
+/// impl Hook for NeverPublic {
+///     async fn after_plan(&self, request: &HookRequest, _: &Call) -> Result<(), HookError> {
+///         match request.after["acl"].as_str() {
+///             Some("public-read") => Err(HookError::new("a bucket may not be public")),
+///             _ => Ok(()),
+///         }
+///     }
+/// }
+/// ```
+#[async_trait]
+pub trait Hook: Send + Sync + 'static {
+    /// The provider has planned the resource, and nothing of it has changed yet. This is called for an
+    /// unchanged resource too, in previews too, and perhaps more than once, so it must change nothing.
+    async fn after_plan(&self, _request: &HookRequest, _call: &Call) -> Result<(), HookError> {
+        Ok(())
+    }
+
+    /// A create, update or replacement is stored, and no dependent has started. If the process dies
+    /// before this returns, no later run calls it again.
+    async fn after_apply(&self, _request: &HookRequest, _call: &Call) -> Result<(), HookError> {
+        Ok(())
+    }
+
+    /// The object is about to be deleted, for a replacement or for good. An error keeps it. This is
+    /// called again if the delete is tried again, and never for an object that is only forgotten.
+    async fn before_delete(&self, _request: &HookRequest, _call: &Call) -> Result<(), HookError> {
+        Ok(())
+    }
+}
+
+/// The change that a [`Hook`] is called about.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct HookRequest {
+    /// The resource.
+    pub urn: Urn,
+    /// Same, create, update or replace; before a delete, delete or delete-replaced.
+    pub op: Op,
+    /// The object's id: unknown until a new object is made.
+    pub id: Value,
+    /// The outputs before the change. Empty for a create.
+    pub before: Map,
+    /// The outputs after it: as planned, with unknowns, until it is applied. Empty for a delete.
+    pub after: Map,
+}
+
+/// Why a [`Hook`] fails a step.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct HookError {
+    message: String,
+    pub(crate) taints: bool,
+}
+
+impl HookError {
+    /// An error with this message. The run's secrets are taken out of it.
+    pub fn new(message: impl fmt::Display) -> HookError {
+        HookError { message: message.to_string(), taints: false }
+    }
+
+    /// From [`Hook::after_apply`]: also taints the object, so that the next run replaces it.
+    #[must_use]
+    pub fn tainting(self) -> HookError {
+        HookError { taints: true, ..self }
+    }
+}
+
+/// The hooks of one resource, in the order in which they are called.
+#[derive(Clone, Default)]
+pub(crate) struct Hooks(pub Vec<Arc<dyn Hook>>);
+
+impl fmt::Debug for Hooks {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} hooks", self.0.len())
+    }
+}
+
+/// Which hooks to call before which delete.
+#[derive(Clone, Default)]
+pub(crate) struct DeleteHooks {
+    declared: HashMap<Urn, Hooks>,
+    removed: Patterns<Hooks>,
+}
+
+impl DeleteHooks {
+    /// `urns` are a declared resource's own and its aliases.
+    pub(crate) fn add_declared<'a>(&mut self, urns: impl Iterator<Item = &'a Urn>, hooks: &Hooks) {
+        if !hooks.0.is_empty() {
+            self.declared.extend(urns.map(|urn| (urn.clone(), hooks.clone())));
+        }
+    }
+
+    pub(crate) fn add_removed(&mut self, pattern: &str, hooks: Hooks) {
+        if !hooks.0.is_empty() {
+            self.removed.add(pattern, hooks);
+        }
+    }
+
+    pub(crate) fn of(&self, entry: &Entry) -> Option<&Hooks> {
+        self.declared.get(&entry.urn).or_else(|| self.removed.find(&entry.urn))
+    }
+}

@@ -1,0 +1,54 @@
+//! The planner: every decision about what a run does, as pure functions from facts to data.
+//!
+//! It awaits nothing, locks nothing and calls no provider. A preview, a run that applies a plan and a
+//! direct run all call it in the same way.
+//!
+//! | Question | Module |
+//! |---|---|
+//! | Which entry does a declaration name, and may the run change it? | [`registrations`], [`targets`] |
+//! | What happens to one resource? | [`managed`], [`unmanaged`], [`imports`] |
+//! | Is that more than the preview showed? | [`promises`] |
+//! | In which order is it replaced, and what must be deleted before it? | [`cascade`] |
+//! | Does it take a name that another object still has? | [`names`] |
+//! | Which of those deletes must it wait for, and can they start now? | [`prerequisite`](mod@prerequisite), [`early`] |
+//! | What is deleted at the end, and in which order? | [`departures`](mod@departures), [`deletion`] |
+//! | What should start first? | [`priority`] |
+
+mod advice;
+mod cascade;
+mod decision;
+mod deletion;
+mod departures;
+mod early;
+mod edges;
+mod forecast;
+mod goal;
+pub(crate) mod imports;
+pub(crate) mod managed;
+mod names;
+mod prerequisite;
+mod priority;
+mod promises;
+mod registrations;
+pub(crate) mod secrecy;
+mod targets;
+pub(crate) mod unmanaged;
+
+#[cfg(test)]
+mod tests;
+
+pub(crate) use advice::{possible_renames, restore_steps};
+pub(crate) use cascade::{DeletePlan, Findings, plan_deletes};
+pub(crate) use decision::{Action, Cause, Circumstances, Decision, Refusal, Resumed, Subject, retire, sides};
+pub(crate) use deletion::{Deletion, DeletionGraph, Predecessor};
+pub(crate) use departures::{Departures, Ending, departures, unused_providers};
+pub(crate) use early::{Cascade, Freeing, Progress, Release, Wait};
+pub(crate) use edges::{changed_plain_settings, pinned, widened};
+pub(crate) use forecast::{Forecast, Question};
+pub(crate) use goal::{Goal, Role};
+pub(crate) use names::{Name, NameIndex, Suspect, to_verify};
+pub(crate) use prerequisite::{Outlook, Prerequisite, prerequisite};
+pub(crate) use priority::{Weights, promise_ranks};
+pub(crate) use promises::{Certainty, Expected, Links, Promises, Source};
+pub(crate) use registrations::{Admission, Declared, Registrations, Serial, Status as RegistrationStatus};
+pub(crate) use targets::Scope;

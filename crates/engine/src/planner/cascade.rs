@@ -1,0 +1,370 @@
+//! The order of each replacement, and the cascade of each that deletes first: everything that must go
+//! before its object can.
+//!
+//! This is decided once, from a preview of the whole program, and so are the refusals. The run only
+//! finds the moment for each delete, in [`early`](super::early).
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use stepwright_model::{Entry, Key, Kind, Status};
+
+use super::edges::{inputs_from, is_tied, reach};
+use super::forecast::{Replaced, Wish};
+use super::registrations::Status as RegistrationStatus;
+use super::{Deletion, Departures, Ending, Forecast, NameIndex, departures};
+use crate::{Code, Diagnostic};
+
+/// What may be deleted before the program has ended, and what goes with it.
+#[derive(Default)]
+pub(crate) struct DeletePlan {
+    /// For each object that is replaced.
+    pub(super) orders: HashMap<Key, Order>,
+    /// Each pair of a member of a cascade, and a user that is deleted before it.
+    pub(super) takes: HashSet<(Key, Key)>,
+    /// Users of members whose own steps need no delete-first replacement, so that those can come first.
+    pub(super) movers: HashSet<Key>,
+    /// Users of members that the preview could not plan, and that do not hold the cascade up.
+    pub(super) unplanned: HashSet<Key>,
+    /// What the final deletes would take.
+    pub(super) leaving: HashSet<Key>,
+    /// Those of `leaving` that have left only if the program ends without declaring them.
+    pub(super) undeclared: HashSet<Key>,
+    /// Those of `leaving` that must wait for the end, though another resource takes their names.
+    pub(super) not_before_the_end: HashSet<Key>,
+    /// Objects that are forgotten, and not destroyed.
+    pub(super) retained: HashSet<Key>,
+    /// Why an object cannot be deleted first.
+    pub(super) refusals: HashMap<Key, Diagnostic>,
+    pub names: NameIndex,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Order {
+    pub delete_first: bool,
+    /// The replacement does not rest on a value that is not known yet.
+    pub is_certain: bool,
+    /// The provider's settings were not known, so it may still ask to delete first.
+    pub is_unchecked: bool,
+}
+
+/// What the user must hear of a [`DeletePlan`].
+#[derive(Default)]
+pub(crate) struct Findings {
+    /// The cascades that cannot happen, each with whether its replacement is certain.
+    pub refusals: Vec<(Diagnostic, bool)>,
+    pub warnings: Vec<Diagnostic>,
+    /// The final deletes, after those that come first.
+    pub departures: Departures,
+}
+
+impl DeletePlan {
+    pub(crate) fn order_of(&self, key: Key) -> Option<Order> {
+        self.orders.get(&key).copied()
+    }
+
+    pub(crate) fn is_deleted_first(&self, key: Key) -> bool {
+        self.order_of(key).is_some_and(|order| order.delete_first)
+    }
+
+    /// The delete of an object ahead of its successor.
+    pub(crate) fn deletion_ahead(&self, entry: &Arc<Entry>) -> Deletion {
+        let retain = entry.options.retain_on_delete || self.retained.contains(&entry.key);
+        Deletion { hollow: true, ahead: true, retain, ..Deletion::of(entry) }
+    }
+}
+
+pub(crate) fn plan_deletes(forecast: &Forecast<'_>) -> (DeletePlan, Findings) {
+    let mut replaced = forecast.replacements();
+    let mut first = roots(&replaced);
+    // What is deleted first changes what the final deletes can take, and which users can move away in
+    // time. Those in turn can add to it, so this repeats until nothing changes.
+    let (departures, found) = loop {
+        let is_object = |key: &Key| forecast.base().get(*key).is_some_and(|entry| entry.kind == Kind::Managed);
+        let gone = first.iter().copied().filter(is_object).collect();
+        let departures = departures(Ending { gone: &gone, ..forecast.ending });
+        let found = Search::new(forecast, &replaced, &first, &departures).run();
+        if pass_on_create_first(&mut replaced, &found) {
+            first = roots(&replaced);
+        } else if found.deleted_first.is_subset(&first) {
+            break (departures, found);
+        } else {
+            first.extend(found.deleted_first);
+        }
+    };
+
+    let mut plan = DeletePlan { refusals: spread_refusals(&found), ..DeletePlan::default() };
+    let mut findings = Findings { warnings: found.warnings, ..Findings::default() };
+    for (&key, it) in &replaced {
+        let delete_first = first.contains(&key);
+        plan.orders.insert(key, Order { delete_first, is_certain: it.is_certain, is_unchecked: it.is_unchecked });
+        let Some(registration) = forecast.registrations().of(key) else { continue };
+        plan.retained.extend(registration.options.retain_on_delete.then_some(key));
+        if let Some(refusal) = plan.refusals.get(&key).filter(|_| it.wish.is_delete_first()) {
+            let urn = refusal.urn.clone().unwrap_or_else(|| registration.urn.clone());
+            findings.refusals.push((refusal.clone().about(&urn), it.is_certain));
+        }
+        if delete_first && registration.options.delete_before_replace == Some(false) && !it.wish.is_delete_first() {
+            let why =
+                "it asks to be created first, but cannot outlive an object that must be deleted first, so it is too";
+            findings.warnings.push(Diagnostic::warning(Code::CreateFirstNotKept, why).about(&registration.urn));
+        }
+    }
+    note_departures(&mut plan, forecast, &departures);
+    plan.names = NameIndex::of_departing(forecast, &replaced, &plan.retained);
+    (plan.takes, plan.movers, plan.unplanned) = (found.takes, found.movers, found.unplanned);
+    findings.departures = departures;
+    (plan, findings)
+}
+
+fn roots(replaced: &BTreeMap<Key, Replaced<'_>>) -> HashSet<Key> {
+    replaced.iter().filter(|(_, it)| it.wish.is_delete_first()).map(|(key, _)| *key).collect()
+}
+
+fn note_departures(plan: &mut DeletePlan, forecast: &Forecast<'_>, departures: &Departures) {
+    plan.leaving = departures.deletions.iter().map(|deletion| deletion.entry.key).collect();
+    let may_be_taken_over = forecast.types_that_may_be_taken_over();
+    for Deletion { entry, retain, .. } in &departures.deletions {
+        plan.retained.extend(retain.then_some(entry.key));
+        plan.undeclared.extend(forecast.is_undeclared(entry).then_some(entry.key));
+        let goes_with_container = entry.edges.deleted_with.is_some_and(|container| plan.leaving.contains(&container));
+        let is_in_doubt = may_be_taken_over.contains(entry.urn.type_name()) && !plan.orders.contains_key(&entry.key);
+        if goes_with_container || (is_in_doubt && entry.kind == Kind::Managed) {
+            plan.not_before_the_end.insert(entry.key);
+        }
+    }
+}
+
+/// A user that insists on being created first, and would be taken by a cascade, makes what it uses
+/// create-first too, where that has no setting of its own. Says whether any root has changed.
+fn pass_on_create_first(replaced: &mut BTreeMap<Key, Replaced<'_>>, found: &Found) -> bool {
+    let wish = |key: &Key| replaced.get(key).map(|it| it.wish);
+    let insisting = found.deleted_first.iter().filter(|key| wish(key) == Some(Wish::InsistsOnCreateFirst));
+    let takers = |key| if wish(&key) == Some(Wish::MustDeleteFirst) { Vec::new() } else { found.takers_of(key) };
+    let mut reached = HashSet::new();
+    reach(insisting.copied(), takers, &mut reached);
+    let mut has_changed = false;
+    for key in reached {
+        if let Some(root) = replaced.get_mut(&key).filter(|it| it.wish == Wish::PrefersDeleteFirst) {
+            root.wish = Wish::InsistsOnCreateFirst;
+            has_changed = true;
+        }
+    }
+    has_changed
+}
+
+/// What cannot be deleted also stops every member that would take it.
+fn spread_refusals(found: &Found) -> HashMap<Key, Diagnostic> {
+    let (mut refusals, mut open) = (HashMap::new(), found.refusals.clone());
+    while let Some((key, refusal)) = open.pop() {
+        if !refusals.contains_key(&key) {
+            open.extend(found.takers_of(key).into_iter().map(|taker| (taker, refusal.clone())));
+            refusals.insert(key, refusal);
+        }
+    }
+    refusals
+}
+
+/// What following the stored edges from every root has found.
+#[derive(Default)]
+struct Found {
+    deleted_first: HashSet<Key>,
+    takes: HashSet<(Key, Key)>,
+    /// `takes`, by the user.
+    takers: HashMap<Key, Vec<Key>>,
+    movers: HashSet<Key>,
+    unplanned: HashSet<Key>,
+    /// Each with the member that it stops.
+    refusals: Vec<(Key, Diagnostic)>,
+    warnings: Vec<Diagnostic>,
+}
+
+impl Found {
+    fn takers_of(&self, key: Key) -> Vec<Key> {
+        self.takers.get(&key).cloned().unwrap_or_default()
+    }
+}
+
+/// What a cascade does with one user of one of its members.
+enum Verdict {
+    /// It keeps its object.
+    Stays,
+    /// It keeps its object, which may stop working or stop the delete. Says why it cannot move off first.
+    IsStranded(&'static str),
+    /// It is deleted first, and made again afterwards.
+    IsReplaced,
+    /// It is deleted for good: it has left the program, or has a successor already.
+    IsRemoved,
+    Forbids(Diagnostic),
+}
+
+struct Search<'a> {
+    forecast: &'a Forecast<'a>,
+    replaced: &'a BTreeMap<Key, Replaced<'a>>,
+    first: &'a HashSet<Key>,
+    leaving: HashSet<Key>,
+    /// By serial number: whether a registration cannot start until a delete-first replacement is done.
+    held_up: Vec<bool>,
+}
+
+impl<'a> Search<'a> {
+    fn new(
+        forecast: &'a Forecast<'a>,
+        replaced: &'a BTreeMap<Key, Replaced<'a>>,
+        first: &'a HashSet<Key>,
+        departures: &Departures,
+    ) -> Search<'a> {
+        let (registrations, mut held_up) = (forecast.registrations(), Vec::<bool>::new());
+        for registration in registrations.iter().filter(|_| !first.is_empty()) {
+            let waits =
+                |need: &usize| held_up[*need] || registrations.get(*need).old.is_some_and(|it| first.contains(&it));
+            // A program that awaits may not declare a resource until any earlier one is answered.
+            let is_held_up = !forecast.declared_at_once || registration.needs.iter().any(waits);
+            held_up.push(is_held_up);
+        }
+        let leaving = departures.deletions.iter().map(|deletion| deletion.entry.key).collect();
+        Search { forecast, replaced, first, leaving, held_up }
+    }
+
+    fn run(&self) -> Found {
+        let base = self.forecast.base();
+        let mut found = Found { deleted_first: self.first.clone(), ..Found::default() };
+        let mut open: Vec<Key> = self.replaced.keys().copied().filter(|key| self.first.contains(key)).collect();
+        let mut members = self.first.clone();
+        while let Some(member) = open.pop() {
+            for user in base.users(member).filter_map(|key| base.get(key)).filter(|it| it.status != Status::Hollow) {
+                found.movers.extend(self.can_move_first(user).then_some(user.key));
+                let has_failed = self.forecast.registrations().of(user.key).is_some_and(|it| it.has_failed());
+                found.unplanned.extend(has_failed.then_some(user.key));
+                match self.verdict(user, member) {
+                    Verdict::Stays => {}
+                    Verdict::IsStranded(why) => found.warnings.extend(self.stranded(user, member, why)),
+                    Verdict::Forbids(refusal) => found.refusals.push((member, refusal)),
+                    goes @ (Verdict::IsReplaced | Verdict::IsRemoved) => {
+                        if matches!(goes, Verdict::IsReplaced) && self.replaced.contains_key(&user.key) {
+                            found.deleted_first.insert(user.key);
+                        }
+                        found.takes.insert((member, user.key));
+                        found.takers.entry(user.key).or_default().push(member);
+                        open.extend(members.insert(user.key).then_some(user.key));
+                    }
+                }
+            }
+        }
+        found
+    }
+
+    fn can_move_first(&self, user: &Entry) -> bool {
+        let registrations = self.forecast.registrations();
+        registrations
+            .serial_of(user.key)
+            .is_some_and(|serial| !self.held_up[serial] && registrations.get(serial).has_succeeded())
+    }
+
+    fn verdict(&self, user: &Entry, member: Key) -> Verdict {
+        let name = user.urn.name();
+        match user.kind {
+            // It has no object, so it only leads on to its own users.
+            Kind::Group => return Verdict::IsRemoved,
+            _ if user.pending.is_some() => return held_back(format!("{name}, which may use it, has a change pending")),
+            Kind::Managed | Kind::Provider => {}
+            _ => return Verdict::Stays,
+        }
+        if let Some(replaced) = self.replaced.get(&user.key) {
+            return self.of_replaced(user, replaced, member);
+        }
+        match self.forecast.registrations().of(user.key).map(|it| (&it.status, it.standing.selected)) {
+            Some((RegistrationStatus::Failed(why), true)) if is_tied(user, None, member) => match why {
+                Some(refusal) => Verdict::Forbids(refusal.diagnostic.clone()),
+                None => held_back(format!("{name}, which uses it, could not be planned")),
+            },
+            Some((RegistrationStatus::Succeeded, true)) if self.can_move_first(user) => Verdict::Stays,
+            Some((_, true)) => {
+                self.of_survivor(user, member, "this cannot change until a delete-first replacement is done")
+            }
+            Some((_, false)) => self.of_survivor(user, member, NOT_TARGETED),
+            None => self.of_unclaimed(user, member),
+        }
+    }
+
+    fn of_replaced(&self, user: &Entry, replaced: &Replaced<'_>, member: Key) -> Verdict {
+        let is_tied = self.is_tied(user, replaced.forcing, member);
+        if self.can_move_first(user) && self.leaving.contains(&user.key) && !self.first.contains(&user.key) {
+            // Its successor is made in time, which leaves an old object to get out of the way.
+            return if is_tied { Verdict::IsRemoved } else { Verdict::Stays };
+        }
+        // If it goes first in any case, it may as well go before what it uses.
+        let goes_anyway = replaced.wish.is_delete_first() && replaced.is_certain;
+        if is_tied || goes_anyway { Verdict::IsReplaced } else { Verdict::Stays }
+    }
+
+    /// A user that no declaration names: an old object, or one that has left the program or may have.
+    fn of_unclaimed(&self, user: &Entry, member: Key) -> Verdict {
+        let (forecast, name) = (self.forecast, user.urn.name());
+        let (is_leaving, may_change) = (self.leaving.contains(&user.key), forecast.registrations().may_change(user));
+        if is_leaving && !forecast.is_undeclared(user) {
+            return Verdict::IsRemoved;
+        }
+        if !may_change {
+            return self.of_survivor(user, member, NOT_TARGETED);
+        }
+        if !self.is_tied(user, None, member) {
+            return Verdict::Stays;
+        }
+        match forecast.answers.get(&user.key) {
+            _ if user.status == Status::Doomed && user.kind == Kind::Managed => {
+                refused(format!("an old object of {name} uses it, and must be kept for now"))
+            }
+            _ if forecast.is_undeclared(user) && !forecast.registrations().is_whole => {
+                held_back(format!("the program did not get as far as {name}, which uses it"))
+            }
+            _ if !is_leaving => self.of_survivor(user, member, "it must be kept for now"),
+            _ if user.object.tainted || self.is_tied(user, Some(&[]), member) => Verdict::IsReplaced,
+            Some(forcing) if self.is_tied(user, Some(forcing), member) => Verdict::IsReplaced,
+            Some(_) => Verdict::Stays,
+            None => refused(format!("the provider of {name}, which uses it, did not say whether that must go too")),
+        }
+    }
+
+    fn of_survivor(&self, user: &Entry, member: Key, why_it_stays: &'static str) -> Verdict {
+        match user.kind {
+            Kind::Managed if user.edges.deleted_with == Some(member) => {
+                refused(format!("that would also delete {}, which this run keeps", user.urn.name()))
+            }
+            Kind::Managed => Verdict::IsStranded(why_it_stays),
+            _ => Verdict::Stays,
+        }
+    }
+
+    /// A provider that only leaves stays until the end, so its resources need not hurry.
+    fn is_tied(&self, user: &Entry, forcing: Option<&[stepwright_model::Path]>, member: Key) -> bool {
+        let is_leaving_provider = user.edges.provider == Some(member) && !self.replaced.contains_key(&member);
+        !is_leaving_provider && is_tied(user, forcing, member)
+    }
+
+    /// A user that is updated to refer to the successor is the usual case, and needs no warning.
+    fn stranded(&self, user: &Entry, member: Key, why: &str) -> Option<Diagnostic> {
+        let used = self.forecast.base().get(member).filter(|entry| entry.kind == Kind::Managed)?;
+        let is_left_behind = why == NOT_TARGETED && inputs_from(user, member).next().is_some();
+        let urn = self.forecast.registrations().of(user.key).map_or(&user.urn, |registration| &registration.urn);
+        (is_left_behind || !self.first.contains(&member)).then(|| {
+            let message =
+                format!("the old object of {} is deleted while this still uses it, because {why}", used.urn.name());
+            Diagnostic::warning(Code::DeletedWhileUsed, message).about(urn)
+        })
+    }
+}
+
+const NOT_TARGETED: &str = "this is not targeted";
+
+fn refused(why: String) -> Verdict {
+    Verdict::Forbids(cannot_delete_first(Code::CannotDeleteFirst, &why))
+}
+
+fn held_back(why: String) -> Verdict {
+    Verdict::Forbids(cannot_delete_first(Code::HeldBack, &why))
+}
+
+pub(super) fn cannot_delete_first(code: Code, why: &str) -> Diagnostic {
+    Diagnostic::error(code, format_args!("it cannot be deleted for its replacement, because {why}"))
+}

@@ -1,0 +1,237 @@
+//! The final deletes: what has left the program, and what has been replaced.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use stepwright_model::{Entry, Key, Kind, Snapshot, Status, Urn};
+
+use super::edges::{reach, targets_of};
+use super::imports::{Owners, identity};
+use super::promises::beyond_plan;
+use super::{Deletion, Promises, Registrations};
+use crate::wording::listed;
+use crate::{Code, Diagnostic, Remedy};
+
+/// The facts at the end of a walk.
+#[derive(Clone, Copy)]
+pub(crate) struct Ending<'a> {
+    /// The state now; in a preview, as it is imagined.
+    pub snapshot: &'a Snapshot,
+    pub registrations: &'a Registrations,
+    pub owners: &'a Owners,
+    /// The plan that the run is held to.
+    pub promises: Option<&'a Promises>,
+    /// Whether this is an `up`, which drops the providers that it does not use whatever its targets are.
+    pub is_up: bool,
+    /// In a preview: entries that are still in `snapshot`, though the run will have deleted them by now.
+    pub gone: &'a HashSet<Key>,
+    /// The entries whose deletes this run has tried in vain.
+    pub tried: &'a HashSet<Key>,
+}
+
+#[derive(Default)]
+pub(crate) struct Departures {
+    pub deletions: Vec<Deletion>,
+    /// If there are any, nothing may be deleted.
+    pub refusals: Vec<Diagnostic>,
+    /// The entries whose deletes are refused for their protection.
+    pub protected: Vec<Deletion>,
+    /// A warning for each object that must stay for now.
+    pub kept: Vec<Diagnostic>,
+}
+
+pub(crate) fn departures(ending: Ending<'_>) -> Departures {
+    let registrations = ending.registrations;
+    let unsound: HashSet<&Urn> = registrations.iter().filter(|it| !it.has_succeeded()).map(|it| &it.urn).collect();
+    let departed = ending.entries().filter(|entry| ending.has_departed(entry, &unsound));
+    let (protected, wanted): (Vec<_>, Vec<_>) =
+        departed.partition(|it| it.options.protect && it.status == Status::Live);
+    let mut departures = Departures::default();
+    for entry in protected.into_iter().filter(|entry| registrations.may_change(entry)) {
+        let why =
+            "it is protected, so it cannot be deleted; set `protect: false` on it and apply that, or unprotect it";
+        let unprotect = Remedy::Unprotect { name: registrations.display_name(entry) };
+        departures.refusals.push(Diagnostic::error(Code::Protected, why).about(&entry.urn).with(unprotect));
+        departures.protected.push(Deletion::of(entry));
+    }
+    if wanted.is_empty() {
+        return departures;
+    }
+
+    // A run that does less than its preview may free what the preview had to keep. That stays kept.
+    let previewed: HashSet<Key> =
+        ending.promises.iter().flat_map(|it| it.resources.values()).filter_map(|it| it.old).collect();
+    let was_kept =
+        |it: &&Arc<Entry>| ending.is_unforeseen(it) && !(it.status == Status::Live && previewed.contains(&it.key));
+    let (kept, wanted): (Vec<_>, Vec<_>) = wanted.into_iter().partition(was_kept);
+    let keys: HashSet<Key> = wanted.iter().map(|entry| entry.key).collect();
+    departures.refusals.extend(ending.refuse_for_untargeted_users(&wanted, &keys));
+
+    let needed = needed_by_all_but(&keys, ending.snapshot, ending.gone);
+    let (spared, leaving): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|entry| needed.contains(&entry.key));
+    let spared = spared.into_iter().chain(kept.into_iter().filter(|entry| needed.contains(&entry.key)));
+    let mut users = Users::new(ending, |user| needed.contains(&user.key) || !keys.contains(&user.key));
+    for entry in spared.filter(|entry| entry.kind == Kind::Managed) {
+        let why =
+            format!("an object of it is kept for a later run, since {} may still use it", listed(users.of(entry.key)));
+        departures.kept.push(Diagnostic::warning(Code::Kept, why).about(&entry.urn));
+    }
+    for entry in leaving.iter().filter(|entry| ending.is_unforeseen(entry)) {
+        departures.refusals.push(beyond_plan("the preview did not show that it would be deleted").about(&entry.urn));
+    }
+    departures.deletions = ending.deletions(&leaving);
+    for deletion in departures.deletions.iter().filter(|deletion| deletion.destroys()) {
+        if let Some(import) = ending.owners.maybe_imported.get(&deletion.entry.key) {
+            let why = format!(
+                "it is not deleted, because it may be the object that {} imports. If it is, give that an alias or \
+                 forget this; if not, delete it in a run of its own",
+                import.name()
+            );
+            let forget = Remedy::Forget { name: registrations.display_name(&deletion.entry) };
+            departures
+                .refusals
+                .push(Diagnostic::error(Code::AlreadyOwned, why).about(&deletion.entry.urn).with(forget));
+        }
+    }
+    departures
+}
+
+/// Those of `providers` that nothing else in the snapshot needs. An entry whose delete failed still does.
+pub(crate) fn unused_providers(
+    snapshot: &Snapshot,
+    gone: &HashSet<Key>,
+    mut providers: Vec<Arc<Entry>>,
+) -> Vec<Arc<Entry>> {
+    let needed = needed_by_all_but(&providers.iter().map(|entry| entry.key).collect(), snapshot, gone);
+    providers.retain(|entry| !needed.contains(&entry.key));
+    providers
+}
+
+fn needed_by_all_but(keys: &HashSet<Key>, snapshot: &Snapshot, gone: &HashSet<Key>) -> HashSet<Key> {
+    let staying = snapshot.entries().map(|entry| entry.key).filter(|key| !keys.contains(key));
+    let mut needed = HashSet::new();
+    reach(staying, |key| if gone.contains(&key) { Vec::new() } else { targets_of(snapshot, key) }, &mut needed);
+    needed
+}
+
+impl<'a> Ending<'a> {
+    fn entries(&self) -> impl Iterator<Item = &'a Arc<Entry>> {
+        self.snapshot.entries().filter(|entry| !self.gone.contains(&entry.key))
+    }
+
+    fn has_departed(&self, entry: &Entry, unsound: &HashSet<&Urn>) -> bool {
+        let registrations = self.registrations;
+        if entry.kind == Kind::Group {
+            // It goes whenever nothing needs it, unless it would only be made again by the next run.
+            let is_declared = registrations.of(entry.key).is_some() || registrations.base().get(entry.key).is_none();
+            return entry.status == Status::Doomed || !is_declared || !registrations.scope.is_everything();
+        }
+        let is_unclaimed = || registrations.of(entry.key).is_none() && registrations.base().get(entry.key).is_some();
+        let has_departed = match entry.status {
+            // The predecessor of a replacement that went wrong may be the only one that works.
+            Status::Doomed => !unsound.contains(&entry.urn),
+            Status::Live | Status::Hollow => registrations.is_whole && is_unclaimed(),
+            _ => false,
+        };
+        let is_unused_provider =
+            || entry.kind == Kind::Provider && self.is_up && !registrations.scope.selection.excludes(&entry.urn);
+        has_departed
+            && entry.pending.is_none()
+            && !self.tried.contains(&entry.key)
+            && (registrations.may_change(entry) || is_unused_provider())
+    }
+
+    fn is_unforeseen(&self, entry: &Entry) -> bool {
+        let is_object = entry.kind == Kind::Managed && entry.exists();
+        is_object && self.promises.is_some_and(|promises| !promises.deletes.contains(&entry.key))
+    }
+
+    /// Refuses to delete a target that something untargeted needs.
+    fn refuse_for_untargeted_users(&self, wanted: &[&Arc<Entry>], keys: &HashSet<Key>) -> Vec<Diagnostic> {
+        let (registrations, selection) = (self.registrations, &self.registrations.scope.selection);
+        if selection.targets.is_empty() {
+            return Vec::new();
+        }
+        let is_untargeted = |user: &Entry| {
+            !keys.contains(&user.key) && !registrations.may_change(user) && !selection.excludes(&user.urn)
+        };
+        let mut users = Users::new(*self, is_untargeted);
+        let targets = wanted
+            .iter()
+            .filter(|it| it.status == Status::Live && it.kind != Kind::Group && registrations.may_change(it));
+        let refusal = |entry: &&Arc<Entry>| {
+            let users = Some(users.of(entry.key)).filter(|users| !users.is_empty())?;
+            let why = format!("it cannot be deleted while it is needed by {}; target those too", listed(users));
+            Some(Diagnostic::error(Code::NotTargeted, why).about(&entry.urn).with(Remedy::TargetDependents))
+        };
+        targets.filter_map(refusal).collect()
+    }
+
+    /// An object that the stack goes on reading, or that the program wants forgotten, is not destroyed.
+    fn deletions(&self, leaving: &[&Arc<Entry>]) -> Vec<Deletion> {
+        let whereabouts = |entry: &Entry| {
+            let provider = entry.edges.provider.and_then(|key| self.snapshot.get(key));
+            (identity(entry), provider.map(|provider| provider.inputs.revealed()))
+        };
+        let discarded: HashSet<Key> = leaving.iter().filter(|it| it.kind == Kind::External).map(|it| it.key).collect();
+        let stays_read = |it: &&Arc<Entry>| {
+            it.kind == Kind::External
+                && it.status == Status::Live
+                && !discarded.contains(&it.key)
+                && it.object.id.as_str().is_some()
+        };
+        let read: HashSet<_> = self.entries().filter(stays_read).map(|entry| whereabouts(entry)).collect();
+        let deletion = |entry: &&Arc<Entry>| {
+            let mut deletion = Deletion::of(entry);
+            deletion.retain |= !read.is_empty() && read.contains(&whereabouts(entry));
+            deletion.retain |= entry.status == Status::Live && self.registrations.forgets.find(&entry.urn).is_some();
+            deletion.retain |= self.promises.is_some_and(|promises| promises.forgets.contains(&entry.key));
+            deletion
+        };
+        leaving.iter().map(deletion).collect()
+    }
+}
+
+/// Names the users of entries that meet a condition, looking through groups.
+struct Users<'a, F> {
+    ending: Ending<'a>,
+    counts: F,
+    /// A few users of each group. All of them, for each member, would be members times users.
+    of_groups: Option<HashMap<Key, Vec<&'a str>>>,
+}
+
+impl<'a, F: Fn(&Entry) -> bool> Users<'a, F> {
+    const NAMED_FOR_A_GROUP: usize = 5;
+
+    fn new(ending: Ending<'a>, counts: F) -> Self {
+        Users { ending, counts, of_groups: None }
+    }
+
+    fn of(&mut self, key: Key) -> Vec<&'a str> {
+        let snapshot = self.ending.snapshot;
+        let is_group = |key| snapshot.get(key).is_some_and(|entry| entry.kind == Kind::Group);
+        if self.of_groups.is_none() && snapshot.users(key).any(is_group) {
+            self.of_groups = Some(HashMap::new());
+            for group in snapshot.sorted().into_iter().rev().filter(|entry| entry.kind == Kind::Group) {
+                let mut names = self.collect(group.key);
+                names.truncate(Self::NAMED_FOR_A_GROUP);
+                self.of_groups.get_or_insert_default().insert(group.key, names);
+            }
+        }
+        self.collect(key)
+    }
+
+    fn collect(&self, key: Key) -> Vec<&'a str> {
+        let (snapshot, mut names) = (self.ending.snapshot, Vec::new());
+        for user in
+            snapshot.users(key).filter(|user| !self.ending.gone.contains(user)).filter_map(|it| snapshot.get(it))
+        {
+            match self.of_groups.as_ref().and_then(|groups| groups.get(&user.key)) {
+                Some(through_group) => names.extend(through_group),
+                None if (self.counts)(user) => names.push(user.urn.name()),
+                None => {}
+            }
+        }
+        names
+    }
+}

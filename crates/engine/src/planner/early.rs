@@ -1,0 +1,238 @@
+//! Finding the moment for the deletes that come before the end of a walk: those of a cascade, and those
+//! that free a name. The [`DeletePlan`] has said which they are.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use stepwright_model::{Entry, Key, Kind, Status};
+
+use super::cascade::cannot_delete_first;
+use super::edges::uses;
+use super::registrations::Status as RegistrationStatus;
+use super::{DeletePlan, Deletion, Registrations, Serial};
+use crate::{Code, Diagnostic};
+
+/// How far a run has got.
+pub(crate) trait Progress {
+    fn registrations(&self) -> &Registrations;
+    /// An entry as it is now.
+    fn entry(&self, key: Key) -> Option<Arc<Entry>>;
+    /// Whether the entry has been given a delete.
+    fn is_being_deleted(&self, key: Key) -> bool;
+    /// Whether an open registration has all that it needs, or has started.
+    fn is_under_way(&self, serial: Serial) -> bool;
+    /// Whether an open registration may yet finish before the one who asks. It says so only once of each.
+    fn may_come_first(&mut self, serial: Serial) -> bool;
+    fn freeing(&self, key: Key) -> Freeing;
+}
+
+/// How far the run is with getting an object out of the way for its name's sake.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Freeing {
+    Unfinished,
+    Freed,
+    GivenUp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Wait {
+    For(Serial),
+    /// As that, unless the registration turns out to wait for the one who asks.
+    UnlessCyclic(Serial),
+    /// For this entry's object to be out of the way, or for the run to give up on that.
+    Freeing(Key),
+}
+
+pub(crate) enum Cascade {
+    /// Ask again after these.
+    After(Vec<Wait>),
+    /// Every member that has no delete yet. Nothing is returned until no member has a user to wait for,
+    /// so this is true of a single moment.
+    Delete(Vec<Deletion>),
+    Refused(Diagnostic),
+}
+
+pub(crate) enum Release {
+    /// Ask again after these.
+    After(Vec<Wait>),
+    Delete(Deletion),
+    /// It is replaced delete-first, so it goes with its [cascade](DeletePlan::cascade).
+    ByCascade,
+    /// It is gone, or it is not leaving after all.
+    Done,
+    /// It cannot go before the end.
+    GivenUp,
+    /// A step that had to come first has failed.
+    Failed,
+}
+
+impl DeletePlan {
+    /// What to do now, so as to delete the object of `root` ahead of its successor.
+    pub(crate) fn cascade(&self, root: Key, progress: &mut impl Progress) -> Cascade {
+        if let Some(refusal) = self.refusals.get(&root) {
+            return Cascade::Refused(refusal.clone());
+        }
+        let (mut deletions, mut waits) = (Vec::new(), Vec::new());
+        let (mut members, mut open) = (HashSet::from([root]), Vec::from_iter(progress.entry(root)));
+        while let Some(member) = open.pop() {
+            for user in present_users(member.key, progress) {
+                let registration = progress.registrations().of(user.key).filter(|_| user.kind != Kind::Group);
+                let (name, is_done) = (user.urn.name(), registration.is_some_and(|it| it.has_succeeded()));
+                if registration.is_some_and(|it| it.has_failed()) && !self.unplanned.contains(&user.key) {
+                    let why = format!("{name}, which uses it, did not succeed");
+                    return Cascade::Refused(cannot_delete_first(Code::HeldBack, &why));
+                }
+                let is_taken = self.takes.contains(&(member.key, user.key));
+                // Its step may have found that it need not be replaced after all.
+                let has_stayed = is_done && user.status == Status::Live;
+                let is_beyond_plan =
+                    is_taken && !has_stayed && self.is_declared_otherwise(&user, progress.registrations());
+                if members.contains(&user.key) {
+                    continue;
+                } else if let Some(wait) = self.wait_for_user(&user, member.key, progress) {
+                    waits.push(wait);
+                } else if is_beyond_plan {
+                    let why = format!("{name}, which uses it, is not declared as it was in the preview");
+                    return Cascade::Refused(cannot_delete_first(Code::StalePlan, &why));
+                } else if is_taken && !has_stayed {
+                    members.insert(user.key);
+                    open.push(user);
+                }
+            }
+            let is_made_again = self.orders.contains_key(&member.key) || self.undeclared.contains(&member.key);
+            let has_left = self.has_left(&member, progress.registrations());
+            let hollow = member.status == Status::Live && is_made_again && !has_left;
+            deletions.push(Deletion { hollow, ..self.deletion_ahead(&member) });
+        }
+        if waits.is_empty() { Cascade::Delete(deletions) } else { Cascade::After(waits) }
+    }
+
+    /// Whether the program keeps or protects an object that the plan deletes.
+    fn is_declared_otherwise(&self, user: &Entry, registrations: &Registrations) -> bool {
+        let registration =
+            registrations.of(user.key).filter(|_| user.kind != Kind::Group && user.status == Status::Live);
+        let may_be_declared = self.orders.contains_key(&user.key) || self.undeclared.contains(&user.key);
+        registration.is_some_and(|it| it.options.protect || !may_be_declared)
+    }
+
+    /// A user that can finish its own step before the member goes does so: it may move off the member.
+    fn wait_for_user(&self, user: &Entry, member: Key, progress: &mut impl Progress) -> Option<Wait> {
+        let registrations = progress.registrations();
+        let serial = registrations.serial_of(user.key).filter(|_| user.kind != Kind::Group)?;
+        let registration = registrations.get(serial);
+        if !matches!(registration.status, RegistrationStatus::Open) {
+            return None;
+        }
+        if self.movers.contains(&user.key) || progress.is_under_way(serial) {
+            return Some(Wait::For(serial));
+        }
+        // The usual case, which needs no search.
+        let member = registrations.serial_of(member).filter(|it| !registrations.get(*it).has_succeeded());
+        let still_needs_it = member.is_some_and(|member| registration.needs.binary_search(&member).is_ok());
+        (!still_needs_it && progress.may_come_first(serial)).then_some(Wait::UnlessCyclic(serial))
+    }
+
+    fn has_left(&self, entry: &Entry, registrations: &Registrations) -> bool {
+        let is_sure = registrations.is_whole || !self.undeclared.contains(&entry.key);
+        let is_unclaimed = registrations.of(entry.key).is_none() && !self.orders.contains_key(&entry.key);
+        self.leaving.contains(&entry.key) && is_sure && is_unclaimed
+    }
+
+    /// Whether the run may try to get this entry out of the way before the end.
+    pub(crate) fn may_free(&self, key: Key) -> bool {
+        let is_departing = self.is_deleted_first(key) || self.leaving.contains(&key);
+        is_departing
+            && !self.not_before_the_end.contains(&key)
+            && !(self.is_deleted_first(key) && self.refusals.contains_key(&key))
+    }
+
+    /// What to do now, so as to delete the object of `key` before another takes its name. Unless it is
+    /// replaced delete-first, it goes only once nothing uses it.
+    pub(crate) fn release(&self, key: Key, progress: &mut impl Progress) -> Release {
+        let Some(entry) = progress.entry(key).filter(|entry| entry.exists()) else { return Release::Done };
+        let is_object = !matches!(entry.kind, Kind::Group | Kind::Provider);
+        if let Some(serial) = progress.registrations().serial_of(key) {
+            match progress.registrations().get(serial).status.clone() {
+                RegistrationStatus::Failed(_) => return Release::Failed,
+                RegistrationStatus::Succeeded if entry.status == Status::Live && is_object => return Release::Done,
+                RegistrationStatus::Succeeded => {}
+                RegistrationStatus::Open
+                    if !self.is_deleted_first(key) || !is_object || progress.is_under_way(serial) =>
+                {
+                    return Release::After(vec![Wait::For(serial)]);
+                }
+                // Its own step deletes it, and no sooner than it must. Failing that, the cascade below does.
+                RegistrationStatus::Open if progress.may_come_first(serial) => {
+                    return Release::After(vec![Wait::UnlessCyclic(serial)]);
+                }
+                RegistrationStatus::Open => {}
+            }
+        }
+        let registrations = progress.registrations();
+        match self.order_of(key) {
+            _ if !is_object => {}
+            _ if entry.status == Status::Doomed && has_sound_successor(&entry, progress) => {}
+            _ if entry.status == Status::Live && self.has_left(&entry, registrations) => {}
+            Some(order) if entry.status == Status::Live && order.delete_first && order.is_certain => {
+                return Release::ByCascade;
+            }
+            _ => return Release::GivenUp,
+        }
+        match self.waits_until_unused(key, progress) {
+            Err(release) => release,
+            Ok(waits) if !waits.is_empty() => Release::After(waits),
+            // A provider's entry stays to the end, and so does a group that the program still has.
+            Ok(_) if entry.kind == Kind::Provider => Release::Done,
+            Ok(_)
+                if entry.kind == Kind::Group
+                    && entry.status == Status::Live
+                    && !self.has_left(&entry, registrations) =>
+            {
+                Release::Done
+            }
+            Ok(_) => Release::Delete(Deletion { hollow: false, ahead: false, ..self.deletion_ahead(&entry) }),
+        }
+    }
+
+    fn waits_until_unused(&self, key: Key, progress: &impl Progress) -> Result<Vec<Wait>, Release> {
+        let (registrations, mut waits) = (progress.registrations(), Vec::new());
+        for user in present_users(key, progress) {
+            let has_no_object = matches!(user.kind, Kind::Group | Kind::Provider);
+            let status = registrations.serial_of(user.key).map(|serial| (serial, &registrations.get(serial).status));
+            match (progress.freeing(user.key), status) {
+                (_, Some((_, RegistrationStatus::Failed(_)))) if !self.unplanned.contains(&user.key) => {
+                    return Err(Release::Failed);
+                }
+                (Freeing::Unfinished, _) if has_no_object || self.may_free(user.key) => {
+                    waits.push(Wait::Freeing(user.key))
+                }
+                (Freeing::Freed, _) if has_no_object => {}
+                (_, Some((serial, RegistrationStatus::Open))) => waits.push(Wait::For(serial)),
+                _ => return Err(Release::GivenUp),
+            }
+        }
+        Ok(waits)
+    }
+}
+
+/// The stored users of an entry that still use it, and have no delete yet.
+fn present_users(key: Key, progress: &impl Progress) -> Vec<Arc<Entry>> {
+    let users = progress.registrations().base().users(key).filter(|user| !progress.is_being_deleted(*user));
+    users
+        .filter_map(|user| progress.entry(user))
+        .filter(|user| user.status != Status::Hollow && uses(user, key))
+        .collect()
+}
+
+/// The predecessor of a replacement that went wrong may be the only one that works.
+fn has_sound_successor(doomed: &Entry, progress: &impl Progress) -> bool {
+    let registrations = progress.registrations();
+    if registrations.of(doomed.key).is_some() {
+        return true;
+    }
+    let Some(successor) = registrations.current_key(&doomed.urn).and_then(|key| registrations.base().get(key)) else {
+        return true;
+    };
+    let was_sound = successor.exists() && successor.init_errors.is_empty() && !successor.object.tainted;
+    was_sound || registrations.of(successor.key).is_some_and(|it| it.has_succeeded())
+}

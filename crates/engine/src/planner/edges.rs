@@ -1,0 +1,78 @@
+//! Questions about the edges between stored entries.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use stepwright_model::{Difference, Edges, Entry, Key, Map, Path, Snapshot, Status, Urn, diff};
+
+/// Whether `entry` has any edge to `target`. One entry may have thousands, so this does not scan them.
+pub(super) fn uses(entry: &Entry, target: Key) -> bool {
+    let edges = &entry.edges;
+    [edges.parent, edges.provider, edges.deleted_with].contains(&Some(target))
+        || edges.dependencies.binary_search(&target).is_ok()
+        || inputs_from(entry, target).next().is_some()
+}
+
+/// The inputs of `entry` that were made from `source`.
+pub(super) fn inputs_from(entry: &Entry, source: Key) -> impl Iterator<Item = &Arc<str>> {
+    let mut rest = &entry.edges.input_sources[..];
+    let by_input = std::iter::from_fn(move || {
+        let (input, _) = rest.first()?;
+        rest.split_off(..rest.partition_point(|(name, _)| name == input))
+    });
+    by_input.filter(move |sources| sources.binary_search_by_key(&source, |(_, key)| *key).is_ok()).map(|it| &it[0].0)
+}
+
+/// Whether the object of `entry` cannot outlive that of `target`. `forcing` has the changes that force
+/// its replacement; `None` means that any input may.
+pub(super) fn is_tied(entry: &Entry, forcing: Option<&[Path]>, target: Key) -> bool {
+    let forces = |input: &Arc<str>| {
+        forcing.is_none_or(|paths| paths.iter().any(|path| path.property().is_none_or(|it| it == &**input)))
+    };
+    [entry.edges.provider, entry.edges.deleted_with].contains(&Some(target)) || inputs_from(entry, target).any(forces)
+}
+
+/// Adds to `found` everything that `next` leads to from `seeds`, however indirectly.
+pub(super) fn reach(
+    seeds: impl IntoIterator<Item = Key>,
+    mut next: impl FnMut(Key) -> Vec<Key>,
+    found: &mut HashSet<Key>,
+) {
+    let mut open: Vec<Key> = seeds.into_iter().flat_map(&mut next).collect();
+    while let Some(key) = open.pop() {
+        if found.insert(key) {
+            open.extend(next(key));
+        }
+    }
+}
+
+pub(super) fn targets_of(snapshot: &Snapshot, key: Key) -> Vec<Key> {
+    snapshot.get(key).map(|entry| entry.edges.targets().collect()).unwrap_or_default()
+}
+
+/// Everything that must stay until a person has dealt with what is pending: what an object with a pending
+/// change may be using, and what the older objects of its resource use, which are kept until then.
+pub(crate) fn pinned(snapshot: &Snapshot) -> HashSet<Key> {
+    let pending: HashSet<&Urn> = snapshot.entries().filter(|it| it.pending.is_some()).map(|it| &it.urn).collect();
+    let is_stuck =
+        |it: &&Arc<Entry>| it.pending.is_some() || (it.status == Status::Doomed && pending.contains(&it.urn));
+    let mut found = HashSet::new();
+    reach(snapshot.entries().filter(is_stuck).map(|it| it.key), |key| targets_of(snapshot, key), &mut found);
+    found
+}
+
+/// The `old` edges, and the `new` ones as dependencies: what an object may be using when a change from
+/// one to the other did not clearly end.
+pub(crate) fn widened(old: &Edges, new: &Edges) -> Edges {
+    let own: BTreeSet<Key> = old.targets().collect();
+    let mut widened = old.clone();
+    widened.dependencies.extend(new.targets().filter(|key| !own.contains(key)));
+    widened.input_sources.extend(new.input_sources.iter().cloned());
+    widened.sorted()
+}
+
+/// Where two sets of a provider's settings differ in more than secrets, and so may name different servers.
+pub(crate) fn changed_plain_settings(before: &Map, after: &Map) -> Vec<Path> {
+    let is_secret = |it: &Difference| it.before.iter().chain(&it.after).all(|it| it.is_secret() || it.is_null());
+    diff(before, after, &[]).into_iter().filter(|it| !is_secret(it)).map(|it| it.path).collect()
+}

@@ -1,0 +1,205 @@
+//! Finding where one object may take the name of another that is on its way out.
+//!
+//! Many objects are known by a name that the program gives: a create overwrites whatever has that name,
+//! and a delete takes whatever has it. Providers do not say which inputs are names. So any value that a
+//! departing object gives up may be one, and an object of the same type that takes that value, at the same
+//! place, waits for the delete. A wrong guess costs only that wait.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use stepwright_model::{Entry, Key, Kind, Map, Op, Path, Snapshot, Status, Value};
+
+use super::Forecast;
+use super::forecast::{Replaced, shape};
+use super::imports::identity;
+use crate::provider::Planned;
+
+/// A digest of a type, a place in its inputs and a value there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Name(u64);
+
+/// Which stored objects hold which names.
+#[derive(Default)]
+pub(crate) struct NameIndex(Vec<(Name, Key)>);
+
+impl NameIndex {
+    fn new(mut pairs: Vec<(Name, Key)>) -> NameIndex {
+        pairs.sort_unstable();
+        pairs.dedup();
+        NameIndex(pairs)
+    }
+
+    /// Of every stored object, for a run that does not know yet which of them depart.
+    pub(crate) fn of_all(snapshot: &Snapshot) -> NameIndex {
+        let mut pairs = Vec::new();
+        for entry in objects(snapshot) {
+            names_of(entry, |_| true, |name| pairs.push((name, entry.key)));
+        }
+        NameIndex::new(pairs)
+    }
+
+    /// Of the objects that this run deletes, and of those that a later run may.
+    pub(super) fn of_departing(
+        forecast: &Forecast<'_>,
+        replaced: &BTreeMap<Key, Replaced<'_>>,
+        retained: &HashSet<Key>,
+    ) -> NameIndex {
+        let (base, changing) = (forecast.base(), forecast.changing_types());
+        let forcing_by_shape: HashMap<_, &[Path]> =
+            forecast.answers.iter().filter_map(|(key, forcing)| Some((shape(base.get(*key)?), &**forcing))).collect();
+        let mut pairs = Vec::new();
+        for entry in objects(base).filter(|entry| !entry.options.retain_on_delete && !retained.contains(&entry.key)) {
+            let registration = forecast.registrations().of(entry.key);
+            let stays = registration.is_some_and(|it| it.standing.selected && it.has_succeeded());
+            let replacement = replaced.get(&entry.key);
+            let deletes_first =
+                changing.get(entry.urn.type_name()).copied().or(forecast.may_declare_more.then_some(true));
+            let Some(deletes_first) = deletes_first.filter(|_| replacement.is_some() || !stays) else { continue };
+
+            // Where old and new objects can stand side by side, an early delete is a cost, so only the
+            // inputs that force a replacement count.
+            let forcing = match replacement {
+                _ if deletes_first => None,
+                Some(replacement) => replacement.forcing.filter(|paths| !paths.is_empty()),
+                None if forcing_by_shape.is_empty() => None,
+                None => forcing_by_shape.get(&shape(entry)).copied(),
+            };
+            let counts =
+                |input: &str| forcing.is_none_or(|it| it.iter().any(|it| it.property().is_none_or(|it| it == input)));
+            let mut kept = HashSet::new();
+            if let Some(successor) = forecast.expected_of(entry.key).filter(|it| it.op == Op::Replace) {
+                names_in(
+                    entry.urn.type_name(),
+                    &successor.inputs,
+                    &successor.state,
+                    |_| true,
+                    |name| _ = kept.insert(name),
+                );
+            }
+            names_of(entry, counts, |name| pairs.extend((!kept.contains(&name)).then_some((name, entry.key))));
+        }
+        NameIndex::new(pairs)
+    }
+
+    pub(crate) fn holders(&self, name: Name) -> impl Iterator<Item = Key> {
+        let from = self.0.partition_point(|(held, _)| *held < name);
+        self.0[from..].iter().take_while(move |(held, _)| *held == name).map(|(_, key)| *key)
+    }
+
+    /// The names that a planned object takes from others. `own` is the resource's old entry, and an update
+    /// takes nothing that its `prior` object has already.
+    pub(super) fn taken_by(
+        &self,
+        type_name: &str,
+        planned: &Planned,
+        own: Option<Key>,
+        prior: Option<&Entry>,
+    ) -> Vec<Name> {
+        let mut taken = Vec::new();
+        if !self.0.is_empty() {
+            let is_held = |name| self.holders(name).any(|holder| Some(holder) != own);
+            names_in(
+                type_name,
+                &planned.inputs,
+                &planned.state,
+                |_| true,
+                |name| taken.extend(is_held(name).then_some(name)),
+            );
+        }
+        if let Some(prior) = prior.filter(|_| !taken.is_empty()) {
+            let mut had = HashSet::new();
+            names_of(prior, |_| true, |name| _ = had.insert(name));
+            taken.retain(|name| !had.contains(name));
+        }
+        taken.sort_unstable();
+        taken.dedup();
+        taken
+    }
+}
+
+fn objects(snapshot: &Snapshot) -> impl Iterator<Item = &Arc<Entry>> {
+    snapshot.entries().filter(|entry| entry.kind == Kind::Managed && entry.exists())
+}
+
+fn names_of(entry: &Entry, counts: impl Fn(&str) -> bool, found: impl FnMut(Name)) {
+    // Another tool's state may have no inputs at all.
+    let inputs = if entry.inputs.is_empty() { &entry.object.outputs } else { &entry.inputs };
+    names_in(entry.urn.type_name(), inputs, &entry.object.outputs, counts, found);
+}
+
+/// The values of the inputs that count, both as they were given and as the provider spells them in `outputs`.
+fn names_in(type_name: &str, inputs: &Map, outputs: &Map, counts: impl Fn(&str) -> bool, mut found: impl FnMut(Name)) {
+    for (name, input) in inputs.iter().filter(|(name, input)| counts(name) && !input.is_null()) {
+        let mut place = DefaultHasher::new();
+        (type_name, name).hash(&mut place);
+        collect_names(input, &place, &mut found);
+        if outputs[name] != *input {
+            collect_names(&outputs[name], &place, &mut found);
+        }
+    }
+}
+
+/// An item's place in a list is left out, since a provider may hold a lone block as a list of one.
+fn collect_names(value: &Value, place: &DefaultHasher, found: &mut impl FnMut(Name)) {
+    let then = |text: &str| {
+        let mut hasher = place.clone();
+        text.hash(&mut hasher);
+        hasher
+    };
+    match value.plain() {
+        Value::String(text) if !text.is_empty() => found(Name(then(text).finish())),
+        Value::Number(number) => found(Name(then(&number.to_string()).finish())),
+        Value::Map(map) => map.iter().for_each(|(key, value)| collect_names(value, &then(key), found)),
+        other => other.children().for_each(|child| collect_names(child, place, found)),
+    }
+}
+
+/// An object to read after the deletes, in case one of them took it too.
+pub(crate) struct Suspect {
+    pub entry: Arc<Entry>,
+    pub shares_an_id: bool,
+    /// No object of its type is left to delete, so its name is contested no longer.
+    pub is_last_check: bool,
+}
+
+/// `made` has the objects that this run made or imported. `early` and `last` have those that it deleted
+/// during the walk and at its end. `is_complete` says that it left no resource for a later run to replace or remove.
+pub(crate) fn to_verify(
+    snapshot: &Snapshot,
+    made: &HashSet<Key>,
+    early: &[Arc<Entry>],
+    last: &[Arc<Entry>],
+    is_complete: bool,
+) -> Vec<Suspect> {
+    let types =
+        |entries: &'_ [Arc<Entry>]| -> HashSet<String> { entries.iter().map(|it| it.urn.type_name().into()).collect() };
+    let (early_types, last_types) = (types(early), types(last));
+    let ids: HashSet<_> =
+        early.iter().chain(last).filter(|it| !it.object.id.is_null()).map(|it| identity(it)).collect();
+    let still_doomed: HashSet<&str> =
+        objects(snapshot).filter(|entry| entry.status == Status::Doomed).map(|entry| entry.urn.type_name()).collect();
+    // Deleting an object that took a contested name may take the one that it took the name from.
+    let mut contested = HashSet::new();
+    for deleted in early.iter().chain(last).filter(|entry| entry.name_contested) {
+        names_of(deleted, |_| true, |name| _ = contested.insert(name));
+    }
+
+    let suspect = |entry: &Arc<Entry>| {
+        let (type_name, is_new) = (entry.urn.type_name(), made.contains(&entry.key));
+        let lost_one = early_types.contains(type_name) || last_types.contains(type_name);
+        let shares_an_id = lost_one && (is_new || entry.name_contested) && ids.contains(&identity(entry));
+        let is_last_check = entry.name_contested && is_complete && !still_doomed.contains(type_name);
+        let mut is_suspect = is_last_check || shares_an_id || (entry.name_contested && lost_one);
+        is_suspect |= is_new && last_types.contains(type_name);
+        if lost_one && !contested.is_empty() {
+            names_of(entry, |_| true, |name| is_suspect |= contested.contains(&name));
+        }
+        is_suspect.then(|| Suspect { entry: entry.clone(), shares_an_id, is_last_check })
+    };
+    objects(snapshot)
+        .filter(|entry| entry.status == Status::Live && entry.pending.is_none())
+        .filter_map(suspect)
+        .collect()
+}

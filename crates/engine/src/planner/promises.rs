@@ -1,0 +1,250 @@
+//! What a preview promises, and whether a run keeps to it.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use stepwright_internal::first_departure;
+use stepwright_model::{Entry, Key, Map, Op, Options, Path, Urn};
+
+use super::{DeletePlan, Registrations, Subject};
+use crate::state::Change;
+use crate::wording::listed;
+use crate::{Code, Diagnostic, Step, StepStatus};
+
+#[derive(Default)]
+pub(crate) struct Promises {
+    pub source: Source,
+    /// Each resource's random seed is made from it.
+    pub seed: [u8; 32],
+    pub incomplete: bool,
+    /// What reading found: the state that the rest was planned on.
+    pub readings: Vec<Change>,
+    /// The cut-off creates to finish.
+    pub resumes: BTreeSet<Key>,
+    pub resources: HashMap<Urn, Expected>,
+    /// The resources that the preview was kept from planning.
+    pub skipped: HashSet<Urn>,
+    pub deletes: BTreeSet<Key>,
+    /// Those of `deletes` whose objects stay.
+    pub forgets: BTreeSet<Key>,
+    pub component_outputs: BTreeMap<Urn, Map>,
+    /// The results of functions, so that the run builds on the same: by provider, name and arguments, and
+    /// then by label, since two calls that are alike may give different results.
+    pub calls: BTreeMap<(Urn, String, Map), BTreeMap<String, Map>>,
+    /// Of a saved plan: the stack's outputs, as the preview showed them.
+    pub outputs: Map,
+    pub versions: BTreeMap<Urn, String>,
+    pub estimate: Duration,
+}
+
+/// Where a plan comes from.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Source {
+    #[default]
+    ThisProcess,
+    /// A file, so the program may have changed since.
+    Saved,
+    /// A file of version 1, which names each descendant of a component where a group now stands for them.
+    SavedBeforeGroups,
+}
+
+/// What the preview showed for one registration.
+#[derive(Clone)]
+pub(crate) struct Expected {
+    /// Same, create, update, replace, read or read-replacement.
+    pub op: Op,
+    /// The import or import-replacement that comes first.
+    pub import: Option<Op>,
+    pub old: Option<Key>,
+    /// The program's inputs, with those that are never stored unknown.
+    pub inputs: Map,
+    pub state: Map,
+    pub complete: bool,
+    /// `None` where the provider was not asked what forces the replacement.
+    pub forcing: Option<Vec<Path>>,
+    /// The order that it would be replaced in: at first by itself, and in a finished plan among the others.
+    pub delete_first: bool,
+    pub certainty: Certainty,
+    pub options: Arc<Options>,
+    pub links: Links,
+    /// The length of the longest path from here, in milliseconds.
+    pub rank: u64,
+}
+
+/// How far an [`Expected`] can be relied on. This is not saved, since a saved plan is previewed again.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Certainty {
+    /// The provider would change nothing, in the world or in the state, so it need not be asked again.
+    pub is_unchanged: bool,
+    /// The replacement rests on a value that is not known yet, and may turn out to be needless.
+    pub may_not_replace: bool,
+    /// It was planned without knowing its provider's settings.
+    pub is_unchecked: bool,
+}
+
+/// A registration's edges and aliases, by name.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Links {
+    pub parent: Option<Urn>,
+    pub provider: Option<Urn>,
+    pub deleted_with: Option<Urn>,
+    /// Sorted.
+    pub dependencies: Box<[Urn]>,
+    pub aliases: Box<[Urn]>,
+}
+
+impl Expected {
+    /// Its links are left for whoever knows the declaration to fill in.
+    pub(crate) fn new(op: Op, subject: &Subject<'_>, inputs: Map) -> Expected {
+        Expected {
+            op,
+            import: None,
+            old: subject.old.map(|old| old.key),
+            inputs,
+            state: Map::new(),
+            complete: false,
+            forcing: None,
+            delete_first: false,
+            certainty: Certainty::default(),
+            options: subject.goal.options.clone(),
+            links: Links::default(),
+            rank: 0,
+        }
+    }
+}
+
+pub(crate) fn beyond_plan(why: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::error(Code::StalePlan, format_args!("refused, because {why}; preview again"))
+}
+
+impl Promises {
+    pub(crate) fn is_saved(&self) -> bool {
+        self.source != Source::ThisProcess
+    }
+
+    pub(crate) fn note_skipped(&mut self, steps: &[Step]) {
+        let skipped = steps.iter().filter(|step| step.status == StepStatus::Skipped).map(|step| &step.urn);
+        self.skipped = skipped.filter(|urn| !self.resources.contains_key(urn)).cloned().collect();
+    }
+
+    /// Whether the preview has asked the provider this very question, and found nothing to do.
+    pub(crate) fn found_unchanged(&self, urn: &Urn, inputs: &Map, old: &Entry) -> bool {
+        let expected = self.resources.get(urn).filter(|expected| expected.certainty.is_unchanged);
+        expected.is_some_and(|it| it.old == Some(old.key) && old.exists() && it.inputs == *inputs)
+    }
+
+    pub(crate) fn result_of(&self, question: &(Urn, String, Map), label: &str) -> Option<&Map> {
+        let results = self.calls.get(question)?;
+        results.get(label).or_else(|| results.values().next())
+    }
+
+    /// Refuses a step that goes beyond what the preview showed.
+    pub(crate) fn admit(&self, urn: &Urn, actual: &Expected) -> Result<(), Diagnostic> {
+        self.objection(urn, actual).map_or(Ok(()), |why| Err(beyond_plan(why).about(urn)))
+    }
+
+    fn objection(&self, urn: &Urn, actual: &Expected) -> Option<String> {
+        let Some(expected) = self.resources.get(urn) else {
+            let is_admitted =
+                actual.op == Op::Same || (self.incomplete && matches!(actual.op, Op::Create | Op::Update | Op::Read));
+            return (!is_admitted)
+                .then(|| format!("the preview showed no step for it, and now it needs `{}`", actual.op));
+        };
+        if !actual.op.constrained_to(expected.op) && (actual.op, expected.op) != (Op::Read, Op::ReadReplacement) {
+            return Some(format!("the preview showed `{}`, and now it needs `{}`", expected.op, actual.op));
+        }
+        if let Some(path) = first_departure(&expected.inputs, &actual.inputs) {
+            return Some(format!("the input {path} is not what the preview showed"));
+        }
+        if actual.options != expected.options {
+            return Some("its options are not those of the preview".into());
+        }
+        // Edges that a program finds by looking at values may grow once those are known.
+        if !self.incomplete && !self.has_links(&expected.links, &actual.links) {
+            return Some("its parent, provider, dependencies or aliases are not those of the preview".into());
+        }
+        let is_promised = |name: &str| expected.complete || expected.state.contains(name);
+        let path = first_departure(&expected.state, &actual.state.filtered(|name, _| is_promised(name)));
+        path.filter(|_| actual.op == expected.op)
+            .map(|path| format!("its provider now plans {path} otherwise than in the preview"))
+    }
+
+    fn has_links(&self, expected: &Links, actual: &Links) -> bool {
+        if self.source != Source::SavedBeforeGroups {
+            return expected == actual;
+        }
+        let is_group = |urn: &Urn| urn.type_name() == Entry::GROUP_TYPE;
+        let has_dependencies = expected.dependencies == actual.dependencies
+            || (actual.dependencies.iter().any(is_group)
+                && actual
+                    .dependencies
+                    .iter()
+                    .all(|it| is_group(it) || expected.dependencies.binary_search(it).is_ok()));
+        // Version 1 also kept an alias under the stack that it was written for.
+        let local = |links: &Links| -> BTreeSet<(String, String)> {
+            links.aliases.iter().map(|urn| (urn.types().into(), urn.name().into())).collect()
+        };
+        (&expected.parent, &expected.provider, &expected.deleted_with)
+            == (&actual.parent, &actual.provider, &actual.deleted_with)
+            && has_dependencies
+            && local(actual).is_subset(&local(expected))
+    }
+
+    /// Refuses an import that the preview did not show.
+    pub(crate) fn admit_import(&self, urn: &Urn, op: Op) -> Result<(), Diagnostic> {
+        match self.resources.get(urn).map_or(self.incomplete, |expected| expected.import == Some(op)) {
+            true => Ok(()),
+            false => Err(beyond_plan(format_args!("the preview did not show `{op}`")).about(urn)),
+        }
+    }
+
+    pub(crate) fn admit_version(&self, provider: &Urn, version: Option<&String>) -> Result<(), Diagnostic> {
+        match self.versions.get(provider).filter(|promised| Some(*promised) != version) {
+            None => Ok(()),
+            Some(it) => {
+                Err(beyond_plan(format_args!("the plan was made with version {it} of this provider")).about(provider))
+            }
+        }
+    }
+
+    pub(crate) fn admit_component_outputs(&self, component: &Urn, outputs: &Map) -> Result<(), Diagnostic> {
+        let promised = self.component_outputs.get(component).filter(|_| self.is_saved());
+        match promised.and_then(|promised| first_departure(promised, outputs)) {
+            None => Ok(()),
+            Some(path) => {
+                Err(beyond_plan(format_args!("its output {path} is not what the preview showed")).about(component))
+            }
+        }
+    }
+
+    /// Refuses to delete an object first, where a saved plan showed its successor made first.
+    pub(crate) fn admit_orders(&self, deletes: &DeletePlan) -> Vec<Diagnostic> {
+        let is_reversed = |it: &Expected| {
+            it.op == Op::Replace && !it.delete_first && it.old.is_some_and(|old| deletes.is_deleted_first(old))
+        };
+        // Version 1 did not show every order that its runs kept to.
+        let reversed = self.resources.iter().filter(|(_, it)| self.source == Source::Saved && is_reversed(it));
+        let why = "it must be deleted before it is replaced, which the preview did not show";
+        reversed.map(|(urn, _)| beyond_plan(why).about(urn)).collect()
+    }
+
+    /// Once the program has ended: refuses a run in which steps of the plan never came.
+    pub(crate) fn require_all_steps(&self, registrations: &Registrations, has_errors: bool) -> Result<(), Diagnostic> {
+        let declared: HashSet<&Urn> = registrations.iter().map(|it| &it.urn).collect();
+        let undeclared = self.resources.iter().filter(|(urn, it)| it.op != Op::Same && !declared.contains(urn));
+        let is_kept_after_all = |key: &&Key| {
+            registrations.of(**key).is_some_and(|it| it.role.is_resource() && !self.resources.contains_key(&it.urn))
+        };
+        let kept = self.deletes.iter().filter(|_| !self.incomplete && !has_errors).filter(is_kept_after_all);
+        let kept = kept.filter_map(|key| registrations.base().get(*key)).map(|entry| &entry.urn);
+        let mut names: Vec<&str> = undeclared.map(|(urn, _)| urn).chain(kept).map(Urn::name).collect();
+        if names.is_empty() {
+            return Ok(());
+        }
+        names.sort_unstable();
+        let why =
+            format!("the plan has steps for {}, which the program no longer asks for; preview again", listed(&names));
+        Err(Diagnostic::error(Code::StalePlan, why))
+    }
+}

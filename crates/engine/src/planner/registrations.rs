@@ -1,0 +1,288 @@
+//! What the program has declared so far, each with the stored entry that it names.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::sync::OnceLock;
+
+use stepwright_model::{Entry, Key, Kind, Options, Snapshot, Status as EntryStatus, Urn};
+
+use super::targets::{CycleGuard, Standing, standing};
+use super::{Refusal, Role, Scope};
+use crate::selection::{Patterns, Selection};
+use crate::state::{DisplayNames, cut_off_create};
+use crate::{Code, Diagnostic};
+
+/// A declaration's place in the order of declaration. What it needs always comes before it.
+pub(crate) type Serial = usize;
+
+/// As much of a declaration as can be known before its dependencies are met.
+pub(crate) struct Declared<'a> {
+    pub urn: &'a Urn,
+    pub aliases: &'a [Urn],
+    pub role: Role,
+    /// Sorted.
+    pub needs: &'a [Serial],
+    pub parent: Option<Serial>,
+    pub options: &'a Arc<Options>,
+}
+
+pub(crate) struct Registration {
+    pub urn: Urn,
+    pub aliases: Box<[Urn]>,
+    pub role: Role,
+    pub needs: Box<[Serial]>,
+    pub options: Arc<Options>,
+    /// The entry that it names, in the state before the run.
+    pub old: Option<Key>,
+    pub standing: Standing,
+    /// A dependent must be replaced create-first, so this must be too unless it says otherwise.
+    pub create_first: bool,
+    pub status: Status,
+}
+
+#[derive(Clone)]
+pub(crate) enum Status {
+    Open,
+    Succeeded,
+    /// It failed or was skipped. In a preview, with why it failed.
+    Failed(Option<Box<Refusal>>),
+}
+
+impl Registration {
+    pub(crate) fn has_succeeded(&self) -> bool {
+        matches!(self.status, Status::Succeeded)
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        matches!(self.status, Status::Failed(_))
+    }
+}
+
+pub(crate) enum Admission {
+    Admitted,
+    Refused(Diagnostic),
+    /// It must wait for a person, because of what is pending on it.
+    HeldBack(Diagnostic),
+}
+
+pub(crate) struct Registrations {
+    /// The state that the program is compared with: after reading and recovery, before any step.
+    base: Snapshot,
+    pub scope: Scope,
+    list: Vec<Registration>,
+    /// The registration that each stored entry belongs to.
+    claims: HashMap<Key, Serial>,
+    /// Each stored URN's current entry, and its pending create.
+    current: HashMap<Urn, Key>,
+    creating: HashMap<Urn, Key>,
+    cycles: CycleGuard,
+    names: OnceLock<DisplayNames>,
+    /// What the program wants forgotten, and not deleted, if it has left.
+    pub forgets: Patterns<()>,
+    /// The program has ended, and left nothing out for want of an answer.
+    pub is_whole: bool,
+}
+
+impl Registrations {
+    pub(crate) fn new(base: Snapshot, selection: &Selection) -> Registrations {
+        let (mut current, mut creating) = (HashMap::with_capacity(base.entries().len()), HashMap::new());
+        for entry in base.entries().filter(|entry| entry.status != EntryStatus::Doomed) {
+            let index = if entry.is_current() { &mut current } else { &mut creating };
+            index.insert(entry.urn.clone(), entry.key);
+        }
+        Registrations {
+            scope: Scope::new(selection, &base),
+            base,
+            list: Vec::new(),
+            claims: HashMap::new(),
+            current,
+            creating,
+            cycles: CycleGuard::default(),
+            names: OnceLock::new(),
+            forgets: Patterns::default(),
+            is_whole: false,
+        }
+    }
+
+    pub(crate) fn base(&self) -> &Snapshot {
+        &self.base
+    }
+
+    pub(crate) fn iter(&self) -> std::slice::Iter<'_, Registration> {
+        self.list.iter()
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.list.len()
+    }
+
+    pub(crate) fn reserve(&mut self, count: usize) {
+        self.list.reserve(count);
+    }
+
+    pub(crate) fn get(&self, serial: Serial) -> &Registration {
+        &self.list[serial]
+    }
+
+    /// The registration that a stored entry belongs to.
+    pub(crate) fn serial_of(&self, key: Key) -> Option<Serial> {
+        self.claims.get(&key).copied()
+    }
+
+    pub(crate) fn of(&self, key: Key) -> Option<&Registration> {
+        Some(&self.list[self.serial_of(key)?])
+    }
+
+    /// What a person types to name a stored entry.
+    pub(crate) fn display_name(&self, entry: &Entry) -> String {
+        self.names.get_or_init(|| DisplayNames::of(&self.base)).get(entry)
+    }
+
+    pub(crate) fn may_change(&self, entry: &Entry) -> bool {
+        self.of(entry.key).map_or_else(|| self.scope.includes(entry), |it| it.standing.selected)
+    }
+
+    pub(crate) fn is_stored(&self, urn: &Urn) -> bool {
+        self.current.contains_key(urn) || self.creating.contains_key(urn)
+    }
+
+    /// The entry that had this URN before the run, unless it only awaited deletion.
+    pub(super) fn current_key(&self, urn: &Urn) -> Option<Key> {
+        self.current.get(urn).copied()
+    }
+
+    /// A pending create finds its predecessor by name, so neither name may move.
+    pub(crate) fn may_rename(&self, from: &Urn, to: &Urn) -> bool {
+        !self.creating.contains_key(from) && !self.creating.contains_key(to)
+    }
+
+    /// Adds the next declaration, whether or not it is admitted.
+    pub(crate) fn add(&mut self, declared: &Declared<'_>) -> Admission {
+        let (old, creating) = self.stored_under(declared);
+        let standing = self.standing(declared, old.as_deref());
+        if let Some(old) = &old {
+            self.claims.entry(old.key).or_insert(self.list.len());
+        }
+        if declared.options.delete_before_replace == Some(false) {
+            self.pass_on_create_first(declared.needs.to_vec());
+        }
+        self.list.push(Registration {
+            urn: declared.urn.clone(),
+            aliases: declared.aliases.into(),
+            role: declared.role,
+            needs: declared.needs.into(),
+            options: declared.options.clone(),
+            old: old.as_ref().map(|old| old.key),
+            standing: standing.clone().unwrap_or_default(),
+            create_first: false,
+            status: Status::Open,
+        });
+        match (standing, creating, old) {
+            (Err(refusal), ..) => Admission::Refused(refusal),
+            (Ok(standing), ..) if !standing.selected => Admission::Admitted,
+            (_, Some(creating), _) => {
+                let names = self.names.get_or_init(|| DisplayNames::of(&self.base));
+                Admission::HeldBack(cut_off_create(names, &creating).about(declared.urn))
+            }
+            (_, _, Some(old)) if old.pending.is_some() => {
+                let why = "it is left as it is until what is pending on it can be read";
+                Admission::HeldBack(Diagnostic::warning(Code::ChangePending, why).about(declared.urn))
+            }
+            _ => Admission::Admitted,
+        }
+    }
+
+    /// The current entry and the pending create under its own URN, or else under its first alias that has one.
+    fn stored_under(&self, declared: &Declared<'_>) -> (Option<Arc<Entry>>, Option<Arc<Entry>>) {
+        let urn = declared.urn;
+        let is_alike =
+            |alias: &&Urn| !(alias.is_provider() || urn.is_provider()) || alias.type_name() == urn.type_name();
+        let mut urns = [urn].into_iter().chain(declared.aliases.iter().filter(is_alike));
+        let Some(urn) = urns.find(|urn| declared.role.kind().is_some() && self.is_stored(urn)) else {
+            return (None, None);
+        };
+        let entry = |index: &HashMap<Urn, Key>| self.base.get(*index.get(urn)?).cloned();
+        (entry(&self.current), entry(&self.creating))
+    }
+
+    fn standing(&mut self, declared: &Declared<'_>, old: Option<&Entry>) -> Result<Standing, Diagnostic> {
+        if let Some((old, rival)) = old.and_then(|old| Some((old, self.of(old.key)?))) {
+            let why = format!("it and {} both claim to be {}; remove an alias", rival.urn.name(), old.urn);
+            return Err(Diagnostic::error(Code::InvalidDeclaration, why).about(declared.urn));
+        }
+        let standing = standing(&self.scope, &self.list, declared, old)?;
+        match old.filter(|old| old.kind != Kind::Group) {
+            Some(old) if standing.selected => self.refuse_cycle(declared.urn, declared.needs, old.key)?,
+            Some(old) => self.cycles.note_untargeted(&self.base, old.key),
+            None => {}
+        }
+        Ok(standing)
+    }
+
+    fn refuse_cycle(&self, urn: &Urn, needs: &[Serial], key: Key) -> Result<(), Diagnostic> {
+        let Some(other) = self.cycles.find(key, needs, &self.base, &self.list, &self.claims) else { return Ok(()) };
+        let why = format!(
+            "it would depend on {}, which is not targeted and still depends on it; target that too",
+            other.name()
+        );
+        Err(Diagnostic::error(Code::NotTargeted, why).about(urn))
+    }
+
+    fn pass_on_create_first(&mut self, mut open: Vec<Serial>) {
+        while let Some(serial) = open.pop() {
+            let registration = &mut self.list[serial];
+            if !registration.create_first && registration.options.delete_before_replace.is_none() {
+                registration.create_first = true;
+                open.extend(&registration.needs);
+            }
+        }
+    }
+
+    /// An import has read the object of the entry `key`. If no one else has that entry, it becomes the
+    /// importer's, and so is not deleted from under it. `is_free` is false if the run has other plans for either.
+    pub(crate) fn take_over(&mut self, importer: Serial, key: Key, is_free: bool) -> Result<(), Diagnostic> {
+        let (registration, entry) = (&self.list[importer], self.base.get(key));
+        let is_unclaimed =
+            |entry: &&Arc<Entry>| self.of(key).is_none() && entry.pending.is_none() && self.may_change(entry);
+        if entry.filter(is_unclaimed).is_none() || !is_free {
+            let owner = entry.map_or("another import", |entry| entry.urn.name());
+            let why = format!("the object to import already belongs to {owner}");
+            return Err(Diagnostic::error(Code::AlreadyOwned, why).about(&registration.urn));
+        }
+        self.refuse_cycle(&registration.urn, &registration.needs, key)?;
+        self.claims.insert(key, importer);
+        Ok(())
+    }
+
+    pub(crate) fn finish(&mut self, serial: Serial, status: Status) {
+        self.list[serial].status = status;
+    }
+
+    /// Once the program has ended: refuses names in the selection that match nothing.
+    pub(crate) fn refuse_unmatched(&self) -> Result<(), Diagnostic> {
+        if self.scope.selection == Selection::default() {
+            return Ok(());
+        }
+        let with_stored = |is_wanted: fn(&Registration) -> bool| -> Vec<&Urn> {
+            let declared = self.iter().filter(|it| is_wanted(it)).map(|it| &it.urn);
+            declared.chain(self.base.entries().map(|entry| &entry.urn)).collect()
+        };
+        let (known, stored) = (with_stored(|it| it.role.is_resource()), with_stored(|it| it.old.is_some()));
+        self.scope.refuse_unmatched(&known, &stored, "neither the program nor the state has a")
+    }
+
+    /// What is excluded and new stays unknown even in a real run, and the program may then leave out what
+    /// it would decide from that. Targets, unlike excludes, name what may go.
+    pub(crate) fn excludes_something_new(&self) -> bool {
+        let has_only_excludes = self.scope.selection.targets.is_empty() && self.scope.import.is_none();
+        has_only_excludes && !self.iter().all(|it| it.standing.is_present())
+    }
+
+    /// For each alias that no declared resource has as its own URN, the URN that it has become.
+    pub(crate) fn renames(&self) -> HashMap<&Urn, &Urn> {
+        let resources = || self.iter().filter(|it| it.role.is_resource());
+        let kept: HashSet<&Urn> = resources().map(|it| &it.urn).collect();
+        let aliases = resources().flat_map(|it| it.aliases.iter().map(|alias| (alias, &it.urn)));
+        aliases.filter(|(alias, _)| !kept.contains(alias)).collect()
+    }
+}

@@ -1,0 +1,82 @@
+//! Keeping secrets marked in whatever a provider gives back.
+
+use std::sync::Arc;
+
+use stepwright_internal::{SecretTexts, inherit_secrecy, mirror_secrecy};
+use stepwright_model::{Entry, Map, Object, Options, Value};
+
+use crate::provider::Found;
+
+/// Secrets that belong to no input, in the form in which [`concealed`] takes inputs.
+pub(crate) fn unnamed(secrets: &Arc<[Value]>) -> Map {
+    if secrets.is_empty() { Map::new() } else { Map::from([("", Value::List(secrets.clone()))]) }
+}
+
+/// `entry`, with what a provider found. Its options stay, and so does a taint.
+pub(crate) fn with_found(entry: &Entry, mut found: Found) -> Entry {
+    if !found.marks_secrets {
+        keep_secrets(&mut found.object, &entry.object);
+    }
+    let (mut new, parts) = (entry.clone(), unnamed(&entry.secret_parts));
+    if let Some(inputs) = found.inputs {
+        let known = [&entry.inputs, &entry.pending_secrets, &parts];
+        new.inputs = known.into_iter().fold(inputs, |inputs, known| inherit_secrecy(&inputs, known, &[]));
+    }
+    new.object = concealed(found.object, &[&new.inputs, &entry.pending_secrets, &parts], &entry.options);
+    new.object.tainted |= entry.object.tainted;
+    if new.object.id.is_null() {
+        new.object.id = entry.object.id.clone();
+    }
+    new
+}
+
+/// Marks what was secret in `prior`, since a provider that looks again may not know that it was.
+fn keep_secrets(object: &mut Object, prior: &Object) {
+    object.id = object.id.clone().secret_if(prior.id.is_secret() && !object.id.is_null());
+    if prior.outputs.has_secret() {
+        object.outputs = object.outputs.map_values(|name, value| mirror_secrecy(value, &prior.outputs[name]));
+    }
+}
+
+/// The secrets of `old` that the `outputs` of its update still repeat unmarked, as a record of the first
+/// request does.
+pub(crate) fn still_repeated(old: &Entry, outputs: &Map) -> Vec<Value> {
+    let mut secrets = old.secret_parts.to_vec();
+    old.inputs.values().for_each(|input| collect_secret_texts(input, false, &mut secrets));
+    let outputs = Value::from(outputs.clone());
+    secrets.retain(|secret| SecretTexts::of(&Map::from([("", secret)])).mark(&outputs) != outputs);
+    secrets
+}
+
+/// Collects each text in `value` that is secret, or is inside a secret.
+pub(crate) fn collect_secret_texts(value: &Value, is_inside_secret: bool, found: &mut Vec<Value>) {
+    match value {
+        Value::String(_) if is_inside_secret => found.push(Value::secret(value)),
+        _ => value.children().for_each(|it| collect_secret_texts(it, is_inside_secret || value.is_secret(), found)),
+    }
+}
+
+/// `object`, with everything marked secret that its inputs and options make so.
+pub(crate) fn concealed(mut object: Object, inputs: &[&Map], options: &Options) -> Object {
+    object.outputs = marked(&object.outputs, inputs, options);
+    // Outputs often repeat the id, or the one that the object was imported by.
+    for id in [&object.id, &options.import_id].into_iter().filter(|id| id.is_secret()) {
+        object.outputs = inherit_secrecy(&object.outputs, &Map::from([("id", id)]), &[]);
+    }
+    object.id = object.id.clone().secret_if(options.import_id.is_secret() && !object.id.is_null());
+    let secret = inputs.iter().copied().chain([&object.outputs]).filter(|map| map.has_secret());
+    object.id = secret.fold(object.id, |id, map| SecretTexts::of(map).mark(&id));
+    object
+}
+
+fn marked(outputs: &Map, inputs: &[&Map], options: &Options) -> Map {
+    let listed: Vec<String> = options.additional_secret_outputs.iter().filter(|name| *name != "id").cloned().collect();
+    let outputs = inputs.iter().fold(outputs.clone(), |outputs, inputs| inherit_secrecy(&outputs, inputs, &listed));
+    if !outputs.has_secret() {
+        return outputs;
+    }
+    // An id often repeats a secret output, and any output may repeat one that the program listed.
+    let (all, named) =
+        (SecretTexts::of(&outputs), SecretTexts::of(&outputs.filtered(|name, _| listed.iter().any(|it| it == name))));
+    outputs.map_values(|name, value| if name == "id" { all.mark(value) } else { named.mark(value) })
+}

@@ -1,0 +1,155 @@
+//! What targets and excludes leave a run to change.
+
+use std::collections::{HashMap, HashSet};
+
+use stepwright_model::{Entry, Key, Snapshot, Status, Urn};
+
+use super::edges::{reach, targets_of};
+use super::registrations::Registration;
+use super::{Declared, Role, Serial};
+use crate::selection::{Selection, first_unmatched};
+use crate::wording::suggestion;
+use crate::{Code, Diagnostic};
+
+/// Which of the stored entries a run may change.
+pub(crate) struct Scope {
+    pub selection: Selection,
+    /// What the `import` operation names. That operation changes nothing else.
+    pub import: Option<Urn>,
+    /// The entries that are targeted only because they depend on a target.
+    dependents: HashSet<Key>,
+}
+
+impl Scope {
+    pub(crate) fn new(selection: &Selection, snapshot: &Snapshot) -> Scope {
+        let mut dependents = HashSet::new();
+        if selection.dependents && !selection.targets.is_empty() {
+            let named = snapshot.entries().filter(|entry| selection.names(&entry.urn)).map(|entry| entry.key);
+            reach(named, |key| snapshot.users(key).collect(), &mut dependents);
+        }
+        Scope { selection: selection.clone(), import: None, dependents }
+    }
+
+    pub(crate) fn is_everything(&self) -> bool {
+        self.selection.is_everything() && self.import.is_none()
+    }
+
+    pub(crate) fn includes(&self, entry: &Entry) -> bool {
+        let is_targeted = self.selection.names(&entry.urn) || self.dependents.contains(&entry.key);
+        self.import.is_none() && is_targeted && !self.selection.excludes(&entry.urn)
+    }
+
+    /// Refuses a name that matches none of the `known` resources, or a replacement of none of the `stored`.
+    pub(crate) fn refuse_unmatched(&self, known: &[&Urn], stored: &[&Urn], lacking: &str) -> Result<(), Diagnostic> {
+        let selection = &self.selection;
+        let hint = |name, among: &[&Urn]| suggestion(name, among.iter().map(|urn| urn.name()));
+        let unknown = [&selection.targets, &selection.excludes]
+            .into_iter()
+            .find_map(|patterns| first_unmatched(patterns, known.iter().copied()))
+            .map(|name| format!("{lacking} resource named {name}{}", hint(name, known)));
+        let unstored = first_unmatched(&selection.replaces, stored.iter().copied())
+            .map(|name| format!("the state has no resource named {name} to replace{}", hint(name, stored)));
+        unknown.or(unstored).map_or(Ok(()), |message| Err(Diagnostic::error(Code::NoSuchResource, message)))
+    }
+}
+
+/// What the scope makes of one declaration.
+#[derive(Clone, Default)]
+pub(crate) struct Standing {
+    /// The run may change it.
+    pub selected: bool,
+    /// A target names it or, with dependents, something that it needs.
+    targeted: bool,
+    /// The resource that is not targeted, and so never made, that it is or is made from.
+    absent: Option<Urn>,
+}
+
+impl Standing {
+    /// Whether it will have outputs.
+    pub(crate) fn is_present(&self) -> bool {
+        self.absent.is_none()
+    }
+}
+
+/// Whether a declaration may be acted on, given the `earlier` ones; an error if it may but cannot be.
+pub(super) fn standing(
+    scope: &Scope,
+    earlier: &[Registration],
+    declared: &Declared<'_>,
+    old: Option<&Entry>,
+) -> Result<Standing, Diagnostic> {
+    if scope.is_everything() {
+        return Ok(Standing { selected: true, ..Standing::default() });
+    }
+    let selection = &scope.selection;
+    let needs = || declared.needs.iter().map(|need| &earlier[*need].standing);
+    let urns = || [declared.urn].into_iter().chain(old.map(|old| &old.urn)).filter(|_| declared.role != Role::Group);
+    let is_excluded = urns().any(|urn| selection.excludes(urn));
+    let is_dependent = selection.dependents
+        && (needs().any(|need| need.targeted) || old.is_some_and(|old| scope.dependents.contains(&old.key)));
+    let targeted = match &scope.import {
+        Some(urn) => urn == declared.urn,
+        None => is_dependent || urns().any(|urn| selection.names(urn)),
+    };
+    let absent = needs().find_map(|need| need.absent.clone());
+    let selected = match declared.role {
+        Role::Function | Role::Group => absent.is_none(),
+        Role::Outputs => absent.is_none() && declared.parent.is_some_and(|it| earlier[it].standing.selected),
+        Role::Provider => absent.is_none() && !is_excluded,
+        Role::Managed | Role::External | Role::Component => targeted && !is_excluded,
+    };
+    if let Some(absent) = absent.as_ref().filter(|_| selected) {
+        let why =
+            format!("it needs {}, which is not targeted and so will not be created; target that too", absent.name());
+        return Err(Diagnostic::error(Code::NotTargeted, why).about(declared.urn));
+    }
+    // What is only a component so far has none of the outputs that the program takes from it.
+    let has_outputs = |old: &Entry| old.kind.is_real() || matches!(declared.role, Role::Component | Role::Provider);
+    let exists = old.is_some_and(|old| old.status == Status::Live && has_outputs(old));
+    let absent = (!selected && !exists).then(|| absent.unwrap_or_else(|| declared.urn.clone()));
+    Ok(Standing { selected, targeted, absent })
+}
+
+/// Finds where a target's new edges would close a cycle with the old edges that untargeted resources keep.
+#[derive(Default)]
+pub(super) struct CycleGuard {
+    behind_untargeted: HashSet<Key>,
+}
+
+impl CycleGuard {
+    pub(super) fn note_untargeted(&mut self, base: &Snapshot, key: Key) {
+        reach([key], |key| targets_of(base, key), &mut self.behind_untargeted);
+    }
+
+    /// The untargeted resource whose old edges lead back to the entry `key` from its new `needs`.
+    pub(super) fn find(
+        &self,
+        key: Key,
+        needs: &[Serial],
+        base: &Snapshot,
+        registrations: &[Registration],
+        claims: &HashMap<Key, Serial>,
+    ) -> Option<Urn> {
+        if !self.behind_untargeted.contains(&key) {
+            return None;
+        }
+        let (mut seen, mut reached, mut open) = (HashSet::new(), HashSet::new(), needs.to_vec());
+        while let Some(serial) = open.pop() {
+            let Some(registration) = registrations.get(serial).filter(|_| seen.insert(serial)) else { continue };
+            if registration.standing.selected {
+                open.extend(&registration.needs);
+                continue;
+            }
+            // What its old edges lead to may have its old edges still, or its new ones already.
+            let old_edges = |from| {
+                open.extend(claims.get(&from));
+                targets_of(base, from)
+            };
+            reach(registration.old, old_edges, &mut reached);
+            if reached.contains(&key) {
+                return Some(registration.urn.clone());
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,53 @@
+//! What a resource's dependents learn of it.
+
+use stepwright_model::{Entry, Key, Map, Value};
+
+/// A resource after its step.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Registered {
+    /// Its id: null if it has none, and perhaps unknown in a preview.
+    pub id: Value,
+    /// Its outputs.
+    pub outputs: Map,
+    /// `outputs` names every output. Otherwise one that it leaves out is unknown.
+    pub complete: bool,
+    /// The entries that an edge to this resource leads to. A function has none of its own, and
+    /// stands for those that its arguments came from.
+    pub(crate) keys: Box<[Key]>,
+    /// This run changes it, so a preview cannot read what depends on it.
+    pub(crate) changing: bool,
+    pub(crate) alteration: Alteration,
+}
+
+/// What a run does to an object that existed before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Alteration {
+    #[default]
+    None,
+    Updated,
+    Replaced,
+}
+
+impl Registered {
+    pub(crate) fn stored(entry: &Entry) -> Registered {
+        Registered {
+            keys: [entry.key].into(),
+            ..Registered::known(entry.object.id.clone(), entry.object.outputs.clone())
+        }
+    }
+
+    pub(crate) fn known(id: Value, outputs: Map) -> Registered {
+        Registered { id, outputs, complete: true, keys: [].into(), changing: false, alteration: Alteration::None }
+    }
+
+    pub(crate) fn unknown() -> Registered {
+        Registered { complete: false, changing: true, ..Registered::known(Value::Unknown, Map::new()) }
+    }
+
+    /// The output of this name, where `id` also names the id.
+    pub(crate) fn output(&self, name: &str) -> Option<&Value> {
+        let id = (name == "id" && !self.id.is_null()).then_some(&self.id);
+        self.outputs.get(name).or(id).or((!self.complete).then_some(&Value::Unknown))
+    }
+}

@@ -1,0 +1,180 @@
+//! Collects what a run has to say, and passes it on as events.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use stepwright_internal::SecretMatcher;
+use stepwright_model::{Entry, Map, Op, Urn, Value};
+use tokio::sync::mpsc::{UnboundedSender, WeakUnboundedSender};
+use tokio::time::Instant;
+
+use crate::{Activity, BoxError, Diagnostic, Error, ErrorKind, Event, Interval, Report, Severity, Step};
+
+pub(crate) struct Reporter {
+    /// Unbounded, so that no subscriber can slow a run or miss an event. Weak, so that the events end
+    /// with the run, though a program may have kept its context.
+    events: Option<WeakUnboundedSender<Event>>,
+    began: Instant,
+    keeps_timeline: bool,
+    pub secrets: Secrets,
+    collected: Mutex<Collected>,
+}
+
+#[derive(Default)]
+struct Collected {
+    report: Report,
+    /// A resource may be planned more than once, and its provider then repeats itself.
+    said: HashSet<Diagnostic>,
+    gravest_error: Option<Error>,
+    errors: usize,
+    program_error: Option<BoxError>,
+    has_failed: bool,
+}
+
+/// Every secret that a run has met, for keeping them out of its messages.
+#[derive(Clone, Default)]
+pub(crate) struct Secrets(Arc<Mutex<SecretMatcher>>);
+
+impl Secrets {
+    pub(crate) fn add(&self, value: &Value) {
+        if value.has_secret() {
+            self.0.lock().add(value);
+        }
+    }
+
+    pub(crate) fn add_map(&self, map: &Map) {
+        map.values().for_each(|value| self.add(value));
+    }
+
+    pub(crate) fn add_entry(&self, entry: &Entry) {
+        [&entry.inputs, &entry.object.outputs, &entry.pending_secrets].into_iter().for_each(|map| self.add_map(map));
+        let values = [&entry.object.id, &entry.options.import_id].into_iter().chain(&*entry.secret_parts);
+        values.for_each(|value| self.add(value));
+    }
+
+    /// The known secrets whose text is inside a secret of `value`.
+    pub(crate) fn parts_of(&self, value: &Value) -> Vec<Value> {
+        self.0.lock().parts_of(&Map::from([("", value)]))
+    }
+
+    /// Text from a provider, a hook or a program, without any of the secrets.
+    pub(crate) fn redact(&self, message: &str) -> String {
+        self.0.lock().redact(message)
+    }
+}
+
+/// A run ends with its first error of the gravest kind. Results that are not stored matter most.
+fn gravity(kind: ErrorKind) -> u8 {
+    match kind {
+        ErrorKind::Store | ErrorKind::Unavailable | ErrorKind::Locked => 2,
+        ErrorKind::Cancelled => 1,
+        _ => 0,
+    }
+}
+
+impl Reporter {
+    pub(crate) fn new(events: &UnboundedSender<Event>, keeps_timeline: bool) -> Reporter {
+        let (secrets, collected) = Default::default();
+        Reporter { events: Some(events.downgrade()), began: Instant::now(), keeps_timeline, secrets, collected }
+    }
+
+    /// A reporter for work that the user does not follow. It sends no events, and knows the same secrets.
+    pub(crate) fn quiet(&self) -> Arc<Reporter> {
+        let (secrets, collected) = (self.secrets.clone(), Mutex::default());
+        Arc::new(Reporter { events: None, began: self.began, keeps_timeline: false, secrets, collected })
+    }
+
+    fn emit(&self, event: impl FnOnce() -> Event) {
+        let events = self.events.as_ref().and_then(WeakUnboundedSender::upgrade);
+        if let Some(events) = events.filter(|events| !events.is_closed()) {
+            events.send(event()).ok();
+        }
+    }
+
+    pub(crate) fn started(&self, op: Op, urn: &Urn) {
+        self.emit(|| Event::StepStarted { op, urn: urn.clone() });
+    }
+
+    pub(crate) fn step(&self, step: Step) {
+        let mut collected = self.collected.lock();
+        self.emit(|| Event::StepFinished(step.clone()));
+        collected.report.steps.push(step);
+    }
+
+    /// Sends the event of a step that the caller puts into the report itself.
+    pub(crate) fn announce(&self, step: &Step) {
+        self.emit(|| Event::StepFinished(step.clone()));
+    }
+
+    /// Reports a diagnostic. An error fails the run.
+    pub(crate) fn say(&self, diagnostic: Diagnostic) {
+        self.collected.lock().has_failed |= diagnostic.severity == Severity::Error;
+        self.say_without_stopping(diagnostic);
+    }
+
+    /// Like [`say`](Self::say), but an error fails the run only in the end, and unrelated work goes on.
+    pub(crate) fn say_without_stopping(&self, diagnostic: Diagnostic) {
+        let mut collected = self.collected.lock();
+        if !collected.said.insert(diagnostic.clone()) {
+            return;
+        }
+        if diagnostic.severity == Severity::Error {
+            collected.errors += 1;
+            let is_graver = |first: &Error| gravity(diagnostic.code.kind()) > gravity(first.kind());
+            if collected.gravest_error.as_ref().is_none_or(is_graver) {
+                collected.gravest_error = Some(Error::of(&diagnostic));
+            }
+        }
+        self.emit(|| Event::Diagnostic(diagnostic.clone()));
+        collected.report.diagnostics.push(diagnostic);
+    }
+
+    /// Whether there has been an error after which no new step should start.
+    pub(crate) fn has_failed(&self) -> bool {
+        self.collected.lock().has_failed
+    }
+
+    /// Whether there has been any error.
+    pub(crate) fn has_errors(&self) -> bool {
+        self.collected.lock().errors > 0
+    }
+
+    /// What the run will end with, if it has any error.
+    pub(crate) fn error(&self) -> Option<Error> {
+        let collected = self.collected.lock();
+        Some(collected.gravest_error.clone()?.and_others(collected.errors - 1))
+    }
+
+    pub(crate) fn keep_program_error(&self, error: BoxError) {
+        self.collected.lock().program_error = Some(error);
+    }
+
+    pub(crate) fn take_program_error_of(&self, other: &Reporter) {
+        self.collected.lock().program_error = other.collected.lock().program_error.take();
+    }
+
+    /// `error`, with all that is known of the run.
+    pub(crate) fn complete(&self, mut error: Error) -> Error {
+        error.program_error = self.collected.lock().program_error.take().map(Into::into);
+        error.with_report(self.take_report())
+    }
+
+    pub(crate) fn spent(&self, urn: &Urn, activity: Activity, since: Instant) {
+        if self.keeps_timeline {
+            let interval =
+                Interval { urn: urn.clone(), activity, start: since - self.began, end: self.began.elapsed() };
+            self.collected.lock().report.timing.timeline.push(interval);
+        }
+    }
+
+    pub(crate) fn edit<T>(&self, edit: impl FnOnce(&mut Report) -> T) -> T {
+        edit(&mut self.collected.lock().report)
+    }
+
+    pub(crate) fn take_report(&self) -> Report {
+        let mut report = self.edit(std::mem::take);
+        report.timing.elapsed = self.began.elapsed();
+        report
+    }
+}

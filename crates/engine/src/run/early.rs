@@ -1,0 +1,231 @@
+//! The deletes that come before the end of a walk, as jobs of the graph: those of a cascade, and those
+//! that free a name. The planner says what to wait for and what to delete; this adds the jobs and the waits.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use stepwright_model::{Entry, Key};
+
+use super::declarations::Declarations;
+use super::deletes::{DeleteAids, Deletes};
+use super::runner::{Job, Runner};
+use crate::Diagnostic;
+use crate::plan::Foresight;
+use crate::planner::{Cascade, Deletion, Freeing, Name, Progress, Registrations, Release, Serial, Wait};
+use crate::scheduler::{Id, Need};
+
+/// Its jobs' waits, and the [`Deletes`] that they have led to.
+#[derive(Default)]
+pub(super) struct EarlyDeletes {
+    pub deletes: Deletes,
+    /// The job that gets each entry out of the way.
+    freeing: HashMap<Key, (Id, Freeing)>,
+    /// The job that waits for all the holders of each name. Takers wait for that, so that many takers and
+    /// many holders do not cost takers times holders.
+    names: HashMap<Name, NameGate>,
+    /// Each job, and a registration that it has let go first.
+    yielded: HashSet<(Id, Serial)>,
+}
+
+struct NameGate {
+    id: Id,
+    /// Once it has finished: whether every holder is out of the way.
+    is_free: Option<bool>,
+}
+
+/// What [`EarlyDeletes`] works on.
+pub(super) struct Scene<'a> {
+    pub runner: &'a mut Runner,
+    pub declarations: &'a Declarations,
+    pub foresight: &'a Foresight,
+}
+
+/// What has come of a job's asking for a delete.
+pub(super) enum Asked {
+    /// The entry has its delete.
+    Given,
+    /// The job waits, and is to ask again when it next starts.
+    Waiting,
+    Refused(Diagnostic),
+}
+
+impl EarlyDeletes {
+    /// The names of a new forecast have other holders.
+    pub(super) fn forget_names(&mut self) {
+        self.names.clear();
+    }
+
+    /// For the running job `asker`: has the object of `root` deleted ahead of its successor, with its cascade.
+    pub(super) fn delete_first(&mut self, scene: &mut Scene<'_>, asker: Id, root: Key) -> Asked {
+        if self.deletes.of(root).is_some() {
+            return Asked::Given;
+        }
+        let cascade = scene.foresight.deletes.cascade(root, &mut self.progress(scene, asker, None));
+        match cascade {
+            Cascade::Refused(diagnostic) => Asked::Refused(diagnostic),
+            Cascade::After(waits) => {
+                self.wait(scene, asker, waits);
+                Asked::Waiting
+            }
+            Cascade::Delete(deletions) => {
+                self.add_deletes(scene, asker, deletions);
+                Asked::Given
+            }
+        }
+    }
+
+    /// Has the running job `taker` start again once the holders of `names` are gone, or cannot go before it.
+    pub(super) fn wait_for_names(&mut self, scene: &mut Scene<'_>, taker: Id, names: &[Name]) {
+        let gates: Vec<Id> = names.iter().map(|name| self.gate_for(scene, taker, *name)).collect();
+        scene.runner.graph().resume_after(taker, gates.into_iter().map(|gate| (gate, Need::SuccessUnlessCyclic)));
+    }
+
+    fn gate_for(&mut self, scene: &mut Scene<'_>, taker: Id, name: Name) -> Id {
+        if let Some(gate) = self.names.get(&name) {
+            return gate.id;
+        }
+        let (plan, urn) = (&scene.foresight.deletes, scene.runner.graph().urn(taker).clone());
+        let id = scene.runner.add_gate(&urn);
+        for holder in plan.names.holders(name).filter(|holder| plan.may_free(*holder)) {
+            let freeing = self.job_to_free(scene, holder);
+            scene.runner.graph().wait_for(id, freeing, Need::Success);
+        }
+        scene.runner.graph().release(id);
+        self.names.insert(name, NameGate { id, is_free: None });
+        id
+    }
+
+    /// Whether no departing object can still have one of `names`.
+    pub(super) fn are_free(&mut self, scene: &Scene<'_>, names: &[Name]) -> bool {
+        let is_out_of_the_way = |holder| self.freeing.get(&holder).is_some_and(|(_, it)| *it == Freeing::Freed);
+        names.iter().all(|name| match self.names.get_mut(name) {
+            Some(NameGate { id, is_free }) if scene.runner.scheduler.graph.succeeded(*id).is_some() => {
+                *is_free.get_or_insert_with(|| scene.foresight.deletes.names.holders(*name).all(is_out_of_the_way))
+            }
+            _ => false,
+        })
+    }
+
+    fn job_to_free(&mut self, scene: &mut Scene<'_>, key: Key) -> Id {
+        let add = || {
+            let entry = scene.declarations.registrations.base().get(key).expect("only a stored entry departs");
+            let id = scene.runner.graph().add(Job::Free(key), &entry.urn, false, 0);
+            scene.runner.graph().release(id);
+            (id, Freeing::Unfinished)
+        };
+        self.freeing.entry(key).or_insert_with(add).0
+    }
+
+    /// Takes the next step of the job `id`, which gets the entry `key` out of the way.
+    pub(super) fn free(&mut self, scene: &mut Scene<'_>, id: Id, key: Key) {
+        if self.deletes.of(key).is_none() {
+            // Searching here for what waits for this job would be done for each holder of each name.
+            let release = scene.foresight.deletes.release(key, &mut self.progress(scene, id, Some(HashSet::new())));
+            match release {
+                Release::After(waits) => return self.wait(scene, id, waits),
+                Release::Done => return self.end_freeing(scene, key, Freeing::Freed),
+                Release::GivenUp => return self.end_freeing(scene, key, Freeing::GivenUp),
+                Release::Failed => return scene.runner.graph().finish(id, false),
+                Release::Delete(deletion) => self.add_deletes(scene, id, vec![deletion]),
+                Release::ByCascade => match self.delete_first(scene, id, key) {
+                    Asked::Given => {}
+                    Asked::Waiting => return,
+                    Asked::Refused(diagnostic) => {
+                        let urn = diagnostic.urn.clone().unwrap_or_else(|| scene.runner.graph().urn(id).clone());
+                        scene.runner.hold_back(diagnostic.about(&urn));
+                        return scene.runner.graph().finish(id, false);
+                    }
+                },
+            }
+        }
+        match self.deletes.of(key).map(|jobs| jobs.gone) {
+            Some(gone) if scene.runner.graph().succeeded(gone) != Some(true) => {
+                scene.runner.graph().resume_after(id, [(gone, Need::Success)]);
+            }
+            _ => self.end_freeing(scene, key, Freeing::Freed),
+        }
+    }
+
+    fn end_freeing(&mut self, scene: &mut Scene<'_>, key: Key, result: Freeing) {
+        let (id, freeing) = self.freeing.get_mut(&key).expect("it has the job that ends");
+        *freeing = result;
+        scene.runner.graph().finish(*id, true);
+    }
+
+    fn wait(&mut self, scene: &mut Scene<'_>, id: Id, waits: Vec<Wait>) {
+        let edge = |wait| match wait {
+            Wait::For(serial) => (scene.declarations.job(serial), Need::Order),
+            Wait::UnlessCyclic(serial) => (scene.declarations.job(serial), Need::OrderUnlessCyclic),
+            Wait::Freeing(key) => (self.job_to_free(scene, key), Need::Success),
+        };
+        let edges: Vec<_> = waits.into_iter().map(edge).collect();
+        scene.runner.graph().resume_after(id, edges);
+    }
+
+    fn add_deletes(&mut self, scene: &mut Scene<'_>, asker: Id, deletions: Vec<Deletion>) {
+        let (declarations, registrations) = (scene.declarations, &scene.declarations.registrations);
+        let aids = DeleteAids { weights: &declarations.weights, hooks: &[&declarations.hooks, &scene.foresight.hooks] };
+        let added = self.deletes.add(scene.runner, deletions, registrations.base(), aids);
+        let (graph, mut waiting_for_asker) = (scene.runner.graph(), None);
+        for &(key, id) in &added {
+            // Its provider's registration may bring the only credentials that still work.
+            let provider =
+                registrations.base().get(key).and_then(|entry| registrations.serial_of(entry.edges.provider?));
+            if let Some(provider) = provider.map(|it| declarations.job(it)).filter(|it| graph.succeeded(*it).is_none())
+                && !waiting_for_asker.get_or_insert_with(|| graph.downstream(asker)).contains(&provider)
+            {
+                graph.wait_for(id, provider, Need::OrderUnlessCyclic);
+            }
+            // A job that is to free its name need now wait only for this delete.
+            if let Some((freeing, _)) = self.freeing.get(&key).filter(|(freeing, _)| *freeing != asker) {
+                graph.stop_waiting(*freeing);
+            }
+        }
+        graph.release_ranked(&added.into_iter().map(|(_, id)| id).collect::<Vec<_>>(), |_| 0);
+    }
+
+    fn progress<'a>(
+        &'a mut self,
+        scene: &'a Scene<'_>,
+        asker: Id,
+        waiting_for_asker: Option<HashSet<Id>>,
+    ) -> impl Progress {
+        ProgressNow { early: self, runner: scene.runner, declarations: scene.declarations, asker, waiting_for_asker }
+    }
+}
+
+struct ProgressNow<'a> {
+    early: &'a mut EarlyDeletes,
+    runner: &'a Runner,
+    declarations: &'a Declarations,
+    asker: Id,
+    /// Searched for when it is first needed.
+    waiting_for_asker: Option<HashSet<Id>>,
+}
+
+impl Progress for ProgressNow<'_> {
+    fn registrations(&self) -> &Registrations {
+        &self.declarations.registrations
+    }
+
+    fn entry(&self, key: Key) -> Option<Arc<Entry>> {
+        self.runner.tools.writer.published.get(key)
+    }
+
+    fn is_being_deleted(&self, key: Key) -> bool {
+        self.early.deletes.of(key).is_some()
+    }
+
+    fn is_under_way(&self, serial: Serial) -> bool {
+        self.declarations.has_started(serial) || !self.runner.scheduler.graph.is_waiting(self.declarations.job(serial))
+    }
+
+    fn may_come_first(&mut self, serial: Serial) -> bool {
+        let waiting = self.waiting_for_asker.get_or_insert_with(|| self.runner.scheduler.graph.downstream(self.asker));
+        !waiting.contains(&self.declarations.job(serial)) && self.early.yielded.insert((self.asker, serial))
+    }
+
+    fn freeing(&self, key: Key) -> Freeing {
+        self.early.freeing.get(&key).map_or(Freeing::Unfinished, |(_, freeing)| *freeing)
+    }
+}

@@ -1,0 +1,229 @@
+//! The last phase of a run: the final deletes, a check on what they may have taken, and the outputs.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use stepwright_model::{Entry, Key, Kind, Map, Op, Urn};
+
+use super::deletes::{DeleteAids, delete_departed};
+use super::foresight::foresee;
+use super::outputs;
+use super::recover::Recovered;
+use super::runner::{Runner, Stopped};
+use super::walk::Walked;
+use super::{Command, Request};
+use crate::plan::Foresight;
+use crate::planner::imports::Owners;
+use crate::planner::{
+    DeletePlan, Deletion, Departures, Ending, Promises, Registrations, Role, Suspect, Weights, departures,
+    possible_renames, promise_ranks, to_verify,
+};
+use crate::registered::Alteration;
+use crate::worker::{Purpose, Task};
+use crate::{Code, Diagnostic, Step};
+
+#[derive(Default)]
+pub(super) struct Finished {
+    /// Of a preview.
+    pub promises: Promises,
+    pub foresight: Option<Foresight>,
+}
+
+pub(super) async fn finish(request: &Request, runner: &mut Runner, mut walked: Walked) -> Result<Finished, Stopped> {
+    if matches!(request.command, Command::Import(_)) {
+        return Ok(Finished { promises: walked.promises, foresight: None });
+    }
+    let registrations = &walked.declarations.registrations;
+    if runner.tools.promises.is_none() {
+        rename_drift(runner, registrations);
+    }
+    if let Some(promises) = runner.tools.promises.as_ref().filter(|_| registrations.is_whole && !runner.is_halted()) {
+        promises.require_all_steps(registrations, runner.reporter().has_errors()).map_err(|it| runner.refuse(it)).ok();
+    }
+    let outputs = outputs::evaluate(runner, &mut walked.declarations);
+    let foresight = if runner.is_preview() {
+        Some(imagine_deletes(request, runner, &mut walked).await?)
+    } else {
+        apply_deletes(runner, &walked).await?;
+        None
+    };
+    // What a run that failed did not get to export stays as it was.
+    let (registrations, before) =
+        (&walked.declarations.registrations, &walked.declarations.registrations.base().outputs);
+    let is_sound = !runner.reporter().has_errors() && !runner.is_halted() && registrations.is_whole;
+    outputs::store(runner, before, if is_sound { outputs } else { before.merged(&outputs) }).await?;
+    Ok(Finished { promises: walked.promises, foresight })
+}
+
+async fn apply_deletes(runner: &mut Runner, walked: &Walked) -> Result<(), Stopped> {
+    if !walked.has_program_succeeded || runner.is_halted() {
+        return Ok(());
+    }
+    let (declarations, snapshot, none) = (&walked.declarations, runner.tools.writer.snapshot().await?, HashSet::new());
+    let departures = departures(Ending {
+        snapshot: &snapshot,
+        registrations: &declarations.registrations,
+        owners: &walked.owners,
+        promises: runner.tools.promises.as_deref(),
+        is_up: true,
+        gone: &none,
+        tried: &walked.early_deletes.tried_in_vain(runner),
+    });
+    let has_kept_something = !departures.kept.is_empty();
+    let aids = DeleteAids { weights: &declarations.weights, hooks: &[&declarations.hooks] };
+    let last = delete_departed(runner, departures, snapshot, &none, aids).await?;
+
+    // A delete may have taken another object with it, if the two had one name.
+    let (early, snapshot) = (walked.early_deletes.destroyed(runner), runner.tools.writer.snapshot().await?);
+    if early.is_empty() && last.is_empty() && !snapshot.entries().any(|entry| entry.name_contested) {
+        return Ok(());
+    }
+    let registrations = &declarations.registrations;
+    let is_complete = registrations.is_whole
+        && registrations.scope.is_everything()
+        && !has_kept_something
+        && !runner.reporter().has_errors();
+    let new = made(walked).map(|(key, _)| key).chain(walked.imported.iter().copied()).collect();
+    let suspects = to_verify(&snapshot, &new, &early, &last, is_complete);
+    drop(snapshot);
+    let read = |Suspect { entry, shares_an_id, is_last_check }| {
+        Task::Read(entry, Purpose::Verify { shares_an_id, is_last_check })
+    };
+    runner.run_all(suspects.into_iter().map(read)).await;
+    Ok(())
+}
+
+/// The entries of the objects that the walk made, each with whether it is its resource's first.
+fn made(walked: &Walked) -> impl Iterator<Item = (Key, bool)> {
+    let declarations = &walked.declarations;
+    declarations.registrations.iter().enumerate().filter(|(_, it)| it.role == Role::Managed).filter_map(
+        |(serial, it)| {
+            let registered = declarations.resource(serial).registered()?;
+            let key = *registered.keys.first()?;
+            (it.old.is_none() || registered.alteration == Alteration::Replaced).then_some((key, it.old.is_none()))
+        },
+    )
+}
+
+/// In a preview: decides the order of each replacement, and shows every delete.
+async fn imagine_deletes(request: &Request, runner: &mut Runner, walked: &mut Walked) -> Result<Foresight, Stopped> {
+    let imagined = runner.tools.writer.snapshot().await?;
+    let (foresight, findings) = foresee(request, runner, walked, &imagined, &[]).await;
+    let had_errors = runner.reporter().has_errors();
+    // If a user could not be planned, the error that it met says all.
+    let refusals =
+        findings.refusals.into_iter().map(|(it, _)| it).filter(|it| !(had_errors && it.code == Code::HeldBack));
+    let reversals = runner.tools.promises.iter().flat_map(|promises| promises.admit_orders(&foresight.deletes));
+    refusals.chain(reversals).chain(findings.warnings).for_each(|diagnostic| runner.reporter().say(diagnostic));
+
+    let gone = show_deletes_ahead(runner, walked, &foresight.deletes);
+    if walked.has_program_succeeded && !runner.is_halted() {
+        promise_deletes(&mut walked.promises, &findings.departures);
+        let declarations = &walked.declarations;
+        let aids = DeleteAids { weights: &declarations.weights, hooks: &[] };
+        let may_be_renames =
+            made(walked).filter(|(_, is_first)| *is_first && !findings.departures.deletions.is_empty());
+        let created: Vec<Arc<Entry>> = may_be_renames.filter_map(|(key, _)| imagined.get(key).cloned()).collect();
+        let deleted = delete_departed(runner, findings.departures, imagined, &gone, aids).await?;
+        possible_renames(created.iter(), &deleted).into_iter().for_each(|it| runner.reporter().say(it));
+        promise_ranks(
+            &mut walked.promises,
+            &declarations.registrations,
+            &declarations.weights,
+            request.services.settings.parallel,
+        );
+    }
+    Ok(foresight)
+}
+
+/// A preview's walk shows every replacement as create-first. This puts right, in the plan and in the
+/// report, those that delete first. Returns their old entries.
+fn show_deletes_ahead(runner: &Runner, walked: &mut Walked, deletes: &DeletePlan) -> HashSet<Key> {
+    let (registrations, promises) = (&walked.declarations.registrations, &mut walked.promises);
+    let (mut gone, mut deletes_by_urn) = (HashSet::new(), HashMap::<&Urn, Vec<Step>>::new());
+    for registration in registrations.iter().filter(|it| it.role.is_resource()) {
+        let Some(old) = registration.old.and_then(|key| registrations.base().get(key)) else { continue };
+        let Some(order) = deletes.order_of(old.key) else { continue };
+        promises.resources.entry(registration.urn.clone()).and_modify(|it| it.delete_first = order.delete_first);
+        if order.delete_first && old.kind == Kind::Managed {
+            gone.insert(old.key);
+            let steps = deletes.deletion_ahead(old).steps();
+            steps.iter().for_each(|step| runner.reporter().announce(step));
+            deletes_by_urn.insert(&registration.urn, steps);
+        }
+    }
+    promises.deletes.extend(&gone);
+    if !gone.is_empty() {
+        runner
+            .reporter()
+            .edit(|report| report.steps = with_deletes_ahead(std::mem::take(&mut report.steps), deletes_by_urn));
+    }
+    gone
+}
+
+/// Puts each delete before the last replacement of its resource, and the create after it.
+fn with_deletes_ahead(mut steps: Vec<Step>, mut deletes: HashMap<&Urn, Vec<Step>>) -> Vec<Step> {
+    let mut backwards = Vec::with_capacity(steps.len() + deletes.len());
+    while let Some(step) = steps.pop() {
+        let delete = if step.op == Op::Replace { deletes.remove(&step.urn) } else { None };
+        // A replacement is reported just after the step that makes, reads or imports its successor.
+        match delete.as_ref().and_then(|_| steps.pop()) {
+            Some(create) if create.op == Op::CreateReplacement => backwards.extend([create, step]),
+            successor => backwards.extend([step].into_iter().chain(successor)),
+        }
+        backwards.extend(delete.into_iter().flatten());
+    }
+    backwards.reverse();
+    backwards
+}
+
+fn promise_deletes(promises: &mut Promises, departures: &Departures) {
+    promises.deletes.extend(departures.deletions.iter().map(|deletion| deletion.entry.key));
+    let is_forgotten = |it: &&Deletion| it.retain && !it.entry.options.retain_on_delete;
+    promises.forgets.extend(departures.deletions.iter().filter(is_forgotten).map(|deletion| deletion.entry.key));
+}
+
+/// Gives drift the names that the program has now.
+fn rename_drift(runner: &Runner, registrations: &Registrations) {
+    runner.reporter().edit(|report| {
+        let renames = if report.drift.is_empty() { HashMap::new() } else { registrations.renames() };
+        for drift in &mut report.drift {
+            if let Some(urn) = renames.get(&drift.urn) {
+                drift.previous_urn = Some(std::mem::replace(&mut drift.urn, Urn::clone(urn)));
+            }
+        }
+    });
+}
+
+/// A destroy is the end of a run whose program declares nothing.
+pub(super) async fn destroy(request: &Request, runner: &mut Runner, recovered: Recovered) -> Result<Finished, Stopped> {
+    let Recovered { base, mut promises, program } = recovered;
+    let (weights, none) = (Weights::of(&base), HashSet::new());
+    let mut registrations = Registrations::new(base.clone(), &request.selection);
+    registrations.is_whole = true;
+    registrations.forgets = program.forgets;
+    let departures = departures(Ending {
+        snapshot: &base,
+        registrations: &registrations,
+        owners: &Owners::default(),
+        promises: runner.tools.promises.as_deref(),
+        is_up: false,
+        gone: &none,
+        tried: &none,
+    });
+    if runner.is_preview() {
+        promise_deletes(&mut promises, &departures);
+        promise_ranks(&mut promises, &registrations, &weights, request.services.settings.parallel);
+    }
+    delete_departed(runner, departures, base, &none, DeleteAids { weights: &weights, hooks: &[&program.hooks] })
+        .await?;
+    let base = registrations.base();
+    for entry in base.entries().filter(|entry| entry.pending.is_some() && registrations.may_change(entry)) {
+        let why = "it is not destroyed, nor is what it may use, until what is pending on it is dealt with";
+        runner.hold_back(Diagnostic::warning(Code::HeldBack, why).about(&entry.urn));
+    }
+    if !runner.reporter().has_errors() && !runner.is_halted() && request.selection.is_everything() {
+        outputs::store(runner, &base.outputs, Map::new()).await?;
+    }
+    Ok(Finished { promises, foresight: None })
+}

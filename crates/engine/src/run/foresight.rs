@@ -1,0 +1,95 @@
+//! Planning the deletes from a preview of the whole program: the user's own preview, or one that a direct
+//! run makes for itself before it first deletes anything early.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use stepwright_model::{Key, Snapshot};
+
+use super::runner::{Runner, Stopped};
+use super::walk::{Start, Walked, walk};
+use super::{Command, Request};
+use crate::Code;
+use crate::calls::Calls;
+use crate::plan::Foresight;
+use crate::planner::{Ending, Findings, Forecast, RegistrationStatus, plan_deletes};
+use crate::state::State;
+use crate::worker::{Outcome, Task, Tools};
+use crate::writer::Writer;
+
+/// `imagined` is the state at the end of a preview's walk. `known_delete_first` has the entries that the
+/// run itself has found to be replaced delete-first.
+pub(super) async fn foresee(
+    request: &Request,
+    runner: &mut Runner,
+    walked: &Walked,
+    imagined: &Snapshot,
+    known_delete_first: &[Key],
+) -> (Foresight, Findings) {
+    let (promises, none) = (runner.tools.promises.clone(), HashSet::new());
+    let mut forecast = Forecast {
+        ending: Ending {
+            snapshot: imagined,
+            registrations: &walked.declarations.registrations,
+            owners: &walked.owners,
+            promises: promises.as_deref(),
+            is_up: matches!(request.command, Command::Up),
+            gone: &none,
+            tried: &none,
+        },
+        expected: &walked.promises.resources,
+        may_declare_more: walked.met_unknown,
+        declared_at_once: walked.declared_at_once,
+        known_delete_first,
+        answers: HashMap::new(),
+    };
+    let probes: Vec<Task> = forecast.questions().into_iter().map(|question| Task::Probe(Box::new(question))).collect();
+    for (key, outcome) in runner.run_all(probes).await {
+        if let Outcome::Forcing(paths) = outcome {
+            forecast.answers.insert(key, paths);
+        }
+    }
+    let (deletes, findings) = plan_deletes(&forecast);
+    (Foresight { deletes: Arc::new(deletes), hooks: Arc::new(walked.declarations.hooks.clone()) }, findings)
+}
+
+/// Previews what is left of a direct run, which is paused. Whatever that preview is sure to refuse, the
+/// run is refused for now, before it has deleted anything. Its other errors the run will meet by itself.
+pub(super) async fn look_ahead(
+    request: &Request,
+    run: &Runner,
+    start: Start,
+    known_delete_first: &[Key],
+) -> Result<Foresight, Stopped> {
+    let mut preview = Runner::new(request, tools_for_preview(request, &run.tools, &start.base));
+    let walked = walk(request, &mut preview, start).await?;
+    let imagined = preview.tools.writer.snapshot().await?;
+    let (foresight, findings) = foresee(request, &mut preview, &walked, &imagined, known_delete_first).await;
+    if run.is_halted() {
+        return Ok(foresight);
+    }
+
+    for registration in walked.declarations.registrations.iter() {
+        if let RegistrationStatus::Failed(Some(refusal)) = &registration.status
+            && refusal.diagnostic.code == Code::Protected
+            && !refusal.rests_on_unknown
+        {
+            run.fail(refusal.diagnostic.clone());
+        }
+    }
+    for (refusal, _) in findings.refusals.into_iter().filter(|(_, is_certain)| *is_certain) {
+        if refusal.code == Code::HeldBack { run.hold_back(refusal) } else { run.fail(refusal) }
+    }
+    findings.departures.refusals.into_iter().for_each(|refusal| _ = run.refuse(refusal));
+    findings.warnings.into_iter().for_each(|warning| run.reporter().say(warning));
+    Ok(foresight)
+}
+
+/// Tools that share the run's providers, and have a state and a reporter of their own.
+fn tools_for_preview(request: &Request, run: &Tools, snapshot: &Snapshot) -> Tools {
+    let calls = Calls { reporter: run.calls.reporter.quiet(), is_preview: true, ..run.calls.clone() };
+    let (state, halt) = (State::in_memory(snapshot.clone()), calls.signals.halt.clone());
+    let writer = Writer::start(state, None, calls.reporter.clone(), halt, &request.services.tasks);
+    let connections = run.connections.fork(calls.clone(), writer.published.clone());
+    Tools { calls, connections, writer, ids: run.ids.clone(), promises: None }
+}

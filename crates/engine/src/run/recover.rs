@@ -1,0 +1,217 @@
+//! Bringing the state up to date with the world, before anything is decided: reading what is asked for
+//! and what was left pending, and finishing the creates that are safe to repeat.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use stepwright_model::{Entry, Key, Kind, Op, Snapshot, Status, Value};
+
+use super::runner::{Runner, Stopped};
+use super::settings::{ProgramFacts, ask_program};
+use super::{Command, Request};
+use crate::format::{RunRow, StepRow};
+use crate::planner::unmanaged::has_no_recorded_settings;
+use crate::planner::{Promises, Scope};
+use crate::state::{Change, DisplayNames, cut_off_create, find};
+use crate::worker::{Purpose, Resolution, Task};
+use crate::writer::Commit;
+use crate::{Code, Diagnostic, Plan, Severity, history};
+
+pub(super) struct Recovered {
+    /// The state that the program is compared with.
+    pub base: Snapshot,
+    /// What a preview has promised so far: its readings, and the cut-off creates that it finishes.
+    pub promises: Promises,
+    pub program: ProgramFacts,
+}
+
+impl Recovered {
+    pub(super) async fn from(stored: Snapshot, request: &Request, runner: &mut Runner) -> Result<Recovered, Stopped> {
+        let scope = Scope::new(&request.selection, &stored);
+        if matches!(request.command, Command::Refresh | Command::Destroy) {
+            let urns: Vec<_> = stored.entries().map(|entry| &entry.urn).collect();
+            scope.refuse_unmatched(&urns, &urns, "the state has no").map_err(|refusal| runner.refuse(refusal))?;
+        }
+        runner.tools.connections.note_stored(&stored);
+        let has_pending = stored.entries().any(|entry| entry.pending.is_some());
+        if has_pending {
+            announce_pending(request, runner, &stored).await;
+        }
+        let to_read =
+            |entry: &Arc<Entry>| Some(Task::Read(entry.clone(), why_to_read(entry, request, &scope, &stored)?));
+        let reads: Vec<Task> = stored.entries().filter(|_| request.plan.is_none()).filter_map(to_read).collect();
+
+        let is_imported = stored.entries().any(|entry| has_no_recorded_settings(entry));
+        let refreshes = request.refresh && request.plan.is_none();
+        let calls_providers_early = has_pending || refreshes || !reads.is_empty() || is_imported;
+        let program = match calls_providers_early || matches!(request.command, Command::Destroy) {
+            true => {
+                ask_program(request, &runner.tools, &stored).await.map_err(|it| runner.refuse(it.to_diagnostic()))?
+            }
+            false => ProgramFacts::default(),
+        };
+
+        let mut promises = Promises::default();
+        let mut base = match &request.plan {
+            Some(plan) => replay(runner, stored, plan).await?,
+            None if reads.is_empty() => stored,
+            None => {
+                runner.run_all(reads).await;
+                runner.halt_if_failed();
+                let read = runner.tools.writer.snapshot().await?;
+                if runner.is_preview() {
+                    promises.readings = changes_between(&stored, &read);
+                }
+                read
+            }
+        };
+        if runner.is_halted() {
+            return Err(Stopped);
+        }
+        if has_pending && matches!(request.command, Command::Up | Command::Destroy) {
+            let resumes = creates_to_resume(request, runner, &base, &program);
+            promises.resumes = runner.run_all(resumes).await.into_iter().map(|(key, _)| key).collect();
+            base = runner.tools.writer.snapshot().await?;
+        }
+        Ok(Recovered { base, promises, program })
+    }
+}
+
+fn why_to_read(entry: &Entry, request: &Request, scope: &Scope, stored: &Snapshot) -> Option<Purpose> {
+    let is_to_be_updated = matches!(request.command, Command::Up)
+        && entry.kind == Kind::Managed
+        && entry.status == Status::Live
+        && !entry.object.tainted;
+    match entry.pending {
+        _ if !entry.kind.is_real() || !entry.exists() => None,
+        Some(_) => Some(Purpose::Pending { has_users: stored.users(entry.key).next().is_some() }),
+        None if !scope.includes(entry) => None,
+        None if request.refresh => Some(Purpose::Refresh),
+        None if is_to_be_updated && entry.name_contested => Some(Purpose::Contested),
+        None if is_to_be_updated && !entry.init_errors.is_empty() => Some(Purpose::Unfinished),
+        None => None,
+    }
+}
+
+fn changes_between(before: &Snapshot, after: &Snapshot) -> Vec<Change> {
+    let change = |old: &Arc<Entry>| match after.get(old.key) {
+        None => Some(Change::Remove(old.key)),
+        Some(new) => (!Arc::ptr_eq(old, new)).then(|| Change::Put(new.clone())),
+    };
+    before.entries().filter_map(change).collect()
+}
+
+async fn announce_pending(request: &Request, runner: &Runner, stored: &Snapshot) {
+    let warn = |message: String| Diagnostic::warning(Code::ChangePending, message);
+    // A preview takes no lock, so it cannot tell a run that died from one that is at work.
+    if runner.is_preview()
+        && let Some(RunRow { command, actor, started, ended: None, .. }) = history::last_run(&request.stack).await
+    {
+        let run = format!("the `{command}` that {actor} began at {started:.0}");
+        runner
+            .reporter()
+            .say(warn(format!("{run} has not ended; if it is still at work, wait, and nothing is cut off")));
+    }
+    for entry in stored.entries().filter(|entry| entry.status != Status::Creating) {
+        if let Some(pending) = entry.pending {
+            runner
+                .reporter()
+                .say(warn(format!("an earlier run left its {} pending", pending.intent.name())).about(&entry.urn));
+        }
+    }
+}
+
+/// Takes what a preview read, instead of reading again.
+async fn replay(runner: &Runner, stored: Snapshot, plan: &Plan) -> Result<Snapshot, Stopped> {
+    let (reporter, changes) = (runner.reporter(), plan.0.promises.readings.clone());
+    let refreshes = || plan.report().steps.iter().filter(|step| step.op == Op::Refresh);
+    for change in &changes {
+        if let Change::Put(entry) = change {
+            reporter.secrets.add_entry(entry);
+            entry
+                .init_errors
+                .iter()
+                .for_each(|it| reporter.say(Diagnostic::new(Severity::Warning, Some(&entry.urn), it)));
+        }
+    }
+    let read = if changes.is_empty() {
+        stored
+    } else {
+        let history = refreshes().filter(|step| step.effect != Op::Same).map(StepRow::of).collect();
+        runner.tools.writer.commit(Commit { changes, history, ends: None }).await?;
+        runner.tools.writer.snapshot().await?
+    };
+    refreshes().for_each(|step| reporter.step(step.clone()));
+    reporter.edit(|report| report.drift.clone_from(&plan.report().drift));
+    Ok(read)
+}
+
+fn creates_to_resume(request: &Request, runner: &Runner, snapshot: &Snapshot, program: &ProgramFacts) -> Vec<Task> {
+    let scope = Scope::new(&request.selection, snapshot);
+    // Finishing a replacement dooms the old object, and only the program knows whether that is protected now.
+    let objection = |old: &Entry| match &program.protected {
+        _ if old.status != Status::Live || matches!(request.command, Command::Destroy) => None,
+        Some(protected) => protected.contains(&old.key).then_some("it is protected now"),
+        None => Some("the program was not run to say whether it is protected now"),
+    };
+    let resume = |intent: &Arc<Entry>| {
+        let predecessor = predecessor(snapshot, intent);
+        if let Some(why) = predecessor.as_deref().and_then(objection) {
+            let message = format!("{why}, so the replacement that an earlier run began is not finished");
+            runner.reporter().say(Diagnostic::warning(Code::HeldBack, message).about(&intent.urn));
+            return None;
+        }
+        let is_promised = runner.tools.promises.as_ref().is_none_or(|promises| promises.resumes.contains(&intent.key));
+        is_promised.then(|| Task::Resume { intent: intent.clone(), predecessor })
+    };
+    snapshot
+        .entries()
+        .filter(|entry| entry.status == Status::Creating && scope.includes(entry))
+        .filter_map(resume)
+        .collect()
+}
+
+/// The entry that a pending create was to replace.
+fn predecessor(snapshot: &Snapshot, creating: &Entry) -> Option<Arc<Entry>> {
+    snapshot.entries().find(|entry| entry.urn == creating.urn && entry.is_current()).cloned()
+}
+
+/// Takes a person's word on the cut-off create of the resource with this name.
+pub(super) async fn resolve(
+    request: &Request,
+    runner: &mut Runner,
+    stored: Snapshot,
+    name: &str,
+    id: Option<Value>,
+) -> Result<(), Stopped> {
+    let entries = find(&stored, name).map_err(|error| runner.refuse(error.to_diagnostic()))?;
+    let Some(intent) = entries.into_iter().find(|entry| entry.status == Status::Creating).cloned() else {
+        let message = format!("{name} has no pending create; the next run reads a pending update or delete by itself");
+        return Err(runner.refuse(Diagnostic::error(Code::InvalidRequest, message)));
+    };
+    if id.is_some() {
+        ask_program(request, &runner.tools, &stored).await.map_err(|error| runner.refuse(error.to_diagnostic()))?;
+    }
+    let predecessor = predecessor(&stored, &intent);
+    runner.run_all([Task::Resolve(Box::new(Resolution { intent, predecessor, id, snapshot: stored }))]).await;
+    Ok(())
+}
+
+pub(super) fn cut_off_creates(stored: &Snapshot) -> Vec<Key> {
+    stored.entries().filter(|entry| entry.status == Status::Creating).map(|entry| entry.key).collect()
+}
+
+/// Names each of the `cut_off` creates that the run could not finish, unless it has named it already.
+pub(super) async fn remind_of(cut_off: &[Key], runner: &Runner) {
+    if cut_off.is_empty() {
+        return;
+    }
+    let Ok(now) = runner.tools.writer.snapshot().await else { return };
+    let named: HashSet<_> = runner.reporter().edit(|report| {
+        report.diagnostics.iter().filter(|it| it.code == Code::CreateCutOff).map(|it| it.remedies.clone()).collect()
+    });
+    let names = DisplayNames::of(&now);
+    let unfinished = cut_off.iter().filter_map(|key| now.get(*key)).filter(|entry| entry.status == Status::Creating);
+    let reminders = unfinished.map(|entry| cut_off_create(&names, entry)).filter(|it| !named.contains(&it.remedies));
+    reminders.for_each(|reminder| runner.reporter().say(reminder));
+}

@@ -1,0 +1,221 @@
+//! Finding the providers' current settings, for a run that calls providers before or without walking the
+//! program. The program is run as in a preview, and its resources are answered from the state.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use stepwright_model::{Entry, Key, Kind, Snapshot, Status, Urn, Value};
+
+use super::{Command, ProviderSettings, Request};
+use crate::hook::DeleteHooks;
+use crate::planner::unmanaged::has_no_recorded_settings;
+use crate::planner::{Role, changed_plain_settings};
+use crate::program::{Answer, Declaration, Message};
+use crate::selection::Patterns;
+use crate::wording::listed;
+use crate::worker::{Tools, call_function, check_provider, goal_of};
+use crate::{Code, Error, Registered, Remedy};
+
+/// What else the program has said, that a run needs before it walks the program or if it never does.
+#[derive(Default)]
+pub(super) struct ProgramFacts {
+    /// The entries that it protects, if it ran to its end.
+    pub protected: Option<HashSet<Key>>,
+    pub hooks: DeleteHooks,
+    pub forgets: Patterns<()>,
+}
+
+/// Gives each stored provider the settings that it should be called with.
+pub(super) async fn ask_program(request: &Request, tools: &Tools, snapshot: &Snapshot) -> Result<ProgramFacts, Error> {
+    let has_providers = snapshot.entries().any(|entry| entry.kind == Kind::Provider);
+    if request.launcher.program.is_none()
+        || !has_providers
+        || request.provider_settings == Some(ProviderSettings::Stored)
+    {
+        return Ok(ProgramFacts::default());
+    }
+    // What the program says now, it will say again if it is walked.
+    let quiet = tools.calls.reporter.quiet();
+    let mut program = request.launcher.start(true, quiet.clone());
+    let mut listener = Listener::new(tools, snapshot);
+    while program.outcome().is_none() {
+        let Some(messages) = tools.calls.signals.cancel.run_until_cancelled(program.next_batch()).await else {
+            return Ok(ProgramFacts::default());
+        };
+        listener.answer(messages, program.outcome().is_some()).await;
+    }
+    let is_walked = matches!(request.command, Command::Up | Command::Import(_));
+    if let Some(failure) = quiet.error().filter(|_| !is_walked) {
+        tools.calls.reporter.take_program_error_of(&quiet);
+        let message = format!("the program must run to give the providers' current settings, and it failed: {failure}");
+        return Err(Error::new(Code::ProgramFailed, message).with(Remedy::UseStoredSettings));
+    }
+    for unrecorded in snapshot.entries().filter(|entry| has_no_recorded_settings(entry)) {
+        if let Some(current) = listener.provider_in_place_of(unrecorded)? {
+            tools.connections.override_with(under_key(current, unrecorded.key));
+        }
+    }
+    for (stored, current) in listener.current.iter().filter(|(stored, _)| !has_no_recorded_settings(stored)) {
+        choose_settings(request, tools, snapshot, stored, current)?;
+    }
+    let protected = (program.outcome() == Some(true)).then_some(listener.protected);
+    Ok(ProgramFacts { protected, ..listener.facts })
+}
+
+fn choose_settings(
+    request: &Request,
+    tools: &Tools,
+    snapshot: &Snapshot,
+    stored: &Entry,
+    current: &Entry,
+) -> Result<(), Error> {
+    let (mut chosen, changed) =
+        (under_key(current, stored.key), changed_plain_settings(&stored.inputs, &current.inputs));
+    if request.provider_settings == Some(ProviderSettings::Current) {
+        let earlier = snapshot.entries().filter(|it| it.status == Status::Doomed && it.kind == Kind::Provider);
+        for earlier in earlier.filter(|it| tools.connections.successor_of(it.key) == Some(stored.key)) {
+            tools.connections.override_with(under_key(current, earlier.key));
+        }
+    } else if !changed.is_empty() && matches!(request.command, Command::Up | Command::Import(_)) {
+        // The objects were made under the stored settings, so those find them.
+        chosen.inputs = stored.inputs.clone();
+    } else if !changed.is_empty() {
+        let (name, changed) = (stored.urn.name(), listed(&changed));
+        let message = format!(
+            "the provider {name} has settings that differ from the stored ones ({changed}), and may name another server"
+        );
+        return Err(Error::new(Code::SettingsUnclear, message)
+            .with(Remedy::UseCurrentSettings)
+            .with(Remedy::UseStoredSettings));
+    }
+    tools.connections.override_with(chosen);
+    Ok(())
+}
+
+fn under_key(entry: &Entry, key: Key) -> Entry {
+    let mut entry = entry.clone();
+    entry.key = key;
+    entry
+}
+
+/// Answers the program, and notes what it says.
+struct Listener<'a> {
+    tools: &'a Tools,
+    stored: HashMap<&'a Urn, &'a Arc<Entry>>,
+    /// Each stored provider, and the same as the program has it now.
+    current: Vec<(Arc<Entry>, Entry)>,
+    /// Each of the program's providers, and what it is set to if that can be worked out.
+    declared: HashMap<Urn, Option<Entry>>,
+    /// For each stored provider, those that the program gives to its resources.
+    serving: HashMap<Key, BTreeSet<Urn>>,
+    protected: HashSet<Key>,
+    facts: ProgramFacts,
+}
+
+impl<'a> Listener<'a> {
+    fn new(tools: &'a Tools, snapshot: &'a Snapshot) -> Listener<'a> {
+        let stored =
+            snapshot.entries().filter(|it| it.status == Status::Live).map(|entry| (&entry.urn, entry)).collect();
+        let (current, declared, serving, protected, facts) = Default::default();
+        Listener { tools, stored, current, declared, serving, protected, facts }
+    }
+
+    /// The program's provider that stands for an unrecorded one; `None` if it has none of that package.
+    fn provider_in_place_of(&self, unrecorded: &Entry) -> Result<Option<&Entry>, Error> {
+        let of_package = || self.declared.keys().filter(|urn| urn.type_name() == unrecorded.urn.type_name()).collect();
+        let candidates: Vec<&Urn> = match self.serving.get(&unrecorded.key) {
+            Some(serving) => serving.iter().collect(),
+            None if self.declared.contains_key(&unrecorded.urn) => vec![&unrecorded.urn],
+            None => of_package(),
+        };
+        let candidates: Vec<Option<&Entry>> =
+            candidates.into_iter().map(|urn| self.declared.get(urn)?.as_ref()).collect();
+        match candidates.first() {
+            None => Ok(None),
+            Some(Some(first)) if candidates.iter().all(|it| it.is_some_and(|it| it.inputs == first.inputs)) => {
+                Ok(Some(first))
+            }
+            _ => {
+                let message = format!(
+                    "the imported state has no settings for the provider {}, and the program does not give just one set \
+                     of them; give all its resources one provider, or use no settings at all",
+                    unrecorded.urn
+                );
+                Err(Error::new(Code::SettingsUnclear, message).with(Remedy::UseStoredSettings))
+            }
+        }
+    }
+
+    async fn answer(&mut self, messages: Vec<Message>, is_last: bool) {
+        let mut declared = Vec::new();
+        for message in messages {
+            match message {
+                Message::Declare(declaration, completion) => declared.push((declaration, completion)),
+                Message::Removed(removal) => removal.add_to(&mut self.facts.hooks, &mut self.facts.forgets),
+                Message::Export(..) => {}
+            }
+        }
+        // Once the program has ended, no function need be called but for a provider's sake.
+        let mut feeds_a_provider = HashSet::new();
+        for (declaration, _) in declared.iter().rev() {
+            if declaration.role == Role::Provider || feeds_a_provider.contains(&declaration.resource.serial()) {
+                feeds_a_provider.extend(declaration.dependencies().map(|resource| resource.serial()));
+            }
+        }
+        for (declaration, completion) in declared {
+            let stored = declaration.urns().find_map(|urn| self.stored.get(urn)).copied();
+            let stored = stored.filter(|_| declaration.role.kind().is_some());
+            self.note(&declaration, stored);
+            let registered = match declaration.role {
+                Role::Provider => self.provider(&declaration, stored).await,
+                Role::Function if !is_last || feeds_a_provider.contains(&declaration.resource.serial()) => {
+                    self.function(&declaration).await
+                }
+                _ => None,
+            };
+            let registered = registered.or_else(|| stored.map(|entry| Registered::stored(entry)));
+            completion.complete(Answer::Done(registered.unwrap_or_else(Registered::unknown)));
+        }
+    }
+
+    fn note(&mut self, declaration: &Declaration, stored: Option<&Arc<Entry>>) {
+        self.facts.hooks.add_declared(declaration.urns(), &declaration.extras().hooks);
+        let Some(stored) = stored else { return };
+        self.protected.extend(declaration.options.protect.then_some(stored.key));
+        if let (Some(old), Some(new)) = (stored.edges.provider, &declaration.provider) {
+            self.serving.entry(old).or_default().insert(new.urn().clone());
+        }
+    }
+
+    /// `None` where the settings cannot be worked out, so that the stored ones must do.
+    async fn provider(&mut self, declaration: &Declaration, stored: Option<&Arc<Entry>>) -> Option<Registered> {
+        let (tools, urn) = (self.tools, declaration.urn());
+        self.declared.insert(urn.clone(), None);
+        let goal = goal_of(declaration, &tools.calls.reporter.secrets).ok()?;
+        let checked = check_provider(tools, &goal, None).await.ok()?;
+        if checked.settings.has_unknown() || checked.transient.has_unknown() {
+            return None;
+        }
+        // Under a key of its own for now, since only functions may use it before it is chosen.
+        let mut entry = Entry::new(tools.ids.fresh_key(), urn.clone(), Kind::Provider);
+        entry.options = declaration.options.clone();
+        entry.transient_settings = checked.transient.keys().cloned().collect();
+        entry.object.id = stored.map_or(Value::Unknown, |it| it.object.id.clone());
+        entry.object.outputs = checked.settings.clone();
+        entry.inputs = checked.settings;
+        for urn in [urn].into_iter().chain(stored.map(|stored| &stored.urn)) {
+            tools.connections.set_transient(urn, checked.transient.clone());
+        }
+        tools.connections.override_with(entry.clone());
+        self.declared.insert(urn.clone(), Some(entry.clone()));
+        self.current.extend(stored.map(|stored| (stored.clone(), entry.clone())));
+        Some(Registered::stored(&entry))
+    }
+
+    async fn function(&self, declaration: &Declaration) -> Option<Registered> {
+        let goal =
+            goal_of(declaration, &self.tools.calls.reporter.secrets).ok().filter(|it| !it.inputs.has_unknown())?;
+        let outputs = call_function(self.tools, &goal, declaration.resource.is_transient()).await.ok()??;
+        Some(Registered::known(Value::Null, outputs))
+    }
+}

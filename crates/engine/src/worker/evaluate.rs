@@ -1,0 +1,102 @@
+//! Working out what a declaration asks for, once its dependencies are answered.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use stepwright_model::{Edges, Entry, MAX_DEPTH, Map, Path, Urn, Value};
+
+use crate::format::is_too_deep;
+use crate::planner::secrecy::collect_secret_texts;
+use crate::planner::{Goal, Links};
+use crate::program::{Declaration, Output, Resource};
+use crate::reporter::Secrets;
+use crate::{Code, Diagnostic};
+
+/// A part with fewer characters turns up in other values by chance.
+const SHORTEST_SECRET_PART: usize = 4;
+
+pub(crate) fn goal_of(declaration: &Declaration, secrets: &Secrets) -> Result<Goal, Diagnostic> {
+    let keys = |resource: &Resource| resource.registered().map(|it| it.keys.to_vec()).unwrap_or_default();
+    let mut edges = Edges::default();
+    let mut inputs = Vec::with_capacity(declaration.inputs.len());
+    let (mut secret_parts, mut transient) = (Vec::new(), Vec::new());
+    for (name, input) in &declaration.inputs {
+        let refuse =
+            |why| Diagnostic::error(Code::InvalidValue, why).about(declaration.urn()).at(Path::key(name.clone()));
+        let value = input.evaluate(secrets).map_err(refuse)?;
+        if is_too_deep(&value) {
+            return Err(refuse(format!("it is nested more than {MAX_DEPTH} levels deep")));
+        }
+        if input.is_transient() {
+            transient.push((name.clone(), input.evaluate_storable(secrets).unwrap_or(Value::Unknown)));
+        } else if value.has_secret() {
+            secret_parts.extend(parts_of(input, &value, secrets).into_iter().map(|part| (name.clone(), part)));
+        }
+        inputs.push((name.clone(), value));
+        edges.input_sources.extend(input.sources().iter().flat_map(keys).map(|key| (name.clone(), key)));
+    }
+    edges.dependencies = declaration.dependencies().flat_map(keys).collect();
+    [edges.parent, edges.provider, edges.deleted_with] =
+        [&declaration.parent, &declaration.provider, &declaration.deleted_with]
+            .map(|it| it.as_ref().and_then(Resource::key));
+    secrets.add(&declaration.options.import_id);
+    Ok(Goal {
+        inputs: inputs.into_iter().collect(),
+        edges: edges.sorted(),
+        secret_parts,
+        transient: transient.into_iter().collect(),
+        ..unevaluated(declaration)
+    })
+}
+
+/// The goal of a declaration that the run does not act on.
+pub(super) fn unevaluated(declaration: &Declaration) -> Goal {
+    Goal {
+        urn: declaration.urn().clone(),
+        inputs: Map::new(),
+        edges: Edges::default(),
+        options: declaration.options.clone(),
+        secret_parts: Vec::new(),
+        transient: Map::new(),
+    }
+}
+
+/// The secrets that a secret `value` was made from: those that it was worked out from here, and, for a
+/// program that works values out by itself, the known ones whose text it contains.
+fn parts_of(input: &Output, value: &Value, secrets: &Secrets) -> BTreeSet<Value> {
+    let mut whole = Vec::new();
+    collect_secret_texts(value, false, &mut whole);
+    let whole = BTreeSet::from_iter(whole);
+    let is_distinctive =
+        |part: &Value| part.revealed().to_string().trim_matches('"').chars().count() >= SHORTEST_SECRET_PART;
+    let parts = input.secret_operands().into_iter().chain(secrets.parts_of(value));
+    parts.filter(|part| is_distinctive(part) && !whole.contains(part)).collect()
+}
+
+pub(super) fn links_of(declaration: &Declaration) -> Links {
+    let urn = |resource: &Option<Resource>| resource.as_ref().map(|resource| resource.urn().clone());
+    let dependencies: BTreeSet<&Urn> = declaration.dependencies().map(Resource::urn).collect();
+    Links {
+        parent: urn(&declaration.parent),
+        provider: urn(&declaration.provider),
+        deleted_with: urn(&declaration.deleted_with),
+        dependencies: dependencies.into_iter().cloned().collect(),
+        aliases: declaration.aliases.clone(),
+    }
+}
+
+pub(super) fn is_changing(resource: &Resource) -> bool {
+    resource.registered().is_some_and(|it| it.changing)
+}
+
+pub(super) fn is_group(resource: &Resource) -> bool {
+    resource.urn().type_name() == Entry::GROUP_TYPE
+}
+
+/// The changing resources that the `forcing` inputs are made from.
+pub(super) fn causes(declaration: &Declaration, forcing: &[Path]) -> Vec<Urn> {
+    let is_forcing = |name: &Arc<str>| forcing.iter().any(|path| path.property() == Some(name));
+    let sources = declaration.inputs.iter().filter(|(name, _)| is_forcing(name)).flat_map(|(_, input)| input.sources());
+    let urns: BTreeSet<&Urn> = sources.filter(|it| is_changing(it) && !is_group(it)).map(Resource::urn).collect();
+    urns.into_iter().cloned().collect()
+}
