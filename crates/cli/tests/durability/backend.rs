@@ -1,6 +1,7 @@
 //! The three durable stores.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -22,6 +23,14 @@ impl Backend {
 
     pub(crate) fn s3() -> Backend {
         Backend::S3(MotoServer::start())
+    }
+
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Backend::Sqlite => "sqlite",
+            Backend::Postgres(_) => "postgres",
+            Backend::S3(_) => "s3",
+        }
     }
 
     pub(crate) fn location(&self) -> String {
@@ -57,6 +66,22 @@ impl Backend {
                     bytes.extend(bucket.get(&object.location).await.unwrap().bytes().await.unwrap());
                 }
                 bytes
+            }),
+        }
+    }
+
+    /// Fills the empty store of the project in `folder` from the copy in `fixture`, without Stepwright.
+    pub(crate) fn load(&self, fixture: &Path, folder: &Path) {
+        match self {
+            Backend::Sqlite => copy_files(&fixture.join("store"), &folder.join(".stepwright")),
+            Backend::Postgres(server) => {
+                server.sql(&fs::read_to_string(fixture.join("store.sql")).unwrap());
+            }
+            Backend::S3(server) => block_on(async {
+                for file in files_under(&fixture.join("store")) {
+                    let key = file.file_name().unwrap().to_str().unwrap().replace('+', "/");
+                    bucket(server).put(&key.into(), fs::read(&file).unwrap().into()).await.unwrap();
+                }
             }),
         }
     }
@@ -107,6 +132,16 @@ pub(crate) fn database(folder: &Path) -> PathBuf {
 pub(crate) fn files_under(folder: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).into_iter().flatten().map(|item| item.unwrap().path());
     paths.flat_map(|path| if path.is_file() { vec![path] } else { files_under(&path) }).collect()
+}
+
+/// The copies get the mode that a `builtin:File` has by default, whatever the umask of the checkout was.
+pub(crate) fn copy_files(from: &Path, to: &Path) {
+    for file in files_under(from) {
+        let copy = to.join(file.strip_prefix(from).unwrap());
+        fs::create_dir_all(copy.parent().unwrap()).unwrap();
+        fs::copy(&file, &copy).unwrap();
+        fs::set_permissions(&copy, fs::Permissions::from_mode(0o644)).unwrap();
+    }
 }
 
 pub(crate) fn block_on<T>(work: impl Future<Output = T>) -> T {

@@ -40,4 +40,5 @@ mod limits;
 mod locks;
 mod moves;
 mod process;
+mod released;
 mod site;
