@@ -1,6 +1,7 @@
 //! Terraform state files, on the way in and out.
 
-use std::fs;
+use std::path::Path;
+use std::{env, fs};
 
 use serde_json::Value;
 
@@ -59,7 +60,7 @@ fn assert_opentofu_plans_no_change(project: &Project) {
 }
 
 fn sample(name: &str) -> String {
-    fs::read_to_string(repository().join(format!("../shared/data/terraform-states/{name}.tfstate"))).unwrap()
+    fs::read_to_string(repository().join(format!("crates/terraform/tests/samples/{name}.tfstate"))).unwrap()
 }
 
 #[test]
@@ -94,6 +95,16 @@ fn what_was_made_here_shows_no_change_to_opentofu_which_can_destroy_it() {
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
 fn every_sample_imports_with_its_count_and_needs_no_provider() {
+    for (name, count) in [("legacy", 4), ("modules", 5)] {
+        assert_imports_with_no_provider(name, &sample(name), count);
+    }
+}
+
+#[test]
+#[ignore = "needs outside data: run scripts/campaign outside-data"]
+fn outside_data_imports_with_its_count_and_needs_no_provider() {
+    let data =
+        env::var_os("STEPWRIGHT_OUTSIDE_DATA").expect("STEPWRIGHT_OUTSIDE_DATA is not set: see scripts/campaign");
     for (name, count) in [
         ("modules-for-each", 4),
         ("legacy-count", 3),
@@ -102,31 +113,36 @@ fn every_sample_imports_with_its_count_and_needs_no_provider() {
         ("local-file", 1),
         ("deposed-tainted-sensitive", 9),
     ] {
-        let mut project = Project::new("name: demo");
-        project.plugins = project.path("nothing");
-        project.write("sample.tfstate", &sample(name));
-        project.ok("state import sample.tfstate");
-        assert_eq!(project.resources().len(), count, "{name}");
-        project.ok("state check");
-
-        let resources = |text: &str| {
-            let mut file: Value = serde_json::from_str(text).unwrap();
-            let resources = file["resources"].as_array_mut().unwrap().iter_mut();
-            // The one default that a sample leaves out and an export writes.
-            for instance in resources.flat_map(|resource| resource["instances"].as_array_mut().unwrap()) {
-                instance.as_object_mut().unwrap().entry("schema_version").or_insert(0.into());
-            }
-            file["resources"].take()
-        };
-        assert_eq!(resources(&project.ok(EXPORT)), resources(&sample(name)), "{name}");
+        let text = fs::read_to_string(Path::new(&data).join(format!("terraform-states/{name}.tfstate"))).expect(name);
+        assert_imports_with_no_provider(name, &text, count);
     }
+}
+
+fn assert_imports_with_no_provider(name: &str, text: &str, count: usize) {
+    let mut project = Project::new("name: demo");
+    project.plugins = project.path("nothing");
+    project.write("sample.tfstate", text);
+    project.ok("state import sample.tfstate");
+    assert_eq!(project.resources().len(), count, "{name}");
+    project.ok("state check");
+
+    let resources = |text: &str| {
+        let mut file: Value = serde_json::from_str(text).unwrap();
+        let resources = file["resources"].as_array_mut().unwrap().iter_mut();
+        // The one default that a file may leave out and an export writes.
+        for instance in resources.flat_map(|resource| resource["instances"].as_array_mut().unwrap()) {
+            instance.as_object_mut().unwrap().entry("schema_version").or_insert(0.into());
+        }
+        file["resources"].take()
+    };
+    assert_eq!(resources(&project.ok(EXPORT)), resources(text), "{name}");
 }
 
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
 fn a_file_that_cannot_be_imported_names_the_cause_and_changes_nothing() {
-    let (project, whole) = (Project::new("name: demo"), sample("local-file"));
-    project.write("first.tfstate", &sample("nested-modules"));
+    let (project, whole) = (Project::new("name: demo"), sample("legacy"));
+    project.write("first.tfstate", &sample("modules"));
     project.ok("state import first.tfstate");
     let before = project.ok(EXPORT);
     for (text, options, cause) in [

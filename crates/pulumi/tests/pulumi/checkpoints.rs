@@ -48,8 +48,14 @@ fn refusal(text: &str, passphrase: Option<&str>) -> String {
 }
 
 #[tokio::test]
-#[ignore = "needs the peers: run scripts/test-peers"]
-async fn recorded_checkpoints_come_back_whole() {
+async fn sample_checkpoints_come_back_whole() {
+    assert_comes_back_whole("components", include_str!("../samples/components.json"), 5).await;
+    assert_comes_back_whole("random", include_str!("../samples/random.json"), 2).await;
+}
+
+#[tokio::test]
+#[ignore = "needs outside data: run scripts/campaign outside-data"]
+async fn outside_data_comes_back_whole() {
     let files = [
         ("random-pet", 1),
         ("random-password", 1),
@@ -59,23 +65,28 @@ async fn recorded_checkpoints_come_back_whole() {
         ("awsx-custom-provider", 34),
     ];
     for (name, count) in files {
-        let (text, world) = (recorded(name), World::new());
-        let snapshot = import(&text, None).unwrap().snapshot;
-        assert_eq!(snapshot.entries().filter(|entry| !entry.urn.is_provider()).count(), count, "{name}");
-        let first = snapshot.entries().next().unwrap().urn.clone();
-        let (stack, project) = (first.stack(), first.project());
-        assert_eq!(shown(&snapshot, stack, project), text.parse::<Json>().unwrap(), "{name}");
-
-        assert_says(&said(&world.stack.restore_snapshot(snapshot).await.unwrap()), "taken in as demo/dev");
-        let exported = shown(&world.stack.snapshot().await.unwrap(), "dev", "demo");
-        // Reading it again proves that every edge moved. A URN that is mere text in an output does not.
-        assert!(read(&exported).entries().all(|entry| entry.urn.project() == "demo"), "{name}");
-        let moved = |text: &str| -> Json {
-            let text = text.replace(&format!("urn:pulumi:{stack}::{project}::"), "urn:pulumi:dev::demo::");
-            text.replace(&format!("Stack::{project}-{stack}"), "Stack::demo-dev").parse().unwrap()
-        };
-        assert_eq!(moved(&exported.to_string()), moved(&text), "{name}, through a store");
+        assert_comes_back_whole(name, &recorded(name), count).await;
     }
+}
+
+/// `count` leaves out the providers and the stack's own resource.
+async fn assert_comes_back_whole(name: &str, text: &str, count: usize) {
+    let world = World::new();
+    let snapshot = import(text, None).unwrap().snapshot;
+    assert_eq!(snapshot.entries().filter(|entry| !entry.urn.is_provider()).count(), count, "{name}");
+    let first = snapshot.entries().next().unwrap().urn.clone();
+    let (stack, project) = (first.stack(), first.project());
+    assert_eq!(shown(&snapshot, stack, project), text.parse::<Json>().unwrap(), "{name}");
+
+    assert_says(&said(&world.stack.restore_snapshot(snapshot).await.unwrap()), "taken in as demo/dev");
+    let exported = shown(&world.stack.snapshot().await.unwrap(), "dev", "demo");
+    // Reading it again proves that every edge moved. A URN that is mere text in an output does not.
+    assert!(read(&exported).entries().all(|entry| entry.urn.project() == "demo"), "{name}");
+    let moved = |text: &str| -> Json {
+        let text = text.replace(&format!("urn:pulumi:{stack}::{project}::"), "urn:pulumi:dev::demo::");
+        text.replace(&format!("Stack::{project}-{stack}"), "Stack::demo-dev").parse().unwrap()
+    };
+    assert_eq!(moved(&exported.to_string()), moved(text), "{name}, through a store");
 }
 
 #[test]

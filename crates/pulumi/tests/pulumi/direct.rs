@@ -53,23 +53,38 @@ pulumi.export("key", key.private_key_pem)
 
 #[tokio::test]
 #[ignore = "needs the peers: run scripts/test-peers"]
-async fn objects_that_pulumi_made_are_taken_up_unchanged() {
-    for name in ["random-pet", "random-password"] {
-        let world = World::new();
-        let snapshot = checkpoint::import(&recorded(name), None).unwrap().snapshot;
-        let old = snapshot.entries().find(|entry| entry.kind.is_real()).unwrap().clone();
-        world.stack.restore_snapshot(snapshot).await.unwrap();
-        let entry = old.clone();
-        let same = program(move |cx| {
-            let inputs = entry.inputs.iter().map(|(name, value)| (name.clone(), value));
-            let declared = cx.resource(entry.urn.type_name(), entry.urn.name()).set_all(inputs).declare();
-            async { Ok(declared.map(drop)?) }
-        });
-        assert_eq!(changes(&world.deploy(&same).await), [""; 0], "{name}");
+async fn objects_of_a_checkpoint_are_taken_up_unchanged() {
+    assert_taken_up_unchanged(include_str!("../samples/random.json")).await;
+}
 
-        let text =
-            checkpoint::export(&world.stack.snapshot().await.unwrap(), "dev", "demo", Secrets::Shown).unwrap().text;
-        let back = checkpoint::import(&text, None).unwrap().snapshot;
+#[tokio::test]
+#[ignore = "needs outside data: run scripts/campaign outside-data"]
+async fn outside_data_is_taken_up_unchanged() {
+    for name in ["random-pet", "random-password"] {
+        assert_taken_up_unchanged(&recorded(name)).await;
+    }
+}
+
+/// Declares each object of a checkpoint with the inputs that it has there, and exports it again.
+async fn assert_taken_up_unchanged(text: &str) {
+    let world = World::new();
+    let snapshot = checkpoint::import(text, None).unwrap().snapshot;
+    let objects: Vec<_> = snapshot.entries().filter(|entry| entry.kind.is_real()).cloned().collect();
+    assert!(!objects.is_empty());
+    world.stack.restore_snapshot(snapshot).await.unwrap();
+    let entries = objects.clone();
+    let same = program(move |cx| {
+        let declared = entries.iter().try_for_each(|entry| {
+            let inputs = entry.inputs.iter().map(|(name, value)| (name.clone(), value));
+            cx.resource(entry.urn.type_name(), entry.urn.name()).set_all(inputs).declare().map(drop)
+        });
+        async { Ok(declared?) }
+    });
+    assert_eq!(changes(&world.deploy(&same).await), [""; 0]);
+
+    let exported = checkpoint::export(&world.stack.snapshot().await.unwrap(), "dev", "demo", Secrets::Shown).unwrap();
+    let back = checkpoint::import(&exported.text, None).unwrap().snapshot;
+    for old in objects {
         let new = &back.named(old.urn.name()).next().unwrap().object;
         assert_eq!(
             (&new.id, new.outputs.filtered(|_, it| *it != Value::Null)),

@@ -69,8 +69,10 @@ fn changes(report: &Report) -> Vec<String> {
 
 /// One of the checkpoints that Pulumi itself wrote, which are not part of the project.
 fn recorded(name: &str) -> String {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data/pulumi-checkpoints");
-    fs::read_to_string(folder.join(format!("{name}.json"))).expect("the recorded checkpoints, beside the repository")
+    let data =
+        env::var_os("STEPWRIGHT_OUTSIDE_DATA").expect("STEPWRIGHT_OUTSIDE_DATA is not set: see scripts/campaign");
+    let file = Path::new(&data).join(format!("pulumi-checkpoints/{name}.json"));
+    fs::read_to_string(&file).unwrap_or_else(|cause| panic!("{}: {cause}", file.display()))
 }
 
 #[track_caller]

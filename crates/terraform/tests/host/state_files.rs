@@ -1,8 +1,8 @@
-//! Real state files, and the way to OpenTofu and Terraform and back.
+//! State files, and the way to OpenTofu and Terraform and back.
 
-use std::fs;
 use std::path::Path;
 use std::process::Command;
+use std::{env, fs};
 
 use stepwright::model::{Entry, Key, Kind, Status, package_of};
 use stepwright::provider::{Action, Package, Plugins};
@@ -14,8 +14,53 @@ use crate::support::{Bench, binary_of, map, plugin_dir};
 #[tokio::test]
 #[ignore = "needs the peers: run scripts/test-peers"]
 async fn every_sample_imports_whole_and_exports_with_nothing_lost() {
-    let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data/terraform-states");
-    let null = Bench::new("null").await;
+    let legacy = import_whole(include_str!("../samples/legacy.tfstate"), 4, 0).await;
+    assert_eq!(map(&state::export(&legacy).unwrap().text), map(include_str!("../samples/legacy.tfstate")));
+
+    let modules = import_whole(include_str!("../samples/modules.tfstate"), 5, 1).await;
+    assert_eq!(map(&state::export(&modules).unwrap().text), map(include_str!("../samples/modules.tfstate")));
+    assert!(!format!("{modules:?}").contains("a-sample-secret"));
+}
+
+/// Its second generation fails after it is made, which leaves it tainted and the first deposed.
+const FAILING_REPLACEMENT: &str = r#"
+variable "generation" {}
+resource "random_password" "password" {
+  count  = 2
+  length = 12
+}
+resource "random_pet" "pet" {
+  for_each = toset(["a", "b"])
+  keepers  = { generation = each.key == "a" ? var.generation : 1 }
+  lifecycle { create_before_destroy = true }
+  provisioner "local-exec" { command = "test ${var.generation} = 1" }
+}
+output "password" {
+  value     = random_password.password[0].result
+  sensitive = true
+}
+"#;
+
+#[tokio::test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+async fn what_a_failed_apply_left_imports_whole_and_exports_with_nothing_lost() {
+    let folder = tempfile::tempdir().unwrap();
+    init_peer("tofu", folder.path(), FAILING_REPLACEMENT);
+    run_peer("tofu", folder.path(), &["apply", "-auto-approve", "-var=generation=1"], 0);
+    run_peer("tofu", folder.path(), &["apply", "-auto-approve", "-var=generation=2"], 1);
+    let text = fs::read_to_string(folder.path().join("terraform.tfstate")).unwrap();
+
+    let snapshot = import_whole(&text, 5, 1).await;
+    assert_eq!(map(&state::export(&snapshot).unwrap().text), map(&text));
+    assert_eq!(snapshot.entries().filter(|entry| entry.object.tainted).count(), 1);
+    assert!(!format!("{snapshot:?}").contains(snapshot.outputs["password"].as_str().unwrap()));
+}
+
+#[tokio::test]
+#[ignore = "needs outside data: run scripts/campaign outside-data"]
+async fn outside_data_imports_whole_and_exports_with_nothing_lost() {
+    let data =
+        env::var_os("STEPWRIGHT_OUTSIDE_DATA").expect("STEPWRIGHT_OUTSIDE_DATA is not set: see scripts/campaign");
     for (name, managed, deposed) in [
         ("modules-for-each", 4, 0),
         ("legacy-count", 3, 0),
@@ -24,13 +69,8 @@ async fn every_sample_imports_whole_and_exports_with_nothing_lost() {
         ("local-file", 1, 0),
         ("deposed-tainted-sensitive", 9, 1),
     ] {
-        let text = fs::read_to_string(samples.join(format!("{name}.tfstate"))).unwrap();
-        let snapshot = state::import(&text, "dev", "demo").unwrap().snapshot;
-        let objects: Vec<_> = snapshot.entries().filter(|it| it.kind == Kind::Managed).collect();
-        assert_eq!(
-            (objects.len(), objects.iter().filter(|it| it.status == Status::Doomed).count()),
-            (managed, deposed)
-        );
+        let text = fs::read_to_string(Path::new(&data).join(format!("terraform-states/{name}.tfstate"))).expect(name);
+        let snapshot = import_whole(&text, managed, deposed).await;
         assert!(!format!("{snapshot:?}").contains("mrk@VERP"));
         // This one leaves out two fields whose defaults are written.
         let exported = state::export(&snapshot).unwrap().text;
@@ -39,18 +79,28 @@ async fn every_sample_imports_whole_and_exports_with_nothing_lost() {
             _ => exported,
         };
         assert_eq!(map(&exported), map(&text), "{name}");
-
-        for entry in objects.iter().filter(|it| it.urn.type_name() == "null_resource") {
-            let upgraded = null.upgrade("null_resource", &entry.object).await;
-            if entry.object.private.contains("flat") {
-                // This provider has given up the flat form, and says so in its own words.
-                assert!(upgraded.unwrap_err().to_string().contains("flatmap states cannot be unmarshaled"));
-                continue;
-            }
-            let upgraded = upgraded.unwrap().unwrap().object;
-            assert!(upgraded.id == entry.object.id && !upgraded.outputs.has_secret());
-        }
     }
+}
+
+/// Imports a state file with so many objects, and has the real provider upgrade each `null_resource`.
+async fn import_whole(text: &str, managed: usize, deposed: usize) -> Snapshot {
+    let snapshot = state::import(text, "dev", "demo").unwrap().snapshot;
+    let objects: Vec<_> = snapshot.entries().filter(|it| it.kind == Kind::Managed).collect();
+    let doomed = objects.iter().filter(|it| it.status == Status::Doomed).count();
+    assert_eq!((objects.len(), doomed), (managed, deposed), "{text}");
+
+    let null = Bench::new("null").await;
+    for entry in objects.iter().filter(|it| it.urn.type_name() == "null_resource") {
+        let upgraded = null.upgrade("null_resource", &entry.object).await;
+        if entry.object.private.contains("flat") {
+            // This provider has given up the flat form, and says so in its own words.
+            assert!(upgraded.unwrap_err().to_string().contains("flatmap states cannot be unmarshaled"));
+            continue;
+        }
+        let upgraded = upgraded.unwrap().unwrap().object;
+        assert!(upgraded.id == entry.object.id && !upgraded.outputs.has_secret());
+    }
+    snapshot
 }
 
 const CONFIGURATION: &str = r#"
@@ -90,8 +140,8 @@ fn inputs(snapshot: &Snapshot, name: &str) -> Map {
     }
 }
 
-/// Runs a peer on the configuration, with only the installed providers to choose from.
-fn peer(program: &str, folder: &Path, arguments: &[&str]) {
+/// Gives a peer a configuration, with only the installed providers to choose from.
+fn init_peer(program: &str, folder: &Path, configuration: &str) {
     let mirror = folder.join("mirror");
     fs::create_dir(&mirror).unwrap();
     for host in ["registry.terraform.io", "registry.opentofu.org"] {
@@ -103,19 +153,16 @@ fn peer(program: &str, folder: &Path, arguments: &[&str]) {
             std::os::unix::fs::symlink(binary, place).unwrap();
         }
     }
-    fs::write(folder.join("main.tf"), CONFIGURATION).unwrap();
-    for arguments in [&["init", &format!("-plugin-dir={}", mirror.display())][..], arguments] {
-        let mut command = Command::new(program);
-        let run = command
-            .args(arguments)
-            .arg("-no-color")
-            .current_dir(folder)
-            .env("CHECKPOINT_DISABLE", "1")
-            .output()
-            .unwrap();
-        let printed = [run.stdout, run.stderr].concat();
-        assert!(run.status.success(), "{program} {arguments:?}: {}", String::from_utf8_lossy(&printed));
-    }
+    fs::write(folder.join("main.tf"), configuration).unwrap();
+    run_peer(program, folder, &["init", &format!("-plugin-dir={}", mirror.display())], 0);
+}
+
+fn run_peer(program: &str, folder: &Path, arguments: &[&str], status: i32) {
+    let mut command = Command::new(program);
+    let run =
+        command.args(arguments).arg("-no-color").current_dir(folder).env("CHECKPOINT_DISABLE", "1").output().unwrap();
+    let printed = [run.stdout, run.stderr].concat();
+    assert_eq!(run.status.code(), Some(status), "{program} {arguments:?}: {}", String::from_utf8_lossy(&printed));
 }
 
 fn peers_plan_no_change(snapshot: &Snapshot, note: &Path) {
@@ -127,7 +174,8 @@ fn peers_plan_no_change(snapshot: &Snapshot, note: &Path) {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("terraform.tfstate"), text).unwrap();
         fs::copy(note, folder.path().join("note.txt")).unwrap();
-        peer(program, folder.path(), &["plan", "-detailed-exitcode", refresh]);
+        init_peer(program, folder.path(), CONFIGURATION);
+        run_peer(program, folder.path(), &["plan", "-detailed-exitcode", refresh], 0);
     }
 }
 
@@ -135,7 +183,8 @@ fn peers_plan_no_change(snapshot: &Snapshot, note: &Path) {
 #[ignore = "needs the peers: run scripts/test-peers"]
 async fn what_opentofu_made_shows_no_change_here_nor_back_there() {
     let local = Bench::new("local").await;
-    peer("tofu", local.folder(), &["apply", "-auto-approve"]);
+    init_peer("tofu", local.folder(), CONFIGURATION);
+    run_peer("tofu", local.folder(), &["apply", "-auto-approve"], 0);
     let text = fs::read_to_string(local.folder().join("terraform.tfstate")).unwrap();
     let mut snapshot = state::import(&text, "dev", "demo").unwrap().snapshot;
     assert_eq!(map(&state::export(&snapshot).unwrap().text), map(&text));
