@@ -7,6 +7,7 @@ benches/compare.py                                  # every suite
 benches/compare.py wide aws --repeat 5              # these, merged into the earlier results
 benches/compare.py small --repeat terraform=3       # a count for one suite or one tool
 benches/compare.py --scale 0.01 --out /tmp/trial    # a quick trial
+benches/compare.py --released PATH                  # beside a released Stepwright, in place of the peers
 """
 
 import argparse
@@ -15,7 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from comparison import report
+from comparison import released, report
 from comparison.measure import Failure
 from comparison.results import Results
 from comparison.suites import SUITES, Bench
@@ -50,10 +51,16 @@ def arguments() -> argparse.Namespace:
     add("--scale", type=float, default=1.0, help="multiplies the size of every workload")
     add("--stepwright", type=Path, default=ROOT / "target/release/stepwright", help="the binary to measure")
     add(
+        "--released",
+        type=Path,
+        metavar="PATH",
+        help=f"a released binary to run in place of the peers (default suites: {', '.join(released.DEFAULT_SUITES)})",
+    )
+    add(
         "--out",
         type=Path,
         default=ROOT / "target/compare",
-        help="the folder for results.json, results.md and chart.svg; states are written to its disk",
+        help="the folder for the samples, the tables and the chart; states are written to its disk",
     )
     add("--report-only", action="store_true", help="run nothing, and draw the stored results again")
     options = parser.parse_args()
@@ -61,21 +68,31 @@ def arguments() -> argparse.Namespace:
         parser.error(f"no suite is called {', '.join(sorted(unknown))}; there are {', '.join(SUITES)}")
     if not options.scale > 0:
         parser.error("--scale must be above 0")
+    if options.released and (unpaired := set(options.suites) - set(released.SUITES)):
+        parser.error(f"--released cannot run {', '.join(sorted(unpaired))}; it runs {', '.join(released.SUITES)}")
+    options.suites = options.suites or (released.DEFAULT_SUITES if options.released else SUITES)
     return options
+
+
+def new_bench(options: argparse.Namespace, suite: str, scratch: Path) -> Bench:
+    repeats = {"": 3} | SLOW | dict(options.repeat)
+    binary, rounds = options.stepwright.resolve(), repeats.get(suite, repeats[""])
+    if options.released:
+        return released.PairedBench(binary, options.released.resolve(), scratch, options.scale, rounds)
+    return Bench(binary, scratch, options.scale, rounds, repeats)
 
 
 def main() -> int:
     options = arguments()
     out: Path = options.out.resolve()
     out.mkdir(parents=True, exist_ok=True)
-    results = Results.load(out / "results.json", None if options.report_only else options.scale)
-    repeats = {"": 3} | SLOW | dict(options.repeat)
+    stored = out / ("released.json" if options.released else "results.json")
+    results = Results.load(stored, None if options.report_only else options.scale)
     failed = False
-    for name in [] if options.report_only else options.suites or SUITES:
+    for name in [] if options.report_only else options.suites:
         began = time.monotonic()
         with tempfile.TemporaryDirectory(dir=out) as scratch:
-            rounds = repeats.get(name, repeats[""])
-            bench = Bench(options.stepwright.resolve(), Path(scratch), options.scale, rounds, repeats)
+            bench = new_bench(options, name, Path(scratch))
             try:
                 SUITES[name](bench)
                 results.replace(name, bench.samples, bench.versions)
@@ -83,11 +100,12 @@ def main() -> int:
                 print(f"{name} failed: {failure}", file=sys.stderr)
                 results.suites.pop(name, None)
                 failed = True
-        results.save(out / "results.json")
+        results.save(stored)
         print(f"{name} took {time.monotonic() - began:.0f} s", file=sys.stderr)
-    tables = report.markdown(results)
-    (out / "results.md").write_text(tables)
-    (out / "chart.svg").write_text(report.chart(results))
+    tables = released.markdown(results) if options.released else report.markdown(results)
+    stored.with_suffix(".md").write_text(tables)
+    if not options.released:
+        (out / "chart.svg").write_text(report.chart(results))
     print(tables, end="")
     return int(failed)
 

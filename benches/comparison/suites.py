@@ -21,7 +21,9 @@ class Bench:
     """One suite's run."""
 
     def __init__(self, binary: Path, scratch: Path, scale: float, rounds: int, limits: Mapping[str, int]) -> None:
-        self.binary, self.scratch, self.scale, self.rounds, self.limits = binary, scratch, scale, rounds, limits
+        self.scratch, self.scale, self.rounds, self.limits = scratch, scale, rounds, limits
+        # Each build of Stepwright, by the name that its samples have.
+        self.binaries = {OURS: binary}
         self.environment = clean_environment() | {"XDG_CACHE_HOME": str(scratch / "cache")}
         self.samples: Samples = {}
         self.versions: dict[str, str] = {}
@@ -34,7 +36,7 @@ class Bench:
 
     def tool(self, name: str, workload: Workload | None = None) -> Tool:
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
-        kind, binary = (Stepwright, str(self.binary)) if name == OURS else (Peer, PEERS[name])
+        kind, binary = (Stepwright, str(self.binaries[name])) if name in self.binaries else (Peer, PEERS[name])
         tool = kind(binary, folder, self.environment)
         if name not in self.versions:
             self.versions[name] = tool.version()
@@ -49,15 +51,20 @@ class Bench:
         self.samples.setdefault(case, {}).setdefault(name, []).append(sample)
 
     def cycle(self, label: str, workload: Workload) -> None:
-        size = len(workload.resources)
         for name in self.turns(OURS, SHIPPED, TUNED):
-            tool = self.tool(name, workload)
-            self.record(f"{label}: create", name, tool.create(size) | {"resources": size})
-            self.record(f"{label}: unchanged preview", name, tool.preview())
-            self.record(f"{label}: destroy", name, tool.destroy())
+            self.cycle_with(name, label, workload)
+
+    def cycle_with(self, name: str, label: str, workload: Workload) -> None:
+        tool, size = self.tool(name, workload), len(workload.resources)
+        self.record(f"{label}: create", name, tool.create(size) | {"resources": size})
+        self.record(f"{label}: unchanged preview", name, tool.preview())
+        self.record(f"{label}: destroy", name, tool.destroy())
 
     def stress(self, case: str, full: int, *flags: str) -> None:
-        tool, size = self.tool(OURS), self.size(full)
+        self.stress_with(OURS, case, full, *flags)
+
+    def stress_with(self, name: str, case: str, full: int, *flags: str) -> None:
+        tool, size = self.tool(name), self.size(full)
         tool.environment["TMPDIR"] = str(tool.folder)
         sample, output = tool.run("stress", "--json", f"--resources={size}", *flags)
         phases = json.loads(output)["phases"]
@@ -65,7 +72,7 @@ class Bench:
         expect("steps in each phase", steps, dict.fromkeys(PHASES, size))
         for phase in phases:
             sample |= {phase["name"]: phase["seconds"], f"{phase['name']} bound": phase["lowerBoundSeconds"]}
-        self.record(case, OURS, sample | {"resources": size})
+        self.record(case, name, sample | {"resources": size})
 
 
 def wide(bench: Bench) -> None:
