@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use stepwright::{Answer, BoxError, Context, Output, Program, Resource, Urn, Value, program};
+use stepwright::model::Entry;
+use stepwright::{Answer, BoxError, Context, Output, Program, Registered, Resource, Urn, Value, program};
 
 use crate::judge::Judge;
 use crate::scenario::{Label, Node, Round, Trait, Way};
@@ -45,7 +46,11 @@ pub(crate) struct Blueprint {
 
 /// The label of a resource or an object's maker.
 pub(crate) fn label_of(urn: &Urn) -> Label {
-    if urn.name() == "default" { '*' } else { urn.name().chars().next().expect("no name is empty") }
+    match urn.name() {
+        _ if urn.type_name() == Entry::GROUP_TYPE => '#',
+        "default" => '*',
+        name => name.chars().next().expect("no name is empty"),
+    }
 }
 
 macro_rules! values {
@@ -71,6 +76,11 @@ impl Blueprint {
             // Children inherit `deleted_with`, which would be a lie: they are not in the container.
             let may_be_within = is_real && gets.is_none() && !nodes.iter().any(|it| it.has(Trait::Parent(node.label)));
             node.traits.retain(|given| blueprint.admits(*given, may_be_within));
+            // A name would make it unlike the object to import, and what contains it would take it by surprise.
+            let may_hold = is_real
+                && gets.is_none()
+                && !node.traits.iter().any(|it| matches!(it, Trait::Imports | Trait::Within(_)));
+            node.traits.retain(|given| may_hold || !matches!(given, Trait::Holds(_)));
             let parent = values!(node, Trait::Parent).next().map(|parent| blueprint.part(parent));
             let name = format!("{}-{}", node.label, values!(node, Trait::Named).next().unwrap_or(0));
             let urn = Urn::new(STACK, PROJECT, parent.map(|it| &it.urn), type_name, &name).expect("a valid name");
@@ -101,6 +111,11 @@ impl Blueprint {
         self.parts.iter().find(|part| part.node.label == label)
     }
 
+    /// How the program now has the resource of an entry.
+    pub(crate) fn part_of(&self, entry: &Entry) -> Option<&Part> {
+        self.find(label_of(&entry.urn)).filter(|part| part.urn == entry.urn || part.aliases.contains(&entry.urn))
+    }
+
     fn part(&self, label: Label) -> &Part {
         self.find(label).expect("other references were dropped")
     }
@@ -111,7 +126,11 @@ impl Blueprint {
             Trait::Parent(it) => sort(it).is_some_and(|sort| *sort != Sort::Provider),
             Trait::ProvidedBy(it) => sort(it) == Some(&Sort::Provider),
             Trait::DependsOn(it) => sort(it).is_some(),
-            Trait::Within(it) => may_be_within && sort(it) == Some(&Sort::Owned),
+            Trait::Within(it) => {
+                may_be_within && self.find(it).is_some_and(|it| it.sort == Sort::Owned && it.name().is_none())
+            }
+            // A program that gives one name to two objects is wrong.
+            Trait::Holds(name) => self.parts.iter().all(|part| part.name() != Some(name)),
             Trait::Uses(it) | Trait::FixedUses(it) | Trait::Follows(it) | Trait::FixedFollows(it) => {
                 matches!(sort(it), Some(Sort::Owned | Sort::Read(_)))
             }
@@ -138,13 +157,20 @@ impl Blueprint {
                     answers.insert(need, answer);
                 }
             }
-            let output = |label: Label, name: &str| {
-                let resource: &Resource = &declared[&label];
-                let Some(answer) = answers.get(&label) else { return resource.output(name) };
-                let value = if name == "id" { &answer.id } else { answer.outputs.get(name).unwrap_or(&Value::Unknown) };
-                Output::resolved(value, [resource.clone()])
+            let outputs = |labels: &[Label], name: &str| {
+                let resources = labels.iter().map(|label| Resource::clone(&declared[label]));
+                if answers.is_empty() {
+                    return Ok(Output::list(resources.map(|resource| resource.output(name))));
+                }
+                let value = |label| match (&answers[label], name) {
+                    (Registered { id, .. }, "id") => id.clone(),
+                    (answer, name) => answer.outputs.get(name).cloned().unwrap_or(Value::Unknown),
+                };
+                let sources =
+                    if part.node.has(Trait::ThroughGroup) { vec![cx.group(resources)?] } else { resources.collect() };
+                Ok(Output::resolved(Value::list(labels.iter().map(value)), sources))
             };
-            let resource = part.declare(&cx, &declared, output)?;
+            let resource = part.declare(&cx, &declared, outputs)?;
             if round.has(Way::Listening) && !cx.is_preview() {
                 judge.listen(&cx, &resource);
             }
@@ -158,7 +184,17 @@ impl Blueprint {
 }
 
 impl Part {
-    fn needs(&self) -> impl Iterator<Item = Label> {
+    /// The name that its object is known by.
+    pub(crate) fn name(&self) -> Option<u8> {
+        values!(self.node, Trait::Holds).next()
+    }
+
+    /// Its own `deleteBeforeReplace`.
+    pub(crate) fn order(&self) -> Option<bool> {
+        values!(self.node, Trait::DeleteBeforeReplace).next_back()
+    }
+
+    pub(crate) fn needs(&self) -> impl Iterator<Item = Label> {
         use Trait::{DependsOn, FixedFollows, FixedUses, Follows, Parent, ProvidedBy, Uses, Within};
         self.node.traits.iter().filter_map(|given| match *given {
             Parent(it) | ProvidedBy(it) | DependsOn(it) | Within(it) => Some(it),
@@ -185,6 +221,7 @@ impl Part {
                 ("uses", outputs("id", values!(node, Trait::Uses).collect())),
                 ("fixedUses", outputs("id", values!(node, Trait::FixedUses).collect())),
                 ("within", outputs("id", values!(node, Trait::Within).collect())),
+                ("uniqueName", constant(self.name())),
                 ("deleteFirst", node.has(Trait::PrefersDeleteFirst).then(|| Source::Constant(true.into()))),
             ],
         };
@@ -195,7 +232,7 @@ impl Part {
         &self,
         cx: &Context,
         declared: &BTreeMap<Label, Resource>,
-        output: impl Fn(Label, &str) -> Output,
+        outputs: impl Fn(&[Label], &str) -> Result<Output, stepwright::Error>,
     ) -> Result<Resource, stepwright::Error> {
         let (type_name, name) = (self.urn.type_name(), self.urn.name());
         let mut builder = match &self.sort {
@@ -206,14 +243,17 @@ impl Part {
         for (name, source) in self.inputs() {
             builder = match source {
                 Source::Constant(value) => builder.set(name, value),
-                Source::Outputs(of, labels) => builder.set(name, Output::list(labels.iter().map(|&it| output(it, of)))),
+                Source::Outputs(of, labels) => builder.set(name, outputs(&labels, of)?),
             };
         }
         for given in &self.node.traits {
             builder = match *given {
                 Trait::Parent(it) => builder.parent(&declared[&it]),
                 Trait::ProvidedBy(it) if self.sort != Sort::Provider => builder.provider(&declared[&it]),
-                Trait::DependsOn(it) => builder.depends_on(&declared[&it]),
+                Trait::DependsOn(it) if !self.node.has(Trait::ThroughGroup) => builder.depends_on(&declared[&it]),
+                Trait::ThroughGroup => {
+                    builder.depends_on(&cx.group(values!(self.node, Trait::DependsOn).map(|it| declared[&it].clone()))?)
+                }
                 Trait::Within(it) => builder.deleted_with(&declared[&it]),
                 Trait::DeleteBeforeReplace(first) => builder.delete_before_replace(first),
                 Trait::IgnoresValue => builder.ignore_changes("value"),

@@ -11,7 +11,8 @@ use crate::world::play;
 /// Plays the rounds with many latencies, with and without idempotency keys.
 fn check(rounds: &[Round]) {
     for seed in 0..4 {
-        let scenario = Scenario { seed, parallel: 64, honours_keys: seed < 2, rounds: rounds.to_vec() };
+        let scenario =
+            Scenario { seed, parallel: 64, honours_keys: seed < 2, is_threaded: false, rounds: rounds.to_vec() };
         let (verdict, story) = play(&scenario, true);
         assert_eq!(verdict, Ok(()), "{story}");
     }
@@ -94,7 +95,7 @@ fn going_back_after_a_partial_update_restores_the_old_inputs() {
 #[test]
 fn an_abandoned_run_still_retries_a_store_that_stutters() {
     for moment in (0..100).step_by(10) {
-        check(&[round(&[StoreStutters(2), AbandonAt(moment)], &[('a', &[])]), round(&[Settle], &[])]);
+        check(&[round(&[StoreStutters(2), AbandonAt(moment)], &[('a', &[])]), round(&[Resolve], &[])]);
     }
 }
 

@@ -10,7 +10,7 @@ use crate::scenario::{Label, Node, Round, Scenario, Trait, Way};
 pub(crate) fn scenario(seed: u64) -> Scenario {
     let mut random = Rng::with_seed(seed);
     // Each seed leaves some features out and favours others, so that rare ones meet each other.
-    let tastes = [(); 4].map(|()| [(); 16].map(|()| [0, 1, 1, 1, 6][random.usize(..5)]));
+    let tastes = [(); 4].map(|()| [(); 18].map(|()| [0, 1, 1, 1, 6][random.usize(..5)]));
     let mut maker = Maker { tastes, random, nodes: Vec::new(), labels: 'a'..='z' };
     (0..maker.random.usize(3..=6)).for_each(|_| maker.add());
     let keeps_recovery_files = seed.is_multiple_of(50);
@@ -24,12 +24,18 @@ pub(crate) fn scenario(seed: u64) -> Scenario {
         let ways = if number == 0 && !maker.one_in(4) { Vec::new() } else { maker.ways(keeps_recovery_files) };
         rounds.push(Round { nodes: maker.nodes.clone(), ways });
     }
-    Scenario { seed, parallel: maker.pick([1, 2, 3, 64, 64]), honours_keys: !maker.one_in(3), rounds }
+    Scenario {
+        seed,
+        parallel: maker.pick([1, 2, 3, 64, 64]),
+        honours_keys: !maker.one_in(3),
+        is_threaded: false,
+        rounds,
+    }
 }
 
 struct Maker {
     random: Rng,
-    tastes: [[u32; 16]; 4],
+    tastes: [[u32; 18]; 4],
     nodes: Vec<Node>,
     labels: std::ops::RangeInclusive<Label>,
 }
@@ -80,6 +86,8 @@ impl Maker {
             (1, Retain),
             (1, IgnoresValue),
             (2, ReplacedOn(self.pick(["value", "uses"]))),
+            (5, Holds(number)),
+            (4, ThroughGroup),
         ];
         if let Some(given) = self.draw(1, &weighted) {
             self.set(place, given);
@@ -106,7 +114,7 @@ impl Maker {
             return self.add();
         }
         let (place, number) = (self.random.usize(..self.nodes.len()), self.random.u8(..));
-        match self.random.u8(..24) {
+        match self.random.u8(..27) {
             0..=1 => self.add(),
             2..=4 => drop(self.nodes.remove(place)),
             5..=7 => self.set(place, Trait::Value(number)),
@@ -124,6 +132,7 @@ impl Maker {
                 self.nodes.push(node);
                 (0..2).for_each(|_| self.give_trait(self.nodes.len() - 1));
             }
+            23..=25 => self.pass_names(place),
             _ => {
                 let kinds = [Trait::GetsOwn, Trait::GetsForeign, Trait::Imports, Trait::Component];
                 let kind = self.draw(2, &kinds.map(|kind| (1, kind)));
@@ -132,11 +141,28 @@ impl Maker {
         }
     }
 
+    /// Gives every name to the next holder, or has the node at `place` take one from another.
+    fn pass_names(&mut self, place: usize) {
+        let name_of = |node: &Node| {
+            node.traits.iter().find_map(|it| if let Trait::Holds(name) = *it { Some(name) } else { None })
+        };
+        let holders: Vec<(usize, u8)> =
+            self.nodes.iter().enumerate().filter_map(|(at, it)| Some((at, name_of(it)?))).collect();
+        match self.random.choice(&holders) {
+            Some(&(from, name)) if self.random.bool() => {
+                let own = name_of(&self.nodes[place]).unwrap_or(self.random.u8(4..8));
+                self.set(from, Trait::Holds(own));
+                self.set(place, Trait::Holds(name));
+            }
+            _ => holders.into_iter().for_each(|(at, name)| self.set(at, Trait::Holds((name + 1) % 8))),
+        }
+    }
+
     fn ways(&mut self, keeps_recovery_files: bool) -> Vec<Way> {
         use Way::*;
         let mut ways = Vec::new();
         let styles = [(2, Planned), (12, Saved), (4, Awaiting), (8, OneByOne), (3, Listening), (3, ContinueOnError)];
-        for (chances, way) in styles.into_iter().chain([(8, Refresh), (4, Settle), (3, TargetDependents)]) {
+        for (chances, way) in styles.into_iter().chain([(8, Refresh), (4, Resolve), (3, TargetDependents)]) {
             ways.extend(self.one_in(chances).then_some(way));
         }
         for _ in 0..self.random.usize(..=3) {

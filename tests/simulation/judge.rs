@@ -6,24 +6,26 @@ use std::sync::Arc;
 use parking_lot::{Mutex, MutexGuard};
 use stepwright::model::{Entry, Intent, Key, Kind, Status};
 use stepwright::{Answer, Context, Resource, Snapshot, Urn, Value};
-use stepwright_testkit::cloud::{Cloud, Method, Record, Refusal, Thing};
+use stepwright_testkit::cloud::{Cloud, Method, Record, Thing};
 use stepwright_tests::Committed;
 
-use crate::blueprint::{Blueprint, Sort, label_of};
+use crate::blueprint::{Blueprint, label_of};
 use crate::scenario::{Node, Trait};
 
 pub(crate) struct Judge(Mutex<Books>);
 
 pub(crate) struct Books {
-    cloud: Cloud,
+    pub cloud: Cloud,
     /// What the store holds.
     pub entries: BTreeMap<Key, Arc<Entry>>,
     /// The tick at which each pending intent became durable.
     intents: BTreeMap<Key, u64>,
     /// Objects that the stack never owned, or gave up on purpose.
     pub unowned: BTreeSet<String>,
-    /// Objects that were deleted by hand.
+    /// Objects that were deleted by hand, or destroyed for having another's name.
     pub vanished: BTreeSet<String>,
+    /// Those of them that a create overwrote.
+    pub overwritten: BTreeSet<String>,
     pub run: RunBooks,
     /// The first thing that was wrong.
     pub fault: Option<String>,
@@ -34,8 +36,8 @@ pub(crate) struct Books {
 #[derive(Default)]
 pub(crate) struct RunBooks {
     pub blueprint: Arc<Blueprint>,
-    /// It has targets or excludes.
-    pub is_partial: bool,
+    /// What the store held when it began.
+    pub before: Snapshot,
     pub calls: Vec<Record>,
     pub commits: u32,
     pub unanswered: usize,
@@ -43,9 +45,9 @@ pub(crate) struct RunBooks {
 
 impl Judge {
     pub(crate) fn new(cloud: Cloud, tells_story: bool) -> Judge {
-        let (entries, intents, unowned, vanished, run) = Default::default();
+        let (entries, intents, unowned, vanished, overwritten, run) = Default::default();
         let story = tells_story.then(String::new);
-        Judge(Mutex::new(Books { cloud, entries, intents, unowned, vanished, run, fault: None, story }))
+        Judge(Mutex::new(Books { cloud, entries, intents, unowned, vanished, overwritten, run, fault: None, story }))
     }
 
     pub(crate) fn books(&self) -> MutexGuard<'_, Books> {
@@ -197,13 +199,18 @@ impl Books {
     /// Judges the calls that have ended since the last commit, by the state as it still is.
     pub(crate) fn read_log(&mut self) {
         for call in self.cloud.take_log() {
-            let Record { method, urn, id, began, ended, took_effect, fault, refusal, .. } = &call;
+            let Record { method, urn, id, began, ended, took_effect, fault, refusal, also_destroyed, .. } = &call;
             self.tell(|| {
-                format!("  {began}..{ended} {method:?} {} {id} {took_effect} {fault:?} {refusal:?}", urn.name())
+                format!(
+                    "  {began}..{ended} {method:?} {} {id} {took_effect} {fault:?} {refusal:?} {also_destroyed:?}",
+                    urn.name()
+                )
             });
             if let Some(fault) = self.fault_of(&call) {
                 self.fail(format!("{method:?} of {} ({id}): {fault}", urn.name()));
             }
+            self.vanished.extend(also_destroyed.clone());
+            self.overwritten.extend(also_destroyed.clone().filter(|_| *method == Method::Create));
             self.run.calls.push(call);
         }
     }
@@ -219,26 +226,12 @@ impl Books {
             let is_subject = if intent == Intent::Create { entry.urn == call.urn } else { entry.object.id == call.id };
             is_subject && intent_of(entry) == Some(intent) && self.intents[&entry.key] < call.began
         });
-        match (entry, &call.refusal) {
-            (None, _) => Some("its intent was not durable".into()),
-            (Some(entry), _) if intent == Intent::Delete && entry.options.retain_on_delete => {
+        match entry {
+            None => Some("its intent was not durable".into()),
+            Some(entry) if intent == Intent::Delete && entry.options.retain_on_delete => {
                 Some("it was to be retained".into())
             }
-            (_, Some(refusal)) if !self.is_excused(call, refusal) => Some(format!("the cloud refused: {refusal}")),
-            _ => None,
-        }
-    }
-
-    /// Whether a correct engine may meet this refusal.
-    fn is_excused(&self, call: &Record, refusal: &Refusal) -> bool {
-        match refusal {
-            Refusal::NoSuchObject(id) | Refusal::MissingDependency(id) => self.vanished.contains(id),
-            // A delete-first replacement leaves alone the users that are not targeted, or are being given up.
-            Refusal::InUse(user) => {
-                let is_given_up = self.run.blueprint.parts.iter().any(|part| part.sort == Sort::Read(user.clone()));
-                call.ahead_of_replacement && (self.run.is_partial || is_given_up)
-            }
-            _ => false,
+            Some(_) => None,
         }
     }
 }

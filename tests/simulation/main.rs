@@ -1,12 +1,15 @@
-//! Seeded scenarios of edits, faults and crashes against the fake cloud, in virtual time.
+//! Seeded scenarios of edits, faults and crashes against the fake cloud, in virtual time and on
+//! real threads.
 //!
-//! `STEPWRIGHT_FIRST_SEED` and `STEPWRIGHT_SEEDS` choose the seeds. See `docs/testing.md`.
+//! `STEPWRIGHT_FIRST_SEED`, `STEPWRIGHT_SEEDS` and `STEPWRIGHT_THREADED_SEEDS` choose the seeds. See `docs/testing.md`.
 
 mod blueprint;
 mod disk;
 mod found;
 mod generate;
 mod judge;
+mod orders;
+mod reasons;
 mod scenario;
 mod verdict;
 mod world;
@@ -55,23 +58,37 @@ fn account(seed: u64, fault: &str) -> String {
     )
 }
 
-#[test]
-fn every_seed_keeps_every_promise() {
-    let (first, count) = (setting("STEPWRIGHT_FIRST_SEED", 0), setting("STEPWRIGHT_SEEDS", 2_000));
+/// Plays `count` seeds on this many threads. Gives one failing seed for each kind of fault.
+fn search(count: u64, threads: usize, fault_of: impl Fn(u64) -> Option<String> + Sync) -> Vec<(u64, String)> {
+    let first = setting("STEPWRIGHT_FIRST_SEED", 0);
     let (next, failures) = (AtomicU64::new(first), Mutex::new(BTreeMap::new()));
     let search = || {
         let seeds = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         for seed in seeds.take_while(|seed| seed - first < count && failures.lock().len() < MOST_FAILURES) {
-            fault_of(&generate::scenario(seed)).map(|fault| failures.lock().insert(seed, fault));
+            fault_of(seed).map(|fault| failures.lock().insert(seed, fault));
         }
     };
-    thread::scope(|scope| {
-        (0..thread::available_parallelism().map_or(1, usize::from)).for_each(|_| _ = scope.spawn(search))
-    });
-
+    thread::scope(|scope| (0..threads).for_each(|_| _ = scope.spawn(search)));
     let mut seen = BTreeSet::new();
-    let unlike = failures.into_inner().into_iter().filter(|(_, fault)| seen.insert(gist(fault)));
-    let accounts: Vec<String> = unlike.map(|(seed, fault)| account(seed, &fault)).collect();
+    failures.into_inner().into_iter().filter(|(_, fault)| seen.insert(gist(fault))).collect()
+}
+
+#[test]
+fn every_seed_keeps_every_promise() {
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let failures = search(setting("STEPWRIGHT_SEEDS", 2_000), cores, |seed| fault_of(&generate::scenario(seed)));
+    let accounts: Vec<String> = failures.into_iter().map(|(seed, fault)| account(seed, &fault)).collect();
+    assert!(accounts.is_empty(), "{}", accounts.concat());
+}
+
+/// These do not replay, so each keeps its story as it goes. Most of their time is spent asleep.
+#[test]
+fn every_seed_keeps_every_promise_on_real_threads() {
+    let failures = search(setting("STEPWRIGHT_THREADED_SEEDS", 40), 40, |seed| {
+        let (verdict, story) = world::play(&Scenario { is_threaded: true, ..generate::scenario(seed) }, true);
+        verdict.err().map(|fault| format!("{fault}\n{story}"))
+    });
+    let accounts: Vec<String> = failures.into_iter().map(|(seed, fault)| format!("\nSeed {seed}: {fault}")).collect();
     assert!(accounts.is_empty(), "{}", accounts.concat());
 }
 

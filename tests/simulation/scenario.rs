@@ -16,6 +16,8 @@ pub(crate) struct Scenario {
     pub seed: u64,
     pub parallel: usize,
     pub honours_keys: bool,
+    /// It is played on real threads and in real time, and so does not replay exactly.
+    pub is_threaded: bool,
     pub rounds: Vec<Round>,
 }
 
@@ -61,6 +63,10 @@ pub(crate) enum Trait {
     Value(u8),
     /// A provider's region.
     Fixed(u8),
+    /// Its object is known by this name: a create overwrites it, and a delete goes by it.
+    Holds(u8),
+    /// Its edges lead to a group of what it needs.
+    ThroughGroup,
     PrefersDeleteFirst,
     DeleteBeforeReplace(bool),
     Protect,
@@ -107,8 +113,8 @@ pub(crate) enum Way {
     /// Beforehand, someone changes this label's object by hand.
     Drift(Label),
     Vanish(Label),
-    /// Beforehand, someone settles the creates that were cut off.
-    Settle,
+    /// Beforehand, someone resolves the creates that were cut off.
+    Resolve,
 }
 
 pub(crate) fn round(ways: &[Way], nodes: &[(Label, &[Trait])]) -> Round {
@@ -129,12 +135,24 @@ impl Round {
         self.ways.iter().any(|way| matches!(way, Way::StoreFailsBefore(_) | Way::StoreFailsAfter(_)))
     }
 
-    /// Whether something is set to go wrong while it runs.
-    pub(crate) fn is_troubled(&self) -> bool {
-        use Way::{AbandonAt, CancelAt, FaultPercent, ProgramFailsAt, Spoil};
-        let troubles =
-            |way: &Way| matches!(way, ProgramFailsAt(_) | Spoil(..) | FaultPercent(_) | CancelAt(_) | AbandonAt(_));
-        self.breaks_store() || self.ways.iter().any(troubles)
+    pub(crate) fn is_interrupted(&self) -> bool {
+        self.ways.iter().any(|way| matches!(way, Way::CancelAt(_) | Way::AbandonAt(_)))
+    }
+
+    pub(crate) fn has_failing_program(&self) -> bool {
+        self.nodes.iter().any(|node| self.has(Way::ProgramFailsAt(node.label)))
+    }
+
+    /// Whether the program waits for an answer before it has declared everything.
+    pub(crate) fn awaits(&self) -> bool {
+        self.has(Way::Awaiting) || self.has(Way::OneByOne)
+    }
+
+    /// Whether the run is sure to leave this label alone, though it uses something that the run changes.
+    pub(crate) fn leaves_out(&self, label: Label) -> bool {
+        let has_targets = self.ways.iter().any(|way| matches!(way, Way::Target(_)));
+        let is_named = self.has(Way::Target(label)) || self.has(Way::Replace(label));
+        self.has(Way::Exclude(label)) || (has_targets && !is_named && !self.has(Way::TargetDependents))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use stepwright::model::{Kind, Status};
-use stepwright::{Error, ErrorKind, Map, Op, Plan, Report, Severity, StepStatus, Value};
+use stepwright::{Map, Op, Plan, Report, StepStatus, Value};
 use stepwright_testkit::cloud::{Method, Thing};
 use stepwright_tests::{most_at_once, overlapping};
 
@@ -12,22 +12,6 @@ use crate::judge::{Books, id_of};
 use crate::scenario::Trait;
 
 pub(crate) type Verdict = Result<(), String>;
-
-/// The words of the errors that a program or a command can earn when nothing goes wrong.
-const REFUSALS: &[&str] = &[
-    "protect",
-    "target that too",
-    "target those too",
-    "to import",
-    "may be the object that",
-    "may be the one that it has now",
-    "to read",
-    "is settled",
-    "cut off",
-    "not known yet",
-    "has no output",
-    "is not deleted for its replacement",
-];
 
 pub(crate) fn ensure(holds: bool, message: impl FnOnce() -> String) -> Verdict {
     if holds { Ok(()) } else { Err(message()) }
@@ -73,39 +57,31 @@ pub(crate) fn kept_to(books: &Books, plan: &Plan) -> Verdict {
     Ok(())
 }
 
-/// A run with no fault failed only for a reason that is the user's, and not at all if its preview passed.
-pub(crate) fn failed_fairly(books: &Books, error: &Error, plan: Option<&Plan>) -> Verdict {
-    // The judge has already seen to it that each refusal has an excuse.
-    if books.run.calls.iter().any(|call| call.refusal.is_some()) || error.kind() == ErrorKind::Unresolved {
-        return Ok(());
+/// The run held back nothing that its preview showed. For a run in which nothing went wrong.
+pub(crate) fn held_nothing_back(books: &Books, plan: &Plan, report: &Report) -> Verdict {
+    let shown =
+        || plan.report().steps.iter().filter(|step| step.status() == StepStatus::Ok && step.op() != Op::Refresh);
+    for step in report.steps.iter().filter(|step| step.status() != StepStatus::Ok) {
+        ensure(!shown().any(|it| it.urn() == step.urn()), || {
+            format!("the preview showed a step that was held back: {step}")
+        })?;
     }
-    // A preview that said it could not check everything may fall short, and is then kept to.
-    if error.kind() == ErrorKind::StalePlan && plan.is_some_and(|plan| !plan.is_complete()) {
-        return Ok(());
+    for step in shown().filter(|step| step.op() == Op::Delete && !step.urn().is_provider()) {
+        let is_left = books.entries.values().any(|entry| entry.urn == *step.urn() && entry.status == Status::Live);
+        ensure(!is_left, || format!("the preview showed a delete that was not made: {step}"))?;
     }
-    // A read that the preview said it left to `up` may then find nothing.
-    let deferred = plan.iter().flat_map(|plan| &plan.report().steps).filter(|step| step.reason().is_some());
-    let deferred: Vec<_> = deferred.filter(|step| matches!(step.op(), Op::Read | Op::ReadReplacement)).collect();
-    let finds_nothing = |it: &stepwright::Diagnostic| {
-        it.message.ends_with("to read") && deferred.iter().any(|step| Some(step.urn()) == it.urn.as_ref())
-    };
-    if error.kind() == ErrorKind::Invalid && error.report().is_some_and(|it| it.diagnostics.iter().any(finds_nothing)) {
-        return Ok(());
-    }
-    ensure(plan.is_none(), || format!("its preview passed, and it failed with no fault: {error}"))?;
-    let mut errors =
-        error.report().into_iter().flat_map(|it| &it.diagnostics).filter(|it| it.severity == Severity::Error);
-    let unfair = errors.find(|error| !REFUSALS.iter().any(|words| error.message.contains(words)));
-    unfair.map_or(Ok(()), |error| Err(format!("it failed with no fault: {error}")))
+    Ok(())
 }
 
 /// The state and the cloud hold what the program says, and nothing else.
 pub(crate) fn converged(books: &Books, things: &[Thing]) -> Verdict {
     let blueprint = &books.run.blueprint;
     for entry in books.entries.values() {
-        let is_wanted = entry.urn.name() == "default" || blueprint.parts.iter().any(|part| part.urn == entry.urn);
-        let is_settled = entry.status == Status::Live && entry.pending.is_none() && entry.init_errors.is_empty();
-        ensure(is_wanted && is_settled, || format!("{} is left over, as {:?}", entry.urn.name(), entry.status))?;
+        let has_groups = blueprint.parts.iter().any(|part| part.node.has(Trait::ThroughGroup));
+        let is_implied = entry.urn.name() == "default" || (entry.kind == Kind::Group && has_groups);
+        let is_wanted = is_implied || blueprint.parts.iter().any(|part| part.urn == entry.urn);
+        let is_sound = entry.status == Status::Live && entry.pending.is_none() && entry.init_errors.is_empty();
+        ensure(is_wanted && is_sound, || format!("{} is left over, as {:?}", entry.urn.name(), entry.status))?;
     }
     let mut made: BTreeMap<_, Map> = BTreeMap::new();
     for part in &blueprint.parts {

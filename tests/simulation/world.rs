@@ -7,22 +7,23 @@ use std::time::Duration;
 use stepwright::model::Status;
 use stepwright::store::Memory;
 use stepwright::{
-    Engine, Error, ErrorKind, Map, Operation, Outcome, Plan, ProviderSettings, Report, Stack, Urn, Value,
+    Code, Engine, Error, ErrorKind, Map, Operation, Outcome, Plan, ProviderSettings, Report, Stack, Urn, Value,
 };
 use stepwright_testkit::cloud::{Cloud, Thing};
 use stepwright_tests::Watched;
 use tempfile::TempDir;
-use tokio::runtime::Runtime;
+use tokio::runtime::{Builder, Runtime};
 use tokio::time::{sleep, timeout};
 
 use crate::blueprint::{Blueprint, PROJECT, STACK, label_of};
 use crate::disk::Disk;
-use crate::judge::{Judge, RunBooks, id_of};
+use crate::judge::{Books, Judge, RunBooks, id_of};
+use crate::orders::kept_its_orders;
+use crate::reasons::{Run, errors};
 use crate::scenario::{Label, Round, Scenario, Trait, Way};
 use crate::verdict::{self, Verdict, ensure};
 
 const MS: Duration = Duration::from_millis(1);
-const FOREVER: Duration = Duration::from_secs(24 * 3600);
 
 /// Plays a scenario, then a clean `up`. Gives the first fault, and the story if asked for.
 pub(crate) fn play(scenario: &Scenario, tells_story: bool) -> (Verdict, String) {
@@ -55,7 +56,9 @@ type Ending<T> = Option<Result<T, Error>>;
 impl<'a> World<'a> {
     fn new(scenario: &'a Scenario, tells_story: bool) -> World<'a> {
         let mut random = fastrand::Rng::with_seed(scenario.seed);
-        let mut most = |choices: [u32; 3]| MS * choices[random.usize(..3)];
+        // Real time is dear, and real threads need no long pauses to be interleaved.
+        let mut most =
+            |choices: [u32; 3]| MS * choices[random.usize(..3)].div_ceil(if scenario.is_threaded { 10 } else { 1 });
         let cloud = Cloud::builder()
             .seed(scenario.seed)
             .latency(Duration::ZERO..=most([0, 10, 40]))
@@ -82,9 +85,14 @@ impl<'a> World<'a> {
     fn process(&mut self) -> &(Runtime, Stack) {
         self.process.get_or_insert_with(|| {
             let engine = Engine::builder().factory("fake", self.cloud.clone()).store(self.store.clone());
-            let engine = engine.parallel(self.scenario.parallel).call_timeout(MS * 500).grace(MS * 100);
+            let engine = engine.parallel(self.scenario.parallel).grace(MS * 100);
+            // On a busy machine, a call that is not meant to hang may take a real second.
+            let engine = engine.call_timeout(if self.scenario.is_threaded { MS * 5_000 } else { MS * 500 });
             let engine = self.recovery_folder.iter().fold(engine, |engine, it| engine.recovery_folder(it.path()));
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+            let runtime = match self.scenario.is_threaded {
+                true => Builder::new_multi_thread().worker_threads(3).enable_time().build(),
+                false => Builder::new_current_thread().enable_time().start_paused(true).build(),
+            };
             (runtime.unwrap(), engine.build().unwrap().stack(PROJECT, STACK).unwrap())
         })
     }
@@ -94,13 +102,12 @@ impl<'a> World<'a> {
         let disk = self.disk.clone();
         *disk.ways.lock() = ways.to_vec();
         let mut books = self.judge.books();
-        books.run = RunBooks {
-            blueprint: books.run.blueprint.clone(),
-            is_partial: books.run.is_partial,
-            ..RunBooks::default()
-        };
+        let before = books.entries.values().cloned().collect();
+        books.run = RunBooks { blueprint: books.run.blueprint.clone(), before, ..RunBooks::default() };
         books.tell(|| format!(" {operation:?} for a {}", std::any::type_name::<T>()));
         drop(books);
+        let (judge, forever) =
+            (self.judge.clone(), if self.scenario.is_threaded { MS * 600_000 } else { MS * 86_400_000 });
         let ending = self.process().0.block_on(async {
             let run = operation.start();
             for &way in ways {
@@ -114,10 +121,12 @@ impl<'a> World<'a> {
             let ending = tokio::select! {
                 biased;
                 () = disk.crashed.notified() => return Ok(None),
-                ending = timeout(FOREVER, run) => ending.map_err(|_| "the run hangs"),
+                ending = timeout(forever, run) => ending.map_err(|_| "the run hangs"),
             };
             // Lets listeners hear their answers.
-            sleep(MS).await;
+            for _ in (0..10_000).take_while(|_| judge.books().run.unanswered > 0) {
+                sleep(MS).await;
+            }
             ending.map(Some)
         });
         if !matches!(ending, Ok(Some(_))) {
@@ -141,7 +150,7 @@ impl<'a> World<'a> {
         self.judge.books().tell(|| format!("{round:?}"));
         self.meddle(round)?;
         let blueprint = Arc::new(self.blueprint(round));
-        self.judge.books().run = RunBooks { blueprint, is_partial: round.is_partial(), ..RunBooks::default() };
+        self.judge.books().run = RunBooks { blueprint, ..RunBooks::default() };
         let mut operation = self.operation(round);
         let mut plan = None;
         if round.has(Way::Planned) {
@@ -175,10 +184,11 @@ impl<'a> World<'a> {
                 let loaded = runtime.block_on(async { stack.load_plan(&stack.save_plan(&plan).await?).await });
                 loaded.map(Ok).map_err(|error| format!("a plan cannot be saved and loaded: {error}"))
             }
-            Err(error) if !round.is_troubled() => {
-                verdict::failed_fairly(&self.judge.books(), &error, None).map(|()| Err(error))
+            Ok(plan) => Ok(Ok(plan)),
+            Err(error) => {
+                let preview = Run { books: &self.judge.books(), round, plan: None, is_preview: true };
+                preview.explain_errors(report_of(&error)?).map(|()| Err(error))
             }
-            plan => Ok(plan),
         }
     }
 
@@ -186,30 +196,32 @@ impl<'a> World<'a> {
         ending.iter().for_each(|ending| self.tell(ending.as_ref()));
         let books = self.judge.books();
         plan.map_or(Ok(()), |plan| verdict::kept_to(&books, plan))?;
-        match ending {
-            None => Ok(()),
-            Some(Err(error)) => {
-                if round.breaks_store() && !round.ways.iter().any(|way| matches!(way, Way::AbandonAt(_))) {
-                    self.rescued.extend(verdict::cleanly_created(&books));
-                }
-                verdict::answered_once(&books, error.report().ok_or("an error has no report")?)?;
-                if round.is_troubled() { Ok(()) } else { verdict::failed_fairly(&books, error, plan) }
+        let run = Run { books: &books, round, plan, is_preview: false };
+        run.explain_refusals()?;
+        let Some(ending) = ending else { return Ok(()) };
+        let report = ending.as_ref().map_or_else(report_of, Ok)?;
+        verdict::answered_once(&books, report)?;
+        run.explain_errors(report)?;
+        kept_its_orders(&run, report)?;
+        let only_holds_back = errors(report).all(|it| matches!(it.code, Code::CreateCutOff | Code::HeldBack));
+        if let Some(plan) = plan.filter(|_| only_holds_back && !run.met_trouble()) {
+            verdict::held_nothing_back(&books, plan, report)?;
+        }
+        if ending.is_err() {
+            if round.breaks_store() && !round.ways.iter().any(|way| matches!(way, Way::AbandonAt(_))) {
+                let made = verdict::cleanly_created(&books).into_iter();
+                self.rescued.extend(made.filter(|id| id.as_str().is_some_and(|id| !books.vanished.contains(id))));
             }
-            Some(Ok(report)) => {
-                verdict::answered_once(&books, report)?;
-                self.has_drifted &= round.is_partial() || !round.has(Way::Refresh);
-                match () {
-                    () if round.is_partial()
-                        || round.has(Way::OnlyRefresh)
-                        || self.has_drifted
-                        || !books.creating().is_empty() =>
-                    {
-                        Ok(())
-                    }
-                    () if round.has(Way::Destroy) => ensure(books.entries.is_empty(), || "destroy left entries".into()),
-                    () => verdict::converged(&books, &self.cloud.things()),
-                }
-            }
+            return Ok(());
+        }
+        self.has_drifted &= round.is_partial() || !round.has(Way::Refresh);
+        let may_differ = self.has_drifted || has_overwritten_entry(&books) || !books.creating().is_empty();
+        if round.is_partial() || round.has(Way::OnlyRefresh) || may_differ {
+            Ok(())
+        } else if round.has(Way::Destroy) {
+            ensure(books.entries.is_empty(), || "destroy left entries".into())
+        } else {
+            verdict::converged(&books, &self.cloud.things())
         }
     }
 
@@ -283,11 +295,11 @@ impl<'a> World<'a> {
             self.has_drifted |= self.cloud.vanish(&id);
             self.cloud.things().iter().for_each(|thing| _ = books.vanished.remove(&thing.id()));
         }
-        if round.has(Way::Settle) && self.recovery_folder.is_none() { self.settle() } else { Ok(()) }
+        if round.has(Way::Resolve) && self.recovery_folder.is_none() { self.resolve() } else { Ok(()) }
     }
 
     /// Looks in the cloud for each create that was cut off, and tells the engine what is there.
-    fn settle(&mut self) -> Verdict {
+    fn resolve(&mut self) -> Verdict {
         let entries = self.judge.books().entries.clone();
         for entry in entries.values().filter(|entry| entry.status == Status::Creating) {
             let id = self.judge.books().strays().iter().find(|thing| thing.urn == entry.urn).map(Thing::id);
@@ -314,11 +326,11 @@ impl<'a> World<'a> {
                 _ => true,
             });
         }
-        round.ways.extend(self.has_drifted.then_some(Way::Refresh));
 
-        // A further try follows a person's act, or a failure that `play` has found fair.
+        // A further try follows a person's act, or a failure that `play` has found a reason for.
         for tries in 0..8 {
             let mut round = round.clone();
+            round.ways.extend((self.has_drifted || has_overwritten_entry(&self.judge.books())).then_some(Way::Refresh));
             round.ways.extend((tries == 0 && self.scenario.seed.is_multiple_of(2)).then_some(Way::Planned));
             let protected = self
                 .judge
@@ -330,24 +342,29 @@ impl<'a> World<'a> {
                 .collect::<Vec<_>>();
             protected.iter().try_for_each(|urn| self.edit(|stack| stack.unprotect(urn.as_str())))?;
             match self.play(&round)?.expect("nothing befalls the last run") {
-                Ok(_) if !self.judge.books().creating().is_empty() => self.settle()?,
+                Ok(_) if !self.judge.books().creating().is_empty() => self.resolve()?,
+                Ok(_) if has_overwritten_entry(&self.judge.books()) => {}
                 Ok(_) => {
                     let plan = self.preview(&Round { ways: Vec::new(), ..round })?;
                     return ensure(plan.is_ok_and(|plan| !plan.report().has_changes()), || {
                         "there is more to do".into()
                     });
                 }
-                Err(error) if error.kind() == ErrorKind::Unresolved => self.settle()?,
-                Err(error) => {
-                    let books = self.judge.books();
-                    let was_refused = books.run.calls.iter().any(|call| call.refusal.is_some());
-                    let is_protected = books.entries.values().any(|entry| entry.options.protect);
-                    ensure(was_refused || is_protected || round.has(Way::Planned), || {
-                        format!("the last run failed: {error}")
-                    })?;
-                }
+                Err(error) if error.kind() == ErrorKind::Unresolved => self.resolve()?,
+                Err(_) => {}
             }
         }
         Err("the last run never succeeds".into())
     }
+}
+
+fn report_of(error: &Error) -> Result<&Report, String> {
+    let report = error.report().filter(|report| errors(report).next().is_some());
+    report.ok_or_else(|| format!("an error is in no report: {error}"))
+}
+
+/// Whether a resource that is still in use has had its object overwritten, which only reading it can show.
+fn has_overwritten_entry(books: &Books) -> bool {
+    let live = books.entries.values().filter(|entry| entry.status == Status::Live);
+    live.filter_map(|entry| entry.object.id.as_str()).any(|id| books.overwritten.contains(id))
 }

@@ -9,6 +9,7 @@
 //! | `fixedUses` | The same | a replacement |
 //! | `within` | The id of an object whose deletion takes this one with it | a replacement |
 //! | `fixed` | Anything | a replacement |
+//! | `uniqueName` | A name that one object of a region has at a time. A create overwrites the object with that name, and a delete takes whichever has it | a replacement |
 //! | `deleteFirst` | `true` prefers deleting the old object before making its replacement | an update |
 //! | any other | Anything | an update |
 //!
@@ -134,7 +135,7 @@ impl Cloud {
 
     /// Makes an object with these inputs behind the engine's back, in no region, and gives its id.
     pub fn add(&self, urn: &Urn, inputs: &Map) -> Result<String, Refusal> {
-        self.shared.things.lock().create(urn, &Value::Null, inputs, None).map(|thing| thing.id())
+        self.shared.things.lock().create(urn, &Value::Null, inputs, None).map(|(thing, _)| thing.id())
     }
 
     /// Changes an input of an object behind the engine's back. False if there is no such object.

@@ -119,8 +119,9 @@ impl NameIndex {
     }
 }
 
+/// The objects that exist, or that a create which was cut off may have made.
 fn objects(snapshot: &Snapshot) -> impl Iterator<Item = &Arc<Entry>> {
-    snapshot.entries().filter(|entry| entry.kind == Kind::Managed && entry.exists())
+    snapshot.entries().filter(|entry| entry.kind == Kind::Managed && entry.status != Status::Hollow)
 }
 
 fn names_of(entry: &Entry, counts: impl Fn(&str) -> bool, found: impl FnMut(Name)) {
@@ -178,8 +179,8 @@ pub(crate) fn to_verify(
     let (early_types, last_types) = (types(early), types(last));
     let ids: HashSet<_> =
         early.iter().chain(last).filter(|it| !it.object.id.is_null()).map(|it| identity(it)).collect();
-    let still_doomed: HashSet<&str> =
-        objects(snapshot).filter(|entry| entry.status == Status::Doomed).map(|entry| entry.urn.type_name()).collect();
+    let still_departing: HashSet<&str> =
+        objects(snapshot).filter(|entry| entry.status != Status::Live).map(|entry| entry.urn.type_name()).collect();
     // Deleting an object that took a contested name may take the one that it took the name from.
     let mut contested = HashSet::new();
     for deleted in early.iter().chain(last).filter(|entry| entry.name_contested) {
@@ -190,7 +191,7 @@ pub(crate) fn to_verify(
         let (type_name, is_new) = (entry.urn.type_name(), made.contains(&entry.key));
         let lost_one = early_types.contains(type_name) || last_types.contains(type_name);
         let shares_an_id = lost_one && (is_new || entry.name_contested) && ids.contains(&identity(entry));
-        let is_last_check = entry.name_contested && is_complete && !still_doomed.contains(type_name);
+        let is_last_check = entry.name_contested && is_complete && !still_departing.contains(type_name);
         let mut is_suspect = is_last_check || shares_an_id || (entry.name_contested && lost_one);
         is_suspect |= is_new && last_types.contains(type_name);
         if lost_one && !contested.is_empty() {

@@ -45,6 +45,8 @@ pub struct Record {
     pub took_effect: bool,
     /// It was a delete ahead of a replacement.
     pub ahead_of_replacement: bool,
+    /// The id of another object that it overwrote or deleted, because that had the same `uniqueName`.
+    pub also_destroyed: Option<String>,
     /// How it was spoilt.
     pub fault: Option<Fault>,
     /// Why the cloud would not do it.
@@ -85,6 +87,7 @@ impl Log {
             ended: 0,
             took_effect: false,
             ahead_of_replacement: false,
+            also_destroyed: None,
             fault: None,
             refusal: None,
         };

@@ -10,8 +10,8 @@ use stepwright::{Object, Urn, Value, async_trait};
 use tokio::time::{Instant, sleep_until};
 
 use super::log::OpenRecord;
-use super::things::{FORCING, REVISION, Things};
-use super::{Cloud, Fault, Method, Refusal, Thing, digest};
+use super::things::{FORCING, REVISION, Things, UNIQUE_NAME};
+use super::{Cloud, Fault, Method, Record, Refusal, Thing, digest};
 
 impl Cloud {
     /// Does `work` halfway through the call's latency, unless a fault or a cancellation comes first.
@@ -19,7 +19,7 @@ impl Cloud {
         &self,
         open: &mut OpenRecord<'_>,
         call: &Call,
-        work: impl FnOnce(&mut Things, &mut Value) -> std::result::Result<T, Refusal>,
+        work: impl FnOnce(&mut Things, &mut Record) -> std::result::Result<T, Refusal>,
     ) -> Result<T> {
         let record = &mut open.record;
         let (began, latency) = (Instant::now(), self.latency_of(record.urn.name(), record.method));
@@ -38,7 +38,7 @@ impl Cloud {
             Some(Fault::Throttled) => return Err(ProviderError::throttled("the cloud has too many calls")),
             _ => {}
         }
-        let done = work(&mut self.shared.things.lock(), &mut record.id);
+        let done = work(&mut self.shared.things.lock(), record);
         let done = done.map_err(|refusal| ProviderError::failed(record.refusal.insert(refusal)))?;
         record.took_effect = true;
         if !latency.is_zero() {
@@ -56,7 +56,7 @@ impl Cloud {
     async fn look(&self, method: Method, urn: &Urn, id: &Value, call: &Call) -> Result<Option<Found>> {
         let mut open = self.shared.log.open(method, urn, id);
         let found = |thing: &Thing| Found::with_inputs(thing.object(), thing.inputs());
-        self.serve(&mut open, call, |things, id| Ok(things.find(id, &self.region).ok().map(found))).await
+        self.serve(&mut open, call, |things, _| Ok(things.find(id, &self.region).ok().map(found))).await
     }
 }
 
@@ -84,24 +84,34 @@ impl Provider for Cloud {
     async fn create(&self, request: CreateRequest, call: &Call) -> Result<Object> {
         let mut open = self.shared.log.open(Method::Create, &request.urn, &Value::Null);
         let key = self.shared.settings.honours_keys.then(|| digest(call.idempotency_key()));
-        let create = |things: &mut Things, id: &mut Value| {
-            things
-                .create(&request.urn, &self.region, &request.planned.state, key)
-                .inspect(|thing| *id = thing.id().into())
+        let create = |things: &mut Things, record: &mut Record| {
+            let (thing, overwritten) = things.create(&request.urn, &self.region, &request.planned.state, key)?;
+            (record.id, record.also_destroyed) = (thing.id().into(), overwritten);
+            Ok(thing)
         };
         finish(&self.serve(&mut open, call, create).await?, &open)
     }
 
     async fn update(&self, request: UpdateRequest, call: &Call) -> Result<Object> {
         let mut open = self.shared.log.open(Method::Update, &request.urn, &request.prior.id);
-        let update = |things: &mut Things, id: &mut Value| things.update(id, &self.region, &request.planned.state);
+        let update = |things: &mut Things, _: &mut Record| {
+            things.update(&request.prior.id, &self.region, &request.planned.state)
+        };
         finish(&self.serve(&mut open, call, update).await?, &open)
     }
 
     async fn delete(&self, request: DeleteRequest, call: &Call) -> Result<()> {
         let mut open = self.shared.log.open(Method::Delete, &request.urn, &request.object.id);
         open.record.ahead_of_replacement = request.ahead_of_replacement;
-        self.serve(&mut open, call, |things, id| things.delete(id, &self.region, request.ahead_of_replacement)).await
+        let (id, name) = (&request.object.id, &request.object.outputs[UNIQUE_NAME]);
+        let delete = |things: &mut Things, record: &mut Record| {
+            if name.is_null() || things.find(id, &self.region).is_ok() {
+                return things.delete(id, &self.region, request.ahead_of_replacement);
+            }
+            record.also_destroyed = things.remove_named(&self.region, name);
+            Ok(())
+        };
+        self.serve(&mut open, call, delete).await
     }
 
     async fn read(&self, request: ReadRequest, call: &Call) -> Result<Option<Found>> {

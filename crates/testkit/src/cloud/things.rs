@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use stepwright::{Map, Object, Urn, Value};
 
 pub(super) const REVISION: &str = "revision";
-pub(super) const FORCING: [&str; 3] = ["fixed", "fixedUses", "within"];
+pub(super) const FORCING: [&str; 4] = ["fixed", "fixedUses", "within", UNIQUE_NAME];
+pub(super) const UNIQUE_NAME: &str = "uniqueName";
 const REFERRING: [&str; 3] = ["uses", "fixedUses", "within"];
 const ID_PREFIX: &str = "obj-";
 
@@ -62,6 +63,10 @@ impl Thing {
         Object::new(self.id(), self.outputs.clone())
     }
 
+    fn name(&self) -> Option<(Value, Value)> {
+        self.outputs.get(UNIQUE_NAME).filter(|name| !name.is_null()).map(|name| (self.region.clone(), name.revealed()))
+    }
+
     fn refers_by(&self, input: &str, id: &str) -> bool {
         ids(&self.outputs[input]).any(|target| target == id)
     }
@@ -86,6 +91,8 @@ pub(super) struct Things {
     by_key: HashMap<u64, u32>,
     /// Every reference, as (target, user).
     uses: BTreeSet<(u32, u32)>,
+    /// By region and `uniqueName`.
+    by_name: HashMap<(Value, Value), u32>,
     made: u32,
 }
 
@@ -103,20 +110,28 @@ impl Things {
         self.get(id).filter(|thing| thing.region == *region).ok_or_else(|| Refusal::NoSuchObject(id.into()))
     }
 
+    /// Also gives the id of the object that it overwrote.
     pub(super) fn create(
         &mut self,
         urn: &Urn,
         region: &Value,
         inputs: &Map,
         key: Option<u64>,
-    ) -> Result<Thing, Refusal> {
+    ) -> Result<(Thing, Option<String>), Refusal> {
         if let Some(number) = key.and_then(|key| self.by_key.get(&key)) {
-            return Ok(self.by_number[number].clone());
+            return Ok((self.by_number[number].clone(), None));
         }
         self.check_references(inputs)?;
+        let overwritten = self.remove_named(region, &inputs[UNIQUE_NAME]);
         self.made += 1;
         let outputs = with_revision(inputs, 1);
-        Ok(self.put(Thing { urn: urn.clone(), region: region.clone(), outputs, number: self.made, key }))
+        Ok((self.put(Thing { urn: urn.clone(), region: region.clone(), outputs, number: self.made, key }), overwritten))
+    }
+
+    /// Removes whatever has this name, used or not, and gives its id.
+    pub(super) fn remove_named(&mut self, region: &Value, name: &Value) -> Option<String> {
+        let id = self.by_number[self.by_name.get(&(region.clone(), name.revealed()))?].id();
+        self.vanish(&id).then_some(id)
     }
 
     pub(super) fn update(&mut self, id: &Value, region: &Value, inputs: &Map) -> Result<Thing, Refusal> {
@@ -179,6 +194,7 @@ impl Things {
         self.remove(thing.number);
         self.uses.extend(thing.references().filter_map(number_of).map(|target| (target, thing.number)));
         self.by_key.extend(thing.key.map(|key| (key, thing.number)));
+        self.by_name.extend(thing.name().map(|name| (name, thing.number)));
         self.by_number.insert(thing.number, thing.clone());
         thing
     }
@@ -187,6 +203,9 @@ impl Things {
         let Some(thing) = self.by_number.remove(&number) else { return };
         for target in thing.references().filter_map(number_of) {
             self.uses.remove(&(target, number));
+        }
+        if let Some(name) = thing.name() {
+            self.by_name.remove(&name);
         }
         if let Some(key) = thing.key {
             self.by_key.remove(&key);
