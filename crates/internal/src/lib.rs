@@ -7,11 +7,13 @@
 
 mod conform;
 mod forcing;
+mod groups;
 mod ignore;
 mod secrecy;
 pub mod wording;
 
 pub use conform::first_departure;
 pub use forcing::mark_forcing;
+pub use groups::through_groups;
 pub use ignore::restore_ignored;
 pub use secrecy::{SecretMatcher, SecretTexts, inherit_secrecy, mirror_secrecy};

@@ -20,6 +20,7 @@
 mod edges;
 mod export;
 mod fields;
+mod flatten;
 mod import;
 mod origin;
 mod render;

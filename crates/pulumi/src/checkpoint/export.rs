@@ -8,6 +8,7 @@ use serde::Serialize;
 use stepwright::model::{Entry, Status};
 use stepwright::{Map, Snapshot, Value};
 
+use super::flatten::flattened;
 use super::origin::{FORMAT, Home, ORIGIN, restored};
 use super::render::{OPERATION, Renderer, time};
 use super::{Exported, Secrets, VERSION, secrets};
@@ -17,12 +18,11 @@ use crate::token::ROOT_TYPE;
 /// Writes the snapshot of a stack as `pulumi stack export` would.
 pub fn export(snapshot: &Snapshot, stack: &str, project: &str, secrets: Secrets<'_>) -> Result<Exported> {
     snapshot.check().map_err(Error::unfit)?;
+    let snapshot = &flattened(snapshot);
     let has_secret_id = |entry: &&Arc<Entry>| entry.object.id.is_secret() || entry.options.import_id.is_secret();
     if let (Secrets::Encrypted(_), Some(entry)) = (secrets, snapshot.entries().find(has_secret_id)) {
         let name = entry.urn.name();
-        return Err(Error::secrets(format_args!(
-            "the id of {name} is secret, and Pulumi cannot encrypt one; pass --show-secrets"
-        )));
+        return Err(Error::secrets(format_args!("the id of {name} is secret, and Pulumi cannot encrypt one")));
     }
     let deployment = secrets::closed(deployment(snapshot, Home { stack, project })?, secrets)?;
     let file = File { version: VERSION, deployment: Json(&deployment) };
@@ -72,7 +72,7 @@ fn ordered(snapshot: &Snapshot) -> Result<Vec<&Arc<Entry>>> {
         tied.put(doomed);
     }
     tied.check()
-        .map_err(|_| Error::unfit("a replacement needs the object that it replaces; run `up` to finish it first"))?;
+        .map_err(|_| Error::unfit("a replacement needs the object that it replaces; finish the replacement first"))?;
     Ok(tied.sorted().into_iter().filter_map(|entry| snapshot.get(entry.key)).collect())
 }
 

@@ -1,6 +1,6 @@
 use serde_json::{Value as Json, json};
-use stepwright::model::{Intent, Status};
-use stepwright::{Snapshot, Value};
+use stepwright::model::{Entry, Intent, Key, Kind, Status};
+use stepwright::{Snapshot, Urn, Value};
 use stepwright_pulumi::ErrorKind;
 use stepwright_pulumi::checkpoint::{Secrets, export, import};
 
@@ -45,6 +45,31 @@ fn shown(snapshot: &Snapshot, stack: &str, project: &str) -> Json {
 
 fn refusal(text: &str, passphrase: Option<&str>) -> String {
     import(text, passphrase).unwrap_err().to_string()
+}
+
+#[test]
+fn an_export_names_the_members_of_groups_and_tells_a_superseded_provider_apart() {
+    let mut snapshot = read(&file(&["a", "b", "user"].map(|name| resource(name, json!({})))));
+    let named = |name| Entry::clone(snapshot.named(name).next().unwrap());
+    let (a, b, mut user, mut old) = (named("a"), named("b"), named("user"), named("default"));
+    for (key, members) in [(101, vec![a.key]), (102, vec![b.key, Key(101)])] {
+        let urn = Urn::new("dev", "demo", None, Entry::GROUP_TYPE, &key.to_string()).unwrap();
+        let mut group = Entry::new(Key(key), urn, Kind::Group);
+        group.edges.dependencies = members;
+        snapshot.put(group);
+    }
+    let mut new = old.clone();
+    (new.key, old.status) = (Key(103), Status::Doomed);
+    (user.edges.provider, user.edges.dependencies) = (Some(new.key), vec![Key(102)]);
+    [new, old, user].into_iter().for_each(|entry| snapshot.put(entry));
+
+    let back = read(&shown(&snapshot, "dev", "demo"));
+    assert_eq!(back.entries().len(), 5);
+    let edges = |name| &back.named(name).next().unwrap().edges;
+    let needs: Vec<_> = edges("user").dependencies.iter().map(|key| back.get(*key).unwrap().urn.name()).collect();
+    assert_eq!(needs, ["a", "b"]);
+    let provider_status = |name| back.get(edges(name).provider.unwrap()).unwrap().status;
+    assert_eq!(["a", "user"].map(provider_status), [Status::Doomed, Status::Live]);
 }
 
 #[tokio::test]

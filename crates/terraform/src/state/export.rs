@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use sha2::{Digest, Sha256};
 use stepwright::model::{Entry, Key, Kind, Status};
 use stepwright::{Map, Snapshot, Urn, Value};
-use stepwright_internal::wording::command;
 
 use super::file::kept;
 use super::names::{self, Instance};
@@ -94,8 +93,7 @@ fn members_of<'a>(snapshot: &'a Snapshot, notices: &mut Vec<String>) -> Result<V
         match Saved::of(&entry.object) {
             _ if entry.kind == Kind::External => notices.push(format!("{name} is left out: the stack only reads it")),
             _ if entry.status == Status::Creating => {
-                let resolve = command(entry.urn.stack(), "state resolve");
-                refusals.push(format!("{name} has a create that was cut off (settle it with {resolve})"));
+                refusals.push(format!("{name} has a create that was cut off (resolve it first)"));
             }
             Ok(saved @ Saved { type_name: Some(_), .. }) if !type_name.contains(':') => {
                 if let Some(pending) = entry.pending {
@@ -150,19 +148,28 @@ struct Writer<'a> {
     /// The address of each member, as a dependency.
     declarations: HashMap<Key, String>,
     declared: HashSet<String>,
-    /// The provider entries that members use, for each provider address.
-    configurations: BTreeMap<&'a str, BTreeSet<Key>>,
+    /// The providers that members use, for each provider address. By URN, since one whose settings have
+    /// changed has two entries until all its resources have moved.
+    configurations: BTreeMap<&'a str, BTreeSet<&'a Urn>>,
+    /// The addresses behind each entry that is no member, kept because a group may have many users.
+    passed_on: HashMap<Key, BTreeSet<String>>,
 }
 
 impl<'a> Writer<'a> {
     fn new(snapshot: &'a Snapshot, members: &'a [Member<'a>]) -> Writer<'a> {
         let declarations: HashMap<Key, String> =
             members.iter().map(|it| (it.entry.key, it.address.declaration())).collect();
-        let mut configurations: BTreeMap<&str, BTreeSet<Key>> = BTreeMap::new();
+        let mut configurations: BTreeMap<&str, BTreeSet<&Urn>> = BTreeMap::new();
         for member in members {
-            configurations.entry(&member.saved.provider).or_default().extend(member.entry.edges.provider);
+            let provider = member.entry.edges.provider.and_then(|key| snapshot.get(key));
+            configurations.entry(&member.saved.provider).or_default().extend(provider.map(|it| &it.urn));
         }
-        Writer { snapshot, declared: declarations.values().cloned().collect(), declarations, configurations }
+        let mut passed_on = HashMap::new();
+        let applied = members.iter().filter(|it| matches!(it.saved.source, Source::Provider(_)));
+        for target in applied.flat_map(|it| it.entry.edges.targets()).filter(|it| !declarations.contains_key(it)) {
+            passed_on.entry(target).or_insert_with(|| addresses_behind(target, snapshot, &declarations));
+        }
+        Writer { snapshot, declared: declarations.values().cloned().collect(), declarations, configurations, passed_on }
     }
 
     fn resource(&self, Member { entry, saved, address }: &Member<'_>) -> Result<Map, Error> {
@@ -202,18 +209,24 @@ impl<'a> Writer<'a> {
     fn dependencies(&self, member: &Member<'_>, imported: &Map) -> Value {
         let earlier = imported["dependencies"].children().filter_map(Value::as_str);
         let mut found: BTreeSet<&str> = earlier.filter(|it| !self.declared.contains(*it)).collect();
-        let (mut due, mut seen): (Vec<Key>, HashSet<Key>) = (member.entry.edges.targets().collect(), HashSet::new());
-        while let Some(key) = due.pop() {
-            match self.declarations.get(&key) {
-                Some(declaration) => drop(found.insert(declaration)),
-                // Providers, components and the like pass on what they come after.
-                None if seen.insert(key) => {
-                    due.extend(self.snapshot.get(key).into_iter().flat_map(|it| it.edges.targets()))
-                }
-                None => {}
-            }
+        for target in member.entry.edges.targets() {
+            found.extend(self.declarations.get(&target).map(String::as_str));
+            found.extend(self.passed_on.get(&target).into_iter().flatten().map(String::as_str));
         }
         found.remove(&*self.declarations[&member.entry.key]);
         if found.is_empty() { Value::Null } else { Value::list(found) }
     }
+}
+
+/// Groups, providers and components are not in the file, so they pass on the members that they come after.
+fn addresses_behind(start: Key, snapshot: &Snapshot, declarations: &HashMap<Key, String>) -> BTreeSet<String> {
+    let (mut due, mut seen, mut found) = (vec![start], HashSet::new(), BTreeSet::new());
+    while let Some(key) = due.pop() {
+        match declarations.get(&key) {
+            Some(declaration) => drop(found.insert(declaration)),
+            None if seen.insert(key) => due.extend(snapshot.get(key).into_iter().flat_map(|it| it.edges.targets())),
+            None => {}
+        }
+    }
+    found.into_iter().cloned().collect()
 }

@@ -7,10 +7,11 @@ use semver::Version;
 use stepwright::model::{Entry, Key, Kind, Options, Status};
 use stepwright::{Map, Snapshot, Urn, Value};
 
+use super::edges::Graph;
 use super::file::Record;
 use super::names::{self, Instance};
 use super::provider::Configuration;
-use super::{Error, FORMAT, FORMAT_KEY, Imported, ORIGIN, edges, export, object, outputs};
+use super::{Error, FORMAT, FORMAT_KEY, Imported, ORIGIN, export, object, outputs};
 
 /// From this version on, both tools list what a schema calls sensitive.
 const MARKS_ALL_SINCE: Version = Version::new(1, 8, 0);
@@ -167,16 +168,38 @@ impl Importer<'_> {
             let named = it.record.items("dependencies")?.iter().chain(it.record.items("depends_on")?);
             Ok((&it.address, named.filter_map(Value::as_str).collect()))
         });
-        let mut edges = edges::resolve(&declared.collect::<Result<Vec<_>, Error>>()?);
-        for (user, target) in edges::break_cycles(&mut edges) {
-            let (user, target) = (&instances[user].address, &instances[target].address);
+        let mut graph = Graph::of(&declared.collect::<Result<Vec<_>, Error>>()?);
+        for (user, target) in graph.break_cycles() {
+            let target = match graph.is_group(target) {
+                true => instances[graph.edges[target][0]].address.declaration(),
+                false => instances[target].address.to_string(),
+            };
+            let user = &instances[user].address;
             self.notices.push(format!("{user} depends on {target} in a cycle, so that dependency is not followed"));
         }
-        for (key, targets) in keys.iter().zip(edges) {
+        // A group gets its entry from its first user, so one that has lost all its users has none.
+        let mut groups: HashMap<usize, Key> = HashMap::new();
+        for (key, targets) in keys.iter().zip(&graph.edges) {
+            let mut dependencies = Vec::new();
+            for &target in targets {
+                if graph.is_group(target) && !groups.contains_key(&target) {
+                    groups.insert(target, self.add_group(graph.edges[target].iter().map(|member| keys[*member]))?);
+                }
+                dependencies.push(if graph.is_group(target) { groups[&target] } else { keys[target] });
+            }
             let entry = &mut self.entries[key.0 as usize - 1];
-            entry.edges.dependencies = targets.into_iter().map(|target| keys[target]).collect();
+            entry.edges.dependencies = dependencies;
             entry.edges = std::mem::take(&mut entry.edges).sorted();
         }
         Ok(())
+    }
+
+    /// `members` are in the order of their keys.
+    fn add_group(&mut self, members: impl Iterator<Item = Key>) -> Result<Key, Error> {
+        let key = self.next_key();
+        let mut group = Entry::new(key, self.urn(Entry::GROUP_TYPE, &format!("imported-{}", key.0))?, Kind::Group);
+        group.edges.dependencies = members.collect();
+        self.entries.push(group);
+        Ok(key)
     }
 }

@@ -35,13 +35,6 @@ impl Instance {
         format!("{modules}{}.{}", self.type_name, self.name)
     }
 
-    /// Whether the two lie in different instances of one module, where neither can see the other.
-    pub(super) fn is_apart_from(&self, other: &Instance) -> bool {
-        let (own, other) =
-            (module_steps(&self.module).unwrap_or_default(), module_steps(&other.module).unwrap_or_default());
-        own.iter().zip(&other).take_while(|(a, b)| a.0 == b.0).any(|(a, b)| a.1 != b.1)
-    }
-
     fn is_plain(&self) -> bool {
         self.module.is_empty() && self.key.is_null()
     }

@@ -1,5 +1,6 @@
 use stepwright::model::{Entry, Intent, Key, Kind, Pending, Status};
 use stepwright::{Map, Snapshot, Urn, Value};
+use stepwright_internal::through_groups;
 
 use super::map;
 use crate::state::ErrorKind::{Invalid, Secrets, Unfit, Unsupported};
@@ -56,6 +57,45 @@ fn dependencies_stay_inside_their_module_instance_and_make_no_cycle() {
     ]));
     let edges: Vec<_> = managed(&snapshot).map(|entry| entry.edges.dependencies.clone()).collect();
     assert_eq!(edges, [vec![Key(3)], vec![], vec![], vec![Key(3), Key(4)]]);
+}
+
+/// `count` instances of a counted resource, which each depend on `dependency` if there is one.
+fn counted(count: usize, dependency: Option<&str>) -> String {
+    let needs = dependency.map(|it| format!(r#", "dependencies": ["{it}"]"#)).unwrap_or_default();
+    Vec::from_iter((0..count).map(|key| format!(r#"{{"index_key": {key}{needs}}}"#))).join(",")
+}
+
+fn needs_of(snapshot: &Snapshot, name: &str) -> Vec<String> {
+    let keys = snapshot.named(name).next().unwrap().edges.dependencies.iter().copied();
+    through_groups(snapshot, keys).iter().map(|key| snapshot.get(*key).unwrap().urn.name().into()).collect()
+}
+
+#[test]
+fn a_counted_resource_that_depends_on_another_costs_an_edge_for_each_instance() {
+    let (disks, hosts) = (counted(2000, None), counted(2000, Some("x_a.disk")));
+    let snapshot = imported(&file(&[("", "x_a.host", &hosts), ("", "x_a.disk", &disks)]));
+    assert_eq!(snapshot.entries().map(|it| it.edges.dependencies.len()).sum::<usize>(), 4000);
+    assert_eq!(needs_of(&snapshot, "host-1999").len(), 2000);
+}
+
+#[test]
+fn each_module_instance_has_a_group_of_its_own() {
+    let (disks, host) = (counted(10, None), counted(1, Some("module.m.x_a.disk")));
+    let snapshot = imported(&file(&[
+        ("module.m[0]", "x_a.disk", &disks),
+        ("module.m[1]", "x_a.disk", &disks),
+        ("module.m[1]", "x_a.host", &host),
+        ("", "x_a.backup", &host),
+    ]));
+    assert_eq!(needs_of(&snapshot, "m-1-host-0"), Vec::from_iter((0..10).map(|key| format!("m-1-disk-{key}"))));
+    assert_eq!(needs_of(&snapshot, "backup-0").len(), 20);
+}
+
+#[test]
+fn a_cycle_through_a_group_costs_no_other_user_a_member() {
+    let (a, b, c) = (counted(10, Some("x_a.b")), counted(10, Some("x_a.a")), counted(1, Some("x_a.a")));
+    let snapshot = imported(&file(&[("", "x_a.a", &a), ("", "x_a.b", &b), ("", "x_a.c", &c)]));
+    assert_eq!(["a-0", "b-0", "c-0"].map(|name| needs_of(&snapshot, name).len()), [10, 0, 10]);
 }
 
 #[test]
