@@ -149,6 +149,10 @@ impl Provider for Router {
         self.of(&request.function, call).await?.invoke(request, call).await
     }
 
+    async fn plan_invoke(&self, request: InvokeRequest, call: &Call) -> Result<Map> {
+        self.of(&request.function, call).await?.plan_invoke(request, call).await
+    }
+
     fn repeats_creates_safely(&self, type_name: &str) -> bool {
         self.route(type_name).started().is_some_and(|provider| provider.repeats_creates_safely(type_name))
     }

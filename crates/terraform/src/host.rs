@@ -234,6 +234,10 @@ impl Provider for Host {
         self.read_data(&request, call).await
     }
 
+    async fn plan_invoke(&self, request: InvokeRequest, _call: &Call) -> Result<Map> {
+        self.plan_data(&request)
+    }
+
     async fn cancel(&self) {
         // An error is ignored: if the provider has died, the calls under way fail and report that.
         _ = tokio::time::timeout(STOP_LIMIT, self.client.call(rpc::STOP, &())).await;

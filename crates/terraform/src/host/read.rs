@@ -36,6 +36,15 @@ impl Host {
         Ok(Some(object))
     }
 
+    /// What a data source will return for certain: the attributes that it is given, in its schema's types.
+    /// A provider may fill in whatever is left out, also inside a block, so those stay unknown.
+    pub(super) fn plan_data(&self, request: &InvokeRequest) -> Result<Map> {
+        let block = self.schema.data_source(&request.function)?;
+        let marked = marks::by_schema(block, &config::convert(block, &request.arguments)?);
+        let is_attribute = |name: &str| block.property(name).is_some_and(|it| it.value_type.block().is_none());
+        Ok(marked.filtered(|name, value| !value.is_null() && is_attribute(name)))
+    }
+
     pub(super) async fn read_data(&self, request: &InvokeRequest, call: &Call) -> Result<Map> {
         let block = self.schema.data_source(&request.function)?;
         let marked = marks::by_schema(block, &config::convert(block, &request.arguments)?);
