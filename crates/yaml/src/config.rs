@@ -129,7 +129,7 @@ impl Given {
     pub(crate) fn sort(outline: &Outline, config: &Map, elsewhere: Span, faults: &mut Faults) -> Given {
         let declared: BTreeMap<&str, _> =
             outline.configs().enumerate().map(|(index, (item, config))| (&*item.name, (index, config))).collect();
-        let packages: BTreeSet<&str> = outline.packages().into_iter().map(|(package, _)| package).collect();
+        let packages: BTreeSet<&str> = outline.packages().into_iter().map(|it| it.package).collect();
         let mut given = Given::default();
         for (written, value) in config.iter().filter(|(_, value)| !value.is_null()) {
             let key = own_key(&outline.project, written);

@@ -7,11 +7,11 @@ use std::sync::{Arc, OnceLock};
 
 use stepwright::model::package_of;
 use stepwright::provider::Package;
-use stepwright::{BoxError, Context, Diagnostic, Map, Program, Urn};
+use stepwright::{BoxError, Code, Context, Diagnostic, Map, Program, Urn};
 
 use crate::config::{self, Given};
 use crate::evaluate::Evaluator;
-use crate::outline::{Declared, Field, Item, Outline};
+use crate::outline::{Declared, Field, Item, Outline, Requirement};
 use crate::problem::Faults;
 use crate::source::{Source, Span};
 use crate::{LoadError, Problem, Vertex, graph, order, tree};
@@ -72,16 +72,15 @@ impl ProgramFile {
         &self.0.outline.project
     }
 
-    /// Every package that is used or listed under `plugins`, once for each version that is asked for.
+    /// Every package that is used or listed under `plugins`, once for each version and source that is asked for.
     pub fn packages(&self, folder: &Path) -> Vec<Package> {
-        let outline = &self.0.outline;
-        let package = |(name, version): (&str, Option<&str>)| {
-            let mut package = Package::new(name, folder);
-            package.source = outline.plugins.get(name).and_then(|plugin| plugin.source.as_deref()).map(String::from);
-            package.version = version.map(String::from);
+        let package = |required: Requirement<'_>| {
+            let mut package = Package::new(required.package, folder);
+            package.source = required.source.map(String::from);
+            package.version = required.version.map(String::from);
             package
         };
-        outline.packages().into_iter().map(package).collect()
+        self.0.outline.packages().into_iter().map(package).collect()
     }
 
     /// The resources that the file declares, in its order and less providers, with what each needs.
@@ -168,9 +167,9 @@ impl ProgramFile {
     }
 }
 
-/// Whether it quotes the type, as providers do one that they lack, or says that its package has no provider.
-fn is_about_type(Diagnostic { message, .. }: &Diagnostic, declared: &Declared) -> bool {
-    message.contains(&format!("{:?}", declared.type_name)) || message.starts_with("no provider was found")
+/// Whether the type's package has no provider, or the provider quotes the type, as they do one that they lack.
+fn is_about_type(Diagnostic { code, message, .. }: &Diagnostic, declared: &Declared) -> bool {
+    *code == Code::NoProvider || message.contains(&format!("{:?}", declared.type_name))
 }
 
 impl fmt::Debug for ProgramFile {

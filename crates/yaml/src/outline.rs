@@ -32,6 +32,14 @@ pub(crate) struct Plugin {
     pub version: Option<Arc<str>>,
 }
 
+/// A plugin that the program needs.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Requirement<'a> {
+    pub package: &'a str,
+    pub version: Option<&'a str>,
+    pub source: Option<&'a str>,
+}
+
 /// Something that can be referred to.
 pub(crate) struct Item {
     pub name: Arc<str>,
@@ -61,6 +69,8 @@ pub(crate) struct Declared {
     /// The name in its URN.
     pub name: Arc<str>,
     pub version: Option<Arc<str>>,
+    /// Where a provider's plugin comes from, in place of what `plugins` says.
+    pub source: Option<Arc<str>>,
     pub inputs: Vec<Field>,
     /// The options that are values, and not other resources.
     pub options: Vec<Field>,
@@ -149,22 +159,50 @@ impl Outline {
     /// The package whose default provider serves an item, if one does.
     pub(crate) fn default_package(&self, index: usize) -> Option<&str> {
         let declared = self.items[index].declared().filter(|it| it.role.needs_provider())?;
+        // Its own provider serves it even if that is of another package.
+        if self.items[index].linked(Relation::Provider).next().is_some() {
+            return None;
+        }
         let mut providers = self.family(index).flat_map(|member| member.linked(Relation::Provider));
         let serves =
             |provider: usize| self.items[provider].declared().map(Declared::package) == Some(declared.package());
         (!providers.any(serves)).then(|| declared.package())
     }
 
-    /// Each package with each version that is asked for.
-    pub(crate) fn packages(&self) -> BTreeSet<(&str, Option<&str>)> {
+    /// Each package with each version and source that is asked for.
+    pub(crate) fn packages(&self) -> BTreeSet<Requirement<'_>> {
         let brings_provider = |(index, declared): &(usize, &Declared)| match self.default_package(*index) {
             Some(package) => !self.default_providers.contains_key(package),
             None => matches!(declared.role, Role::Provider),
         };
-        let usual = |package: &str| self.plugins.get(package)?.version.as_deref();
-        let used = self.declared().filter(brings_provider);
-        let used = used.map(|(_, it)| (it.package(), it.version.as_deref().or_else(|| usual(it.package()))));
-        used.chain(self.plugins.keys().map(|package| (&**package, usual(package)))).collect()
+        let used = self.declared().filter(brings_provider).map(|(_, declared)| self.requirement_of(declared));
+        used.chain(self.plugins.keys().map(|package| self.usual_requirement(package))).collect()
+    }
+
+    fn requirement_of<'a>(&'a self, declared: &'a Declared) -> Requirement<'a> {
+        let usual = self.usual_requirement(declared.package());
+        Requirement {
+            version: declared.version.as_deref().or(usual.version),
+            source: declared.source.as_deref().or(usual.source),
+            ..usual
+        }
+    }
+
+    /// What `plugins` says of a package.
+    fn usual_requirement<'a>(&'a self, package: &'a str) -> Requirement<'a> {
+        let plugin = self.plugins.get(package);
+        Requirement {
+            package,
+            version: plugin.and_then(|it| it.version.as_deref()),
+            source: plugin.and_then(|it| it.source.as_deref()),
+        }
+    }
+
+    /// Whether a provider may serve the types of `package`, as `google-beta` serves those of `google`. Only
+    /// its plugin knows for sure, so one with a source is believed.
+    fn may_serve(&self, provider: &Declared, package: &str) -> bool {
+        let suffix = provider.package().strip_prefix(package);
+        suffix.is_some_and(|it| it.is_empty() || it.starts_with('-')) || self.requirement_of(provider).source.is_some()
     }
 }
 

@@ -29,6 +29,7 @@ pub(crate) const OPTIONS: &[&str] = &[
     "providers",
     "deletedWith",
     "version",
+    "source",
     "protect",
     "deleteBeforeReplace",
     "retainOnDelete",

@@ -37,6 +37,7 @@ impl Evaluator<'_> {
         }
         builder = id.into_iter().fold(builder, ResourceBuilder::get);
         builder = declared.version.as_deref().into_iter().fold(builder, ResourceBuilder::version);
+        builder = declared.source.as_deref().into_iter().fold(builder, ResourceBuilder::source);
         builder = self.links(index).fold(builder, |builder, (relation, other)| match relation {
             Relation::DependsOn => builder.depends_on(other),
             Relation::Parent => builder.parent(other),

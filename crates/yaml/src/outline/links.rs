@@ -80,7 +80,9 @@ impl Outline {
                 Err(format!("expected the resource itself: write `${{{}}}`", Path::key(name.clone())))
             }
             _ if own.type_name.is_empty() || other.type_name.is_empty() => Ok(None),
-            (Relation::Provider, Role::Provider) if own.role.needs_provider() && own.package() != other.package() => {
+            (Relation::Provider, Role::Provider)
+                if own.role.needs_provider() && !self.may_serve(other, own.package()) =>
+            {
                 Err(format!(
                     "`{name}` is a provider of `{}`, and this needs one of `{}`",
                     other.package(),

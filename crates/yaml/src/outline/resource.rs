@@ -39,7 +39,8 @@ impl Reader<'_> {
         let state = node.get("get").and_then(|get| get.get("state"));
         let inputs = self.fields_of(state.or(node.get("properties")));
         let name = node.word("name", self.faults).unwrap_or_else(|| entry.key.clone());
-        let mut declared = Declared { role, type_name, type_span, name, version: None, inputs, options: Vec::new() };
+        let mut declared =
+            Declared { role, type_name, type_span, name, version: None, source: None, inputs, options: Vec::new() };
         self.options(index, node, words::OPTIONS, &mut declared);
         if node.flag("defaultProvider", self.faults) {
             self.make_default(index, node, &declared);
@@ -59,6 +60,7 @@ impl Reader<'_> {
             type_span,
             name: label,
             version: None,
+            source: None,
             inputs,
             options: Vec::new(),
         };
@@ -137,6 +139,12 @@ impl Reader<'_> {
                 "deletedWith" => Relation::DeletedWith,
                 "version" => {
                     declared.version = node.word("version", self.faults);
+                    continue;
+                }
+                "source" => {
+                    let message = "only a provider has a `source`; give it to one, or name it under `plugins`";
+                    self.refuse(node, "source", !matches!(declared.role, Role::Provider), message);
+                    declared.source = node.word("source", self.faults);
                     continue;
                 }
                 _ => {
