@@ -13,7 +13,6 @@ use stepwright::provider::{
     ReadRequest, Result, UpdateRequest,
 };
 use stepwright::{Map, Object, Path, Value, async_trait};
-use stepwright_internal::wording::command;
 
 use self::disk::{Draft, MAX_CONTENT_BYTES};
 use self::mode::Mode;
@@ -77,8 +76,7 @@ impl Provider for Files {
         Place::visit(&planned.state["path"].clone(), call, move |place| {
             if !place.is_home_of(&prior) {
                 return Err(ProviderError::failed(format_args!(
-                    "{place} no longer leads to the file that the stack made; run {}",
-                    command(urn.stack(), "refresh")
+                    "{place} no longer leads to the file that the stack made; refresh the stack"
                 )));
             }
             let draft = |mode| Draft::write(&place, &urn, planned_content(&planned)?, mode);

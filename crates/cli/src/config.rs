@@ -6,10 +6,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use stepwright::{ErrorKind, Map, Stack, Value};
-use stepwright_internal::wording::command;
 use stepwright_yaml::{Problem, StackFile};
 
 use crate::failure::{Context, Failure, Result};
+use crate::render::remedy::command;
 use crate::session::{cannot_write, read_file};
 
 const SEALED: &str = "sealed";

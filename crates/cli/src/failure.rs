@@ -57,15 +57,17 @@ impl Failure {
         self
     }
 
-    pub(crate) fn report(self) -> Status {
-        terminal::tell(&self.notes.iter().map(|note| note.render(Paint::stderr())).collect::<String>());
+    /// Tells the user, with remedies that reach the stack of this name.
+    pub(crate) fn report(self, stack: &str) -> Status {
+        let notes = self.notes.iter().map(|note| note.render_with_remedies(Paint::stderr(), stack));
+        terminal::tell(&notes.collect::<String>());
         self.status
     }
 }
 
 impl From<stepwright::Error> for Failure {
     fn from(error: stepwright::Error) -> Failure {
-        let failure = Failure::new(&error);
+        let failure = Failure::from_iter([Note::of_error(&error)]);
         match error.kind() {
             ErrorKind::Locked => failure.advise("try again later, or wait for the lock with `--lock-timeout 5m`"),
             ErrorKind::Secrets => failure.advise("the passphrase is taken from STEPWRIGHT_PASSPHRASE"),

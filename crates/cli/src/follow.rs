@@ -20,12 +20,15 @@ use self::trace::TraceFile;
 use crate::failure::{Failure, Result};
 use crate::interrupts::Interrupts;
 use crate::render::note::Note;
+use crate::session::Session;
 use crate::terminal::{self, Paint};
 
 const FRAME: Duration = Duration::from_millis(100);
 
 pub(crate) struct Follower {
     interrupts: Interrupts,
+    /// The name of the stack, for the commands that remedies name.
+    stack: String,
     began: Instant,
     /// Where diagnostics find their place.
     pub file: Option<ProgramFile>,
@@ -38,9 +41,10 @@ pub(crate) struct Follower {
 }
 
 impl Follower {
-    pub(crate) fn new(interrupts: &Interrupts) -> Follower {
+    pub(crate) fn new(session: &Session) -> Follower {
         let (file, events, trace, told, held) = Default::default();
-        Follower { interrupts: interrupts.clone(), began: Instant::now(), file, events, trace, told, held }
+        let (interrupts, stack) = (session.interrupts.clone(), session.globals.stack.clone());
+        Follower { interrupts, stack, began: Instant::now(), file, events, trace, told, held }
     }
 
     /// Makes the files at once, so that a wrong path is found before anything changes.
@@ -124,7 +128,7 @@ impl Follower {
 
     fn take(&mut self, phase: &'static str, event: Event, progress: &mut Progress) {
         if let Some(file) = &mut self.events {
-            file.write(phase, self.began.elapsed(), &event, self.file.as_ref());
+            file.write(phase, self.began.elapsed(), &event, self.file.as_ref(), &self.stack);
         }
         if matches!(event, Event::StepStarted { .. } | Event::StepFinished(_)) {
             progress.say(&self.held.take().unwrap_or_default());
@@ -134,7 +138,8 @@ impl Follower {
             Event::StepFinished(step) if !step.urn().is_provider() => progress.finished(&step),
             Event::Diagnostic(diagnostic) => {
                 let held = self.held.as_mut().filter(|_| diagnostic.severity == Severity::Error);
-                let text = Note::located(diagnostic, self.file.as_ref()).render(Paint::stderr());
+                let note = Note::located(diagnostic, self.file.as_ref());
+                let text = note.render_with_remedies(Paint::stderr(), &self.stack);
                 if let Some(held) = held {
                     *held += &text;
                 } else if self.told.insert(text.clone()) {

@@ -4,6 +4,8 @@ use std::path::Path;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use stepwright::model::Status;
+use stepwright::model::foreign::ErrorKind;
 use stepwright::{Operation, Report, Severity, Snapshot, Stack};
 use stepwright_pulumi::checkpoint::{self, Secrets};
 use stepwright_terraform::state as terraform;
@@ -12,6 +14,7 @@ use crate::args::StateFormat;
 use crate::failure::{Context, Failure, Result};
 use crate::project::pulumi_passphrase;
 use crate::render::note::Note;
+use crate::render::remedy::command;
 use crate::session::read_json;
 
 pub(crate) async fn export(stack: &Stack, format: StateFormat, show_secrets: bool) -> Result<String> {
@@ -24,15 +27,26 @@ pub(crate) async fn export(stack: &Stack, format: StateFormat, show_secrets: boo
                 let refusal = Failure::new("the stack has secrets, and a Terraform state holds them in plain text");
                 return Err(refusal.advise("pass `--show-secrets` to export it all the same"));
             }
-            let exported = terraform::export(&snapshot).context("cannot export the state")?;
+            let exported = terraform::export(&snapshot).context("cannot export the state").map_err(|failure| {
+                if !snapshot.entries().any(|entry| entry.status == Status::Creating) {
+                    return failure;
+                }
+                failure.advise(format_args!("{} resolves a create", command(stack.name(), "state resolve")))
+            })?;
             announce(&exported.notices);
             Ok(exported.text)
         }
         StateFormat::Pulumi => {
             let passphrase = pulumi_passphrase()?;
             let secrets = if show_secrets { Secrets::Shown } else { Secrets::Encrypted(passphrase.as_deref()) };
-            let exported = checkpoint::export(&stack.snapshot().await?, stack.name(), stack.project(), secrets)
-                .context("cannot export the state")?;
+            let exported = checkpoint::export(&stack.snapshot().await?, stack.name(), stack.project(), secrets);
+            let exported = exported.map_err(|error| {
+                let failure = Failure::new(format_args!("cannot export the state: {error}"));
+                match error.kind() {
+                    ErrorKind::Secrets => failure.advise("pass `--show-secrets` to write them in plain text"),
+                    _ => failure,
+                }
+            })?;
             announce(&exported.notices);
             Ok(exported.text)
         }

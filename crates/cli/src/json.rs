@@ -8,6 +8,7 @@ use stepwright::{Drift, Map, Op, Report, Step, Urn, Value};
 
 use crate::failure::Result;
 use crate::render::note::Note;
+use crate::render::remedy::{Action, Advice};
 use crate::terminal;
 
 pub(crate) fn print(document: &impl Serialize) -> Result {
@@ -43,12 +44,12 @@ pub(crate) struct Document<'a> {
 }
 
 impl<'a> Document<'a> {
-    pub(crate) fn new(report: &'a Report, notes: impl Iterator<Item = &'a Note>) -> Document<'a> {
+    pub(crate) fn new(report: &'a Report, notes: impl Iterator<Item = &'a Note>, stack: &str) -> Document<'a> {
         Document {
             steps: &report.steps,
             drift: report.drift.iter().map(DriftJson::of).collect(),
             outputs: Exact::map(&report.outputs),
-            diagnostics: notes.map(NoteJson::of).collect(),
+            diagnostics: notes.map(|note| NoteJson::of(note, stack)).collect(),
         }
     }
 }
@@ -165,8 +166,10 @@ impl DifferenceJson {
 #[derive(Serialize)]
 pub(crate) struct NoteJson<'a> {
     severity: &'static str,
+    code: &'static str,
     urn: Option<&'a str>,
     message: &'a str,
+    remedies: Vec<RemedyJson>,
     #[serde(skip_serializing_if = "Option::is_none")]
     property: Option<String>,
     #[serde(flatten)]
@@ -180,14 +183,39 @@ struct Place<'a> {
     column: usize,
 }
 
-impl NoteJson<'_> {
-    pub(crate) fn of(Note { diagnostic, place }: &Note) -> NoteJson<'_> {
+impl<'a> NoteJson<'a> {
+    pub(crate) fn of(Note { diagnostic, place }: &'a Note, stack: &str) -> NoteJson<'a> {
+        let advice = diagnostic.remedies.iter().filter_map(|remedy| Advice::of(remedy, stack));
         NoteJson {
             severity: diagnostic.severity.name(),
+            code: diagnostic.code.name(),
             urn: diagnostic.urn.as_ref().map(Urn::as_str),
             message: &diagnostic.message,
+            remedies: advice.map(RemedyJson::of).collect(),
             property: diagnostic.property.as_ref().map(ToString::to_string),
             place: place.as_ref().map(|it| Place { file: it.file(), line: it.line(), column: it.column() }),
         }
+    }
+}
+
+#[derive(Serialize)]
+struct RemedyJson {
+    kind: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    command: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    flags: Option<String>,
+}
+
+impl RemedyJson {
+    fn of(Advice { kind, name, action, .. }: Advice) -> RemedyJson {
+        let (command, flags) = match action {
+            Action::Run(command) => (Some(command), None),
+            Action::Pass(flags) => (None, Some(flags)),
+            Action::EditProgram => (None, None),
+        };
+        RemedyJson { kind, name, command, flags }
     }
 }

@@ -30,7 +30,10 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let status = match Arguments::read() {
-        Ok(arguments) => on_runtime(arguments).unwrap_or_else(|failure| failure.report()),
+        Ok(arguments) => {
+            let stack = arguments.globals.stack.clone();
+            on_runtime(arguments).unwrap_or_else(|failure| failure.report(&stack))
+        }
         Err(usage) => {
             usage.print().ok();
             if usage.use_stderr() { Status::Usage } else { Status::Success }
@@ -52,7 +55,7 @@ async fn run(Arguments { globals, command }: Arguments) -> Result<Status> {
     let _observer = observe::install()?;
     let session = Session::new(globals, Interrupts::listen()?)?;
     let outcome = session.interrupts.guard(commands::run(&session, command)).await;
-    let status = outcome.unwrap_or_else(|failure| failure.report());
+    let status = outcome.unwrap_or_else(|failure| failure.report(&session.globals.stack));
     session.close().await;
     Ok(if session.interrupts.came() { Status::Interrupted } else { status })
 }

@@ -3,6 +3,7 @@
 pub(crate) mod diff;
 pub(crate) mod note;
 pub(crate) mod preview;
+pub(crate) mod remedy;
 pub(crate) mod summary;
 pub(crate) mod timing;
 

@@ -44,14 +44,6 @@ pub fn harmless(text: &str) -> Cow<'_, str> {
     text.chars().map(|c| if is_control(c) { c.escape_default().collect() } else { c.to_string() }).collect()
 }
 
-/// A command that the user is told to run, which must reach the stack of this name and no other.
-pub fn command(stack: &str, words: impl std::fmt::Display) -> String {
-    match stack {
-        "dev" => format!("`stepwright {words}`"),
-        name => format!("`stepwright --stack {} {words}`", shell_word(name)),
-    }
-}
-
 /// Text as one word of a shell command that the user is told to run.
 pub fn shell_word(text: &str) -> String {
     let is_plain = !text.starts_with('-') && text.chars().all(|c| c.is_alphanumeric() || "_-./:".contains(c));

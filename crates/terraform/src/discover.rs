@@ -38,7 +38,7 @@ pub(crate) fn discover(folders: &[PathBuf], package: &Package) -> Result<Option<
     let pinned = lock.find(&address, DEFAULT_HOST);
     if let Some((_, locked)) = pinned.filter(|(_, it)| !constraint.is_any() && !constraint.allows(&it.version)) {
         return Err(ProviderError::failed(format_args!(
-            "{FILE_NAME} pins {address} to {}, but the program asks for {constraint}; run `stepwright install`",
+            "{FILE_NAME} pins {address} to {}, but the program asks for {constraint}; install the providers again, with an upgrade",
             locked.version
         )));
     }

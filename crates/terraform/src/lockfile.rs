@@ -36,7 +36,7 @@ pub(crate) struct Locked {
 
 /// A lock file cannot be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{place}: {problem}; mend the lock file, or delete it and run `stepwright install`")]
+#[error("{place}: {problem}; mend the lock file, or delete it and install the providers again")]
 pub(crate) struct LockFileError {
     place: String,
     problem: String,

@@ -112,7 +112,7 @@ impl Plugins for Terraform {
         let searched = if folders.is_empty() { String::new() } else { format!(" (looked in {})", folders.join(", ")) };
         let meant = closest(address.name(), installed_names(&self.folders)).filter(|name| name != address.name());
         let doubt = meant.map(|name| format!("did you mean `{name}`? If not, ")).unwrap_or_default();
-        Some(format!("{doubt}run `stepwright install` to get the Terraform provider {address}{version}{searched}"))
+        Some(format!("{doubt}install the Terraform provider {address}{version}{searched}"))
     }
 }
 

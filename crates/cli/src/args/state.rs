@@ -48,7 +48,7 @@ pub(crate) enum State {
     },
     /// Seal every secret afresh, with the passphrase in STEPWRIGHT_NEW_PASSPHRASE
     Rekey,
-    /// Settle a create that was cut off
+    /// Resolve a create that was cut off
     #[command(group = ArgGroup::new("outcome").required(true))]
     #[command(
         after_help = "Examples:\n  stepwright state resolve db --id db-4f2a\n  stepwright state resolve db --absent"
@@ -87,6 +87,9 @@ pub(crate) enum State {
         /// Overwrite a stack that has resources
         #[arg(long)]
         force: bool,
+        /// Show what the stack would take in and forget, and stop
+        #[arg(long)]
+        preview_only: bool,
     },
 }
 

@@ -3,13 +3,14 @@
 use std::io;
 
 use stepwright::{Map, Value};
-use stepwright_internal::wording::{command, shell_word};
+use stepwright_internal::wording::shell_word;
 use stepwright_yaml::ProgramFile;
 
 use super::output::{print_all, print_one};
 use crate::args::Config;
 use crate::config::ConfigFile;
 use crate::failure::{Failure, Result};
+use crate::render::remedy::command;
 use crate::session::Session;
 use crate::terminal;
 

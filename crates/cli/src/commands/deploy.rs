@@ -78,7 +78,7 @@ async fn deploy(
     shared: &Shared,
     work: impl AsyncFnOnce(&mut Deployment<'_>) -> Result<Status>,
 ) -> Result<Status> {
-    let (mut follower, mut latest, mut warning) = (Follower::new(&session.interrupts), None, None);
+    let (mut follower, mut latest, mut warning) = (Follower::new(session), None, None);
     let attempt = async {
         follower.record(shared.events.as_deref(), shared.trace.as_deref())?;
         let mut project = session.project()?;
@@ -86,7 +86,7 @@ async fn deploy(
         let engine = session.engine(|usual| usual.parallel(shared.parallel.get())).await?;
         let stack = session.stack_in(&engine, &project)?;
         session.check_project_is_not_renamed(&stack).await?;
-        // Running would make the stack, whose name may be a slip.
+        // Running would make the stack, whose name may be a typo.
         if !matches!(goal, Goal::Up { .. })
             && let Some(absence) = absence(&stack).await?
         {
@@ -121,7 +121,8 @@ async fn deploy(
     let notes: Vec<Note> =
         report.diagnostics.iter().map(|it| Note::located(it.clone(), follower.file.as_ref())).collect();
     let untold = outcome.as_ref().err().into_iter().flat_map(|failure| &failure.notes);
-    let printed = json::print(&Document::new(report, notes.iter().chain(&warning).chain(untold)));
+    let notes = notes.iter().chain(&warning).chain(untold);
+    let printed = json::print(&Document::new(report, notes, &session.globals.stack));
     outcome.and_then(|done| printed.map(|()| done))
 }
 

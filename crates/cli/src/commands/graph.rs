@@ -1,9 +1,11 @@
 //! `graph`: an arrow from each resource to each that it depends on, and a dashed one to its parent.
+//!
+//! A group is drawn as a point, so that its users and its members need one arrow each.
 
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 
-use stepwright::model::Entry;
+use stepwright::model::{Entry, Kind};
 use stepwright::{Severity, Snapshot};
 use stepwright_yaml::Vertex;
 
@@ -14,10 +16,11 @@ use crate::render::note::Note;
 use crate::session::Session;
 use crate::terminal::{self, harmless};
 
-/// A resource. Others are named by their place among the nodes.
+/// A resource or a group. Others are named by their place among the nodes.
 struct Node {
     name: String,
     type_name: String,
+    is_group: bool,
     parent: Option<usize>,
     /// The parent too.
     targets: BTreeSet<usize>,
@@ -41,12 +44,14 @@ pub(super) async fn run(session: &Session, format: GraphFormat, of_program: bool
 }
 
 fn stored(snapshot: &Snapshot) -> Vec<Node> {
-    let entries = resources(snapshot);
+    let mut entries = resources(snapshot);
+    entries.extend(snapshot.entries().map(|entry| &**entry).filter(|entry| entry.kind == Kind::Group));
     let places: HashMap<_, _> = entries.iter().enumerate().map(|(place, entry)| (entry.key, place)).collect();
     let place_of = |key| places.get(&key).copied();
     let node = |entry: &Entry| Node {
         name: entry.urn.name().into(),
         type_name: entry.urn.type_name().into(),
+        is_group: entry.kind == Kind::Group,
         parent: entry.edges.parent.and_then(place_of),
         targets: entry.edges.targets().filter_map(place_of).collect(),
     };
@@ -54,7 +59,7 @@ fn stored(snapshot: &Snapshot) -> Vec<Node> {
 }
 
 fn declared(Vertex { name, type_name, parent, dependencies, .. }: Vertex) -> Node {
-    Node { name, type_name, parent, targets: dependencies.into_iter().chain(parent).collect() }
+    Node { name, type_name, is_group: false, parent, targets: dependencies.into_iter().chain(parent).collect() }
 }
 
 fn write(out: &mut dyn Write, format: GraphFormat, nodes: &[Node]) -> io::Result<()> {
@@ -65,6 +70,8 @@ fn write(out: &mut dyn Write, format: GraphFormat, nodes: &[Node]) -> io::Result
     for (place, node) in nodes.iter().enumerate() {
         let [name, type_name] = [&node.name, &node.type_name].map(|text| quoted(format, text));
         match format {
+            GraphFormat::Dot if node.is_group => writeln!(out, "  n{place} [shape=point];")?,
+            GraphFormat::Mermaid if node.is_group => writeln!(out, "  n{place}((\" \"))")?,
             GraphFormat::Dot => writeln!(out, "  n{place} [label=\"{name}\\n{type_name}\"];")?,
             GraphFormat::Mermaid => writeln!(out, "  n{place}[\"{name}<br>{type_name}\"]")?,
         }

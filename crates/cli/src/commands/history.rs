@@ -1,6 +1,7 @@
 //! `state history`.
 
 use serde::Serialize;
+use stepwright::model::Entry;
 use stepwright::{Op, PastChange, PastRun, Stack, Urn};
 
 use crate::failure::Result;
@@ -11,7 +12,8 @@ use crate::terminal::{self, BOLD, Paint, harmless};
 
 pub(super) async fn run(stack: &Stack, json: bool) -> Result {
     let mut runs = stack.history().await?;
-    runs.iter_mut().for_each(|run| run.changes.retain(|change| !change.urn.is_provider()));
+    let is_resource = |urn: &Urn| !urn.is_provider() && urn.type_name() != Entry::GROUP_TYPE;
+    runs.iter_mut().for_each(|run| run.changes.retain(|change| is_resource(&change.urn)));
     if json {
         return json::print(&runs.iter().map(RunJson::of).collect::<Vec<_>>());
     }

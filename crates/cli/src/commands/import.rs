@@ -15,7 +15,7 @@ pub(super) async fn run(session: &Session, Import { type_name, name, id, setting
     let stack = session.stack().await?;
     let loaded = program::load_for_settings(&session.project()?, &stack, settings).await?;
     let import = stack.import(stepwright::Import::new(type_name, name, id));
-    let report = Follower::new(&session.interrupts).run(program::attach(import, loaded.as_ref(), settings)).await?;
+    let report = Follower::new(session).run(program::attach(import, loaded.as_ref(), settings)).await?;
     let Some(step) = report.steps.iter().find(|step| step.op() == Op::Import) else { return Ok(()) };
     Note::new(Severity::Info, "add this to the program before the next `up`, which would otherwise delete it").tell();
     terminal::print(&resource_text(name, type_name, step.after()))

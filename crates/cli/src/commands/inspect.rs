@@ -3,7 +3,7 @@
 use serde::Serialize;
 use stepwright::model::{Entry, Key, Kind, Status};
 use stepwright::{Map, Severity, Snapshot, Stack, Value};
-use stepwright_internal::wording::command;
+use stepwright_internal::through_groups;
 
 use super::output::{shown, snapshot};
 use crate::args::Showing;
@@ -11,6 +11,7 @@ use crate::failure::{Context, Failure, Result};
 use crate::json::{self, Exact, Named};
 use crate::render::diff::{KEPT, Page, inline};
 use crate::render::note::Note;
+use crate::render::remedy::command;
 use crate::render::{counted, moment, table};
 use crate::terminal::{self, BOLD, Paint, harmless};
 
@@ -52,9 +53,13 @@ impl<'a> Shown<'a> {
             listed: Listed { id: Exact(shown(id_of(entry), showing)), ..Listed::of(entry) },
             inputs: Exact(shown(entry.inputs.clone(), showing)),
             outputs: Exact(shown(entry.object.outputs.clone(), showing)),
-            dependencies: entry.edges.dependencies.iter().filter_map(urn_of).collect(),
+            dependencies: dependencies(entry, snapshot).iter().filter_map(urn_of).collect(),
         }
     }
+}
+
+fn dependencies(entry: &Entry, snapshot: &Snapshot) -> Vec<Key> {
+    through_groups(snapshot, entry.edges.dependencies.iter().copied())
 }
 
 fn id_of(entry: &Entry) -> Value {
@@ -63,7 +68,8 @@ fn id_of(entry: &Entry) -> Value {
 
 /// By name, so that the objects of one resource stand together.
 pub(super) fn resources(snapshot: &Snapshot) -> Vec<&Entry> {
-    let mut entries: Vec<&Entry> = snapshot.entries().map(|it| &**it).filter(|it| !it.urn.is_provider()).collect();
+    let is_resource = |entry: &&Entry| !matches!(entry.kind, Kind::Provider | Kind::Group);
+    let mut entries: Vec<&Entry> = snapshot.entries().map(|it| &**it).filter(is_resource).collect();
     entries.sort_by_cached_key(|entry| (entry.urn.name(), &entry.urn));
     entries
 }
@@ -113,7 +119,8 @@ pub(super) async fn list(stack: &Stack, json: bool) -> Result {
 
 pub(super) async fn show(stack: &Stack, name: &str, showing: Showing) -> Result {
     let snapshot = snapshot(stack, showing).await?;
-    let mut entries: Vec<&Entry> = snapshot.named(name).map(|entry| &**entry).collect();
+    let mut entries: Vec<&Entry> =
+        snapshot.named(name).map(|entry| &**entry).filter(|it| it.kind != Kind::Group).collect();
     entries.sort_by_key(|entry| &entry.urn);
     if entries.is_empty() {
         let failure = Failure::new(format_args!("{stack} has no resource named {name}"));
@@ -131,7 +138,7 @@ pub(super) async fn show(stack: &Stack, name: &str, showing: Showing) -> Result 
             ("notes", Some(remarks).filter(|it| !it.is_empty()).into()),
             ("parent", entry.edges.parent.and_then(name_of).into()),
             ("provider", entry.edges.provider.and_then(name_of).into()),
-            ("dependencies", Value::list(entry.edges.dependencies.iter().copied().filter_map(name_of))),
+            ("dependencies", Value::list(dependencies(entry, &snapshot).into_iter().filter_map(name_of))),
             ("errors", Value::list(&entry.init_errors)),
             ("created", entry.created.map(moment).into()),
             ("modified", entry.modified.map(moment).into()),

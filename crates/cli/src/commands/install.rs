@@ -6,10 +6,10 @@ use std::sync::{Mutex, PoisonError};
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use stepwright::Severity;
 use stepwright_builtin::Builtin;
-use stepwright_terraform::install::{Installer, Progress, Stage, Trust};
+use stepwright_terraform::install::{InstallError, InstallErrorKind, Installer, Progress, Stage, Trust};
 
 use crate::args::Install;
-use crate::failure::{Context, Failure, Result};
+use crate::failure::{Failure, Result};
 use crate::project::plugin_cache;
 use crate::render::note::Note;
 use crate::session::Session;
@@ -30,7 +30,7 @@ pub(super) async fn run(session: &Session, Install { upgrade, mirror, registry }
     let installed = installer.install(&packages).await;
     // The bars go with it.
     drop(installer);
-    for provider in installed.context("cannot install")? {
+    for provider in installed.map_err(explain)? {
         let name = format!("{} {}", provider.source, provider.version);
         let how = match provider.trust {
             Trust::Signed(key) => format!(", signed by {key}"),
@@ -45,6 +45,14 @@ pub(super) async fn run(session: &Session, Install { upgrade, mirror, registry }
         terminal::print(&format!("{}\n", harmless(&format!("{name}: {what}{how}"))))?;
     }
     Ok(())
+}
+
+fn explain(error: InstallError) -> Failure {
+    let failure = Failure::new(format_args!("cannot install: {error}"));
+    match error.kind() {
+        InstallErrorKind::Pinned => failure.advise("run `stepwright install --upgrade` to choose a version afresh"),
+        _ => failure,
+    }
 }
 
 /// A bar for each provider that is downloading. They show only on a terminal.

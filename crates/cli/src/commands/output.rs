@@ -3,13 +3,13 @@
 use std::io::IsTerminal;
 
 use stepwright::{Map, Severity, Snapshot, Stack, Value};
-use stepwright_internal::wording::command;
 
 use crate::args::Showing;
 use crate::failure::{Failure, Result};
 use crate::json::{self, Exact};
 use crate::render::diff::inline;
 use crate::render::note::Note;
+use crate::render::remedy::command;
 use crate::session::{Session, absence};
 use crate::terminal::{self, harmless, harmless_lines};
 

@@ -1,13 +1,14 @@
 //! The program that a command runs, with its configuration.
 
 use stepwright::{Map, Operation, ProviderSettings, Report, Severity, Stack};
-use stepwright_internal::wording::{command, shell_word};
+use stepwright_internal::wording::shell_word;
 
 use crate::args::Settings;
 use crate::config::ConfigFile;
 use crate::failure::{Failure, Result};
 use crate::project::{Loaded, Misfit, Project};
 use crate::render::note::Note;
+use crate::render::remedy::command;
 use crate::session::absence;
 
 pub(super) async fn load(project: &Project, stack: &Stack, settings: &Settings) -> Result<Loaded> {

@@ -44,7 +44,7 @@ pub(super) async fn run(session: &Session, with_old: &Stack) -> Result {
 async fn rekey_state(session: &Session, stacks: [&Stack; 2], passphrase: &Passphrase) -> Result {
     let mut refusal = None;
     for stack in stacks {
-        let mut follower = Follower::new(&session.interrupts);
+        let mut follower = Follower::new(session);
         follower.hold_early_errors();
         match follower.apply(stack.rekey(passphrase.clone()), None).await {
             Err(error) if error.kind() == ErrorKind::Secrets => refusal = refusal.or(Some(error)),

@@ -9,6 +9,7 @@ use crate::args::Schema;
 use crate::failure::{Context, Failure, Result};
 use crate::project;
 use crate::render::diff::{ASIDE, KEPT, Page};
+use crate::render::remedy::INSTALL;
 use crate::session::Session;
 use crate::terminal::{self, BOLD, Paint, harmless};
 
@@ -56,8 +57,7 @@ async fn terraform(page: &mut Page, session: &Session, name: &str, is_data: bool
     let (plugins, cannot) = (project::terraform(session), format!("cannot describe {name}"));
     let Some(schema) = plugins.schema(&package).await.context(&cannot)? else {
         let failure = Failure::new(format_args!("{cannot}: the provider {} is not installed", package.name));
-        let advice = plugins.advice(&package).map(|advice| format!("{advice}, once the program uses it"));
-        return Err(advice.into_iter().fold(failure, Failure::advise));
+        return Err(plugins.advice(&package).into_iter().fold(failure, Failure::advise).advise(INSTALL));
     };
     if name == package.name && !is_data {
         schema.resource_types().for_each(|name| page.line(0, KEPT, name));

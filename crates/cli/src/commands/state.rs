@@ -6,9 +6,11 @@ use super::{history, inspect, program, rekey};
 use crate::args::State;
 use crate::failure::{Failure, Result};
 use crate::follow::Follower;
+use crate::formats;
 use crate::render::note::Note;
+use crate::render::preview;
 use crate::session::{Session, absence};
-use crate::{formats, terminal};
+use crate::terminal::{self, Paint};
 
 pub(super) async fn run(session: &Session, command: State) -> Result {
     let stack = session.stack().await?;
@@ -32,7 +34,12 @@ pub(super) async fn run(session: &Session, command: State) -> Result {
         State::Export { format, show_secrets } => {
             return terminal::print(&format!("{}\n", formats::export(&stack, format, show_secrets).await?.trim_end()));
         }
-        State::Import { file, force } => formats::import(&stack, &file, force)?,
+        State::Import { file, force, preview_only: false } => formats::import(&stack, &file, force)?,
+        State::Import { file, force, preview_only: true } => {
+            let import = formats::import(&stack, &file, force)?;
+            let plan = Follower::new(session).preview(import.preview()).await.map_err(|it| Failure::of_run(&it))?;
+            return terminal::print(&preview::render(Paint::stdout(), &stack, plan.report(), &[]));
+        }
         State::Remove { name } => stack.forget(&name),
         State::Rename { old, new } => stack.rename(&old, &new),
         State::Unprotect { name } => stack.unprotect(&name),
@@ -43,5 +50,5 @@ pub(super) async fn run(session: &Session, command: State) -> Result {
             program::attach(stack.resolve(&name, id), loaded.as_ref(), &settings)
         }
     };
-    Follower::new(&session.interrupts).run(edit).await.map(drop)
+    Follower::new(session).run(edit).await.map(drop)
 }

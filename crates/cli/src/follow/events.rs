@@ -35,14 +35,21 @@ impl EventFile {
         Recording::create(path).map(EventFile)
     }
 
-    pub(super) fn write(&mut self, phase: &'static str, at: Duration, event: &Event, file: Option<&ProgramFile>) {
+    pub(super) fn write(
+        &mut self,
+        phase: &'static str,
+        at: Duration,
+        event: &Event,
+        file: Option<&ProgramFile>,
+        stack: &str,
+    ) {
         let note;
         let what = match event {
             Event::StepStarted { op, urn, .. } if !urn.is_provider() => What::Started(OpJson::of(*op, urn)),
             Event::StepFinished(step) if !step.urn().is_provider() => What::Finished(StepJson::of(step)),
             Event::Diagnostic(diagnostic) => {
                 note = Note::located(diagnostic.clone(), file);
-                What::Diagnostic(NoteJson::of(&note))
+                What::Diagnostic(NoteJson::of(&note, stack))
             }
             _ => return,
         };

@@ -2,10 +2,11 @@
 
 use std::fmt::Display;
 
-use stepwright::{Diagnostic, Severity};
+use stepwright::{Code, Diagnostic, Severity};
 use stepwright_yaml::{Problem, ProgramFile};
 
-use crate::terminal::{self, CYAN, Paint, RED, YELLOW, harmless_lines};
+use super::remedy;
+use crate::terminal::{self, CYAN, Paint, RED, YELLOW, harmless, harmless_lines};
 
 /// Something to tell the user.
 pub(crate) struct Note {
@@ -19,7 +20,18 @@ impl Note {
     }
 
     pub(crate) fn of_problem(problem: &Problem) -> Note {
-        Note { place: Some(problem.clone()), ..Note::new(Severity::Error, problem.message()) }
+        let mut note = Note::new(Severity::Error, problem.message());
+        note.diagnostic.code = Code::InvalidDeclaration;
+        note.place = Some(problem.clone());
+        note
+    }
+
+    /// An error that no run has reported as a diagnostic.
+    pub(crate) fn of_error(error: &stepwright::Error) -> Note {
+        let mut note = Note::new(Severity::Error, error);
+        note.diagnostic.code = error.code();
+        note.diagnostic.remedies = error.remedies().to_vec();
+        note
     }
 
     pub(crate) fn located(diagnostic: Diagnostic, file: Option<&ProgramFile>) -> Note {
@@ -40,6 +52,15 @@ impl Note {
         let text = self.diagnostic.to_string();
         let rest = harmless_lines(&text[severity.name().len()..], "    ");
         format!("{}{rest}\n", paint.with(style.bold(), severity.name()))
+    }
+
+    /// The note, and under it what to type about it for the stack of this name.
+    pub(crate) fn render_with_remedies(&self, paint: Paint, stack: &str) -> String {
+        let mut text = self.render(paint);
+        for sentence in remedy::sentences(&self.diagnostic, stack) {
+            text += &format!("  {}: {}\n", paint.with(CYAN.bold(), "help"), harmless(&sentence));
+        }
+        text
     }
 
     pub(crate) fn tell(&self) {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::place::{Place, TWO_FILES, exits};
 
 #[test]
-fn the_quickstart_deploys_settles_and_goes_away() {
+fn the_quickstart_deploys_stays_unchanged_and_goes_away() {
     let program = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/quickstart/Stepwright.yaml");
     let place = Place::new(&std::fs::read_to_string(program).unwrap());
     place.exits(2, "preview --detailed-exitcode");

@@ -1,11 +1,13 @@
 //! The real binary, with the built-in providers.
 
 mod deploy;
+mod groups;
 mod manual;
+mod mistakes;
 mod place;
 mod previews;
 mod processes;
+mod remedies;
 mod secrets;
-mod slips;
 mod state;
 mod tools;

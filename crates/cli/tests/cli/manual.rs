@@ -19,7 +19,7 @@ fn blocks<const N: usize>(name: &str, language: &str) -> [String; N] {
 }
 
 #[test]
-fn the_programs_of_built_in_types_deploy_and_settle() {
+fn the_programs_of_built_in_types_deploy_and_then_change_nothing() {
     let ([_, _, component], [site]) = (blocks("programs", "yaml"), blocks("builtin", "yaml"));
     for program in [component, site] {
         let place = Place::deployed(&program);
@@ -30,7 +30,7 @@ fn the_programs_of_built_in_types_deploy_and_settle() {
 
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
-fn the_first_program_deploys_and_settles() {
+fn the_first_program_deploys_and_then_changes_nothing() {
     let [program, _, _] = blocks("programs", "yaml");
     let (place, plugins) = (Place::new(&program), std::env::var_os("STEPWRIGHT_PLUGIN_DIR").expect("the peers"));
     let run = |arguments| exits(0, place.command(arguments).env("STEPWRIGHT_PLUGIN_DIR", &plugins));

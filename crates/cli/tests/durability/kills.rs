@@ -125,8 +125,8 @@ fn round(site: &Site, phase: &Phase, rng: &mut Rng, tally: &Mutex<Tally>) {
     assert_eq!(files(site), wanted.collect(), "{}", site.stack);
     let snapshot = site.snapshot();
     assert_matches_disk(site, &snapshot);
-    let is_settled = |entry: &Entry| entry.status == Status::Live && entry.pending.is_none() && !entry.object.tainted;
-    assert!(snapshot.entries().all(|entry| is_settled(entry)), "{snapshot:#?}");
+    let is_complete = |entry: &Entry| entry.status == Status::Live && entry.pending.is_none() && !entry.object.tainted;
+    assert!(snapshot.entries().all(|entry| is_complete(entry)), "{snapshot:#?}");
 }
 
 /// Kills a run just after one of its events, and returns all that it reported.

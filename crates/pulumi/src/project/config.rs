@@ -34,7 +34,7 @@ pub(super) fn load(project: &Project, stack: &str) -> Result<Map> {
             value => (Some(value), false),
         };
         let value = config.get(&key).or(default).ok_or_else(|| {
-            Error::invalid(format_args!("{key} has no value; set it in Pulumi.{stack}.yaml, or pass --config"))
+            Error::invalid(format_args!("{key} has no value; set it in Pulumi.{stack}.yaml, or give it for this run"))
         })?;
         config = config.with(key, value.clone().secret_if(is_secret));
     }

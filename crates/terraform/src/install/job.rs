@@ -26,9 +26,9 @@ pub(super) async fn run(installer: &Installer, wanted: &Wanted) -> Result<(Insta
     let (version, origin) = match locked.as_ref().filter(|_| !installer.upgrade) {
         Some(locked) if constraint.allows(&locked.version) => (locked.version.clone(), None),
         Some(Locked { version, .. }) => {
-            return Err(Pinned.because(format_args!(
-                "{FILE_NAME} pins {version}, which \"{constraint}\" does not allow; run `stepwright install --upgrade`"
-            )));
+            return Err(
+                Pinned.because(format_args!("{FILE_NAME} pins {version}, which \"{constraint}\" does not allow"))
+            );
         }
         None => {
             let origin = connect().await?;

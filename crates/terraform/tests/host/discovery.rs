@@ -36,10 +36,10 @@ async fn the_highest_allowed_version_wins_unless_the_lock_file_pins_one() {
     fs::write(root.join(".terraform.lock.hcl"), "provider \"one/hashicorp/x\" {\n version = \"1.9.0\"\n}\n").unwrap();
     assert_eq!(find(None, "").await.unwrap().as_deref(), Some("1.9.0"));
     assert!(find(None, "~> 2.0").await.unwrap_err().contains("pins hashicorp/x to 1.9.0"));
-    assert!(plugins.advice(&Package::new("y", root)).unwrap().contains("`stepwright install`"));
+    assert!(plugins.advice(&Package::new("y", root)).unwrap().contains("install the Terraform provider"));
     let advice = |name| plugins.advice(&Package::new(name, root)).unwrap();
-    assert!(advice("xx").starts_with("did you mean `x`? If not, run"), "{}", advice("xx"));
-    assert!(advice("x").starts_with("run") && advice("other").starts_with("run"));
+    assert!(advice("xx").starts_with("did you mean `x`? If not, install"), "{}", advice("xx"));
+    assert!(advice("x").starts_with("install") && advice("other").starts_with("install"));
 }
 
 #[tokio::test]

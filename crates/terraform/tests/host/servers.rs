@@ -71,7 +71,7 @@ async fn the_old_sdk_works_on_aws() {
     let (aws, _moto) = aws_on_moto().await;
     a_hashed_attribute_is_hashed_once(&aws).await;
     a_write_only_value_arrives_and_is_never_kept(&aws).await;
-    sets_timeouts_and_imports_settle(&aws).await;
+    sets_timeouts_and_imports_leave_no_diff(&aws).await;
 }
 
 async fn a_hashed_attribute_is_hashed_once(aws: &Bench) {
@@ -98,7 +98,7 @@ async fn a_write_only_value_arrives_and_is_never_kept(aws: &Bench) {
     assert_eq!(aws.provider.invoke(lookup, &aws.call).await.unwrap()["value"], Value::secret("hunter2"));
 }
 
-async fn sets_timeouts_and_imports_settle(aws: &Bench) {
+async fn sets_timeouts_and_imports_leave_no_diff(aws: &Bench) {
     const TYPE: &str = "aws_security_group";
     let rule = |port| {
         map(r#"{"protocol": "tcp", "cidr_blocks": ["10.0.0.0/8"]}"#).with("from_port", port).with("to_port", port)

@@ -86,7 +86,7 @@ fn a_plan_that_cannot_be_applied_is_not_shown() {
 }
 
 #[test]
-fn slips_on_the_command_line() {
+fn mistakes_on_the_command_line() {
     let place = Place::new(TWO_FILES);
     place.exits(64, "plan").says("'preview'");
     place.exits(64, "apply").says("'up'");
@@ -105,7 +105,7 @@ fn an_option_that_names_no_property_is_warned_of() {
 
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
-fn slips_in_terraform_types() {
+fn mistakes_in_terraform_types() {
     let plugins = std::env::var_os("STEPWRIGHT_PLUGIN_DIR").expect("the peers are installed");
     let preview = |status, resource: &str| {
         let place = Place::new(&format!("name: demo\nresources:\n  pet:\n    type: {resource}"));
