@@ -164,3 +164,28 @@ fn a_stack_leaves_as_a_checkpoint_and_comes_back() {
     site.run("state check", 0);
     assert_eq!(site.changes("preview"), [""; 0]);
 }
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn create_first_holds_though_the_sdk_declares_it_late() {
+    // The SDK declares a resource only once those that it is made from have been answered.
+    let program = |source: &str| {
+        format!(
+            "import pulumi
+base = pulumi.CustomResource('random_pet', 'base', {{'prefix': pulumi.Config().require('word')}})
+middle = pulumi.CustomResource('random_pet', 'middle', {{'prefix': base.id}})
+first = pulumi.ResourceOptions(delete_before_replace=False)
+pulumi.CustomResource('random_pet', 'front', {{'prefix': {source}.id}}, first)
+"
+        )
+    };
+    for (source, way) in [("base", ""), ("middle", ""), ("base", " --skip-preview"), ("middle", " --skip-preview")] {
+        let mut site = Site::new("python");
+        fs::write(site.folder.path().join("__main__.py"), program(source)).unwrap();
+        site.run("up --yes --config word=old", 0);
+        let report: Json = site.run(&format!("up --yes --json --config word=new{way}"), 0).parse().unwrap();
+        let steps = report["steps"].as_array().unwrap().iter().filter(|step| step["name"] == "front");
+        let halves: Vec<_> = steps.map(|step| step["op"].as_str().unwrap()).filter(|op| *op != "replace").collect();
+        assert_eq!(halves, ["create-replacement", "delete-replaced"], "{source}{way}");
+    }
+}

@@ -25,7 +25,7 @@ fn it_is_created_left_alone_replaced_with_its_dependents_and_destroyed() {
     let created = project.changes("up --yes");
     assert!(created.len() == 9 && created.iter().all(|change| change.starts_with("create ")), "{created:?}");
     assert_chain_is_valid(&project);
-    project.assert_settled("");
+    project.assert_up_to_date("");
 
     let (authority, key) = (project.read("out/authority.pem"), project.read("out/server.key"));
     let replaced =
@@ -39,7 +39,7 @@ fn it_is_created_left_alone_replaced_with_its_dependents_and_destroyed() {
     assert_ne!(project.read("out/server.key"), key);
     assert_eq!(project.read("out/authority.pem"), authority);
     assert_chain_is_valid(&project);
-    project.assert_settled("--config curve=P384");
+    project.assert_up_to_date("--config curve=P384");
 
     assert_eq!(project.changes("destroy --yes").len(), 9);
     assert!(project.resources().is_empty());

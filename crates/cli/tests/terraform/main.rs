@@ -2,10 +2,16 @@
 #![cfg(unix)]
 
 mod certificates;
+mod data_sources;
+mod imported_passwords;
 mod moving;
+mod names;
+mod new_settings;
+mod other_provider_names;
 mod plans;
 mod project;
 mod providers;
+mod regions;
 mod replacing;
 mod resolve;
 mod secrets;

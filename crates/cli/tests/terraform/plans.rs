@@ -27,7 +27,7 @@ fn a_saved_plan_applies_and_holds_no_secret() {
     assert!(!project.read("second.plan").contains(&password));
     assert_eq!(project.changes("up --yes --plan second.plan"), ["replace note"]);
     assert_eq!(project.read("note.txt"), format!("goodbye {password}"));
-    project.assert_settled("");
+    project.assert_up_to_date("");
 }
 
 #[test]

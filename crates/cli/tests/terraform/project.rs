@@ -79,11 +79,18 @@ impl Project {
         changes.iter().map(|(name, op)| format!("{op} {name}")).collect()
     }
 
+    /// Whether any file of the state holds this text.
+    pub(crate) fn state_holds(&self, text: &str) -> bool {
+        let files =
+            fs::read_dir(self.path(".stepwright")).unwrap().map(|entry| fs::read(entry.unwrap().path()).unwrap());
+        files.into_iter().any(|bytes| String::from_utf8_lossy(&bytes).contains(text))
+    }
+
     pub(crate) fn resources(&self) -> Vec<Value> {
         serde_json::from_value(self.json("state list")).unwrap()
     }
 
-    pub(crate) fn assert_settled(&self, options: &str) {
+    pub(crate) fn assert_up_to_date(&self, options: &str) {
         let preview = self.json(&format!("preview --refresh --detailed-exitcode {options}"));
         assert_eq!(preview["drift"], Value::Array(Vec::new()));
     }

@@ -16,7 +16,7 @@ resources:
   tag: {type: random_id, properties: {byte_length: 4, keepers: {pet: "${pet.id}"}}}
 "#;
 
-fn first_in(folder: &Path) -> PathBuf {
+pub(crate) fn first_in(folder: &Path) -> PathBuf {
     fs::read_dir(folder).unwrap().next().unwrap().unwrap().path()
 }
 
@@ -64,7 +64,7 @@ fn another_version_of_a_provider_replaces_nothing() {
     assert_eq!(project.resources(), before);
 
     fs::remove_dir_all(project.plugins.join(RANDOM).join("1.0.0")).unwrap();
-    project.assert_settled("");
+    project.assert_up_to_date("");
     assert_eq!(project.changes("destroy --yes"), ["delete pet", "delete tag"]);
 }
 

@@ -20,7 +20,7 @@ fn an_unchanged_resource_is_replaced_on_request_or_with_what_it_is_deleted_with(
         let changes = project.changes(&format!("up --yes --replace pet {way}"));
         assert_eq!(changes, ["replace note", "replace pet", "replace rider"]);
         assert_ne!(project.read("note.txt"), before);
-        project.assert_settled("");
+        project.assert_up_to_date("");
     }
 }
 
@@ -47,5 +47,5 @@ resources:
     let first = steps.as_array().unwrap().iter().find(|step| step["name"] == "changed").unwrap();
     assert_eq!(first["op"], "delete-replaced");
     assert_eq!(project.changes("up --yes --replace pet"), ["replace changed", "replace pet"]);
-    project.assert_settled("");
+    project.assert_up_to_date("");
 }

@@ -1,4 +1,4 @@
-//! Settling a create that was cut off, for types that their providers cannot import.
+//! Resolving a create that was cut off, for types that their providers cannot import.
 
 use std::fs::{self, File};
 use std::process::{Command, Stdio};
@@ -43,7 +43,7 @@ fn the_object_is_recorded_by_its_id_and_the_next_up_replaces_it() {
 
     assert_eq!(project.changes("up --yes"), ["replace note"]);
     assert_eq!(project.read("note.txt"), "whole");
-    project.assert_settled("");
+    project.assert_up_to_date("");
 }
 
 #[test]

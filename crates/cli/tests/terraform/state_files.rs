@@ -71,7 +71,7 @@ fn what_opentofu_made_shows_no_change_here_nor_back_there() {
     project.tofu("apply -auto-approve");
     project.ok("state import terraform.tfstate");
     assert_eq!(project.resources().len(), 6);
-    project.assert_settled("");
+    project.assert_up_to_date("");
     assert_opentofu_plans_no_change(&project);
 
     // A run stores each object afresh, as its provider has it.

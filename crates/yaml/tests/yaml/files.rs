@@ -14,6 +14,22 @@ fn files_are_read_as_people_save_them() {
 }
 
 #[test]
+fn a_provider_may_name_its_own_source_and_serve_another_package() {
+    let file = crate::file(
+        "resources:
+  beta: {type: 'pulumi:providers:sky-beta'}
+  fork: {type: 'pulumi:providers:mine', options: {source: acme/sky}}
+  a: {type: sky_cloud, options: {provider: '${beta}'}}
+  b: {type: sky_cloud, options: {provider: '${fork}'}}",
+    );
+    let packages = file.packages(".".as_ref());
+    let packages: Vec<_> = packages.iter().map(|it| (&*it.name, it.source.as_deref())).collect();
+    assert_eq!(packages, [("mine", Some("acme/sky")), ("sky-beta", None)]);
+    let refusal = crate::refusal("resources: {a: {type: sky_cloud, options: {source: acme/sky}}}");
+    assert!(refusal.contains("only a provider has a `source`"), "{refusal}");
+}
+
+#[test]
 fn the_project_is_read_from_a_file_that_is_wrong() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("Pulumi.yml");
