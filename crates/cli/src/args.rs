@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
 
-pub(crate) use runs::{Apply, Import, Preview, Settings, Shared, Sweep, Up};
+pub(crate) use runs::{Apply, Import, Preview, RefreshOrDestroy, Settings, Shared, Up};
 pub(crate) use state::{State, StateFormat};
 pub(crate) use tools::{Config, GraphFormat, Install, Schema, Stress};
 
@@ -78,10 +78,10 @@ pub(crate) enum Command {
     Up(Up),
     /// Make the state match the real resources
     #[command(after_help = "Example:\n  stepwright refresh --preview-only")]
-    Refresh(Sweep),
+    Refresh(RefreshOrDestroy),
     /// Delete every resource of the stack
     #[command(after_help = "Example:\n  stepwright destroy --exclude db")]
-    Destroy(Sweep),
+    Destroy(RefreshOrDestroy),
     /// Print the stack's outputs
     #[command(after_help = "Example:\n  curl \"$(stepwright output url)\"")]
     Output {

@@ -24,8 +24,12 @@ pub(crate) async fn run(session: &Session, command: Command) -> Result<Status> {
     match command {
         Command::Preview(arguments) => return deploy::preview(session, &arguments).await,
         Command::Up(arguments) => return deploy::up(session, &arguments).await,
-        Command::Refresh(arguments) => return deploy::sweep(session, deploy::Goal::Refresh, &arguments).await,
-        Command::Destroy(arguments) => return deploy::sweep(session, deploy::Goal::Destroy, &arguments).await,
+        Command::Refresh(arguments) => {
+            return deploy::refresh_or_destroy(session, deploy::Goal::Refresh, &arguments).await;
+        }
+        Command::Destroy(arguments) => {
+            return deploy::refresh_or_destroy(session, deploy::Goal::Destroy, &arguments).await;
+        }
         Command::Output { name, showing } => output::run(session, name.as_deref(), showing).await?,
         Command::State(command) => state::run(session, command).await?,
         Command::Import(arguments) => import::run(session, &arguments).await?,

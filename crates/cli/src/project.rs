@@ -29,7 +29,7 @@ pub(crate) struct Loaded {
 }
 
 /// A program file, and what is wrong with the configuration that it was given.
-pub(crate) struct Misfit {
+pub(crate) struct ConfigMismatch {
     pub error: LoadError,
     pub file: ProgramFile,
 }
@@ -61,11 +61,11 @@ impl Project {
     }
 
     /// The inner error is that of a sound program file whose configuration does not fit it.
-    pub(crate) fn load(&self, config: &Map) -> Result<std::result::Result<Loaded, Misfit>> {
+    pub(crate) fn load(&self, config: &Map) -> Result<std::result::Result<Loaded, ConfigMismatch>> {
         if let Some(file) = self.file()? {
             return Ok(match file.program(config) {
                 Ok(program) => Ok(Loaded { program, file: Some(file) }),
-                Err(error) => Err(Misfit { error, file }),
+                Err(error) => Err(ConfigMismatch { error, file }),
             });
         }
         let project = config.iter().fold(self.sdk()?, |project, (key, value)| project.config(key, value));

@@ -110,7 +110,7 @@ impl Session {
 }
 
 /// Where nothing was ever stored for a stack, as when its name is mistyped: that, and which stacks there are.
-pub(crate) async fn absence(stack: &Stack) -> Result<Option<String>> {
+pub(crate) async fn describe_if_missing(stack: &Stack) -> Result<Option<String>> {
     const MOST_LISTED: usize = 20;
     let stacks = stack.engine().stacks().await?;
     let names: Vec<&str> = stacks.iter().filter(|it| it.project() == stack.project()).map(Stack::name).collect();

@@ -38,7 +38,7 @@ pub(crate) struct Up {
 
 // `refresh` and `destroy`, which go over the state and not the program.
 #[derive(Args)]
-pub(crate) struct Sweep {
+pub(crate) struct RefreshOrDestroy {
     /// Show what would happen, and stop
     #[arg(long)]
     pub preview_only: bool,

@@ -8,7 +8,7 @@ use stepwright::{Error, ErrorKind, Op, Operation, Plan, Report, Severity, Stack,
 
 use super::inspect::resources;
 use super::program;
-use crate::args::{Apply, Preview, Shared, Sweep, Up};
+use crate::args::{Apply, Preview, RefreshOrDestroy, Shared, Up};
 use crate::failure::{Context, Failure, Result, Status};
 use crate::follow::Follower;
 use crate::json::{self, Document};
@@ -16,7 +16,7 @@ use crate::project::Loaded;
 use crate::render::diff::Page;
 use crate::render::note::Note;
 use crate::render::{preview, summary, timing};
-use crate::session::{Session, absence, cannot_write, read_json};
+use crate::session::{Session, cannot_write, describe_if_missing, read_json};
 use crate::terminal::{self, Paint};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,8 +51,8 @@ pub(super) async fn up(session: &Session, arguments: &Up) -> Result<Status> {
     .await
 }
 
-pub(super) async fn sweep(session: &Session, goal: Goal, arguments: &Sweep) -> Result<Status> {
-    let Sweep { preview_only, detailed_exitcode, apply } = arguments;
+pub(super) async fn refresh_or_destroy(session: &Session, goal: Goal, arguments: &RefreshOrDestroy) -> Result<Status> {
+    let RefreshOrDestroy { preview_only, detailed_exitcode, apply } = arguments;
     deploy(session, goal, &apply.shared, async |deployment| {
         if *preview_only {
             let plan = deployment.preview().await?;
@@ -88,7 +88,7 @@ async fn deploy(
         session.check_project_is_not_renamed(&stack).await?;
         // Running would make the stack, whose name may be a typo.
         if !matches!(goal, Goal::Up { .. })
-            && let Some(absence) = absence(&stack).await?
+            && let Some(absence) = describe_if_missing(&stack).await?
         {
             warning.insert(Note::new(Severity::Warning, absence)).tell();
             return Ok(Status::Success);

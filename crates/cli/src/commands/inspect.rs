@@ -2,12 +2,12 @@
 
 use serde::Serialize;
 use stepwright::model::{Entry, Key, Kind, Status};
-use stepwright::{Map, Severity, Snapshot, Stack, Value};
+use stepwright::{Code, Map, Remedy, Severity, Snapshot, Stack, Value};
 use stepwright_internal::through_groups;
 
 use super::output::{shown, snapshot};
 use crate::args::Showing;
-use crate::failure::{Context, Failure, Result};
+use crate::failure::{Failure, Result};
 use crate::json::{self, Exact, Named};
 use crate::render::diff::{KEPT, Page, inline};
 use crate::render::note::Note;
@@ -155,11 +155,14 @@ pub(super) async fn show(stack: &Stack, name: &str, showing: Showing) -> Result 
 
 pub(super) async fn check(stack: &Stack) -> Result {
     let snapshot = stack.snapshot_without_secrets().await?;
-    let advice = format!(
-        "{} drops edges that lead nowhere; for anything else, mend a `state export` and import it with `--force`",
-        command(stack.name(), "state repair")
-    );
-    snapshot.check().context(format_args!("the state of {stack} is damaged")).map_err(|it| it.advise(advice))?;
+    if let Err(fault) = snapshot.check() {
+        let message = format!(
+            "the state of {stack} is damaged: {fault}; a repair drops edges that lead nowhere; for other damage, mend an export and import it"
+        );
+        let mut note = Note::new(Severity::Error, message);
+        (note.diagnostic.code, note.diagnostic.remedies) = (Code::Corrupt, vec![Remedy::Repair]);
+        return Err(Failure::from_iter([note]));
+    }
     let entries = resources(&snapshot);
     for (entry, pending) in entries.iter().filter_map(|entry| Some((entry, entry.pending?))) {
         let message = format!("{}: its {} was begun and never confirmed", entry.urn.name(), pending.intent.name());

@@ -10,14 +10,14 @@ use crate::json::{self, Exact};
 use crate::render::diff::inline;
 use crate::render::note::Note;
 use crate::render::remedy::command;
-use crate::session::{Session, absence};
+use crate::session::{Session, describe_if_missing};
 use crate::terminal::{self, harmless, harmless_lines};
 
 pub(super) async fn run(session: &Session, name: Option<&str>, showing: Showing) -> Result {
     let stack = session.stack().await?;
     let outputs = snapshot(&stack, showing).await?.outputs;
     if outputs.is_empty()
-        && let Some(absence) = absence(&stack).await?
+        && let Some(absence) = describe_if_missing(&stack).await?
     {
         if name.is_some() {
             return Err(Failure::new(absence));

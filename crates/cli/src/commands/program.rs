@@ -6,10 +6,10 @@ use stepwright_internal::wording::shell_word;
 use crate::args::Settings;
 use crate::config::ConfigFile;
 use crate::failure::{Failure, Result};
-use crate::project::{Loaded, Misfit, Project};
+use crate::project::{ConfigMismatch, Loaded, Project};
 use crate::render::note::Note;
 use crate::render::remedy::command;
-use crate::session::absence;
+use crate::session::describe_if_missing;
 
 pub(super) async fn load(project: &Project, stack: &Stack, settings: &Settings) -> Result<Loaded> {
     // The argument may be a secret, so the error does not quote it.
@@ -22,12 +22,17 @@ pub(super) async fn load(project: &Project, stack: &Stack, settings: &Settings) 
     let kept = stored.open_all(stack).await?.filtered(|key, _| !is_given(key));
     match project.load(&kept.merged(&given))? {
         Ok(loaded) => Ok(loaded),
-        Err(misfit) => Err(explain(&misfit, stack, &stored, &given).await),
+        Err(mismatch) => Err(explain(&mismatch, stack, &stored, &given).await),
     }
 }
 
 /// Puts each problem where its value comes from, and says how to give those that are missing.
-async fn explain(Misfit { error, file }: &Misfit, stack: &Stack, stored: &ConfigFile, given: &Map) -> Failure {
+async fn explain(
+    ConfigMismatch { error, file }: &ConfigMismatch,
+    stack: &Stack,
+    stored: &ConfigFile,
+    given: &Map,
+) -> Failure {
     let (mut notes, mut lacks_some) = (Vec::new(), false);
     for problem in error.problems() {
         let (place, advice) = match (problem.config_key(), stored.locate(problem)) {
@@ -47,7 +52,7 @@ async fn explain(Misfit { error, file }: &Misfit, stack: &Stack, stored: &Config
         notes.push(Note::of_problem(&place));
         notes.extend(advice.map(|advice| Note::new(Severity::Info, advice)));
     }
-    if lacks_some && let Ok(Some(absence)) = absence(stack).await {
+    if lacks_some && let Ok(Some(absence)) = describe_if_missing(stack).await {
         notes.push(Note::new(Severity::Info, format_args!("this would be a new stack, since {absence}")));
     }
     notes.into_iter().collect()

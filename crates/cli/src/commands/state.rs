@@ -9,14 +9,14 @@ use crate::follow::Follower;
 use crate::formats;
 use crate::render::note::Note;
 use crate::render::preview;
-use crate::session::{Session, absence};
+use crate::session::{Session, describe_if_missing};
 use crate::terminal::{self, Paint};
 
 pub(super) async fn run(session: &Session, command: State) -> Result {
     let stack = session.stack().await?;
     // A stack that was never deployed may still take in a state, and have secrets in its configuration.
     if !matches!(command, State::Import { .. } | State::Rekey)
-        && let Some(absence) = absence(&stack).await?
+        && let Some(absence) = describe_if_missing(&stack).await?
     {
         match command {
             State::List { .. } | State::Check | State::History { .. } | State::Export { .. } => {

@@ -68,7 +68,7 @@ impl Advice {
             ),
             Remedy::Overwrite => ("overwrite", "to overwrite the stack", pass("--force")),
             Remedy::UpAgain => ("up-again", "to make it again", run("up")),
-            Remedy::Repair => ("repair", "to drop the edges that lead nowhere", run("state repair")),
+            Remedy::Repair => ("repair", "to repair it", run("state repair")),
             Remedy::Rekey => ("rekey", "to seal them afresh", run("state rekey")),
             _ => return None,
         };

@@ -111,7 +111,7 @@ fn mistakes_in_terraform_types() {
         let place = Place::new(&format!("name: demo\nresources:\n  pet:\n    type: {resource}"));
         crate::place::exits(status, place.command("preview").env("STEPWRIGHT_PLUGIN_DIR", &plugins))
     };
-    preview(1, "randon_pet").says("did you mean `random`? If not, run").says("Stepwright.yaml:4:11");
+    preview(1, "randon_pet").says("did you mean `random`? If not, install").says("Stepwright.yaml:4:11");
     preview(1, "random_pat").says("did you mean `random_pet`?").says("Stepwright.yaml:4:11");
     preview(0, "random_pet\n    options: {additionalSecretOutputs: [prefx]}").says("did you mean `prefix`?");
 }

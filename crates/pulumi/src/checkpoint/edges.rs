@@ -36,11 +36,11 @@ impl Earlier {
         let mut edges = Edges::default();
         if let Some(parent) = fields.text("parent")? {
             edges.dependencies = self.required(parent, "its parent")?;
-            edges.parent = self.foremost(parent);
+            edges.parent = self.current_or_first(parent);
             edges.dependencies.retain(|key| Some(*key) != edges.parent);
         }
         // Pulumi lets this one dangle.
-        edges.deleted_with = fields.text("deletedWith")?.and_then(|urn| self.foremost(urn));
+        edges.deleted_with = fields.text("deletedWith")?.and_then(|urn| self.current_or_first(urn));
         edges.provider = fields.text("provider")?.map(|reference| self.provider(reference, status)).transpose()?;
         edges.dependencies.extend(self.dependencies(&fields.texts("dependencies")?)?);
         let properties = fields.map("propertyDependencies")?;
@@ -51,7 +51,7 @@ impl Earlier {
         Ok(edges.sorted())
     }
 
-    fn foremost(&self, urn: &str) -> Option<Key> {
+    fn current_or_first(&self, urn: &str) -> Option<Key> {
         self.named(urn).min_by_key(|entry| !entry.is_current()).map(|entry| entry.key)
     }
 
@@ -67,7 +67,7 @@ impl Earlier {
         let (urn, id) = reference.rsplit_once("::").unwrap_or((reference, ""));
         let exact = self.named(urn).find(|entry| entry.object.id.as_str() == Some(id)).map(|entry| entry.key);
         // The provider of an object that is gone may have been replaced since.
-        let successor = || self.foremost(urn).filter(|_| matches!(status, Status::Hollow | Status::Creating));
+        let successor = || self.current_or_first(urn).filter(|_| matches!(status, Status::Hollow | Status::Creating));
         exact.or_else(successor).ok_or_else(|| missing("its provider", reference))
     }
 

@@ -24,7 +24,7 @@ pub fn export(snapshot: &Snapshot, stack: &str, project: &str, secrets: Secrets<
         let name = entry.urn.name();
         return Err(Error::secrets(format_args!("the id of {name} is secret, and Pulumi cannot encrypt one")));
     }
-    let deployment = secrets::closed(deployment(snapshot, Home { stack, project })?, secrets)?;
+    let deployment = secrets::encoded(deployment(snapshot, Home { stack, project })?, secrets)?;
     let file = File { version: VERSION, deployment: Json(&deployment) };
     Ok(Exported::new(serde_json::to_string_pretty(&file).map_err(Error::unfit)? + "\n", notices(snapshot)))
 }

@@ -10,7 +10,7 @@ use stepwright_internal::SecretTexts;
 
 use super::edges::Earlier;
 use super::fields::Fields;
-use super::origin::{FORMAT, Home, ORIGIN, departures};
+use super::origin::{FORMAT, Home, ORIGIN, differences};
 use super::render::{OPERATION, Renderer};
 use super::{Imported, VERSION, secrets};
 use crate::error::{Error, Result};
@@ -23,7 +23,7 @@ use crate::token::ROOT_TYPE;
 /// Give the snapshot to [`Stack::restore_snapshot`](stepwright::Stack::restore_snapshot), which
 /// takes it in under its own stack and project.
 pub fn import(text: &str, passphrase: Option<&str>) -> Result<Imported> {
-    Reader::default().read(&secrets::opened(&deployment(text)?, passphrase)?)
+    Reader::default().read(&secrets::decoded(&deployment(text)?, passphrase)?)
 }
 
 fn deployment(text: &str) -> Result<Map> {
@@ -73,7 +73,7 @@ impl Reader {
         let renderer = Renderer { snapshot: &before, home: Home { stack, project } };
         for entry in before.entries() {
             let mut entry = Entry::clone(entry);
-            entry.origin = Map::from([(ORIGIN, departures(&written[&entry.key], &renderer.resource(&entry)))]);
+            entry.origin = Map::from([(ORIGIN, differences(&written[&entry.key], &renderer.resource(&entry)))]);
             snapshot.put(entry);
         }
         let kept: [(_, Value); 5] = [

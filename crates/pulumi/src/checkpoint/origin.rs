@@ -14,7 +14,7 @@ pub(super) const ORIGIN: &str = "pulumi";
 pub(super) const FORMAT: i64 = 1;
 
 /// For each field that differs, `rendered` and, unless the field was left out, `written`.
-pub(super) fn departures(written: &Map, rendered: &Map) -> Map {
+pub(super) fn differences(written: &Map, rendered: &Map) -> Map {
     let differing = written.keys().chain(rendered.keys()).filter(|name| written.get(name) != rendered.get(name));
     let note = |name: &str| -> Map {
         [("rendered", &rendered[name])].into_iter().chain(written.get(name).map(|value| ("written", value))).collect()
@@ -23,8 +23,8 @@ pub(super) fn departures(written: &Map, rendered: &Map) -> Map {
 }
 
 /// `rendered`, with each field that has not changed as it was written.
-pub(super) fn restored(rendered: Map, departures: &Value) -> Map {
-    let notes = departures.as_map().into_iter().flat_map(Map::iter);
+pub(super) fn restored(rendered: Map, differences: &Value) -> Map {
+    let notes = differences.as_map().into_iter().flat_map(Map::iter);
     notes.fold(rendered, |fields, (name, note)| match note.as_map().filter(|note| note["rendered"] == fields[name]) {
         Some(note) => note.get("written").map_or_else(|| fields.without(name), |it| fields.with(name.clone(), it)),
         None => fields,

@@ -17,7 +17,7 @@ fn salt_of(provider: &Value) -> Option<&str> {
 }
 
 /// The values that a deployment spells, with its secrets decrypted.
-pub(super) fn opened(deployment: &Map, passphrase: Option<&str>) -> Result<Map> {
+pub(super) fn decoded(deployment: &Map, passphrase: Option<&str>) -> Result<Map> {
     let cipher = OnceCell::new();
     let derive = || match salt_of(&deployment["secrets_providers"]) {
         Some(salt) => Cipher::open(passphrase, salt),
@@ -37,12 +37,12 @@ pub(super) fn opened(deployment: &Map, passphrase: Option<&str>) -> Result<Map> 
 }
 
 /// A deployment as plain data, with its secrets written as asked.
-pub(super) fn closed(deployment: Map, secrets: Secrets<'_>) -> Result<Value> {
+pub(super) fn encoded(deployment: Map, secrets: Secrets<'_>) -> Result<Value> {
     let Secrets::Encrypted(passphrase) = secrets else {
         return marks::encode(&deployment.into(), &|data| Ok(Map::from([("plaintext", data.to_string())])));
     };
     if !deployment.has_secret() {
-        return closed(deployment, Secrets::Shown);
+        return encoded(deployment, Secrets::Shown);
     }
     // With the salt that it came with, the stack's configuration file still fits.
     let known = salt_of(&deployment["secrets_providers"]).and_then(|salt| Cipher::open(passphrase, salt).ok());
