@@ -136,6 +136,12 @@ cases! {
         .up(r#"a v=new tags={"x":2,"y":2} +ignore=v +ignore=tags.*"#)
         .steps("same a").calls("").then(|seen| assert_eq!(seen.entry("a").inputs, seen.old("a").inputs));
 
+    an_ignored_wildcard_holds_for_the_old_items_of_a_list_that_grows_or_shrinks:
+        given(r#"a rules=[{"w":1},{"w":2}]"#).up(r#"a rules=[{"w":9},{"w":8},{"w":7}] +ignore=rules[*].w"#)
+        .then(|seen| assert_eq!(seen.entry("a").inputs["rules"].to_string(), r#"[{"w":1},{"w":2},{"w":7}]"#))
+        .up(r#"a rules=[{"w":9}] +ignore=rules[*].w"#)
+        .then(|seen| assert_eq!(seen.entry("a").inputs["rules"].to_string(), r#"[{"w":1}]"#));
+
     an_ignored_path_that_cannot_be_restored_keeps_its_new_value_with_a_notice:
         given("a list=[1]").up("a list=[1,2,3] +ignore=list[2]").says("list[2]").calls("update a1")
         .then(|seen| assert_eq!(seen.entry("a").inputs["list"], Value::from([1, 2, 3])));

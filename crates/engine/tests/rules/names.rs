@@ -1,8 +1,8 @@
 //! URNs, aliases, and what children inherit.
 
-use stepwright::{Alias, Op, program};
+use stepwright::{Alias, Op, Remedy, program};
 
-use crate::support::{given, start};
+use crate::support::{Rig, given, script, start};
 
 cases! {
     a_urn_holds_the_types_of_the_ancestors:
@@ -83,4 +83,20 @@ cases! {
 
     a_rename_without_an_alias_is_warned_of:
         given("a v=1").up("b v=1").preview_says("warning … alias");
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_alias_that_one_stack_is_advised_holds_in_another() {
+    let rig = Rig::new();
+    let prod = rig.sibling("prod");
+    for stack in [&rig.stack, &prod] {
+        stack.up(&script("c:component; a v=1")).await.unwrap();
+    }
+    let moved = "c:component; a v=1 +parent=c";
+    let advice = rig.stack.preview(&script(moved)).await.unwrap().report().diagnostics[0].remedies.clone();
+    let [Remedy::Alias { previous }] = &advice[..] else { panic!("{advice:?}") };
+    for stack in [&rig.stack, &prod] {
+        stack.up(&script(&format!("{moved} +alias={previous}"))).await.unwrap();
+    }
+    assert_eq!(rig.world.ids(), ["a1", "a2"]);
 }

@@ -2,6 +2,7 @@
 
 #[macro_use]
 mod case;
+mod hook;
 mod script;
 mod seen;
 mod store;
@@ -26,6 +27,11 @@ pub(crate) fn seconds(count: u64) -> Duration {
     Duration::from_secs(count)
 }
 
+/// One statement for each number below `count`.
+pub(crate) fn each(count: usize, statement: impl Fn(usize) -> String) -> String {
+    (0..count).map(|place| statement(place) + "; ").collect()
+}
+
 /// The stack `shop/dev`, with all that is around it.
 pub(crate) struct Rig {
     pub world: Arc<World>,
@@ -42,6 +48,7 @@ impl Rig {
     pub(crate) fn with(adjust: impl FnOnce(EngineBuilder) -> EngineBuilder) -> Rig {
         let (store, folder) = (Watched::new(), TempDir::new().unwrap());
         let world = World::beside(store.clone());
+        hook::log_to(&world);
         let stack = stack_on(adjust(builder(&world, &store)), &folder);
         Rig { world, store, stack, folder }
     }
@@ -74,7 +81,12 @@ impl Drop for Rig {
 }
 
 fn builder(world: &Arc<World>, store: &Watched) -> EngineBuilder {
-    Engine::builder().store(store.clone()).keys(RawKey::new(&KEY)).actor("tester").factory("t", Things::of(world))
+    Engine::builder()
+        .store(store.clone())
+        .keys(RawKey::new(&KEY))
+        .actor("tester")
+        .factory("t", Things::of(world))
+        .factory("t-beta", Things::of(world))
 }
 
 fn stack_on(engine: EngineBuilder, folder: &TempDir) -> Stack {

@@ -33,6 +33,7 @@ pub(crate) struct Case {
     stages: Vec<Stage>,
     /// What happens outside the engine before the next operation.
     meddling: Vec<Meddling>,
+    parallel: Option<usize>,
 }
 
 type Action = Box<dyn Fn(&Stack) -> Operation<Report>>;
@@ -66,6 +67,11 @@ pub(crate) fn given(program: Text) -> Case {
 
 /// Operations, and what happens between them.
 impl Case {
+    /// Every operation of the case has only this many slots.
+    pub(crate) fn parallel(self, slots: usize) -> Case {
+        Case { parallel: Some(slots), ..self }
+    }
+
     pub(crate) fn run(mut self, operation: impl Fn(&Stack) -> Operation<Report> + 'static) -> Case {
         self.stages.push(Stage {
             meddling: std::mem::take(&mut self.meddling),
@@ -107,6 +113,12 @@ impl Case {
             let object = facts.objects.entry(id.into()).or_default();
             *object = object.merged(&properties);
         }));
+        self
+    }
+
+    /// Providers with this `token` stop working.
+    pub(crate) fn revoke(mut self, token: Text) -> Case {
+        self.meddling.push(Box::new(move |world| world.facts().revoked.push(token.into())));
         self
     }
 
@@ -183,6 +195,32 @@ impl Case {
         self.then(move |seen| assert_says(&seen.report, words))
     }
 
+    pub(crate) fn never_says(self, words: Text) -> Case {
+        self.then(move |seen| assert!(!said(&seen.report).contains(words), "it said {words:?}"))
+    }
+
+    /// Nothing that it showed or stored has this text in the open.
+    pub(crate) fn hides(self, text: Text) -> Case {
+        self.then(move |seen| {
+            let open = format!("{:?} {:?} {}", seen.report, seen.after, seen.written);
+            let leak = open.find(text).map(|at| open.get(at.saturating_sub(120)..at + text.len()));
+            assert_eq!(leak, None);
+        })
+    }
+
+    /// It deletes no object, whatever else it does.
+    pub(crate) fn deletes_nothing(self) -> Case {
+        self.then(|seen| assert_eq!(seen.count("delete "), 0, "something was deleted"))
+    }
+
+    /// The first call has ended before the second begins.
+    pub(crate) fn orders(self, first: Text, second: Text) -> Case {
+        self.then(move |seen| {
+            let ended = seen.call(first).ended;
+            assert!(ended.is_some_and(|it| it <= seen.call(second).began), "{second} did not wait for {first}");
+        })
+    }
+
     pub(crate) fn preview_says(self, words: Text) -> Case {
         self.last(|stage| stage.preview_says = Some(words))
     }
@@ -234,7 +272,10 @@ impl Case {
 
 pub(crate) async fn check(case: Case) {
     for way in 0..2 {
-        let rig = Rig::new();
+        let rig = Rig::with(|engine| match case.parallel {
+            Some(slots) => engine.parallel(slots),
+            None => engine,
+        });
         for (place, stage) in case.stages.iter().enumerate() {
             println!("operation {}, {} a plan", place + 1, if stage.previewed[way] { "with" } else { "without" });
             timeout(seconds(86_400), stage.check(&rig, stage.previewed[way])).await.expect("the run hangs");
@@ -264,8 +305,10 @@ impl Stage {
         let batches = rig.store.take_batches();
         let names = batches.iter().flat_map(|batch| batch.puts.iter().map(|row| &row.name).chain(&batch.deletes));
         let entries_written = names.filter(|name| name.starts_with("s/e/")).count();
+        let rows = batches.iter().flat_map(|batch| &batch.puts);
+        let written = rows.map(|row| String::from_utf8_lossy(&row.bytes)).collect();
         let after = rig.stack.snapshot().await.unwrap();
-        let seen = Seen { report, before, after, calls: rig.world.calls(""), entries_written };
+        let seen = Seen { report, before, after, calls: rig.world.calls(""), entries_written, written };
         self.expectations.iter().for_each(|expectation| expectation(&seen, &rig.world));
     }
 

@@ -3,18 +3,23 @@
 //! | Statement | Meaning |
 //! |---|---|
 //! | `a v=1 +protect` | A `t:Thing`, with an input and an option |
-//! | `a:Safe`, `a:component`, `a:provider` | Another type or kind |
+//! | `a:Safe`, `a:component`, `a:provider`, `a:beta-provider` | Another type or kind |
 //! | `a:function v=1` | A call whose result is its arguments |
+//! | `g:group a b` | A group of these |
+//! | `removed a* +forget +hook` | What becomes of resources that have left |
+//! | `conceal secret:x` | Make a secret known, as an SDK does with its configuration |
 //! | `export x=a.out`, `outputs c x=1` | Outputs of the stack, and of a component |
 //! | `settings region=east` | The default provider's settings |
 //! | `await a`, `need a.out`, `fail` | Wait for an answer; end here if a value is unknown; fail |
 //!
-//! A value is JSON, `NAME.OUTPUT`, `secret:VALUE`, `set:LIST` or a bare word.
+//! A value is JSON, `NAME.OUTPUT`, `secret:VALUE`, `transient:VALUE`, `set:LIST` or a bare word.
+//! `join:VALUE+VALUE` is a text that the engine works out from its parts.
 
 use std::collections::HashMap;
 
 use stepwright::{BoxError, Context, Output, Program, Resource, ResourceBuilder, Timeouts, Value, program};
 
+use super::hook::LoggingHook;
 use super::seconds;
 
 pub(crate) fn script(text: &str) -> Program {
@@ -37,6 +42,15 @@ async fn run(cx: Context, text: String) -> Result<(), BoxError> {
             ["await", name] => drop(cx.answer(&scope.resources[name]).await),
             ["need", value] if cx.known(&scope.value(value)).await?.is_none() => break,
             ["need", _] => {}
+            ["conceal", value] => cx.conceal(&constant(value)),
+            ["removed", pattern, ref words @ ..] => {
+                let described = words.iter().fold(cx.removed(pattern), |removed, word| match *word {
+                    "+forget" => removed.forget(),
+                    "+hook" => removed.hook(LoggingHook::new(None)),
+                    _ => panic!("`removed` has no option {word}"),
+                });
+                described.declare();
+            }
             ["export", ref words @ ..] => scope.inputs(words).for_each(|(name, value)| cx.export(name, value)),
             ["outputs", name, ref words @ ..] => cx.register_outputs(&scope.resources[name], scope.inputs(words))?,
             ["settings", ref words @ ..] => {
@@ -55,13 +69,19 @@ impl Scope {
         let builder = match kind {
             "function" => {
                 let call = self.inputs(words).fold(cx.invoke("t:echo", name), |call, (key, it)| call.set(key, it));
-                let result = call.declare()?;
+                let result = if words.contains(&"+transient") { call.transient() } else { call }.declare()?;
                 self.results.insert(name.into(), result);
+                return Ok(());
+            }
+            "group" => {
+                let group = cx.group(words.iter().map(|member| self.resources[*member].clone()))?;
+                self.resources.insert(name.into(), group);
                 return Ok(());
             }
             "component" => cx.component("my:Group", name),
             "thing-component" => cx.component("t:Thing", name),
             "provider" => cx.provider("t", name),
+            "beta-provider" => cx.provider("t-beta", name),
             _ => cx.resource(&format!("t:{kind}"), name),
         };
         let options = words.iter().filter_map(|word| word.strip_prefix('+'));
@@ -80,6 +100,7 @@ impl Scope {
             "delete-first" => builder.delete_before_replace(flag),
             "deleted-with" => builder.deleted_with(other()),
             "get" => builder.get(self.value(argument)),
+            "hook" => builder.hook(LoggingHook::new(Some(argument).filter(|_| !flag))),
             "ignore" => builder.ignore_changes(argument),
             "import" => builder.import(constant(argument)),
             "parent" => builder.parent(other()),
@@ -88,10 +109,12 @@ impl Scope {
             "replace-on" => builder.replace_on_changes(argument),
             "retain" => builder.retain_on_delete(flag),
             "secret" => builder.secret_output(argument),
+            "source" => builder.source(argument),
             "timeout" => {
                 let limit = seconds(argument.parse().unwrap());
                 builder.timeouts(Timeouts::default().create(limit).update(limit).delete(limit))
             }
+            "trigger" => builder.replace_when_changed(other()),
             "version" => builder.version(argument),
             _ => panic!("scripts have no option {option}"),
         }
@@ -103,6 +126,13 @@ impl Scope {
     }
 
     fn value(&self, text: &str) -> Output {
+        if let Some(inner) = text.strip_prefix("transient:") {
+            return self.value(inner).transient();
+        }
+        if let Some(parts) = text.strip_prefix("join:") {
+            return Output::list(parts.split('+').map(|part| self.value(part)))
+                .map(|parts: Vec<String>| parts.concat());
+        }
         let reference = text.split_once('.').and_then(|(name, output)| {
             let result = || Some(self.results.get(name)?.at(output.parse().unwrap()));
             self.resources.get(name).map(|resource| resource.output(output)).or_else(result)

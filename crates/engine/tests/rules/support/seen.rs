@@ -16,6 +16,8 @@ pub(crate) struct Seen {
     pub calls: Vec<Logged>,
     /// How many rows of entries it wrote.
     pub entries_written: usize,
+    /// The text of every row that it wrote, those of the history too.
+    pub written: String,
 }
 
 impl Seen {
@@ -71,7 +73,7 @@ pub(crate) fn steps_of(report: &Report) -> Vec<String> {
     shown.map(describe).collect()
 }
 
-/// Entries as `a=a1` or `a=a1 doomed`, sorted, without default providers.
+/// Entries as `a=a1` or `a=a1 doomed`, sorted, without default providers and groups.
 pub(crate) fn state_of(snapshot: &Snapshot) -> Vec<String> {
     let describe = |entry: &Arc<Entry>| {
         let id = entry.object.id.as_str().filter(|_| entry.exists() && entry.kind.is_real());
@@ -86,8 +88,8 @@ pub(crate) fn state_of(snapshot: &Snapshot) -> Vec<String> {
             marks.iter().filter(|(has, _)| *has).map(|(_, mark)| *mark).chain(pending.as_deref()).collect();
         format!("{}{}{marks}", entry.urn.name(), id.map(|id| format!("={id}")).unwrap_or_default())
     };
-    let mut state: Vec<_> =
-        snapshot.entries().filter(|it| !it.urn.name().starts_with("default")).map(describe).collect();
+    let is_shown = |it: &&Arc<Entry>| !it.urn.name().starts_with("default") && it.kind != Kind::Group;
+    let mut state: Vec<_> = snapshot.entries().filter(is_shown).map(describe).collect();
     state.sort();
     state
 }

@@ -6,6 +6,14 @@
 //! start with `bad` are refused. A `t:Safe` can be created again safely, a `t:Blind` cannot be
 //! read, and reading a `t:Frank` gives its inputs too. Changing a provider's `region` replaces its
 //! resources; its other settings do not.
+//!
+//! A `t:File`, a `t:Lock` and a `t:Label` are known by their input `name`, or `meta.name`: a create
+//! overwrites whatever has that name, and a delete takes whatever has it. Another name replaces a file
+//! create-first and a lock delete-first, and updates a label.
+//!
+//! A provider with the setting `server` sees only the objects on that server, such as `one/a1`. The
+//! input `wo` is write-only. A function gives its arguments back, with a new number as `fresh` if it has
+//! that argument; only `certain` is known before it is called.
 
 use std::any::Any;
 use std::collections::{BTreeMap, HashMap};
@@ -17,7 +25,7 @@ use stepwright::provider::{
     Call, CheckedSettings, CreateRequest, DeleteRequest, Factory, Found, ImportRequest, InvokeRequest, PlanRequest,
     Planned, Provider, ProviderError, ReadRequest, Result, SettingsRequest, UpdateRequest,
 };
-use stepwright::{Map, Object, Path, Urn, async_trait};
+use stepwright::{Map, Object, Path, Urn, Value, async_trait};
 use tokio::time::{Instant, sleep};
 
 use super::{Watched, seconds};
@@ -43,7 +51,7 @@ pub(crate) enum Fault {
 
 #[derive(Clone)]
 pub(crate) struct Logged {
-    /// Such as `create a`, `delete a1` or, from a provider with a region, `delete a1@east`.
+    /// Such as `create a`, `delete a1` or, from a provider with a region or a server, `delete a1@east`.
     pub text: String,
     pub began: Instant,
     pub ended: Option<Instant>,
@@ -54,8 +62,11 @@ pub(crate) struct Logged {
 }
 
 impl Logged {
+    /// Whether it may change something real, as these two hooks may too.
     pub(crate) fn is_change(&self) -> bool {
-        ["create ", "update ", "delete "].iter().any(|verb| self.text.starts_with(verb))
+        ["create ", "update ", "delete ", "after_apply ", "before_delete "]
+            .iter()
+            .any(|verb| self.text.starts_with(verb))
     }
 }
 
@@ -71,9 +82,14 @@ pub(crate) struct Facts {
     /// A call, how many more times it goes wrong, and how.
     pub faults: Vec<(String, usize, Fault)>,
     pub version: Option<String>,
+    /// Every call of a provider with one of these as its `token` fails.
+    pub revoked: Vec<String>,
+    /// For each name that has been taken, the id of the object that took it last.
+    holders: HashMap<String, String>,
     made: HashMap<String, usize>,
     by_idempotency_key: HashMap<String, String>,
     changes: usize,
+    results: usize,
 }
 
 impl World {
@@ -94,8 +110,11 @@ impl World {
         self.facts().calls.iter().filter(|call| call.text.starts_with(start)).cloned().collect()
     }
 
+    /// Each object's id, or `NAME=ID` for one that is known by its name.
     pub(crate) fn ids(&self) -> Vec<String> {
-        self.facts().objects.keys().cloned().collect()
+        let facts = self.facts();
+        let describe = |place: &String| facts.holders.get(place).map_or(place.clone(), |id| format!("{place}={id}"));
+        facts.objects.keys().map(describe).collect()
     }
 }
 
@@ -118,8 +137,11 @@ impl Things {
             *times -= 1;
             fault.clone()
         });
+        let is_revoked = facts.revoked.iter().any(|token| self.settings["token"].as_str() == Some(token));
+        let fault = is_revoked.then(|| Fault::Error(ProviderError::failed("the token is revoked"))).or(fault);
+        let site = self.settings["region"].as_str().or(self.settings["server"].as_str());
         facts.calls.push(Logged {
-            text: self.settings["region"].as_str().map_or(text.clone(), |region| format!("{text}@{region}")),
+            text: site.map_or(text.clone(), |site| format!("{text}@{site}")),
             began: Instant::now(),
             ended: None,
             request: Arc::new(request),
@@ -131,7 +153,7 @@ impl Things {
     }
 
     /// Logs a call and lets its time pass. Gives the fault, if it is one that comes afterwards.
-    async fn enter(
+    pub(super) async fn enter(
         &self,
         text: String,
         request: impl Any + Send + Sync,
@@ -165,24 +187,40 @@ impl Things {
         self.world.store.require(urn.stack(), unannounced).await;
     }
 
-    fn put(&self, object: Object) -> Object {
+    /// Where an object is among [`Facts::objects`].
+    fn place(&self, urn: &Urn, object: &Object) -> String {
+        let name = name_of(urn, &object.outputs).unwrap_or_else(|| id_of(object));
+        self.settings["server"].as_str().map_or(name.clone(), |server| format!("{server}/{name}"))
+    }
+
+    fn put(&self, urn: &Urn, object: Object) -> Object {
         let mut facts = self.world.facts();
         facts.changes += 1;
         let object = object.with("out", format!("change-{}", facts.changes));
-        facts.objects.insert(id_of(&object), object.outputs.revealed());
+        facts.objects.insert(self.place(urn, &object), object.outputs.revealed());
+        if name_of(urn, &object.outputs).is_some() {
+            facts.holders.insert(self.place(urn, &object), id_of(&object));
+        }
         object
     }
 
     /// Ids are found in any case, so that a provider can respell one.
-    fn find(&self, id: &str, fault: Option<Fault>) -> Result<Option<Object>> {
-        let id = id.to_lowercase();
-        let outputs = self.world.facts().objects.get(&id).cloned();
+    fn find(&self, urn: &Urn, wanted: &Object, fault: Option<Fault>) -> Result<Option<Object>> {
+        let id = id_of(wanted).to_lowercase();
+        let place = self.place(urn, &Object::new(&id, wanted.outputs.clone()));
+        let outputs = self.world.facts().objects.get(&place).cloned();
         outputs.map(|outputs| answer(Object::new(id, outputs), fault)).transpose()
     }
 }
 
 fn id_of(object: &Object) -> String {
     object.id.as_str().unwrap_or_default().into()
+}
+
+fn name_of(urn: &Urn, outputs: &Map) -> Option<String> {
+    let properties = outputs["meta"].plain().as_map().unwrap_or(outputs);
+    let is_named = matches!(urn.type_name(), "t:File" | "t:Lock" | "t:Label");
+    properties["name"].as_str().filter(|_| is_named).map(String::from)
 }
 
 fn takes(inputs: &Map) -> u64 {
@@ -200,13 +238,19 @@ fn answer(object: Object, fault: Option<Fault>) -> Result<Object> {
 
 #[async_trait]
 impl Provider for Things {
-    async fn plan(&self, request: PlanRequest, call: &Call) -> Result<Planned> {
+    async fn plan(&self, mut request: PlanRequest, call: &Call) -> Result<Planned> {
         let fault = self.enter(format!("plan {}", request.urn.name()), request.clone(), 0, call).await?;
         let bad = request.inputs.keys().filter(|name| name.starts_with("bad"));
         let refusals = bad.map(|name| ProviderError::invalid(Path::key(name.clone()), "this is not allowed"));
         refusals.reduce(ProviderError::and).map_or(Ok(()), Err)?;
-        let mut planned = request.by_inputs_replacing(&["key", "unique"]);
-        planned.delete_first = request.inputs.contains("unique");
+        let write_only = request.inputs.contains("wo").then(|| Path::key("wo"));
+        request.inputs = request.inputs.without("wo");
+        let mut planned = match request.urn.type_name() {
+            "t:File" | "t:Lock" => request.by_inputs_replacing(&["key", "unique", "name", "meta"]),
+            _ => request.by_inputs_replacing(&["key", "unique"]),
+        };
+        planned.delete_first = request.inputs.contains("unique") || request.urn.type_name() == "t:Lock";
+        planned.write_only.extend(write_only);
         Ok(if let Some(Fault::Plan(alter)) = fault { alter(planned) } else { planned })
     }
 
@@ -219,21 +263,22 @@ impl Provider for Things {
             let fresh = || format!("{name}{}", made.entry(name.into()).and_modify(|count| *count += 1).or_insert(1));
             by_idempotency_key.entry(call.idempotency_key().into()).or_insert_with(fresh).clone()
         };
-        answer(self.put(request.object(id)), fault)
+        answer(self.put(&request.urn, request.object(id)), fault)
     }
 
     async fn update(&self, request: UpdateRequest, call: &Call) -> Result<Object> {
         self.require_intent(&request.urn).await;
         let text = format!("update {}", id_of(&request.prior));
         let fault = self.enter(text, request.clone(), takes(&request.inputs), call).await?;
-        answer(self.put(request.object()), fault)
+        self.world.facts().objects.remove(&self.place(&request.urn, &request.prior));
+        answer(self.put(&request.urn, request.object()), fault)
     }
 
     async fn delete(&self, request: DeleteRequest, call: &Call) -> Result<()> {
         self.require_intent(&request.urn).await;
         let id = id_of(&request.object);
         let fault = self.enter(format!("delete {id}"), request.clone(), takes(&request.inputs), call).await?;
-        self.world.facts().objects.remove(&id);
+        self.world.facts().objects.remove(&self.place(&request.urn, &request.object));
         answer(request.object, fault).map(drop)
     }
 
@@ -243,7 +288,7 @@ impl Provider for Things {
         }
         let id = id_of(&request.object);
         let fault = self.enter(format!("read {id}"), request.clone(), takes(&request.inputs), call).await?;
-        Ok(self.find(&id, fault)?.map(|object| match request.urn.type_name() {
+        Ok(self.find(&request.urn, &request.object, fault)?.map(|object| match request.urn.type_name() {
             "t:Frank" => Found::with_inputs(object.clone(), object.outputs.without("out")),
             _ => object.into(),
         }))
@@ -251,10 +296,12 @@ impl Provider for Things {
 
     async fn import(&self, request: ImportRequest, call: &Call) -> Result<Option<Found>> {
         let id = request.id.as_str().unwrap_or_default().to_owned();
-        let fault = self.enter(format!("import {id}"), request, 1, call).await?;
-        Ok(self.find(&id, fault)?.map(|object| match object.outputs.without("out") {
-            inputs if inputs.contains("opaque") => object.into(),
-            inputs => Found::with_inputs(object, inputs),
+        let fault = self.enter(format!("import {id}"), request.clone(), 1, call).await?;
+        Ok(self.find(&request.urn, &Object::new(id, Map::new()), fault)?.map(|object| {
+            match object.outputs.without("out") {
+                inputs if inputs.contains("opaque") => object.into(),
+                inputs => Found::with_inputs(object, inputs),
+            }
         }))
     }
 
@@ -264,8 +311,16 @@ impl Provider for Things {
     }
 
     async fn invoke(&self, request: InvokeRequest, call: &Call) -> Result<Map> {
-        self.enter("invoke".into(), (), 1, call).await?;
-        Ok(request.arguments)
+        self.enter("invoke".into(), request.clone(), 1, call).await?;
+        let mut facts = self.world.facts();
+        facts.results += 1;
+        let fresh = Value::from(format!("result-{}", facts.results));
+        Ok(request.arguments.map_values(|name, value| if name == "fresh" { &fresh } else { value }.clone()))
+    }
+
+    async fn plan_invoke(&self, request: InvokeRequest, call: &Call) -> Result<Map> {
+        self.enter("plan_invoke".into(), (), 0, call).await?;
+        Ok(request.arguments.filtered(|name, _| name == "certain"))
     }
 
     fn repeats_creates_safely(&self, type_name: &str) -> bool {

@@ -1,0 +1,191 @@
+//! A name that passes from one object to another is freed before it is taken.
+
+use stepwright::ErrorKind;
+
+use crate::support::{Case, Fault, Rig, each, given, script, seconds};
+
+/// `user` can leave the old holder only once the new one is made, so the name cannot be freed in time.
+const ENTANGLED: [&str; 2] = ["old:File name=x; user v=old.id", "new:File name=x; user v=new.id"];
+
+/// The second program of [`ENTANGLED`] ends up whole, though one run may have to report a loss first.
+fn converges(case: Case) -> Case {
+    case.up(ENTANGLED[1]).fails("new: … [vanished]").up(ENTANGLED[1]).objects("user1, x=new2")
+}
+
+cases! {
+    from_a_resource_that_has_left:
+        given("old:File name=x").up("new:File name=x").calls("delete old1 > create new").objects("x=new1");
+
+    from_a_resource_that_has_left_and_is_of_a_delete_first_type:
+        given("old:Lock name=x").up("new:Lock name=x").calls("delete old1 > create new").objects("x=new1");
+
+    from_a_delete_first_replacement:
+        given("old:Lock name=x").up("new:Lock name=x; old:Lock name=y")
+        .orders("delete old1", "create new").objects("x=new1, y=old2");
+
+    from_a_create_first_replacement:
+        given("old:File name=x").up("new:File name=x; old:File name=y")
+        .calls("create old > delete old1 > create new").objects("x=new1, y=old2");
+
+    from_a_replacement_that_insists_on_create_first:
+        given("old:Lock name=x").up("new:Lock name=x; old:Lock name=y +delete-first=false")
+        .calls("create old > delete old1 > create new").objects("x=new1, y=old2");
+
+    from_an_object_that_an_earlier_run_failed_to_delete:
+        given("old:File name=x").up("old:File name=y").failing("delete old1")
+        .up("old:File name=y; new:File name=x").calls("delete old1 > create new").objects("x=new1, y=old2");
+
+    back_to_the_resource_whose_old_object_still_has_it:
+        given("a:File name=x").up("a:File name=y").failing("delete a1")
+        .up("a:File name=x").orders("delete a1", "create a").objects("x=a3");
+
+    after_the_users_of_the_holder_have_gone:
+        given("old:File name=x; user v=old.id").up("new:File name=x").calls("delete user1 > delete old1 > create new");
+
+    after_the_users_of_the_holder_have_moved_off:
+        given("old:File name=x; user v=old.id").up("new:File name=x; user v=own")
+        .calls("update user1 > delete old1 > create new");
+
+    with_one_slot:
+        given("old:File name=x").parallel(1).up("new:File name=x; old:File name=y").objects("x=new1, y=old2");
+
+    to_an_update:
+        given("old:Label name=x key=1; a:Label name=y").up("a:Label name=x").objects("x=a1");
+
+    to_an_update_from_a_delete_first_type:
+        given("old:Label name=x unique=1; a:Label name=y unique=2").up("a:Label name=x unique=2")
+        .calls("delete old1 > update a1").objects("x=a1");
+
+    a_nested_name:
+        given(r#"old:File meta={"name":"x","by":"old"}"#).up(r#"new:File meta={"name":"x","by":"new"}"#)
+        .calls("delete old1 > create new").objects("x=new1");
+
+    a_secret_name:
+        given("old:File name=secret:hunter2").up("new:File name=secret:hunter2")
+        .calls("delete old1 > create new").objects("hunter2=new1").hides("hunter2");
+
+    a_name_that_becomes_secret:
+        given("old:File name=plum").up("new:File name=secret:plum").calls("delete old1 > create new");
+
+    a_name_that_the_preview_does_not_know:
+        given("old:File name=change-2").up("source; new:File name=source.out")
+        .calls("create source > delete old1 > create new").objects("change-2=new1, source1");
+
+    a_swap_of_delete_first_objects:
+        given("a:Lock name=x; b:Lock name=y").up("a:Lock name=y; b:Lock name=x")
+        .calls("delete a1, delete b1 > create a, create b").objects("x=b2, y=a2");
+
+    a_rotation_of_delete_first_objects_with_one_slot:
+        given("a:Lock name=x; b:Lock name=y; c:Lock name=z").parallel(1)
+        .up("a:Lock name=y; b:Lock name=z; c:Lock name=x").objects("x=c2, y=a2, z=b2");
+
+    to_a_resource_that_is_declared_after_an_await:
+        given("first; old:File name=x").up("first; await first; new:File name=x").objects("first1, x=new1");
+
+    from_a_delete_first_replacement_that_is_declared_after_the_taker_is_awaited:
+        given("old:Lock name=x").up("new:Lock name=x; await new; old:Lock name=y").objects("x=new1, y=old2");
+
+    from_a_resource_that_has_left_a_program_which_awaits_the_taker:
+        given("old:File name=x").up("new:File name=x; await new; last").objects("last1, x=new1");
+
+    from_a_replacement_that_was_awaited:
+        given("old:File name=x").up("old:File name=y; await old; new:File name=x")
+        .calls("create old > delete old1 > create new").objects("x=new1, y=old2");
+
+    a_failed_delete_keeps_the_taker_waiting_for_the_next_run:
+        given("old:File name=x").up("new:File name=x").failing("delete old1").objects("x=old1")
+        .up("new:File name=x").objects("x=new1");
+
+    a_retained_holder_is_not_waited_for:
+        given("old:File name=x +retain").up("new:File name=x").calls("create new").objects("x=new1");
+
+    a_name_of_another_type_is_not_waited_for:
+        given("old name=x").up("new:File name=x").calls("create new > delete old1");
+
+    a_name_that_cannot_be_freed_in_time_is_reported_and_made_again:
+        converges(given(ENTANGLED[0]));
+
+    the_loss_is_found_by_the_run_whose_delete_succeeds:
+        converges(given(ENTANGLED[0]).up(ENTANGLED[1]).failing("delete old1"));
+
+    the_loss_is_found_if_the_run_died_during_the_delete:
+        converges(given(ENTANGLED[0]).up(ENTANGLED[1]).fault("delete old1", Fault::Hang).abandoned_after(20));
+
+    the_loss_is_found_if_the_delete_was_never_confirmed:
+        converges(given(ENTANGLED[0]).up(ENTANGLED[1]).losing("delete old1"));
+
+    the_loss_is_found_if_the_read_after_the_delete_failed:
+        converges(given(ENTANGLED[0]).up(ENTANGLED[1]).fault("read new1", Fault::Hang).abandoned_after(20));
+
+    the_loss_is_found_if_the_holder_was_not_targeted:
+        given("old:File name=x").up("new:File name=x").with(|run| run.target("new")).calls("create new")
+        .up("new:File name=x").fails_as(ErrorKind::Failed, "new: … [vanished]")
+        .up("new:File name=x").objects("x=new2");
+
+    the_loss_is_found_by_a_destroy_of_the_holder_alone:
+        given("old:File name=x").up("new:File name=x").with(|run| run.target("new"))
+        .destroy().with(|run| run.target("old")).fails("new: … [vanished]")
+        .up("new:File name=x").objects("x=new2");
+
+    the_loss_is_found_if_a_replacement_keeps_its_own_name:
+        given("a:File name=x key=1").up("a:File name=x key=2").fails("a: … [vanished]")
+        .up("a:File name=x key=2").objects("x=a3");
+}
+
+/// Resources `r0`, `r1` and so on, each with the name that `name_at` gives its place.
+fn named(type_name: &str, count: usize, name_at: impl Fn(usize) -> usize) -> String {
+    each(count, |place| format!("r{place}:{type_name} name=n{}", name_at(place)))
+}
+
+async fn deployed(program: &str) -> Rig {
+    let rig = Rig::with(|engine| engine.parallel(256));
+    rig.store.stop_checking();
+    rig.up(program).await;
+    rig
+}
+
+async fn apply(rig: &Rig, program: &str, planned: bool) -> Result<stepwright::Report, stepwright::Error> {
+    let (program, stack) = (script(program), &rig.stack);
+    if planned { stack.up(&program).plan(stack.preview(&program).await?).await } else { stack.up(&program).await }
+}
+
+#[tokio::test(start_paused = true)]
+async fn two_hundred_names_shift_by_one_in_either_direction_and_none_is_lost() {
+    for (type_name, planned) in [("File", true), ("File", false), ("Lock", true), ("Lock", false)] {
+        let rig = deployed(&named(type_name, 200, |place| place)).await;
+        for (shift, generation) in [(1, 2), (0, 3)] {
+            apply(&rig, &named(type_name, 200, |place| place + shift), planned).await.unwrap();
+            let mut expected: Vec<_> = (0..200).map(|it| format!("n{}=r{it}{generation}", it + shift)).collect();
+            let mut found = rig.world.ids();
+            [&mut expected, &mut found].into_iter().for_each(|names| names.sort());
+            assert_eq!(found, expected, "{type_name}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rotation_of_create_first_objects_is_never_lost_in_silence() {
+    for (count, planned) in [(2, true), (2, false), (3, true), (7, false)] {
+        let rig = deployed(&named("File", count, |place| place)).await;
+        let rotated = named("File", count, |place| (place + 1) % count);
+        if let Err(error) = apply(&rig, &rotated, planned).await {
+            assert_eq!(error.code(), stepwright::Code::Vanished, "{error}");
+            apply(&rig, &rotated, planned).await.unwrap();
+        }
+        let holders: Vec<_> = rig.world.ids().iter().map(|it| it[..5].to_owned()).collect();
+        assert_eq!(holders, Vec::from_iter((0..count).map(|name| format!("n{name}=r{}", (name + count - 1) % count))));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn replacements_that_share_no_name_overlap() {
+    for (type_name, planned) in [("File", true), ("File", false), ("Lock", true), ("Lock", false)] {
+        let slow = format!("slow:{type_name} takes=50 name=");
+        let rig = deployed(&format!("{}{slow}x", named(type_name, 20, |place| place))).await;
+        rig.world.facts().calls.clear();
+        let began = tokio::time::Instant::now();
+        apply(&rig, &format!("{}{slow}y", named(type_name, 20, |place| place + 100)), planned).await.unwrap();
+        let creates = rig.world.calls("create r");
+        assert!(creates.len() == 20 && creates.iter().all(|it| it.began <= began + seconds(1)), "{type_name}");
+    }
+}

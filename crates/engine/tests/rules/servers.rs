@@ -1,0 +1,100 @@
+//! A provider's plain settings may name another server, so its resources are looked for there first.
+
+use stepwright::{ErrorKind, ProviderSettings};
+
+use crate::support::{Fault, given, script};
+
+const ON_ONE: &str = "p:provider server=one; a +provider=p";
+const ON_TWO: &str = "p:provider server=two; a +provider=p";
+const NOT_FOUND: &str = "a: … [not-found-under-new-settings] … Replace … RefreshWithCurrentSettings";
+
+cases! {
+    an_object_that_the_new_settings_find_is_kept:
+        given(ON_ONE).outside("two/a1", r#"{"out":"copied"}"#).up(ON_TWO).calls("").state("a=a1, p")
+        .then(|seen| assert_eq!(seen.entry("a").object.outputs["out"], "copied".into()))
+        .destroy().calls("delete a1@two");
+
+    what_is_found_there_is_what_the_change_is_planned_on:
+        given("p:provider server=one; a v=1 +provider=p").outside("two/a1", r#"{"v":0}"#)
+        .up("p:provider server=two; a v=1 +provider=p").calls("update a1@two");
+
+    an_object_that_they_do_not_find_is_refused_every_time:
+        given(ON_ONE).up(ON_TWO).refused(NOT_FOUND).calls("").up(ON_TWO).refused(NOT_FOUND).objects("one/a1");
+
+    the_default_provider_is_no_different:
+        given("settings server=one; a").up("settings server=two; a").refused(NOT_FOUND).calls("");
+
+    nor_is_a_move_to_another_provider:
+        given(ON_ONE).up("q:provider server=two; a +provider=q").refused(NOT_FOUND).calls("");
+
+    nor_is_a_server_that_the_preview_does_not_know:
+        given("host v=1; p:provider server=host.out; a +provider=p")
+        .up("host v=2; p:provider server=host.out; a +provider=p")
+        .fails_as(ErrorKind::Invalid, NOT_FOUND).calls("update host1");
+
+    going_back_to_the_old_settings_mends_it:
+        given(ON_ONE).up(ON_TWO).refused(NOT_FOUND).up(ON_ONE).calls("").state("a=a1, p");
+
+    a_replacement_mends_it_and_deletes_the_old_object_where_it_is:
+        given(ON_ONE).up(ON_TWO).refused(NOT_FOUND)
+        .up(ON_TWO).with(|run| run.replace("urn:pulumi:dev::shop::t:Thing::a"))
+        .calls("create a@two > delete a1@one").objects("two/a2").state("a=a2, p");
+
+    a_delete_first_replacement_deletes_the_old_object_where_it_is:
+        given("p:provider server=one; a unique=1 +provider=p").up("p:provider server=two; a unique=1 +provider=p")
+        .with(|run| run.replace("a")).calls("delete a1@one > create a@two").objects("two/a2");
+
+    a_refresh_with_the_current_settings_mends_it_and_forgets_the_old_object:
+        given(ON_ONE).up(ON_TWO).refused(NOT_FOUND)
+        .refresh().with(|run| run.program(&script(ON_TWO)).provider_settings(ProviderSettings::Current))
+        .up(ON_TWO).calls("create a@two").objects("one/a1, two/a2").state("a=a2, p");
+
+    an_up_that_refreshes_does_not_call_it_unchanged:
+        given(ON_ONE).up(ON_TWO).with(|run| run.refresh()).refused(NOT_FOUND)
+        .destroy().calls("delete a1@one").objects("");
+
+    an_object_that_is_gone_under_both_is_made_anew:
+        given(ON_ONE).vanish("one/a1").up(ON_TWO).calls("create a@two").state("a=a2, p");
+
+    an_object_is_not_taken_to_be_gone_because_the_old_server_does_not_answer:
+        given("p:provider server=one token=secret:old; a +provider=p").revoke("old")
+        .up("p:provider server=two token=secret:new; a +provider=p").refused(NOT_FOUND).calls("");
+
+    a_resource_that_has_left_is_deleted_where_it_is:
+        given(ON_ONE).up("p:provider server=two; b +provider=p")
+        .calls("create b@two > delete a1@one").objects("two/b1").state("b=b1, p");
+
+    a_resource_that_has_left_is_deleted_though_the_old_credentials_are_revoked:
+        given("p:provider server=one token=old; a +provider=p").revoke("old")
+        .up("p:provider server=one token=new").objects("").state("p");
+
+    a_resource_that_has_left_is_not_forgotten_when_neither_settings_reach_it:
+        given("p:provider server=one token=old; a +provider=p").revoke("old")
+        .up("p:provider server=two token=new").fails("a: ").objects("one/a1")
+        .then(|seen| assert!(seen.entry("a").exists()));
+
+    a_replacement_needs_no_old_credentials:
+        given("p:provider token=old; a unique=1 +provider=p; b key=1 +provider=p").revoke("old")
+        .up("p:provider token=new; a unique=2 +provider=p; b key=2 +provider=p").objects("a2, b2");
+
+    a_failure_half_way_leaves_each_object_with_the_settings_that_reach_it:
+        given("p:provider server=one; a +provider=p; b +provider=p +after=a").outside("two/a1", "{}")
+        .up("p:provider server=two; a +provider=p; b +provider=p +after=a").unplanned().failing("read b1")
+        .destroy().calls("delete b1@one > delete a1@two").then(|seen| assert!(seen.after.is_empty()));
+
+    a_run_that_dies_half_way_is_finished_by_the_next:
+        given(ON_ONE).up(ON_TWO).with(|run| run.replace("a")).fault("delete a1", Fault::Hang).abandoned_after(20)
+        .up(ON_TWO).calls("delete a1@one").objects("two/a2").state("a=a2, p");
+
+    a_resource_that_is_not_targeted_stays_with_the_old_settings:
+        given(ON_ONE).up("p:provider server=two; a +provider=p; b +provider=p").with(|run| run.target("b"))
+        .destroy().calls("delete a1@one, delete b1@two");
+
+    a_rotated_secret_reads_nothing:
+        given("p:provider token=secret:old; a +provider=p").up("p:provider token=secret:new; a +provider=p").unplanned()
+        .then(|seen| assert_eq!(seen.count("read"), 0));
+
+    a_type_that_cannot_be_read_is_taken_to_be_there:
+        given("p:provider debug=1; a:Blind +provider=p").up("p:provider debug=2; a:Blind +provider=p")
+        .calls("").state("a=a1, p");
+}

@@ -1,0 +1,55 @@
+//! The hook of scripts. The world logs its calls, and gives them their faults, as it does a provider's.
+//!
+//! The calls are `after_plan a`, `after_apply a` and `before_delete a1`, followed by the hook's label if
+//! it has one. The last two take a second. [`Fault::Partial`] makes an error that taints.
+
+use std::cell::RefCell;
+use std::sync::{Arc, Weak};
+
+use stepwright::provider::Call;
+use stepwright::{Hook, HookError, HookRequest, async_trait};
+
+use super::{Fault, Things, World};
+
+thread_local! {
+    /// A script is written before there is a world, and each test has a thread of its own.
+    static WORLD: RefCell<Weak<World>> = const { RefCell::new(Weak::new()) };
+}
+
+pub(super) fn log_to(world: &Arc<World>) {
+    WORLD.set(Arc::downgrade(world));
+}
+
+pub(super) struct LoggingHook {
+    log: Things,
+    suffix: String,
+}
+
+impl LoggingHook {
+    pub(super) fn new(label: Option<&str>) -> LoggingHook {
+        let world = WORLD.with_borrow(Weak::upgrade).expect("this thread has no rig");
+        LoggingHook { log: Things::of(&world), suffix: label.map(|label| format!(" {label}")).unwrap_or_default() }
+    }
+
+    async fn called(&self, text: String, takes: u64, request: &HookRequest, call: &Call) -> Result<(), HookError> {
+        match self.log.enter(text + &self.suffix, request.clone(), takes, call).await.map_err(HookError::new)? {
+            Some(Fault::Partial) => Err(HookError::new("it is half set up").tainting()),
+            _ => Ok(()),
+        }
+    }
+}
+
+#[async_trait]
+impl Hook for LoggingHook {
+    async fn after_plan(&self, request: &HookRequest, call: &Call) -> Result<(), HookError> {
+        self.called(format!("after_plan {}", request.urn.name()), 0, request, call).await
+    }
+
+    async fn after_apply(&self, request: &HookRequest, call: &Call) -> Result<(), HookError> {
+        self.called(format!("after_apply {}", request.urn.name()), 1, request, call).await
+    }
+
+    async fn before_delete(&self, request: &HookRequest, call: &Call) -> Result<(), HookError> {
+        self.called(format!("before_delete {}", request.id.as_str().unwrap_or_default()), 1, request, call).await
+    }
+}

@@ -1,0 +1,38 @@
+//! Replacing a resource when another changes.
+
+use crate::support::given;
+
+cases! {
+    making_the_trigger_or_leaving_it_replaces_nothing:
+        given("b").up("a; b +trigger=a").calls("create a").up("a; b +trigger=a").changes_nothing();
+
+    an_update_replaces_it:
+        given("a v=1; b +trigger=a").up("a v=2; b +trigger=a").calls("update a1 > create b > delete b1");
+
+    a_replacement_replaces_it_and_so_on_down_a_chain:
+        given("a key=1; b +trigger=a; c +trigger=b").up("a key=2; b +trigger=a; c +trigger=b")
+        .calls("create a > create b > create c > delete c1 > delete b1 > delete a1");
+
+    a_delete_first_replacement_replaces_it:
+        given("a unique=1; b unique=1 +trigger=a").up("a unique=2; b unique=1 +trigger=a").objects("a2, b2");
+
+    a_change_of_any_member_of_a_group_replaces_it:
+        given("a; z v=1; g:group a z; b +trigger=g").up("a; z v=2; g:group a z; b +trigger=g")
+        .calls("update z1 > create b > delete b1");
+
+    a_trigger_that_was_awaited_counts:
+        given("a v=1; b unique=1 +trigger=a").up("a v=2; await a; b unique=1 +trigger=a")
+        .calls("update a1 > delete b1 > create b");
+
+    a_trigger_that_turns_out_unchanged_replaces_nothing:
+        given("z v=1; f:function v=1 w=z.out; a v=f.v; b +trigger=a")
+        .up("z v=2; f:function v=1 w=z.out; a v=f.v; b +trigger=a")
+        .previews("update z > update a > create-replacement b > replace b > delete-replaced b").calls("update z1");
+
+    protection_refuses_it:
+        given("a v=1; b +trigger=a +protect").up("a v=2; b +trigger=a +protect")
+        .refused("b: … [protected]").deletes_nothing();
+
+    a_resource_that_is_not_targeted_is_left:
+        given("a v=1; b +trigger=a").up("a v=2; b +trigger=a").with(|run| run.target("a")).calls("update a1");
+}
