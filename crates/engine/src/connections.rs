@@ -181,6 +181,11 @@ impl Connections {
         found.map(drop).map_err(Some)
     }
 
+    /// Refuses a provider whose transient settings no program has given.
+    pub(crate) fn require_settings(&self, key: Key) -> Result<(), Diagnostic> {
+        self.entry(key).map_or(Ok(()), |entry| self.settings_of(&entry).map(drop))
+    }
+
     fn entry(&self, key: Key) -> Option<Arc<Entry>> {
         let overriding = self.settings.lock().overrides.get(&key).cloned();
         overriding.or_else(|| self.published.get(key))

@@ -1,8 +1,8 @@
 //! A program's own code, run at three points in a resource's life.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use stepwright_model::{Entry, Map, Op, Urn, Value};
@@ -106,6 +106,10 @@ impl fmt::Debug for Hooks {
 pub(crate) struct DeleteHooks {
     declared: HashMap<Urn, Hooks>,
     removed: Patterns<Hooks>,
+    /// The declared resources that have no hooks. A pattern of `removed` does not give them any.
+    without_hooks: Vec<Urn>,
+    /// The same, indexed only once a pattern matches, since few programs have one.
+    index_without_hooks: OnceLock<HashSet<Urn>>,
 }
 
 impl DeleteHooks {
@@ -113,6 +117,10 @@ impl DeleteHooks {
     pub(crate) fn add_declared<'a>(&mut self, urns: impl Iterator<Item = &'a Urn>, hooks: &Hooks) {
         if !hooks.0.is_empty() {
             self.declared.extend(urns.map(|urn| (urn.clone(), hooks.clone())));
+        } else if let Some(index) = self.index_without_hooks.get_mut() {
+            index.extend(urns.cloned());
+        } else {
+            self.without_hooks.extend(urns.cloned());
         }
     }
 
@@ -123,6 +131,8 @@ impl DeleteHooks {
     }
 
     pub(crate) fn of(&self, entry: &Entry) -> Option<&Hooks> {
-        self.declared.get(&entry.urn).or_else(|| self.removed.find(&entry.urn))
+        let without_hooks = || self.index_without_hooks.get_or_init(|| self.without_hooks.iter().cloned().collect());
+        let as_removed = || self.removed.find(&entry.urn).filter(|_| !without_hooks().contains(&entry.urn));
+        self.declared.get(&entry.urn).or_else(as_removed)
     }
 }

@@ -14,7 +14,7 @@ use crate::program::{Answer, Declaration, Message};
 use crate::selection::Patterns;
 use crate::wording::listed;
 use crate::worker::{Tools, call_function, check_provider, goal_of};
-use crate::{Code, Error, Registered, Remedy};
+use crate::{Code, Diagnostic, Error, Registered, Remedy};
 
 /// What else the program has said, that a run needs before it walks the program or if it never does.
 #[derive(Default)]
@@ -27,11 +27,33 @@ pub(super) struct ProgramFacts {
 
 /// Gives each stored provider the settings that it should be called with.
 pub(super) async fn ask_program(request: &Request, tools: &Tools, snapshot: &Snapshot) -> Result<ProgramFacts, Error> {
+    let facts = listen(request, tools, snapshot).await?;
+    if matches!(request.command, Command::Destroy) && request.selection.is_everything() {
+        require_settings_to_destroy(tools, snapshot, &facts)?;
+    }
+    Ok(facts)
+}
+
+/// A destroy that lacks one provider's settings is refused before it deletes the objects of another.
+fn require_settings_to_destroy(tools: &Tools, snapshot: &Snapshot, facts: &ProgramFacts) -> Result<(), Error> {
+    let is_destroyed = |entry: &Arc<Entry>| {
+        let is_kept = entry.options.retain_on_delete || facts.forgets.find(&entry.urn).is_some();
+        entry.kind == Kind::Managed && entry.exists() && !is_kept
+    };
+    for provider in snapshot.entries().filter(|it| it.status == Status::Live && !it.transient_settings.is_empty()) {
+        if snapshot.users(provider.key).filter_map(|key| snapshot.get(key)).any(is_destroyed) {
+            tools.connections.require_settings(provider.key).map_err(|refusal| Error::of(&refusal))?;
+        }
+    }
+    Ok(())
+}
+
+async fn listen(request: &Request, tools: &Tools, snapshot: &Snapshot) -> Result<ProgramFacts, Error> {
     let has_providers = snapshot.entries().any(|entry| entry.kind == Kind::Provider);
-    if request.launcher.program.is_none()
-        || !has_providers
-        || request.provider_settings == Some(ProviderSettings::Stored)
-    {
+    let uses_stored = request.provider_settings == Some(ProviderSettings::Stored);
+    // Whichever settings it uses, a destroy needs the program's hooks and what it wants forgotten.
+    let is_needed = !uses_stored || matches!(request.command, Command::Destroy);
+    if request.launcher.program.is_none() || !has_providers || !is_needed {
         return Ok(ProgramFacts::default());
     }
     // What the program says now, it will say again if it is walked.
@@ -43,6 +65,14 @@ pub(super) async fn ask_program(request: &Request, tools: &Tools, snapshot: &Sna
             return Ok(ProgramFacts::default());
         };
         listener.answer(messages, program.outcome().is_some()).await;
+    }
+    listener.spare_declared();
+    if uses_stored {
+        if let Some(failure) = quiet.error() {
+            let why = format!("the program failed, so its hooks and what it forgets may be left out: {failure}");
+            tools.calls.reporter.say(Diagnostic::warning(Code::ProgramFailed, why));
+        }
+        return Ok(listener.facts);
     }
     let is_walked = matches!(request.command, Command::Up | Command::Import(_));
     if let Some(failure) = quiet.error().filter(|_| !is_walked) {
@@ -109,6 +139,8 @@ struct Listener<'a> {
     /// For each stored provider, those that the program gives to its resources.
     serving: HashMap<Key, BTreeSet<Urn>>,
     protected: HashSet<Key>,
+    /// The stored entries that the program declares.
+    claimed: HashSet<Key>,
     facts: ProgramFacts,
 }
 
@@ -116,8 +148,18 @@ impl<'a> Listener<'a> {
     fn new(tools: &'a Tools, snapshot: &'a Snapshot) -> Listener<'a> {
         let stored =
             snapshot.entries().filter(|it| it.status == Status::Live).map(|entry| (&entry.urn, entry)).collect();
-        let (current, declared, serving, protected, facts) = Default::default();
-        Listener { tools, stored, current, declared, serving, protected, facts }
+        let (current, declared, serving, protected, claimed, facts) = Default::default();
+        Listener { tools, stored, current, declared, serving, protected, claimed, facts }
+    }
+
+    /// Narrows what is forgotten to what has left the program. To a destroy, everything seems to have.
+    fn spare_declared(&mut self) {
+        let wanted = std::mem::take(&mut self.facts.forgets);
+        for (urn, entry) in &self.stored {
+            if wanted.find(urn).is_some() && !self.claimed.contains(&entry.key) {
+                self.facts.forgets.add(urn.as_str(), ());
+            }
+        }
     }
 
     /// The program's provider that stands for an unrecorded one; `None` if it has none of that package.
@@ -181,6 +223,7 @@ impl<'a> Listener<'a> {
     fn note(&mut self, declaration: &Declaration, stored: Option<&Arc<Entry>>) {
         self.facts.hooks.add_declared(declaration.urns(), &declaration.extras().hooks);
         let Some(stored) = stored else { return };
+        self.claimed.insert(stored.key);
         self.protected.extend(declaration.options.protect.then_some(stored.key));
         if let (Some(old), Some(new)) = (stored.edges.provider, &declaration.provider) {
             self.serving.entry(old).or_default().insert(new.urn().clone());
