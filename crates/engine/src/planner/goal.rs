@@ -140,7 +140,8 @@ impl Goal {
 /// Collects the paths at which `storable` lacks what `whole` has.
 fn find_transients(whole: &Value, storable: &Value, here: Path, found: &mut Vec<Path>) {
     match (whole.plain(), storable.plain()) {
-        (whole, storable) if whole.revealed() == storable.revealed() => {}
+        // While a transient value is not known, only its secret mark tells it from what stands in for it.
+        (Value::Unknown, Value::Unknown) => found.extend((whole.is_secret() && !storable.is_secret()).then_some(here)),
         (Value::Map(whole), Value::Map(storable)) if whole.keys().eq(storable.keys()) => {
             for (key, value) in whole.iter() {
                 find_transients(value, &storable[key], here.join(Segment::Key(key.clone())), found);
@@ -151,6 +152,7 @@ fn find_transients(whole: &Value, storable: &Value, here: Path, found: &mut Vec<
                 find_transients(value, storable, here.join(Segment::Index(place)), found);
             }
         }
+        (whole, storable) if whole.revealed() == storable.revealed() => {}
         _ => found.push(here),
     }
 }

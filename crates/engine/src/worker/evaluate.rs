@@ -35,6 +35,11 @@ pub(crate) fn goal_of(declaration: &Declaration, secrets: &Secrets) -> Result<Go
         inputs.push((name.clone(), value));
         edges.input_sources.extend(input.sources().iter().flat_map(keys).map(|key| (name.clone(), key)));
     }
+    if let Some(id) = declaration.extras().read_id.as_ref().filter(|id| !id.is_transient())
+        && let Some(value) = id.evaluate(secrets).ok().filter(Value::has_secret)
+    {
+        secret_parts.extend(parts_of(id, &value, secrets).into_iter().map(|part| ("id".into(), part)));
+    }
     edges.dependencies = declaration.dependencies().flat_map(keys).collect();
     [edges.parent, edges.provider, edges.deleted_with] =
         [&declaration.parent, &declaration.provider, &declaration.deleted_with]

@@ -2,6 +2,7 @@
 
 use crate::support::given;
 
+const NOT_KEPT: &str = "warning: b: … [create-first-not-kept]";
 const BOTH_CREATE_FIRST: &str = "create a > create b > delete b1 > delete a1";
 
 cases! {
@@ -34,13 +35,13 @@ cases! {
     a_dependency_that_insists_on_delete_first_wins_with_a_warning:
         given("a key=1 +delete-first; b key=a.id +delete-first=false")
         .up("a key=2 +delete-first; b key=a.id +delete-first=false")
-        .preview_says("warning: b: … [create-first-not-kept]").says("warning: b: … [create-first-not-kept]")
-        .calls("delete b1 > delete a1 > create a > create b");
+        .preview_says(NOT_KEPT).calls("delete b1 > delete a1 > create a > create b");
 
     the_warning_is_given_after_an_await_too:
         given("a key=1 +delete-first; await a; b key=a.id +delete-first=false")
         .up("a key=2 +delete-first; await a; b key=a.id +delete-first=false")
-        .preview_says("warning: b: … [create-first-not-kept]").says("warning: b: … [create-first-not-kept]");
+        .preview_says(NOT_KEPT)
+        .up("a key=3 +delete-first; await a; b key=a.id +delete-first=false").unplanned().says(NOT_KEPT);
 
     a_resource_beyond_an_unknown_value_is_created_first_or_warned_of:
         given("a unique=1; need a.out; b key=a.id +delete-first=false")

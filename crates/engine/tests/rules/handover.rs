@@ -49,8 +49,10 @@ cases! {
     with_one_slot:
         given("old:File name=x").parallel(1).up("new:File name=x; old:File name=y").objects("x=new1, y=old2");
 
-    to_an_update:
-        given("old:Label name=x key=1; a:Label name=y").up("a:Label name=x").objects("x=a1");
+    // Nothing says that this input is a name, since it forces no replacement.
+    the_loss_is_found_if_an_update_took_the_name:
+        given("old:Label name=x key=1; a:Label name=y").up("a:Label name=x").fails("a: … [vanished]")
+        .up("a:Label name=x").objects("x=a2");
 
     to_an_update_from_a_delete_first_type:
         given("old:Label name=x unique=1; a:Label name=y unique=2").up("a:Label name=x unique=2")
@@ -111,11 +113,12 @@ cases! {
     the_loss_is_found_if_the_run_died_during_the_delete:
         converges(given(ENTANGLED[0]).up(ENTANGLED[1]).fault("delete old1", Fault::Hang).abandoned_after(20));
 
-    the_loss_is_found_if_the_delete_was_never_confirmed:
-        converges(given(ENTANGLED[0]).up(ENTANGLED[1]).losing("delete old1"));
+    the_loss_is_mended_if_the_delete_was_never_confirmed:
+        given(ENTANGLED[0]).up(ENTANGLED[1]).losing("delete old1").up(ENTANGLED[1]).objects("user1, x=new2");
 
-    the_loss_is_found_if_the_read_after_the_delete_failed:
-        converges(given(ENTANGLED[0]).up(ENTANGLED[1]).fault("read new1", Fault::Hang).abandoned_after(20));
+    the_loss_is_mended_if_the_run_died_before_it_had_looked:
+        given(ENTANGLED[0]).up(ENTANGLED[1]).fault("read new1", Fault::Hang).abandoned_after(20)
+        .up(ENTANGLED[1]).objects("user1, x=new2");
 
     the_loss_is_found_if_the_holder_was_not_targeted:
         given("old:File name=x").up("new:File name=x").with(|run| run.target("new")).calls("create new")

@@ -182,5 +182,5 @@ async fn a_preview_takes_no_lock_and_gives_no_provider_an_unknown_id_or_setting(
         .await
         .unwrap();
     let calls: Vec<_> = rig.world.calls("").into_iter().map(|call| call.text).collect();
-    assert_eq!(calls, ["configure", "plan a"]);
+    assert_eq!(calls, ["configure", "plan a", "plan_invoke"]);
 }

@@ -71,7 +71,7 @@ cases! {
         .calls("delete a1 > create a");
 
     a_protected_resource_beyond_an_unknown_value_is_not_taken_to_have_left:
-        given("a unique=1; need a.out; kept +protect").up("a unique=2; need a.out; kept +protect")
+        given("a unique=1; need a.out; kept +protect").up("a unique=2; need a.out; kept +protect").unplanned()
         .calls("delete a1 > create a").state("a=a2, kept=kept1");
 
     a_protected_member_beyond_an_unknown_value_is_not_deleted:

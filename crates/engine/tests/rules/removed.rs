@@ -1,5 +1,7 @@
 //! What a program says of resources that have left it.
 
+use stepwright::ProviderSettings;
+
 use crate::support::{given, script};
 
 cases! {
@@ -31,6 +33,15 @@ cases! {
 
     a_destroy_deletes_what_its_program_still_declares:
         given("a").destroy().with(|run| run.program(&script("removed * +forget; a"))).calls("delete a1");
+
+    a_destroy_under_the_stored_settings_forgets_too_and_warns_if_the_program_fails:
+        given("a; b").destroy()
+        .with(|run| run.program(&script("removed a +forget; fail")).provider_settings(ProviderSettings::Stored))
+        .calls("delete b1").says("warning: … the program gave up … [program-failed]");
+
+    a_member_of_a_cascade_that_is_declared_after_an_await_is_not_affected:
+        given("a unique=1; b key=a.id").up("removed b +hook; a unique=2; await a; b key=a.id")
+        .calls("delete b1 > delete a1 > create a > create b");
 
     a_cascade_forgets_a_user_that_is_described_after_an_await:
         given("a unique=1; b key=a.id").up("a unique=2; await a; removed b +forget")

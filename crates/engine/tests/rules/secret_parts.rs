@@ -66,7 +66,7 @@ cases! {
         .refresh().fault("read a1", ECHO).hides("hunter2");
 
     a_part_is_hidden_in_an_object_that_is_imported:
-        start().outside("x1", r#"{"v":"Bearer-hunter2","opaque":1,"echo":"hunter2"}"#)
+        start().outside("x1", r#"{"v":"Bearer-hunter2","echo":"hunter2"}"#)
         .up("a v=join:Bearer-+secret:hunter2 +import=x1").hides("hunter2");
 
     a_part_is_hidden_in_an_object_that_is_only_read:
@@ -107,7 +107,7 @@ cases! {
         .then(|seen| assert!(!seen.entry("a").object.outputs["w"].is_secret()));
 
     a_password_that_is_imported_by_its_own_text_is_hidden_in_every_run:
-        start().outside("hunter2", r#"{"opaque":1}"#).up("a +import=hunter2")
+        start().outside("hunter2", "{}").up("a +import=hunter2")
         .fault("import hunter2", Fault::Answer(|object| object.with("result", Value::secret("hunter2"))))
         .hides("hunter2").up("a +import=hunter2").hides("hunter2").refresh().hides("hunter2")
         .up("a key=1 +import=hunter2").hides("hunter2").up("a key=1 +import=hunter2").calls("").hides("hunter2");

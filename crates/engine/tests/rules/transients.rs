@@ -39,7 +39,7 @@ cases! {
         given("a v=secret:canary").up("a v=transient:canary").refused(REFUSED);
 
     an_input_of_an_import_is_refused:
-        start().outside("x1", r#"{"opaque":1}"#).up("a v=transient:canary +import=x1").refused(REFUSED).state("");
+        start().outside("x1", "{}").up("a v=transient:canary +import=x1").refused(REFUSED).state("");
 
     a_components_input_is_refused: start().up("c:component v=transient:canary").refused(REFUSED).state("");
 
@@ -69,6 +69,10 @@ cases! {
         given(WITH_TOKEN).refresh().refused("[settings-unclear] [UseStoredSettings]").changes_nothing()
         .destroy().refused("[settings-unclear] [UseStoredSettings]").changes_nothing()
         .destroy().with(|run| run.provider_settings(ProviderSettings::Stored)).calls("delete a1");
+
+    a_destroy_without_the_program_deletes_nothing_of_another_provider:
+        given("p:provider token=transient:canary; a +provider=p; b +after=a").destroy()
+        .refused("[settings-unclear]").changes_nothing();
 
     a_resource_that_has_left_is_deleted_with_the_present_value:
         given(WITH_TOKEN).revoke("canary").up("p:provider token=transient:new").objects("");
