@@ -1,15 +1,16 @@
-//! What version 1 of each format wrote is still read. These tests never write a fixture.
+//! What each version of each format wrote is still read. These tests never write a fixture.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use stepwright::keys::Passphrase;
+use stepwright::model::Kind;
 use stepwright::store::Row;
-use stepwright::{Map, Op, Snapshot, Stack, Value};
+use stepwright::{Code, Map, Op, Snapshot, Stack, Value};
 
 use crate::support::{Rig, script, seconds, state_of};
 
-/// The program that the saved plan is of.
+/// The program that the saved plan of version 1 is of.
 const PROGRAM: &str = r#"p:provider token=secret:password +version=1; c:component;
     a key=2 n=0.5 s=set:[1,2] m={"$k":["$v"]} +parent=c +provider=p;
     b v=secret:hunter2 w=a.id +protect +retain +delete-first=false +ignore=x +replace-on=y +secret=out +timeout=9;
@@ -31,7 +32,7 @@ const STATE: [&str; 12] = [
 ];
 
 fn fixture(name: &str) -> String {
-    std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/v1").join(name)).unwrap()
+    std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)).unwrap()
 }
 
 fn unlocked(rig: &Rig) -> Stack {
@@ -39,8 +40,8 @@ fn unlocked(rig: &Rig) -> Stack {
 }
 
 /// Fills the store with the fixture's rows, at the fixture's sequence.
-async fn load_rows(rig: &Rig) {
-    let (sequence, rows): (u64, BTreeMap<String, String>) = serde_json::from_str(&fixture("rows.json")).unwrap();
+async fn load_rows(rig: &Rig, name: &str) {
+    let (sequence, rows): (u64, BTreeMap<String, String>) = serde_json::from_str(&fixture(name)).unwrap();
     rig.store.write(rows.into_iter().map(|(name, text)| Row { name, bytes: text.into() }).collect(), Vec::new()).await;
     for _ in 1..sequence {
         rig.store.write(Vec::new(), Vec::new()).await;
@@ -76,8 +77,8 @@ async fn assert_is_the_fixtures_stack(stack: &Stack) -> Snapshot {
 #[tokio::test(start_paused = true)]
 async fn version_1_rows_and_their_export_hold_the_same_stack() {
     let (stored, restored) = (Rig::new(), Rig::new());
-    load_rows(&stored).await;
-    unlocked(&restored).restore(fixture("export.json")).await.unwrap();
+    load_rows(&stored, "v1/rows.json").await;
+    unlocked(&restored).restore(fixture("v1/export.json")).await.unwrap();
     let from_rows = assert_is_the_fixtures_stack(&unlocked(&stored)).await;
     assert_eq!(assert_is_the_fixtures_stack(&unlocked(&restored)).await, from_rows);
 }
@@ -85,16 +86,16 @@ async fn version_1_rows_and_their_export_hold_the_same_stack() {
 #[tokio::test(start_paused = true)]
 async fn a_version_1_recovery_file_is_taken_up_and_a_version_1_plan_applied() {
     let rig = Rig::new();
-    load_rows(&rig).await;
+    load_rows(&rig, "v1/rows.json").await;
     rig.world.facts().objects.extend(["y1", "late1"].map(|id| (id.into(), Map::new())));
     let lineage =
-        serde_json::from_str::<serde_json::Value>(&fixture("export.json")).unwrap()["stack"]["lineage"].take();
+        serde_json::from_str::<serde_json::Value>(&fixture("v1/export.json")).unwrap()["stack"]["lineage"].take();
     let folder = rig.folder.path().join(format!(".stepwright/stepwright-recovery-{}", lineage.as_str().unwrap()));
     std::fs::create_dir_all(&folder).unwrap();
-    std::fs::write(folder.join("00000004.json"), fixture("recovery.json")).unwrap();
+    std::fs::write(folder.join("00000004.json"), fixture("v1/recovery.json")).unwrap();
 
     let stack = unlocked(&rig);
-    let plan = stack.load_plan(&fixture("plan.json")).await.unwrap();
+    let plan = stack.load_plan(&fixture("v1/plan.json")).await.unwrap();
     assert_eq!(plan.report().summary()[&Op::Create], 1);
     stack.up(&script(PROGRAM)).plan(plan).await.unwrap();
     let state = ["a=a2", "b=b1", "c", "late=late1", "new=new1", "p", "x=x1", "y=y1 external"];
@@ -103,5 +104,40 @@ async fn a_version_1_recovery_file_is_taken_up_and_a_version_1_plan_applied() {
 
 #[tokio::test]
 async fn a_version_1_secret_opens() {
-    assert_eq!(unlocked(&Rig::new()).unseal(&fixture("secret.json")).await.unwrap(), Value::secret("hunter2"));
+    assert_eq!(unlocked(&Rig::new()).unseal(&fixture("v1/secret.json")).await.unwrap(), Value::secret("hunter2"));
+}
+
+/// The program that the saved plan of version 2 is of. Its stack has all that version 1 could not hold.
+const PROGRAM_2: &str = "p:provider token=transient:now +source=acme/t; a v=join:Bearer-+secret:hunter2 +provider=p; \
+    new:File name=x; g:group a new; user +after=g; f:function fresh=1; late v=f.fresh +after=g; later:function v=late.id; \
+    removed old +forget";
+
+#[tokio::test(start_paused = true)]
+async fn version_2_rows_and_their_export_hold_the_same_stack() {
+    let (stored, restored) = (Rig::new(), Rig::new());
+    load_rows(&stored, "v2/rows.json").await;
+    unlocked(&restored).restore(fixture("v2/export.json")).await.unwrap();
+    let snapshot = unlocked(&stored).snapshot().await.unwrap();
+    assert_eq!(unlocked(&restored).snapshot().await.unwrap(), snapshot);
+
+    let entry = |name| snapshot.named(name).next().unwrap();
+    let group = snapshot.entries().find(|entry| entry.kind == Kind::Group).unwrap();
+    assert_eq!(group.edges.dependencies.len(), 2);
+    assert_eq!(entry("user").edges.dependencies, [group.key]);
+    assert_eq!(*entry("a").secret_parts, [Value::secret("hunter2")]);
+    assert_eq!(*entry("p").transient_settings, ["token".into()]);
+    assert!(entry("new").name_contested && entry("p").options.source.as_deref() == Some("acme/t"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_version_2_plan_is_applied() {
+    let rig = Rig::new();
+    load_rows(&rig, "v2/rows.json").await;
+    rig.world.facts().objects.insert("x".into(), Map::from([("name", "x")]));
+    let stack = unlocked(&rig);
+    let plan = stack.load_plan(&fixture("v2/plan.json")).await.unwrap();
+    assert!(plan.report().diagnostics.iter().any(|it| it.code == Code::ReadDeferred));
+    stack.up(&script(PROGRAM_2)).plan(plan).await.unwrap();
+    assert_eq!(state_of(&stack.snapshot().await.unwrap()), ["a=a1", "late=late1", "new=new1", "p", "user=user1"]);
+    assert_eq!(rig.world.ids(), ["late1", "x"]);
 }

@@ -2,7 +2,7 @@
 
 use stepwright::ErrorKind;
 
-use crate::support::{Case, Fault, Rig, each, given, script, seconds};
+use crate::support::{Case, Fault, Rig, each, given, script, seconds, start};
 
 /// `user` can leave the old holder only once the new one is made, so the name cannot be freed in time.
 const ENTANGLED: [&str; 2] = ["old:File name=x; user v=old.id", "new:File name=x; user v=new.id"];
@@ -133,6 +133,43 @@ cases! {
     the_loss_is_found_if_a_replacement_keeps_its_own_name:
         given("a:File name=x key=1").up("a:File name=x key=2").fails("a: … [vanished]")
         .up("a:File name=x key=2").objects("x=a3");
+
+    along_a_chain_from_a_resource_that_has_left:
+        given("a:File name=x; b:File name=y; c:File name=z").up("a:File name=y; b:File name=z")
+        .objects("y=a2, z=b2");
+
+    from_a_renamed_resource:
+        given("a:File name=x").up("b:File name=y +alias=a; new:File name=x").objects("x=new1, y=b1");
+
+    from_a_member_of_a_cascade:
+        given("root unique=1; old:File name=x key=root.id").up("new:File name=x; root unique=2")
+        .orders("delete old1", "create new").objects("root2, x=new1");
+
+    from_a_member_of_a_group_whose_user_moves_on:
+        given("old:File name=x; other; g:group old other; user +after=g")
+        .up("new:File name=x; other; g:group other; user +after=g").objects("other1, user1, x=new1");
+
+    from_a_child_of_a_component_that_has_left:
+        given("c:component; a:File name=x +parent=c").up("a:File name=x").objects("x=a2");
+
+    from_a_holder_under_a_provider_that_has_left:
+        given("p:provider; old:File name=x +provider=p").up("new:File name=x").objects("x=new1").state("new=new1");
+
+    a_tainted_delete_first_object_keeps_its_own_name:
+        start().up("a:Lock name=x +hook").fault("after_apply a", Fault::Partial).fails("half set up")
+        .up("a:Lock name=x").objects("x=a2");
+
+    the_loss_is_found_if_the_holder_is_left_by_a_failed_run:
+        given("old:File name=x").up("new:File name=x; await new; fail").fails_as(ErrorKind::Invalid, "gave up")
+        .up("new:File name=x").fails("new: … [vanished]").up("new:File name=x").objects("x=new2");
+
+    the_loss_is_found_if_the_taker_leaves_and_the_holder_comes_back:
+        given("old:File name=x").up("new:File name=x").with(|run| run.target("new"))
+        .up("old:File name=x").fails("old: … [vanished]").up("old:File name=x").objects("x=old2");
+
+    the_loss_is_found_if_the_takers_create_only_partly_worked:
+        given(ENTANGLED[0]).up(ENTANGLED[1]).fault("create new", Fault::Partial).fails("never got ready")
+        .up(ENTANGLED[1]).fails("new: … [vanished]").up(ENTANGLED[1]).objects("user1, x=new2");
 }
 
 /// Resources `r0`, `r1` and so on, each with the name that `name_at` gives its place.

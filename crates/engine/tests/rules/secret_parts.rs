@@ -111,4 +111,27 @@ cases! {
         .fault("import hunter2", Fault::Answer(|object| object.with("result", Value::secret("hunter2"))))
         .hides("hunter2").up("a +import=hunter2").hides("hunter2").refresh().hides("hunter2")
         .up("a key=1 +import=hunter2").hides("hunter2").up("a key=1 +import=hunter2").calls("").hides("hunter2");
+
+    a_part_stays_hidden_when_a_cut_off_create_is_finished:
+        start().up("a:Safe v=join:Bearer-+secret:hunter2").losing("create a")
+        .up("a:Safe v=join:Bearer-+secret:hunter2").fault("create a", ECHO).hides("hunter2");
+
+    a_part_stays_hidden_when_a_cut_off_create_is_resolved:
+        start().up("a v=join:Bearer-+secret:hunter2").losing("create a")
+        .edit(|stack| stack.resolve("a", "a1")).fault("import a1", ECHO).hides("hunter2");
+
+    a_part_of_an_imported_object_stays_hidden_with_no_program:
+        start().outside("x1", r#"{"v":"Bearer-hunter2"}"#).up("a v=join:Bearer-+secret:hunter2 +import=x1")
+        .refresh().fault("read x1", ECHO).hides("hunter2");
+
+    a_part_of_a_write_only_input_is_hidden_in_outputs:
+        start().up("a wo=join:Bearer-+secret:hunter2").fault("create a", ECHO).hides("hunter2");
+
+    a_part_is_hidden_in_what_an_upgrade_returns:
+        given("a v=join:Bearer-+secret:hunter2").up("a v=join:Bearer-+secret:hunter2").fault("upgrade a1", ECHO)
+        .hides("hunter2");
+
+    a_part_of_a_providers_setting_is_hidden_in_outputs:
+        start().up("p:provider token=join:Bearer-+secret:hunter2; a +provider=p").fault("create a", ECHO)
+        .hides("hunter2");
 }

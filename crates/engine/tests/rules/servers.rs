@@ -97,4 +97,20 @@ cases! {
     a_type_that_cannot_be_read_is_taken_to_be_there:
         given("p:provider debug=1; a:Blind +provider=p").up("p:provider debug=2; a:Blind +provider=p")
         .calls("").state("a=a1, p");
+
+    an_early_delete_of_a_resource_that_has_left_goes_to_the_old_server:
+        given("p:provider server=one; old:Lock name=x +provider=p").up("p:provider server=two; new:Lock name=x +provider=p")
+        .objects("two/x=new1");
+
+    a_member_of_a_cascade_is_not_deleted_on_the_wrong_server:
+        given("z unique=1; p:provider server=one; a key=z.id +provider=p")
+        .up("z unique=2; p:provider server=two; a key=z.id +provider=p").with(|run| run.replace("a"))
+        .objects("two/a2, z2");
+
+    an_object_that_is_not_found_is_refused_before_an_unrelated_delete:
+        given("z unique=1; p:provider server=one; a +provider=p +after=z")
+        .up("z unique=2; p:provider server=two; a +provider=p +after=z").refused(NOT_FOUND).deletes_nothing();
+
+    a_third_server_does_not_hide_the_first:
+        given(ON_ONE).up(ON_TWO).refused(NOT_FOUND).up("p:provider server=three").objects("").state("p");
 }

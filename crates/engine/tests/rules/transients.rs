@@ -80,6 +80,29 @@ cases! {
     a_setting_that_becomes_transient_leaves_the_state:
         given("p:provider token=secret:canary; a +provider=p").up(WITH_TOKEN).calls("")
         .then(|seen| assert!(seen.after.entries().all(|entry| !entry.inputs.contains("token"))));
+
+    a_provider_that_echoes_one_does_not_get_it_stored:
+        start().up("a wo=transient:canary").fault("create a", Fault::Answer(|object| object.with("echo", "canary")))
+        .hides("canary");
+
+    an_old_object_is_deleted_with_the_present_value_after_its_provider_is_replaced:
+        given("p:provider region=east token=transient:old; a +provider=p").revoke("old")
+        .up("p:provider region=west token=transient:new; a +provider=p").calls("create a@west > delete a1@east");
+
+    a_renamed_provider_passes_its_value_on:
+        given(WITH_TOKEN).revoke("canary").up("q:provider token=transient:new +alias=p").objects("");
+
+    an_early_delete_has_the_value:
+        given("p:provider token=transient:old; a unique=1 +provider=p").revoke("old")
+        .up("z; await z; p:provider token=transient:new; a unique=2 +provider=p").objects("a2, z1");
+
+    a_cascade_has_the_value_of_a_provider_that_is_declared_after_an_await:
+        given("z unique=1; p:provider token=transient:old; a key=z.id +provider=p").revoke("old")
+        .up("z unique=2; await z; p:provider token=transient:new; a key=z.id +provider=p").objects("a2, z2");
+
+    a_create_that_was_cut_off_is_finished_with_the_present_value:
+        start().up("p:provider token=transient:old; a:Safe wo=transient:one +provider=p").losing("create a")
+        .revoke("old").up("p:provider token=transient:new; a:Safe wo=transient:two +provider=p").state("a=a1, p");
 }
 
 /// What is inside a saved plan. The rig's key opens the plan's own key, and that opens the rest.

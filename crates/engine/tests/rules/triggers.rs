@@ -35,4 +35,8 @@ cases! {
 
     a_resource_that_is_not_targeted_is_left:
         given("a v=1; b +trigger=a").up("a v=2; b +trigger=a").with(|run| run.target("a")).calls("update a1");
+
+    only_the_run_that_changes_the_trigger_replaces_it:
+        given("a v=1; b +trigger=a").up("a v=2; b +trigger=a").failing("create b")
+        .up("a v=2; b +trigger=a").objects("a1, b1");
 }
