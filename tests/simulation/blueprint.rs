@@ -198,7 +198,8 @@ impl Part {
         use Trait::{DependsOn, FixedFollows, FixedUses, Follows, Parent, ProvidedBy, Uses, Within};
         self.node.traits.iter().filter_map(|given| match *given {
             Parent(it) | ProvidedBy(it) | DependsOn(it) | Within(it) => Some(it),
-            Uses(it) | FixedUses(it) | Follows(it) | FixedFollows(it) => Some(it),
+            Follows(it) if !matches!(self.sort, Sort::Read(_)) => Some(it),
+            Uses(it) | FixedUses(it) | FixedFollows(it) if self.sort == Sort::Owned => Some(it),
             _ => None,
         })
     }

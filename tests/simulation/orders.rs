@@ -68,6 +68,10 @@ fn created_first_where_asked(run: &Run<'_>) -> Verdict {
     for delete in deletes(run) {
         let Some(old) = entry_with(run, delete.id.as_str()).filter(|old| old.status == Status::Live) else { continue };
         let Some(part) = blueprint.part_of(old).filter(|part| insisting.contains(&part.node.label)) else { continue };
+        // An alias names an entry only if none has the resource's own name.
+        if old.urn != part.urn && run.before().entries().any(|it| it.urn == part.urn && it.is_current()) {
+            continue;
+        }
         let makes_successor = |call: &&Record| call.method == Method::Create && call.urn == part.urn;
         let is_first =
             run.books.run.calls.iter().find(makes_successor).is_some_and(|create| create.ended > delete.began);
@@ -116,8 +120,11 @@ fn could_have_gone_first(run: &Run<'_>, holder: &Entry, taker: Label) -> bool {
     let is_delete_first = part.order().unwrap_or_else(|| {
         part.node.has(Trait::PrefersDeleteFirst) && blueprint.parts.iter().all(|other| other.order() != Some(false))
     });
+    let keeps_its_name = part.name().is_some_and(|name| holder.inputs["uniqueName"] == i64::from(name).into());
     match () {
         () if part.sort != Sort::Owned || part.import.is_some() || part.node.has(Trait::Protect) => false,
+        // Until what it needs is done, nobody can know that it will give its name up.
+        () if part.needs().next().is_some() && keeps_its_name => false,
         () if is_delete_first => part.needs().all(|need| blueprint.find(need).is_some_and(|it| it.sort == Sort::Owned)),
         () => part.node.label != taker && !run.round.awaits() && waits_for_nothing(run, part),
     }

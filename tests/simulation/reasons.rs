@@ -6,13 +6,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use stepwright::model::{Entry, Key, Status};
+use stepwright::model::{Entry, Key, Kind, Status};
 use stepwright::{Code, Diagnostic, Op, Plan, Report, Severity, Snapshot, StepStatus};
 use stepwright_testkit::cloud::{Method, Record, Refusal};
 
 use crate::blueprint::{Part, Sort, label_of};
 use crate::judge::{Books, id_of};
-use crate::scenario::{Label, Round, Trait};
+use crate::scenario::{Label, Round, Trait, Way};
 use crate::verdict::{Verdict, ensure};
 
 /// One run that has ended, or one preview.
@@ -78,13 +78,24 @@ impl Run<'_> {
         let is_left_out =
             |entry: &Arc<Entry>| label_of(&entry.urn).is_alphabetic() && self.round.leaves_out(label_of(&entry.urn));
         let has_left = user.status == Status::Doomed || blueprint.part_of(user).is_none();
+        // One that has left the program can only be found to depend on a target by its stored edges.
+        let is_target = |it: &&Arc<Entry>| it.kind != Kind::Group && self.round.has(Way::Target(label_of(&it.urn)));
+        let mut targets = self.before().entries().filter(is_target);
+        let is_reached = targets.any(|it| it.key == user.key || all_users(self.before(), it.key).contains(&user));
+        let is_beyond_targets =
+            has_left && self.round.ways.iter().any(|it| matches!(it, Way::Target(_))) && !is_reached;
         is_given_up
+            || is_beyond_targets
             || is_left_out(user)
             || (has_left && all_users(self.before(), user.key).into_iter().any(is_left_out))
     }
 
     pub(crate) fn explain_errors(&self, report: &Report) -> Verdict {
-        for error in errors(report) {
+        // A saved plan that fails its rehearsal says so, after the errors that say why.
+        let is_summary = |it: &Diagnostic| {
+            it.urn.is_none() && self.round.has(Way::Saved) && errors(report).any(|why| why != it && why.code == it.code)
+        };
+        for error in errors(report).filter(|error| !is_summary(error)) {
             let is_explained = self.trouble_explains(error, report)
                 || match self.plan {
                     Some(plan) => self.preview_warned_of(error, plan),
@@ -118,10 +129,14 @@ impl Run<'_> {
                 let has_failed = errors(report).any(|other| other.code.name() != error.code.name());
                 let has_stuck_user =
                     report.steps.iter().any(|it| it.status() != StepStatus::Ok && is_of_user(label_of(it.urn())));
-                (has_failed && has_stuck_user) || (self.met_trouble() && self.users_of(error).next().is_some())
+                let is_still_pending =
+                    self.entries_for(label).any(|it| it.pending.is_some()) && (own_call_failed || is_interrupted);
+                is_still_pending
+                    || (has_failed && has_stuck_user)
+                    || (self.met_trouble() && self.users_of(error).next().is_some())
             }
-            // A create that could have been finished, had its provider answered.
-            Code::CreateCutOff => own_call_failed && self.is_cut_off(label),
+            // A create that the preview took for finished, and that then went wrong.
+            Code::CreateCutOff | Code::StalePlan => own_call_failed && self.is_cut_off(label),
             _ => false,
         }
     }

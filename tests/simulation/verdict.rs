@@ -58,13 +58,17 @@ pub(crate) fn kept_to(books: &Books, plan: &Plan) -> Verdict {
 }
 
 /// The run held back nothing that its preview showed. For a run in which nothing went wrong.
-pub(crate) fn held_nothing_back(books: &Books, plan: &Plan, report: &Report) -> Verdict {
+pub(crate) fn held_nothing_back(books: &Books, plan: &Plan, report: &Report, listens: bool) -> Verdict {
     let shown =
         || plan.report().steps.iter().filter(|step| step.status() == StepStatus::Ok && step.op() != Op::Refresh);
     for step in report.steps.iter().filter(|step| step.status() != StepStatus::Ok) {
         ensure(!shown().any(|it| it.urn() == step.urn()), || {
             format!("the preview showed a step that was held back: {step}")
         })?;
+    }
+    // A program that hears of a failure may have left resources out for it, so none is taken to have left.
+    if listens && report.steps.iter().any(|step| step.status() != StepStatus::Ok) {
+        return Ok(());
     }
     for step in shown().filter(|step| step.op() == Op::Delete && !step.urn().is_provider()) {
         let is_left = books.entries.values().any(|entry| entry.urn == *step.urn() && entry.status == Status::Live);
@@ -102,6 +106,11 @@ pub(crate) fn converged(books: &Books, things: &[Thing]) -> Verdict {
             continue;
         }
         let thing = things.iter().find(|thing| entry.object.id.as_str() == Some(&thing.id()));
+        // An object that is only read is read again by every run, so the next one reports its loss.
+        if matches!(&part.sort, Sort::Read(id) if books.run.calls.iter().any(|it| it.also_destroyed.as_ref() == Some(id)))
+        {
+            return Ok(());
+        }
         let thing = thing.ok_or_else(|| format!("{name} has no object"))?;
         made.insert(part.node.label, thing.outputs.with("id", thing.id()));
         let value = |source| match source {

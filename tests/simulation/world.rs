@@ -194,6 +194,7 @@ impl<'a> World<'a> {
 
     fn review(&mut self, round: &Round, ending: &Ending<Report>, plan: Option<&Plan>) -> Verdict {
         ending.iter().for_each(|ending| self.tell(ending.as_ref()));
+        self.excuse_unchecked_deletes(round, ending);
         let books = self.judge.books();
         plan.map_or(Ok(()), |plan| verdict::kept_to(&books, plan))?;
         let run = Run { books: &books, round, plan, is_preview: false };
@@ -205,7 +206,7 @@ impl<'a> World<'a> {
         kept_its_orders(&run, report)?;
         let only_holds_back = errors(report).all(|it| matches!(it.code, Code::CreateCutOff | Code::HeldBack));
         if let Some(plan) = plan.filter(|_| only_holds_back && !run.met_trouble()) {
-            verdict::held_nothing_back(&books, plan, report)?;
+            verdict::held_nothing_back(&books, plan, report, round.has(Way::Listening))?;
         }
         if ending.is_err() {
             if round.breaks_store() && !round.ways.iter().any(|way| matches!(way, Way::AbandonAt(_))) {
@@ -222,6 +223,16 @@ impl<'a> World<'a> {
             ensure(books.entries.is_empty(), || "destroy left entries".into())
         } else {
             verdict::converged(&books, &self.cloud.things())
+        }
+    }
+
+    /// A delete may take a namesake with another id. A run that stops before it has read that cannot know.
+    fn excuse_unchecked_deletes(&self, round: &Round, ending: &Ending<Report>) {
+        let mut books = self.judge.books();
+        let met_trouble = Run { books: &books, round, plan: None, is_preview: false }.met_trouble();
+        if ending.is_none() || (met_trouble && matches!(ending, Some(Err(_)))) {
+            let taken: Vec<String> = books.run.calls.iter().filter_map(|call| call.also_destroyed.clone()).collect();
+            books.overwritten.extend(taken);
         }
     }
 

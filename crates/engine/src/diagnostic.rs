@@ -58,6 +58,12 @@ macro_rules! codes {
         }
 
         impl Code {
+    /// Whether an error with this code says that the run as a whole is not what its user meant, so that it
+    /// deletes nothing, even if it was asked to go on after errors.
+    pub(crate) fn forbids_deletes(self) -> bool {
+        matches!(self, Code::Protected | Code::CannotDeleteFirst | Code::NotFoundUnderNewSettings)
+    }
+
             /// The name used in JSON, such as `create-cut-off`.
             pub const fn name(self) -> &'static str {
                 match self {

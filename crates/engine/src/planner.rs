@@ -46,7 +46,7 @@ pub(crate) use early::{Cascade, Freeing, Progress, Release, Wait};
 pub(crate) use edges::{changed_plain_settings, pinned, widened};
 pub(crate) use forecast::{Forecast, Question};
 pub(crate) use goal::{Goal, Role};
-pub(crate) use names::{Name, NameIndex, Suspect, to_verify};
+pub(crate) use names::{Name, NameIndex, Outcomes, Suspect, to_verify};
 pub(crate) use prerequisite::{Outlook, Prerequisite, prerequisite};
 pub(crate) use priority::{Weights, promise_ranks};
 pub(crate) use promises::{Certainty, Expected, Links, Promises, Source};

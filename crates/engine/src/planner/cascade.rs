@@ -4,10 +4,10 @@
 //! This is decided once, from a preview of the whole program, and so are the refusals. The run only
 //! finds the moment for each delete, in [`early`](super::early).
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet, hash_map};
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Key, Kind, Status};
+use stepwright_model::{Entry, Key, Kind, Status, Urn};
 
 use super::edges::{inputs_from, is_tied, reach};
 use super::forecast::{Replaced, Wish};
@@ -30,6 +30,8 @@ pub(crate) struct DeletePlan {
     pub(super) leaving: HashSet<Key>,
     /// Those of `leaving` that have left only if the program ends without declaring them.
     pub(super) undeclared: HashSet<Key>,
+    /// Those of `leaving` whose resources are still declared, and get successors.
+    pub(super) succeeded: HashSet<Key>,
     /// Those of `leaving` that must wait for the end, though another resource takes their names.
     pub(super) not_before_the_end: HashSet<Key>,
     /// Objects that are forgotten, and not destroyed.
@@ -105,9 +107,7 @@ pub(crate) fn plan_deletes(forecast: &Forecast<'_>) -> (DeletePlan, Findings) {
             findings.refusals.push((refusal.clone().about(&urn), it.is_certain));
         }
         if delete_first && registration.options.delete_before_replace == Some(false) && !it.wish.is_delete_first() {
-            let why =
-                "it asks to be created first, but cannot outlive an object that must be deleted first, so it is too";
-            findings.warnings.push(Diagnostic::warning(Code::CreateFirstNotKept, why).about(&registration.urn));
+            findings.warnings.push(create_first_not_kept(&registration.urn));
         }
     }
     note_departures(&mut plan, forecast, &departures);
@@ -126,6 +126,7 @@ fn note_departures(plan: &mut DeletePlan, forecast: &Forecast<'_>, departures: &
     let may_be_taken_over = forecast.types_that_may_be_taken_over();
     for Deletion { entry, retain, .. } in &departures.deletions {
         plan.retained.extend(retain.then_some(entry.key));
+        plan.succeeded.extend(forecast.registrations().of(entry.key).map(|_| entry.key));
         plan.undeclared.extend(forecast.is_undeclared(entry).then_some(entry.key));
         let goes_with_container = entry.edges.deleted_with.is_some_and(|container| plan.leaving.contains(&container));
         let is_in_doubt = may_be_taken_over.contains(entry.urn.type_name()) && !plan.orders.contains_key(&entry.key);
@@ -142,7 +143,7 @@ fn pass_on_create_first(replaced: &mut BTreeMap<Key, Replaced<'_>>, found: &Foun
     let insisting = found.deleted_first.iter().filter(|key| wish(key) == Some(Wish::InsistsOnCreateFirst));
     let takers = |key| if wish(&key) == Some(Wish::MustDeleteFirst) { Vec::new() } else { found.takers_of(key) };
     let mut reached = HashSet::new();
-    reach(insisting.copied(), takers, &mut reached);
+    reach(insisting.chain(&found.undeclared_create_first).copied(), takers, &mut reached);
     let mut has_changed = false;
     for key in reached {
         if let Some(root) = replaced.get_mut(&key).filter(|it| it.wish == Wish::PrefersDeleteFirst) {
@@ -157,9 +158,9 @@ fn pass_on_create_first(replaced: &mut BTreeMap<Key, Replaced<'_>>, found: &Foun
 fn spread_refusals(found: &Found) -> HashMap<Key, Diagnostic> {
     let (mut refusals, mut open) = (HashMap::new(), found.refusals.clone());
     while let Some((key, refusal)) = open.pop() {
-        if !refusals.contains_key(&key) {
+        if let hash_map::Entry::Vacant(place) = refusals.entry(key) {
             open.extend(found.takers_of(key).into_iter().map(|taker| (taker, refusal.clone())));
-            refusals.insert(key, refusal);
+            place.insert(refusal);
         }
     }
     refusals
@@ -169,6 +170,8 @@ fn spread_refusals(found: &Found) -> HashMap<Key, Diagnostic> {
 #[derive(Default)]
 struct Found {
     deleted_first: HashSet<Key>,
+    /// Members that the preview did not see declared, and that asked to be created first when they last were.
+    undeclared_create_first: HashSet<Key>,
     takes: HashSet<(Key, Key)>,
     /// `takes`, by the user.
     takers: HashMap<Key, Vec<Key>>,
@@ -205,6 +208,7 @@ struct Search<'a> {
     leaving: HashSet<Key>,
     /// By serial number: whether a registration cannot start until a delete-first replacement is done.
     held_up: Vec<bool>,
+    first_failure: Option<&'a Diagnostic>,
 }
 
 impl<'a> Search<'a> {
@@ -223,7 +227,11 @@ impl<'a> Search<'a> {
             held_up.push(is_held_up);
         }
         let leaving = departures.deletions.iter().map(|deletion| deletion.entry.key).collect();
-        Search { forecast, replaced, first, leaving, held_up }
+        let first_failure = registrations.iter().find_map(|registration| match &registration.status {
+            RegistrationStatus::Failed(Some(refusal)) => Some(&refusal.diagnostic),
+            _ => None,
+        });
+        Search { forecast, replaced, first, leaving, held_up, first_failure }
     }
 
     fn run(&self) -> Found {
@@ -241,8 +249,8 @@ impl<'a> Search<'a> {
                     Verdict::IsStranded(why) => found.warnings.extend(self.stranded(user, member, why)),
                     Verdict::Forbids(refusal) => found.refusals.push((member, refusal)),
                     goes @ (Verdict::IsReplaced | Verdict::IsRemoved) => {
-                        if matches!(goes, Verdict::IsReplaced) && self.replaced.contains_key(&user.key) {
-                            found.deleted_first.insert(user.key);
+                        if matches!(goes, Verdict::IsReplaced) {
+                            self.note_deleted_first(user, &mut found);
                         }
                         found.takes.insert((member, user.key));
                         found.takers.entry(user.key).or_default().push(member);
@@ -252,6 +260,14 @@ impl<'a> Search<'a> {
             }
         }
         found
+    }
+
+    fn note_deleted_first(&self, user: &Entry, found: &mut Found) {
+        if self.replaced.contains_key(&user.key) {
+            found.deleted_first.insert(user.key);
+        } else if user.options.delete_before_replace == Some(false) && found.undeclared_create_first.insert(user.key) {
+            found.warnings.push(create_first_not_kept(&user.urn));
+        }
     }
 
     fn can_move_first(&self, user: &Entry) -> bool {
@@ -276,7 +292,7 @@ impl<'a> Search<'a> {
         match self.forecast.registrations().of(user.key).map(|it| (&it.status, it.standing.selected)) {
             Some((RegistrationStatus::Failed(why), true)) if is_tied(user, None, member) => match why {
                 Some(refusal) => Verdict::Forbids(refusal.diagnostic.clone()),
-                None => held_back(format!("{name}, which uses it, could not be planned")),
+                None => self.unplanned(format!("{name}, which uses it, could not be planned")),
             },
             Some((RegistrationStatus::Succeeded, true)) if self.can_move_first(user) => Verdict::Stays,
             Some((_, true)) => {
@@ -311,19 +327,33 @@ impl<'a> Search<'a> {
         if !self.is_tied(user, None, member) {
             return Verdict::Stays;
         }
+        let is_protected = user.options.protect && forecast.is_undeclared(user);
+        let goes_too = || match is_protected {
+            true => Verdict::Forbids(cannot_delete_first(
+                Code::Protected,
+                &format!("{name} would go too, and is protected"),
+            )),
+            false => Verdict::IsReplaced,
+        };
         match forecast.answers.get(&user.key) {
             _ if user.status == Status::Doomed && user.kind == Kind::Managed => {
                 refused(format!("an old object of {name} uses it, and must be kept for now"))
             }
             _ if forecast.is_undeclared(user) && !forecast.registrations().is_whole => {
-                held_back(format!("the program did not get as far as {name}, which uses it"))
+                self.unplanned(format!("the program did not get as far as {name}, which uses it"))
             }
-            _ if !is_leaving => self.of_survivor(user, member, "it must be kept for now"),
-            _ if user.object.tainted || self.is_tied(user, Some(&[]), member) => Verdict::IsReplaced,
-            Some(forcing) if self.is_tied(user, Some(forcing), member) => Verdict::IsReplaced,
+            _ if !is_leaving && !is_protected => self.of_survivor(user, member, "it must be kept for now"),
+            _ if user.object.tainted || self.is_tied(user, Some(&[]), member) => goes_too(),
+            Some(forcing) if self.is_tied(user, Some(forcing), member) => goes_too(),
             Some(_) => Verdict::Stays,
             None => refused(format!("the provider of {name}, which uses it, did not say whether that must go too")),
         }
+    }
+
+    /// A run that is held back never reaches the failure that kept a user from being planned, so that
+    /// failure is what it must report.
+    fn unplanned(&self, why: String) -> Verdict {
+        self.first_failure.cloned().map_or_else(|| held_back(why), Verdict::Forbids)
     }
 
     fn of_survivor(&self, user: &Entry, member: Key, why_it_stays: &'static str) -> Verdict {
@@ -356,6 +386,11 @@ impl<'a> Search<'a> {
 }
 
 const NOT_TARGETED: &str = "this is not targeted";
+
+fn create_first_not_kept(urn: &Urn) -> Diagnostic {
+    let why = "it asks to be created first, but cannot outlive an object that must be deleted first, so it is too";
+    Diagnostic::warning(Code::CreateFirstNotKept, why).about(urn)
+}
 
 fn refused(why: String) -> Verdict {
     Verdict::Forbids(cannot_delete_first(Code::CannotDeleteFirst, &why))

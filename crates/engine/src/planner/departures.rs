@@ -23,6 +23,8 @@ pub(crate) struct Ending<'a> {
     pub promises: Option<&'a Promises>,
     /// Whether this is an `up`, which drops the providers that it does not use whatever its targets are.
     pub is_up: bool,
+    /// The program looked at a value that is not known yet, so an entry that it left out may not have left.
+    pub may_declare_more: bool,
     /// In a preview: entries that are still in `snapshot`, though the run will have deleted them by now.
     pub gone: &'a HashSet<Key>,
     /// The entries whose deletes this run has tried in vain.
@@ -42,12 +44,20 @@ pub(crate) struct Departures {
 
 pub(crate) fn departures(ending: Ending<'_>) -> Departures {
     let registrations = ending.registrations;
-    let unsound: HashSet<&Urn> = registrations.iter().filter(|it| !it.has_succeeded()).map(|it| &it.urn).collect();
+    // An old object keeps the name that its resource had when it was replaced.
+    let failed = registrations.iter().filter(|it| !it.has_succeeded());
+    let unsound: HashSet<&Urn> = failed.flat_map(|it| it.aliases.iter().chain([&it.urn])).collect();
     let departed = ending.entries().filter(|entry| ending.has_departed(entry, &unsound));
     let (protected, wanted): (Vec<_>, Vec<_>) =
         departed.partition(|it| it.options.protect && it.status == Status::Live);
     let mut departures = Departures::default();
     for entry in protected.into_iter().filter(|entry| registrations.may_change(entry)) {
+        if ending.may_declare_more {
+            let why =
+                "the preview did not see the program declare it; it is protected, so the run is refused if it has left";
+            departures.kept.push(Diagnostic::warning(Code::Protected, why).about(&entry.urn));
+            continue;
+        }
         let why =
             "it is protected, so it cannot be deleted; set `protect: false` on it and apply that, or unprotect it";
         let unprotect = Remedy::Unprotect { name: registrations.display_name(entry) };

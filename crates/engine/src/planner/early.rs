@@ -82,6 +82,10 @@ impl DeletePlan {
                     let why = format!("{name}, which uses it, did not succeed");
                     return Cascade::Refused(cannot_delete_first(Code::HeldBack, &why));
                 }
+                if was_left_pending(user.key, progress) {
+                    let why = format!("{name}, which may use it, has a change pending");
+                    return Cascade::Refused(cannot_delete_first(Code::HeldBack, &why));
+                }
                 let is_taken = self.takes.contains(&(member.key, user.key));
                 // Its step may have found that it need not be replaced after all.
                 let has_stayed = is_done && user.status == Status::Live;
@@ -135,7 +139,7 @@ impl DeletePlan {
     fn has_left(&self, entry: &Entry, registrations: &Registrations) -> bool {
         let is_sure = registrations.is_whole || !self.undeclared.contains(&entry.key);
         let is_unclaimed = registrations.of(entry.key).is_none() && !self.orders.contains_key(&entry.key);
-        self.leaving.contains(&entry.key) && is_sure && is_unclaimed
+        self.leaving.contains(&entry.key) && !self.succeeded.contains(&entry.key) && is_sure && is_unclaimed
     }
 
     /// Whether the run may try to get this entry out of the way before the end.
@@ -171,6 +175,7 @@ impl DeletePlan {
         let registrations = progress.registrations();
         match self.order_of(key) {
             _ if !is_object => {}
+            _ if was_left_pending(key, progress) => return Release::GivenUp,
             _ if entry.status == Status::Doomed && has_sound_successor(&entry, progress) => {}
             _ if entry.status == Status::Live && self.has_left(&entry, registrations) => {}
             Some(order) if entry.status == Status::Live && order.delete_first && order.is_certain => {
@@ -222,6 +227,11 @@ fn present_users(key: Key, progress: &impl Progress) -> Vec<Arc<Entry>> {
         .filter_map(|user| progress.entry(user))
         .filter(|user| user.status != Status::Hollow && uses(user, key))
         .collect()
+}
+
+/// A preview expects to finish what an earlier run left pending, but this run may have failed to.
+fn was_left_pending(key: Key, progress: &impl Progress) -> bool {
+    progress.registrations().base().get(key).is_some_and(|entry| entry.pending.is_some())
 }
 
 /// The predecessor of a replacement that went wrong may be the only one that works.

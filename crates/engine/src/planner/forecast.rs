@@ -12,8 +12,6 @@ pub(crate) struct Forecast<'a> {
     /// Its snapshot is the state as the preview imagines it, with every replacement made create-first.
     pub ending: Ending<'a>,
     pub expected: &'a HashMap<Urn, Expected>,
-    /// The program looked at a value that is not known yet, so an entry that it left out may not have left.
-    pub may_declare_more: bool,
     /// The program waited for nothing, so a run can wait for any resource without waiting for the program.
     pub declared_at_once: bool,
     /// The entries that the run itself has found to be replaced delete-first.
@@ -41,6 +39,7 @@ pub(super) struct Replaced<'a> {
 
 /// The order that a replacement would have if no other resource had a say.
 #[derive(Clone, Copy, PartialEq)]
+#[expect(clippy::enum_variant_names, reason = "delete-first and create-first are the names of the two orders")]
 pub(super) enum Wish {
     /// The program says so, or the object may have its successor's name.
     MustDeleteFirst,
@@ -111,7 +110,7 @@ impl<'a> Forecast<'a> {
     /// Whether the program may yet turn out to declare an entry that the preview did not see it declare.
     pub(super) fn is_undeclared(&self, entry: &Entry) -> bool {
         let registrations = self.registrations();
-        let is_doubtful = self.may_declare_more || !registrations.is_whole;
+        let is_doubtful = self.ending.may_declare_more || !registrations.is_whole;
         is_doubtful && entry.status == Status::Live && registrations.of(entry.key).is_none()
     }
 
@@ -154,7 +153,7 @@ impl<'a> Forecast<'a> {
             }
         }
         // Whether an object that the program may still declare would be replaced along with what it uses.
-        if self.may_declare_more {
+        if self.ending.may_declare_more {
             let roots = self.replacements().into_iter().filter(|(_, it)| it.wish.is_delete_first()).map(|(key, _)| key);
             let mut users = HashSet::new();
             reach(roots, |key| base.users(key).collect(), &mut users);

@@ -209,6 +209,7 @@ pub(crate) fn replace(subject: &Subject<'_>, replacement: Replacement<'_>) -> De
 
 fn rests_on_unknown(subject: &Subject<'_>, cause: &Cause) -> bool {
     let inputs = &subject.goal.inputs;
+    let was_set = |name| subject.old.is_some_and(|old| !old.inputs[name].is_null());
     match cause.forcing.as_deref() {
         _ if cause.follows_another => true,
         _ if cause.reason.is_some() => false,
@@ -216,7 +217,7 @@ fn rests_on_unknown(subject: &Subject<'_>, cause: &Cause) -> bool {
         // A provider may blame an output that is made from the input, and not the input itself.
         Some(forcing) => forcing.iter().all(|path| match path.property().and_then(|name| inputs.get(name)) {
             Some(input) => input.has_unknown(),
-            None => inputs.has_unknown(),
+            None => !path.property().is_some_and(was_set) && inputs.has_unknown(),
         }),
     }
 }

@@ -55,7 +55,7 @@ impl NameIndex {
             let stays = registration.is_some_and(|it| it.standing.selected && it.has_succeeded());
             let replacement = replaced.get(&entry.key);
             let deletes_first =
-                changing.get(entry.urn.type_name()).copied().or(forecast.may_declare_more.then_some(true));
+                changing.get(entry.urn.type_name()).copied().or(forecast.ending.may_declare_more.then_some(true));
             let Some(deletes_first) = deletes_first.filter(|_| replacement.is_some() || !stays) else { continue };
 
             // Where old and new objects can stand side by side, an early delete is a cost, so only the
@@ -165,15 +165,26 @@ pub(crate) struct Suspect {
     pub is_last_check: bool,
 }
 
-/// `made` has the objects that this run made or imported. `early` and `last` have those that it deleted
-/// during the walk and at its end. `is_complete` says that it left no resource for a later run to replace or remove.
-pub(crate) fn to_verify(
-    snapshot: &Snapshot,
-    made: &HashSet<Key>,
-    early: &[Arc<Entry>],
-    last: &[Arc<Entry>],
-    is_complete: bool,
-) -> Vec<Suspect> {
+/// What a run has done to objects.
+#[derive(Default)]
+pub(crate) struct Outcomes {
+    /// Made or imported.
+    pub made: HashSet<Key>,
+    pub updated: HashSet<Key>,
+    /// Deleted during the walk.
+    pub early: Vec<Arc<Entry>>,
+    /// Deleted at the end.
+    pub last: Vec<Arc<Entry>>,
+    /// It has left no resource for a later run to replace or remove.
+    pub is_complete: bool,
+}
+
+/// The objects of `snapshot` that a delete may have taken, because the two had one name.
+pub(crate) fn to_verify(snapshot: &Snapshot, outcomes: &Outcomes) -> Vec<Suspect> {
+    let Outcomes { made, updated, early, last, is_complete } = outcomes;
+    if early.is_empty() && last.is_empty() && !snapshot.entries().any(|entry| entry.name_contested) {
+        return Vec::new();
+    }
     let types =
         |entries: &'_ [Arc<Entry>]| -> HashSet<String> { entries.iter().map(|it| it.urn.type_name().into()).collect() };
     let (early_types, last_types) = (types(early), types(last));
@@ -181,22 +192,37 @@ pub(crate) fn to_verify(
         early.iter().chain(last).filter(|it| !it.object.id.is_null()).map(|it| identity(it)).collect();
     let still_departing: HashSet<&str> =
         objects(snapshot).filter(|entry| entry.status != Status::Live).map(|entry| entry.urn.type_name()).collect();
+    // Deleting a replaced object may take its successor, which an earlier run may have made.
+    let is_replaced = |entry: &&Arc<Entry>| entry.status == Status::Doomed;
+    let succeeded: HashSet<_> = early.iter().chain(last).filter(is_replaced).map(|entry| &entry.urn).collect();
+    let mut renamed_since = succeeded.clone();
+    objects(snapshot)
+        .filter(|entry| entry.status == Status::Live)
+        .for_each(|entry| _ = renamed_since.remove(&entry.urn));
     // Deleting an object that took a contested name may take the one that it took the name from.
     let mut contested = HashSet::new();
-    for deleted in early.iter().chain(last).filter(|entry| entry.name_contested) {
+    for deleted in early.iter().chain(last).filter(|entry| entry.name_contested || renamed_since.contains(&entry.urn)) {
         names_of(deleted, |_| true, |name| _ = contested.insert(name));
     }
-
+    let mut given_up = HashSet::new();
+    for deleted in last.iter().filter(|_| !updated.is_empty()) {
+        names_of(deleted, |_| true, |name| _ = given_up.insert(name));
+    }
+    let has_any = |entry: &Entry, names: &HashSet<Name>| {
+        let mut has_one = false;
+        names_of(entry, |_| !names.is_empty(), |name| has_one |= names.contains(&name));
+        has_one
+    };
     let suspect = |entry: &Arc<Entry>| {
         let (type_name, is_new) = (entry.urn.type_name(), made.contains(&entry.key));
         let lost_one = early_types.contains(type_name) || last_types.contains(type_name);
         let shares_an_id = lost_one && (is_new || entry.name_contested) && ids.contains(&identity(entry));
-        let is_last_check = entry.name_contested && is_complete && !still_departing.contains(type_name);
-        let mut is_suspect = is_last_check || shares_an_id || (entry.name_contested && lost_one);
-        is_suspect |= is_new && last_types.contains(type_name);
-        if lost_one && !contested.is_empty() {
-            names_of(entry, |_| true, |name| is_suspect |= contested.contains(&name));
-        }
+        let is_last_check = entry.name_contested && *is_complete && !still_departing.contains(type_name);
+        let is_suspect = is_last_check
+            || shares_an_id
+            || (is_new && last_types.contains(type_name))
+            || (lost_one && (entry.name_contested || succeeded.contains(&entry.urn) || has_any(entry, &contested)))
+            || (updated.contains(&entry.key) && has_any(entry, &given_up));
         is_suspect.then(|| Suspect { entry: entry.clone(), shares_an_id, is_last_check })
     };
     objects(snapshot)

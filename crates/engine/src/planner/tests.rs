@@ -223,7 +223,16 @@ impl Scene {
 
     fn ending(&self) -> Ending<'_> {
         let Scene { registrations, imagined, owners, none, .. } = self;
-        Ending { snapshot: imagined, registrations, owners, promises: None, is_up: true, gone: none, tried: none }
+        Ending {
+            snapshot: imagined,
+            registrations,
+            owners,
+            promises: None,
+            is_up: true,
+            may_declare_more: false,
+            gone: none,
+            tried: none,
+        }
     }
 
     /// What is deleted first, which member of a cascade takes which user, and what the user is told.
@@ -231,7 +240,6 @@ impl Scene {
         let (plan, findings) = plan_deletes(&Forecast {
             ending: self.ending(),
             expected: &self.expected,
-            may_declare_more: false,
             declared_at_once: true,
             known_delete_first: &[],
             answers: HashMap::new(),

@@ -15,12 +15,12 @@ use super::{Command, Request};
 use crate::plan::Foresight;
 use crate::planner::imports::Owners;
 use crate::planner::{
-    DeletePlan, Deletion, Departures, Ending, Promises, Registrations, Role, Suspect, Weights, departures,
+    DeletePlan, Deletion, Departures, Ending, Outcomes, Promises, Registrations, Role, Suspect, Weights, departures,
     possible_renames, promise_ranks, to_verify,
 };
 use crate::registered::Alteration;
 use crate::worker::{Purpose, Task};
-use crate::{Code, Diagnostic, Step};
+use crate::{Code, Diagnostic, Registered, Step};
 
 #[derive(Default)]
 pub(super) struct Finished {
@@ -66,6 +66,7 @@ async fn apply_deletes(runner: &mut Runner, walked: &Walked) -> Result<(), Stopp
         owners: &walked.owners,
         promises: runner.tools.promises.as_deref(),
         is_up: true,
+        may_declare_more: false,
         gone: &none,
         tried: &walked.early_deletes.tried_in_vain(runner),
     });
@@ -73,19 +74,24 @@ async fn apply_deletes(runner: &mut Runner, walked: &Walked) -> Result<(), Stopp
     let aids = DeleteAids { weights: &declarations.weights, hooks: &[&declarations.hooks] };
     let last = delete_departed(runner, departures, snapshot, &none, aids).await?;
 
-    // A delete may have taken another object with it, if the two had one name.
-    let (early, snapshot) = (walked.early_deletes.destroyed(runner), runner.tools.writer.snapshot().await?);
-    if early.is_empty() && last.is_empty() && !snapshot.entries().any(|entry| entry.name_contested) {
-        return Ok(());
-    }
     let registrations = &declarations.registrations;
     let is_complete = registrations.is_whole
         && registrations.scope.is_everything()
         && !has_kept_something
         && !runner.reporter().has_errors();
-    let new = made(walked).map(|(key, _)| key).chain(walked.imported.iter().copied()).collect();
-    let suspects = to_verify(&snapshot, &new, &early, &last, is_complete);
-    drop(snapshot);
+    let early = walked.early_deletes.destroyed(runner);
+    let mut outcomes = Outcomes { early, last, is_complete, ..Outcomes::default() };
+    if !outcomes.early.is_empty() || !outcomes.last.is_empty() {
+        outcomes.made = made(walked).map(|(key, _)| key).chain(walked.imported.iter().copied()).collect();
+        let updates = managed(walked).filter(|(_, registered)| registered.alteration == Alteration::Updated);
+        outcomes.updated = updates.filter_map(|(_, registered)| registered.keys.first().copied()).collect();
+    }
+    verify_survivors(runner, &outcomes).await
+}
+
+/// Reads the objects that a delete may have taken with it.
+async fn verify_survivors(runner: &mut Runner, outcomes: &Outcomes) -> Result<(), Stopped> {
+    let suspects = to_verify(&runner.tools.writer.snapshot().await?, outcomes);
     let read = |Suspect { entry, shares_an_id, is_last_check }| {
         Task::Read(entry, Purpose::Verify { shares_an_id, is_last_check })
     };
@@ -93,16 +99,18 @@ async fn apply_deletes(runner: &mut Runner, walked: &Walked) -> Result<(), Stopp
     Ok(())
 }
 
+/// The answer to each resource that the stack owns, with whether it had no entry before.
+fn managed(walked: &Walked) -> impl Iterator<Item = (bool, &Registered)> {
+    let declarations = &walked.declarations;
+    let managed = declarations.registrations.iter().enumerate().filter(|(_, it)| it.role == Role::Managed);
+    managed.filter_map(|(serial, it)| Some((it.old.is_none(), declarations.resource(serial).registered()?)))
+}
+
 /// The entries of the objects that the walk made, each with whether it is its resource's first.
 fn made(walked: &Walked) -> impl Iterator<Item = (Key, bool)> {
-    let declarations = &walked.declarations;
-    declarations.registrations.iter().enumerate().filter(|(_, it)| it.role == Role::Managed).filter_map(
-        |(serial, it)| {
-            let registered = declarations.resource(serial).registered()?;
-            let key = *registered.keys.first()?;
-            (it.old.is_none() || registered.alteration == Alteration::Replaced).then_some((key, it.old.is_none()))
-        },
-    )
+    managed(walked)
+        .filter(|(is_first, registered)| *is_first || registered.alteration == Alteration::Replaced)
+        .filter_map(|(is_first, registered)| Some((*registered.keys.first()?, is_first)))
 }
 
 /// In a preview: decides the order of each replacement, and shows every delete.
@@ -208,6 +216,7 @@ pub(super) async fn destroy(request: &Request, runner: &mut Runner, recovered: R
         owners: &Owners::default(),
         promises: runner.tools.promises.as_deref(),
         is_up: false,
+        may_declare_more: false,
         gone: &none,
         tried: &none,
     });
@@ -215,8 +224,11 @@ pub(super) async fn destroy(request: &Request, runner: &mut Runner, recovered: R
         promise_deletes(&mut promises, &departures);
         promise_ranks(&mut promises, &registrations, &weights, request.services.settings.parallel);
     }
-    delete_departed(runner, departures, base, &none, DeleteAids { weights: &weights, hooks: &[&program.hooks] })
-        .await?;
+    let aids = DeleteAids { weights: &weights, hooks: &[&program.hooks] };
+    let last = delete_departed(runner, departures, base, &none, aids).await?;
+    if !runner.is_preview() && !request.selection.is_everything() {
+        verify_survivors(runner, &Outcomes { last, ..Outcomes::default() }).await?;
+    }
     let base = registrations.base();
     for entry in base.entries().filter(|entry| entry.pending.is_some() && registrations.may_change(entry)) {
         let why = "it is not destroyed, nor is what it may use, until what is pending on it is dealt with";

@@ -34,11 +34,11 @@ pub(super) async fn foresee(
             owners: &walked.owners,
             promises: promises.as_deref(),
             is_up: matches!(request.command, Command::Up),
+            may_declare_more: walked.met_unknown,
             gone: &none,
             tried: &none,
         },
         expected: &walked.promises.resources,
-        may_declare_more: walked.met_unknown,
         declared_at_once: walked.declared_at_once,
         known_delete_first,
         answers: HashMap::new(),
@@ -71,16 +71,22 @@ pub(super) async fn look_ahead(
 
     for registration in walked.declarations.registrations.iter() {
         if let RegistrationStatus::Failed(Some(refusal)) = &registration.status
-            && refusal.diagnostic.code == Code::Protected
+            && refusal.diagnostic.code.forbids_deletes()
             && !refusal.rests_on_unknown
         {
-            run.fail(refusal.diagnostic.clone());
+            run.refuse(refusal.diagnostic.clone());
         }
     }
-    for (refusal, _) in findings.refusals.into_iter().filter(|(_, is_certain)| *is_certain) {
-        if refusal.code == Code::HeldBack { run.hold_back(refusal) } else { run.fail(refusal) }
-    }
     findings.departures.refusals.into_iter().for_each(|refusal| _ = run.refuse(refusal));
+    let is_refused = run.is_halted();
+    for (refusal, _) in findings.refusals.into_iter().filter(|(_, is_certain)| *is_certain) {
+        match refusal.code {
+            Code::HeldBack if is_refused => {}
+            Code::HeldBack => run.hold_back(refusal),
+            code if code.forbids_deletes() => _ = run.refuse(refusal),
+            _ => run.fail(refusal),
+        }
+    }
     findings.warnings.into_iter().for_each(|warning| run.reporter().say(warning));
     Ok(foresight)
 }
