@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use parking_lot::Mutex;
 use stepwright_internal::inherit_secrecy;
-use stepwright_model::{Entry, Key, Kind, Map, Options, Snapshot, Status, Urn, package_of};
+use stepwright_model::{Entry, Key, Kind, Map, Options, Snapshot, Status, Urn, Value, package_of};
 use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
@@ -179,6 +179,15 @@ impl Connections {
         let found = self.calls.watch(&entry.urn, "find", &call, self.borrowed.pool.factory(&plugin)).await;
         self.borrowed.has_plugin.lock().insert(key, found.is_ok());
         found.map(drop).map_err(Some)
+    }
+
+    /// The secret settings of the provider `key`, and the secrets that those were made from.
+    pub(crate) fn secrets_of(&self, key: Key) -> Arc<[Value]> {
+        let Some(entry) = self.entry(key) else { return Arc::default() };
+        let Some(settings) = self.settings_of(&entry).ok().filter(Map::has_secret) else {
+            return entry.secret_parts.clone();
+        };
+        settings.values().filter(|setting| setting.has_secret()).chain(&*entry.secret_parts).cloned().collect()
     }
 
     /// Refuses a provider whose transient settings no program has given.

@@ -1,5 +1,6 @@
 //! Keeping secrets marked in whatever a provider gives back.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use stepwright_internal::{SecretTexts, inherit_secrecy, mirror_secrecy};
@@ -10,6 +11,14 @@ use crate::provider::Found;
 /// Secrets that belong to no input, in the form in which [`concealed`] takes inputs.
 pub(crate) fn unnamed(secrets: &Arc<[Value]>) -> Map {
     if secrets.is_empty() { Map::new() } else { Map::from([("", Value::List(secrets.clone()))]) }
+}
+
+/// The secrets of both lists.
+pub(crate) fn joined(secrets: &Arc<[Value]>, others: &[Value]) -> Arc<[Value]> {
+    if others.is_empty() {
+        return secrets.clone();
+    }
+    secrets.iter().chain(others).cloned().collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 /// `entry`, with what a provider found. Its options stay, and so does a taint.

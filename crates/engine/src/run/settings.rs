@@ -108,7 +108,7 @@ fn choose_settings(
         }
     } else if !changed.is_empty() && matches!(request.command, Command::Up | Command::Import(_)) {
         // The objects were made under the stored settings, so those find them.
-        chosen.inputs = stored.inputs.clone();
+        (chosen.inputs, chosen.secret_parts) = (stored.inputs.clone(), stored.secret_parts.clone());
     } else if !changed.is_empty() {
         let (name, changed) = (stored.urn.name(), listed(&changed));
         let message = format!(
@@ -242,6 +242,7 @@ impl<'a> Listener<'a> {
         // Under a key of its own for now, since only functions may use it before it is chosen.
         let mut entry = Entry::new(tools.ids.fresh_key(), urn.clone(), Kind::Provider);
         entry.options = declaration.options.clone();
+        entry.secret_parts = goal.storable_secret_parts(&[], &Arc::default());
         entry.transient_settings = checked.transient.keys().cloned().collect();
         entry.object.id = stored.map_or(Value::Unknown, |it| it.object.id.clone());
         entry.object.outputs = checked.settings.clone();

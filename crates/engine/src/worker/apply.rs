@@ -11,7 +11,7 @@ use super::caller::{Caller, messages, why_unstorable};
 use super::{Fault, Worker};
 use crate::Registered;
 use crate::planner::managed::foresee;
-use crate::planner::secrecy::{concealed, still_repeated, unnamed};
+use crate::planner::secrecy::{concealed, joined, still_repeated, unnamed};
 use crate::planner::{retire, widened};
 use crate::provider::{
     self, Call, CreateRequest, PlanRequest, Planned, ProviderError, ProviderErrorKind, UpdateRequest,
@@ -135,6 +135,7 @@ pub(super) async fn finish_create(
         Ok(left) => left,
         Err(error) => return Err(attempt.fail(worker, error).await),
     };
+    let object = caller.conceal(object);
     entry.object = concealed(object, &[&written, &entry.inputs, &unnamed(&entry.secret_parts)], &entry.options);
     entry.created = Some(SystemTime::now());
     entry.modified = entry.created;
@@ -189,17 +190,11 @@ pub(super) async fn update(
         let unmarked = concealed(object.clone(), &[&written, &inputs], &entry.options).outputs;
         entry.secret_parts = joined(&entry.secret_parts, &still_repeated(old, &unmarked));
     }
+    let object = caller.conceal(object);
     entry.object =
         concealed(object, &[&written, &inputs, &entry.inputs, &unnamed(&entry.secret_parts)], &entry.options);
     entry.modified = Some(SystemTime::now());
     Ok(Registered { alteration: Alteration::Updated, ..commit_result(worker, attempt, entry, None, failure).await? })
-}
-
-fn joined(parts: &Arc<[Value]>, others: &[Value]) -> Arc<[Value]> {
-    if others.is_empty() {
-        return parts.clone();
-    }
-    parts.iter().chain(others).cloned().collect::<std::collections::BTreeSet<_>>().into_iter().collect()
 }
 
 async fn commit_result(

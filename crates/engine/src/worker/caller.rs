@@ -9,7 +9,7 @@ use tokio::time::timeout;
 use super::{Fault, Tools};
 use crate::connections::PATIENCE_WITH_OLD_SETTINGS;
 use crate::format::is_too_deep;
-use crate::planner::secrecy::{concealed, unnamed, with_found};
+use crate::planner::secrecy::{concealed, joined, unnamed, with_found};
 use crate::planner::{Expected, Goal};
 use crate::provider::{
     self, Action, Found, ImportRequest, PlanRequest, Planned, Provider, ProviderError, ProviderErrorKind, ReadRequest,
@@ -23,6 +23,9 @@ pub(super) struct Caller<'a> {
     provider: Option<Arc<dyn Provider>>,
     /// The provider has the stored settings, in place of ones that are not known yet.
     has_stored_settings: bool,
+    /// Secrets that an answer may repeat, though the resource's entry may not have them: the provider's
+    /// own, and the parts of inputs that are never stored.
+    secrets: Arc<[Value]>,
 }
 
 /// An object that was read, and what its provider says is wrong with it.
@@ -34,7 +37,15 @@ pub(super) struct Seen {
 impl<'a> Caller<'a> {
     pub(super) async fn new(tools: &'a Tools, urn: &'a Urn, provider: Option<Key>) -> Result<Caller<'a>, Fault> {
         let key = provider.ok_or_else(|| Diagnostic::error(Code::Bug, "it has no provider").about(urn))?;
-        Ok(Caller { tools, urn, provider: tools.connections.provider(key).await?, has_stored_settings: false })
+        let provider = tools.connections.provider(key).await?;
+        Ok(Caller { tools, urn, provider, has_stored_settings: false, secrets: tools.connections.secrets_of(key) })
+    }
+
+    /// The caller for what the program declares.
+    pub(super) async fn for_goal(tools: &'a Tools, urn: &'a Urn, goal: &Goal) -> Result<Caller<'a>, Fault> {
+        let caller = Caller::new(tools, urn, goal.edges.provider).await?;
+        let parts: Vec<Value> = goal.secret_parts.iter().map(|(_, part)| part.clone()).collect();
+        Ok(Caller { secrets: joined(&caller.secrets, &parts), ..caller })
     }
 
     /// The caller for reading or deleting a stored object. If its provider's plain settings have changed
@@ -135,12 +146,8 @@ impl<'a> Caller<'a> {
         if !self.is_configured() {
             return Ok(self.plan_blind(goal, request));
         }
-        let mut planned = self.plan(request).await?;
+        let planned = self.plan(request).await?;
         goal.refuse_stored_transients(&planned.write_only)?;
-        if !goal.secret_parts.is_empty() {
-            let parts = unnamed(&goal.storable_secret_parts(&[], &Arc::default()));
-            planned.state = inherit_secrecy(&planned.state, &parts, &[]);
-        }
         Ok(if self.has_stored_settings { self.allowing_for_new_settings(request, planned) } else { planned })
     }
 
@@ -158,9 +165,9 @@ impl<'a> Caller<'a> {
             ));
         }
         values().for_each(|value| calls.reporter.secrets.add(value));
-        planned.inputs = inherit_secrecy(&planned.inputs, &request.inputs, &[]);
+        planned.inputs = self.conceal_values(inherit_secrecy(&planned.inputs, &request.inputs, &[]));
         let id = request.prior.as_ref().map(|prior| prior.id.clone());
-        let state = Object::new(id, std::mem::take(&mut planned.state));
+        let state = Object::new(id, self.conceal_values(std::mem::take(&mut planned.state)));
         planned.state = concealed(state, &[&request.written, &planned.inputs], &request.options).outputs;
         Ok(planned)
     }
@@ -222,6 +229,20 @@ impl<'a> Caller<'a> {
         }))
     }
 
+    /// `object`, with a mark on whatever repeats one of the secrets that this caller knows of.
+    pub(super) fn conceal(&self, object: Object) -> Object {
+        if self.secrets.is_empty() {
+            object
+        } else {
+            concealed(object, &[&unnamed(&self.secrets)], &Options::default())
+        }
+    }
+
+    /// As [`conceal`](Self::conceal), for an answer that is not an object.
+    pub(super) fn conceal_values(&self, values: Map) -> Map {
+        if self.secrets.is_empty() { values } else { inherit_secrecy(&values, &unnamed(&self.secrets), &[]) }
+    }
+
     fn about(&self, entry: &Entry) -> ReadRequest {
         ReadRequest::new(self.urn.clone(), entry.object.clone(), entry.inputs.clone())
     }
@@ -242,7 +263,7 @@ impl<'a> Caller<'a> {
         found.map(|found| Ok(Seen { found: self.checked(found)?, init_errors })).transpose()
     }
 
-    fn checked(&self, found: Found) -> provider::Result<Found> {
+    fn checked(&self, mut found: Found) -> provider::Result<Found> {
         if let Some(fault) = why_unstorable(&found.object) {
             return Err(ProviderError::failed(fault));
         }
@@ -254,6 +275,8 @@ impl<'a> Caller<'a> {
             }
             self.tools.calls.reporter.secrets.add(value);
         }
+        found.object = self.conceal(found.object);
+        found.inputs = found.inputs.map(|inputs| self.conceal_values(inputs));
         Ok(found)
     }
 }

@@ -48,7 +48,8 @@ pub(super) async fn delete(
         Err(error) => {
             let left =
                 error.object().filter(|object| why_unstorable(object).is_none() && !object.outputs.has_unknown());
-            attempt.undo.extend(left.map(|object| Change::Put(Arc::new(with_found(&current, object.clone().into())))));
+            let left = left.map(|object| with_found(&current, caller.conceal(object.clone()).into()));
+            attempt.undo.extend(left.map(|entry| Change::Put(Arc::new(entry))));
             Err(attempt.fail(worker, error).await)
         }
     }

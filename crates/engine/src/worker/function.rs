@@ -8,7 +8,6 @@ use super::evaluate::{is_changing, is_group};
 use super::{Fault, Outcome, Promise, Register, Tools, Worker};
 use crate::format::is_too_deep;
 use crate::planner::Goal;
-use crate::planner::secrecy::unnamed;
 use crate::program::Declaration;
 use crate::provider::{InvokeRequest, ProviderError};
 use crate::{Code, Diagnostic, Registered};
@@ -49,7 +48,7 @@ pub(super) async fn register(worker: &mut Worker<'_>, task: &Register, goal: &Go
 
 /// Calls the function that the goal has as its type; `None` while its provider's settings are not known.
 pub(crate) async fn call_function(tools: &Tools, goal: &Goal, is_transient: bool) -> Result<Option<Map>, Fault> {
-    let caller = Caller::new(tools, &goal.urn, goal.edges.provider).await?;
+    let caller = Caller::for_goal(tools, &goal.urn, goal).await?;
     let Ok(provider) = caller.provider() else { return Ok(None) };
     let (call, request) = (tools.calls.looking(), InvokeRequest::new(goal.urn.type_name(), goal.inputs.clone()));
     let result = tools.calls.watch(&goal.urn, "invoke", &call, provider.invoke(request, &call)).await?;
@@ -58,19 +57,18 @@ pub(crate) async fn call_function(tools: &Tools, goal: &Goal, is_transient: bool
             ProviderError::failed("the provider's result has values that are unknown, or nested too deeply").into()
         );
     }
-    Ok(Some(with_secrets_of(goal, &result).map_values(|_, value| value.clone().secret_if(is_transient))))
+    Ok(Some(with_secrets_of(&caller, goal, &result).map_values(|_, value| value.clone().secret_if(is_transient))))
 }
 
 /// What the provider can tell of a result, without calling the function.
 async fn certain_part(tools: &Tools, goal: &Goal) -> Result<Map, Fault> {
-    let caller = Caller::new(tools, &goal.urn, goal.edges.provider).await?;
+    let caller = Caller::for_goal(tools, &goal.urn, goal).await?;
     let Ok(provider) = caller.provider() else { return Ok(Map::new()) };
     let (call, request) = (tools.calls.looking(), InvokeRequest::new(goal.urn.type_name(), goal.inputs.clone()));
     let result = tools.calls.watch(&goal.urn, "plan_invoke", &call, provider.plan_invoke(request, &call)).await?;
-    Ok(with_secrets_of(goal, &result.filtered(|_, value| !is_too_deep(value))))
+    Ok(with_secrets_of(&caller, goal, &result.filtered(|_, value| !is_too_deep(value))))
 }
 
-fn with_secrets_of(goal: &Goal, result: &Map) -> Map {
-    let parts = unnamed(&goal.storable_secret_parts(&[], &Default::default()));
-    inherit_secrecy(&inherit_secrecy(result, &goal.inputs, &[]), &parts, &[])
+fn with_secrets_of(caller: &Caller<'_>, goal: &Goal, result: &Map) -> Map {
+    caller.conceal_values(inherit_secrecy(result, &goal.inputs, &[]))
 }

@@ -9,7 +9,7 @@ use stepwright_model::{Entry, Op, Value};
 use super::caller::{Caller, SETTINGS_UNKNOWN};
 use super::register::accept;
 use super::{Fault, Outcome, Register, Worker};
-use crate::planner::secrecy::{concealed, unnamed};
+use crate::planner::secrecy::concealed;
 use crate::planner::{Action, Subject, imports, managed};
 use crate::wording::listed;
 use crate::{Code, Diagnostic, Severity};
@@ -68,9 +68,9 @@ async fn look_up(
     if let Some(chosen) = adoption.and_then(|adoption| adoption.properties.as_ref()) {
         inputs = inputs.filtered(|name, _| chosen.iter().any(|it| it == name));
     }
-    let (mut entry, parts) = (imports::new_entry(subject), unnamed(&goal.storable_secret_parts(&[], &Arc::default())));
-    entry.inputs = inherit_secrecy(&inherit_secrecy(&inputs, &goal.inputs, &[]), &parts, &[]);
-    entry.object = concealed(seen.found.object, &[&entry.inputs, &parts], &entry.options);
+    let mut entry = imports::new_entry(subject);
+    entry.inputs = inherit_secrecy(&inputs, &goal.inputs, &[]);
+    entry.object = concealed(seen.found.object, &[&entry.inputs], &entry.options);
     entry.init_errors = seen.init_errors;
     // A password is imported by its own text.
     Arc::make_mut(&mut entry.options).import_id = SecretTexts::of(&entry.object.outputs).mark(id);

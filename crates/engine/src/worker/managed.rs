@@ -36,7 +36,7 @@ pub(super) async fn register(
         let decided = Decided { decision: managed::keep_as_previewed(subject, old), cause: None, request: None };
         return carry_out(worker, task, subject, None, decided).await;
     }
-    let caller = Caller::new(worker.tools, worker.urn, goal.edges.provider).await?;
+    let caller = Caller::for_goal(worker.tools, worker.urn, goal).await?;
     if let Some(id) = import::id_to_import(task, subject) {
         return Box::pin(import::import(worker, task, subject, &caller, id)).await;
     }

@@ -7,7 +7,7 @@ use super::caller::Caller;
 use super::function::deferral;
 use super::register::record;
 use super::{Fault, Outcome, Promise, Register, Tools, Worker};
-use crate::planner::secrecy::{concealed, unnamed};
+use crate::planner::secrecy::concealed;
 use crate::planner::unmanaged::{self, ProviderFacts, Reading};
 use crate::planner::{Goal, Subject};
 use crate::program::Resource;
@@ -128,7 +128,7 @@ pub(super) async fn external(
     if id.as_str().is_none_or(str::is_empty) && !(id.is_unknown() && worker.is_preview()) {
         return Err(refuse(Code::InvalidValue, "the id to read must be a string that is not empty"));
     }
-    let caller = Caller::new(worker.tools, urn, goal.edges.provider).await?;
+    let caller = Caller::for_goal(worker.tools, urn, goal).await?;
     let mut failure = None;
     let reading =
         match deferral(worker, declaration, id.is_unknown() || goal.inputs.has_unknown() || !caller.is_configured()) {
@@ -139,8 +139,7 @@ pub(super) async fn external(
                     || refuse(Code::NoSuchObject, &format!("there is no {} with the id {id} to read", urn.type_name()));
                 let seen = caller.import(&id, &goal.inputs).await?.ok_or_else(missing)?;
                 failure = seen.init_errors.iter().map(ProviderError::failed).reduce(ProviderError::and);
-                let parts = unnamed(&goal.storable_secret_parts(&[], &Default::default()));
-                let object = concealed(seen.found.object, &[&goal.inputs, &parts], &goal.options);
+                let object = concealed(seen.found.object, &[&goal.inputs], &goal.options);
                 Reading::Found { object, init_errors: seen.init_errors }
             }
         };
