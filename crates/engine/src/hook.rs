@@ -105,7 +105,10 @@ impl fmt::Debug for Hooks {
 #[derive(Clone, Default)]
 pub(crate) struct DeleteHooks {
     declared: HashMap<Urn, Hooks>,
-    removed: Patterns<Hooks>,
+    /// The hooks of each `removed` description, in the program's order.
+    removed: Vec<Hooks>,
+    /// Each description's place in `removed`.
+    patterns: Patterns<usize>,
     /// The declared resources that have no hooks. A pattern of `removed` does not give them any.
     without_hooks: Vec<Urn>,
     /// The same, indexed only once a pattern matches, since few programs have one.
@@ -126,13 +129,33 @@ impl DeleteHooks {
 
     pub(crate) fn add_removed(&mut self, pattern: &str, hooks: Hooks) {
         if !hooks.0.is_empty() {
-            self.removed.add(pattern, hooks);
+            self.patterns.add(pattern, self.removed.len());
+            self.removed.push(hooks);
         }
     }
 
-    pub(crate) fn of(&self, entry: &Entry) -> Option<&Hooks> {
-        let without_hooks = || self.index_without_hooks.get_or_init(|| self.without_hooks.iter().cloned().collect());
-        let as_removed = || self.removed.find(&entry.urn).filter(|_| !without_hooks().contains(&entry.urn));
-        self.declared.get(&entry.urn).or_else(as_removed)
+    /// The hooks to call before `entry` is deleted. `accounts` are of one program: what it has said so far
+    /// in this run, and then what it said in a preview, which may have got further.
+    pub(crate) fn of(accounts: &[&DeleteHooks], entry: &Entry) -> Option<Hooks> {
+        let urn = &entry.urn;
+        if let Some(own) = accounts.iter().find_map(|account| account.declared.get(urn)) {
+            return Some(own.clone());
+        }
+        // The accounts repeat each other's descriptions, so only the fullest counts, or the first of equals.
+        let described =
+            accounts.iter().rev().map(|account| account.described(urn)).max_by_key(|hooks| hooks.0.len())?;
+        let applies = !described.0.is_empty() && !accounts.iter().any(|account| account.declares_without_hooks(urn));
+        applies.then_some(described)
+    }
+
+    /// The hooks of every `removed` description that matches.
+    fn described(&self, urn: &Urn) -> Hooks {
+        let mut places: Vec<usize> = self.patterns.find_all(urn).copied().collect();
+        places.sort_unstable();
+        Hooks(places.into_iter().flat_map(|place| &self.removed[place].0).cloned().collect())
+    }
+
+    fn declares_without_hooks(&self, urn: &Urn) -> bool {
+        self.index_without_hooks.get_or_init(|| self.without_hooks.iter().cloned().collect()).contains(urn)
     }
 }

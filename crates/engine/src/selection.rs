@@ -34,7 +34,7 @@ impl Selection {
 /// Patterns of names or URNs, each with a value. Those with no wildcard are found by lookup.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Patterns<T> {
-    literal: HashMap<String, T>,
+    literal: HashMap<String, Vec<T>>,
     with_wildcards: Vec<(String, T)>,
 }
 
@@ -43,13 +43,19 @@ impl<T> Patterns<T> {
         if pattern.contains('*') {
             self.with_wildcards.push((pattern.into(), value));
         } else {
-            self.literal.insert(pattern.into(), value);
+            self.literal.entry(pattern.into()).or_default().push(value);
         }
     }
 
     pub(crate) fn find(&self, urn: &Urn) -> Option<&T> {
-        let by_wildcard = || self.with_wildcards.iter().find(|(pattern, _)| matches(pattern, urn)).map(|(_, it)| it);
-        self.literal.get(urn.as_str()).or_else(|| self.literal.get(urn.name())).or_else(by_wildcard)
+        self.find_all(urn).next()
+    }
+
+    /// The value of every pattern that matches.
+    pub(crate) fn find_all(&self, urn: &Urn) -> impl Iterator<Item = &T> {
+        let by_lookup = [urn.as_str(), urn.name()].into_iter().filter_map(|text| self.literal.get(text)).flatten();
+        let by_wildcard = self.with_wildcards.iter().filter(|(pattern, _)| matches(pattern, urn));
+        by_lookup.chain(by_wildcard.map(|(_, value)| value))
     }
 }
 

@@ -61,7 +61,7 @@ impl Deletes {
             ids.push(match node.work.take() {
                 None => runner.add_gate(&node.entry.urn),
                 Some(deletion) => {
-                    let hooks_of = |it: &Deletion| aids.hooks.iter().find_map(|hooks| hooks.of(&it.entry)).cloned();
+                    let hooks_of = |it: &Deletion| DeleteHooks::of(aids.hooks, &it.entry);
                     let hooks =
                         deletion.all().enumerate().filter_map(|(place, it)| Some((place, hooks_of(it)?))).collect();
                     runner.add(Task::Delete(deletion, hooks), aids.weights.get(&node.entry.urn, Some(&node.entry)))
