@@ -95,7 +95,8 @@ async fn deploy(
         }
         let loaded = match goal {
             Goal::Up { .. } => Some(program::load(&project, &stack, &shared.settings).await?),
-            Goal::Refresh | Goal::Destroy => program::load_for_settings(&project, &stack, &shared.settings).await?,
+            Goal::Refresh => program::load_for_settings(&project, &stack, &shared.settings).await?,
+            Goal::Destroy => program::load_for_destroy(&project, &stack, &shared.settings, &mut warning).await?,
         };
         follower.file = loaded.as_ref().and_then(|loaded| loaded.file.clone());
         work(&mut Deployment {

@@ -63,9 +63,28 @@ pub(super) async fn load_for_settings(project: &Project, stack: &Stack, settings
     if settings.choice() == Some(ProviderSettings::Stored) {
         return Ok(None);
     }
-    let advice = "the program is needed only for its providers' settings: \
+    let advice = "the program is needed for its providers' settings: \
         mend it, or pass `--provider-settings stored` to use those in the state";
     load(project, stack, settings).await.map(Some).map_err(|failure| failure.advise(advice))
+}
+
+/// A destroy also follows what the program says to forget, and its hooks. With the stored settings it is the
+/// way out for a program that is missing or broken, so then that is only worth a warning.
+pub(super) async fn load_for_destroy(
+    project: &Project,
+    stack: &Stack,
+    settings: &Settings,
+    warning: &mut Option<Note>,
+) -> Result<Option<Loaded>> {
+    if settings.choice() != Some(ProviderSettings::Stored) {
+        return load_for_settings(project, stack, settings).await;
+    }
+    let loaded = load(project, stack, settings).await.ok();
+    if loaded.is_none() {
+        let why = "the program cannot be loaded, so only the state is followed; `preview` shows what is wrong with it";
+        warning.insert(Note::new(Severity::Warning, why)).tell();
+    }
+    Ok(loaded)
 }
 
 pub(super) fn attach(operation: Operation<Report>, loaded: Option<&Loaded>, settings: &Settings) -> Operation<Report> {

@@ -114,6 +114,24 @@ fn a_stack_can_be_destroyed_while_its_program_is_wrong() {
     place.program(&TWO_FILES.replace("${who}", "${nobody}"));
     assert!(place.run("state list").out.contains("digest"));
     place.exits(1, "destroy --yes").says("--provider-settings stored");
+    place.run("destroy --yes --provider-settings stored").says("the program cannot be loaded");
+    assert!(!place.path("note.txt").exists());
+}
+
+#[test]
+fn a_destroy_with_the_stored_settings_runs_the_program_and_only_warns_if_that_fails() {
+    let place = Place::deployed(TWO_FILES);
+    std::fs::remove_file(place.path("Stepwright.yaml")).unwrap();
+    // It loads, and has no code to run.
+    place.write("Pulumi.yaml", "name: demo\nruntime: python\n");
+    place.run("destroy --yes --provider-settings stored").says("the program failed");
+    assert!(!place.path("note.txt").exists());
+}
+
+#[test]
+fn a_destroy_with_the_stored_settings_needs_only_the_name_of_the_program() {
+    let place = Place::deployed(TWO_FILES);
+    place.program("name: demo\n");
     place.run("destroy --yes --provider-settings stored");
     assert!(!place.path("note.txt").exists());
 }
