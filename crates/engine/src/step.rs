@@ -27,6 +27,7 @@ pub(crate) struct Detail {
     pub causes: Vec<Urn>,
     pub reason: Option<String>,
     pub previous_urn: Option<Urn>,
+    pub sets_guard: bool,
 }
 
 /// How a step ended.
@@ -91,6 +92,11 @@ impl Step {
         let plain = |settings: &Map| settings.filtered(|_, value| !value.is_secret());
         let is_plain = |it: &Difference| !it.after.iter().chain(&it.before).any(|value| value.is_secret());
         diff(&plain(&self.before), &plain(&self.after), &[]).iter().any(is_plain)
+    }
+
+    /// Whether it leaves the object as it is, and sets `protect` or `retainOnDelete` without lifting the other.
+    pub fn sets_guard(&self) -> bool {
+        self.detail.as_ref().is_some_and(|detail| detail.sets_guard)
     }
 
     /// The resource.

@@ -34,7 +34,7 @@ pub(crate) fn applied(page: &mut Page, report: &Report, succeeded: bool) {
 
 /// Whether all that it does is store an option that guards the object, such as `protect`.
 pub(super) fn sets_option(step: &Step) -> bool {
-    step.effect() == Op::Same && !step.is_change() && step.reason().is_some_and(|reason| reason.ends_with("is set"))
+    step.sets_guard() && !step.is_change()
 }
 
 pub(super) fn has_errors(report: &Report) -> bool {

@@ -34,6 +34,8 @@ struct ShownStep {
     causes: Vec<String>,
     reason: Option<String>,
     previous_urn: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    sets_guard: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -117,6 +119,7 @@ impl ShownStep {
             causes: texts(&detail.causes),
             reason: detail.reason,
             previous_urn: text(&detail.previous_urn),
+            sets_guard: detail.sets_guard,
         }
     }
 
@@ -133,6 +136,7 @@ impl ShownStep {
             causes: parse_all(&self.causes)?,
             reason: self.reason.clone(),
             previous_urn: parse_optional(&self.previous_urn)?,
+            sets_guard: self.sets_guard,
         }))
     }
 }

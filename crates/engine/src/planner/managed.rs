@@ -146,8 +146,10 @@ pub(super) fn keep(subject: &Subject<'_>, entry: Entry, expected: Expected) -> D
     if let Some(old) = subject.old.filter(|_| !has_a_step_already) {
         let lifted = lifted_guard(&old.options, &entry.options).map(|guard| format!("`{guard}` is lifted"));
         let effect = if lifted.is_some() { Op::Update } else { Op::Same };
-        let reason = lifted.or_else(|| lifted_guard(&entry.options, &old.options).map(|it| format!("`{it}` is set")));
-        steps.push(Step { effect, ..subject.step(Op::Same) }.detailed(Detail { reason, ..subject.renaming() }));
+        let set = lifted_guard(&entry.options, &old.options).filter(|_| lifted.is_none());
+        let reason = lifted.or_else(|| set.map(|guard| format!("`{guard}` is set")));
+        let detail = Detail { reason, sets_guard: set.is_some(), ..subject.renaming() };
+        steps.push(Step { effect, ..subject.step(Op::Same) }.detailed(detail));
     }
     let (changing, complete) = (resumed != Resumed::No, resumed != Resumed::InPreview);
     let registered = Registered { changing, complete, ..Registered::stored(&entry) };
