@@ -25,8 +25,8 @@ fn it_is_in_no_plan_state_or_history() {
     let project = Project::new(&program(&format!("import: {PASSWORD}"), PASSWORD.len()));
     assert!(!project.ok("preview --save-plan plan.json").contains(PASSWORD));
     assert!(!project.read("plan.json").contains(PASSWORD));
-    // Not by the plan: each import of it has a newly salted `bcrypt_hash`, which a plan takes for a change.
-    assert_eq!(project.changes("up --yes --skip-preview"), ["import login"]);
+    // Each import of it has a newly salted `bcrypt_hash`, which the plan must not take for a change.
+    assert_eq!(project.changes("up --yes --plan plan.json"), ["import login"]);
     assert_hidden(&project, PASSWORD);
     for command in ["up --yes", "up --yes --skip-preview", "refresh --yes"] {
         assert_eq!(project.changes(command), [""; 0]);

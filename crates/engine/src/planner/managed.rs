@@ -5,10 +5,10 @@
 
 use std::sync::Arc;
 
-use stepwright_model::{Difference, Entry, Key, Kind, Op, Options, Path, Segment, Status, Urn, Value, diff};
+use stepwright_model::{Difference, Entry, Key, Kind, Map, Op, Options, Path, Segment, Status, Urn, Value, diff};
 
 use super::secrecy::{concealed, unnamed};
-use super::{Action, Cause, Decision, Expected, Refusal, Resumed, Subject, sides};
+use super::{Action, Cause, Decision, Expected, Goal, Refusal, Resumed, Subject, sides};
 use crate::provider::{self, Planned};
 use crate::registered::Alteration;
 use crate::step::Detail;
@@ -240,7 +240,20 @@ fn expected(op: Op, subject: &Subject<'_>, planned: &Planned) -> Expected {
         expected.state = planned.state.clone();
         expected.complete = planned.complete;
     }
+    if let Some(imported) = subject.old.filter(|_| expected.import.is_some()) {
+        expected.state = without_what_was_only_found(&expected.state, subject.goal, imported);
+    }
     expected
+}
+
+/// The `planned` state of an object that this run has `imported`, with each value unknown that neither the
+/// program gives nor the plan changes. The next run imports it afresh, and a provider may make up other
+/// values each time, such as a salted hash.
+fn without_what_was_only_found(planned: &Map, goal: &Goal, imported: &Entry) -> Map {
+    planned.map_values(|name, value| {
+        let is_promised = goal.inputs.contains(name) || !value.equivalent(&imported.object.outputs[name]);
+        if is_promised { value.clone() } else { Value::Unknown }
+    })
 }
 
 /// What dependents see of a change that a preview has planned. An update keeps the id of its `prior` object.

@@ -1,5 +1,7 @@
 //! Objects that exist already: reading them, and taking them in.
 
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use stepwright::provider::ImportRequest;
 use stepwright::{Import, Map, Object, Op, Value};
 
@@ -11,6 +13,12 @@ fn with_two_objects() -> Case {
 
 fn without_id(object: Object) -> Object {
     Object::new(Value::Null, object.outputs)
+}
+
+/// Gives another output each time, as the import of a password does for its hash.
+fn freshly_salted(object: Object) -> Object {
+    static SALT: AtomicU32 = AtomicU32::new(0);
+    object.with("out", format!("hash-{}", SALT.fetch_add(1, Ordering::Relaxed)))
 }
 
 cases! {
@@ -177,5 +185,13 @@ cases! {
 
     an_import_with_init_errors_succeeds_and_is_finished_by_an_update:
         with_two_objects().up("a v=1 +import=x1").fault("import x1", Fault::Partial).says("never got ready")
+        .steps("import a > update a").state("a=x1");
+
+    what_an_import_makes_up_is_not_promised:
+        with_two_objects().up("a v=1 +import=x1").planned().fault_times("import x1", 9, Fault::Answer(freshly_salted))
+        .steps("import a").state("a=x1");
+
+    what_an_import_makes_up_does_not_stop_its_update:
+        with_two_objects().up("a v=5 +import=x1").planned().fault_times("import x1", 9, Fault::Answer(freshly_salted))
         .steps("import a > update a").state("a=x1");
 }
