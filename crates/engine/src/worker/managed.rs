@@ -13,7 +13,7 @@ use crate::planner::secrecy::with_found;
 use crate::planner::unmanaged::{has_no_recorded_settings, is_same_provider};
 use crate::planner::{Action, Cause, Decision, Resumed, Subject, changed_plain_settings};
 use crate::program::Resource;
-use crate::provider::{PlanRequest, Planned, ProviderErrorKind};
+use crate::provider::{self, PlanRequest, Planned, ProviderErrorKind};
 use crate::registered::Alteration;
 use crate::state::Change;
 use crate::wording::listed;
@@ -211,10 +211,22 @@ async fn follow_provider(
     if changed.is_empty() || has_no_recorded_settings(&from) || !caller.has_final_settings() {
         return Ok(as_it_is);
     }
-    let prior = caller.upgrade(old).await?;
-    let found = match caller.read(&prior).await {
-        Err(error) if error.kind() == ProviderErrorKind::Unsupported => Some(prior),
-        seen => seen?.map(|seen| Arc::new(with_found(&prior, seen.found))),
+    let is_asked_for = subject.circumstances.replacement_is_asked_for;
+    let replaced =
+        || Moved { old: old.clone(), found: None, cause: Some(Cause::because("its replacement was asked for")) };
+    let found = match look_for(caller, old).await {
+        Ok(found) => found,
+        // The old object is then deleted under the old settings, so the new ones need not reach it.
+        Err(_) if is_asked_for => return Ok(replaced()),
+        Err(error) => {
+            let why = format!(
+                "its object cannot be read under its provider's new settings ({}): {error}. \
+                 Try again; or go back to the old settings; or replace it, which deletes the old object under those",
+                listed(changed)
+            );
+            let diagnostic = Diagnostic::error(Code::ProviderFailed, why).about(worker.urn);
+            return Err(diagnostic.with(Remedy::Replace { name: old.urn.to_string() }).into());
+        }
     };
     if found.is_some() && is_same_provider(&from, &to) {
         // From now on it is deleted under the new settings, even if it is about to be replaced.
@@ -227,8 +239,8 @@ async fn follow_provider(
     if matches!(Caller::read_under_old_settings(worker.tools, old).await, Some((_, None))) {
         return Ok(Moved { old: edit(worker, old, |old| old.status = Status::Hollow).await?, ..as_it_is });
     }
-    if subject.circumstances.replacement_is_asked_for {
-        return Ok(Moved { cause: Some(Cause::because("its replacement was asked for")), ..as_it_is });
+    if is_asked_for {
+        return Ok(replaced());
     }
     let why = format!(
         "its object is not found under its provider's new settings ({}), and may still exist under the old ones. \
@@ -237,6 +249,15 @@ async fn follow_provider(
     );
     let diagnostic = Diagnostic::error(Code::NotFoundUnderNewSettings, why).about(worker.urn);
     Err(diagnostic.with(Remedy::Replace { name: old.urn.to_string() }).with(Remedy::RefreshWithCurrentSettings).into())
+}
+
+/// The entry of `old` as the caller's provider finds it. A type that cannot be read is taken to be there.
+async fn look_for(caller: &Caller<'_>, old: &Arc<Entry>) -> provider::Result<Option<Arc<Entry>>> {
+    let prior = caller.upgrade(old).await?;
+    match caller.read(&prior).await {
+        Err(error) if error.kind() == ProviderErrorKind::Unsupported => Ok(Some(prior)),
+        seen => Ok(seen?.map(|seen| Arc::new(with_found(&prior, seen.found)))),
+    }
 }
 
 async fn cannot_take_over(worker: &Worker<'_>, old: &Entry, from: &Entry, to: &Entry) -> Result<bool, Fault> {

@@ -40,6 +40,14 @@ cases! {
         .up(ON_TWO).with(|run| run.replace("urn:pulumi:dev::shop::t:Thing::a"))
         .calls("create a@two > delete a1@one").objects("two/a2").state("a=a2, p");
 
+    a_read_that_fails_under_the_new_settings_offers_a_replacement:
+        given(ON_ONE).up(ON_TWO).fault_times("read a1", 9, Fault::Fail)
+        .fails("a: … cannot be read under its provider's new settings (server) … Replace").calls("");
+
+    a_replacement_gets_past_a_read_that_fails_under_the_new_settings:
+        given(ON_ONE).up(ON_TWO).with(|run| run.replace("a")).fault_times("read a1", 9, Fault::Fail)
+        .calls("create a@two > delete a1@one").objects("two/a2").state("a=a2, p");
+
     a_delete_first_replacement_deletes_the_old_object_where_it_is:
         given("p:provider server=one; a unique=1 +provider=p").up("p:provider server=two; a unique=1 +provider=p")
         .with(|run| run.replace("a")).calls("delete a1@one > create a@two").objects("two/a2");
