@@ -10,13 +10,14 @@ use crate::{Code, Diagnostic, Error, Remedy};
 
 /// The entries of the one resource with this name or URN. Never empty.
 pub(crate) fn find<'a>(snapshot: &'a Snapshot, name: &'a str) -> Result<Vec<&'a Arc<Entry>>, Error> {
-    let entries: Vec<_> = snapshot.named(name).filter(|entry| entry.kind != Kind::Group).collect();
+    let is_resource = |entry: &&Arc<Entry>| entry.kind != Kind::Group;
+    let entries: Vec<_> = snapshot.named(name).filter(is_resource).collect();
     let mut urns: Vec<&str> = entries.iter().map(|entry| entry.urn.as_str()).collect();
     urns.sort_unstable();
     urns.dedup();
     match urns.len() {
         0 => {
-            let hint = suggestion(name, snapshot.entries().map(|entry| entry.urn.name()));
+            let hint = suggestion(name, snapshot.entries().filter(is_resource).map(|entry| entry.urn.name()));
             Err(Error::new(Code::NoSuchResource, format_args!("the state has no resource named {name}{hint}")))
         }
         1 => Ok(entries),
@@ -68,4 +69,21 @@ pub(crate) fn users_through_groups(snapshot: &Snapshot, key: Key) -> impl Iterat
             }
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use stepwright_model::Urn;
+
+    use super::*;
+
+    #[test]
+    fn a_group_is_never_suggested() {
+        let error_among = |type_name: &str, kind: Kind| {
+            let entry = Entry::new(Key(1), Urn::new("dev", "shop", None, type_name, "servers").unwrap(), kind);
+            find(&Snapshot::from_iter([entry]), "server").unwrap_err().to_string()
+        };
+        assert!(error_among("my:Component", Kind::Component).contains("`servers`"));
+        assert!(!error_among(Entry::GROUP_TYPE, Kind::Group).contains("`servers`"));
+    }
 }
