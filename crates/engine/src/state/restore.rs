@@ -65,7 +65,7 @@ fn rehomed(snapshot: Snapshot, stack: &StoredStack, reporter: &Reporter) -> Resu
     let values = |map: &Map| map.map_values(|_, value| with_references_moved(value, from, stack));
     let moved = snapshot.entries().map(|entry| {
         let mut entry = Entry::clone(entry);
-        entry.urn = entry.urn.moved(&*stack.name, &*stack.project).map_err(Error::invalid)?;
+        entry.urn = entry.urn.moved(&stack.name, &stack.project).map_err(Error::invalid)?;
         (entry.inputs, entry.object.outputs) = (values(&entry.inputs), values(&entry.object.outputs));
         Ok(entry)
     });
@@ -79,7 +79,7 @@ fn with_references_moved(value: &Value, from: &Urn, stack: &StoredStack) -> Valu
         && reference.tag == Tag::Resource
         && let Some(urn) = reference.fields["urn"].as_str().and_then(|text| text.parse::<Urn>().ok())
         && (urn.project(), urn.stack()) == (from.project(), from.stack())
-        && let Ok(urn) = urn.moved(&*stack.name, &*stack.project)
+        && let Ok(urn) = urn.moved(&stack.name, &stack.project)
     {
         return Value::tagged(Tag::Resource, reference.fields.with("urn", urn.as_str()));
     }

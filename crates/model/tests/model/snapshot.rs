@@ -1,6 +1,6 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
-use stepwright_model::{Edges, Entry, Intent, Key, Kind, Map, Pending, Snapshot, Status, Urn, Value};
+use stepwright_model::{Entry, Intent, Key, Kind, Map, Pending, Snapshot, Status, Urn, Value};
 
 use crate::samples::seeded;
 
