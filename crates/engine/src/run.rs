@@ -8,7 +8,7 @@
 //! | [`Loaded`](load::Loaded) | The state is read and checked, with any recovery file and edit. Nothing is written yet |
 //! | [`Recovered`] | What was asked for or left pending is read, and creates that are safe to repeat are finished |
 //! | [`Walked`](walk::Walked) | Everything that the program declares is answered |
-//! | [`Finished`] | What has left the program is deleted, and the outputs are stored |
+//! | [`Concluded`] | What has left the program is deleted, and the outputs are stored |
 
 mod declarations;
 mod deletes;
@@ -30,7 +30,7 @@ use tracing::Instrument;
 pub use request::ProviderSettings;
 pub(crate) use request::{Command, Request};
 
-use self::finish::Finished;
+use self::finish::Concluded;
 use self::load::{Edited, Locked};
 use self::recover::Recovered;
 use self::runner::{Runner, Stopped};
@@ -117,7 +117,7 @@ async fn attempt(
     tools.connections.release().await;
     edited.report(reporter);
 
-    let Finished { mut promises, foresight } = finished.unwrap_or_default();
+    let Concluded { mut promises, foresight } = finished.unwrap_or_default();
     promises.seed = tools.ids.seed;
     if request.preview {
         reporter.edit(|report| promises.note_skipped(&report.steps));
@@ -140,12 +140,12 @@ async fn work(
     runner: &mut Runner,
     edited: &Edited,
     foresight: Option<Foresight>,
-) -> Result<Finished, Stopped> {
+) -> Result<Concluded, Stopped> {
     let stored = edited.store(runner).await?;
     match &request.command {
-        Command::Edit(_) | Command::Rekey(_) | Command::Restore(_) => return Ok(Finished::default()),
+        Command::Edit(_) | Command::Rekey(_) | Command::Restore(_) => return Ok(Concluded::default()),
         Command::Resolve { name, id } => {
-            return recover::resolve(request, runner, stored, name, id.clone()).await.map(|()| Finished::default());
+            return recover::resolve(request, runner, stored, name, id.clone()).await.map(|()| Concluded::default());
         }
         Command::Up | Command::Import(_) | Command::Refresh | Command::Destroy => {}
     }
@@ -153,7 +153,7 @@ async fn work(
     let finished = async {
         let recovered = Recovered::from(stored, request, runner).await?;
         match request.command {
-            Command::Refresh => Ok(Finished { promises: recovered.promises, foresight: None }),
+            Command::Refresh => Ok(Concluded { promises: recovered.promises, foresight: None }),
             Command::Destroy => finish::destroy(request, runner, recovered).await,
             _ => {
                 let walked = walk::walk(request, runner, walk::Start::of(recovered, foresight)).await?;

@@ -23,7 +23,7 @@ const NAME: &str = "checked";
 /// | A preview changes nothing | The object reads the same afterwards, and the plan can still be applied |
 /// | A plan can do without a value | The preview is made again with each input unknown in turn, as a reference leaves it |
 /// | A plan comes true | The id and every output that it showed as known are what applying it gives |
-/// | A change settles | Reading finds no drift, and the same inputs then plan no change |
+/// | A change converges | Reading finds no drift, and the same inputs then plan no change |
 /// | What is deleted is gone | It reads as `None`, where the provider can read |
 ///
 /// ```
@@ -185,7 +185,7 @@ fn is_unchanged(report: &Report) -> Verdict {
     let steps = report.steps.iter().filter(|step| step.urn().name() == NAME);
     let steps: Vec<&str> = steps.map(|step| step.op().name()).collect();
     match report.has_changes() {
-        true => Err(format!("the change does not settle: the same inputs then plan {}", steps.join(", "))),
+        true => Err(format!("the change does not converge: the same inputs then plan {}", steps.join(", "))),
         false => Ok(()),
     }
 }

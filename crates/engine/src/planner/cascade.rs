@@ -11,8 +11,8 @@ use stepwright_model::{Entry, Key, Kind, Status, Urn};
 
 use super::edges::{inputs_from, is_tied, reach};
 use super::forecast::{Replaced, Wish};
-use super::registrations::Status as RegistrationStatus;
-use super::{Deletion, Departures, Ending, Forecast, NameIndex, departures};
+use super::registrations::RegistrationStatus;
+use super::{Deletion, Departures, Forecast, NameIndex, WalkEnd, departures};
 use crate::{Code, Diagnostic};
 
 /// What may be deleted before the program has ended, and what goes with it.
@@ -84,7 +84,7 @@ pub(crate) fn plan_deletes(forecast: &Forecast<'_>) -> (DeletePlan, Findings) {
     let (departures, found) = loop {
         let is_object = |key: &Key| forecast.base().get(*key).is_some_and(|entry| entry.kind == Kind::Managed);
         let gone = first.iter().copied().filter(is_object).collect();
-        let departures = departures(Ending { gone: &gone, ..forecast.ending });
+        let departures = departures(WalkEnd { gone: &gone, ..forecast.end });
         let found = Search::new(forecast, &replaced, &first, &departures).run();
         if pass_on_create_first(&mut replaced, &found) {
             first = roots(&replaced);

@@ -14,7 +14,7 @@ use crate::{Code, Diagnostic, Remedy};
 
 /// The facts at the end of a walk.
 #[derive(Clone, Copy)]
-pub(crate) struct Ending<'a> {
+pub(crate) struct WalkEnd<'a> {
     /// The state now; in a preview, as it is imagined.
     pub snapshot: &'a Snapshot,
     pub registrations: &'a Registrations,
@@ -42,17 +42,17 @@ pub(crate) struct Departures {
     pub kept: Vec<Diagnostic>,
 }
 
-pub(crate) fn departures(ending: Ending<'_>) -> Departures {
-    let registrations = ending.registrations;
+pub(crate) fn departures(end: WalkEnd<'_>) -> Departures {
+    let registrations = end.registrations;
     // An old object keeps the name that its resource had when it was replaced.
     let failed = registrations.iter().filter(|it| !it.has_succeeded());
     let unsound: HashSet<&Urn> = failed.flat_map(|it| it.aliases.iter().chain([&it.urn])).collect();
-    let departed = ending.entries().filter(|entry| ending.has_departed(entry, &unsound));
+    let departed = end.entries().filter(|entry| end.has_departed(entry, &unsound));
     let (protected, wanted): (Vec<_>, Vec<_>) =
         departed.partition(|it| it.options.protect && it.status == Status::Live);
     let mut departures = Departures::default();
     for entry in protected.into_iter().filter(|entry| registrations.may_change(entry)) {
-        if ending.may_declare_more {
+        if end.may_declare_more {
             let why =
                 "the preview did not see the program declare it; it is protected, so the run is refused if it has left";
             departures.kept.push(Diagnostic::warning(Code::Protected, why).about(&entry.urn));
@@ -70,28 +70,28 @@ pub(crate) fn departures(ending: Ending<'_>) -> Departures {
 
     // A run that does less than its preview may free what the preview had to keep. That stays kept.
     let previewed: HashSet<Key> =
-        ending.promises.iter().flat_map(|it| it.resources.values()).filter_map(|it| it.old).collect();
+        end.promises.iter().flat_map(|it| it.resources.values()).filter_map(|it| it.old).collect();
     let was_kept =
-        |it: &&Arc<Entry>| ending.is_unforeseen(it) && !(it.status == Status::Live && previewed.contains(&it.key));
+        |it: &&Arc<Entry>| end.is_unforeseen(it) && !(it.status == Status::Live && previewed.contains(&it.key));
     let (kept, wanted): (Vec<_>, Vec<_>) = wanted.into_iter().partition(was_kept);
     let keys: HashSet<Key> = wanted.iter().map(|entry| entry.key).collect();
-    departures.refusals.extend(ending.refuse_for_untargeted_users(&wanted, &keys));
+    departures.refusals.extend(end.refuse_for_untargeted_users(&wanted, &keys));
 
-    let needed = needed_by_all_but(&keys, ending.snapshot, ending.gone);
+    let needed = needed_by_all_but(&keys, end.snapshot, end.gone);
     let (spared, leaving): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|entry| needed.contains(&entry.key));
     let spared = spared.into_iter().chain(kept.into_iter().filter(|entry| needed.contains(&entry.key)));
-    let mut users = Users::new(ending, |user| needed.contains(&user.key) || !keys.contains(&user.key));
+    let mut users = Users::new(end, |user| needed.contains(&user.key) || !keys.contains(&user.key));
     for entry in spared.filter(|entry| entry.kind == Kind::Managed) {
         let why =
             format!("an object of it is kept for a later run, since {} may still use it", listed(users.of(entry.key)));
         departures.kept.push(Diagnostic::warning(Code::Kept, why).about(&entry.urn));
     }
-    for entry in leaving.iter().filter(|entry| ending.is_unforeseen(entry)) {
+    for entry in leaving.iter().filter(|entry| end.is_unforeseen(entry)) {
         departures.refusals.push(beyond_plan("the preview did not show that it would be deleted").about(&entry.urn));
     }
-    departures.deletions = ending.deletions(&leaving);
+    departures.deletions = end.deletions(&leaving);
     for deletion in departures.deletions.iter().filter(|deletion| deletion.destroys()) {
-        if let Some(import) = ending.owners.maybe_imported.get(&deletion.entry.key) {
+        if let Some(import) = end.owners.maybe_imported.get(&deletion.entry.key) {
             let why = format!(
                 "it is not deleted, because it may be the object that {} imports. If it is, give that an alias or \
                  forget this; if not, delete it in a run of its own",
@@ -124,7 +124,7 @@ fn needed_by_all_but(keys: &HashSet<Key>, snapshot: &Snapshot, gone: &HashSet<Ke
     needed
 }
 
-impl<'a> Ending<'a> {
+impl<'a> WalkEnd<'a> {
     fn entries(&self) -> impl Iterator<Item = &'a Arc<Entry>> {
         self.snapshot.entries().filter(|entry| !self.gone.contains(&entry.key))
     }
@@ -204,7 +204,7 @@ impl<'a> Ending<'a> {
 
 /// Names the users of entries that meet a condition, looking through groups.
 struct Users<'a, F> {
-    ending: Ending<'a>,
+    end: WalkEnd<'a>,
     counts: F,
     /// A few users of each group. All of them, for each member, would be members times users.
     of_groups: Option<HashMap<Key, Vec<&'a str>>>,
@@ -213,12 +213,12 @@ struct Users<'a, F> {
 impl<'a, F: Fn(&Entry) -> bool> Users<'a, F> {
     const NAMED_FOR_A_GROUP: usize = 5;
 
-    fn new(ending: Ending<'a>, counts: F) -> Self {
-        Users { ending, counts, of_groups: None }
+    fn new(end: WalkEnd<'a>, counts: F) -> Self {
+        Users { end, counts, of_groups: None }
     }
 
     fn of(&mut self, key: Key) -> Vec<&'a str> {
-        let snapshot = self.ending.snapshot;
+        let snapshot = self.end.snapshot;
         let is_group = |key| snapshot.get(key).is_some_and(|entry| entry.kind == Kind::Group);
         if self.of_groups.is_none() && snapshot.users(key).any(is_group) {
             self.of_groups = Some(HashMap::new());
@@ -232,10 +232,8 @@ impl<'a, F: Fn(&Entry) -> bool> Users<'a, F> {
     }
 
     fn collect(&self, key: Key) -> Vec<&'a str> {
-        let (snapshot, mut names) = (self.ending.snapshot, Vec::new());
-        for user in
-            snapshot.users(key).filter(|user| !self.ending.gone.contains(user)).filter_map(|it| snapshot.get(it))
-        {
+        let (snapshot, mut names) = (self.end.snapshot, Vec::new());
+        for user in snapshot.users(key).filter(|user| !self.end.gone.contains(user)).filter_map(|it| snapshot.get(it)) {
             match self.of_groups.as_ref().and_then(|groups| groups.get(&user.key)) {
                 Some(through_group) => names.extend(through_group),
                 None if (self.counts)(user) => names.push(user.urn.name()),

@@ -8,7 +8,7 @@ use stepwright_model::{Entry, Key, Kind, Status};
 
 use super::cascade::cannot_delete_first;
 use super::edges::uses;
-use super::registrations::Status as RegistrationStatus;
+use super::registrations::RegistrationStatus;
 use super::{DeletePlan, Deletion, Registrations, Serial};
 use crate::{Code, Diagnostic};
 
@@ -43,7 +43,8 @@ pub(crate) enum Wait {
     Freeing(Key),
 }
 
-pub(crate) enum Cascade {
+/// What to do next for a cascade.
+pub(crate) enum CascadeStep {
     /// Ask again after these.
     After(Vec<Wait>),
     /// Every member that has no delete yet. Nothing is returned until no member has a user to wait for,
@@ -52,7 +53,8 @@ pub(crate) enum Cascade {
     Refused(Diagnostic),
 }
 
-pub(crate) enum Release {
+/// What to do next to free a name.
+pub(crate) enum ReleaseStep {
     /// Ask again after these.
     After(Vec<Wait>),
     Delete(Deletion),
@@ -68,9 +70,9 @@ pub(crate) enum Release {
 
 impl DeletePlan {
     /// What to do now, so as to delete the object of `root` ahead of its successor.
-    pub(crate) fn cascade(&self, root: Key, progress: &mut impl Progress) -> Cascade {
+    pub(crate) fn cascade(&self, root: Key, progress: &mut impl Progress) -> CascadeStep {
         if let Some(refusal) = self.refusals.get(&root) {
-            return Cascade::Refused(refusal.clone());
+            return CascadeStep::Refused(refusal.clone());
         }
         let (mut deletions, mut waits) = (Vec::new(), Vec::new());
         let (mut members, mut open) = (HashSet::from([root]), Vec::from_iter(progress.entry(root)));
@@ -80,11 +82,11 @@ impl DeletePlan {
                 let (name, is_done) = (user.urn.name(), registration.is_some_and(|it| it.has_succeeded()));
                 if registration.is_some_and(|it| it.has_failed()) && !self.unplanned.contains(&user.key) {
                     let why = format!("{name}, which uses it, did not succeed");
-                    return Cascade::Refused(cannot_delete_first(Code::HeldBack, &why));
+                    return CascadeStep::Refused(cannot_delete_first(Code::HeldBack, &why));
                 }
                 if was_left_pending(user.key, progress) {
                     let why = format!("{name}, which may use it, has a change pending");
-                    return Cascade::Refused(cannot_delete_first(Code::HeldBack, &why));
+                    return CascadeStep::Refused(cannot_delete_first(Code::HeldBack, &why));
                 }
                 let is_taken = self.takes.contains(&(member.key, user.key));
                 // Its step may have found that it need not be replaced after all.
@@ -97,7 +99,7 @@ impl DeletePlan {
                     waits.push(wait);
                 } else if is_beyond_plan {
                     let why = format!("{name}, which uses it, is not declared as it was in the preview");
-                    return Cascade::Refused(cannot_delete_first(Code::StalePlan, &why));
+                    return CascadeStep::Refused(cannot_delete_first(Code::StalePlan, &why));
                 } else if is_taken && !has_stayed {
                     members.insert(user.key);
                     open.push(user);
@@ -108,7 +110,7 @@ impl DeletePlan {
             let hollow = member.status == Status::Live && is_made_again && !has_left;
             deletions.push(Deletion { hollow, ..self.deletion_ahead(&member) });
         }
-        if waits.is_empty() { Cascade::Delete(deletions) } else { Cascade::After(waits) }
+        if waits.is_empty() { CascadeStep::Delete(deletions) } else { CascadeStep::After(waits) }
     }
 
     /// Whether the program keeps or protects an object that the plan deletes.
@@ -152,22 +154,22 @@ impl DeletePlan {
 
     /// What to do now, so as to delete the object of `key` before another takes its name. Unless it is
     /// replaced delete-first, it goes only once nothing uses it.
-    pub(crate) fn release(&self, key: Key, progress: &mut impl Progress) -> Release {
-        let Some(entry) = progress.entry(key).filter(|entry| entry.exists()) else { return Release::Done };
+    pub(crate) fn release(&self, key: Key, progress: &mut impl Progress) -> ReleaseStep {
+        let Some(entry) = progress.entry(key).filter(|entry| entry.exists()) else { return ReleaseStep::Done };
         let is_object = !matches!(entry.kind, Kind::Group | Kind::Provider);
         if let Some(serial) = progress.registrations().serial_of(key) {
             match progress.registrations().get(serial).status.clone() {
-                RegistrationStatus::Failed(_) => return Release::Failed,
-                RegistrationStatus::Succeeded if entry.status == Status::Live && is_object => return Release::Done,
+                RegistrationStatus::Failed(_) => return ReleaseStep::Failed,
+                RegistrationStatus::Succeeded if entry.status == Status::Live && is_object => return ReleaseStep::Done,
                 RegistrationStatus::Succeeded => {}
                 RegistrationStatus::Open
                     if !self.is_deleted_first(key) || !is_object || progress.is_under_way(serial) =>
                 {
-                    return Release::After(vec![Wait::For(serial)]);
+                    return ReleaseStep::After(vec![Wait::For(serial)]);
                 }
                 // Its own step deletes it, and no sooner than it must. Failing that, the cascade below does.
                 RegistrationStatus::Open if progress.may_come_first(serial) => {
-                    return Release::After(vec![Wait::UnlessCyclic(serial)]);
+                    return ReleaseStep::After(vec![Wait::UnlessCyclic(serial)]);
                 }
                 RegistrationStatus::Open => {}
             }
@@ -175,45 +177,45 @@ impl DeletePlan {
         let registrations = progress.registrations();
         match self.order_of(key) {
             _ if !is_object => {}
-            _ if was_left_pending(key, progress) => return Release::GivenUp,
+            _ if was_left_pending(key, progress) => return ReleaseStep::GivenUp,
             _ if entry.status == Status::Doomed && has_sound_successor(&entry, progress) => {}
             _ if entry.status == Status::Live && self.has_left(&entry, registrations) => {}
             Some(order) if entry.status == Status::Live && order.delete_first && order.is_certain => {
-                return Release::ByCascade;
+                return ReleaseStep::ByCascade;
             }
-            _ => return Release::GivenUp,
+            _ => return ReleaseStep::GivenUp,
         }
         match self.waits_until_unused(key, progress) {
             Err(release) => release,
-            Ok(waits) if !waits.is_empty() => Release::After(waits),
+            Ok(waits) if !waits.is_empty() => ReleaseStep::After(waits),
             // A provider's entry stays to the end, and so does a group that the program still has.
-            Ok(_) if entry.kind == Kind::Provider => Release::Done,
+            Ok(_) if entry.kind == Kind::Provider => ReleaseStep::Done,
             Ok(_)
                 if entry.kind == Kind::Group
                     && entry.status == Status::Live
                     && !self.has_left(&entry, registrations) =>
             {
-                Release::Done
+                ReleaseStep::Done
             }
-            Ok(_) => Release::Delete(Deletion { hollow: false, ahead: false, ..self.deletion_ahead(&entry) }),
+            Ok(_) => ReleaseStep::Delete(Deletion { hollow: false, ahead: false, ..self.deletion_ahead(&entry) }),
         }
     }
 
-    fn waits_until_unused(&self, key: Key, progress: &impl Progress) -> Result<Vec<Wait>, Release> {
+    fn waits_until_unused(&self, key: Key, progress: &impl Progress) -> Result<Vec<Wait>, ReleaseStep> {
         let (registrations, mut waits) = (progress.registrations(), Vec::new());
         for user in present_users(key, progress) {
             let has_no_object = matches!(user.kind, Kind::Group | Kind::Provider);
             let status = registrations.serial_of(user.key).map(|serial| (serial, &registrations.get(serial).status));
             match (progress.freeing(user.key), status) {
                 (_, Some((_, RegistrationStatus::Failed(_)))) if !self.unplanned.contains(&user.key) => {
-                    return Err(Release::Failed);
+                    return Err(ReleaseStep::Failed);
                 }
                 (Freeing::Unfinished, _) if has_no_object || self.may_free(user.key) => {
                     waits.push(Wait::Freeing(user.key))
                 }
                 (Freeing::Freed, _) if has_no_object => {}
                 (_, Some((serial, RegistrationStatus::Open))) => waits.push(Wait::For(serial)),
-                _ => return Err(Release::GivenUp),
+                _ => return Err(ReleaseStep::GivenUp),
             }
         }
         Ok(waits)

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use stepwright_model::{Entry, Key, Kind, Op, Path, Snapshot, Status, Urn};
 
 use super::edges::reach;
-use super::{Ending, Expected, Registrations, Role};
+use super::{Expected, Registrations, Role, WalkEnd};
 
 pub(crate) struct Forecast<'a> {
     /// Its snapshot is the state as the preview imagines it, with every replacement made create-first.
-    pub ending: Ending<'a>,
+    pub end: WalkEnd<'a>,
     pub expected: &'a HashMap<Urn, Expected>,
     /// The program waited for nothing, so a run can wait for any resource without waiting for the program.
     pub declared_at_once: bool,
@@ -57,12 +57,12 @@ impl Wish {
 
 impl<'a> Forecast<'a> {
     pub(super) fn registrations(&self) -> &'a Registrations {
-        self.ending.registrations
+        self.end.registrations
     }
 
     /// The state before the run.
     pub(super) fn base(&self) -> &'a Snapshot {
-        self.ending.registrations.base()
+        self.end.registrations.base()
     }
 
     pub(super) fn expected_of(&self, key: Key) -> Option<&'a Expected> {
@@ -82,8 +82,7 @@ impl<'a> Forecast<'a> {
     }
 
     fn replacement_of(&self, old: &Entry) -> Option<Replaced<'a>> {
-        let gets_a_successor =
-            old.status == Status::Live && self.ending.snapshot.get(old.key)?.status == Status::Doomed;
+        let gets_a_successor = old.status == Status::Live && self.end.snapshot.get(old.key)?.status == Status::Doomed;
         let registration = self.registrations().of(old.key).filter(|_| gets_a_successor)?;
         let expected = self.expected.get(&registration.urn)?;
         // Otherwise a read or an import takes its place, or a provider only has new settings.
@@ -110,7 +109,7 @@ impl<'a> Forecast<'a> {
     /// Whether the program may yet turn out to declare an entry that the preview did not see it declare.
     pub(super) fn is_undeclared(&self, entry: &Entry) -> bool {
         let registrations = self.registrations();
-        let is_doubtful = self.ending.may_declare_more || !registrations.is_whole;
+        let is_doubtful = self.end.may_declare_more || !registrations.is_whole;
         is_doubtful && entry.status == Status::Live && registrations.of(entry.key).is_none()
     }
 
@@ -153,7 +152,7 @@ impl<'a> Forecast<'a> {
             }
         }
         // Whether an object that the program may still declare would be replaced along with what it uses.
-        if self.ending.may_declare_more {
+        if self.end.may_declare_more {
             let roots = self.replacements().into_iter().filter(|(_, it)| it.wish.is_delete_first()).map(|(key, _)| key);
             let mut users = HashSet::new();
             reach(roots, |key| base.users(key).collect(), &mut users);

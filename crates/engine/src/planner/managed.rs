@@ -257,7 +257,12 @@ fn without_what_was_only_found(planned: &Map, goal: &Goal, imported: &Entry) -> 
 }
 
 /// What dependents see of a change that a preview has planned. An update keeps the id of its `prior` object.
-pub(crate) fn foresee(key: Key, prior: Option<&Entry>, planned: &Planned, alteration: Alteration) -> Registered {
+pub(crate) fn expected_answer(
+    key: Key,
+    prior: Option<&Entry>,
+    planned: &Planned,
+    alteration: Alteration,
+) -> Registered {
     Registered {
         id: planned.state.get("id").or(prior.map(|prior| &prior.object.id)).cloned().unwrap_or(Value::Unknown),
         outputs: planned.state.clone(),

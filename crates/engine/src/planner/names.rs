@@ -55,7 +55,7 @@ impl NameIndex {
             let stays = registration.is_some_and(|it| it.standing.selected && it.has_succeeded());
             let replacement = replaced.get(&entry.key);
             let deletes_first =
-                changing.get(entry.urn.type_name()).copied().or(forecast.ending.may_declare_more.then_some(true));
+                changing.get(entry.urn.type_name()).copied().or(forecast.end.may_declare_more.then_some(true));
             let Some(deletes_first) = deletes_first.filter(|_| replacement.is_some() || !stays) else { continue };
 
             // Where old and new objects can stand side by side, an early delete is a cost, so only the
@@ -167,7 +167,7 @@ pub(crate) struct Suspect {
 
 /// What a run has done to objects.
 #[derive(Default)]
-pub(crate) struct Outcomes {
+pub(crate) struct Effects {
     /// Made or imported.
     pub made: HashSet<Key>,
     pub updated: HashSet<Key>,
@@ -180,8 +180,8 @@ pub(crate) struct Outcomes {
 }
 
 /// The objects of `snapshot` that a delete may have taken, because the two had one name.
-pub(crate) fn to_verify(snapshot: &Snapshot, outcomes: &Outcomes) -> Vec<Suspect> {
-    let Outcomes { made, updated, early, last, is_complete } = outcomes;
+pub(crate) fn to_verify(snapshot: &Snapshot, effects: &Effects) -> Vec<Suspect> {
+    let Effects { made, updated, early, last, is_complete } = effects;
     if early.is_empty() && last.is_empty() && !snapshot.entries().any(|entry| entry.name_contested) {
         return Vec::new();
     }

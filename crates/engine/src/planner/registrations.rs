@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::OnceLock;
 
-use stepwright_model::{Entry, Key, Kind, Options, Snapshot, Status as EntryStatus, Urn};
+use stepwright_model::{Entry, Key, Kind, Options, Snapshot, Status, Urn};
 
 use super::targets::{CycleGuard, Standing, standing};
 use super::{Refusal, Role, Scope};
@@ -37,11 +37,11 @@ pub(crate) struct Registration {
     pub standing: Standing,
     /// A dependent must be replaced create-first, so this must be too unless it says otherwise.
     pub create_first: bool,
-    pub status: Status,
+    pub status: RegistrationStatus,
 }
 
 #[derive(Clone)]
-pub(crate) enum Status {
+pub(crate) enum RegistrationStatus {
     Open,
     Succeeded,
     /// It failed or was skipped. In a preview, with why it failed.
@@ -50,11 +50,11 @@ pub(crate) enum Status {
 
 impl Registration {
     pub(crate) fn has_succeeded(&self) -> bool {
-        matches!(self.status, Status::Succeeded)
+        matches!(self.status, RegistrationStatus::Succeeded)
     }
 
     pub(crate) fn has_failed(&self) -> bool {
-        matches!(self.status, Status::Failed(_))
+        matches!(self.status, RegistrationStatus::Failed(_))
     }
 }
 
@@ -86,7 +86,7 @@ pub(crate) struct Registrations {
 impl Registrations {
     pub(crate) fn new(base: Snapshot, selection: &Selection) -> Registrations {
         let (mut current, mut creating) = (HashMap::with_capacity(base.entries().len()), HashMap::new());
-        for entry in base.entries().filter(|entry| entry.status != EntryStatus::Doomed) {
+        for entry in base.entries().filter(|entry| entry.status != Status::Doomed) {
             let index = if entry.is_current() { &mut current } else { &mut creating };
             index.insert(entry.urn.clone(), entry.key);
         }
@@ -175,7 +175,7 @@ impl Registrations {
             old: old.as_ref().map(|old| old.key),
             standing: standing.clone().unwrap_or_default(),
             create_first: false,
-            status: Status::Open,
+            status: RegistrationStatus::Open,
         });
         match (standing, creating, old) {
             (Err(refusal), ..) => Admission::Refused(refusal),
@@ -254,7 +254,7 @@ impl Registrations {
         Ok(())
     }
 
-    pub(crate) fn finish(&mut self, serial: Serial, status: Status) {
+    pub(crate) fn finish(&mut self, serial: Serial, status: RegistrationStatus) {
         self.list[serial].status = status;
     }
 

@@ -221,9 +221,9 @@ impl Scene {
         Scene { registrations, imagined, expected, owners: Owners::default(), none: HashSet::new() }
     }
 
-    fn ending(&self) -> Ending<'_> {
+    fn ending(&self) -> WalkEnd<'_> {
         let Scene { registrations, imagined, owners, none, .. } = self;
-        Ending {
+        WalkEnd {
             snapshot: imagined,
             registrations,
             owners,
@@ -238,7 +238,7 @@ impl Scene {
     /// What is deleted first, which member of a cascade takes which user, and what the user is told.
     fn cascades(&self) -> [String; 3] {
         let (plan, findings) = plan_deletes(&Forecast {
-            ending: self.ending(),
+            end: self.ending(),
             expected: &self.expected,
             declared_at_once: true,
             known_delete_first: &[],

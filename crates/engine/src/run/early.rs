@@ -11,7 +11,7 @@ use super::deletes::{DeleteAids, Deletes};
 use super::runner::{Job, Runner};
 use crate::Diagnostic;
 use crate::plan::Foresight;
-use crate::planner::{Cascade, Deletion, Freeing, Name, Progress, Registrations, Release, Serial, Wait};
+use crate::planner::{CascadeStep, Deletion, Freeing, Name, Progress, Registrations, ReleaseStep, Serial, Wait};
 use crate::scheduler::{Id, Need};
 
 /// Its jobs' waits, and the [`Deletes`] that they have led to.
@@ -62,12 +62,12 @@ impl EarlyDeletes {
         }
         let cascade = scene.foresight.deletes.cascade(root, &mut self.progress(scene, asker, None));
         match cascade {
-            Cascade::Refused(diagnostic) => Asked::Refused(diagnostic),
-            Cascade::After(waits) => {
+            CascadeStep::Refused(diagnostic) => Asked::Refused(diagnostic),
+            CascadeStep::After(waits) => {
                 self.wait(scene, asker, waits);
                 Asked::Waiting
             }
-            Cascade::Delete(deletions) => {
+            CascadeStep::Delete(deletions) => {
                 self.add_deletes(scene, asker, deletions);
                 Asked::Given
             }
@@ -122,12 +122,12 @@ impl EarlyDeletes {
             // Searching here for what waits for this job would be done for each holder of each name.
             let release = scene.foresight.deletes.release(key, &mut self.progress(scene, id, Some(HashSet::new())));
             match release {
-                Release::After(waits) => return self.wait(scene, id, waits),
-                Release::Done => return self.end_freeing(scene, key, Freeing::Freed),
-                Release::GivenUp => return self.end_freeing(scene, key, Freeing::GivenUp),
-                Release::Failed => return scene.runner.graph().finish(id, false),
-                Release::Delete(deletion) => self.add_deletes(scene, id, vec![deletion]),
-                Release::ByCascade => match self.delete_first(scene, id, key) {
+                ReleaseStep::After(waits) => return self.wait(scene, id, waits),
+                ReleaseStep::Done => return self.end_freeing(scene, key, Freeing::Freed),
+                ReleaseStep::GivenUp => return self.end_freeing(scene, key, Freeing::GivenUp),
+                ReleaseStep::Failed => return scene.runner.graph().finish(id, false),
+                ReleaseStep::Delete(deletion) => self.add_deletes(scene, id, vec![deletion]),
+                ReleaseStep::ByCascade => match self.delete_first(scene, id, key) {
                     Asked::Given => {}
                     Asked::Waiting => return,
                     Asked::Refused(diagnostic) => {

@@ -15,7 +15,7 @@ use super::{Command, Request};
 use crate::plan::Foresight;
 use crate::planner::imports::Owners;
 use crate::planner::{
-    DeletePlan, Deletion, Departures, Ending, Outcomes, Promises, Registrations, Role, Suspect, Weights, departures,
+    DeletePlan, Deletion, Departures, Effects, Promises, Registrations, Role, Suspect, WalkEnd, Weights, departures,
     possible_renames, promise_ranks, to_verify,
 };
 use crate::registered::Alteration;
@@ -23,15 +23,15 @@ use crate::worker::{Purpose, Task};
 use crate::{Code, Diagnostic, Registered, Step};
 
 #[derive(Default)]
-pub(super) struct Finished {
+pub(super) struct Concluded {
     /// Of a preview.
     pub promises: Promises,
     pub foresight: Option<Foresight>,
 }
 
-pub(super) async fn finish(request: &Request, runner: &mut Runner, mut walked: Walked) -> Result<Finished, Stopped> {
+pub(super) async fn finish(request: &Request, runner: &mut Runner, mut walked: Walked) -> Result<Concluded, Stopped> {
     if matches!(request.command, Command::Import(_)) {
-        return Ok(Finished { promises: walked.promises, foresight: None });
+        return Ok(Concluded { promises: walked.promises, foresight: None });
     }
     let registrations = &walked.declarations.registrations;
     if runner.tools.promises.is_none() {
@@ -52,7 +52,7 @@ pub(super) async fn finish(request: &Request, runner: &mut Runner, mut walked: W
         (&walked.declarations.registrations, &walked.declarations.registrations.base().outputs);
     let is_sound = !runner.reporter().has_errors() && !runner.is_halted() && registrations.is_whole;
     outputs::store(runner, before, if is_sound { outputs } else { before.merged(&outputs) }).await?;
-    Ok(Finished { promises: walked.promises, foresight })
+    Ok(Concluded { promises: walked.promises, foresight })
 }
 
 async fn apply_deletes(runner: &mut Runner, walked: &Walked) -> Result<(), Stopped> {
@@ -60,7 +60,7 @@ async fn apply_deletes(runner: &mut Runner, walked: &Walked) -> Result<(), Stopp
         return Ok(());
     }
     let (declarations, snapshot, none) = (&walked.declarations, runner.tools.writer.snapshot().await?, HashSet::new());
-    let departures = departures(Ending {
+    let departures = departures(WalkEnd {
         snapshot: &snapshot,
         registrations: &declarations.registrations,
         owners: &walked.owners,
@@ -80,18 +80,18 @@ async fn apply_deletes(runner: &mut Runner, walked: &Walked) -> Result<(), Stopp
         && !has_kept_something
         && !runner.reporter().has_errors();
     let early = walked.early_deletes.destroyed(runner);
-    let mut outcomes = Outcomes { early, last, is_complete, ..Outcomes::default() };
-    if !outcomes.early.is_empty() || !outcomes.last.is_empty() {
-        outcomes.made = made(walked).map(|(key, _)| key).chain(walked.imported.iter().copied()).collect();
+    let mut effects = Effects { early, last, is_complete, ..Effects::default() };
+    if !effects.early.is_empty() || !effects.last.is_empty() {
+        effects.made = made(walked).map(|(key, _)| key).chain(walked.imported.iter().copied()).collect();
         let updates = managed(walked).filter(|(_, registered)| registered.alteration == Alteration::Updated);
-        outcomes.updated = updates.filter_map(|(_, registered)| registered.keys.first().copied()).collect();
+        effects.updated = updates.filter_map(|(_, registered)| registered.keys.first().copied()).collect();
     }
-    verify_survivors(runner, &outcomes).await
+    verify_survivors(runner, &effects).await
 }
 
 /// Reads the objects that a delete may have taken with it.
-async fn verify_survivors(runner: &mut Runner, outcomes: &Outcomes) -> Result<(), Stopped> {
-    let suspects = to_verify(&runner.tools.writer.snapshot().await?, outcomes);
+async fn verify_survivors(runner: &mut Runner, effects: &Effects) -> Result<(), Stopped> {
+    let suspects = to_verify(&runner.tools.writer.snapshot().await?, effects);
     let read = |Suspect { entry, shares_an_id, is_last_check }| {
         Task::Read(entry, Purpose::Verify { shares_an_id, is_last_check })
     };
@@ -204,13 +204,17 @@ fn rename_drift(runner: &Runner, registrations: &Registrations) {
 }
 
 /// A destroy is the end of a run whose program declares nothing.
-pub(super) async fn destroy(request: &Request, runner: &mut Runner, recovered: Recovered) -> Result<Finished, Stopped> {
+pub(super) async fn destroy(
+    request: &Request,
+    runner: &mut Runner,
+    recovered: Recovered,
+) -> Result<Concluded, Stopped> {
     let Recovered { base, mut promises, program } = recovered;
     let (weights, none) = (Weights::of(&base), HashSet::new());
     let mut registrations = Registrations::new(base.clone(), &request.selection);
     registrations.is_whole = true;
     registrations.forgets = program.forgets;
-    let departures = departures(Ending {
+    let departures = departures(WalkEnd {
         snapshot: &base,
         registrations: &registrations,
         owners: &Owners::default(),
@@ -227,7 +231,7 @@ pub(super) async fn destroy(request: &Request, runner: &mut Runner, recovered: R
     let aids = DeleteAids { weights: &weights, hooks: &[&program.hooks] };
     let last = delete_departed(runner, departures, base, &none, aids).await?;
     if !runner.is_preview() && !request.selection.is_everything() {
-        verify_survivors(runner, &Outcomes { last, ..Outcomes::default() }).await?;
+        verify_survivors(runner, &Effects { last, ..Effects::default() }).await?;
     }
     let base = registrations.base();
     for entry in base.entries().filter(|entry| entry.pending.is_some() && registrations.may_change(entry)) {
@@ -237,5 +241,5 @@ pub(super) async fn destroy(request: &Request, runner: &mut Runner, recovered: R
     if !runner.reporter().has_errors() && !runner.is_halted() && request.selection.is_everything() {
         outputs::store(runner, &base.outputs, Map::new()).await?;
     }
-    Ok(Finished { promises, foresight: None })
+    Ok(Concluded { promises, foresight: None })
 }

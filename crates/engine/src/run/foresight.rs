@@ -12,7 +12,7 @@ use super::{Command, Request};
 use crate::Code;
 use crate::calls::Calls;
 use crate::plan::Foresight;
-use crate::planner::{Ending, Findings, Forecast, RegistrationStatus, plan_deletes};
+use crate::planner::{Findings, Forecast, RegistrationStatus, WalkEnd, plan_deletes};
 use crate::state::State;
 use crate::worker::{Outcome, Task, Tools};
 use crate::writer::Writer;
@@ -28,7 +28,7 @@ pub(super) async fn foresee(
 ) -> (Foresight, Findings) {
     let (promises, none) = (runner.tools.promises.clone(), HashSet::new());
     let mut forecast = Forecast {
-        ending: Ending {
+        end: WalkEnd {
             snapshot: imagined,
             registrations: &walked.declarations.registrations,
             owners: &walked.owners,

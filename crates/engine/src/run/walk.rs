@@ -72,7 +72,7 @@ pub(super) async fn walk(request: &Request, runner: &mut Runner, start: Start) -
                 declared_at_once.get_or_insert(program.outcome().is_some());
                 walk.hear(batch, &program);
             }
-            Turn::Idle if walk.awaiting_forecast.is_empty() => break,
+            Turn::Idle if walk.awaiting_look_ahead.is_empty() => break,
             Turn::Idle => walk.look_ahead().await?,
             turn => walk.take(turn),
         }
@@ -108,7 +108,7 @@ struct Walk<'a> {
     /// The part of that which workers are given.
     knowledge: Knowledge,
     /// The registrations that wait for a preview, each with whether it wants to delete first.
-    awaiting_forecast: Vec<(Serial, bool)>,
+    awaiting_look_ahead: Vec<(Serial, bool)>,
     early: EarlyDeletes,
 }
 
@@ -143,7 +143,7 @@ impl<'a> Walk<'a> {
             adoption: None,
             answers,
             foresight,
-            awaiting_forecast: Vec::new(),
+            awaiting_look_ahead: Vec::new(),
             early: EarlyDeletes::default(),
         }
     }
@@ -186,7 +186,7 @@ impl<'a> Walk<'a> {
             (&Job::Register(serial), Turn::Skip(_)) => self.give_up(serial, StepStatus::Skipped),
             (&Job::Register(serial), Turn::Ended(_, result, slot)) => self.end(id, serial, result, slot),
             (&Job::Free(key), Turn::Start(..)) => {
-                let foresight = self.foresight.as_ref().expect("only a forecast says what to free");
+                let foresight = self.foresight.as_ref().expect("a run frees names only once it has foresight");
                 self.early.free(
                     &mut Scene { runner: self.runner, declarations: &self.declarations, foresight },
                     id,
@@ -362,7 +362,7 @@ impl<'a> Walk<'a> {
         match prerequisite {
             Prerequisite::LookAhead { wants_to_delete_first } => {
                 restart.stage.has_looked_ahead = true;
-                self.awaiting_forecast.push((serial, wants_to_delete_first));
+                self.awaiting_look_ahead.push((serial, wants_to_delete_first));
                 // A preview must see a state in which nothing is under way.
                 return self.runner.scheduler.pause();
             }
@@ -377,7 +377,7 @@ impl<'a> Walk<'a> {
 
     /// Previews the rest of the program, and starts again what waited for that.
     async fn look_ahead(&mut self) -> Result<(), Stopped> {
-        let waiting = std::mem::take(&mut self.awaiting_forecast);
+        let waiting = std::mem::take(&mut self.awaiting_look_ahead);
         if !self.runner.is_halted() {
             let registrations = &self.declarations.registrations;
             let roots: Vec<Key> =

@@ -30,6 +30,7 @@ pub(crate) enum Need {
     SuccessUnlessCyclic,
     /// As `Order`, unless that turns out to close a cycle. Such a wait is the first to be given up.
     OrderUnlessCyclic,
+    /// What any of the others becomes once the wait is over.
     Met,
 }
 

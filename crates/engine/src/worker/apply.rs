@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::caller::{Caller, messages, why_unstorable};
 use super::{Fault, Worker};
 use crate::Registered;
-use crate::planner::managed::foresee;
+use crate::planner::managed::expected_answer;
 use crate::planner::secrecy::{concealed, joined, still_repeated, unnamed};
 use crate::planner::{retire, widened};
 use crate::provider::{
@@ -60,7 +60,7 @@ impl Attempt {
     }
 
     pub(super) fn call(&self, worker: &Worker<'_>, timeout: Option<Duration>) -> Call {
-        let key = self.intent.pending.map(|pending| worker.tools.ids.unique_name(pending.attempt));
+        let key = self.intent.pending.map(|pending| worker.tools.ids.unique_text(pending.attempt));
         worker.tools.calls.changing(key.unwrap_or_default(), timeout)
     }
 
@@ -99,7 +99,7 @@ pub(super) async fn create(
     let (hollow, predecessor) = (old.filter(|old| old.key == entry.key), old.filter(|old| old.key != entry.key));
     let alteration = if old.is_some() { Alteration::Replaced } else { Alteration::None };
     if worker.is_preview() {
-        let registered = foresee(entry.key, None, &planned, alteration);
+        let registered = expected_answer(entry.key, None, &planned, alteration);
         return imagine(worker, entry, registered, predecessor).await;
     }
     let mut intent = entry.clone();
@@ -157,7 +157,7 @@ pub(super) async fn update(
     planned: Planned,
 ) -> Result<Registered, Fault> {
     if worker.is_preview() {
-        let registered = foresee(entry.key, Some(&entry), &planned, Alteration::Updated);
+        let registered = expected_answer(entry.key, Some(&entry), &planned, Alteration::Updated);
         entry.inputs = planned.inputs;
         return imagine(worker, entry, registered, None).await;
     }

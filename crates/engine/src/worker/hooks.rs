@@ -5,7 +5,7 @@ use stepwright_model::{Map, Op, Value};
 
 use super::{Fault, Worker};
 use crate::hook::Hooks;
-use crate::planner::managed::foresee;
+use crate::planner::managed::expected_answer;
 use crate::planner::{Action, Deletion, Subject};
 use crate::provider::Call;
 use crate::registered::Alteration;
@@ -21,10 +21,12 @@ pub(super) async fn after_plan(
 ) -> Result<(), Fault> {
     let (op, after) = match action {
         Action::Record { registered, .. } => (Op::Same, registered.clone()),
-        Action::Update { entry, planned } => (Op::Update, foresee(entry.key, Some(entry), planned, Alteration::None)),
+        Action::Update { entry, planned } => {
+            (Op::Update, expected_answer(entry.key, Some(entry), planned, Alteration::None))
+        }
         Action::Create { entry, planned, replaces } => (
             if replaces.is_some() { Op::Replace } else { Op::Create },
-            foresee(entry.key, None, planned, Alteration::None),
+            expected_answer(entry.key, None, planned, Alteration::None),
         ),
         Action::Refuse(_) | Action::HoldBack(_) => return Ok(()),
     };

@@ -30,7 +30,7 @@ impl Ids {
     }
 
     /// Text that no other stack or number gives.
-    pub(super) fn unique_name(&self, number: u64) -> String {
+    pub(super) fn unique_text(&self, number: u64) -> String {
         format!("{}-{number:x}", self.lineage)
     }
 

@@ -9,7 +9,7 @@ use super::apply::{Attempt, finish_create, imagine};
 use super::caller::Caller;
 use super::{Fault, Outcome, Resolution, Worker};
 use crate::planner::imports::{Owners, Ownership};
-use crate::planner::managed::foresee;
+use crate::planner::managed::expected_answer;
 use crate::planner::secrecy::{concealed, unnamed};
 use crate::planner::{retire, sides};
 use crate::provider::{CreateRequest, ProviderErrorKind};
@@ -37,7 +37,7 @@ pub(super) async fn resume(
 
     let entry = confirmed(intent);
     if worker.is_preview() {
-        imagine(worker, entry, foresee(intent.key, None, &planned, Alteration::None), predecessor).await?;
+        imagine(worker, entry, expected_answer(intent.key, None, &planned, Alteration::None), predecessor).await?;
     } else {
         worker.reporter().started(op, worker.urn);
         let request =

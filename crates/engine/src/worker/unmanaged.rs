@@ -97,7 +97,7 @@ pub(super) async fn provider(
     for urn in [worker.urn].into_iter().chain(subject.old.map(|old| &old.urn)) {
         tools.connections.set_transient(urn, checked.transient.clone());
     }
-    let fresh_id = if worker.is_preview() { Value::Unknown } else { tools.ids.unique_name(subject.fresh_key.0).into() };
+    let fresh_id = if worker.is_preview() { Value::Unknown } else { tools.ids.unique_text(subject.fresh_key.0).into() };
     let decision = unmanaged::provider(
         subject,
         ProviderFacts { settings: checked.settings, replaces: checked.replaces, fresh_id },

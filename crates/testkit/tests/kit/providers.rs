@@ -34,7 +34,7 @@ enum Flaw {
     NeedsKnownInputs,
     BreaksItsPlan,
     ForgetsToUpdate,
-    NeverSettles,
+    NeverConverges,
     ForgetsToDelete,
     FailsToReadWhatIsGone,
 }
@@ -52,7 +52,7 @@ impl Provider for Cell {
         match (self.flaw, &mut *self.object.lock()) {
             (Flaw::ChangesInAPreview, Some(object)) => object.outputs = request.inputs,
             (Flaw::NeedsKnownInputs, _) => _ = request.inputs["size"].to_serde::<u8>()?,
-            (Flaw::NeverSettles, Some(_)) => planned.action = Action::Update,
+            (Flaw::NeverConverges, Some(_)) => planned.action = Action::Update,
             _ => {}
         }
         Ok(planned)
@@ -95,7 +95,7 @@ async fn each_flaw_is_caught_and_named_and_the_object_is_still_destroyed() {
             Flaw::ForgetsToUpdate,
             Some(r#"{"size":2}, the object does not read as it was applied: size was 2, and reads as 1"#),
         ),
-        (Flaw::NeverSettles, Some("does not settle: the same inputs then plan update")),
+        (Flaw::NeverConverges, Some("does not converge: the same inputs then plan update")),
         (Flaw::ForgetsToDelete, Some("can still be read")),
         (Flaw::FailsToReadWhatIsGone, Some("must give `None`")),
     ];
