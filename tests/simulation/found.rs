@@ -137,3 +137,53 @@ fn what_the_preview_had_to_keep_stays_when_a_replacement_shrinks() {
         round(&[Planned, Exclude('g')], &[('b', &[]), follower]),
     ]);
 }
+
+#[test]
+fn a_later_run_notices_that_deleting_an_old_object_took_its_successor() {
+    let before = round(&[], &[('a', &[Holds(1)]), ('b', &[FixedUses('a')])]);
+    let replaced = round(&[Target('a')], &[('a', &[Holds(1), Fixed(2)])]);
+    check(&[before.clone(), replaced.clone(), round(&[], &[('a', &[Holds(1), Fixed(2)])])]);
+    check(&[before, replaced, round(&[], &[('a', &[Holds(1), Fixed(2), Named(1), Aliased])])]);
+}
+
+#[test]
+fn a_cascade_waits_for_a_create_that_the_run_failed_to_finish() {
+    check(&[
+        round(&[], &[('a', &[PrefersDeleteFirst])]),
+        round(&[CrashAfter(0)], &[('a', &[PrefersDeleteFirst]), ('b', &[Uses('a')])]),
+        round(&[Planned, Spoil('b', Create, LostBefore)], &[('a', &[PrefersDeleteFirst, Fixed(1)]), ('b', &[])]),
+    ]);
+}
+
+#[test]
+fn freeing_a_name_spares_a_user_that_is_declared_after_an_await() {
+    check(&[
+        round(&[], &[('b', &[Value(2), Named(1)]), ('d', &[Follows('b'), Component])]),
+        round(&[Planned, Awaiting], &[('b', &[Value(2)]), ('c', &[PrefersDeleteFirst]), ('d', &[Follows('b')])]),
+    ]);
+}
+
+#[test]
+fn a_cascade_that_is_held_back_reports_the_failure_behind_that() {
+    let (b, c) = ([PrefersDeleteFirst, FixedFollows('a')], [Protect, FixedFollows('b')]);
+    check(&[
+        round(&[], &[('b', &[]), ('c', &[]), ('d', &[Parent('c'), FixedUses('b')])]),
+        round(&[], &[('a', &[]), ('b', &b), ('c', &c), ('d', &[Parent('c')])]),
+    ]);
+}
+
+#[test]
+fn a_replacement_that_drops_its_name_is_certain_though_another_input_is_unknown() {
+    check(&[
+        round(&[], &[('a', &[]), ('b', &[PrefersDeleteFirst, Holds(2), FixedFollows('a')])]),
+        round(&[], &[('a', &[Holds(2)]), ('b', &[PrefersDeleteFirst, FixedFollows('a')])]),
+    ]);
+}
+
+#[test]
+fn an_import_that_takes_over_an_entry_keeps_what_its_object_still_uses() {
+    check(&[
+        round(&[], &[('a', &[Value(0)]), ('c', &[Imports, Uses('a')])]),
+        round(&[], &[('c', &[Imports, Named(1), PrefersDeleteFirst, Value(0)])]),
+    ]);
+}

@@ -68,8 +68,9 @@ fn created_first_where_asked(run: &Run<'_>) -> Verdict {
     for delete in deletes(run) {
         let Some(old) = entry_with(run, delete.id.as_str()).filter(|old| old.status == Status::Live) else { continue };
         let Some(part) = blueprint.part_of(old).filter(|part| insisting.contains(&part.node.label)) else { continue };
-        // An alias names an entry only if none has the resource's own name.
-        if old.urn != part.urn && run.before().entries().any(|it| it.urn == part.urn && it.is_current()) {
+        // Of several entries that its aliases name, a resource takes one, and the others have left.
+        let is_rival = |it: &Entry| it.key != old.key && it.is_current() && label_of(&it.urn) == part.node.label;
+        if old.urn != part.urn && run.before().entries().any(|it| is_rival(it)) {
             continue;
         }
         let makes_successor = |call: &&Record| call.method == Method::Create && call.urn == part.urn;
@@ -102,7 +103,14 @@ fn could_have_gone_first(run: &Run<'_>, holder: &Entry, taker: Label) -> bool {
     let blueprint = &run.books.run.blueprint;
     let is_retained =
         holder.options.retain_on_delete || blueprint.part_of(holder).is_some_and(|it| it.node.has(Trait::Retain));
-    if run.round.is_partial() || is_retained || holder.options.protect || holder.status != Status::Live {
+    // It was renamed with an ancestor, so it has not left the program.
+    let is_renamed = deletes(run).any(|call| call.id == holder.object.id && call.urn != holder.urn);
+    if run.round.is_partial()
+        || (is_renamed && blueprint.part_of(holder).is_none())
+        || is_retained
+        || holder.options.protect
+        || holder.status != Status::Live
+    {
         return false;
     }
     let has_left = |entry: &Entry| {
@@ -126,7 +134,7 @@ fn could_have_gone_first(run: &Run<'_>, holder: &Entry, taker: Label) -> bool {
         // Until what it needs is done, nobody can know that it will give its name up.
         () if part.needs().next().is_some() && keeps_its_name => false,
         () if is_delete_first => part.needs().all(|need| blueprint.find(need).is_some_and(|it| it.sort == Sort::Owned)),
-        () => part.node.label != taker && !run.round.awaits() && waits_for_nothing(run, part),
+        () => part.node.label != taker && !may_take_over && !run.round.awaits() && waits_for_nothing(run, part),
     }
 }
 

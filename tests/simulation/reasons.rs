@@ -131,8 +131,10 @@ impl Run<'_> {
                     report.steps.iter().any(|it| it.status() != StepStatus::Ok && is_of_user(label_of(it.urn())));
                 let is_still_pending =
                     self.entries_for(label).any(|it| it.pending.is_some()) && (own_call_failed || is_interrupted);
+                // A program that awaits each answer may stop at one that fails.
+                let has_unseen_user = round.awaits() && self.users_of(error).next().is_some();
                 is_still_pending
-                    || (has_failed && has_stuck_user)
+                    || (has_failed && (has_stuck_user || has_unseen_user))
                     || (self.met_trouble() && self.users_of(error).next().is_some())
             }
             // A create that the preview took for finished, and that then went wrong.

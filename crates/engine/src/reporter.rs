@@ -30,6 +30,7 @@ struct Collected {
     errors: usize,
     program_error: Option<BoxError>,
     has_failed: bool,
+    forbids_deletes: bool,
 }
 
 /// Every secret that a run has met, for keeping them out of its messages.
@@ -121,6 +122,7 @@ impl Reporter {
         }
         if diagnostic.severity == Severity::Error {
             collected.errors += 1;
+            collected.forbids_deletes |= diagnostic.code.forbids_deletes();
             let is_graver = |first: &Error| gravity(diagnostic.code.kind()) > gravity(first.kind());
             if collected.gravest_error.as_ref().is_none_or(is_graver) {
                 collected.gravest_error = Some(Error::of(&diagnostic));
@@ -138,6 +140,11 @@ impl Reporter {
     /// Whether there has been any error.
     pub(crate) fn has_errors(&self) -> bool {
         self.collected.lock().errors > 0
+    }
+
+    /// Whether there has been an error after which nothing may be deleted.
+    pub(crate) fn forbids_deletes(&self) -> bool {
+        self.collected.lock().forbids_deletes
     }
 
     /// What the run will end with, if it has any error.

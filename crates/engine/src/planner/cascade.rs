@@ -31,7 +31,7 @@ pub(crate) struct DeletePlan {
     /// Those of `leaving` that have left only if the program ends without declaring them.
     pub(super) undeclared: HashSet<Key>,
     /// Those of `leaving` whose resources are still declared, and get successors.
-    pub(super) succeeded: HashSet<Key>,
+    pub(super) with_successor: HashSet<Key>,
     /// Those of `leaving` that must wait for the end, though another resource takes their names.
     pub(super) not_before_the_end: HashSet<Key>,
     /// Objects that are forgotten, and not destroyed.
@@ -78,27 +78,28 @@ impl DeletePlan {
 
 pub(crate) fn plan_deletes(forecast: &Forecast<'_>) -> (DeletePlan, Findings) {
     let mut replaced = forecast.replacements();
-    let mut first = roots(&replaced);
+    // It starts as the roots, and gains each replaced user that they take.
+    let mut deleted_first = roots(&replaced);
     // What is deleted first changes what the final deletes can take, and which users can move away in
     // time. Those in turn can add to it, so this repeats until nothing changes.
     let (departures, found) = loop {
         let is_object = |key: &Key| forecast.base().get(*key).is_some_and(|entry| entry.kind == Kind::Managed);
-        let gone = first.iter().copied().filter(is_object).collect();
+        let gone = deleted_first.iter().copied().filter(is_object).collect();
         let departures = departures(WalkEnd { gone: &gone, ..forecast.end });
-        let found = Search::new(forecast, &replaced, &first, &departures).run();
+        let found = Search::new(forecast, &replaced, &deleted_first, &departures).run();
         if pass_on_create_first(&mut replaced, &found) {
-            first = roots(&replaced);
-        } else if found.deleted_first.is_subset(&first) {
+            deleted_first = roots(&replaced);
+        } else if found.deleted_first.is_subset(&deleted_first) {
             break (departures, found);
         } else {
-            first.extend(found.deleted_first);
+            deleted_first.extend(found.deleted_first);
         }
     };
 
     let mut plan = DeletePlan { refusals: spread_refusals(&found), ..DeletePlan::default() };
     let mut findings = Findings { warnings: found.warnings, ..Findings::default() };
     for (&key, it) in &replaced {
-        let delete_first = first.contains(&key);
+        let delete_first = deleted_first.contains(&key);
         plan.orders.insert(key, Order { delete_first, is_certain: it.is_certain, is_unchecked: it.is_unchecked });
         let Some(registration) = forecast.registrations().of(key) else { continue };
         plan.retained.extend(registration.options.retain_on_delete.then_some(key));
@@ -126,7 +127,7 @@ fn note_departures(plan: &mut DeletePlan, forecast: &Forecast<'_>, departures: &
     let may_be_taken_over = forecast.types_that_may_be_taken_over();
     for Deletion { entry, retain, .. } in &departures.deletions {
         plan.retained.extend(retain.then_some(entry.key));
-        plan.succeeded.extend(forecast.registrations().of(entry.key).map(|_| entry.key));
+        plan.with_successor.extend(forecast.registrations().of(entry.key).map(|_| entry.key));
         plan.undeclared.extend(forecast.is_undeclared(entry).then_some(entry.key));
         let goes_with_container = entry.edges.deleted_with.is_some_and(|container| plan.leaving.contains(&container));
         let is_in_doubt = may_be_taken_over.contains(entry.urn.type_name()) && !plan.orders.contains_key(&entry.key);
@@ -204,7 +205,7 @@ enum Verdict {
 struct Search<'a> {
     forecast: &'a Forecast<'a>,
     replaced: &'a BTreeMap<Key, Replaced<'a>>,
-    first: &'a HashSet<Key>,
+    deleted_first: &'a HashSet<Key>,
     leaving: HashSet<Key>,
     /// By serial number: whether a registration cannot start until a delete-first replacement is done.
     held_up: Vec<bool>,
@@ -215,13 +216,14 @@ impl<'a> Search<'a> {
     fn new(
         forecast: &'a Forecast<'a>,
         replaced: &'a BTreeMap<Key, Replaced<'a>>,
-        first: &'a HashSet<Key>,
+        deleted_first: &'a HashSet<Key>,
         departures: &Departures,
     ) -> Search<'a> {
         let (registrations, mut held_up) = (forecast.registrations(), Vec::<bool>::new());
-        for registration in registrations.iter().filter(|_| !first.is_empty()) {
-            let waits =
-                |need: &usize| held_up[*need] || registrations.get(*need).old.is_some_and(|it| first.contains(&it));
+        for registration in registrations.iter().filter(|_| !deleted_first.is_empty()) {
+            let waits = |need: &usize| {
+                held_up[*need] || registrations.get(*need).old.is_some_and(|it| deleted_first.contains(&it))
+            };
             // A program that awaits may not declare a resource until any earlier one is answered.
             let is_held_up = !forecast.declared_at_once || registration.needs.iter().any(waits);
             held_up.push(is_held_up);
@@ -231,14 +233,14 @@ impl<'a> Search<'a> {
             RegistrationStatus::Failed(Some(refusal)) => Some(&refusal.diagnostic),
             _ => None,
         });
-        Search { forecast, replaced, first, leaving, held_up, first_failure }
+        Search { forecast, replaced, deleted_first, leaving, held_up, first_failure }
     }
 
     fn run(&self) -> Found {
         let base = self.forecast.base();
-        let mut found = Found { deleted_first: self.first.clone(), ..Found::default() };
-        let mut open: Vec<Key> = self.replaced.keys().copied().filter(|key| self.first.contains(key)).collect();
-        let mut members = self.first.clone();
+        let mut found = Found { deleted_first: self.deleted_first.clone(), ..Found::default() };
+        let mut open: Vec<Key> = self.replaced.keys().copied().filter(|key| self.deleted_first.contains(key)).collect();
+        let mut members = self.deleted_first.clone();
         while let Some(member) = open.pop() {
             for user in base.users(member).filter_map(|key| base.get(key)).filter(|it| it.status != Status::Hollow) {
                 found.movers.extend(self.can_move_first(user).then_some(user.key));
@@ -304,14 +306,14 @@ impl<'a> Search<'a> {
     }
 
     fn of_replaced(&self, user: &Entry, replaced: &Replaced<'_>, member: Key) -> Verdict {
-        let is_tied = self.is_tied(user, replaced.forcing, member);
-        if self.can_move_first(user) && self.leaving.contains(&user.key) && !self.first.contains(&user.key) {
+        let must_go = self.must_go_before(user, replaced.forcing, member);
+        if self.can_move_first(user) && self.leaving.contains(&user.key) && !self.deleted_first.contains(&user.key) {
             // Its successor is made in time, which leaves an old object to get out of the way.
-            return if is_tied { Verdict::IsRemoved } else { Verdict::Stays };
+            return if must_go { Verdict::IsRemoved } else { Verdict::Stays };
         }
         // If it goes first in any case, it may as well go before what it uses.
         let goes_anyway = replaced.wish.is_delete_first() && replaced.is_certain;
-        if is_tied || goes_anyway { Verdict::IsReplaced } else { Verdict::Stays }
+        if must_go || goes_anyway { Verdict::IsReplaced } else { Verdict::Stays }
     }
 
     /// A user that no declaration names: an old object, or one that has left the program or may have.
@@ -324,7 +326,7 @@ impl<'a> Search<'a> {
         if !may_change {
             return self.of_survivor(user, member, NOT_TARGETED);
         }
-        if !self.is_tied(user, None, member) {
+        if !self.must_go_before(user, None, member) {
             return Verdict::Stays;
         }
         let is_protected = user.options.protect && forecast.is_undeclared(user);
@@ -343,8 +345,9 @@ impl<'a> Search<'a> {
                 self.unplanned(format!("the program did not get as far as {name}, which uses it"))
             }
             _ if !is_leaving && !is_protected => self.of_survivor(user, member, "it must be kept for now"),
-            _ if user.object.tainted || self.is_tied(user, Some(&[]), member) => goes_too(),
-            Some(forcing) if self.is_tied(user, Some(forcing), member) => goes_too(),
+            // With no input forcing, only its provider or `deletedWith` can tie it.
+            _ if user.object.tainted || self.must_go_before(user, Some(&[]), member) => goes_too(),
+            Some(forcing) if self.must_go_before(user, Some(forcing), member) => goes_too(),
             Some(_) => Verdict::Stays,
             None => refused(format!("the provider of {name}, which uses it, did not say whether that must go too")),
         }
@@ -367,7 +370,7 @@ impl<'a> Search<'a> {
     }
 
     /// A provider that only leaves stays until the end, so its resources need not hurry.
-    fn is_tied(&self, user: &Entry, forcing: Option<&[stepwright_model::Path]>, member: Key) -> bool {
+    fn must_go_before(&self, user: &Entry, forcing: Option<&[stepwright_model::Path]>, member: Key) -> bool {
         let is_leaving_provider = user.edges.provider == Some(member) && !self.replaced.contains_key(&member);
         !is_leaving_provider && is_tied(user, forcing, member)
     }
@@ -377,7 +380,7 @@ impl<'a> Search<'a> {
         let used = self.forecast.base().get(member).filter(|entry| entry.kind == Kind::Managed)?;
         let is_left_behind = why == NOT_TARGETED && inputs_from(user, member).next().is_some();
         let urn = self.forecast.registrations().of(user.key).map_or(&user.urn, |registration| &registration.urn);
-        (is_left_behind || !self.first.contains(&member)).then(|| {
+        (is_left_behind || !self.deleted_first.contains(&member)).then(|| {
             let message =
                 format!("the old object of {} is deleted while this still uses it, because {why}", used.urn.name());
             Diagnostic::warning(Code::DeletedWhileUsed, message).about(urn)

@@ -35,7 +35,7 @@ pub(crate) struct Circumstances {
     /// This run has just taken its object in, by this op.
     pub imported: Option<Op>,
     /// This run has deleted its old object ahead of the replacement, for this reason.
-    pub deleted_for: Option<Arc<Cause>>,
+    pub delete_first_cause: Option<Arc<Cause>>,
 }
 
 /// Whether this run finished an earlier run's create of the object.

@@ -8,7 +8,7 @@ use stepwright_model::{Entry, Key, Kind, Snapshot, Status, Urn};
 use super::edges::{reach, targets_of};
 use super::imports::{Owners, identity};
 use super::promises::beyond_plan;
-use super::{Deletion, Promises, Registrations};
+use super::{Deletion, Promises, Registrations, Role};
 use crate::wording::listed;
 use crate::{Code, Diagnostic, Remedy};
 
@@ -47,7 +47,15 @@ pub(crate) fn departures(end: WalkEnd<'_>) -> Departures {
     // An old object keeps the name that its resource had when it was replaced.
     let failed = registrations.iter().filter(|it| !it.has_succeeded());
     let unsound: HashSet<&Urn> = failed.flat_map(|it| it.aliases.iter().chain([&it.urn])).collect();
-    let departed = end.entries().filter(|entry| end.has_departed(entry, &unsound));
+    // An import or a read that did not succeed may have meant any object of its type.
+    let wanted_types: HashSet<&str> = registrations
+        .iter()
+        .filter(|it| !it.has_succeeded() && (it.role == Role::External || !it.options.import_id.is_null()))
+        .map(|it| it.urn.type_name())
+        .collect();
+    let departed = end
+        .entries()
+        .filter(|entry| end.has_departed(entry, &unsound) && !wanted_types.contains(entry.urn.type_name()));
     let (protected, wanted): (Vec<_>, Vec<_>) =
         departed.partition(|it| it.options.protect && it.status == Status::Live);
     let mut departures = Departures::default();

@@ -21,8 +21,8 @@ pub(crate) trait Progress {
     fn is_being_deleted(&self, key: Key) -> bool;
     /// Whether an open registration has all that it needs, or has started.
     fn is_under_way(&self, serial: Serial) -> bool;
-    /// Whether an open registration may yet finish before the one who asks. It says so only once of each.
-    fn may_come_first(&mut self, serial: Serial) -> bool;
+    /// Whether to let an open registration try to finish before the one who asks. Each gets one such turn.
+    fn try_yield_to(&mut self, serial: Serial) -> bool;
     fn freeing(&self, key: Key) -> Freeing;
 }
 
@@ -132,16 +132,16 @@ impl DeletePlan {
         if self.movers.contains(&user.key) || progress.is_under_way(serial) {
             return Some(Wait::For(serial));
         }
-        // The usual case, which needs no search.
-        let member = registrations.serial_of(member).filter(|it| !registrations.get(*it).has_succeeded());
-        let still_needs_it = member.is_some_and(|member| registration.needs.binary_search(&member).is_ok());
-        (!still_needs_it && progress.may_come_first(serial)).then_some(Wait::UnlessCyclic(serial))
+        // A user that still needs the member's own step cannot finish before it, so it is not waited for.
+        let member_serial = registrations.serial_of(member).filter(|it| !registrations.get(*it).has_succeeded());
+        let still_needs_it = member_serial.is_some_and(|member| registration.needs.binary_search(&member).is_ok());
+        (!still_needs_it && progress.try_yield_to(serial)).then_some(Wait::UnlessCyclic(serial))
     }
 
     fn has_left(&self, entry: &Entry, registrations: &Registrations) -> bool {
         let is_sure = registrations.is_whole || !self.undeclared.contains(&entry.key);
         let is_unclaimed = registrations.of(entry.key).is_none() && !self.orders.contains_key(&entry.key);
-        self.leaving.contains(&entry.key) && !self.succeeded.contains(&entry.key) && is_sure && is_unclaimed
+        self.leaving.contains(&entry.key) && !self.with_successor.contains(&entry.key) && is_sure && is_unclaimed
     }
 
     /// Whether the run may try to get this entry out of the way before the end.
@@ -168,7 +168,7 @@ impl DeletePlan {
                     return ReleaseStep::After(vec![Wait::For(serial)]);
                 }
                 // Its own step deletes it, and no sooner than it must. Failing that, the cascade below does.
-                RegistrationStatus::Open if progress.may_come_first(serial) => {
+                RegistrationStatus::Open if progress.try_yield_to(serial) => {
                     return ReleaseStep::After(vec![Wait::UnlessCyclic(serial)]);
                 }
                 RegistrationStatus::Open => {}

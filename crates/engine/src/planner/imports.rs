@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use stepwright_model::{Entry, Key, Kind, Map, Op, Snapshot, Urn, Value, drift};
 
+use super::edges::widened;
 use super::{Action, Decision, Subject, retire};
 use crate::Registered;
 use crate::state::Change;
@@ -27,7 +28,10 @@ pub(crate) fn new_entry(subject: &Subject<'_>) -> Entry {
 }
 
 /// Stores `entry`. With `owner`, it takes the place of the entry that had its object.
-pub(crate) fn import(subject: &Subject<'_>, mut entry: Entry, owner: Option<Key>) -> Decision {
+pub(crate) fn import(subject: &Subject<'_>, mut entry: Entry, owner: Option<&Entry>) -> Decision {
+    // Until it is updated, the object goes on using what it used.
+    owner.inspect(|owner| entry.edges = widened(&entry.edges, &owner.edges));
+    let owner = owner.map(|owner| owner.key);
     entry.key = owner.unwrap_or(entry.key);
     let displaced = subject.old.filter(|old| Some(old.key) != owner);
     let op = if displaced.is_some() { Op::ImportReplacement } else { Op::Import };

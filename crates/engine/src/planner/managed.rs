@@ -17,7 +17,7 @@ use crate::{Code, Diagnostic, Registered, Step};
 /// A cause for replacement that leaves nothing to ask the provider about the old object. `previewed` is
 /// what the plan, if there is one, showed for it.
 pub(crate) fn cause_without_asking(subject: &Subject<'_>, old: &Entry, previewed: Option<&Expected>) -> Option<Cause> {
-    if let Some(cause) = &subject.circumstances.deleted_for {
+    if let Some(cause) = &subject.circumstances.delete_first_cause {
         return Some(Cause::clone(cause));
     }
     if old.status == Status::Hollow {
@@ -203,6 +203,7 @@ pub(crate) fn replace(subject: &Subject<'_>, replacement: Replacement<'_>) -> De
     expected.certainty.may_not_replace = may_not_replace;
     let create = subject.step(Op::CreateReplacement);
     Decision {
+        // Delete-first reads: delete, replace, create. Create-first reads: create, replace, delete.
         steps: if old.status == Status::Hollow { vec![step, create] } else { vec![create, step] },
         expected: Some(expected),
         action: Action::Create { entry: new_entry(subject, &planned), planned, replaces: Some(old.clone()) },

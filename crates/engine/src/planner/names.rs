@@ -3,17 +3,18 @@
 //! Many objects are known by a name that the program gives: a create overwrites whatever has that name,
 //! and a delete takes whatever has it. Providers do not say which inputs are names. So any value that a
 //! departing object gives up may be one, and an object of the same type that takes that value, at the same
-//! place, waits for the delete. A wrong guess costs only that wait.
+//! place, waits for the delete. A wrong guess brings that delete forward, ahead of a create that may then
+//! fail, so the guess is narrowed wherever something tells which input is the name.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Key, Kind, Map, Op, Path, Snapshot, Status, Value};
+use stepwright_model::{Entry, Key, Kind, Map, Op, Path, Snapshot, Status, Urn, Value};
 
-use super::Forecast;
 use super::forecast::{Replaced, shape};
 use super::imports::identity;
+use super::{Expected, Forecast};
 use crate::provider::Planned;
 
 /// A digest of a type, a place in its inputs and a value there.
@@ -66,8 +67,13 @@ impl NameIndex {
                 None if forcing_by_shape.is_empty() => None,
                 None => forcing_by_shape.get(&shape(entry)).copied(),
             };
-            let counts =
+            let forces =
                 |input: &str| forcing.is_none_or(|it| it.iter().any(|it| it.property().is_none_or(|it| it == input)));
+            // An input that the provider has made the id is the name, and the others are not.
+            let id = entry.object.id.as_str().filter(|_| replacement.is_none());
+            let is_id = |input: &Value| id.is_some() && input.as_str() == id;
+            let is_named_by_id = entry.inputs.values().any(is_id);
+            let counts = |input: &str| if is_named_by_id { is_id(&entry.inputs[input]) } else { forces(input) };
             let mut kept = HashSet::new();
             if let Some(successor) = forecast.expected_of(entry.key).filter(|it| it.op == Op::Replace) {
                 names_in(
@@ -86,6 +92,23 @@ impl NameIndex {
     pub(crate) fn holders(&self, name: Name) -> impl Iterator<Item = Key> {
         let from = self.0.partition_point(|(held, _)| *held < name);
         self.0[from..].iter().take_while(move |(held, _)| *held == name).map(|(_, key)| *key)
+    }
+
+    /// For each holder, the first resource that is `expected` to take one of its names.
+    pub(crate) fn takers<'a>(&self, expected: &'a HashMap<Urn, Expected>, base: &Snapshot) -> HashMap<Key, &'a Urn> {
+        let mut by_name = HashMap::<Name, &Urn>::new();
+        for (urn, expected) in expected.iter().filter(|(_, it)| !self.0.is_empty() && it.op != Op::Same) {
+            let mut had = HashSet::new();
+            let prior = expected.old.and_then(|key| base.get(key)).filter(|_| expected.op == Op::Update);
+            prior.inspect(|prior| names_of(prior, |_| true, |name| _ = had.insert(name)));
+            let take = |name| {
+                if !had.contains(&name) && self.holders(name).next().is_some() {
+                    by_name.entry(name).and_modify(|first| *first = urn.min(first)).or_insert(urn);
+                }
+            };
+            names_in(urn.type_name(), &expected.inputs, &expected.state, |_| true, take);
+        }
+        self.0.iter().filter_map(|(name, holder)| Some((*holder, *by_name.get(name)?))).collect()
     }
 
     /// The names that a planned object takes from others. `own` is the resource's old entry, and an update
@@ -122,6 +145,10 @@ impl NameIndex {
 /// The objects that exist, or that a create which was cut off may have made.
 fn objects(snapshot: &Snapshot) -> impl Iterator<Item = &Arc<Entry>> {
     snapshot.entries().filter(|entry| entry.kind == Kind::Managed && entry.status != Status::Hollow)
+}
+
+fn texts_of(entry: &Entry) -> impl Iterator<Item = &str> {
+    entry.inputs.values().filter_map(Value::as_str).filter(|text| !text.is_empty())
 }
 
 fn names_of(entry: &Entry, counts: impl Fn(&str) -> bool, found: impl FnMut(Name)) {
@@ -208,6 +235,8 @@ pub(crate) fn to_verify(snapshot: &Snapshot, effects: &Effects) -> Vec<Suspect> 
     for deleted in last.iter().filter(|_| !updated.is_empty()) {
         names_of(deleted, |_| true, |name| _ = given_up.insert(name));
     }
+    // Two types may know one object, as two kinds of file do a path.
+    let texts_given_up: HashSet<&str> = last.iter().filter(|_| !made.is_empty()).flat_map(|it| texts_of(it)).collect();
     let has_any = |entry: &Entry, names: &HashSet<Name>| {
         let mut has_one = false;
         names_of(entry, |_| !names.is_empty(), |name| has_one |= names.contains(&name));
@@ -220,7 +249,7 @@ pub(crate) fn to_verify(snapshot: &Snapshot, effects: &Effects) -> Vec<Suspect> 
         let is_last_check = entry.name_contested && *is_complete && !still_departing.contains(type_name);
         let is_suspect = is_last_check
             || shares_an_id
-            || (is_new && last_types.contains(type_name))
+            || (is_new && (last_types.contains(type_name) || texts_of(entry).any(|it| texts_given_up.contains(it))))
             || (lost_one && (entry.name_contested || succeeded.contains(&entry.urn) || has_any(entry, &contested)))
             || (updated.contains(&entry.key) && has_any(entry, &given_up));
         is_suspect.then(|| Suspect { entry: entry.clone(), shares_an_id, is_last_check })

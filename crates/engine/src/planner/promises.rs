@@ -146,8 +146,13 @@ impl Promises {
 
     fn objection(&self, urn: &Urn, actual: &Expected) -> Option<String> {
         let Some(expected) = self.resources.get(urn) else {
-            let is_admitted =
-                actual.op == Op::Same || (self.incomplete && matches!(actual.op, Op::Create | Op::Update | Op::Read));
+            let is_admitted = match actual.op {
+                Op::Same => true,
+                Op::Create | Op::Update | Op::Read => self.incomplete,
+                // A preview that did not see it declared has shown its object deleted.
+                Op::Replace => self.incomplete && actual.old.is_some_and(|old| self.deletes.contains(&old)),
+                _ => false,
+            };
             return (!is_admitted)
                 .then(|| format!("the preview showed no step for it, and now it needs `{}`", actual.op));
         };

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use stepwright_model::{Entry, Key, Kind, Snapshot};
 
 use super::runner::{Runner, Stopped};
+use crate::StepStatus;
 use crate::format::StepRow;
 use crate::hook::DeleteHooks;
 use crate::planner::{Deletion, DeletionGraph, Departures, Predecessor, Weights, unused_providers};
@@ -13,7 +14,6 @@ use crate::scheduler::{Id, Need};
 use crate::state::Change;
 use crate::worker::Task;
 use crate::writer::Commit;
-use crate::{Diagnostic, Severity, StepStatus};
 
 /// The jobs that take one entry away.
 #[derive(Clone)]
@@ -118,8 +118,7 @@ pub(super) async fn delete_departed(
     aids: DeleteAids<'_>,
 ) -> Result<Vec<Arc<Entry>>, Stopped> {
     let Departures { deletions, refusals, protected, kept } = departures;
-    let forbids_deletes = |it: &Diagnostic| it.severity == Severity::Error && it.code.forbids_deletes();
-    if !refusals.is_empty() || runner.reporter().edit(|report| report.diagnostics.iter().any(forbids_deletes)) {
+    if !refusals.is_empty() || runner.reporter().forbids_deletes() {
         refusals.into_iter().for_each(|refusal| _ = runner.refuse(refusal));
         runner.report_steps(protected.iter().flat_map(Deletion::steps).collect(), StepStatus::Failed);
         runner.report_steps(deletions.iter().flat_map(Deletion::steps).collect(), StepStatus::Skipped);

@@ -43,7 +43,7 @@ pub(super) struct Scene<'a> {
 /// What has come of a job's asking for a delete.
 pub(super) enum Asked {
     /// The entry has its delete.
-    Given,
+    Scheduled,
     /// The job waits, and is to ask again when it next starts.
     Waiting,
     Refused(Diagnostic),
@@ -58,7 +58,7 @@ impl EarlyDeletes {
     /// For the running job `asker`: has the object of `root` deleted ahead of its successor, with its cascade.
     pub(super) fn delete_first(&mut self, scene: &mut Scene<'_>, asker: Id, root: Key) -> Asked {
         if self.deletes.of(root).is_some() {
-            return Asked::Given;
+            return Asked::Scheduled;
         }
         let cascade = scene.foresight.deletes.cascade(root, &mut self.progress(scene, asker, None));
         match cascade {
@@ -69,7 +69,7 @@ impl EarlyDeletes {
             }
             CascadeStep::Delete(deletions) => {
                 self.add_deletes(scene, asker, deletions);
-                Asked::Given
+                Asked::Scheduled
             }
         }
     }
@@ -128,7 +128,7 @@ impl EarlyDeletes {
                 ReleaseStep::Failed => return scene.runner.graph().finish(id, false),
                 ReleaseStep::Delete(deletion) => self.add_deletes(scene, id, vec![deletion]),
                 ReleaseStep::ByCascade => match self.delete_first(scene, id, key) {
-                    Asked::Given => {}
+                    Asked::Scheduled => {}
                     Asked::Waiting => return,
                     Asked::Refused(diagnostic) => {
                         let urn = diagnostic.urn.clone().unwrap_or_else(|| scene.runner.graph().urn(id).clone());
@@ -220,7 +220,7 @@ impl Progress for ProgressNow<'_> {
         self.declarations.has_started(serial) || !self.runner.scheduler.graph.is_waiting(self.declarations.job(serial))
     }
 
-    fn may_come_first(&mut self, serial: Serial) -> bool {
+    fn try_yield_to(&mut self, serial: Serial) -> bool {
         let waiting = self.waiting_for_asker.get_or_insert_with(|| self.runner.scheduler.graph.downstream(self.asker));
         !waiting.contains(&self.declarations.job(serial)) && self.early.yielded.insert((self.asker, serial))
     }

@@ -19,6 +19,7 @@ use crate::planner::{
     possible_renames, promise_ranks, to_verify,
 };
 use crate::registered::Alteration;
+use crate::step::Detail;
 use crate::worker::{Purpose, Task};
 use crate::{Code, Diagnostic, Registered, Step};
 
@@ -121,18 +122,26 @@ async fn imagine_deletes(request: &Request, runner: &mut Runner, walked: &mut Wa
     // If a user could not be planned, the error that it met says all.
     let refusals =
         findings.refusals.into_iter().map(|(it, _)| it).filter(|it| !(had_errors && it.code == Code::HeldBack));
-    let reversals = runner.tools.promises.iter().flat_map(|promises| promises.admit_orders(&foresight.deletes));
+    // A walk that was cut short has not seen all that decides an order.
+    let held_to = runner.tools.promises.iter().filter(|_| !had_errors && !runner.is_halted());
+    let reversals = held_to.flat_map(|promises| promises.admit_orders(&foresight.deletes));
     refusals.chain(reversals).chain(findings.warnings).for_each(|diagnostic| runner.reporter().say(diagnostic));
 
     let gone = show_deletes_ahead(runner, walked, &foresight.deletes);
     if walked.has_program_succeeded && !runner.is_halted() {
         promise_deletes(&mut walked.promises, &findings.departures);
-        let declarations = &walked.declarations;
+        let (declarations, base) = (&walked.declarations, walked.declarations.registrations.base());
         let aids = DeleteAids { weights: &declarations.weights, hooks: &[] };
         let may_be_renames =
             made(walked).filter(|(_, is_first)| *is_first && !findings.departures.deletions.is_empty());
         let created: Vec<Arc<Entry>> = may_be_renames.filter_map(|(key, _)| imagined.get(key).cloned()).collect();
         let deleted = delete_departed(runner, findings.departures, imagined, &gone, aids).await?;
+        explain_early_deletes(
+            runner,
+            &foresight.deletes.names.takers(&walked.promises.resources, base),
+            &foresight.deletes,
+            &deleted,
+        );
         possible_renames(created.iter(), &deleted).into_iter().for_each(|it| runner.reporter().say(it));
         promise_ranks(
             &mut walked.promises,
@@ -183,6 +192,21 @@ fn with_deletes_ahead(mut steps: Vec<Step>, mut deletes: HashMap<&Urn, Vec<Step>
     }
     backwards.reverse();
     backwards
+}
+
+/// Says of each resource that has left the program, and may be deleted early for its name, who waits for that.
+fn explain_early_deletes(runner: &Runner, takers: &HashMap<Key, &Urn>, deletes: &DeletePlan, deleted: &[Arc<Entry>]) {
+    let early = deleted.iter().filter(|entry| deletes.may_free(entry.key));
+    let takers: HashMap<&Urn, &Urn> = early.filter_map(|entry| Some((&entry.urn, *takers.get(&entry.key)?))).collect();
+    runner.reporter().edit(|report| {
+        for step in report.steps.iter_mut().filter(|step| step.op == Op::Delete && step.reason().is_none()) {
+            if let Some(taker) = takers.get(&step.urn) {
+                let why =
+                    format!("{} takes what may be its name, so it goes first if nothing still uses it", taker.name());
+                *step = step.clone().detailed(Detail { reason: Some(why.into()), ..Detail::default() });
+            }
+        }
+    });
 }
 
 fn promise_deletes(promises: &mut Promises, departures: &Departures) {

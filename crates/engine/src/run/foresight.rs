@@ -61,6 +61,9 @@ pub(super) async fn look_ahead(
     start: Start,
     known_delete_first: &[Key],
 ) -> Result<Foresight, Stopped> {
+    if run.reporter().forbids_deletes() {
+        run.halt();
+    }
     let mut preview = Runner::new(request, tools_for_preview(request, &run.tools, &start.base));
     let walked = walk(request, &mut preview, start).await?;
     let imagined = preview.tools.writer.snapshot().await?;

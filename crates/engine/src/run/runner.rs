@@ -41,7 +41,7 @@ pub(super) enum Job {
 
 /// How a job's work ended, once its steps and errors are reported.
 pub(super) enum Ended {
-    Succeeded(Outcome, Option<Box<Promise>>),
+    Returned(Outcome, Option<Box<Promise>>),
     /// The scheduler will start it again.
     Retrying,
     /// With the first thing that was wrong.
@@ -176,7 +176,7 @@ impl Runner {
             Turn::Ended(id, result, mut slot) => {
                 match self.end(id, result, &mut slot, |runner| runner.presumed_steps(id)) {
                     Ended::Retrying => {}
-                    Ended::Succeeded(outcome, _) => {
+                    Ended::Returned(outcome, _) => {
                         match &self.scheduler.graph[id] {
                             _ if matches!(outcome, Outcome::Done) => {}
                             Job::Task(Task::Probe(question)) => self.findings.push((question.entry.key, outcome)),
@@ -220,10 +220,10 @@ impl Runner {
         });
         let ended = match result {
             // It will decide on its steps again.
-            Ok(outcome @ Outcome::Waits(..)) => return Ended::Succeeded(outcome, None),
+            Ok(outcome @ Outcome::Waits(..)) => return Ended::Returned(outcome, None),
             Ok(outcome) => {
                 self.report_steps(steps, StepStatus::Ok);
-                return Ended::Succeeded(outcome, promise);
+                return Ended::Returned(outcome, promise);
             }
             Err(Fault::Provider(error)) if self.may_retry(id, &error) => {
                 slot.iter_mut().filter(|_| error.kind() == ProviderErrorKind::Throttled).for_each(Slot::mark_throttled);

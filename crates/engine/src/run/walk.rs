@@ -97,6 +97,7 @@ struct Walk<'a> {
     declarations: Declarations,
     /// What is known of the registrations whose workers have ended without an answer.
     restarts: HashMap<Serial, Restart>,
+    /// What a preview has promised so far. The plan that a run is held to is in the runner's tools.
     promises: Promises,
     owners: Owners,
     imported: HashSet<Key>,
@@ -118,7 +119,7 @@ struct Restart {
     /// The entry that it was imported as, and by which op.
     imported: Option<(Key, Op)>,
     /// Its old object is to be deleted first, for this cause.
-    delete_first: Option<Arc<Cause>>,
+    delete_first_cause: Option<Arc<Cause>>,
     /// The names that it takes from departing objects.
     names: Vec<Name>,
     has_waited_for_names: bool,
@@ -199,6 +200,7 @@ impl<'a> Walk<'a> {
 
     fn start(&mut self, id: Id, serial: Serial, slot: Option<Slot>) {
         let registration = self.declarations.registrations.get(serial);
+        // A look-ahead repeats what the real run has answered already.
         if let Some(answer) = self.answers.get(&registration.urn).filter(|_| registration.role.kind().is_some()) {
             let answer = match answer.clone() {
                 Answer::Done(registered) => Answer::Done(Registered { changing: false, ..registered }),
@@ -223,9 +225,9 @@ impl<'a> Walk<'a> {
         let mut scene = Scene { runner: self.runner, declarations: &self.declarations, foresight };
         let restart = self.restarts.get_mut(&serial);
 
-        if let Some(old) = old.filter(|_| restart.as_ref().is_some_and(|it| it.delete_first.is_some())) {
+        if let Some(old) = old.filter(|_| restart.as_ref().is_some_and(|it| it.delete_first_cause.is_some())) {
             match self.early.delete_first(&mut scene, id, old) {
-                Asked::Given => {}
+                Asked::Scheduled => {}
                 Asked::Waiting => return false,
                 Asked::Refused(diagnostic) => {
                     self.refuse_cascade(serial, diagnostic);
@@ -233,7 +235,7 @@ impl<'a> Walk<'a> {
                 }
             }
         }
-        // Its old object may also be going in another resource's cascade.
+        // Its old object's delete comes first, whether it was scheduled just now or by another cascade.
         let gone = old.and_then(|old| self.early.deletes.of(old)).map(|jobs| jobs.gone);
         if let Some(gone) = gone.filter(|gone| scene.runner.graph().succeeded(*gone) != Some(true)) {
             scene.runner.graph().resume_after(id, [(gone, Need::Success)]);
@@ -257,7 +259,15 @@ impl<'a> Walk<'a> {
             self.give_up(serial, StepStatus::Skipped);
         } else {
             self.runner.fail(diagnostic);
+            self.halt_if_deletes_are_forbidden();
             self.give_up(serial, StepStatus::Failed);
+        }
+    }
+
+    /// With foresight, any step may start a delete. Without, the next look-ahead halts in time.
+    fn halt_if_deletes_are_forbidden(&self) {
+        if self.foresight.is_some() && self.runner.reporter().forbids_deletes() {
+            self.runner.halt();
         }
     }
 
@@ -281,7 +291,7 @@ impl<'a> Walk<'a> {
                 true => Resumed::Yes,
             },
             imported: imported.map(|(_, op)| op),
-            deleted_for: restart.and_then(|it| it.delete_first.clone()),
+            delete_first_cause: restart.and_then(|it| it.delete_first_cause.clone()),
         };
         let selected = registration.standing.selected;
         Register {
@@ -302,9 +312,12 @@ impl<'a> Walk<'a> {
         }
         let ended = self.runner.end(id, result, &mut slot, |runner| self.declarations.presumed_steps(runner, serial));
         let (outcome, promise) = match ended {
-            Ended::Succeeded(outcome, promise) => (outcome, promise),
+            Ended::Returned(outcome, promise) => (outcome, promise),
             Ended::Retrying => return,
-            Ended::Failed(why) => return self.declarations.answer(self.runner, serial, Answer::Failed, why),
+            Ended::Failed(why) => {
+                self.halt_if_deletes_are_forbidden();
+                return self.declarations.answer(self.runner, serial, Answer::Failed, why);
+            }
             Ended::Skipped => return self.declarations.answer(self.runner, serial, Answer::Skipped, None),
         };
         match outcome {
@@ -367,7 +380,7 @@ impl<'a> Walk<'a> {
                 return self.runner.scheduler.pause();
             }
             Prerequisite::DeleteFirst(names) => {
-                restart.delete_first = Some(cause.unwrap_or_default());
+                restart.delete_first_cause = Some(cause.unwrap_or_default());
                 restart.names = names;
             }
             Prerequisite::FreeNames(names) => restart.names = names,
@@ -380,8 +393,8 @@ impl<'a> Walk<'a> {
         let waiting = std::mem::take(&mut self.awaiting_look_ahead);
         if !self.runner.is_halted() {
             let registrations = &self.declarations.registrations;
-            let roots: Vec<Key> =
-                waiting.iter().filter(|it| it.1).filter_map(|it| registrations.get(it.0).old).collect();
+            let deleting_first = waiting.iter().filter(|(_, wants_to_delete_first)| *wants_to_delete_first);
+            let roots: Vec<Key> = deleting_first.filter_map(|(serial, _)| registrations.get(*serial).old).collect();
             let base = self.runner.tools.writer.snapshot().await?;
             let start =
                 Start { base, answers: self.declarations.answers(), owners: self.owners.clone(), ..Start::default() };

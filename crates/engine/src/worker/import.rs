@@ -7,7 +7,7 @@ use stepwright_internal::{SecretTexts, inherit_secrecy};
 use stepwright_model::{Entry, Op, Value};
 
 use super::caller::{Caller, SETTINGS_UNKNOWN};
-use super::register::accept;
+use super::register::check_or_promise;
 use super::{Fault, Outcome, Register, Worker};
 use crate::planner::secrecy::concealed;
 use crate::planner::{Action, Subject, imports, managed};
@@ -30,8 +30,8 @@ pub(super) async fn import(
         worker.reporter().started(if subject.old.is_some() { Op::ImportReplacement } else { Op::Import }, worker.urn);
         return Ok(Outcome::LookedUp(Box::new(look_up(worker, task, subject, caller, id).await?), id.clone()));
     };
-    let mut decision = imports::import(subject, Entry::clone(entry), *owner);
-    accept(worker, task, subject, &mut decision)?;
+    let mut decision = imports::import(subject, Entry::clone(entry), worker.entry(*owner).as_deref());
+    check_or_promise(worker, task, subject, &mut decision)?;
     let (op, is_adopted) = (worker.steps[0].op, task.own_adoption().is_some());
     if let Some(promises) = worker.tools.promises.as_ref().filter(|_| !is_adopted) {
         promises.admit_import(worker.urn, op)?;

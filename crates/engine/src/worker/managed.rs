@@ -6,7 +6,7 @@ use stepwright_model::{Entry, Op, Status, package_of};
 
 use super::caller::Caller;
 use super::evaluate::causes;
-use super::register::{accept, prerequisite};
+use super::register::{check_or_promise, prerequisite};
 use super::{Fault, NameWait, Outcome, Promise, Register, Worker, apply, hooks, import};
 use crate::planner::managed::{self, Replacement, Upstream};
 use crate::planner::secrecy::with_found;
@@ -141,7 +141,7 @@ async fn carry_out(
     if let (Some(expected), Some(caller)) = (&mut decision.expected, caller) {
         caller.qualify(expected);
     }
-    accept(worker, task, subject, &mut decision)?;
+    check_or_promise(worker, task, subject, &mut decision)?;
     if let Some(Promise::Resource { is_blind, .. }) = worker.promise.as_deref_mut() {
         *is_blind = caller.is_some_and(|caller| !caller.is_configured());
     }

@@ -141,7 +141,7 @@ async fn verify(
     match look_patiently(worker, caller, prior).await? {
         Sight::Gone => {
             let why = format!(
-                "its new object {} vanished when another resource of its type was deleted, so both named one real \
+                "its new object {} vanished when another resource was deleted, so both named one real \
                  object; the next run makes it again. To avoid this, give a renamed resource `aliases`, and let one \
                  that keeps its real name be deleted before it is replaced",
                 prior.object.id

@@ -106,7 +106,7 @@ pub(super) async fn register(worker: &mut Worker<'_>, task: &Register) -> Result
 }
 
 /// Takes on a decision's steps, and fails if the planner or the plan refuses it.
-pub(super) fn accept(
+pub(super) fn check_or_promise(
     worker: &mut Worker<'_>,
     task: &Register,
     subject: &Subject<'_>,
@@ -153,7 +153,7 @@ pub(super) fn prerequisite(
         return Ok(None);
     }
     let outlook = match &task.knowledge {
-        Knowledge::StateOnly(state) => Outlook::Blind(state.1.get_or_init(|| NameIndex::of_all(&state.0))),
+        Knowledge::StateOnly(state) => Outlook::StateOnly(state.1.get_or_init(|| NameIndex::of_all(&state.0))),
         Knowledge::Previewed(deletes) => Outlook::Previewed {
             deletes,
             may_look_again: worker.tools.promises.is_none() && !task.stage.has_looked_ahead,
@@ -169,7 +169,7 @@ pub(super) async fn record(
     subject: &Subject<'_>,
     mut decision: Decision,
 ) -> Result<Outcome, Fault> {
-    accept(worker, task, subject, &mut decision)?;
+    check_or_promise(worker, task, subject, &mut decision)?;
     if let Some(prerequisite) = prerequisite(worker, task, subject, &decision)? {
         return Ok(Outcome::Waits(prerequisite, None));
     }

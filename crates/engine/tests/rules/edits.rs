@@ -79,6 +79,7 @@ async fn an_export_moves_a_stack_whole() {
     let history = format!("{:?}", from.stack.history().await.unwrap());
     for export in [from.stack.export().await, from.stack.export_with_secrets_shown().await] {
         let to = Rig::new();
+        to.world.facts().objects = from.world.facts().objects.clone();
         to.stack.restore(format!("\u{feff}{}", export.unwrap().replace('\n', "\r\n"))).await.unwrap();
         assert_eq!(to.stack.snapshot().await.unwrap(), from.stack.snapshot().await.unwrap());
         assert_eq!(format!("{:?}", &to.stack.history().await.unwrap()[..2]), history);

@@ -87,7 +87,7 @@ async fn version_1_rows_and_their_export_hold_the_same_stack() {
 async fn a_version_1_recovery_file_is_taken_up_and_a_version_1_plan_applied() {
     let rig = Rig::new();
     load_rows(&rig, "v1/rows.json").await;
-    rig.world.facts().objects.extend(["y1", "late1"].map(|id| (id.into(), Map::new())));
+    rig.world.facts().objects.extend(["a2", "y1", "late1"].map(|id| (id.into(), Map::new())));
     let lineage =
         serde_json::from_str::<serde_json::Value>(&fixture("v1/export.json")).unwrap()["stack"]["lineage"].take();
     let folder = rig.folder.path().join(format!(".stepwright/stepwright-recovery-{}", lineage.as_str().unwrap()));

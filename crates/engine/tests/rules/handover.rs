@@ -19,6 +19,16 @@ cases! {
     from_a_resource_that_has_left_and_is_of_a_delete_first_type:
         given("old:Lock name=x").up("new:Lock name=x").calls("delete old1 > create new").objects("x=new1");
 
+    an_input_that_is_not_the_id_is_no_name_where_another_is:
+        given("old:Lock name=old1 v=shared").up("new:Lock name=y v=shared").calls("create new > delete old1");
+
+    an_input_that_is_the_id_is_a_name:
+        given("old:Lock name=old1 v=1").up("new:Lock name=old1 v=2").calls("delete old1 > create new");
+
+    the_loss_is_found_if_another_type_took_the_name:
+        given("old:File name=x").up("new:Label name=x").fails("new: … [vanished]")
+        .up("new:Label name=x").objects("x=new2");
+
     from_a_delete_first_replacement:
         given("old:Lock name=x").up("new:Lock name=x; old:Lock name=y")
         .orders("delete old1", "create new").objects("x=new1, y=old2");
@@ -228,4 +238,13 @@ async fn replacements_that_share_no_name_overlap() {
         let creates = rig.world.calls("create r");
         assert!(creates.len() == 20 && creates.iter().all(|it| it.began <= began + seconds(1)), "{type_name}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_preview_says_which_delete_goes_first() {
+    let rig = Rig::new();
+    rig.up("old:File name=x; other:File name=y").await;
+    let plan = rig.stack.up(&script("new:File name=x")).preview().await.unwrap();
+    let reasons: Vec<_> = plan.report().steps.iter().filter_map(|it| Some((it.urn().name(), it.reason()?))).collect();
+    assert_eq!(reasons, [("old", "new takes what may be its name, so it goes first if nothing still uses it")]);
 }

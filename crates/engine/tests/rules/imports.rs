@@ -22,6 +22,10 @@ fn freshly_salted(object: Object) -> Object {
 }
 
 cases! {
+    an_import_that_fails_keeps_the_object_that_it_may_mean:
+        given("a v=1").up("b v=1 +import=a1").unplanned().with(|run| run.continue_on_error())
+        .failing("import a1").fails("b: ").deletes_nothing();
+
     an_object_that_was_retained_for_a_replacement_that_failed_can_be_imported_again:
         given("a unique=1 +retain").up("a unique=2 +retain").failing("create a").state("a hollow")
         .up("a unique=1 +import=a1").calls("").state("a=a1");

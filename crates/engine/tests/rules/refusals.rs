@@ -25,6 +25,12 @@ cases! {
         given("kept key=1 +protect; a unique=1").up("kept key=2 +protect; a unique=2")
         .with(|run| run.continue_on_error()).refused("kept: … [protected]").changes_nothing();
 
+    a_refusal_that_rested_on_an_unknown_value_stops_the_deletes_after_it:
+        given("a unique=1; x key=1; kept key=x.id +protect; slow v=1; z unique=1 +after=slow")
+        .up("a unique=2; x key=2 +after=a; kept key=x.id +protect; slow v=2 takes=9 +after=x; z unique=2 +after=slow")
+        .with(|run| run.continue_on_error()).refused("kept: … [protected]")
+        .then(|seen| assert_eq!(seen.count("delete z"), 0));
+
     a_protected_resource_that_left_stops_early_deletes_despite_continue_on_error:
         given("a unique=1; kept +protect").up("a unique=2").with(|run| run.continue_on_error())
         .refused("kept: … [protected]").changes_nothing();
