@@ -187,3 +187,31 @@ fn an_import_that_takes_over_an_entry_keeps_what_its_object_still_uses() {
         round(&[], &[('c', &[Imports, Named(1), PrefersDeleteFirst, Value(0)])]),
     ]);
 }
+
+#[test]
+fn a_cascade_stops_at_a_user_that_is_kept_for_one_that_could_not_be_planned() {
+    let renamed = [FixedUses('c'), Named(1)];
+    check(&[
+        round(&[], &[('c', &[]), ('d', &[FixedUses('c')]), ('e', &[FixedUses('d')])]),
+        round(&[], &[('c', &[PrefersDeleteFirst, Fixed(1)]), ('d', &renamed), ('e', &[Protect, FixedUses('d')])]),
+    ]);
+}
+
+#[test]
+fn a_preview_does_not_look_for_an_object_whose_create_it_only_imagines_finished() {
+    let before = [('a', &[][..]), ('b', &[Provider, Follows('a')]), ('c', &[Fixed(1), ProvidedBy('b')])];
+    check(&[
+        round(&[Spoil('c', Create, LostAfter)], &before),
+        round(&[Planned], &[('b', &[Provider]), ('c', &[ProvidedBy('b')])]),
+    ]);
+}
+
+#[test]
+fn an_import_that_may_name_a_departing_object_is_refused_before_it_is_stored() {
+    for ways in [&[][..], &[Awaiting]] {
+        check(&[
+            round(&[], &[('a', &[Provider, Value(1)]), ('b', &[Imports, ProvidedBy('a')])]),
+            round(ways, &[('a', &[]), ('b', &[Imports, Parent('a')]), ('c', &[FixedUses('b')])]),
+        ]);
+    }
+}

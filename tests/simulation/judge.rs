@@ -209,10 +209,18 @@ impl Books {
             if let Some(fault) = self.fault_of(&call) {
                 self.fail(format!("{method:?} of {} ({id}): {fault}", urn.name()));
             }
-            self.vanished.extend(also_destroyed.clone());
-            self.overwritten.extend(also_destroyed.clone().filter(|_| *method == Method::Create));
+            let lost = also_destroyed.as_deref().map(|id| self.with_contents(id)).unwrap_or_default();
+            self.vanished.extend(lost.clone());
+            self.overwritten.extend(lost.into_iter().filter(|_| *method == Method::Create));
             self.run.calls.push(call);
         }
+    }
+
+    /// The object, and those that are within it and so go when it does.
+    fn with_contents(&self, id: &str) -> Vec<String> {
+        let is_within = |entry: &&Arc<Entry>| entry.inputs["within"].children().any(|it| it.as_str() == Some(id));
+        let contents = self.entries.values().filter(is_within).filter_map(|entry| id_of(entry));
+        contents.flat_map(|it| self.with_contents(it)).chain([id.into()]).collect()
     }
 
     fn fault_of(&self, call: &Record) -> Option<String> {

@@ -138,7 +138,9 @@ impl Run<'_> {
                     || (self.met_trouble() && self.users_of(error).next().is_some())
             }
             // A create that the preview took for finished, and that then went wrong.
-            Code::CreateCutOff | Code::StalePlan => own_call_failed && self.is_cut_off(label),
+            Code::CreateCutOff | Code::StalePlan => {
+                (own_call_failed || (round.breaks_store() && !self.is_preview)) && self.is_cut_off(label)
+            }
             _ => false,
         }
     }

@@ -244,7 +244,9 @@ impl<'a> World<'a> {
                 .iter()
                 .map(|it| format!("{} {} {}", it.op(), it.urn().name(), it.status().name()))
                 .collect();
-            report.diagnostics.iter().fold(format!("  {}", steps.join(", ")), |all, said| format!("{all}\n  {said}"))
+            // That warning has the time of day in it, which no replay repeats.
+            let said = report.diagnostics.iter().filter(|it| !it.message.contains("has not ended"));
+            said.fold(format!("  {}", steps.join(", ")), |all, said| format!("{all}\n  {said}"))
         });
     }
 

@@ -41,7 +41,7 @@ pub(crate) use advice::{possible_renames, restore_steps};
 pub(crate) use cascade::{DeletePlan, Findings, plan_deletes};
 pub(crate) use decision::{Action, Cause, Circumstances, Decision, Refusal, Resumed, Subject, retire, sides};
 pub(crate) use deletion::{Deletion, DeletionGraph, Predecessor};
-pub(crate) use departures::{Departures, WalkEnd, departures, unused_providers};
+pub(crate) use departures::{Departures, WalkEnd, departures, refuse_doubtful_import, unused_providers};
 pub(crate) use early::{CascadeStep, Freeing, Progress, ReleaseStep, Wait};
 pub(crate) use edges::{changed_plain_settings, pinned, widened};
 pub(crate) use forecast::{Forecast, Question};

@@ -338,6 +338,10 @@ impl<'a> Search<'a> {
             false => Verdict::IsReplaced,
         };
         match forecast.answers.get(&user.key) {
+            // It is kept for the sake of a resource that could not be planned.
+            _ if !is_leaving && !is_protected && self.first_failure.is_some() => {
+                self.unplanned(format!("{name}, which uses it, must be kept for now"))
+            }
             _ if user.status == Status::Doomed && user.kind == Kind::Managed => {
                 refused(format!("an old object of {name} uses it, and must be kept for now"))
             }

@@ -100,18 +100,36 @@ pub(crate) fn departures(end: WalkEnd<'_>) -> Departures {
     departures.deletions = end.deletions(&leaving);
     for deletion in departures.deletions.iter().filter(|deletion| deletion.destroys()) {
         if let Some(import) = end.owners.maybe_imported.get(&deletion.entry.key) {
-            let why = format!(
-                "it is not deleted, because it may be the object that {} imports. If it is, give that an alias or \
-                 forget this; if not, delete it in a run of its own",
-                import.name()
-            );
-            let forget = Remedy::Forget { name: registrations.display_name(&deletion.entry) };
-            departures
-                .refusals
-                .push(Diagnostic::error(Code::AlreadyOwned, why).about(&deletion.entry.urn).with(forget));
+            departures.refusals.push(may_be_imported(registrations, &deletion.entry, import));
         }
     }
     departures
+}
+
+fn may_be_imported(registrations: &Registrations, entry: &Entry, import: &Urn) -> Diagnostic {
+    let why = format!(
+        "it is not deleted, because it may be the object that {} imports. If it is, give that an alias or \
+         forget this; if not, delete it in a run of its own",
+        import.name()
+    );
+    let forget = Remedy::Forget { name: registrations.display_name(entry) };
+    Diagnostic::error(Code::AlreadyOwned, why).about(&entry.urn).with(forget)
+}
+
+/// Refuses an import whose object may be that of one of these `owners`, if that has left the program. Were
+/// only the delete refused, the next run would find the import done, and make that delete.
+pub(crate) fn refuse_doubtful_import(
+    registrations: &Registrations,
+    owners: &[Key],
+    import: &Urn,
+) -> Option<Diagnostic> {
+    let is_to_be_deleted = |entry: &&Arc<Entry>| {
+        let has_left = registrations.is_whole && entry.status == Status::Live && registrations.of(entry.key).is_none();
+        let is_kept = entry.options.retain_on_delete || registrations.forgets.find(&entry.urn).is_some();
+        has_left && !is_kept && registrations.may_change(entry)
+    };
+    let owner = owners.iter().filter_map(|key| registrations.base().get(*key)).find(is_to_be_deleted)?;
+    Some(may_be_imported(registrations, owner, import))
 }
 
 /// Those of `providers` that nothing else in the snapshot needs. An entry whose delete failed still does.

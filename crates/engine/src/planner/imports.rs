@@ -107,4 +107,11 @@ impl Owners {
         owners.push(Arc::new(entry.clone()));
         Ownership::Perhaps(perhaps)
     }
+
+    /// Takes back the claim of an entry that is not going to be stored yet.
+    pub(crate) fn withdraw(&mut self, entry: &Entry) {
+        if let Some(owners) = self.by_identity.as_mut().and_then(|it| it.get_mut(&identity(entry))) {
+            owners.retain(|owner| **owner != *entry);
+        }
+    }
 }

@@ -17,7 +17,9 @@ use super::runner::{Ended, Job, Runner, Stopped};
 use super::{Command, Request};
 use crate::plan::Foresight;
 use crate::planner::imports::{Owners, Ownership};
-use crate::planner::{Cause, Circumstances, Name, Prerequisite, Promises, Resumed, Serial, pinned};
+use crate::planner::{
+    Cause, Circumstances, Name, Prerequisite, Promises, Resumed, Serial, pinned, refuse_doubtful_import,
+};
 use crate::program::{Answer, Message, Running};
 use crate::scheduler::{Id, Need, Turn};
 use crate::slots::Slot;
@@ -323,8 +325,18 @@ impl<'a> Walk<'a> {
         match outcome {
             Outcome::Waits(prerequisite, cause) => self.await_prerequisite(id, serial, prerequisite, cause),
             Outcome::LookedUp(entry, by) => {
-                // It goes on at once, so that nothing comes between claiming the object and storing it.
-                if self.claim_object(serial, entry, &by) {
+                let doubts_before = self.owners.maybe_imported.len();
+                if !self.claim_object(serial, entry, &by) {
+                    return;
+                }
+                let is_blind = self.foresight.is_none() && !self.declarations.registrations.is_whole;
+                if self.owners.maybe_imported.len() > doubts_before && is_blind && !self.runner.is_preview() {
+                    // Only the rest of the program can say whether the possible owner stays.
+                    let looked_up = self.restarts.entry(serial).or_default().stage.looked_up.take();
+                    looked_up.inspect(|(entry, _)| self.owners.withdraw(entry));
+                    self.await_prerequisite(id, serial, Prerequisite::LookAhead { wants_to_delete_first: false }, None);
+                } else {
+                    // It goes on at once, so that nothing comes between claiming the object and storing it.
                     self.spawn(id, serial, slot);
                 }
             }
@@ -428,8 +440,8 @@ impl<'a> Walk<'a> {
                         Err(Diagnostic::error(Code::AlreadyOwned, why).about(&urn).with(forget))
                     }
                     None => {
-                        self.owners.maybe_imported.extend(owners.into_iter().map(|key| (key, urn.clone())));
-                        Ok(None)
+                        self.owners.maybe_imported.extend(owners.iter().map(|key| (*key, urn.clone())));
+                        refuse_doubtful_import(registrations, &owners, &urn).map_or(Ok(None), Err)
                     }
                 }
             }

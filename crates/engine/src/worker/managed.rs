@@ -208,7 +208,9 @@ async fn follow_provider(
         return Ok(Moved { cause: Some(cause), ..as_it_is });
     }
     let changed = changed_plain_settings(&from.inputs, &to.inputs);
-    if changed.is_empty() || has_no_recorded_settings(&from) || !caller.has_final_settings() {
+    // A create that a preview only imagines finished has no object to look for.
+    let is_imagined = subject.circumstances.resumed == Resumed::InPreview;
+    if changed.is_empty() || is_imagined || has_no_recorded_settings(&from) || !caller.has_final_settings() {
         return Ok(as_it_is);
     }
     let is_asked_for = subject.circumstances.replacement_is_asked_for;

@@ -173,6 +173,16 @@ cases! {
         start().up("a v=1").up("p:provider timeout=5; b v=1 +provider=p +import=a1")
         .refused("a: … may be the object that b imports").objects("a1");
 
+    a_second_try_at_a_doubtful_import_deletes_nothing_either:
+        start().up("a v=1")
+        .up("p:provider timeout=5; b v=1 +provider=p +import=a1; await b").refused("may be the object that b imports")
+        .up("p:provider timeout=5; b v=1 +provider=p +import=a1; await b").refused("may be the object that b imports")
+        .objects("a1");
+
+    a_doubtful_import_goes_ahead_if_the_other_owner_is_declared_later:
+        start().up("a v=1").up("p:provider timeout=5; b v=1 +provider=p +import=a1; await b; a v=1")
+        .calls("").state("a=a1, b=a1, p");
+
     an_import_of_a_type_with_no_ids_knows_its_own_object_by_its_outputs:
         start().up("a v=1").fault("create a", Fault::Answer(without_id))
         .up("a v=1 +import=a1").fault("import a1", Fault::Answer(without_id)).steps("import a").calls("").objects("a1");
