@@ -78,12 +78,13 @@ impl Run<'_> {
         let is_left_out =
             |entry: &Arc<Entry>| label_of(&entry.urn).is_alphabetic() && self.round.leaves_out(label_of(&entry.urn));
         let has_left = user.status == Status::Doomed || blueprint.part_of(user).is_none();
-        // One that has left the program can only be found to depend on a target by its stored edges.
+        // One that has left the program, or needs nothing now, can only depend on a target by its stored edges.
+        let needs_nothing = has_left || blueprint.part_of(user).is_some_and(|part| part.needs().next().is_none());
         let is_target = |it: &&Arc<Entry>| it.kind != Kind::Group && self.round.has(Way::Target(label_of(&it.urn)));
         let mut targets = self.before().entries().filter(is_target);
         let is_reached = targets.any(|it| it.key == user.key || all_users(self.before(), it.key).contains(&user));
         let is_beyond_targets =
-            has_left && self.round.ways.iter().any(|it| matches!(it, Way::Target(_))) && !is_reached;
+            needs_nothing && self.round.ways.iter().any(|it| matches!(it, Way::Target(_))) && !is_reached;
         is_given_up
             || is_beyond_targets
             || is_left_out(user)

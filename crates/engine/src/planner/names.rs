@@ -69,9 +69,9 @@ impl NameIndex {
             };
             let forces =
                 |input: &str| forcing.is_none_or(|it| it.iter().any(|it| it.property().is_none_or(|it| it == input)));
-            // An input that the provider has made the id is the name, and the others are not.
+            // An input that the provider has made the id, or its last part, is the name, and the others are not.
             let id = entry.object.id.as_str().filter(|_| replacement.is_none());
-            let is_id = |input: &Value| id.is_some() && input.as_str() == id;
+            let is_id = |input: &Value| id.zip(input.as_str()).is_some_and(|(id, text)| is_last_part(text, id));
             let is_named_by_id = entry.inputs.values().any(is_id);
             let counts = |input: &str| if is_named_by_id { is_id(&entry.inputs[input]) } else { forces(input) };
             let mut kept = HashSet::new();
@@ -145,6 +145,12 @@ impl NameIndex {
 /// The objects that exist, or that a create which was cut off may have made.
 fn objects(snapshot: &Snapshot) -> impl Iterator<Item = &Arc<Entry>> {
     snapshot.entries().filter(|entry| entry.kind == Kind::Managed && entry.status != Status::Hollow)
+}
+
+/// As `key` is of the id `bucket/key`. The parts before it name containers, which many objects share.
+fn is_last_part(text: &str, id: &str) -> bool {
+    !text.is_empty()
+        && id.strip_suffix(text).is_some_and(|rest| rest.is_empty() || rest.ends_with(['/', ':', ',', '|']))
 }
 
 fn texts_of(entry: &Entry) -> impl Iterator<Item = &str> {

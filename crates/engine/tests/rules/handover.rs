@@ -22,6 +22,9 @@ cases! {
     an_input_that_is_not_the_id_is_no_name_where_another_is:
         given("old:Lock name=old1 v=shared").up("new:Lock name=y v=shared").calls("create new > delete old1");
 
+    a_container_that_is_part_of_the_id_is_no_name:
+        given("box/k:Lock key=box name=k1").up("new:Lock key=box name=k2").calls("create new > delete box/k1");
+
     an_input_that_is_the_id_is_a_name:
         given("old:Lock name=old1 v=1").up("new:Lock name=old1 v=2").calls("delete old1 > create new");
 
