@@ -215,3 +215,12 @@ fn an_import_that_may_name_a_departing_object_is_refused_before_it_is_stored() {
         ]);
     }
 }
+
+#[test]
+fn a_target_that_needs_something_excluded_is_refused_before_a_cascade() {
+    let after = [('a', &[PrefersDeleteFirst, Fixed(1)][..]), ('b', &[]), ('c', &[FixedUses('a'), Uses('b')])];
+    check(&[
+        round(&[], &[('a', &[PrefersDeleteFirst]), ('c', &[FixedUses('a')])]),
+        round(&[OneByOne, Exclude('b')], &after),
+    ]);
+}

@@ -203,7 +203,7 @@ fn explain_early_deletes(runner: &Runner, takers: &HashMap<Key, &Urn>, deletes: 
             if let Some(taker) = takers.get(&step.urn) {
                 let why =
                     format!("{} takes what may be its name, so it goes first if nothing still uses it", taker.name());
-                *step = step.clone().detailed(Detail { reason: Some(why.into()), ..Detail::default() });
+                *step = step.clone().detailed(Detail { reason: Some(why), ..Detail::default() });
             }
         }
     });

@@ -9,13 +9,13 @@ use stepwright_model::{Key, Snapshot};
 use super::runner::{Runner, Stopped};
 use super::walk::{Start, Walked, walk};
 use super::{Command, Request};
-use crate::Code;
 use crate::calls::Calls;
 use crate::plan::Foresight;
 use crate::planner::{Findings, Forecast, RegistrationStatus, WalkEnd, plan_deletes};
 use crate::state::State;
 use crate::worker::{Outcome, Task, Tools};
 use crate::writer::Writer;
+use crate::{Code, Severity};
 
 /// `imagined` is the state at the end of a preview's walk. `known_delete_first` has the entries that the
 /// run itself has found to be replaced delete-first.
@@ -80,6 +80,9 @@ pub(super) async fn look_ahead(
             run.refuse(refusal.diagnostic.clone());
         }
     }
+    // A target that needs something untargeted is refused as it is declared, before any worker sees it.
+    let said = preview.reporter().take_report().diagnostics.into_iter();
+    said.filter(|it| it.code == Code::NotTargeted && it.severity == Severity::Error).for_each(|it| _ = run.refuse(it));
     findings.departures.refusals.into_iter().for_each(|refusal| _ = run.refuse(refusal));
     let is_refused = run.is_halted();
     for (refusal, _) in findings.refusals.into_iter().filter(|(_, is_certain)| *is_certain) {
