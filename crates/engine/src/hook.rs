@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
+use std::panic::RefUnwindSafe;
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
@@ -114,6 +115,10 @@ pub(crate) struct DeleteHooks {
     /// The same, indexed only once a pattern matches, since few programs have one.
     index_without_hooks: OnceLock<HashSet<Urn>>,
 }
+
+// A `Plan` holds these, and is promised to be unwind safe. Nothing changes them once they are in a plan, and
+// the engine catches a hook's panic itself.
+impl RefUnwindSafe for DeleteHooks {}
 
 impl DeleteHooks {
     /// `urns` are a declared resource's own and its aliases.
