@@ -44,6 +44,8 @@ resources:
       create: echo "$ALL"; echo "$ALL" >&2; echo gated >> ran; flock --shared gate true
       environment: {ALL: "${all}", ROUND: "${round}"}
       triggers: [{fn::toBase64: "${all}"}, {fn::toJSON: {all: "${all}"}}, "${round}"]
+    # So that nothing else is pending when the run is killed in this command.
+    options: {dependsOn: ["${holder}"]}
 MORE
 outputs:
   password: ${password.result}
