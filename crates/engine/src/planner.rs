@@ -5,9 +5,12 @@
 //!
 //! | Question | Module |
 //! |---|---|
+//! | Which objects must be read, first and last? | [`reads`] |
 //! | Which entry does a declaration name, and may the run change it? | [`registrations`], [`targets`] |
 //! | What happens to one resource? | [`managed`], [`unmanaged`], [`imports`] |
-//! | Is that more than the preview showed? | [`promises`] |
+//! | Does an object to import belong to another entry? | [`owners`] |
+//! | Is an object still there under its provider's new settings? | [`provider_change`] |
+//! | Is a step more than the preview showed? | [`promises`] |
 //! | In which order is it replaced, and what must be deleted before it? | [`cascade`] |
 //! | Does it take a name that another object still has? | [`names`] |
 //! | Which of those deletes must it wait for, and can they start now? | [`prerequisite`](mod@prerequisite), [`early`] |
@@ -26,9 +29,12 @@ mod goal;
 pub(crate) mod imports;
 pub(crate) mod managed;
 mod names;
+mod owners;
 mod prerequisite;
 mod priority;
 mod promises;
+pub(crate) mod provider_change;
+pub(crate) mod reads;
 mod registrations;
 pub(crate) mod secrecy;
 mod targets;
@@ -37,18 +43,21 @@ pub(crate) mod unmanaged;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use advice::{possible_renames, restore_steps};
+pub(crate) use advice::{name_may_be_taken, possible_renames, restore_steps};
 pub(crate) use cascade::{DeletePlan, Findings, plan_deletes};
 pub(crate) use decision::{Action, Cause, Circumstances, Decision, Refusal, Resumed, Subject, retire, sides};
 pub(crate) use deletion::{Deletion, DeletionGraph, Predecessor};
-pub(crate) use departures::{Departures, WalkEnd, departures, refuse_doubtful_import, unused_providers};
+pub(crate) use departures::{Departures, WalkEnd, departures, unused_providers};
 pub(crate) use early::{CascadeStep, Freeing, Progress, ReleaseStep, Wait};
-pub(crate) use edges::{changed_plain_settings, pinned, widened};
+pub(crate) use edges::{pinned, widened};
 pub(crate) use forecast::{Forecast, Question};
 pub(crate) use goal::{Goal, Role};
-pub(crate) use names::{Effects, Name, NameIndex, Suspect, to_verify};
-pub(crate) use prerequisite::{Outlook, Prerequisite, prerequisite};
+pub(crate) use names::Name;
+use names::NameIndex;
+pub(crate) use owners::{Claim, Owners, Ownership, Ruling};
+pub(crate) use prerequisite::{Outlook, Prerequisite, Waited, prerequisite};
 pub(crate) use priority::{Weights, promise_ranks};
 pub(crate) use promises::{Certainty, Expected, Links, Promises, Source};
+pub(crate) use reads::Purpose;
 pub(crate) use registrations::{Admission, Declared, RegistrationStatus, Registrations, Serial};
 pub(crate) use targets::Scope;

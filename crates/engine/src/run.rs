@@ -15,6 +15,7 @@ mod deletes;
 mod early;
 mod finish;
 mod foresight;
+mod import;
 mod load;
 mod outputs;
 mod recover;
@@ -117,10 +118,10 @@ async fn attempt(
     tools.connections.release().await;
     edited.report(reporter);
 
-    let Concluded { mut promises, foresight } = finished.unwrap_or_default();
-    promises.seed = tools.ids.seed;
+    let Concluded { mut promised, foresight } = finished.unwrap_or_default();
+    promised.seed = tools.ids.seed;
     if request.preview {
-        reporter.edit(|report| promises.note_skipped(&report.steps));
+        reporter.edit(|report| promised.note_skipped(&report.steps));
     }
     Ok(Contents {
         stack: request.stack.to_string(),
@@ -128,7 +129,7 @@ async fn attempt(
         arguments: request.command.arguments().unwrap_or_default(),
         basis,
         selection: request.selection,
-        promises: Arc::new(promises),
+        promises: Arc::new(promised),
         report: Report::default(),
         foresight,
     })
@@ -153,7 +154,7 @@ async fn work(
     let finished = async {
         let recovered = Recovered::from(stored, request, runner).await?;
         match request.command {
-            Command::Refresh => Ok(Concluded { promises: recovered.promises, foresight: None }),
+            Command::Refresh => Ok(Concluded { promised: recovered.promised, foresight: None }),
             Command::Destroy => finish::destroy(request, runner, recovered).await,
             _ => {
                 let walked = walk::walk(request, runner, walk::Start::of(recovered, foresight)).await?;

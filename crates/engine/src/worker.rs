@@ -15,6 +15,7 @@ mod ids;
 mod import;
 mod managed;
 mod probe;
+mod provider_change;
 mod read;
 mod recover;
 mod register;
@@ -28,15 +29,14 @@ use tokio::time::Instant;
 pub(crate) use evaluate::goal_of;
 pub(crate) use function::call_function;
 pub(crate) use ids::Ids;
-pub(crate) use read::Purpose;
-pub(crate) use register::{Adoption, Knowledge, NameWait, Register, Stage};
+pub(crate) use register::{Adoption, NameWait, Register, Stage};
 pub(crate) use unmanaged::check_provider;
 
 use crate::calls::Calls;
 use crate::connections::Connections;
 use crate::format::StepRow;
 use crate::hook::Hooks;
-use crate::planner::{Cause, Deletion, Expected, Prerequisite, Promises, Question, Refusal};
+use crate::planner::{Cause, Deletion, Expected, Prerequisite, Promises, Purpose, Question, Refusal};
 use crate::provider::ProviderError;
 use crate::reporter::Reporter;
 use crate::state::Change;
@@ -50,7 +50,7 @@ pub(crate) struct Tools {
     pub writer: Writer,
     pub ids: Arc<Ids>,
     /// The plan that the run is held to.
-    pub promises: Option<Arc<Promises>>,
+    pub held_to: Option<Arc<Promises>>,
 }
 
 #[derive(Clone)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use stepwright_model::{Entry, Kind, Map, Op, Snapshot, Status, Value};
 
-use super::imports::identity;
+use super::owners::identity;
 use crate::step::Detail;
 use crate::wording::listed;
 use crate::{Code, Diagnostic, Remedy, Step};
@@ -40,6 +40,13 @@ pub(crate) fn possible_renames<'a>(
         )
     };
     created.filter_map(warning).collect()
+}
+
+/// For a create that has failed while its name was contested. Trying again would fail in the same way.
+pub(crate) fn name_may_be_taken() -> Diagnostic {
+    let why = "an object that is leaving may still have its name, and could not be deleted first. \
+               If this is a rename, give it `aliases`; if not, remove the old resource in a run of its own";
+    Diagnostic::warning(Code::PossibleRename, why)
 }
 
 /// What putting the `new` state in place of the `old` does to the objects that the stack owns: a step for

@@ -124,14 +124,14 @@ fn roots(replaced: &BTreeMap<Key, Replaced<'_>>) -> HashSet<Key> {
 
 fn note_departures(plan: &mut DeletePlan, forecast: &Forecast<'_>, departures: &Departures) {
     plan.leaving = departures.deletions.iter().map(|deletion| deletion.entry.key).collect();
-    let may_be_taken_over = forecast.types_that_may_be_taken_over();
+    let read_types = forecast.types_that_are_read();
     for Deletion { entry, retain, .. } in &departures.deletions {
         plan.retained.extend(retain.then_some(entry.key));
         plan.with_successor.extend(forecast.registrations().of(entry.key).map(|_| entry.key));
         plan.undeclared.extend(forecast.is_undeclared(entry).then_some(entry.key));
         let goes_with_container = entry.edges.deleted_with.is_some_and(|container| plan.leaving.contains(&container));
-        let is_in_doubt = may_be_taken_over.contains(entry.urn.type_name()) && !plan.orders.contains_key(&entry.key);
-        if goes_with_container || (is_in_doubt && entry.kind == Kind::Managed) {
+        let may_be_read = read_types.contains(entry.urn.type_name()) && !plan.orders.contains_key(&entry.key);
+        if goes_with_container || (may_be_read && entry.kind == Kind::Managed) {
             plan.not_before_the_end.insert(entry.key);
         }
     }

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use stepwright_model::{Entry, Key, Kind, Snapshot, Status, Urn};
 
 use super::edges::{reach, targets_of};
-use super::imports::{Owners, identity};
+use super::owners::{Owners, identity};
 use super::promises::beyond_plan;
-use super::{Deletion, Promises, Registrations, Role};
+use super::{Deletion, Promises, Registrations};
 use crate::wording::listed;
 use crate::{Code, Diagnostic, Remedy};
 
@@ -20,7 +20,7 @@ pub(crate) struct WalkEnd<'a> {
     pub registrations: &'a Registrations,
     pub owners: &'a Owners,
     /// The plan that the run is held to.
-    pub promises: Option<&'a Promises>,
+    pub held_to: Option<&'a Promises>,
     /// Whether this is an `up`, which drops the providers that it does not use whatever its targets are.
     pub is_up: bool,
     /// The program looked at a value that is not known yet, so an entry that it left out may not have left.
@@ -47,12 +47,7 @@ pub(crate) fn departures(end: WalkEnd<'_>) -> Departures {
     // An old object keeps the name that its resource had when it was replaced.
     let failed = registrations.iter().filter(|it| !it.has_succeeded());
     let unsound: HashSet<&Urn> = failed.flat_map(|it| it.aliases.iter().chain([&it.urn])).collect();
-    // An import or a read that did not succeed may have meant any object of its type.
-    let wanted_types: HashSet<&str> = registrations
-        .iter()
-        .filter(|it| !it.has_succeeded() && (it.role == Role::External || !it.options.import_id.is_null()))
-        .map(|it| it.urn.type_name())
-        .collect();
+    let wanted_types = registrations.types_of_failed_lookups();
     let departed = end
         .entries()
         .filter(|entry| end.has_departed(entry, &unsound) && !wanted_types.contains(entry.urn.type_name()));
@@ -78,7 +73,7 @@ pub(crate) fn departures(end: WalkEnd<'_>) -> Departures {
 
     // A run that does less than its preview may free what the preview had to keep. That stays kept.
     let previewed: HashSet<Key> =
-        end.promises.iter().flat_map(|it| it.resources.values()).filter_map(|it| it.old).collect();
+        end.held_to.iter().flat_map(|it| it.resources.values()).filter_map(|it| it.old).collect();
     let was_kept =
         |it: &&Arc<Entry>| end.is_unforeseen(it) && !(it.status == Status::Live && previewed.contains(&it.key));
     let (kept, wanted): (Vec<_>, Vec<_>) = wanted.into_iter().partition(was_kept);
@@ -98,38 +93,9 @@ pub(crate) fn departures(end: WalkEnd<'_>) -> Departures {
         departures.refusals.push(beyond_plan("the preview did not show that it would be deleted").about(&entry.urn));
     }
     departures.deletions = end.deletions(&leaving);
-    for deletion in departures.deletions.iter().filter(|deletion| deletion.destroys()) {
-        if let Some(import) = end.owners.maybe_imported.get(&deletion.entry.key) {
-            departures.refusals.push(may_be_imported(registrations, &deletion.entry, import));
-        }
-    }
+    let destroyed = departures.deletions.iter().filter(|deletion| deletion.destroys());
+    departures.refusals.extend(destroyed.filter_map(|it| end.owners.refuse_to_destroy(&it.entry, registrations)));
     departures
-}
-
-fn may_be_imported(registrations: &Registrations, entry: &Entry, import: &Urn) -> Diagnostic {
-    let why = format!(
-        "it is not deleted, because it may be the object that {} imports. If it is, give that an alias or \
-         forget this; if not, delete it in a run of its own",
-        import.name()
-    );
-    let forget = Remedy::Forget { name: registrations.display_name(entry) };
-    Diagnostic::error(Code::AlreadyOwned, why).about(&entry.urn).with(forget)
-}
-
-/// Refuses an import whose object may be that of one of these `owners`, if that has left the program. Were
-/// only the delete refused, the next run would find the import done, and make that delete.
-pub(crate) fn refuse_doubtful_import(
-    registrations: &Registrations,
-    owners: &[Key],
-    import: &Urn,
-) -> Option<Diagnostic> {
-    let is_to_be_deleted = |entry: &&Arc<Entry>| {
-        let has_left = registrations.is_whole && entry.status == Status::Live && registrations.of(entry.key).is_none();
-        let is_kept = entry.options.retain_on_delete || registrations.forgets.find(&entry.urn).is_some();
-        has_left && !is_kept && registrations.may_change(entry)
-    };
-    let owner = owners.iter().filter_map(|key| registrations.base().get(*key)).find(is_to_be_deleted)?;
-    Some(may_be_imported(registrations, owner, import))
 }
 
 /// Those of `providers` that nothing else in the snapshot needs. An entry whose delete failed still does.
@@ -179,7 +145,7 @@ impl<'a> WalkEnd<'a> {
 
     fn is_unforeseen(&self, entry: &Entry) -> bool {
         let is_object = entry.kind == Kind::Managed && entry.exists();
-        is_object && self.promises.is_some_and(|promises| !promises.deletes.contains(&entry.key))
+        is_object && self.held_to.is_some_and(|promises| !promises.deletes.contains(&entry.key))
     }
 
     /// Refuses to delete a target that something untargeted needs.
@@ -221,7 +187,7 @@ impl<'a> WalkEnd<'a> {
             let mut deletion = Deletion::of(entry);
             deletion.retain |= !read.is_empty() && read.contains(&whereabouts(entry));
             deletion.retain |= entry.status == Status::Live && self.registrations.forgets.find(&entry.urn).is_some();
-            deletion.retain |= self.promises.is_some_and(|promises| promises.forgets.contains(&entry.key));
+            deletion.retain |= self.held_to.is_some_and(|promises| promises.forgets.contains(&entry.key));
             deletion
         };
         leaving.iter().map(deletion).collect()

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use stepwright_model::{Difference, Edges, Entry, Key, Map, Path, Snapshot, Status, Urn, diff};
+use stepwright_model::{Edges, Entry, Key, Path, Snapshot, Status, Urn};
 
 /// Whether `entry` has any edge to `target`. One entry may have thousands, so this does not scan them.
 pub(super) fn uses(entry: &Entry, target: Key) -> bool {
@@ -69,10 +69,4 @@ pub(crate) fn widened(old: &Edges, new: &Edges) -> Edges {
     widened.dependencies.extend(new.targets().filter(|key| !own.contains(key)));
     widened.input_sources.extend(new.input_sources.iter().cloned());
     widened.sorted()
-}
-
-/// Where two sets of a provider's settings differ in more than secrets, and so may name different servers.
-pub(crate) fn changed_plain_settings(before: &Map, after: &Map) -> Vec<Path> {
-    let is_secret = |it: &Difference| it.before.iter().chain(&it.after).all(|it| it.is_secret() || it.is_null());
-    diff(before, after, &[]).into_iter().filter(|it| !is_secret(it)).map(|it| it.path).collect()
 }

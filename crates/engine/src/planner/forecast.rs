@@ -113,14 +113,9 @@ impl<'a> Forecast<'a> {
         is_doubtful && entry.status == Status::Live && registrations.of(entry.key).is_none()
     }
 
-    /// The types of which a read or an import was not made, and so may yet name any stored object.
-    pub(super) fn types_that_may_be_taken_over(&self) -> HashSet<&'a str> {
-        let may_take_over = |it: &&super::registrations::Registration| match it.role {
-            Role::External => true,
-            Role::Managed => it.has_failed() && !it.options.import_id.is_null(),
-            _ => false,
-        };
-        self.registrations().iter().filter(may_take_over).map(|it| it.urn.type_name()).collect()
+    /// The types whose stored objects the run's reads may yet name. A preview may not know a read's id.
+    pub(super) fn types_that_are_read(&self) -> HashSet<&'a str> {
+        self.registrations().iter().filter(|it| it.role == Role::External).map(|it| it.urn.type_name()).collect()
     }
 
     /// For each type that the run makes or changes an object of: whether any of those would rather be

@@ -13,13 +13,20 @@ use std::sync::Arc;
 use stepwright_model::{Entry, Key, Kind, Map, Op, Path, Snapshot, Status, Urn, Value};
 
 use super::forecast::{Replaced, shape};
-use super::imports::identity;
 use super::{Expected, Forecast};
-use crate::provider::Planned;
 
 /// A digest of a type, a place in its inputs and a value there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Name(u64);
+
+impl Name {
+    /// Stands for all the names of a resource that changes its type, whose inputs cannot be matched by place.
+    fn of_resource(urn: &Urn) -> Name {
+        let mut hasher = DefaultHasher::new();
+        urn.name().hash(&mut hasher);
+        Name(hasher.finish())
+    }
+}
 
 /// Which stored objects hold which names.
 #[derive(Default)]
@@ -36,6 +43,7 @@ impl NameIndex {
     pub(crate) fn of_all(snapshot: &Snapshot) -> NameIndex {
         let mut pairs = Vec::new();
         for entry in objects(snapshot) {
+            pairs.push((Name::of_resource(&entry.urn), entry.key));
             names_of(entry, |_| true, |name| pairs.push((name, entry.key)));
         }
         NameIndex::new(pairs)
@@ -50,8 +58,10 @@ impl NameIndex {
         let (base, changing) = (forecast.base(), forecast.changing_types());
         let forcing_by_shape: HashMap<_, &[Path]> =
             forecast.answers.iter().filter_map(|(key, forcing)| Some((shape(base.get(*key)?), &**forcing))).collect();
-        let mut pairs = Vec::new();
-        for entry in objects(base).filter(|entry| !entry.options.retain_on_delete && !retained.contains(&entry.key)) {
+        let is_destroyed = |entry: &Entry| !entry.options.retain_on_delete && !retained.contains(&entry.key);
+        let retyped = retyped(forecast).into_iter().filter(|entry| is_destroyed(entry));
+        let mut pairs: Vec<_> = retyped.map(|entry| (Name::of_resource(&entry.urn), entry.key)).collect();
+        for entry in objects(base).filter(|entry| is_destroyed(entry)) {
             let registration = forecast.registrations().of(entry.key);
             let stays = registration.is_some_and(|it| it.standing.selected && it.has_succeeded());
             let replacement = replaced.get(&entry.key);
@@ -97,43 +107,26 @@ impl NameIndex {
     /// For each holder, the first resource that is `expected` to take one of its names.
     pub(crate) fn takers<'a>(&self, expected: &'a HashMap<Urn, Expected>, base: &Snapshot) -> HashMap<Key, &'a Urn> {
         let mut by_name = HashMap::<Name, &Urn>::new();
-        for (urn, expected) in expected.iter().filter(|(_, it)| !self.0.is_empty() && it.op != Op::Same) {
-            let mut had = HashSet::new();
-            let prior = expected.old.and_then(|key| base.get(key)).filter(|_| expected.op == Op::Update);
-            prior.inspect(|prior| names_of(prior, |_| true, |name| _ = had.insert(name)));
-            let take = |name| {
-                if !had.contains(&name) && self.holders(name).next().is_some() {
-                    by_name.entry(name).and_modify(|first| *first = urn.min(first)).or_insert(urn);
-                }
-            };
-            names_in(urn.type_name(), &expected.inputs, &expected.state, |_| true, take);
+        for (urn, it) in expected.iter().filter(|(_, it)| it.op != Op::Same) {
+            let updated = it.old.filter(|_| it.op == Op::Update).and_then(|key| base.get(key)).map(|old| &**old);
+            for name in self.taken_by(&Taker { urn, inputs: &it.inputs, state: &it.state, own: it.old, updated }) {
+                by_name.entry(name).and_modify(|first| *first = urn.min(first)).or_insert(urn);
+            }
         }
         self.0.iter().filter_map(|(name, holder)| Some((*holder, *by_name.get(name)?))).collect()
     }
 
-    /// The names that a planned object takes from others. `own` is the resource's old entry, and an update
-    /// takes nothing that its `prior` object has already.
-    pub(super) fn taken_by(
-        &self,
-        type_name: &str,
-        planned: &Planned,
-        own: Option<Key>,
-        prior: Option<&Entry>,
-    ) -> Vec<Name> {
-        let mut taken = Vec::new();
-        if !self.0.is_empty() {
-            let is_held = |name| self.holders(name).any(|holder| Some(holder) != own);
-            names_in(
-                type_name,
-                &planned.inputs,
-                &planned.state,
-                |_| true,
-                |name| taken.extend(is_held(name).then_some(name)),
-            );
+    /// The names that a planned object takes from others.
+    pub(super) fn taken_by(&self, taker: &Taker<'_>) -> Vec<Name> {
+        if self.0.is_empty() {
+            return Vec::new();
         }
-        if let Some(prior) = prior.filter(|_| !taken.is_empty()) {
+        let mut taken = Vec::from_iter(taker.own.is_none().then(|| Name::of_resource(taker.urn)));
+        names_in(taker.urn.type_name(), taker.inputs, taker.state, |_| true, |name| taken.push(name));
+        taken.retain(|name| self.holders(*name).any(|holder| Some(holder) != taker.own));
+        if let Some(updated) = taker.updated.filter(|_| !taken.is_empty()) {
             let mut had = HashSet::new();
-            names_of(prior, |_| true, |name| _ = had.insert(name));
+            names_of(updated, |_| true, |name| _ = had.insert(name));
             taken.retain(|name| !had.contains(name));
         }
         taken.sort_unstable();
@@ -142,22 +135,51 @@ impl NameIndex {
     }
 }
 
+/// A resource whose object is to be made or updated.
+pub(super) struct Taker<'a> {
+    pub urn: &'a Urn,
+    pub inputs: &'a Map,
+    /// As its provider plans it.
+    pub state: &'a Map,
+    /// The resource's old entry.
+    pub own: Option<Key>,
+    /// The object before an update, which takes no name that it has already.
+    pub updated: Option<&'a Entry>,
+}
+
+/// The entries that have left the program, where a new resource of another type has the same name and one of
+/// the same texts. That is what a change of type looks like, and the two may then be one object.
+fn retyped<'a>(forecast: &Forecast<'a>) -> Vec<&'a Entry> {
+    let mut left_by_name = HashMap::<&str, Vec<&Entry>>::new();
+    for entry in objects(forecast.base()).filter(|entry| forecast.registrations().of(entry.key).is_none()) {
+        left_by_name.entry(entry.urn.name()).or_default().push(entry);
+    }
+    let mut retyped = Vec::new();
+    for (urn, new) in forecast.expected.iter().filter(|(_, it)| it.op == Op::Create) {
+        let is_a_new_input = |text: &str| new.inputs.values().any(|input| input.as_str() == Some(text));
+        let is_retyped = |old: &&Entry| old.urn.type_name() != urn.type_name() && texts_of(old).any(is_a_new_input);
+        retyped.extend(left_by_name.get(urn.name()).into_iter().flatten().copied().filter(is_retyped));
+    }
+    retyped
+}
+
 /// The objects that exist, or that a create which was cut off may have made.
-fn objects(snapshot: &Snapshot) -> impl Iterator<Item = &Arc<Entry>> {
+pub(super) fn objects(snapshot: &Snapshot) -> impl Iterator<Item = &Arc<Entry>> {
     snapshot.entries().filter(|entry| entry.kind == Kind::Managed && entry.status != Status::Hollow)
 }
 
 /// As `key` is of the id `bucket/key`. The parts before it name containers, which many objects share.
-fn is_last_part(text: &str, id: &str) -> bool {
+pub(super) fn is_last_part(text: &str, id: &str) -> bool {
     !text.is_empty()
         && id.strip_suffix(text).is_some_and(|rest| rest.is_empty() || rest.ends_with(['/', ':', ',', '|']))
 }
 
-fn texts_of(entry: &Entry) -> impl Iterator<Item = &str> {
+/// Those of its inputs that are text.
+pub(super) fn texts_of(entry: &Entry) -> impl Iterator<Item = &str> {
     entry.inputs.values().filter_map(Value::as_str).filter(|text| !text.is_empty())
 }
 
-fn names_of(entry: &Entry, counts: impl Fn(&str) -> bool, found: impl FnMut(Name)) {
+pub(super) fn names_of(entry: &Entry, counts: impl Fn(&str) -> bool, found: impl FnMut(Name)) {
     // Another tool's state may have no inputs at all.
     let inputs = if entry.inputs.is_empty() { &entry.object.outputs } else { &entry.inputs };
     names_in(entry.urn.type_name(), inputs, &entry.object.outputs, counts, found);
@@ -188,80 +210,4 @@ fn collect_names(value: &Value, place: &DefaultHasher, found: &mut impl FnMut(Na
         Value::Map(map) => map.iter().for_each(|(key, value)| collect_names(value, &then(key), found)),
         other => other.children().for_each(|child| collect_names(child, place, found)),
     }
-}
-
-/// An object to read after the deletes, in case one of them took it too.
-pub(crate) struct Suspect {
-    pub entry: Arc<Entry>,
-    pub shares_an_id: bool,
-    /// No object of its type is left to delete, so its name is contested no longer.
-    pub is_last_check: bool,
-}
-
-/// What a run has done to objects.
-#[derive(Default)]
-pub(crate) struct Effects {
-    /// Made or imported.
-    pub made: HashSet<Key>,
-    pub updated: HashSet<Key>,
-    /// Deleted during the walk.
-    pub early: Vec<Arc<Entry>>,
-    /// Deleted at the end.
-    pub last: Vec<Arc<Entry>>,
-    /// It has left no resource for a later run to replace or remove.
-    pub is_complete: bool,
-}
-
-/// The objects of `snapshot` that a delete may have taken, because the two had one name.
-pub(crate) fn to_verify(snapshot: &Snapshot, effects: &Effects) -> Vec<Suspect> {
-    let Effects { made, updated, early, last, is_complete } = effects;
-    if early.is_empty() && last.is_empty() && !snapshot.entries().any(|entry| entry.name_contested) {
-        return Vec::new();
-    }
-    let types =
-        |entries: &'_ [Arc<Entry>]| -> HashSet<String> { entries.iter().map(|it| it.urn.type_name().into()).collect() };
-    let (early_types, last_types) = (types(early), types(last));
-    let ids: HashSet<_> =
-        early.iter().chain(last).filter(|it| !it.object.id.is_null()).map(|it| identity(it)).collect();
-    let still_departing: HashSet<&str> =
-        objects(snapshot).filter(|entry| entry.status != Status::Live).map(|entry| entry.urn.type_name()).collect();
-    // Deleting a replaced object may take its successor, which an earlier run may have made.
-    let is_replaced = |entry: &&Arc<Entry>| entry.status == Status::Doomed;
-    let succeeded: HashSet<_> = early.iter().chain(last).filter(is_replaced).map(|entry| &entry.urn).collect();
-    let mut renamed_since = succeeded.clone();
-    objects(snapshot)
-        .filter(|entry| entry.status == Status::Live)
-        .for_each(|entry| _ = renamed_since.remove(&entry.urn));
-    // Deleting an object that took a contested name may take the one that it took the name from.
-    let mut contested = HashSet::new();
-    for deleted in early.iter().chain(last).filter(|entry| entry.name_contested || renamed_since.contains(&entry.urn)) {
-        names_of(deleted, |_| true, |name| _ = contested.insert(name));
-    }
-    let mut given_up = HashSet::new();
-    for deleted in last.iter().filter(|_| !updated.is_empty()) {
-        names_of(deleted, |_| true, |name| _ = given_up.insert(name));
-    }
-    // Two types may know one object, as two kinds of file do a path.
-    let texts_given_up: HashSet<&str> = last.iter().filter(|_| !made.is_empty()).flat_map(|it| texts_of(it)).collect();
-    let has_any = |entry: &Entry, names: &HashSet<Name>| {
-        let mut has_one = false;
-        names_of(entry, |_| !names.is_empty(), |name| has_one |= names.contains(&name));
-        has_one
-    };
-    let suspect = |entry: &Arc<Entry>| {
-        let (type_name, is_new) = (entry.urn.type_name(), made.contains(&entry.key));
-        let lost_one = early_types.contains(type_name) || last_types.contains(type_name);
-        let shares_an_id = lost_one && (is_new || entry.name_contested) && ids.contains(&identity(entry));
-        let is_last_check = entry.name_contested && *is_complete && !still_departing.contains(type_name);
-        let is_suspect = is_last_check
-            || shares_an_id
-            || (is_new && (last_types.contains(type_name) || texts_of(entry).any(|it| texts_given_up.contains(it))))
-            || (lost_one && (entry.name_contested || succeeded.contains(&entry.urn) || has_any(entry, &contested)))
-            || (updated.contains(&entry.key) && has_any(entry, &given_up));
-        is_suspect.then(|| Suspect { entry: entry.clone(), shares_an_id, is_last_check })
-    };
-    objects(snapshot)
-        .filter(|entry| entry.status == Status::Live && entry.pending.is_none())
-        .filter_map(suspect)
-        .collect()
 }

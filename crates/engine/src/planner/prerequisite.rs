@@ -1,18 +1,42 @@
 //! What a change that has been decided must wait for, beyond the resources that it needs.
 
-use stepwright_model::{Entry, Kind, Op, Status};
+use std::sync::{Arc, OnceLock};
 
+use stepwright_model::{Entry, Kind, Op, Snapshot, Status};
+
+use super::names::Taker;
 use super::promises::beyond_plan;
 use super::{Action, Decision, DeletePlan, Name, NameIndex, Subject};
 use crate::Diagnostic;
+use crate::provider::Planned;
 
-/// A worker's `Knowledge` of the rest of the program, borrowed for one decision.
+/// What a run knows of the rest of its program.
+#[derive(Clone)]
+pub(crate) enum Outlook {
+    /// Nothing yet, so any stored object may turn out to depart.
+    StateOnly(Arc<StoredNames>),
+    Previewed(Arc<DeletePlan>),
+}
+
+impl Outlook {
+    pub(crate) fn state_only(snapshot: Snapshot) -> Outlook {
+        Outlook::StateOnly(Arc::new(StoredNames { snapshot, index: OnceLock::new() }))
+    }
+}
+
+/// The names of all stored objects, indexed when a change first needs them.
+pub(crate) struct StoredNames {
+    snapshot: Snapshot,
+    index: OnceLock<NameIndex>,
+}
+
+/// What a change has been through already.
 #[derive(Clone, Copy)]
-pub(crate) enum Outlook<'a> {
-    /// Nothing yet. These are the names of all stored objects, any of which may turn out to depart.
-    StateOnly(&'a NameIndex),
-    /// What a preview found. A direct run may preview again, if that was made before it knew enough.
-    Previewed { deletes: &'a DeletePlan, may_look_again: bool },
+pub(crate) struct Waited {
+    /// The run cannot preview the rest of the program again for it: it has done so, or is held to a plan.
+    pub for_a_preview: bool,
+    /// Whatever still holds one of its names cannot go first.
+    pub for_names: bool,
 }
 
 pub(crate) enum Prerequisite {
@@ -24,23 +48,23 @@ pub(crate) enum Prerequisite {
     FreeNames(Vec<Name>),
 }
 
-/// With `has_waited_for_names`, whatever still holds one of its names cannot go first.
 pub(crate) fn prerequisite(
     subject: &Subject<'_>,
     decision: &Decision,
-    outlook: Outlook<'_>,
-    has_waited_for_names: bool,
+    outlook: &Outlook,
+    waited: Waited,
 ) -> Result<Option<Prerequisite>, Diagnostic> {
-    let (type_name, own) = (subject.goal.urn.type_name(), subject.old.map(|old| old.key));
-    let (index, deletes, may_look) = match outlook {
-        Outlook::StateOnly(index) => (index, None, true),
-        Outlook::Previewed { deletes, may_look_again } => (&deletes.names, Some(deletes), may_look_again),
+    let (index, deletes) = match outlook {
+        Outlook::StateOnly(stored) => (stored.index.get_or_init(|| NameIndex::of_all(&stored.snapshot)), None),
+        Outlook::Previewed(deletes) => (&deletes.names, Some(deletes)),
+    };
+    let taken = |planned: &Planned, updated| {
+        let (urn, own) = (&subject.goal.urn, subject.old.map(|old| old.key));
+        index.taken_by(&Taker { urn, inputs: &planned.inputs, state: &planned.state, own, updated })
     };
     let names = match &decision.action {
-        Action::Create { planned, .. } if !has_waited_for_names => index.taken_by(type_name, planned, own, None),
-        Action::Update { entry, planned } if !has_waited_for_names => {
-            index.taken_by(type_name, planned, own, Some(entry))
-        }
+        Action::Create { planned, .. } if !waited.for_names => taken(planned, None),
+        Action::Update { entry, planned } if !waited.for_names => taken(planned, Some(entry)),
         _ => Vec::new(),
     };
     if let Some((old, wants_to_delete_first)) = replaced_object(subject, decision) {
@@ -51,7 +75,9 @@ pub(crate) fn prerequisite(
             // There is no order to rely on, but create-first needs none.
             _ if !wants_to_delete_first => {}
             // A direct run previews the rest now, to learn the cascade.
-            _ if may_look => return Ok(Some(Prerequisite::LookAhead { wants_to_delete_first })),
+            _ if deletes.is_none() || !waited.for_a_preview => {
+                return Ok(Some(Prerequisite::LookAhead { wants_to_delete_first }));
+            }
             _ => {
                 let why = "it must be deleted before it is replaced, which the preview could not show";
                 return Err(beyond_plan(why).about(&subject.goal.urn));

@@ -278,6 +278,12 @@ impl Registrations {
         has_only_excludes && !self.iter().all(|it| it.standing.is_present())
     }
 
+    /// The types of the imports and reads that did not succeed. Each may have meant any object of its type.
+    pub(super) fn types_of_failed_lookups(&self) -> HashSet<&str> {
+        let lookups = self.iter().filter(|it| it.role == Role::External || !it.options.import_id.is_null());
+        lookups.filter(|it| !it.has_succeeded()).map(|it| it.urn.type_name()).collect()
+    }
+
     /// For each alias that no declared resource has as its own URN, the URN that it has become.
     pub(crate) fn renames(&self) -> HashMap<&Urn, &Urn> {
         let resources = || self.iter().filter(|it| it.role.is_resource());

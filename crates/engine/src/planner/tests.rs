@@ -227,7 +227,7 @@ impl Scene {
             snapshot: imagined,
             registrations,
             owners,
-            promises: None,
+            held_to: None,
             is_up: true,
             may_declare_more: false,
             gone: none,

@@ -4,7 +4,8 @@
 use stepwright_model::{Entry, Key, Kind, Map, Object, Op, Status, Value, drift};
 
 use super::managed::keep;
-use super::{Action, Decision, Expected, Role, Subject, changed_plain_settings};
+use super::provider_change::changed_plain_settings;
+use super::{Action, Decision, Expected, Role, Subject};
 use crate::registered::Alteration;
 use crate::step::Detail;
 use crate::{Code, Diagnostic, Registered, Step};

@@ -77,7 +77,7 @@ impl Declarations {
             }
         }
         // Until the whole graph is known, the preview's or the last run's says what lies ahead.
-        let promises = runner.tools.promises.clone();
+        let promises = runner.tools.held_to.clone();
         if !is_last && promises.is_none() && self.stored_ranks.is_none() {
             self.stored_ranks = Some(self.weights.ranks(self.registrations.base()));
         }
@@ -102,7 +102,7 @@ impl Declarations {
         self.hooks.add_declared(declaration.urns(), &declaration.extras().hooks);
 
         let registration = self.registrations.get(serial);
-        let previewed = runner.tools.promises.as_ref().and_then(|promises| promises.resources.get(urn));
+        let previewed = runner.tools.held_to.as_ref().and_then(|promises| promises.resources.get(urn));
         let weight = match runner.is_preview() || previewed.is_some_and(|expected| expected.op == Op::Same) {
             true => 1,
             false => self
@@ -147,7 +147,7 @@ impl Declarations {
     /// The steps to report for a registration that ends before it has decided on any.
     pub(super) fn presumed_steps(&self, runner: &Runner, serial: Serial) -> Vec<Step> {
         let (registration, scope) = (self.registrations.get(serial), &self.registrations.scope);
-        let previewed = runner.tools.promises.as_ref().and_then(|promises| promises.resources.get(&registration.urn));
+        let previewed = runner.tools.held_to.as_ref().and_then(|promises| promises.resources.get(&registration.urn));
         let is_import = scope.import.as_ref() == Some(&registration.urn) || !registration.options.import_id.is_null();
         let op = match (registration.old.and_then(|key| runner.tools.writer.published.get(key)), previewed) {
             _ if !registration.role.is_resource() => return Vec::new(),

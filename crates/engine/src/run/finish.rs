@@ -13,32 +13,32 @@ use super::runner::{Runner, Stopped};
 use super::walk::Walked;
 use super::{Command, Request};
 use crate::plan::Foresight;
-use crate::planner::imports::Owners;
+use crate::planner::reads::{self, Effects};
 use crate::planner::{
-    DeletePlan, Deletion, Departures, Effects, Promises, Registrations, Role, Suspect, WalkEnd, Weights, departures,
-    possible_renames, promise_ranks, to_verify,
+    DeletePlan, Deletion, Departures, Owners, Promises, Registrations, Role, WalkEnd, Weights, departures,
+    possible_renames, promise_ranks,
 };
 use crate::registered::Alteration;
 use crate::step::Detail;
-use crate::worker::{Purpose, Task};
+use crate::worker::Task;
 use crate::{Code, Diagnostic, Registered, Step};
 
 #[derive(Default)]
 pub(super) struct Concluded {
     /// Of a preview.
-    pub promises: Promises,
+    pub promised: Promises,
     pub foresight: Option<Foresight>,
 }
 
 pub(super) async fn finish(request: &Request, runner: &mut Runner, mut walked: Walked) -> Result<Concluded, Stopped> {
     if matches!(request.command, Command::Import(_)) {
-        return Ok(Concluded { promises: walked.promises, foresight: None });
+        return Ok(Concluded { promised: walked.promised, foresight: None });
     }
     let registrations = &walked.declarations.registrations;
-    if runner.tools.promises.is_none() {
+    if runner.tools.held_to.is_none() {
         rename_drift(runner, registrations);
     }
-    if let Some(promises) = runner.tools.promises.as_ref().filter(|_| registrations.is_whole && !runner.is_halted()) {
+    if let Some(promises) = runner.tools.held_to.as_ref().filter(|_| registrations.is_whole && !runner.is_halted()) {
         promises.require_all_steps(registrations, runner.reporter().has_errors()).map_err(|it| runner.refuse(it)).ok();
     }
     let outputs = outputs::evaluate(runner, &mut walked.declarations);
@@ -53,7 +53,7 @@ pub(super) async fn finish(request: &Request, runner: &mut Runner, mut walked: W
         (&walked.declarations.registrations, &walked.declarations.registrations.base().outputs);
     let is_sound = !runner.reporter().has_errors() && !runner.is_halted() && registrations.is_whole;
     outputs::store(runner, before, if is_sound { outputs } else { before.merged(&outputs) }).await?;
-    Ok(Concluded { promises: walked.promises, foresight })
+    Ok(Concluded { promised: walked.promised, foresight })
 }
 
 async fn apply_deletes(runner: &mut Runner, walked: &Walked) -> Result<(), Stopped> {
@@ -65,7 +65,7 @@ async fn apply_deletes(runner: &mut Runner, walked: &Walked) -> Result<(), Stopp
         snapshot: &snapshot,
         registrations: &declarations.registrations,
         owners: &walked.owners,
-        promises: runner.tools.promises.as_deref(),
+        held_to: runner.tools.held_to.as_deref(),
         is_up: true,
         may_declare_more: false,
         gone: &none,
@@ -92,11 +92,8 @@ async fn apply_deletes(runner: &mut Runner, walked: &Walked) -> Result<(), Stopp
 
 /// Reads the objects that a delete may have taken with it.
 async fn verify_survivors(runner: &mut Runner, effects: &Effects) -> Result<(), Stopped> {
-    let suspects = to_verify(&runner.tools.writer.snapshot().await?, effects);
-    let read = |Suspect { entry, shares_an_id, is_last_check }| {
-        Task::Read(entry, Purpose::Verify { shares_an_id, is_last_check })
-    };
-    runner.run_all(suspects.into_iter().map(read)).await;
+    let suspects = reads::after_deleting(&runner.tools.writer.snapshot().await?, effects);
+    runner.run_all(suspects.into_iter().map(|(entry, purpose)| Task::Read(entry, purpose))).await;
     Ok(())
 }
 
@@ -123,13 +120,13 @@ async fn imagine_deletes(request: &Request, runner: &mut Runner, walked: &mut Wa
     let refusals =
         findings.refusals.into_iter().map(|(it, _)| it).filter(|it| !(had_errors && it.code == Code::HeldBack));
     // A walk that was cut short has not seen all that decides an order.
-    let held_to = runner.tools.promises.iter().filter(|_| !had_errors && !runner.is_halted());
+    let held_to = runner.tools.held_to.iter().filter(|_| !had_errors && !runner.is_halted());
     let reversals = held_to.flat_map(|promises| promises.admit_orders(&foresight.deletes));
     refusals.chain(reversals).chain(findings.warnings).for_each(|diagnostic| runner.reporter().say(diagnostic));
 
     let gone = show_deletes_ahead(runner, walked, &foresight.deletes);
     if walked.has_program_succeeded && !runner.is_halted() {
-        promise_deletes(&mut walked.promises, &findings.departures);
+        promise_deletes(&mut walked.promised, &findings.departures);
         let (declarations, base) = (&walked.declarations, walked.declarations.registrations.base());
         let aids = DeleteAids { weights: &declarations.weights, hooks: &[] };
         let may_be_renames =
@@ -138,13 +135,13 @@ async fn imagine_deletes(request: &Request, runner: &mut Runner, walked: &mut Wa
         let deleted = delete_departed(runner, findings.departures, imagined, &gone, aids).await?;
         explain_early_deletes(
             runner,
-            &foresight.deletes.names.takers(&walked.promises.resources, base),
+            &foresight.deletes.names.takers(&walked.promised.resources, base),
             &foresight.deletes,
             &deleted,
         );
         possible_renames(created.iter(), &deleted).into_iter().for_each(|it| runner.reporter().say(it));
         promise_ranks(
-            &mut walked.promises,
+            &mut walked.promised,
             &declarations.registrations,
             &declarations.weights,
             request.services.settings.parallel,
@@ -156,7 +153,7 @@ async fn imagine_deletes(request: &Request, runner: &mut Runner, walked: &mut Wa
 /// A preview's walk shows every replacement as create-first. This puts right, in the plan and in the
 /// report, those that delete first. Returns their old entries.
 fn show_deletes_ahead(runner: &Runner, walked: &mut Walked, deletes: &DeletePlan) -> HashSet<Key> {
-    let (registrations, promises) = (&walked.declarations.registrations, &mut walked.promises);
+    let (registrations, promises) = (&walked.declarations.registrations, &mut walked.promised);
     let (mut gone, mut deletes_by_urn) = (HashSet::new(), HashMap::<&Urn, Vec<Step>>::new());
     for registration in registrations.iter().filter(|it| it.role.is_resource()) {
         let Some(old) = registration.old.and_then(|key| registrations.base().get(key)) else { continue };
@@ -233,7 +230,7 @@ pub(super) async fn destroy(
     runner: &mut Runner,
     recovered: Recovered,
 ) -> Result<Concluded, Stopped> {
-    let Recovered { base, mut promises, program } = recovered;
+    let Recovered { base, mut promised, program } = recovered;
     let (weights, none) = (Weights::of(&base), HashSet::new());
     let mut registrations = Registrations::new(base.clone(), &request.selection);
     registrations.is_whole = true;
@@ -242,15 +239,15 @@ pub(super) async fn destroy(
         snapshot: &base,
         registrations: &registrations,
         owners: &Owners::default(),
-        promises: runner.tools.promises.as_deref(),
+        held_to: runner.tools.held_to.as_deref(),
         is_up: false,
         may_declare_more: false,
         gone: &none,
         tried: &none,
     });
     if runner.is_preview() {
-        promise_deletes(&mut promises, &departures);
-        promise_ranks(&mut promises, &registrations, &weights, request.services.settings.parallel);
+        promise_deletes(&mut promised, &departures);
+        promise_ranks(&mut promised, &registrations, &weights, request.services.settings.parallel);
     }
     let aids = DeleteAids { weights: &weights, hooks: &[&program.hooks] };
     let last = delete_departed(runner, departures, base, &none, aids).await?;
@@ -265,5 +262,5 @@ pub(super) async fn destroy(
     if !runner.reporter().has_errors() && !runner.is_halted() && request.selection.is_everything() {
         outputs::store(runner, &base.outputs, Map::new()).await?;
     }
-    Ok(Concluded { promises, foresight: None })
+    Ok(Concluded { promised, foresight: None })
 }

@@ -15,7 +15,7 @@ use crate::planner::{Findings, Forecast, RegistrationStatus, WalkEnd, plan_delet
 use crate::state::State;
 use crate::worker::{Outcome, Task, Tools};
 use crate::writer::Writer;
-use crate::{Code, Severity};
+use crate::{Code, Diagnostic, Severity};
 
 /// `imagined` is the state at the end of a preview's walk. `known_delete_first` has the entries that the
 /// run itself has found to be replaced delete-first.
@@ -26,19 +26,19 @@ pub(super) async fn foresee(
     imagined: &Snapshot,
     known_delete_first: &[Key],
 ) -> (Foresight, Findings) {
-    let (promises, none) = (runner.tools.promises.clone(), HashSet::new());
+    let (held_to, none) = (runner.tools.held_to.clone(), HashSet::new());
     let mut forecast = Forecast {
         end: WalkEnd {
             snapshot: imagined,
             registrations: &walked.declarations.registrations,
             owners: &walked.owners,
-            promises: promises.as_deref(),
+            held_to: held_to.as_deref(),
             is_up: matches!(request.command, Command::Up),
             may_declare_more: walked.met_unknown,
             gone: &none,
             tried: &none,
         },
-        expected: &walked.promises.resources,
+        expected: &walked.promised.resources,
         declared_at_once: walked.declared_at_once,
         known_delete_first,
         answers: HashMap::new(),
@@ -61,9 +61,6 @@ pub(super) async fn look_ahead(
     start: Start,
     known_delete_first: &[Key],
 ) -> Result<Foresight, Stopped> {
-    if run.reporter().forbids_deletes() {
-        run.halt();
-    }
     let mut preview = Runner::new(request, tools_for_preview(request, &run.tools, &start.base));
     let walked = walk(request, &mut preview, start).await?;
     let imagined = preview.tools.writer.snapshot().await?;
@@ -72,18 +69,8 @@ pub(super) async fn look_ahead(
         return Ok(foresight);
     }
 
-    for registration in walked.declarations.registrations.iter() {
-        if let RegistrationStatus::Failed(Some(refusal)) = &registration.status
-            && refusal.diagnostic.code.forbids_deletes()
-            && !refusal.rests_on_unknown
-        {
-            run.refuse(refusal.diagnostic.clone());
-        }
-    }
-    // A target that needs something untargeted is refused as it is declared, before any worker sees it.
-    let said = preview.reporter().take_report().diagnostics.into_iter();
-    said.filter(|it| it.code == Code::NotTargeted && it.severity == Severity::Error).for_each(|it| _ = run.refuse(it));
-    findings.departures.refusals.into_iter().for_each(|refusal| _ = run.refuse(refusal));
+    let of_the_walk = certain_refusals(&walked, preview.reporter().take_report().diagnostics);
+    of_the_walk.chain(findings.departures.refusals).for_each(|refusal| _ = run.refuse(refusal));
     let is_refused = run.is_halted();
     for (refusal, _) in findings.refusals.into_iter().filter(|(_, is_certain)| *is_certain) {
         match refusal.code {
@@ -97,11 +84,22 @@ pub(super) async fn look_ahead(
     Ok(foresight)
 }
 
+/// The refusals of a preview's walk that no later value can lift, and that must come before any delete.
+fn certain_refusals(walked: &Walked, said: Vec<Diagnostic>) -> impl Iterator<Item = Diagnostic> {
+    let of_workers = walked.declarations.registrations.iter().filter_map(|it| match &it.status {
+        RegistrationStatus::Failed(Some(refusal)) if !refusal.rests_on_unknown => Some(&refusal.diagnostic),
+        _ => None,
+    });
+    // A target that needs something untargeted is refused as it is declared, before any worker sees it.
+    let of_targets = said.into_iter().filter(|it| it.code == Code::NotTargeted && it.severity == Severity::Error);
+    of_workers.filter(|it| it.code.forbids_deletes()).cloned().chain(of_targets)
+}
+
 /// Tools that share the run's providers, and have a state and a reporter of their own.
 fn tools_for_preview(request: &Request, run: &Tools, snapshot: &Snapshot) -> Tools {
     let calls = Calls { reporter: run.calls.reporter.quiet(), is_preview: true, ..run.calls.clone() };
     let (state, halt) = (State::in_memory(snapshot.clone()), calls.signals.halt.clone());
     let writer = Writer::start(state, None, calls.reporter.clone(), halt, &request.services.tasks);
     let connections = run.connections.fork(calls.clone(), writer.published.clone());
-    Tools { calls, connections, writer, ids: run.ids.clone(), promises: None }
+    Tools { calls, connections, writer, ids: run.ids.clone(), held_to: None }
 }

@@ -175,8 +175,8 @@ impl Loaded {
             patience: settings.store_patience,
             abandon: signals.abandon.clone(),
         });
-        let promises = request.plan.as_ref().map(|plan| plan.0.promises.clone());
-        let seed = promises.as_ref().map_or_else(random_bytes, |promises| promises.seed);
+        let held_to = request.plan.as_ref().map(|plan| plan.0.promises.clone());
+        let seed = held_to.as_ref().map_or_else(random_bytes, |promises| promises.seed);
         let number = if request.preview { state.next_run() } else { state.meta.runs };
         let ids = Arc::new(Ids::new(state.meta.lineage.clone(), number, seed));
         let writer = Writer::start(state, destination, reporter.clone(), signals.halt.clone(), &services.tasks);
@@ -190,7 +190,7 @@ impl Loaded {
         };
         let uses_stored = request.provider_settings == Some(ProviderSettings::Stored);
         let connections = Connections::new(services.pool.clone(), calls.clone(), writer.published.clone(), uses_stored);
-        (Runner::new(request, Tools { calls, connections, writer, ids, promises }), edited)
+        (Runner::new(request, Tools { calls, connections, writer, ids, held_to }), edited)
     }
 }
 

@@ -27,7 +27,7 @@ pub(super) fn evaluate(runner: &Runner, declarations: &mut Declarations) -> Map 
     }
     let outputs: Map = outputs.into_iter().collect();
     let saved =
-        runner.tools.promises.as_ref().filter(|it| it.is_saved() && !it.incomplete && !runner.reporter().has_errors());
+        runner.tools.held_to.as_ref().filter(|it| it.is_saved() && !it.incomplete && !runner.reporter().has_errors());
     if let Some(path) = saved.and_then(|promises| first_departure(&promises.outputs, &outputs)) {
         let why = format!("the output {path} is not what the preview showed; preview again");
         runner.refuse(Diagnostic::error(Code::StalePlan, why));

@@ -4,16 +4,17 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Key, Kind, Op, Snapshot, Status, Value};
+use stepwright_model::{Entry, Key, Op, Snapshot, Status, Value};
 
 use super::runner::{Runner, Stopped};
 use super::settings::{ProgramFacts, ask_program};
 use super::{Command, Request};
 use crate::format::{RunRow, StepRow};
+use crate::planner::reads::{self, Errand};
 use crate::planner::unmanaged::has_no_recorded_settings;
 use crate::planner::{Promises, Scope};
 use crate::state::{Change, DisplayNames, cut_off_create, find};
-use crate::worker::{Purpose, Resolution, Task};
+use crate::worker::{Resolution, Task};
 use crate::writer::Commit;
 use crate::{Code, Diagnostic, Plan, Severity, history};
 
@@ -21,7 +22,7 @@ pub(super) struct Recovered {
     /// The state that the program is compared with.
     pub base: Snapshot,
     /// What a preview has promised so far: its readings, and the cut-off creates that it finishes.
-    pub promises: Promises,
+    pub promised: Promises,
     pub program: ProgramFacts,
 }
 
@@ -37,9 +38,8 @@ impl Recovered {
         if has_pending {
             announce_pending(request, runner, &stored).await;
         }
-        let to_read =
-            |entry: &Arc<Entry>| Some(Task::Read(entry.clone(), why_to_read(entry, request, &scope, &stored)?));
-        let reads: Vec<Task> = stored.entries().filter(|_| request.plan.is_none()).filter_map(to_read).collect();
+        let errand = Errand { refreshes: request.refresh, is_up: matches!(request.command, Command::Up) };
+        let reads = if request.plan.is_none() { reads::before_deciding(&stored, &scope, errand) } else { Vec::new() };
 
         let is_imported = stored.entries().any(|entry| has_no_recorded_settings(entry));
         let refreshes = request.refresh && request.plan.is_none();
@@ -54,16 +54,16 @@ impl Recovered {
             false => ProgramFacts::default(),
         };
 
-        let mut promises = Promises::default();
+        let mut promised = Promises::default();
         let mut base = match &request.plan {
             Some(plan) => replay(runner, stored, plan).await?,
             None if reads.is_empty() => stored,
             None => {
-                runner.run_all(reads).await;
+                runner.run_all(reads.into_iter().map(|(entry, purpose)| Task::Read(entry, purpose))).await;
                 runner.halt_if_failed();
                 let read = runner.tools.writer.snapshot().await?;
                 if runner.is_preview() {
-                    promises.readings = changes_between(&stored, &read);
+                    promised.readings = changes_between(&stored, &read);
                 }
                 read
             }
@@ -73,26 +73,10 @@ impl Recovered {
         }
         if has_pending && matches!(request.command, Command::Up | Command::Destroy) {
             let resumes = creates_to_resume(request, runner, &base, &program);
-            promises.resumes = runner.run_all(resumes).await.into_iter().map(|(key, _)| key).collect();
+            promised.resumes = runner.run_all(resumes).await.into_iter().map(|(key, _)| key).collect();
             base = runner.tools.writer.snapshot().await?;
         }
-        Ok(Recovered { base, promises, program })
-    }
-}
-
-fn why_to_read(entry: &Entry, request: &Request, scope: &Scope, stored: &Snapshot) -> Option<Purpose> {
-    let is_to_be_updated = matches!(request.command, Command::Up)
-        && entry.kind == Kind::Managed
-        && entry.status == Status::Live
-        && !entry.object.tainted;
-    match entry.pending {
-        _ if !entry.kind.is_real() || !entry.exists() => None,
-        Some(_) => Some(Purpose::Pending { has_users: stored.users(entry.key).next().is_some() }),
-        None if !scope.includes(entry) => None,
-        None if request.refresh => Some(Purpose::Refresh),
-        None if is_to_be_updated && entry.name_contested => Some(Purpose::Contested),
-        None if is_to_be_updated && !entry.init_errors.is_empty() => Some(Purpose::Unfinished),
-        None => None,
+        Ok(Recovered { base, promised, program })
     }
 }
 
@@ -164,7 +148,7 @@ fn creates_to_resume(request: &Request, runner: &Runner, snapshot: &Snapshot, pr
             runner.reporter().say(Diagnostic::warning(Code::HeldBack, message).about(&intent.urn));
             return None;
         }
-        let is_promised = runner.tools.promises.as_ref().is_none_or(|promises| promises.resumes.contains(&intent.key));
+        let is_promised = runner.tools.held_to.as_ref().is_none_or(|promises| promises.resumes.contains(&intent.key));
         is_promised.then(|| Task::Resume { intent: intent.clone(), predecessor })
     };
     snapshot

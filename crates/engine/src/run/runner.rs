@@ -7,12 +7,12 @@ use stepwright_model::{Key, Kind, Op, Urn};
 use tracing::Instrument;
 
 use super::Request;
-use crate::planner::{Refusal, Serial};
+use crate::planner::{Purpose, Refusal, Serial};
 use crate::provider::{ProviderError, ProviderErrorKind};
 use crate::reporter::Reporter;
 use crate::scheduler::{Graph, Id, Scheduler, Turn};
 use crate::slots::Slot;
-use crate::worker::{self, Fault, Finished, Outcome, Promise, Purpose, Task, Tools};
+use crate::worker::{self, Fault, Finished, Outcome, Promise, Task, Tools};
 use crate::writer::NotStored;
 use crate::{Code, Diagnostic, Severity, Step, StepStatus};
 

@@ -8,11 +8,11 @@ use stepwright_model::{Entry, Key, Kind, Snapshot, Status, Urn, Value};
 
 use super::{Command, ProviderSettings, Request};
 use crate::hook::DeleteHooks;
+use crate::planner::Role;
+use crate::planner::provider_change::settings_before_the_walk;
 use crate::planner::unmanaged::has_no_recorded_settings;
-use crate::planner::{Role, changed_plain_settings};
 use crate::program::{Answer, Declaration, Message};
 use crate::selection::Patterns;
-use crate::wording::listed;
 use crate::worker::{Tools, call_function, check_provider, goal_of};
 use crate::{Code, Diagnostic, Error, Registered, Remedy};
 
@@ -86,40 +86,21 @@ async fn listen(request: &Request, tools: &Tools, snapshot: &Snapshot) -> Result
         }
     }
     for (stored, current) in listener.current.iter().filter(|(stored, _)| !has_no_recorded_settings(stored)) {
-        choose_settings(request, tools, snapshot, stored, current)?;
+        if request.provider_settings == Some(ProviderSettings::Current) {
+            use_current_settings(tools, snapshot, stored.key, current);
+        } else {
+            tools.connections.override_with(settings_before_the_walk(stored, current, is_walked)?);
+        }
     }
     let protected = (program.outcome() == Some(true)).then_some(listener.protected);
     Ok(ProgramFacts { protected, ..listener.facts })
 }
 
-fn choose_settings(
-    request: &Request,
-    tools: &Tools,
-    snapshot: &Snapshot,
-    stored: &Entry,
-    current: &Entry,
-) -> Result<(), Error> {
-    let (mut chosen, changed) =
-        (under_key(current, stored.key), changed_plain_settings(&stored.inputs, &current.inputs));
-    if request.provider_settings == Some(ProviderSettings::Current) {
-        let earlier = snapshot.entries().filter(|it| it.status == Status::Doomed && it.kind == Kind::Provider);
-        for earlier in earlier.filter(|it| tools.connections.successor_of(it.key) == Some(stored.key)) {
-            tools.connections.override_with(under_key(current, earlier.key));
-        }
-    } else if !changed.is_empty() && matches!(request.command, Command::Up | Command::Import(_)) {
-        // The objects were made under the stored settings, so those find them.
-        (chosen.inputs, chosen.secret_parts) = (stored.inputs.clone(), stored.secret_parts.clone());
-    } else if !changed.is_empty() {
-        let (name, changed) = (stored.urn.name(), listed(&changed));
-        let message = format!(
-            "the provider {name} has settings that differ from the stored ones ({changed}), and may name another server"
-        );
-        return Err(Error::new(Code::SettingsUnclear, message)
-            .with(Remedy::UseCurrentSettings)
-            .with(Remedy::UseStoredSettings));
-    }
-    tools.connections.override_with(chosen);
-    Ok(())
+/// Gives the `current` settings to a provider, and to the entries that hold its earlier ones.
+fn use_current_settings(tools: &Tools, snapshot: &Snapshot, provider: Key, current: &Entry) {
+    let earlier = snapshot.entries().filter(|it| it.status == Status::Doomed && it.kind == Kind::Provider);
+    let earlier = earlier.map(|it| it.key).filter(|key| tools.connections.successor_of(*key) == Some(provider));
+    earlier.chain([provider]).for_each(|key| tools.connections.override_with(under_key(current, key)));
 }
 
 fn under_key(entry: &Entry, key: Key) -> Entry {

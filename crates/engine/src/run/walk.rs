@@ -4,35 +4,34 @@
 //! says what for. The walk then arranges that, and starts it again.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use stepwright_model::{Entry, Key, Op, Snapshot, Status, Urn, Value};
+use stepwright_model::{Entry, Key, Op, Snapshot, Urn, Value};
 
 use super::declarations::Declarations;
 use super::deletes::Deletes;
 use super::early::{Asked, EarlyDeletes, Scene};
 use super::foresight::look_ahead;
+use super::import::place;
 use super::recover::Recovered;
 use super::runner::{Ended, Job, Runner, Stopped};
 use super::{Command, Request};
 use crate::plan::Foresight;
-use crate::planner::imports::{Owners, Ownership};
 use crate::planner::{
-    Cause, Circumstances, Name, Prerequisite, Promises, Resumed, Serial, pinned, refuse_doubtful_import,
+    Cause, Circumstances, Claim, Name, Outlook, Owners, Prerequisite, Promises, Resumed, Ruling, Serial, pinned,
 };
 use crate::program::{Answer, Message, Running};
 use crate::scheduler::{Id, Need, Turn};
 use crate::slots::Slot;
-use crate::state::find;
-use crate::worker::{Adoption, Finished, Knowledge, NameWait, Outcome, Promise, Register, Stage, Task};
-use crate::{Code, Diagnostic, Error, Import, Registered, Remedy, StepStatus};
+use crate::worker::{Adoption, Fault, Finished, NameWait, Outcome, Promise, Register, Stage, Task};
+use crate::{Code, Diagnostic, Error, Registered, Remedy, StepStatus};
 
 /// What a walk starts from.
 #[derive(Default)]
 pub(super) struct Start {
     pub base: Snapshot,
     /// What a preview has promised so far.
-    pub promises: Promises,
+    pub promised: Promises,
     /// From the preview that the run is held to.
     pub foresight: Option<Foresight>,
     /// For a preview in the middle of a run: the answers that the run has given already.
@@ -42,7 +41,7 @@ pub(super) struct Start {
 
 impl Start {
     pub(super) fn of(recovered: Recovered, foresight: Option<Foresight>) -> Start {
-        Start { base: recovered.base, promises: recovered.promises, foresight, ..Start::default() }
+        Start { base: recovered.base, promised: recovered.promised, foresight, ..Start::default() }
     }
 }
 
@@ -51,7 +50,7 @@ pub(super) struct Walked {
     pub declarations: Declarations,
     pub owners: Owners,
     /// In a preview: what it has promised so far.
-    pub promises: Promises,
+    pub promised: Promises,
     pub early_deletes: Deletes,
     /// The entries that it imported.
     pub imported: HashSet<Key>,
@@ -74,17 +73,17 @@ pub(super) async fn walk(request: &Request, runner: &mut Runner, start: Start) -
                 declared_at_once.get_or_insert(program.outcome().is_some());
                 walk.hear(batch, &program);
             }
-            Turn::Idle if walk.awaiting_look_ahead.is_empty() => break,
+            Turn::Idle if walk.paused.registrations.is_empty() => break,
             Turn::Idle => walk.look_ahead().await?,
             turn => walk.take(turn),
         }
     }
     walk.declarations.registrations.is_whole &= !program.cx.met_failure();
-    walk.promises.incomplete |= program.cx.met_unknown();
+    walk.promised.incomplete |= program.cx.met_unknown();
     Ok(Walked {
         declarations: walk.declarations,
         owners: walk.owners,
-        promises: walk.promises,
+        promised: walk.promised,
         early_deletes: walk.early.deletes,
         imported: walk.imported,
         has_program_succeeded: program.outcome() == Some(true),
@@ -99,8 +98,8 @@ struct Walk<'a> {
     declarations: Declarations,
     /// What is known of the registrations whose workers have ended without an answer.
     restarts: HashMap<Serial, Restart>,
-    /// What a preview has promised so far. The plan that a run is held to is in the runner's tools.
-    promises: Promises,
+    /// In a preview: what it has promised so far.
+    promised: Promises,
     owners: Owners,
     imported: HashSet<Key>,
     adoption: Option<Arc<Adoption>>,
@@ -108,11 +107,18 @@ struct Walk<'a> {
     /// What an object with a pending change may be using.
     pinned: HashSet<Key>,
     foresight: Option<Foresight>,
-    /// The part of that which workers are given.
-    knowledge: Knowledge,
-    /// The registrations that wait for a preview, each with whether it wants to delete first.
-    awaiting_look_ahead: Vec<(Serial, bool)>,
+    /// What workers are given until there is foresight.
+    without_foresight: Outlook,
+    paused: Paused,
     early: EarlyDeletes,
+}
+
+/// What waits for a preview of the rest of the program.
+#[derive(Default)]
+struct Paused {
+    registrations: Vec<Serial>,
+    /// The old entries of those that want to delete first.
+    deleting_first: Vec<Key>,
 }
 
 #[derive(Default)]
@@ -129,24 +135,21 @@ struct Restart {
 
 impl<'a> Walk<'a> {
     fn new(request: &'a Request, runner: &'a mut Runner, start: Start) -> Walk<'a> {
-        let Start { base, promises, foresight, answers, owners } = start;
+        let Start { base, promised, foresight, answers, owners } = start;
         Walk {
             request,
             runner,
             pinned: pinned(&base),
-            knowledge: match &foresight {
-                Some(foresight) => Knowledge::Previewed(foresight.deletes.clone()),
-                None => Knowledge::StateOnly(Arc::new((base.clone(), OnceLock::new()))),
-            },
+            without_foresight: Outlook::state_only(base.clone()),
             declarations: Declarations::new(base, &request.selection),
             restarts: HashMap::new(),
-            promises,
+            promised,
             owners,
             imported: HashSet::new(),
             adoption: None,
             answers,
             foresight,
-            awaiting_look_ahead: Vec::new(),
+            paused: Paused::default(),
             early: EarlyDeletes::default(),
         }
     }
@@ -156,8 +159,9 @@ impl<'a> Walk<'a> {
         let Command::Import(import) = &self.request.command else {
             return Ok(launcher.start(self.runner.is_preview(), reporter));
         };
-        let (urn, parent) = place_import(self.request, &self.declarations, import)?;
-        self.declarations.registrations.scope.import = Some(urn.clone());
+        let registrations = &mut self.declarations.registrations;
+        let (urn, parent) = place(import, &self.request.stack, registrations)?;
+        registrations.scope.import = Some(urn.clone());
         let (id, properties) = (import.id.clone(), import.properties.clone());
         self.adoption =
             Some(Arc::new(Adoption { urn: urn.clone(), id, parent: parent.as_ref().map(|it| it.key), properties }));
@@ -287,7 +291,7 @@ impl<'a> Walk<'a> {
             }),
             create_first: registration.create_first,
             is_pinned: stored.is_some_and(|old| self.pinned.contains(&old.key) && !has_an_order(old)),
-            resumed: match stored.is_some_and(|old| self.promises.resumes.contains(&old.key)) {
+            resumed: match stored.is_some_and(|old| self.promised.resumes.contains(&old.key)) {
                 false => Resumed::No,
                 true if self.runner.is_preview() => Resumed::InPreview,
                 true => Resumed::Yes,
@@ -303,7 +307,10 @@ impl<'a> Walk<'a> {
             may_rename: !selected && stored.is_some_and(|old| registrations.may_rename(&old.urn, &registration.urn)),
             circumstances,
             stage: restart.map(|it| it.stage.clone()).unwrap_or_default(),
-            knowledge: self.knowledge.clone(),
+            outlook: match &self.foresight {
+                Some(foresight) => Outlook::Previewed(foresight.deletes.clone()),
+                None => self.without_foresight.clone(),
+            },
             adoption: self.adoption.clone(),
         }
     }
@@ -324,22 +331,7 @@ impl<'a> Walk<'a> {
         };
         match outcome {
             Outcome::Waits(prerequisite, cause) => self.await_prerequisite(id, serial, prerequisite, cause),
-            Outcome::LookedUp(entry, by) => {
-                let doubts_before = self.owners.maybe_imported.len();
-                if !self.claim_object(serial, entry, &by) {
-                    return;
-                }
-                let is_blind = self.foresight.is_none() && !self.declarations.registrations.is_whole;
-                if self.owners.maybe_imported.len() > doubts_before && is_blind && !self.runner.is_preview() {
-                    // Only the rest of the program can say whether the possible owner stays.
-                    let looked_up = self.restarts.entry(serial).or_default().stage.looked_up.take();
-                    looked_up.inspect(|(entry, _)| self.owners.withdraw(entry));
-                    self.await_prerequisite(id, serial, Prerequisite::LookAhead { wants_to_delete_first: false }, None);
-                } else {
-                    // It goes on at once, so that nothing comes between claiming the object and storing it.
-                    self.spawn(id, serial, slot);
-                }
-            }
+            Outcome::LookedUp(entry, found_by) => self.claim(id, serial, entry, &found_by, slot),
             Outcome::Imported(key, op) => {
                 self.imported.insert(key);
                 self.restarts.entry(serial).or_default().imported = Some((key, op));
@@ -349,7 +341,7 @@ impl<'a> Walk<'a> {
                 let mut registered = if let Outcome::Registered(it) = outcome { it } else { Registered::unknown() };
                 if let Some(promise) = promise {
                     keep_promise(
-                        &mut self.promises,
+                        &mut self.promised,
                         &self.declarations.registrations.get(serial).urn,
                         *promise,
                         &mut registered,
@@ -364,7 +356,7 @@ impl<'a> Walk<'a> {
     /// A worker names its resource by URN, since it cannot know whether another has the same name.
     fn shorten_remedies(&self, serial: Serial, finished: &mut Finished) {
         let registrations = &self.declarations.registrations;
-        if let Err(crate::worker::Fault::Refused(refusal)) = &mut finished.result
+        if let Err(Fault::Refused(refusal)) = &mut finished.result
             && let Some(old) = registrations.get(serial).old.and_then(|key| registrations.base().get(key))
         {
             for remedy in &mut refusal.diagnostic.remedies {
@@ -387,7 +379,9 @@ impl<'a> Walk<'a> {
         match prerequisite {
             Prerequisite::LookAhead { wants_to_delete_first } => {
                 restart.stage.has_looked_ahead = true;
-                self.awaiting_look_ahead.push((serial, wants_to_delete_first));
+                let old = self.declarations.registrations.get(serial).old;
+                self.paused.registrations.push(serial);
+                self.paused.deleting_first.extend(old.filter(|_| wants_to_delete_first));
                 // A preview must see a state in which nothing is under way.
                 return self.runner.scheduler.pause();
             }
@@ -402,59 +396,45 @@ impl<'a> Walk<'a> {
 
     /// Previews the rest of the program, and starts again what waited for that.
     async fn look_ahead(&mut self) -> Result<(), Stopped> {
-        let waiting = std::mem::take(&mut self.awaiting_look_ahead);
+        let Paused { registrations: waiting, deleting_first } = std::mem::take(&mut self.paused);
+        if self.runner.reporter().forbids_deletes() {
+            self.runner.halt();
+        }
         if !self.runner.is_halted() {
-            let registrations = &self.declarations.registrations;
-            let deleting_first = waiting.iter().filter(|(_, wants_to_delete_first)| *wants_to_delete_first);
-            let roots: Vec<Key> = deleting_first.filter_map(|(serial, _)| registrations.get(*serial).old).collect();
             let base = self.runner.tools.writer.snapshot().await?;
             let start =
                 Start { base, answers: self.declarations.answers(), owners: self.owners.clone(), ..Start::default() };
-            let foresight = Box::pin(look_ahead(self.request, self.runner, start, &roots)).await?;
-            self.knowledge = Knowledge::Previewed(foresight.deletes.clone());
+            let foresight = Box::pin(look_ahead(self.request, self.runner, start, &deleting_first)).await?;
             self.foresight = Some(foresight);
             self.early.forget_names();
         }
         self.runner.scheduler.resume();
-        waiting.into_iter().for_each(|(serial, _)| self.runner.graph().resume_after(self.declarations.job(serial), []));
+        waiting.into_iter().for_each(|serial| self.runner.graph().resume_after(self.declarations.job(serial), []));
         Ok(())
     }
 
-    /// Whether an import may have the object that it has looked up. If not, it has failed.
-    fn claim_object(&mut self, serial: Serial, entry: Box<Entry>, by: &Value) -> bool {
-        let (registrations, published) = (&mut self.declarations.registrations, &self.runner.tools.writer.published);
-        let (urn, old) = (registrations.get(serial).urn.clone(), registrations.get(serial).old);
-        let owner = match self.owners.claim(&entry, by, registrations.base(), |key| published.get(key)) {
-            Ownership::Of(owner) if Some(owner) == old => Ok(Some(owner)),
-            Ownership::Of(owner) => {
-                let is_hollow = old.and_then(|key| published.get(key)).is_some_and(|old| !old.exists());
-                let is_free = !is_hollow && self.early.deletes.of(owner).is_none();
-                registrations.take_over(serial, owner, is_free).map(|()| Some(owner))
-            }
-            Ownership::Perhaps(owners) => {
-                match old.filter(|old| owners.contains(old)).and_then(|it| registrations.base().get(it)) {
-                    Some(old) => {
-                        let why = "the object to import may be the one that it has now, which would then be deleted; \
-                               remove the `import` option, or forget the present object";
-                        let forget = Remedy::Forget { name: registrations.display_name(old) };
-                        Err(Diagnostic::error(Code::AlreadyOwned, why).about(&urn).with(forget))
-                    }
-                    None => {
-                        self.owners.maybe_imported.extend(owners.iter().map(|key| (*key, urn.clone())));
-                        refuse_doubtful_import(registrations, &owners, &urn).map_or(Ok(None), Err)
-                    }
-                }
-            }
+    /// Goes on with an import that has found the object of `entry` by `found_by`, if it may have that.
+    fn claim(&mut self, id: Id, serial: Serial, entry: Box<Entry>, found_by: &Value, slot: Option<Slot>) {
+        let claim = Claim {
+            importer: serial,
+            entry: &entry,
+            id: found_by,
+            current: &|key| self.runner.tools.writer.published.get(key),
+            is_being_deleted: &|key| self.early.deletes.of(key).is_some(),
+            may_look_ahead: self.foresight.is_none() && !self.runner.is_preview(),
         };
-        match owner {
-            Ok(owner) => {
+        match self.owners.rule_on(&claim, &mut self.declarations.registrations) {
+            Ruling::Granted(owner) => {
                 self.restarts.entry(serial).or_default().stage.looked_up = Some((entry, owner));
-                true
+                // It goes on at once, so that nothing comes between claiming the object and storing it.
+                self.spawn(id, serial, slot);
             }
-            Err(diagnostic) => {
+            Ruling::LookAheadFirst => {
+                self.await_prerequisite(id, serial, Prerequisite::LookAhead { wants_to_delete_first: false }, None);
+            }
+            Ruling::Refused(diagnostic) => {
                 self.runner.fail(diagnostic);
                 self.give_up(serial, StepStatus::Failed);
-                false
             }
         }
     }
@@ -475,28 +455,4 @@ fn keep_promise(promises: &mut Promises, urn: &Urn, promise: Promise, registered
         }
         Promise::ComponentOutputs(component, outputs) => _ = promises.component_outputs.insert(component, outputs),
     }
-}
-
-/// The URN of what the `import` operation takes in, and its parent.
-fn place_import(
-    request: &Request,
-    declarations: &Declarations,
-    import: &Import,
-) -> Result<(Urn, Option<Arc<Entry>>), Error> {
-    let (registrations, stack) = (&declarations.registrations, &request.stack);
-    let live = |name: &String| {
-        let entry = find(registrations.base(), name)?.into_iter().find(|entry| entry.status == Status::Live).cloned();
-        entry.ok_or_else(|| Error::invalid(format_args!("the parent {name} does not exist now")))
-    };
-    let parent = import.parent.as_ref().map(live).transpose()?;
-    let parent_urn = parent.as_ref().map(|parent| &parent.urn);
-    let urn =
-        Urn::new(&stack.name, &stack.project, parent_urn, &import.type_name, &import.name).map_err(Error::invalid)?;
-    if registrations.is_stored(&urn) {
-        return Err(Error::invalid(format_args!("cannot import {}: the state already has {urn}", import.name)));
-    }
-    if urn.is_provider() || import.id.as_str() == Some("") {
-        return Err(Error::invalid("an import needs a resource's type, and an id that is not empty"));
-    }
-    Ok((urn, parent))
 }

@@ -27,7 +27,7 @@ pub(super) async fn register(worker: &mut Worker<'_>, task: &Register, goal: &Go
     let question = (provider.clone(), worker.urn.type_name().to_owned(), goal.inputs.clone());
     let deferral = deferral(worker, declaration, goal.inputs.has_unknown());
     let (has_waited, is_transient) = (declaration.dependencies().any(is_changing), declaration.resource.is_transient());
-    let previewed = worker.tools.promises.as_ref().and_then(|it| it.result_of(&question, worker.urn.name()));
+    let previewed = worker.tools.held_to.as_ref().and_then(|it| it.result_of(&question, worker.urn.name()));
     let result = match previewed {
         _ if deferral.is_some() || goal.inputs.has_unknown() => None,
         Some(previewed) if !has_waited && !is_transient => Some(previewed.clone()),

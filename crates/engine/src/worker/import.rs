@@ -33,7 +33,7 @@ pub(super) async fn import(
     let mut decision = imports::import(subject, Entry::clone(entry), worker.entry(*owner).as_deref());
     check_or_promise(worker, task, subject, &mut decision)?;
     let (op, is_adopted) = (worker.steps[0].op, task.own_adoption().is_some());
-    if let Some(promises) = worker.tools.promises.as_ref().filter(|_| !is_adopted) {
+    if let Some(promises) = worker.tools.held_to.as_ref().filter(|_| !is_adopted) {
         promises.admit_import(worker.urn, op)?;
     }
     let Action::Record { changes, registered } = decision.action else { unreachable!("an import only records") };

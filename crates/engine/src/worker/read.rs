@@ -7,29 +7,12 @@ use stepwright_model::{Entry, Intent, Kind, Map, Op, Status, drift};
 
 use super::caller::Caller;
 use super::{Fault, Outcome, Worker};
+use crate::planner::Purpose;
 use crate::planner::secrecy::with_found;
 use crate::provider::{self, ProviderErrorKind};
 use crate::state::Change;
 use crate::step::Detail;
 use crate::{Code, Diagnostic, Drift, Remedy, Severity, Step};
-
-#[derive(Clone, Copy)]
-pub(crate) enum Purpose {
-    Refresh,
-    /// To learn what came of an update or a delete that was left pending.
-    Pending {
-        has_users: bool,
-    },
-    /// To learn what a change that partly failed has left: a provider may report what it only tried.
-    Unfinished,
-    /// To learn whether an earlier run's delete took an object whose name was contested.
-    Contested,
-    /// To learn whether one of this run's deletes took another object of its type.
-    Verify {
-        shares_an_id: bool,
-        is_last_check: bool,
-    },
-}
 
 /// A new object may take a moment to show. Taking it for gone would orphan it.
 const PAUSES_BEFORE_GONE: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(4)];

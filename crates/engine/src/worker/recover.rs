@@ -8,10 +8,9 @@ use stepwright_model::{Entry, Object, Op, Status};
 use super::apply::{Attempt, finish_create, imagine};
 use super::caller::Caller;
 use super::{Fault, Outcome, Resolution, Worker};
-use crate::planner::imports::{Owners, Ownership};
 use crate::planner::managed::expected_answer;
 use crate::planner::secrecy::{concealed, unnamed};
-use crate::planner::{retire, sides};
+use crate::planner::{Owners, Ownership, retire, sides};
 use crate::provider::{CreateRequest, ProviderErrorKind};
 use crate::registered::Alteration;
 use crate::state::Change;
@@ -79,7 +78,7 @@ pub(super) async fn resolve(worker: &mut Worker<'_>, resolution: &Resolution) ->
         Err(error) => return Err(error.into()),
     };
     entry.object = concealed(object, &[&entry.inputs, &unnamed(&entry.secret_parts)], &entry.options);
-    if let Ownership::Of(owner) = Owners::default().claim(&entry, id, snapshot, |key| snapshot.get(key).cloned())
+    if let Ownership::Of(owner) = Owners::default().owner_of(&entry, id, snapshot, |key| snapshot.get(key).cloned())
         && let Some(owner) = snapshot.get(owner)
     {
         return Err(refuse(

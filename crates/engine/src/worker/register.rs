@@ -1,15 +1,13 @@
 //! What every registration goes through, whatever it declares: evaluate, decide, and keep to the plan.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::SystemTime;
 
-use stepwright_model::{Entry, Key, Op, Snapshot, Status, Value};
+use stepwright_model::{Entry, Key, Op, Status, Value};
 
 use super::evaluate::{goal_of, links_of, unevaluated};
 use super::{Fault, Outcome, Promise, Worker, function, managed, unmanaged};
-use crate::planner::{
-    self, Action, Circumstances, Decision, DeletePlan, Expected, NameIndex, Outlook, Prerequisite, Role, Subject,
-};
+use crate::planner::{self, Action, Circumstances, Decision, Expected, Outlook, Prerequisite, Role, Subject, Waited};
 use crate::program::Declaration;
 use crate::{Code, Diagnostic};
 
@@ -24,7 +22,7 @@ pub(crate) struct Register {
     pub may_rename: bool,
     pub circumstances: Circumstances,
     pub stage: Stage,
-    pub knowledge: Knowledge,
+    pub outlook: Outlook,
     /// Set if the run is the `import` operation.
     pub adoption: Option<Arc<Adoption>>,
 }
@@ -45,14 +43,6 @@ pub(crate) enum NameWait {
     Freed,
     /// Something that may hold one of its names could not be deleted first.
     Contested,
-}
-
-/// What the run knows of the rest of its program.
-#[derive(Clone)]
-pub(crate) enum Knowledge {
-    /// Only the state. Its names are indexed when a change first needs them.
-    StateOnly(Arc<(Snapshot, OnceLock<NameIndex>)>),
-    Previewed(Arc<DeletePlan>),
 }
 
 /// What the `import` operation takes in.
@@ -118,7 +108,7 @@ pub(super) fn check_or_promise(
         Action::HoldBack(diagnostic) => return Err(Fault::HeldBack(diagnostic.clone())),
         _ => {}
     }
-    let (promises, is_preview) = (worker.tools.promises.as_deref(), worker.is_preview());
+    let (promises, is_preview) = (worker.tools.held_to.as_deref(), worker.is_preview());
     let Some(expected) = decision.expected.as_mut().filter(|_| is_preview || promises.is_some()) else { return Ok(()) };
     expected.links = links_of(&task.declaration);
     if let Some(promises) = promises.filter(|_| task.selected) {
@@ -152,14 +142,11 @@ pub(super) fn prerequisite(
     if worker.is_preview() || !is_change {
         return Ok(None);
     }
-    let outlook = match &task.knowledge {
-        Knowledge::StateOnly(state) => Outlook::StateOnly(state.1.get_or_init(|| NameIndex::of_all(&state.0))),
-        Knowledge::Previewed(deletes) => Outlook::Previewed {
-            deletes,
-            may_look_again: worker.tools.promises.is_none() && !task.stage.has_looked_ahead,
-        },
+    let waited = Waited {
+        for_a_preview: worker.tools.held_to.is_some() || task.stage.has_looked_ahead,
+        for_names: task.stage.names != NameWait::NotYet,
     };
-    Ok(planner::prerequisite(subject, decision, outlook, task.stage.names != NameWait::NotYet)?)
+    Ok(planner::prerequisite(subject, decision, &task.outlook, waited)?)
 }
 
 /// Accepts and carries out a decision that changes only the state.

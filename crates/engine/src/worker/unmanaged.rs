@@ -37,7 +37,7 @@ pub(super) async fn component_outputs(worker: &mut Worker<'_>, task: &Register, 
     let Some(component) = component.filter(|_| worker.is_preview() || !outputs.has_unknown()) else {
         return Ok(Outcome::Done);
     };
-    if let Some(promises) = &worker.tools.promises {
+    if let Some(promises) = &worker.tools.held_to {
         promises.admit_component_outputs(&component.urn, outputs)?;
     }
     if worker.is_preview() {
@@ -91,7 +91,7 @@ pub(super) async fn provider(
         }
         checked => checked?,
     };
-    if let Some(promises) = &tools.promises {
+    if let Some(promises) = &tools.held_to {
         promises.admit_version(worker.urn, checked.version.as_ref())?;
     }
     for urn in [worker.urn].into_iter().chain(subject.old.map(|old| &old.urn)) {

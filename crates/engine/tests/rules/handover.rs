@@ -32,6 +32,19 @@ cases! {
         given("old:File name=x").up("new:Label name=x").fails("new: … [vanished]")
         .up("new:Label name=x").objects("x=new2");
 
+    from_a_resource_whose_type_has_changed:
+        given("a:File name=x").up("a:Label name=x").calls("delete a1 > create a").objects("x=a2");
+
+    from_a_resource_whose_type_has_changed_after_an_await:
+        given("first; a:Label name=x; user v=a.id").up("first; await first; a:Lock name=x")
+        .calls("delete user1 > delete a1 > create a").objects("first1, x=a2");
+
+    a_changed_type_that_shares_no_text_is_not_waited_for:
+        given("a:File name=x").up("a:Label name=y").calls("create a > delete a1");
+
+    a_create_that_fails_under_a_contested_name_suggests_aliases:
+        given(ENTANGLED[0]).up(ENTANGLED[1]).failing("create new").says("new: … give it `aliases`");
+
     from_a_delete_first_replacement:
         given("old:Lock name=x").up("new:Lock name=x; old:Lock name=y")
         .orders("delete old1", "create new").objects("x=new1, y=old2");

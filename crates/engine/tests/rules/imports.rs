@@ -173,6 +173,20 @@ cases! {
         start().up("a v=1").up("p:provider timeout=5; b v=1 +provider=p +import=a1")
         .refused("a: … may be the object that b imports").objects("a1");
 
+    an_object_is_not_imported_under_a_new_type_and_deleted_under_the_old:
+        given("a v=1").up("a:Safe v=1 +import=a1").refused("a: … may be the object that a imports").objects("a1")
+        .up("a:Safe v=1 +import=a1; await a").refused("a: … may be the object that a imports").objects("a1");
+
+    nor_is_one_whose_old_type_has_its_id_as_an_input:
+        given("b v=1 +retain; a key=b1").up("a key=b1").up("a:Safe v=1 +import=b1")
+        .refused("a: … may be the object that a imports").objects("a1, b1");
+
+    an_object_is_imported_under_a_new_type_if_the_old_entry_is_only_forgotten:
+        given("a v=1 +retain").up("a:Safe v=1 +import=a1").calls("").state("a=a1").objects("a1");
+
+    an_unrelated_object_is_imported_in_place_of_one_of_another_type:
+        given("b v=1 +retain; a").up("a").up("a:Safe v=1 +import=b1").calls("delete a1").state("a=b1");
+
     a_second_try_at_a_doubtful_import_deletes_nothing_either:
         start().up("a v=1")
         .up("p:provider timeout=5; b v=1 +provider=p +import=a1; await b").refused("may be the object that b imports")

@@ -1,0 +1,154 @@
+//! Which stored objects a run reads: before it decides anything, and after its deletes.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use stepwright_model::{Entry, Key, Kind, Snapshot, Status, Urn};
+
+use super::Scope;
+use super::names::{Name, names_of, objects, texts_of};
+use super::owners::{Identity, identity};
+
+/// Why an object is read.
+#[derive(Clone, Copy)]
+pub(crate) enum Purpose {
+    Refresh,
+    /// To learn what came of an update or a delete that was left pending.
+    Pending {
+        has_users: bool,
+    },
+    /// To learn what a change that partly failed has left: a provider may report what it only tried.
+    Unfinished,
+    /// To learn whether an earlier run's delete took an object whose name was contested.
+    Contested,
+    /// To learn whether one of this run's deletes took another object of its type.
+    Verify {
+        shares_an_id: bool,
+        /// No object of its type is left to delete, so its name is contested no longer.
+        is_last_check: bool,
+    },
+}
+
+/// What a run is asked to do, as far as that decides what it reads first.
+#[derive(Clone, Copy)]
+pub(crate) struct Errand {
+    pub refreshes: bool,
+    pub is_up: bool,
+}
+
+/// The objects whose entries cannot be relied on until they are read, and those that a refresh asks for.
+pub(crate) fn before_deciding(stored: &Snapshot, scope: &Scope, errand: Errand) -> Vec<(Arc<Entry>, Purpose)> {
+    let purpose = |entry: &Entry| {
+        let may_be_updated =
+            errand.is_up && entry.kind == Kind::Managed && entry.status == Status::Live && !entry.object.tainted;
+        match entry.pending {
+            _ if !entry.kind.is_real() || !entry.exists() => None,
+            Some(_) => Some(Purpose::Pending { has_users: stored.users(entry.key).next().is_some() }),
+            None if !scope.includes(entry) => None,
+            None if errand.refreshes => Some(Purpose::Refresh),
+            None if may_be_updated && entry.name_contested => Some(Purpose::Contested),
+            None if may_be_updated && !entry.init_errors.is_empty() => Some(Purpose::Unfinished),
+            None => None,
+        }
+    };
+    stored.entries().filter_map(|entry| purpose(entry).map(|purpose| (entry.clone(), purpose))).collect()
+}
+
+/// What a run has done to objects.
+#[derive(Default)]
+pub(crate) struct Effects {
+    /// Made or imported.
+    pub made: HashSet<Key>,
+    pub updated: HashSet<Key>,
+    /// Deleted during the walk.
+    pub early: Vec<Arc<Entry>>,
+    /// Deleted at the end.
+    pub last: Vec<Arc<Entry>>,
+    /// It has left no resource for a later run to replace or remove.
+    pub is_complete: bool,
+}
+
+/// The objects of `snapshot` that a delete may have taken, because the two had one name.
+pub(crate) fn after_deleting(snapshot: &Snapshot, effects: &Effects) -> Vec<(Arc<Entry>, Purpose)> {
+    let survivors = || objects(snapshot).filter(|it| it.status == Status::Live && it.pending.is_none());
+    if effects.early.is_empty() && effects.last.is_empty() && !survivors().any(|it| it.name_contested) {
+        return Vec::new();
+    }
+    let deleted = Deleted::new(snapshot, effects);
+    let still_departing: HashSet<&str> =
+        objects(snapshot).filter(|it| it.status != Status::Live).map(|it| it.urn.type_name()).collect();
+    let read = |entry: &Arc<Entry>| {
+        let shares_an_id = deleted.had_the_id_of(entry);
+        let is_last_check =
+            entry.name_contested && effects.is_complete && !still_departing.contains(entry.urn.type_name());
+        let is_suspect = shares_an_id || is_last_check || deleted.may_have_had_a_name_of(entry);
+        is_suspect.then(|| (entry.clone(), Purpose::Verify { shares_an_id, is_last_check }))
+    };
+    survivors().filter_map(read).collect()
+}
+
+/// The objects that a run has deleted, by all that they may have shared with another.
+struct Deleted<'a> {
+    effects: &'a Effects,
+    types: HashSet<&'a str>,
+    ids: HashSet<Identity>,
+    /// The resources whose replaced objects were deleted.
+    replaced: HashSet<&'a Urn>,
+    /// The names of those that may have shared one with an object of an earlier run.
+    contested_names: HashSet<Name>,
+    /// These three are of the final deletes alone, which came after every create and update.
+    final_types: HashSet<&'a str>,
+    final_names: HashSet<Name>,
+    final_texts: HashSet<&'a str>,
+}
+
+impl<'a> Deleted<'a> {
+    fn new(snapshot: &Snapshot, effects: &'a Effects) -> Deleted<'a> {
+        let all = || effects.early.iter().chain(&effects.last);
+        let replaced: HashSet<&Urn> = all().filter(|it| it.status == Status::Doomed).map(|it| &it.urn).collect();
+        // A successor that has been renamed since cannot be found by the URN of the object that it replaced.
+        let mut without_successor = replaced.clone();
+        for survivor in objects(snapshot).filter(|it| it.status == Status::Live) {
+            without_successor.remove(&survivor.urn);
+        }
+        Deleted {
+            effects,
+            types: all().map(|it| it.urn.type_name()).collect(),
+            ids: all().filter(|it| !it.object.id.is_null()).map(|it| identity(it)).collect(),
+            replaced,
+            contested_names: all_names(all().filter(|it| it.name_contested || without_successor.contains(&it.urn))),
+            final_types: effects.last.iter().map(|it| it.urn.type_name()).collect(),
+            final_names: all_names(effects.last.iter().filter(|_| !effects.updated.is_empty())),
+            final_texts: effects.last.iter().filter(|_| !effects.made.is_empty()).flat_map(|it| texts_of(it)).collect(),
+        }
+    }
+
+    fn had_the_id_of(&self, entry: &Entry) -> bool {
+        (self.effects.made.contains(&entry.key) || entry.name_contested) && self.ids.contains(&identity(entry))
+    }
+
+    fn may_have_had_a_name_of(&self, entry: &Entry) -> bool {
+        let type_name = entry.urn.type_name();
+        // Two types may know one object, as two kinds of file do a path.
+        let was_made_before_a_like_delete = self.effects.made.contains(&entry.key)
+            && (self.final_types.contains(type_name) || texts_of(entry).any(|text| self.final_texts.contains(text)));
+        let was_updated_to_a_deleted_name =
+            self.effects.updated.contains(&entry.key) && has_any(entry, &self.final_names);
+        // The two may have come to share a name in an earlier run.
+        let had_a_rival = self.types.contains(type_name)
+            && (entry.name_contested || self.replaced.contains(&entry.urn) || has_any(entry, &self.contested_names));
+        was_made_before_a_like_delete || was_updated_to_a_deleted_name || had_a_rival
+    }
+}
+
+fn all_names<'a>(entries: impl Iterator<Item = &'a Arc<Entry>>) -> HashSet<Name> {
+    let mut names = HashSet::new();
+    entries.for_each(|entry| names_of(entry, |_| true, |name| _ = names.insert(name)));
+    names
+}
+
+fn has_any(entry: &Entry, names: &HashSet<Name>) -> bool {
+    let mut has_one = false;
+    names_of(entry, |_| !names.is_empty(), |name| has_one |= names.contains(&name));
+    has_one
+}

@@ -1,0 +1,61 @@
+//! Following an object to another provider, or to its provider's new settings.
+
+use std::sync::Arc;
+
+use stepwright_model::Entry;
+
+use super::caller::Caller;
+use super::{Fault, Worker};
+use crate::planner::Subject;
+use crate::planner::provider_change::{ProviderChange, Search, Verdict};
+use crate::planner::secrecy::with_found;
+use crate::provider::{self, ProviderErrorKind};
+use crate::state::Change;
+
+/// `caller` calls the new provider. `None` if the change means nothing for the `old` object.
+pub(super) async fn follow(
+    worker: &Worker<'_>,
+    subject: &Subject<'_>,
+    caller: &Caller<'_>,
+    old: &Arc<Entry>,
+) -> Result<Option<Verdict>, Fault> {
+    let (Some(from), Some(to)) = (worker.entry(old.edges.provider), worker.entry(subject.goal.edges.provider)) else {
+        return Ok(None);
+    };
+    let change = ProviderChange { subject, old, from: &from, to: &to };
+    if !change.is_of_settings_only() && (change.is_to_unrelated_package() || replaces(worker, &from, &to).await?) {
+        return Ok(Some(change.replace()));
+    }
+    if !change.needs_a_search() || !caller.has_final_settings() {
+        return Ok(None);
+    }
+    let search = match look_for(caller, old).await {
+        Ok(Some(found)) => Search::Found(found),
+        Ok(None) if matches!(Caller::read_under_old_settings(worker.tools, old).await, Some((_, None))) => Search::Gone,
+        Ok(None) => Search::NotFound,
+        Err(error) => Search::Failed(error),
+    };
+    let verdict = change.after(search)?;
+    if let Verdict::Keep { old: edited, .. } = &verdict
+        && edited != old
+    {
+        worker.store(vec![Change::Put(edited.clone())]).await?;
+    }
+    Ok(Some(verdict))
+}
+
+/// Whether the provider `to` says that what was made under the settings of `from` must be replaced.
+async fn replaces(worker: &Worker<'_>, from: &Entry, to: &Entry) -> Result<bool, Fault> {
+    let connections = &worker.tools.connections;
+    let [prior, settings] = [from, to].map(|provider| connections.with_transient(&to.urn, &provider.inputs));
+    Ok(connections.check_settings(&to.urn, &to.options, &settings, Some(&prior)).await?.0.replaces)
+}
+
+/// The entry of `old` as the caller's provider finds it. A type that cannot be read is taken to be there.
+async fn look_for(caller: &Caller<'_>, old: &Arc<Entry>) -> provider::Result<Option<Arc<Entry>>> {
+    let prior = caller.upgrade(old).await?;
+    match caller.read(&prior).await {
+        Err(error) if error.kind() == ProviderErrorKind::Unsupported => Ok(Some(prior)),
+        seen => Ok(seen?.map(|seen| Arc::new(with_found(&prior, seen.found)))),
+    }
+}
