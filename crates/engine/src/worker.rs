@@ -53,7 +53,6 @@ pub(crate) struct Tools {
     pub held_to: Option<Arc<Promises>>,
 }
 
-#[derive(Clone)]
 pub(crate) enum Task {
     Register(Box<Register>),
     /// With the hooks of the entry and of its contents, each with its place in [`Deletion::all`].
@@ -69,7 +68,6 @@ pub(crate) enum Task {
 }
 
 /// A person's word on a create that was cut off.
-#[derive(Clone)]
 pub(crate) struct Resolution {
     pub intent: Arc<Entry>,
     pub predecessor: Option<Arc<Entry>>,

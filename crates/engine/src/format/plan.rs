@@ -205,7 +205,7 @@ impl ExpectedRow {
         }
     }
 
-    fn decode(&self, reader: &mut Reader) -> Result<(Urn, Expected), String> {
+    fn decode(&self, reader: &mut Reader) -> Result<(Urn, Box<Expected>), String> {
         if let Some(unknown) = self.options.rest.keys().next() {
             return Err(format!("it has the unknown option `{unknown}`"));
         }
@@ -229,6 +229,6 @@ impl ExpectedRow {
             },
             rank: self.rank_ms,
         };
-        Ok((parse(&self.urn)?, expected))
+        Ok((parse(&self.urn)?, Box::new(expected)))
     }
 }

@@ -11,7 +11,7 @@ use super::{Expected, Registrations, Role, WalkEnd};
 pub(crate) struct Forecast<'a> {
     /// Its snapshot is the state as the preview imagines it, with every replacement made create-first.
     pub end: WalkEnd<'a>,
-    pub expected: &'a HashMap<Urn, Expected>,
+    pub expected: &'a HashMap<Urn, Box<Expected>>,
     /// The program waited for nothing, so a run can wait for any resource without waiting for the program.
     pub declared_at_once: bool,
     /// The entries that the run itself has found to be replaced delete-first.
@@ -66,7 +66,7 @@ impl<'a> Forecast<'a> {
     }
 
     pub(super) fn expected_of(&self, key: Key) -> Option<&'a Expected> {
-        self.expected.get(&self.registrations().of(key)?.urn)
+        self.expected.get(&self.registrations().of(key)?.urn).map(Box::as_ref)
     }
 
     pub(super) fn replacements(&self) -> BTreeMap<Key, Replaced<'a>> {

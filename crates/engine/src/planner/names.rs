@@ -36,6 +36,7 @@ impl NameIndex {
     fn new(mut pairs: Vec<(Name, Key)>) -> NameIndex {
         pairs.sort_unstable();
         pairs.dedup();
+        pairs.shrink_to_fit();
         NameIndex(pairs)
     }
 
@@ -105,7 +106,11 @@ impl NameIndex {
     }
 
     /// For each holder, the first resource that is `expected` to take one of its names.
-    pub(crate) fn takers<'a>(&self, expected: &'a HashMap<Urn, Expected>, base: &Snapshot) -> HashMap<Key, &'a Urn> {
+    pub(crate) fn takers<'a>(
+        &self,
+        expected: &'a HashMap<Urn, Box<Expected>>,
+        base: &Snapshot,
+    ) -> HashMap<Key, &'a Urn> {
         let mut by_name = HashMap::<Name, &Urn>::new();
         for (urn, it) in expected.iter().filter(|(_, it)| it.op != Op::Same) {
             let updated = it.old.filter(|_| it.op == Op::Update).and_then(|key| base.get(key)).map(|old| &**old);

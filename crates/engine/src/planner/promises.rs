@@ -22,7 +22,8 @@ pub(crate) struct Promises {
     pub readings: Vec<Change>,
     /// The cut-off creates to finish.
     pub resumes: BTreeSet<Key>,
-    pub resources: HashMap<Urn, Expected>,
+    /// Boxed, since a table has up to half its places empty.
+    pub resources: HashMap<Urn, Box<Expected>>,
     /// The resources that the preview was kept from planning.
     pub skipped: HashSet<Urn>,
     pub deletes: BTreeSet<Key>,

@@ -118,6 +118,7 @@ impl Registrations {
 
     pub(crate) fn reserve(&mut self, count: usize) {
         self.list.reserve(count);
+        self.claims.reserve(count.min(self.current.len()));
     }
 
     pub(crate) fn get(&self, serial: Serial) -> &Registration {

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use stepwright_model::{Edges, Entry, Key, Kind, Map, Op, Path, Snapshot, Status, Urn, Value};
 
-use super::imports::Owners;
+use super::Owners;
 use super::managed::{self, Replacement, Upstream};
 use super::*;
 use crate::provider::PlanRequest;
@@ -171,7 +171,7 @@ fn the_rest_of_the_run_has_a_say_in_a_replacement() {
 struct Scene {
     registrations: Registrations,
     imagined: Snapshot,
-    expected: HashMap<Urn, Expected>,
+    expected: HashMap<Urn, Box<Expected>>,
     owners: Owners,
     none: HashSet<Key>,
 }
@@ -199,7 +199,7 @@ impl Scene {
             let mut promise = Expected::new(op, &subject(&goal, old, &circumstances), goal.inputs.clone());
             promise.forcing = Some(vec![Path::key("key")]);
             promise.delete_first = options.delete_before_replace.unwrap_or(text.contains("!delete-first"));
-            expected.insert(urn.clone(), promise);
+            expected.insert(urn.clone(), Box::new(promise));
 
             // A preview imagines every replacement create-first, and its users moved on to the successor.
             let now = |target: &mut Key| *target = keys[serial_of(*target)].1;

@@ -32,7 +32,7 @@ impl From<NotStored> for Stopped {
 pub(super) enum Job {
     /// It only keeps others in order.
     Gate,
-    Task(Task),
+    Task(Arc<Task>),
     /// A declaration, whose task the walk makes when it starts.
     Register(Serial),
     /// Getting the object of this entry out of the way, since another takes its name.
@@ -134,7 +134,11 @@ impl Runner {
     pub(super) fn add(&mut self, task: Task, weight: u64) -> Id {
         let needs_slot = !matches!(&task, Task::Delete(deletion, _) if deletion.entry.kind != Kind::Managed);
         let urn = task.urn().clone();
-        self.graph().add(Job::Task(task), &urn, needs_slot, weight)
+        self.graph().add(Job::Task(Arc::new(task)), &urn, needs_slot, weight)
+    }
+
+    fn task(&self, id: Id) -> Option<&Task> {
+        if let Job::Task(task) = &self.scheduler.graph[id] { Some(task) } else { None }
     }
 
     pub(super) fn add_gate(&mut self, urn: &Urn) -> Id {
@@ -177,10 +181,10 @@ impl Runner {
                 match self.end(id, result, &mut slot, |runner| runner.presumed_steps(id)) {
                     Ended::Retrying => {}
                     Ended::Returned(outcome, _) => {
-                        match &self.scheduler.graph[id] {
+                        match self.task(id) {
                             _ if matches!(outcome, Outcome::Done) => {}
-                            Job::Task(Task::Probe(question)) => self.findings.push((question.entry.key, outcome)),
-                            Job::Task(Task::Resume { intent, .. }) => self.findings.push((intent.key, outcome)),
+                            Some(Task::Probe(question)) => self.findings.push((question.entry.key, outcome)),
+                            Some(Task::Resume { intent, .. }) => self.findings.push((intent.key, outcome)),
                             _ => {}
                         }
                         self.graph().finish(id, true);
@@ -196,7 +200,7 @@ impl Runner {
         }
     }
 
-    pub(super) fn spawn(&mut self, id: Id, slot: Option<Slot>, task: Task) {
+    pub(super) fn spawn(&mut self, id: Id, slot: Option<Slot>, task: Arc<Task>) {
         let tools = self.tools.clone();
         let span = tracing::info_span!("step", name = task.urn().name(), r#type = task.urn().type_name());
         self.scheduler.spawn(id, slot, async move { worker::run(&tools, &task).await }.instrument(span));
@@ -257,14 +261,14 @@ impl Runner {
     }
 
     fn report_provider_error(&self, id: Id, error: &ProviderError, had_decided: bool) -> Ended {
-        let (job, urn) = (&self.scheduler.graph[id], self.scheduler.graph.urn(id));
+        let (task, urn) = (self.task(id), self.scheduler.graph.urn(id));
         // What was pending stays so, which holds up only what builds on it.
-        if let Job::Task(Task::Resume { .. } | Task::Read(_, Purpose::Pending { .. })) = job {
+        if let Some(Task::Resume { .. } | Task::Read(_, Purpose::Pending { .. })) = task {
             let message = format!("what an earlier run left pending could not be finished or read: {error}");
             self.hold_back(Diagnostic::error(Code::ChangePending, message).about(urn));
             return if self.is_preview() { Ended::Skipped } else { Ended::Failed(None) };
         }
-        let is_read = matches!(job, Job::Task(Task::Read(..)));
+        let is_read = matches!(task, Some(Task::Read(..)));
         let mut first = None;
         for (property, message) in error.problems() {
             // Before it has decided on a step, a provider that names an input is refusing the program.
@@ -279,9 +283,9 @@ impl Runner {
     }
 
     fn presumed_steps(&self, id: Id) -> Vec<Step> {
-        match &self.scheduler.graph[id] {
-            Job::Task(Task::Delete(deletion, _)) => deletion.steps(),
-            Job::Task(Task::Read(entry, Purpose::Refresh)) => vec![Step::new(Op::Refresh, &entry.urn)],
+        match self.task(id) {
+            Some(Task::Delete(deletion, _)) => deletion.steps(),
+            Some(Task::Read(entry, Purpose::Refresh)) => vec![Step::new(Op::Refresh, &entry.urn)],
             _ => Vec::new(),
         }
     }

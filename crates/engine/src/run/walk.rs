@@ -221,7 +221,7 @@ impl<'a> Walk<'a> {
 
     fn spawn(&mut self, id: Id, serial: Serial, slot: Option<Slot>) {
         let task = self.task(serial);
-        self.runner.spawn(id, slot, Task::Register(Box::new(task)));
+        self.runner.spawn(id, slot, Arc::new(Task::Register(Box::new(task))));
     }
 
     /// Whether the deletes that come before a registration are done. If not, its job now waits or has failed.
@@ -446,7 +446,7 @@ fn keep_promise(promises: &mut Promises, urn: &Urn, promise: Promise, registered
         Promise::Resource { expected, version, is_blind } => {
             promises.incomplete |= is_blind;
             promises.versions.extend(version.map(|version| (urn.clone(), version)));
-            promises.resources.insert(urn.clone(), expected);
+            promises.resources.insert(urn.clone(), Box::new(expected));
         }
         // Two calls that nothing tells apart must have one result, since the run cannot tell whose is whose.
         Promise::Call(question, result) => {

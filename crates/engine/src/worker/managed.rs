@@ -72,7 +72,8 @@ async fn decide(
         let planned = caller.plan_goal(goal, &caller.request(&goal.inputs, &goal.options, None)).await?;
         return Ok(Decided { decision: managed::create(subject, planned), cause: None, request: None });
     };
-    let previewed = worker.tools.held_to.as_ref().and_then(|promises| promises.resources.get(worker.urn));
+    let previewed =
+        worker.tools.held_to.as_ref().and_then(|promises| promises.resources.get(worker.urn)).map(Box::as_ref);
     let prior = match (managed::cause_without_asking(subject, old, previewed).as_ref(), followed) {
         (Some(cause), _) | (_, Some(Verdict::Replace(cause))) => {
             return Box::pin(replace(task, subject, caller, old, cause.clone(), None)).await;

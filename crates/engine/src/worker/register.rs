@@ -11,7 +11,6 @@ use crate::planner::{self, Action, Circumstances, Decision, Expected, Outlook, P
 use crate::program::Declaration;
 use crate::{Code, Diagnostic};
 
-#[derive(Clone)]
 pub(crate) struct Register {
     pub declaration: Arc<Declaration>,
     /// The entry that it names.
