@@ -28,7 +28,12 @@ use crate::session::Session;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// How long freed memory is kept for reuse. A run frees much of it between phases, in pieces that the next phase
+/// cannot use, so the allocator's own second would add a quarter to a short run's peak.
+const KEEP_FREED_MEMORY_MS: std::ffi::c_long = 10;
+
 fn main() -> ExitCode {
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, KEEP_FREED_MEMORY_MS);
     let status = match Arguments::read() {
         Ok(arguments) => {
             let stack = arguments.globals.stack.clone();

@@ -153,9 +153,9 @@ impl Task {
 
 pub(crate) async fn run(tools: &Tools, task: &Task) -> Finished {
     let mut worker = Worker { tools, urn: task.urn(), steps: Vec::new(), promise: None };
-    // All but the commonest are boxed, so that they do not make every worker as large as themselves.
+    // Each is boxed, so that the largest does not make every worker as large as itself.
     let result = match task {
-        Task::Register(task) => register::register(&mut worker, task).await,
+        Task::Register(task) => Box::pin(register::register(&mut worker, task)).await,
         Task::Delete(deletion, hooks) => Box::pin(delete::delete(&mut worker, deletion, hooks)).await,
         Task::Read(entry, purpose) => Box::pin(read::read(&mut worker, entry, *purpose)).await,
         Task::Probe(question) => Box::pin(probe::probe(tools, question)).await,
