@@ -55,7 +55,7 @@ pub(crate) use goal::{Goal, Role};
 pub(crate) use names::Name;
 use names::NameIndex;
 pub(crate) use owners::{Claim, Owners, Ownership, Ruling};
-pub(crate) use prerequisite::{Outlook, Prerequisite, Waited, prerequisite};
+pub(crate) use prerequisite::{MayWait, Outlook, Prerequisite, prerequisite};
 pub(crate) use priority::{Weights, promise_ranks};
 pub(crate) use promises::{Certainty, Expected, Links, Promises, Source};
 pub(crate) use reads::Purpose;

@@ -54,6 +54,8 @@ struct ExpectedRow {
     urn: String,
     op: String,
     import: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    found: Raw,
     old: Option<u64>,
     inputs: Raw,
     state: Raw,
@@ -189,6 +191,7 @@ impl ExpectedRow {
             urn: urn.to_string(),
             op: expected.op.name().into(),
             import: text(&expected.import),
+            found: Codec::Plain.encode_map(&expected.found),
             old: expected.old.map(|key| key.0),
             inputs: Codec::Plain.encode_map(&expected.inputs),
             state: Codec::Plain.encode_map(&expected.state),
@@ -212,6 +215,7 @@ impl ExpectedRow {
         let expected = Expected {
             op: op(&self.op)?,
             import: self.import.as_deref().map(op).transpose()?,
+            found: reader.map(&self.found)?,
             old: self.old.map(Key),
             inputs: reader.map(&self.inputs)?,
             state: reader.map(&self.state)?,

@@ -12,7 +12,7 @@ use stepwright_model::{Entry, Key, Kind, Status, Urn};
 use super::edges::{inputs_from, is_tied, reach};
 use super::forecast::{Replaced, Wish};
 use super::registrations::RegistrationStatus;
-use super::{Deletion, Departures, Forecast, NameIndex, WalkEnd, departures};
+use super::{Deletion, Departures, Forecast, NameIndex, Registrations, WalkEnd, departures};
 use crate::{Code, Diagnostic};
 
 /// What may be deleted before the program has ended, and what goes with it.
@@ -36,6 +36,8 @@ pub(crate) struct DeletePlan {
     pub(super) not_before_the_end: HashSet<Key>,
     /// Objects that are forgotten, and not destroyed.
     pub(super) retained: HashSet<Key>,
+    /// Those of `leaving` that [have a twin](Deletion::has_a_twin).
+    with_twins: HashSet<Key>,
     /// Why an object cannot be deleted first.
     pub(super) refusals: HashMap<Key, Diagnostic>,
     pub names: NameIndex,
@@ -70,9 +72,12 @@ impl DeletePlan {
     }
 
     /// The delete of an object ahead of its successor.
-    pub(crate) fn deletion_ahead(&self, entry: &Arc<Entry>) -> Deletion {
-        let retain = entry.options.retain_on_delete || self.retained.contains(&entry.key);
-        Deletion { hollow: true, ahead: true, retain, ..Deletion::of(entry) }
+    pub(crate) fn deletion_ahead(&self, entry: &Arc<Entry>, registrations: &Registrations) -> Deletion {
+        // The program may have said more by now than the preview heard.
+        let is_forgotten = registrations.is_forgotten(entry) && !self.orders.contains_key(&entry.key);
+        let retain = entry.options.retain_on_delete || self.retained.contains(&entry.key) || is_forgotten;
+        let has_a_twin = self.with_twins.contains(&entry.key);
+        Deletion { hollow: true, ahead: true, retain, has_a_twin, ..Deletion::of(entry) }
     }
 }
 
@@ -115,7 +120,17 @@ pub(crate) fn plan_deletes(forecast: &Forecast<'_>) -> (DeletePlan, Findings) {
     plan.names = NameIndex::of_departing(forecast, &replaced, &plan.retained);
     (plan.takes, plan.movers, plan.unplanned) = (found.takes, found.movers, found.unplanned);
     findings.departures = departures;
+    findings.departures.refusals.extend(refuse_imported(&plan, forecast));
     (plan, findings)
+}
+
+/// Refuses to delete first an object that an import may have taken, as the final deletes do for theirs.
+fn refuse_imported(plan: &DeletePlan, forecast: &Forecast<'_>) -> Vec<Diagnostic> {
+    let registrations = forecast.registrations();
+    let olds = registrations.iter().filter_map(|registration| forecast.base().get(registration.old?));
+    olds.filter(|old| plan.is_deleted_first(old.key) && plan.deletion_ahead(old, registrations).destroys())
+        .filter_map(|old| forecast.end.owners.refuse_to_destroy(old, registrations))
+        .collect()
 }
 
 fn roots(replaced: &BTreeMap<Key, Replaced<'_>>) -> HashSet<Key> {
@@ -125,7 +140,8 @@ fn roots(replaced: &BTreeMap<Key, Replaced<'_>>) -> HashSet<Key> {
 fn note_departures(plan: &mut DeletePlan, forecast: &Forecast<'_>, departures: &Departures) {
     plan.leaving = departures.deletions.iter().map(|deletion| deletion.entry.key).collect();
     let read_types = forecast.types_that_are_read();
-    for Deletion { entry, retain, .. } in &departures.deletions {
+    for Deletion { entry, retain, has_a_twin, .. } in &departures.deletions {
+        plan.with_twins.extend(has_a_twin.then_some(entry.key));
         plan.retained.extend(retain.then_some(entry.key));
         plan.with_successor.extend(forecast.registrations().of(entry.key).map(|_| entry.key));
         plan.undeclared.extend(forecast.is_undeclared(entry).then_some(entry.key));
@@ -337,7 +353,7 @@ impl<'a> Search<'a> {
             )),
             false => Verdict::IsReplaced,
         };
-        match forecast.answers.get(&user.key) {
+        match forecast.forcing_inputs.get(&user.key) {
             // It is kept for the sake of a resource that could not be planned.
             _ if !is_leaving && !is_protected && self.first_failure.is_some() => {
                 self.unplanned(format!("{name}, which uses it, must be kept for now"))

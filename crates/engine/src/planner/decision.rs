@@ -34,7 +34,8 @@ pub(crate) struct Circumstances {
     pub resumed: Resumed,
     /// This run has just taken its object in, by this op.
     pub imported: Option<Op>,
-    /// This run has deleted its old object ahead of the replacement, for this reason.
+    /// This run has deleted its old object ahead of the replacement, for this reason. No worker starts with
+    /// this set until that delete has succeeded.
     pub delete_first_cause: Option<Arc<Cause>>,
 }
 
@@ -57,6 +58,8 @@ pub(crate) struct Cause {
     pub reason: Option<&'static str>,
     /// It is replaced only if another resource really changes.
     pub follows_another: bool,
+    /// The settings that the successor is made under may not work, so the old object must not go first.
+    pub may_fail_to_create: bool,
 }
 
 impl Cause {

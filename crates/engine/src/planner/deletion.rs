@@ -22,6 +22,9 @@ pub(crate) struct Deletion {
     pub ahead: bool,
     /// The object stays, and is only forgotten.
     pub retain: bool,
+    /// An entry of another provider has its type and id. What its own provider's new settings find by that id
+    /// may be the other's object, so only the old settings may delete it.
+    pub has_a_twin: bool,
     /// Those that are deleted with this one. They leave the state in the same commit, and so are not lost
     /// if this delete fails.
     pub contents: Vec<Deletion>,
@@ -30,7 +33,7 @@ pub(crate) struct Deletion {
 impl Deletion {
     pub(crate) fn of(entry: &Arc<Entry>) -> Deletion {
         let retain = entry.options.retain_on_delete;
-        Deletion { entry: entry.clone(), hollow: false, ahead: false, retain, contents: Vec::new() }
+        Deletion { entry: entry.clone(), hollow: false, ahead: false, retain, has_a_twin: false, contents: Vec::new() }
     }
 
     /// Whether a real object is to go.

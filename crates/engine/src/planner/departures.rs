@@ -47,10 +47,8 @@ pub(crate) fn departures(end: WalkEnd<'_>) -> Departures {
     // An old object keeps the name that its resource had when it was replaced.
     let failed = registrations.iter().filter(|it| !it.has_succeeded());
     let unsound: HashSet<&Urn> = failed.flat_map(|it| it.aliases.iter().chain([&it.urn])).collect();
-    let wanted_types = registrations.types_of_failed_lookups();
-    let departed = end
-        .entries()
-        .filter(|entry| end.has_departed(entry, &unsound) && !wanted_types.contains(entry.urn.type_name()));
+    let may_be_wanted = registrations.meant_by_failed_lookups();
+    let departed = end.entries().filter(|entry| end.has_departed(entry, &unsound) && !may_be_wanted(entry));
     let (protected, wanted): (Vec<_>, Vec<_>) =
         departed.partition(|it| it.options.protect && it.status == Status::Live);
     let mut departures = Departures::default();
@@ -183,14 +181,28 @@ impl<'a> WalkEnd<'a> {
                 && it.object.id.as_str().is_some()
         };
         let read: HashSet<_> = self.entries().filter(stays_read).map(|entry| whereabouts(entry)).collect();
+        let with_twins = self.with_twins(leaving);
         let deletion = |entry: &&Arc<Entry>| {
-            let mut deletion = Deletion::of(entry);
+            let mut deletion = Deletion { has_a_twin: with_twins.contains(&entry.key), ..Deletion::of(entry) };
             deletion.retain |= !read.is_empty() && read.contains(&whereabouts(entry));
-            deletion.retain |= entry.status == Status::Live && self.registrations.forgets.find(&entry.urn).is_some();
+            deletion.retain |= self.registrations.is_forgotten(entry);
             deletion.retain |= self.held_to.is_some_and(|promises| promises.forgets.contains(&entry.key));
             deletion
         };
         leaving.iter().map(deletion).collect()
+    }
+
+    /// Those of `leaving` whose providers have other settings now, and whose type and id another entry has too.
+    fn with_twins(&self, leaving: &[&Arc<Entry>]) -> HashSet<Key> {
+        let provider = |entry: &Entry| self.snapshot.get(entry.edges.provider?);
+        let has_old_settings = |entry: &&&Arc<Entry>| provider(entry).is_some_and(|it| it.status == Status::Doomed);
+        let left_behind: Vec<_> = leaving.iter().filter(has_old_settings).collect();
+        let mut providers_by_identity = HashMap::<_, HashSet<_>>::new();
+        for entry in self.entries().filter(|it| !left_behind.is_empty() && it.kind.is_real() && it.exists()) {
+            providers_by_identity.entry(identity(entry)).or_default().insert(entry.edges.provider);
+        }
+        let has_a_twin = |entry: &Entry| providers_by_identity.get(&identity(entry)).is_some_and(|it| it.len() > 1);
+        left_behind.into_iter().filter(|entry| has_a_twin(entry)).map(|entry| entry.key).collect()
     }
 }
 

@@ -108,7 +108,7 @@ impl DeletePlan {
             let is_made_again = self.orders.contains_key(&member.key) || self.undeclared.contains(&member.key);
             let has_left = self.has_left(&member, progress.registrations());
             let hollow = member.status == Status::Live && is_made_again && !has_left;
-            deletions.push(Deletion { hollow, ..self.deletion_ahead(&member) });
+            deletions.push(Deletion { hollow, ..self.deletion_ahead(&member, progress.registrations()) });
         }
         if waits.is_empty() { CascadeStep::Delete(deletions) } else { CascadeStep::After(waits) }
     }
@@ -197,7 +197,11 @@ impl DeletePlan {
             {
                 ReleaseStep::Done
             }
-            Ok(_) => ReleaseStep::Delete(Deletion { hollow: false, ahead: false, ..self.deletion_ahead(&entry) }),
+            Ok(_) => ReleaseStep::Delete(Deletion {
+                hollow: false,
+                ahead: false,
+                ..self.deletion_ahead(&entry, registrations)
+            }),
         }
     }
 

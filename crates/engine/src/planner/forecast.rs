@@ -17,7 +17,7 @@ pub(crate) struct Forecast<'a> {
     /// The entries that the run itself has found to be replaced delete-first.
     pub known_delete_first: &'a [Key],
     /// For each [`Question`] that was answered, by its entry's key: the inputs that force a replacement.
-    pub answers: HashMap<Key, Vec<Path>>,
+    pub forcing_inputs: HashMap<Key, Vec<Path>>,
 }
 
 /// Asks a provider which of these inputs of a stored object force a replacement when they change.

@@ -5,10 +5,10 @@
 
 use std::sync::Arc;
 
-use stepwright_model::{Difference, Entry, Key, Kind, Map, Op, Options, Path, Segment, Status, Urn, Value, diff};
+use stepwright_model::{Difference, Entry, Key, Kind, Op, Options, Path, Segment, Status, Urn, Value, diff};
 
 use super::secrecy::{concealed, unnamed};
-use super::{Action, Cause, Decision, Expected, Goal, Refusal, Resumed, Subject, sides};
+use super::{Action, Cause, Decision, Expected, Refusal, Resumed, Subject, sides};
 use crate::provider::{self, Planned};
 use crate::registered::Alteration;
 use crate::step::Detail;
@@ -62,6 +62,7 @@ pub(crate) fn cause_in_plan(
         forcing: Some(forcing.unwrap_or_default()),
         reason,
         follows_another,
+        may_fail_to_create: false,
     })
 }
 
@@ -183,14 +184,17 @@ pub(crate) fn replace(subject: &Subject<'_>, replacement: Replacement<'_>) -> De
     let (goal, circumstances) = (subject.goal, subject.circumstances);
     let forcing = cause.forcing.clone().unwrap_or_default();
     let may_not_replace = rests_on_unknown(subject, cause);
-    let detail = Detail { causes: caused_by, forcing, reason: cause.reason.map(Into::into), ..subject.renaming() };
+    let destroys = old.status == Status::Live && old.kind == Kind::Managed;
+    let is_retained = old.kind == Kind::Managed && (old.options.retain_on_delete || goal.options.retain_on_delete);
+    let retention = is_retained.then_some("its old object is retained, so that is only forgotten");
+    let reason = cause.reason.into_iter().chain(retention).map(String::from).reduce(|a, b| format!("{a}; {b}"));
+    let detail = Detail { causes: caused_by, forcing, reason, ..subject.renaming() };
     let step = subject.step(Op::Replace).showing(sides(Some(prior), &planned)).detailed(detail);
 
-    let destroys = old.status == Status::Live && old.kind == Kind::Managed;
     if let Some(diagnostic) = subject.protection_refusal().filter(|_| destroys) {
         return Decision::refused(vec![step], Refusal { diagnostic, rests_on_unknown: may_not_replace });
     }
-    let by_default = provider_deletes_first && !circumstances.create_first;
+    let by_default = provider_deletes_first && !circumstances.create_first && !cause.may_fail_to_create;
     let delete_first = destroys && (old.in_doubt || goal.options.delete_before_replace.unwrap_or(by_default));
     if delete_first && circumstances.is_pinned {
         let why = "it cannot be deleted for its replacement while an object with a pending change may be using it";
@@ -242,19 +246,9 @@ fn expected(op: Op, subject: &Subject<'_>, planned: &Planned) -> Expected {
         expected.complete = planned.complete;
     }
     if let Some(imported) = subject.old.filter(|_| expected.import.is_some()) {
-        expected.state = without_what_was_only_found(&expected.state, subject.goal, imported);
+        expected.found = imported.object.outputs.filtered(|name, _| !subject.goal.inputs.contains(name));
     }
     expected
-}
-
-/// The `planned` state of an object that this run has `imported`, with each value unknown that neither the
-/// program gives nor the plan changes. The next run imports it afresh, and a provider may make up other
-/// values each time, such as a salted hash.
-fn without_what_was_only_found(planned: &Map, goal: &Goal, imported: &Entry) -> Map {
-    planned.map_values(|name, value| {
-        let is_promised = goal.inputs.contains(name) || !value.equivalent(&imported.object.outputs[name]);
-        if is_promised { value.clone() } else { Value::Unknown }
-    })
 }
 
 /// What dependents see of a change that a preview has planned. An update keeps the id of its `prior` object.

@@ -57,8 +57,11 @@ impl NameIndex {
         retained: &HashSet<Key>,
     ) -> NameIndex {
         let (base, changing) = (forecast.base(), forecast.changing_types());
-        let forcing_by_shape: HashMap<_, &[Path]> =
-            forecast.answers.iter().filter_map(|(key, forcing)| Some((shape(base.get(*key)?), &**forcing))).collect();
+        let forcing_by_shape: HashMap<_, &[Path]> = forecast
+            .forcing_inputs
+            .iter()
+            .filter_map(|(key, forcing)| Some((shape(base.get(*key)?), &**forcing)))
+            .collect();
         let is_destroyed = |entry: &Entry| !entry.options.retain_on_delete && !retained.contains(&entry.key);
         let retyped = retyped(forecast).into_iter().filter(|entry| is_destroyed(entry));
         let mut pairs: Vec<_> = retyped.map(|entry| (Name::of_resource(&entry.urn), entry.key)).collect();
@@ -66,14 +69,17 @@ impl NameIndex {
             let registration = forecast.registrations().of(entry.key);
             let stays = registration.is_some_and(|it| it.standing.selected && it.has_succeeded());
             let replacement = replaced.get(&entry.key);
-            let deletes_first =
-                changing.get(entry.urn.type_name()).copied().or(forecast.end.may_declare_more.then_some(true));
-            let Some(deletes_first) = deletes_first.filter(|_| replacement.is_some() || !stays) else { continue };
+            let type_deletes_first = changing.get(entry.urn.type_name()).copied();
+            let may_have_a_taker = type_deletes_first.is_some() || forecast.end.may_declare_more;
+            if !may_have_a_taker || (stays && replacement.is_none()) {
+                continue;
+            }
 
             // Where old and new objects can stand side by side, an early delete is a cost, so only the
             // inputs that force a replacement count.
+            let all_inputs_count = type_deletes_first.unwrap_or(true);
             let forcing = match replacement {
-                _ if deletes_first => None,
+                _ if all_inputs_count => None,
                 Some(replacement) => replacement.forcing.filter(|paths| !paths.is_empty()),
                 None if forcing_by_shape.is_empty() => None,
                 None => forcing_by_shape.get(&shape(entry)).copied(),

@@ -48,21 +48,41 @@ pub(crate) enum Ruling {
 pub(crate) struct Owners {
     /// Made when it is first needed, since few runs import.
     index: Option<Index>,
+    /// The entries whose objects this run has created, and that are not in the index yet.
+    created: Vec<Key>,
     /// The entries whose objects an import may have read, each with that import.
     maybe_imported: HashMap<Key, Urn>,
 }
 
 #[derive(Clone, Default)]
 struct Index {
-    by_identity: HashMap<Identity, Vec<Arc<Entry>>>,
+    by_id: HashMap<Value, Vec<Arc<Entry>>>,
     by_resource_name: HashMap<String, Vec<Arc<Entry>>>,
 }
 
+impl Index {
+    fn add(&mut self, owner: Arc<Entry>) {
+        self.by_resource_name.entry(owner.urn.name().into()).or_default().push(owner.clone());
+        self.by_id.entry(owner.object.id.revealed()).or_default().push(owner);
+    }
+
+    fn with_id(&self, id: &Value) -> impl Iterator<Item = &Arc<Entry>> + Clone + use<'_> {
+        self.by_id.get(&id.revealed()).into_iter().flatten()
+    }
+}
+
 impl Owners {
+    pub(crate) fn note_created(&mut self, key: Key) {
+        self.created.push(key);
+    }
+
     /// Decides whether an import may have its object. If it may, the object is the import's from now on.
     pub(crate) fn rule_on(&mut self, claim: &Claim<'_>, registrations: &mut Registrations) -> Ruling {
         let importer = registrations.get(claim.importer);
         let (urn, old) = (importer.urn.clone(), importer.old);
+        for created in std::mem::take(&mut self.created).into_iter().filter_map(claim.current) {
+            self.index(registrations.base()).add(created);
+        }
         let mut doubtful = match self.owner_of(claim.entry, claim.id, registrations.base(), claim.current) {
             Ownership::Of(owner) if Some(owner) == old => return Ruling::Granted(old),
             Ownership::Of(owner) => {
@@ -73,13 +93,14 @@ impl Owners {
             }
             Ownership::Perhaps(owners) => owners,
         };
-        if let Some(old) = old.filter(|old| doubtful.contains(old)).and_then(|old| registrations.base().get(old)) {
+        let old = old.and_then(|old| registrations.base().get(old));
+        doubtful.extend(self.owners_under_another_type(claim.entry, claim.id, old, registrations.base()));
+        if let Some(old) = old.filter(|old| doubtful.contains(&old.key)) {
             let why = "the object to import may be the one that it has now, which would then be deleted; \
                        remove the `import` option, or forget the present object";
             let forget = Remedy::Forget { name: registrations.display_name(old) };
             return Ruling::Refused(Diagnostic::error(Code::AlreadyOwned, why).about(&urn).with(forget));
         }
-        doubtful.extend(self.owners_under_another_type(claim, registrations.base()));
         self.maybe_imported.extend(doubtful.iter().map(|key| (*key, urn.clone())));
 
         // Were only the delete refused, the next run would find the import done, and make that delete.
@@ -87,12 +108,25 @@ impl Owners {
         if let Some(owner) = owners.find(|owner| is_sure_to_be_deleted(owner, registrations)) {
             return Ruling::Refused(may_be_imported(owner, &urn, registrations));
         }
-        if claim.may_look_ahead && !doubtful.is_empty() && !registrations.is_whole {
+        if claim.may_look_ahead && !doubtful.is_empty() {
             return Ruling::LookAheadFirst;
         }
-        let by_identity = &mut self.index(registrations.base()).by_identity;
-        by_identity.entry(identity(claim.entry)).or_default().push(Arc::new(claim.entry.clone()));
+        self.index(registrations.base()).add(Arc::new(claim.entry.clone()));
         Ruling::Granted(None)
+    }
+
+    /// The `import` operation deletes nothing, so the run that first declares what it took in has the doubts
+    /// of an import of its own. Notes those, and says whether the registration `serial` has any.
+    pub(crate) fn doubt_earlier_import(&mut self, serial: Serial, registrations: &Registrations) -> bool {
+        let (registration, base) = (registrations.get(serial), registrations.base());
+        let is_first = |it: &&Arc<Entry>| !it.options.import_id.is_null() && registration.options.import_id.is_null();
+        let entry = registration.old.filter(|_| registration.standing.selected).and_then(|key| base.get(key));
+        let Some(entry) = entry.filter(is_first) else { return false };
+        let mut doubtful = self.owners_under_another_type(entry, &entry.options.import_id, None, base);
+        let with_its_id = self.index(base).with_id(&entry.object.id);
+        doubtful.extend(with_its_id.filter(|it| is_of_one_type(it, entry) && it.key != entry.key).map(|it| it.key));
+        self.maybe_imported.extend(doubtful.iter().map(|key| (*key, registration.urn.clone())));
+        !doubtful.is_empty()
     }
 
     /// Who has the object of `entry`, which was found by `id`. `base` is the state before the run, and
@@ -104,7 +138,6 @@ impl Owners {
         base: &Snapshot,
         current: impl Fn(Key) -> Option<Arc<Entry>>,
     ) -> Ownership {
-        let owners = self.index(base).by_identity.get(&identity(entry)).map_or(&[][..], Vec::as_slice);
         // An entry of this run may not be committed yet; an older one may have been deleted.
         let still_owns = |owner: &&Arc<Entry>| {
             let is_of_this_run = base.get(owner.key).is_none_or(|stored| !Arc::ptr_eq(stored, owner));
@@ -116,22 +149,32 @@ impl Owners {
             let is_named = [&owner.object.id, &owner.options.import_id].iter().any(|name| name.equivalent(id));
             is_same_server && (is_named || drift(&owner.object.outputs, &entry.object.outputs, &[]).is_empty())
         };
-        match owners.iter().filter(still_owns).find(is_sure) {
+        let with_its_id = self.index(base).with_id(&entry.object.id);
+        let owners = with_its_id.filter(|owner| is_of_one_type(owner, entry)).filter(still_owns);
+        match owners.clone().find(is_sure) {
             Some(owner) => Ownership::Of(owner.key),
-            None => Ownership::Perhaps(owners.iter().filter(still_owns).map(|owner| owner.key).collect()),
+            None => Ownership::Perhaps(owners.map(|owner| owner.key).collect()),
         }
     }
 
-    /// A resource whose type is changed seems to leave the program, and another of its name to arrive. The
-    /// two may well be one object if the old one has the new one's id, as its own or as an input.
-    fn owners_under_another_type(&mut self, claim: &Claim<'_>, base: &Snapshot) -> Vec<Key> {
-        let (urn, ids) = (&claim.entry.urn, [claim.id, &claim.entry.object.id]);
-        let is_in_an_id = |text: &str| ids.iter().filter_map(|id| id.as_str()).any(|id| is_last_part(text, id));
-        let may_own = |old: &&Arc<Entry>| {
-            old.urn.type_name() != urn.type_name() && texts_of(old).chain(old.object.id.as_str()).any(is_in_an_id)
-        };
-        let namesakes = self.index(base).by_resource_name.get(urn.name());
-        namesakes.into_iter().flatten().filter(may_own).map(|old| old.key).collect()
+    /// Two types may know one object. An entry of another type may have that of `imported`, which was found by
+    /// `id`, if it has the same id. So may the importer's `old` entry, or one with the importer's name, which is
+    /// what a change of type looks like, if it has that id as an input.
+    fn owners_under_another_type(
+        &mut self,
+        imported: &Entry,
+        id: &Value,
+        old: Option<&Arc<Entry>>,
+        base: &Snapshot,
+    ) -> Vec<Key> {
+        let index = &*self.index(base);
+        let ids = || [id, &imported.object.id].into_iter().filter(|id| !id.is_null());
+        let is_in_an_id = |text: &str| ids().filter_map(Value::as_str).any(|id| is_last_part(text, id));
+        let has_an_id = |it: &&Arc<Entry>| texts_of(it).chain(it.object.id.as_str()).any(is_in_an_id);
+        let namesakes = index.by_resource_name.get(imported.urn.name()).into_iter().flatten();
+        let earlier_selves = namesakes.chain(old.filter(|old| old.kind == Kind::Managed && old.exists()));
+        let owners = ids().flat_map(|id| index.with_id(id)).chain(earlier_selves.filter(has_an_id));
+        owners.filter(|owner| !is_of_one_type(owner, imported)).map(|owner| owner.key).collect()
     }
 
     /// Refuses to destroy an object that an import of this run may have taken.
@@ -146,24 +189,30 @@ impl Owners {
         self.index.get_or_insert_with(|| {
             let mut index = Index::default();
             for owner in base.entries().filter(|it| it.kind == Kind::Managed && it.exists()) {
-                index.by_identity.entry(identity(owner)).or_default().push(owner.clone());
-                index.by_resource_name.entry(owner.urn.name().into()).or_default().push(owner.clone());
+                index.add(owner.clone());
             }
             index
         })
     }
 }
 
+fn is_of_one_type(a: &Entry, b: &Entry) -> bool {
+    a.urn.type_name() == b.urn.type_name()
+}
+
 fn is_sure_to_be_deleted(entry: &Entry, registrations: &Registrations) -> bool {
     let has_left = registrations.is_whole && entry.status == Status::Live && registrations.of(entry.key).is_none();
-    let is_kept = entry.options.retain_on_delete || registrations.forgets.find(&entry.urn).is_some();
+    let is_kept = entry.options.retain_on_delete || registrations.is_forgotten(entry);
     has_left && !is_kept && registrations.may_change(entry)
 }
 
 fn may_be_imported(entry: &Entry, import: &Urn, registrations: &Registrations) -> Diagnostic {
+    // An alias would have the new type's provider take the old type's state for its own.
+    let is_of_one_type = import.type_name() == entry.urn.type_name();
+    let way_out = if is_of_one_type { "give that an alias or forget this" } else { "forget this" };
     let why = format!(
-        "it is not deleted, because it may be the object that {} imports. If it is, give that an alias or \
-         forget this; if not, delete it in a run of its own",
+        "it is not deleted, because it may be the object that {} imports. If it is, {way_out}; \
+         if not, delete it in a run of its own",
         import.name()
     );
     let forget = Remedy::Forget { name: registrations.display_name(entry) };

@@ -30,12 +30,12 @@ pub(crate) struct StoredNames {
     index: OnceLock<NameIndex>,
 }
 
-/// What a change has been through already.
+/// What a change may still wait for. It waits for each only once.
 #[derive(Clone, Copy)]
-pub(crate) struct Waited {
-    /// The run cannot preview the rest of the program again for it: it has done so, or is held to a plan.
-    pub for_a_preview: bool,
-    /// Whatever still holds one of its names cannot go first.
+pub(crate) struct MayWait {
+    /// For a preview of the rest of the program. A run that is held to a plan makes none.
+    pub for_a_look_ahead: bool,
+    /// For the holders of its names to be deleted.
     pub for_names: bool,
 }
 
@@ -52,7 +52,7 @@ pub(crate) fn prerequisite(
     subject: &Subject<'_>,
     decision: &Decision,
     outlook: &Outlook,
-    waited: Waited,
+    may_wait: MayWait,
 ) -> Result<Option<Prerequisite>, Diagnostic> {
     let (index, deletes) = match outlook {
         Outlook::StateOnly(stored) => (stored.index.get_or_init(|| NameIndex::of_all(&stored.snapshot)), None),
@@ -63,19 +63,19 @@ pub(crate) fn prerequisite(
         index.taken_by(&Taker { urn, inputs: &planned.inputs, state: &planned.state, own, updated })
     };
     let names = match &decision.action {
-        Action::Create { planned, .. } if !waited.for_names => taken(planned, None),
-        Action::Update { entry, planned } if !waited.for_names => taken(planned, Some(entry)),
+        Action::Create { planned, .. } if may_wait.for_names => taken(planned, None),
+        Action::Update { entry, planned } if may_wait.for_names => taken(planned, Some(entry)),
         _ => Vec::new(),
     };
     if let Some((old, wants_to_delete_first)) = replaced_object(subject, decision) {
         match deletes.and_then(|deletes| deletes.order_of(old.key)) {
             Some(order) if order.delete_first => return Ok(Some(Prerequisite::DeleteFirst(names))),
-            // The preview planned it create-first, and that holds.
+            // The preview planned it create-first. That holds, unless it did not know the provider's settings.
             Some(order) if !order.is_unchecked => {}
             // There is no order to rely on, but create-first needs none.
             _ if !wants_to_delete_first => {}
             // A direct run previews the rest now, to learn the cascade.
-            _ if deletes.is_none() || !waited.for_a_preview => {
+            _ if deletes.is_none() || may_wait.for_a_look_ahead => {
                 return Ok(Some(Prerequisite::LookAhead { wants_to_delete_first }));
             }
             _ => {

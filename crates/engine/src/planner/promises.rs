@@ -57,6 +57,8 @@ pub(crate) struct Expected {
     pub op: Op,
     /// The import or import-replacement that comes first.
     pub import: Option<Op>,
+    /// The outputs that the import found, other than those which the program sets.
+    pub found: Map,
     pub old: Option<Key>,
     /// The program's inputs, with those that are never stored unknown.
     pub inputs: Map,
@@ -101,6 +103,7 @@ impl Expected {
         Expected {
             op,
             import: None,
+            found: Map::new(),
             old: subject.old.map(|old| old.key),
             inputs,
             state: Map::new(),
@@ -195,6 +198,15 @@ impl Promises {
             == (&actual.parent, &actual.provider, &actual.deleted_with)
             && has_dependencies
             && local(actual).is_subset(&local(expected))
+    }
+
+    /// The `outputs` that an import has found, with those that the preview built on in place of its own. A
+    /// provider may make up others each time, such as a salted hash.
+    pub(crate) fn as_previewed(&self, urn: &Urn, outputs: Map) -> Map {
+        match self.resources.get(urn).map(|expected| &expected.found) {
+            Some(found) if found.get("id").is_none_or(|id| id.equivalent(&outputs["id"])) => outputs.merged(found),
+            _ => outputs,
+        }
     }
 
     /// Refuses an import that the preview did not show.

@@ -51,6 +51,11 @@ impl ProviderChange<'_> {
         is_same_provider(self.from, self.to)
     }
 
+    /// Whether the new provider can be asked if the old settings call for a replacement.
+    pub(crate) fn has_settings_to_compare(&self) -> bool {
+        !has_no_recorded_settings(self.from)
+    }
+
     /// Providers of two packages may well serve one type, as `google` and `google-beta` do.
     pub(crate) fn is_to_unrelated_package(&self) -> bool {
         let differ = |a: &Urn, b: &Urn| package_of(a.type_name()) != package_of(b.type_name());
@@ -66,7 +71,7 @@ impl ProviderChange<'_> {
     pub(crate) fn needs_a_search(&self) -> bool {
         // A create that a preview only imagines finished has no object to look for.
         let is_imagined = self.subject.circumstances.resumed == Resumed::InPreview;
-        !is_imagined && !has_no_recorded_settings(self.from) && !self.changed_settings().is_empty()
+        !is_imagined && self.has_settings_to_compare() && !self.changed_settings().is_empty()
     }
 
     pub(crate) fn after(&self, search: Search) -> Result<Verdict, Diagnostic> {
@@ -89,12 +94,14 @@ impl ProviderChange<'_> {
             }
             // The old object is then deleted under the old settings, so the new ones need not reach it.
             _ if self.subject.circumstances.replacement_is_asked_for => {
-                Ok(Verdict::Replace(Cause::because("its replacement was asked for")))
+                let may_fail_to_create = matches!(search, Search::Failed(_));
+                Ok(Verdict::Replace(Cause { may_fail_to_create, ..Cause::because("its replacement was asked for") }))
             }
             Search::Failed(error) => {
                 let why = format!(
                     "its object cannot be read under its provider's new settings ({changed}): {error}. \
-                     Try again; or go back to the old settings; or replace it, which deletes the old object under those"
+                     Mend the settings, or go back to the old ones. If they are right and name another server, replace \
+                     it, which makes a new object there and deletes the old one"
                 );
                 Err(refusal(Code::ProviderFailed, why))
             }

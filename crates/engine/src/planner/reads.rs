@@ -46,12 +46,17 @@ pub(crate) fn before_deciding(stored: &Snapshot, scope: &Scope, errand: Errand) 
             Some(_) => Some(Purpose::Pending { has_users: stored.users(entry.key).next().is_some() }),
             None if !scope.includes(entry) => None,
             None if errand.refreshes => Some(Purpose::Refresh),
+            None if may_be_updated && is_unfinished(entry) => Some(Purpose::Unfinished),
             None if may_be_updated && entry.name_contested => Some(Purpose::Contested),
-            None if may_be_updated && !entry.init_errors.is_empty() => Some(Purpose::Unfinished),
             None => None,
         }
     };
     stored.entries().filter_map(|entry| purpose(entry).map(|purpose| (entry.clone(), purpose))).collect()
+}
+
+/// Not to find such an object proves nothing: its entry may have a name that a failed update only tried.
+fn is_unfinished(entry: &Entry) -> bool {
+    !entry.init_errors.is_empty() && !entry.object.tainted
 }
 
 /// What a run has done to objects.
@@ -70,7 +75,8 @@ pub(crate) struct Effects {
 
 /// The objects of `snapshot` that a delete may have taken, because the two had one name.
 pub(crate) fn after_deleting(snapshot: &Snapshot, effects: &Effects) -> Vec<(Arc<Entry>, Purpose)> {
-    let survivors = || objects(snapshot).filter(|it| it.status == Status::Live && it.pending.is_none());
+    let survivors =
+        || objects(snapshot).filter(|it| it.status == Status::Live && it.pending.is_none() && !is_unfinished(it));
     if effects.early.is_empty() && effects.last.is_empty() && !survivors().any(|it| it.name_contested) {
         return Vec::new();
     }

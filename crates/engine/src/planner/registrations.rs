@@ -143,6 +143,11 @@ impl Registrations {
         self.of(entry.key).map_or_else(|| self.scope.includes(entry), |it| it.standing.selected)
     }
 
+    /// Whether the program wants the entry's object left in place, should it not declare it.
+    pub(super) fn is_forgotten(&self, entry: &Entry) -> bool {
+        entry.status == Status::Live && self.of(entry.key).is_none() && self.forgets.find(&entry.urn).is_some()
+    }
+
     pub(crate) fn is_stored(&self, urn: &Urn) -> bool {
         self.current.contains_key(urn) || self.creating.contains_key(urn)
     }
@@ -246,7 +251,7 @@ impl Registrations {
         let is_unclaimed =
             |entry: &&Arc<Entry>| self.of(key).is_none() && entry.pending.is_none() && self.may_change(entry);
         if entry.filter(is_unclaimed).is_none() || !is_free {
-            let owner = entry.map_or("another import", |entry| entry.urn.name());
+            let owner = entry.map_or("another resource of this run", |entry| entry.urn.name());
             let why = format!("the object to import already belongs to {owner}");
             return Err(Diagnostic::error(Code::AlreadyOwned, why).about(&registration.urn));
         }
@@ -279,10 +284,21 @@ impl Registrations {
         has_only_excludes && !self.iter().all(|it| it.standing.is_present())
     }
 
-    /// The types of the imports and reads that did not succeed. Each may have meant any object of its type.
-    pub(super) fn types_of_failed_lookups(&self) -> HashSet<&str> {
+    /// Tells whether an import or a read that did not succeed may have meant an entry's object: one of its own
+    /// type or, should the type have changed, one with its name or its id.
+    pub(super) fn meant_by_failed_lookups(&self) -> impl Fn(&Entry) -> bool {
         let lookups = self.iter().filter(|it| it.role == Role::External || !it.options.import_id.is_null());
-        lookups.filter(|it| !it.has_succeeded()).map(|it| it.urn.type_name()).collect()
+        let (mut types, mut names, mut ids) = (HashSet::new(), HashSet::new(), HashSet::new());
+        for failed in lookups.filter(|it| !it.has_succeeded()) {
+            types.insert(failed.urn.type_name());
+            names.insert(failed.urn.name());
+            ids.extend(failed.options.import_id.as_str());
+        }
+        move |entry| {
+            types.contains(entry.urn.type_name())
+                || names.contains(entry.urn.name())
+                || entry.object.id.as_str().is_some_and(|id| ids.contains(id))
+        }
     }
 
     /// For each alias that no declared resource has as its own URN, the URN that it has become.

@@ -242,7 +242,7 @@ impl Scene {
             expected: &self.expected,
             declared_at_once: true,
             known_delete_first: &[],
-            answers: HashMap::new(),
+            forcing_inputs: HashMap::new(),
         });
         let refusals = findings.refusals.iter().map(|(refusal, _)| refusal).chain(&findings.departures.refusals);
         [

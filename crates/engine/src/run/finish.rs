@@ -161,7 +161,7 @@ fn show_deletes_ahead(runner: &Runner, walked: &mut Walked, deletes: &DeletePlan
         promises.resources.entry(registration.urn.clone()).and_modify(|it| it.delete_first = order.delete_first);
         if order.delete_first && old.kind == Kind::Managed {
             gone.insert(old.key);
-            let steps = deletes.deletion_ahead(old).steps();
+            let steps = deletes.deletion_ahead(old, registrations).steps();
             steps.iter().for_each(|step| runner.reporter().announce(step));
             deletes_by_urn.insert(&registration.urn, steps);
         }

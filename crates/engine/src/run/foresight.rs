@@ -41,12 +41,12 @@ pub(super) async fn foresee(
         expected: &walked.promised.resources,
         declared_at_once: walked.declared_at_once,
         known_delete_first,
-        answers: HashMap::new(),
+        forcing_inputs: HashMap::new(),
     };
     let probes: Vec<Task> = forecast.questions().into_iter().map(|question| Task::Probe(Box::new(question))).collect();
     for (key, outcome) in runner.run_all(probes).await {
         if let Outcome::Forcing(paths) = outcome {
-            forecast.answers.insert(key, paths);
+            forecast.forcing_inputs.insert(key, paths);
         }
     }
     let (deletes, findings) = plan_deletes(&forecast);

@@ -18,9 +18,10 @@ use super::runner::{Ended, Job, Runner, Stopped};
 use super::{Command, Request};
 use crate::plan::Foresight;
 use crate::planner::{
-    Cause, Circumstances, Claim, Name, Outlook, Owners, Prerequisite, Promises, Resumed, Ruling, Serial, pinned,
+    Cause, Circumstances, Claim, Name, Outlook, Owners, Prerequisite, Promises, Resumed, Role, Ruling, Serial, pinned,
 };
 use crate::program::{Answer, Message, Running};
+use crate::registered::Alteration;
 use crate::scheduler::{Id, Need, Turn};
 use crate::slots::Slot;
 use crate::worker::{Adoption, Fault, Finished, NameWait, Outcome, Promise, Register, Stage, Task};
@@ -214,9 +215,16 @@ impl<'a> Walk<'a> {
             };
             return self.declarations.answer(self.runner, serial, answer, None);
         }
-        if self.is_clear_to_start(id, serial) {
+        if self.owners.doubt_earlier_import(serial, &self.declarations.registrations) && self.may_look_ahead() {
+            self.await_prerequisite(id, serial, Prerequisite::LookAhead { wants_to_delete_first: false }, None);
+        } else if self.is_clear_to_start(id, serial) {
             self.spawn(id, serial, slot);
         }
+    }
+
+    /// Whether this is a direct run that has not previewed the rest of its program yet.
+    fn may_look_ahead(&self) -> bool {
+        self.foresight.is_none() && !self.runner.is_preview()
     }
 
     fn spawn(&mut self, id: Id, serial: Serial, slot: Option<Slot>) {
@@ -270,7 +278,8 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// With foresight, any step may start a delete. Without, the next look-ahead halts in time.
+    /// Halts even a run that continues on errors, since a later job could start an early delete. Without
+    /// foresight none can, and [`look_ahead`](Self::look_ahead) makes this check first.
     fn halt_if_deletes_are_forbidden(&self) {
         if self.foresight.is_some() && self.runner.reporter().forbids_deletes() {
             self.runner.halt();
@@ -347,10 +356,21 @@ impl<'a> Walk<'a> {
                         &mut registered,
                     );
                 }
+                if let Some(key) = self.created_by(serial, &registered) {
+                    self.owners.note_created(key);
+                }
                 self.restarts.remove(&serial);
                 self.declarations.answer(self.runner, serial, Answer::Done(registered), None);
             }
         }
+    }
+
+    /// The entry of the real object that a registration has made, if it has made one.
+    fn created_by(&self, serial: Serial, registered: &Registered) -> Option<Key> {
+        let registration = self.declarations.registrations.get(serial);
+        let is_new = registration.old.is_none() || registered.alteration == Alteration::Replaced;
+        let is_real = registration.role == Role::Managed && !self.runner.is_preview();
+        registered.keys.first().copied().filter(|_| is_new && is_real && registered.changing)
     }
 
     /// A worker names its resource by URN, since it cannot know whether another has the same name.
@@ -421,7 +441,7 @@ impl<'a> Walk<'a> {
             id: found_by,
             current: &|key| self.runner.tools.writer.published.get(key),
             is_being_deleted: &|key| self.early.deletes.of(key).is_some(),
-            may_look_ahead: self.foresight.is_none() && !self.runner.is_preview(),
+            may_look_ahead: self.may_look_ahead(),
         };
         match self.owners.rule_on(&claim, &mut self.declarations.registrations) {
             Ruling::Granted(owner) => {

@@ -26,7 +26,10 @@ pub(super) async fn delete(
     if worker.is_preview() || !deletion.destroys() {
         return worker.store(deletion.results()).await.map(|()| Outcome::Done);
     }
-    let caller = Caller::for_stored(tools, entry).await?;
+    let caller = match deletion.has_a_twin {
+        true => Caller::new(tools, worker.urn, entry.edges.provider).await?,
+        false => Caller::for_stored(tools, entry).await?,
+    };
     let current = caller.upgrade(entry).await?;
     for (place, hooks) in hooks {
         hooks::before_delete(worker, hooks, deletion.contents.get(*place).unwrap_or(deletion)).await?;

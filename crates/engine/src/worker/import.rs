@@ -58,7 +58,10 @@ async fn look_up(
     let hints = goal.inputs.filtered(|name, input| name.starts_with("__") && !input.has_unknown());
     let missing =
         || refuse(Code::NoSuchObject, &format!("there is no {} with the id {id} to import", worker.urn.type_name()));
-    let seen = caller.import(id, &hints).await?.ok_or_else(missing)?;
+    let mut seen = caller.import(id, &hints).await?.ok_or_else(missing)?;
+    if let Some(promises) = &worker.tools.held_to {
+        seen.found.object.outputs = promises.as_previewed(worker.urn, seen.found.object.outputs);
+    }
     // A read that partly failed gives no inputs; the update that follows applies the program's.
     let programs =
         || (!seen.init_errors.is_empty()).then(|| goal.inputs.filtered(|name, _| !goal.transient.contains(name)));

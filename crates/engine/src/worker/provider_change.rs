@@ -23,7 +23,7 @@ pub(super) async fn follow(
         return Ok(None);
     };
     let change = ProviderChange { subject, old, from: &from, to: &to };
-    if !change.is_of_settings_only() && (change.is_to_unrelated_package() || replaces(worker, &from, &to).await?) {
+    if !change.is_of_settings_only() && (change.is_to_unrelated_package() || replaces(worker, &change).await?) {
         return Ok(Some(change.replace()));
     }
     if !change.needs_a_search() || !caller.has_final_settings() {
@@ -44,9 +44,12 @@ pub(super) async fn follow(
     Ok(Some(verdict))
 }
 
-/// Whether the provider `to` says that what was made under the settings of `from` must be replaced.
-async fn replaces(worker: &Worker<'_>, from: &Entry, to: &Entry) -> Result<bool, Fault> {
-    let connections = &worker.tools.connections;
+/// Whether the new provider says that what was made under the old one's settings must be replaced.
+async fn replaces(worker: &Worker<'_>, change: &ProviderChange<'_>) -> Result<bool, Fault> {
+    if !change.has_settings_to_compare() {
+        return Ok(false);
+    }
+    let (connections, from, to) = (&worker.tools.connections, change.from, change.to);
     let [prior, settings] = [from, to].map(|provider| connections.with_transient(&to.urn, &provider.inputs));
     Ok(connections.check_settings(&to.urn, &to.options, &settings, Some(&prior)).await?.0.replaces)
 }

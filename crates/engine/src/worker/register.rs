@@ -7,7 +7,7 @@ use stepwright_model::{Entry, Key, Op, Status, Value};
 
 use super::evaluate::{goal_of, links_of, unevaluated};
 use super::{Fault, Outcome, Promise, Worker, function, managed, unmanaged};
-use crate::planner::{self, Action, Circumstances, Decision, Expected, Outlook, Prerequisite, Role, Subject, Waited};
+use crate::planner::{self, Action, Circumstances, Decision, Expected, MayWait, Outlook, Prerequisite, Role, Subject};
 use crate::program::Declaration;
 use crate::{Code, Diagnostic};
 
@@ -141,11 +141,11 @@ pub(super) fn prerequisite(
     if worker.is_preview() || !is_change {
         return Ok(None);
     }
-    let waited = Waited {
-        for_a_preview: worker.tools.held_to.is_some() || task.stage.has_looked_ahead,
-        for_names: task.stage.names != NameWait::NotYet,
+    let may_wait = MayWait {
+        for_a_look_ahead: worker.tools.held_to.is_none() && !task.stage.has_looked_ahead,
+        for_names: task.stage.names == NameWait::NotYet,
     };
-    Ok(planner::prerequisite(subject, decision, &task.outlook, waited)?)
+    Ok(planner::prerequisite(subject, decision, &task.outlook, may_wait)?)
 }
 
 /// Accepts and carries out a decision that changes only the state.

@@ -8,7 +8,7 @@ use super::function::deferral;
 use super::register::record;
 use super::{Fault, Outcome, Promise, Register, Tools, Worker};
 use crate::planner::secrecy::concealed;
-use crate::planner::unmanaged::{self, ProviderFacts, Reading};
+use crate::planner::unmanaged::{self, ProviderFacts, Reading, has_no_recorded_settings};
 use crate::planner::{Goal, Subject};
 use crate::program::Resource;
 use crate::provider::{self, ProviderError, ProviderErrorKind};
@@ -85,7 +85,8 @@ pub(super) async fn provider(
     if let Some(old) = subject.old.filter(|_| task.adoption.is_some() && implied_by.is_some()) {
         return record(worker, task, subject, unmanaged::provider_as_stored(subject, old)).await;
     }
-    let checked = match check_provider(tools, subject.goal, subject.old.map(|old| &old.inputs)).await {
+    let prior = subject.old.filter(|old| !has_no_recorded_settings(old)).map(|old| &old.inputs);
+    let checked = match check_provider(tools, subject.goal, prior).await {
         Err(missing) if missing.kind() == ProviderErrorKind::Unsupported => {
             return Err(Diagnostic::error(Code::NoProvider, missing).about(implied_by.unwrap_or(worker.urn)).into());
         }

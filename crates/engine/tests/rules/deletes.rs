@@ -70,4 +70,12 @@ cases! {
             );
             assert_eq!(seen.call("delete a1@east").timeout, Some(seconds(9)));
         });
+
+    a_replacement_says_that_its_old_object_is_retained_though_the_option_is_lifted:
+        given("a key=1 +retain; b unique=1 +retain").up("a key=2; b unique=2").objects("a1, a2, b1, b2")
+        .then(|seen| {
+            for name in ["a", "b"] {
+                assert!(seen.step(stepwright::Op::Replace, name).reason().unwrap().contains("is retained"));
+            }
+        });
 }

@@ -1,6 +1,7 @@
 //! A name that passes from one object to another is freed before it is taken.
 
-use stepwright::ErrorKind;
+use stepwright::provider::ProviderError;
+use stepwright::{ErrorKind, Map, Object};
 
 use crate::support::{Case, Fault, Rig, each, given, script, seconds, start};
 
@@ -196,6 +197,12 @@ cases! {
     the_loss_is_found_if_the_takers_create_only_partly_worked:
         given(ENTANGLED[0]).up(ENTANGLED[1]).fault("create new", Fault::Partial).fails("never got ready")
         .up(ENTANGLED[1]).fails("new: … [vanished]").up(ENTANGLED[1]).objects("user1, x=new2");
+
+    an_object_is_not_taken_for_gone_by_a_name_that_its_update_only_tried:
+        given("old:Label name=x; user v=old.id; a:Label name=y unique=1").up("a:Label name=x unique=1; user v=a.id")
+        .fault("update a1", Fault::Error(ProviderError::failed("no").leaving(Object::new("a1", Map::from([("name", "z")])))))
+        .fails("a: no").then(|seen| assert!(seen.entry("a").name_contested))
+        .up("a:Label name=y unique=1; user v=a.id").then(|seen| assert_eq!(seen.count("create"), 0));
 }
 
 /// Resources `r0`, `r1` and so on, each with the name that `name_at` gives its place.

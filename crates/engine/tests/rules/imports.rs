@@ -21,6 +21,8 @@ fn freshly_salted(object: Object) -> Object {
     object.with("out", format!("hash-{}", SALT.fetch_add(1, Ordering::Relaxed)))
 }
 
+const REPLACED_AND_IMPORTED: &str = "a key=2; p:provider timeout=5; b key=1 +provider=p +import=a1";
+
 cases! {
     an_import_that_fails_keeps_the_object_that_it_may_mean:
         given("a v=1").up("b v=1 +import=a1").unplanned().with(|run| run.continue_on_error())
@@ -215,11 +217,51 @@ cases! {
         with_two_objects().up("a v=1 +import=x1").fault("import x1", Fault::Partial).says("never got ready")
         .steps("import a > update a").state("a=x1");
 
-    what_an_import_makes_up_is_not_promised:
+    what_an_import_makes_up_does_not_void_its_plan:
         with_two_objects().up("a v=1 +import=x1").planned().fault_times("import x1", 9, Fault::Answer(freshly_salted))
         .steps("import a").state("a=x1");
 
     what_an_import_makes_up_does_not_stop_its_update:
         with_two_objects().up("a v=5 +import=x1").planned().fault_times("import x1", 9, Fault::Answer(freshly_salted))
         .steps("import a > update a").state("a=x1");
+
+    a_dependent_gets_what_the_import_made_up_in_the_preview:
+        with_two_objects().up("a v=1 +import=x1; b v=a.out").planned()
+        .fault_times("import x1", 9, Fault::Answer(freshly_salted)).calls("create b")
+        .up("a v=1 +import=x1; b v=a.out").changes_nothing();
+
+    an_object_that_this_run_made_is_not_imported_by_another:
+        start().up("a v=1; b v=1 +import=a1 +after=a").unplanned().refused("already belongs").state("a=a1");
+
+    nor_is_a_successor_that_this_run_made:
+        given("a key=1").up("a key=2; b key=2 +import=a2 +after=a").unplanned().refused("already belongs");
+
+    a_delete_first_replacement_does_not_take_what_an_import_may_have:
+        given("a unique=1").up("a unique=2; p:provider timeout=5; b unique=1 +provider=p +import=a1")
+        .refused("may be the object that b imports").objects("a1");
+
+    nor_does_a_second_try_at_a_create_first_replacement:
+        given("a key=1").up(REPLACED_AND_IMPORTED).refused("may be the object that b imports").deletes_nothing()
+        .up(REPLACED_AND_IMPORTED).refused("may be the object that b imports").deletes_nothing();
+
+    an_object_is_not_imported_under_a_new_type_and_name_and_deleted_under_the_old:
+        given("a v=1").up("b:Safe v=1 +import=a1").refused("a: … If it is, forget this;").objects("a1");
+
+    an_alias_does_not_let_an_import_under_a_new_type_delete_its_own_object:
+        given("b v=1 +retain; a key=b1").up("a key=b1")
+        .up("c:Safe v=1 +import=b1 +alias=urn:pulumi:dev::shop::t:Thing::a")
+        .refused("may be the one that it has now").changes_nothing();
+
+    an_import_under_a_new_type_that_fails_keeps_the_object_that_it_may_mean:
+        given("a v=1; b v=1").up("a:Safe v=1 +import=A1; c:Safe v=1 +import=b1").unplanned()
+        .with(|run| run.continue_on_error()).failing("import A1").failing("import b1").deletes_nothing();
+
+    what_the_import_command_took_under_a_new_type_is_not_deleted_under_the_old:
+        given("a v=1").run(|stack| stack.import(Import::new("t:Safe", "a", "a1")))
+        .up("a:Safe v=1").refused("may be the object that a imports").objects("a1")
+        .up("a:Safe v=1; await a").refused("may be the object that a imports").objects("a1")
+        .up("a:Safe v=1").refused("may be the object that a imports").objects("a1");
+
+    an_entry_that_only_shares_an_id_with_an_import_is_deleted_in_a_run_of_its_own:
+        given("a v=1").up("a v=1; b:Safe v=1 +import=a1").up("b:Safe v=1 +import=a1").calls("delete a1");
 }

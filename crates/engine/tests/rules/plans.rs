@@ -1,7 +1,7 @@
 //! A preview is an upper bound.
 
 use stepwright::provider::{Action, PlanRequest};
-use stepwright::{Error, ErrorKind, Plan, Report};
+use stepwright::{Error, ErrorKind, Map, Plan, Report, Value};
 
 use crate::support::{Fault, Rig, given, said, script, start, steps_of};
 
@@ -58,6 +58,19 @@ async fn a_saved_plan_shows_and_does_what_the_preview_did() {
     assert_eq!((shown(loaded.report()), loaded.estimate()), (shown(plan.report()), plan.estimate()));
     rig.reopened(|engine| engine).up(&program).plan(loaded).await.unwrap();
     assert_eq!(rig.state().await, ["a=a2", "b=b1", "d=d2", "e=e1"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_saved_plan_carries_what_its_imports_found() {
+    let (rig, program) = (Rig::new(), "a v=1 +import=x1; b v=a.out");
+    let put = |hash: &str| {
+        rig.world.facts().objects.insert("x1".into(), Map::from([("v", Value::from(1)), ("out", hash.into())]))
+    };
+    put("first");
+    let plan = saved(&rig, program).await;
+    put("second");
+    rig.stack.up(&script(program)).plan(plan).await.unwrap();
+    assert_eq!(rig.world.facts().objects["b1"]["v"], "first".into());
 }
 
 #[tokio::test(start_paused = true)]

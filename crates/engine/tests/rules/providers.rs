@@ -156,6 +156,15 @@ async fn imported_objects_are_read_and_deleted_with_the_programs_settings() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn settings_that_were_never_recorded_are_not_taken_to_have_changed() {
+    for program in ["settings region=east; a; b", "p:provider region=east; a +provider=p; b +provider=p"] {
+        let rig = imported_without_settings().await;
+        rig.up(program).await;
+        assert_eq!(rig.world.ids(), ["a1", "b1"], "{program}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn imported_objects_are_left_alone_if_the_programs_settings_are_ambiguous() {
     let rig = imported_without_settings().await;
     let program = script("p:provider account=prod; q:provider account=test; a +provider=p; b +provider=q");

@@ -57,4 +57,11 @@ cases! {
 
     a_forgotten_holder_is_not_deleted_for_its_name:
         given("old:Lock name=x").up("new:Lock name=x; await new; removed old +forget").calls("create new");
+
+    a_holder_is_forgotten_though_the_preview_did_not_get_that_far:
+        given("old:Lock name=x").up("a; need a.out; removed old +forget; new:Lock name=x").planned().deletes_nothing();
+
+    a_cascade_forgets_a_user_though_the_preview_did_not_get_that_far:
+        given("a unique=1; b key=a.id").up("c; a unique=2 +after=c; need c.out; removed b +forget").planned()
+        .objects("a2, b1, c1");
 }

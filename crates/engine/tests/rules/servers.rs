@@ -5,6 +5,7 @@ use stepwright::{ErrorKind, ProviderSettings};
 use crate::support::{Fault, given, script};
 
 const ON_ONE: &str = "p:provider server=one; a +provider=p";
+const ON_ONE_WITH_A_TOKEN: &str = "p:provider server=one token=old; a +provider=p";
 const ON_TWO: &str = "p:provider server=two; a +provider=p";
 const NOT_FOUND: &str = "a: … [not-found-under-new-settings] … Replace … RefreshWithCurrentSettings";
 
@@ -121,4 +122,21 @@ cases! {
 
     a_third_server_does_not_hide_the_first:
         given(ON_ONE).up(ON_TWO).refused(NOT_FOUND).up("p:provider server=three").objects("").state("p");
+
+    the_new_settings_do_not_delete_another_resources_object_with_the_same_id:
+        given(ON_ONE_WITH_A_TOKEN).outside("two/a1", "{}")
+        .up("p:provider server=one token=old; a +provider=p; q:provider server=two; b +provider=q +import=a1")
+        .revoke("old").up("p:provider server=two; q:provider server=two; b +provider=q +import=a1")
+        .fails("a: … revoked").objects("one/a1, two/a1");
+
+    nor_do_they_if_the_old_settings_find_nothing:
+        given(ON_ONE).outside("two/a1", "{}")
+        .up("p:provider server=one; a +provider=p; q:provider server=two; b +provider=q +import=a1")
+        .vanish("one/a1").up("p:provider server=two; q:provider server=two; b +provider=q +import=a1")
+        .objects("two/a1").state("b=a1, p, q");
+
+    a_replacement_under_settings_that_cannot_read_keeps_the_old_object_until_there_is_a_new_one:
+        given("p:provider server=one; a unique=1 +provider=p").up("p:provider server=two; a unique=1 +provider=p")
+        .with(|run| run.replace("a")).fault("read a1", Fault::Fail).failing("create a")
+        .calls("create a@two").objects("one/a1");
 }
