@@ -8,6 +8,7 @@ use stepwright_model::{Entry, Key, Kind, Snapshot, Status, Urn};
 use super::edges::{reach, targets_of};
 use super::owners::{Owners, identity};
 use super::promises::beyond_plan;
+use super::unmanaged::is_same_provider;
 use super::{Deletion, Promises, Registrations};
 use crate::wording::listed;
 use crate::{Code, Diagnostic, Remedy};
@@ -169,9 +170,10 @@ impl<'a> WalkEnd<'a> {
 
     /// An object that the stack goes on reading, or that the program wants forgotten, is not destroyed.
     fn deletions(&self, leaving: &[&Arc<Entry>]) -> Vec<Deletion> {
-        let whereabouts = |entry: &Entry| {
-            let provider = entry.edges.provider.and_then(|key| self.snapshot.get(key));
-            (identity(entry), provider.map(|provider| provider.inputs.revealed()))
+        let provider = |entry: &Entry| self.snapshot.get(entry.edges.provider?);
+        // One provider before and after a change of its settings may well reach one server.
+        let may_share_a_server = |a: &Entry, b: &Entry| {
+            provider(a).zip(provider(b)).is_some_and(|(a, b)| a.inputs.equivalent(&b.inputs) || is_same_provider(a, b))
         };
         let discarded: HashSet<Key> = leaving.iter().filter(|it| it.kind == Kind::External).map(|it| it.key).collect();
         let stays_read = |it: &&Arc<Entry>| {
@@ -180,11 +182,15 @@ impl<'a> WalkEnd<'a> {
                 && !discarded.contains(&it.key)
                 && it.object.id.as_str().is_some()
         };
-        let read: HashSet<_> = self.entries().filter(stays_read).map(|entry| whereabouts(entry)).collect();
+        let mut readers = HashMap::<_, Vec<_>>::new();
+        self.entries().filter(stays_read).for_each(|entry| readers.entry(identity(entry)).or_default().push(entry));
+        let is_read = |entry: &Entry| {
+            readers.get(&identity(entry)).is_some_and(|readers| readers.iter().any(|it| may_share_a_server(it, entry)))
+        };
         let with_twins = self.with_twins(leaving);
         let deletion = |entry: &&Arc<Entry>| {
             let mut deletion = Deletion { has_a_twin: with_twins.contains(&entry.key), ..Deletion::of(entry) };
-            deletion.retain |= !read.is_empty() && read.contains(&whereabouts(entry));
+            deletion.retain |= !readers.is_empty() && is_read(entry);
             deletion.retain |= self.registrations.is_forgotten(entry);
             deletion.retain |= self.held_to.is_some_and(|promises| promises.forgets.contains(&entry.key));
             deletion

@@ -29,7 +29,13 @@ pub(super) fn is_tied(entry: &Entry, forcing: Option<&[Path]>, target: Key) -> b
     let forces = |input: &Arc<str>| {
         forcing.is_none_or(|paths| paths.iter().any(|path| path.property().is_none_or(|it| it == &**input)))
     };
-    [entry.edges.provider, entry.edges.deleted_with].contains(&Some(target)) || inputs_from(entry, target).any(forces)
+    // Terraform's state has no inputs, and so does not say which of them came from which dependency.
+    let may_feed_any_input = || {
+        entry.inputs.is_empty() && !entry.origin.is_empty() && entry.edges.dependencies.binary_search(&target).is_ok()
+    };
+    [entry.edges.provider, entry.edges.deleted_with].contains(&Some(target))
+        || inputs_from(entry, target).any(forces)
+        || (forcing.is_none_or(|paths| !paths.is_empty()) && may_feed_any_input())
 }
 
 /// Adds to `found` everything that `next` leads to from `seeds`, however indirectly.

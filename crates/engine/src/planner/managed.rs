@@ -23,6 +23,7 @@ pub(crate) fn cause_without_asking(subject: &Subject<'_>, old: &Entry, previewed
     if old.status == Status::Hollow {
         return Some(match previewed.and_then(|expected| expected.forcing.clone()) {
             Some(forcing) => Cause { forcing: Some(forcing), ..Cause::default() },
+            None if old.options.retain_on_delete => Cause::because("it has no object any more"),
             None => Cause::because("its old object has been deleted"),
         });
     }
@@ -113,7 +114,7 @@ pub(crate) fn change_in_place(subject: &Subject<'_>, prior: &Entry, planned: Pla
         let inputs = [&goal.inputs, &planned.inputs, &unnamed(&entry.secret_parts)];
         entry.object = concealed(entry.object, &inputs, &goal.options);
 
-        let mut expected = expected(Op::Same, subject, &planned);
+        let mut expected = expected_in_place(Op::Same, subject, prior, &planned);
         let is_as_stored = |old: &Arc<Entry>| {
             entry.inputs == old.inputs && entry.object == old.object && entry.secret_parts == old.secret_parts
         };
@@ -127,7 +128,7 @@ pub(crate) fn change_in_place(subject: &Subject<'_>, prior: &Entry, planned: Pla
     entry.secret_parts = goal.storable_secret_parts(&planned.write_only, &Arc::default());
     Decision {
         steps: vec![subject.step(Op::Update).showing(sides(Some(prior), &planned)).detailed(detail)],
-        expected: Some(expected(Op::Update, subject, &planned)),
+        expected: Some(expected_in_place(Op::Update, subject, prior, &planned)),
         action: Action::Update { entry, planned },
     }
 }
@@ -247,6 +248,16 @@ fn expected(op: Op, subject: &Subject<'_>, planned: &Planned) -> Expected {
     }
     if let Some(imported) = subject.old.filter(|_| expected.import.is_some()) {
         expected.found = imported.object.outputs.filtered(|name, _| !subject.goal.inputs.contains(name));
+    }
+    expected
+}
+
+fn expected_in_place(op: Op, subject: &Subject<'_>, prior: &Entry, planned: &Planned) -> Expected {
+    let mut expected = expected(op, subject, planned);
+    if let Some(stored) = subject.old.filter(|old| expected.import.is_none() && !std::ptr::eq(&***old, prior)) {
+        let is_new = |name: &str, found: &Value| !found.equivalent(&stored.object.outputs[name]);
+        expected.found =
+            prior.object.outputs.filtered(|name, it| is_new(name, it) && !subject.goal.inputs.contains(name));
     }
     expected
 }

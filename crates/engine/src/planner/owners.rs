@@ -1,4 +1,4 @@
-//! Which entry owns which object, so that an import never makes two of them own one.
+//! Which entry owns which object, so that neither an import nor a change of provider makes two own one.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -6,6 +6,8 @@ use std::sync::Arc;
 use stepwright_model::{Entry, Key, Kind, Snapshot, Status, Urn, Value, drift};
 
 use super::names::{is_last_part, texts_of};
+use super::provider_change::changed_plain_settings;
+use super::unmanaged::has_no_recorded_settings;
 use super::{Registrations, Serial};
 use crate::{Code, Diagnostic, Remedy};
 
@@ -52,6 +54,8 @@ pub(crate) struct Owners {
     created: Vec<Key>,
     /// The entries whose objects an import may have read, each with that import.
     maybe_imported: HashMap<Key, Urn>,
+    /// For each entry whose resource has another provider now, or other settings: that provider's entry.
+    destinations: HashMap<Key, Arc<Entry>>,
 }
 
 #[derive(Clone, Default)]
@@ -127,6 +131,24 @@ impl Owners {
         doubtful.extend(with_its_id.filter(|it| is_of_one_type(it, entry) && it.key != entry.key).map(|it| it.key));
         self.maybe_imported.extend(doubtful.iter().map(|key| (*key, registration.urn.clone())));
         !doubtful.is_empty()
+    }
+
+    /// The resource of `old` now has the provider `destination`. Gives the twin whose object it would find there:
+    /// one whose provider no longer differs from it in any of the settings that told the two apart.
+    pub(crate) fn rival_at(&mut self, old: &Entry, destination: Arc<Entry>, base: &Snapshot) -> Option<Arc<Entry>> {
+        let provider_of = |entry: &Entry| base.get(entry.edges.provider?).filter(|it| !has_no_recorded_settings(it));
+        let origin = provider_of(old).filter(|_| !old.object.id.is_null())?;
+        self.destinations.insert(old.key, destination.clone());
+        let is_twin = |it: &&Arc<Entry>| it.edges.provider != old.edges.provider && is_of_one_type(it, old);
+        let twins: Vec<Arc<Entry>> = self.index(base).with_id(&old.object.id).filter(is_twin).cloned().collect();
+        twins.into_iter().find(|twin| {
+            let Some(stored) = provider_of(twin) else { return false };
+            let told_apart = changed_plain_settings(&origin.inputs, &stored.inputs);
+            let is_met = |provider: &Arc<Entry>| {
+                !changed_plain_settings(&destination.inputs, &provider.inputs).iter().any(|it| told_apart.contains(it))
+            };
+            !told_apart.is_empty() && [stored].into_iter().chain(self.destinations.get(&twin.key)).any(is_met)
+        })
     }
 
     /// Who has the object of `entry`, which was found by `id`. `base` is the state before the run, and

@@ -57,7 +57,7 @@ pub(crate) struct Expected {
     pub op: Op,
     /// The import or import-replacement that comes first.
     pub import: Option<Op>,
-    /// The outputs that the import found, other than those which the program sets.
+    /// The outputs that its import found or that upgrading its state gave, other than those which the program sets.
     pub found: Map,
     pub old: Option<Key>,
     /// The program's inputs, with those that are never stored unknown.
@@ -138,6 +138,11 @@ impl Promises {
         expected.is_some_and(|it| it.old == Some(old.key) && old.exists() && it.inputs == *inputs)
     }
 
+    /// Whether the preview planned this resource against that stored entry.
+    pub(crate) fn planned_on(&self, urn: &Urn, old: &Entry) -> bool {
+        self.resources.get(urn).is_some_and(|it| it.old == Some(old.key) && it.import.is_none())
+    }
+
     pub(crate) fn result_of(&self, question: &(Urn, String, Map), label: &str) -> Option<&Map> {
         let results = self.calls.get(question)?;
         results.get(label).or_else(|| results.values().next())
@@ -200,7 +205,7 @@ impl Promises {
             && local(actual).is_subset(&local(expected))
     }
 
-    /// The `outputs` that an import has found, with those that the preview built on in place of its own. A
+    /// The `outputs` that an import or an upgrade has given, with those that the preview built on in place of its own. A
     /// provider may make up others each time, such as a salted hash.
     pub(crate) fn as_previewed(&self, urn: &Urn, outputs: Map) -> Map {
         match self.resources.get(urn).map(|expected| &expected.found) {

@@ -8,7 +8,7 @@ use stepwright_model::{Difference, Entry, Map, Path, Status, Urn, diff, package_
 
 use super::managed::cause_without_asking;
 use super::unmanaged::{has_no_recorded_settings, is_same_provider};
-use super::{Cause, Resumed, Subject};
+use super::{Cause, Circumstances, Resumed, Subject};
 use crate::provider::ProviderError;
 use crate::wording::listed;
 use crate::{Code, Diagnostic, Error, Remedy};
@@ -80,7 +80,16 @@ impl ProviderChange<'_> {
             let replace = Remedy::Replace { name: self.old.urn.to_string() };
             Diagnostic::error(code, why).about(&self.subject.goal.urn).with(replace)
         };
+        let Circumstances { rival, replacement_is_asked_for, .. } = self.subject.circumstances;
         match search {
+            Search::Found(_) if let Some(rival) = rival => {
+                let why = format!(
+                    "what its provider's new settings ({changed}) find is the object of {rival}. Go back to the old \
+                     settings; or, if this resource is to have that object, forget {rival} first"
+                );
+                let forget = Remedy::Forget { name: rival.to_string() };
+                Err(Diagnostic::error(Code::NotFoundUnderNewSettings, why).about(&self.subject.goal.urn).with(forget))
+            }
             Search::Found(found) => {
                 if self.is_of_settings_only() {
                     // From now on it is deleted under the new settings, even if it is about to be replaced.
@@ -93,7 +102,7 @@ impl ProviderChange<'_> {
                 Ok(Verdict::Keep { old, found: None })
             }
             // The old object is then deleted under the old settings, so the new ones need not reach it.
-            _ if self.subject.circumstances.replacement_is_asked_for => {
+            _ if *replacement_is_asked_for => {
                 let may_fail_to_create = matches!(search, Search::Failed(_));
                 Ok(Verdict::Replace(Cause { may_fail_to_create, ..Cause::because("its replacement was asked for") }))
             }

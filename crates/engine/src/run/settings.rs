@@ -53,8 +53,12 @@ async fn listen(request: &Request, tools: &Tools, snapshot: &Snapshot) -> Result
     let uses_stored = request.provider_settings == Some(ProviderSettings::Stored);
     // Whichever settings it uses, a destroy needs the program's hooks and what it wants forgotten.
     let is_needed = !uses_stored || matches!(request.command, Command::Destroy);
-    if request.launcher.program.is_none() || !has_providers || !is_needed {
+    if !has_providers || !is_needed {
         return Ok(ProgramFacts::default());
+    } else if request.launcher.program.is_none() {
+        let listener = Listener::new(tools, snapshot);
+        return if uses_stored { Ok(()) } else { listener.supply_unrecorded_settings(snapshot) }
+            .map(|()| listener.facts);
     }
     // What the program says now, it will say again if it is walked.
     let quiet = tools.calls.reporter.quiet();
@@ -75,16 +79,13 @@ async fn listen(request: &Request, tools: &Tools, snapshot: &Snapshot) -> Result
         return Ok(listener.facts);
     }
     let is_walked = matches!(request.command, Command::Up | Command::Import(_));
-    if let Some(failure) = quiet.error().filter(|_| !is_walked) {
+    let supplied = listener.supply_unrecorded_settings(snapshot);
+    if let Some(failure) = quiet.error().filter(|_| !is_walked || supplied.is_err()) {
         tools.calls.reporter.take_program_error_of(&quiet);
         let message = format!("the program must run to give the providers' current settings, and it failed: {failure}");
         return Err(Error::new(Code::ProgramFailed, message).with(Remedy::UseStoredSettings));
     }
-    for unrecorded in snapshot.entries().filter(|entry| has_no_recorded_settings(entry)) {
-        if let Some(current) = listener.provider_in_place_of(unrecorded)? {
-            tools.connections.override_with(under_key(current, unrecorded.key));
-        }
-    }
+    supplied?;
     for (stored, current) in listener.current.iter().filter(|(stored, _)| !has_no_recorded_settings(stored)) {
         if request.provider_settings == Some(ProviderSettings::Current) {
             use_current_settings(tools, snapshot, stored.key, current);
@@ -143,13 +144,43 @@ impl<'a> Listener<'a> {
         }
     }
 
-    /// The program's provider that stands for an unrecorded one; `None` if it has none of that package.
-    fn provider_in_place_of(&self, unrecorded: &Entry) -> Result<Option<&Entry>, Error> {
-        let of_package = || self.declared.keys().filter(|urn| urn.type_name() == unrecorded.urn.type_name()).collect();
+    /// Gives each provider of imported state, which records no settings, those of the program's that stands for it.
+    fn supply_unrecorded_settings(&self, snapshot: &Snapshot) -> Result<(), Error> {
+        let is_called_for = |user: &Arc<Entry>| user.kind.is_real() && self.facts.forgets.find(&user.urn).is_none();
+        for unrecorded in snapshot.entries().filter(|entry| has_no_recorded_settings(entry)) {
+            match self.provider_in_place_of(unrecorded, snapshot) {
+                Ok(Some(current)) => self.tools.connections.override_with(under_key(current, unrecorded.key)),
+                Err(refusal)
+                    if snapshot.users(unrecorded.key).filter_map(|key| snapshot.get(key)).any(is_called_for) =>
+                {
+                    return Err(refusal);
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// The program's provider that stands for an unrecorded one; `None` if it is to have no settings.
+    fn provider_in_place_of(&self, unrecorded: &Entry, snapshot: &Snapshot) -> Result<Option<&Entry>, Error> {
+        let (name, is_of_package) = (unrecorded.urn.name(), |urn: &Urn| urn.type_name() == unrecorded.urn.type_name());
+        let refuse = |why: String| {
+            let message = format!("the imported state has no settings for the provider {}, and {why}", unrecorded.urn);
+            Err(Error::new(Code::SettingsUnclear, message).with(Remedy::UseStoredSettings))
+        };
+        // A provider with an alias, or beside another, is there to reach a server of its own.
+        let is_sole_default =
+            || name == "default" && snapshot.entries().filter(|it| is_of_package(&it.urn)).count() == 1;
         let candidates: Vec<&Urn> = match self.serving.get(&unrecorded.key) {
             Some(serving) => serving.iter().collect(),
             None if self.declared.contains_key(&unrecorded.urn) => vec![&unrecorded.urn],
-            None => of_package(),
+            None if is_sole_default() => self.declared.keys().filter(|urn| is_of_package(urn)).collect(),
+            None => {
+                return refuse(format!(
+                    "the program has none of its resources; declare a provider named {name} with the settings that \
+                     reach them, or use no settings at all"
+                ));
+            }
         };
         let candidates: Vec<Option<&Entry>> =
             candidates.into_iter().map(|urn| self.declared.get(urn)?.as_ref()).collect();
@@ -158,14 +189,11 @@ impl<'a> Listener<'a> {
             Some(Some(first)) if candidates.iter().all(|it| it.is_some_and(|it| it.inputs == first.inputs)) => {
                 Ok(Some(first))
             }
-            _ => {
-                let message = format!(
-                    "the imported state has no settings for the provider {}, and the program does not give just one set \
-                     of them; give all its resources one provider, or use no settings at all",
-                    unrecorded.urn
-                );
-                Err(Error::new(Code::SettingsUnclear, message).with(Remedy::UseStoredSettings))
-            }
+            _ => refuse(
+                "the program does not give just one set of them; give all its resources one provider, or use no \
+                 settings at all"
+                    .into(),
+            ),
         }
     }
 

@@ -20,7 +20,7 @@ use crate::plan::Foresight;
 use crate::planner::{
     Cause, Circumstances, Claim, Name, Outlook, Owners, Prerequisite, Promises, Resumed, Role, Ruling, Serial, pinned,
 };
-use crate::program::{Answer, Message, Running};
+use crate::program::{Answer, Message, Resource, Running};
 use crate::registered::Alteration;
 use crate::scheduler::{Id, Need, Turn};
 use crate::slots::Slot;
@@ -294,7 +294,14 @@ impl<'a> Walk<'a> {
         let imported = restart.and_then(|it| it.imported);
         let has_an_order =
             |old: &Entry| self.foresight.as_ref().is_some_and(|it| it.deletes.order_of(old.key).is_some());
+        let moved = stored.zip(declaration.provider.as_ref().and_then(Resource::key));
+        let moved =
+            moved.filter(|(old, provider)| registration.standing.selected && old.edges.provider != Some(*provider));
+        let rival = moved.and_then(|(old, provider)| {
+            self.owners.rival_at(old, self.runner.tools.writer.published.get(provider)?, registrations.base())
+        });
         let circumstances = Circumstances {
+            rival: rival.map(|rival| registrations.display_name(&rival).into()),
             replacement_is_asked_for: stored.is_some_and(|old| {
                 [&registration.urn, &old.urn].into_iter().any(|urn| registrations.scope.selection.replaces(urn))
             }),

@@ -204,7 +204,13 @@ impl<'a> Caller<'a> {
         let Some(provider) = &self.provider else { return Ok(entry.clone()) };
         let call = self.tools.calls.looking();
         match self.tools.calls.watch(self.urn, "upgrade", &call, provider.upgrade(self.about(entry), &call)).await? {
-            Some(found) => Ok(Arc::new(with_found(entry, self.checked(found)?))),
+            Some(found) => {
+                let mut found = self.checked(found)?;
+                if let Some(promises) = self.tools.held_to.as_ref().filter(|it| it.planned_on(self.urn, entry)) {
+                    found.object.outputs = promises.as_previewed(self.urn, found.object.outputs);
+                }
+                Ok(Arc::new(with_found(entry, found)))
+            }
             None => Ok(entry.clone()),
         }
     }

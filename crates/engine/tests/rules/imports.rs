@@ -264,4 +264,8 @@ cases! {
 
     an_entry_that_only_shares_an_id_with_an_import_is_deleted_in_a_run_of_its_own:
         given("a v=1").up("a v=1; b:Safe v=1 +import=a1").up("b:Safe v=1 +import=a1").calls("delete a1");
+
+    an_excluded_import_keeps_the_object_that_it_is_to_take_over:
+        given("a; c:Lock").up("b +import=a1").with(|run| run.exclude("b")).calls("delete c1")
+        .up("b +import=a1").calls("").state("b=a1");
 }

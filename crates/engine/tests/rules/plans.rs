@@ -197,3 +197,14 @@ async fn a_preview_takes_no_lock_and_gives_no_provider_an_unknown_id_or_setting(
     let calls: Vec<_> = rig.world.calls("").into_iter().map(|call| call.text).collect();
     assert_eq!(calls, ["configure", "plan a", "plan_invoke"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_plan_carries_what_an_upgrade_made_up() {
+    let (rig, program) = (Rig::new(), "a v=1; b v=a.hash");
+    rig.up("a v=1").await;
+    rig.world.fault("upgrade a1", 1, Fault::Answer(|object| object.with("hash", "first")));
+    let plan = saved(&rig, program).await;
+    rig.world.fault("upgrade a1", 9, Fault::Answer(|object| object.with("hash", "second")));
+    rig.stack.up(&script(program)).plan(plan).await.unwrap();
+    assert_eq!(rig.world.facts().objects["b1"]["v"], "first".into());
+}

@@ -128,20 +128,61 @@ cases! {
         .then(|seen| assert_eq!((seen.count("read a1@east"), seen.count("read a1@west")), (1, 0)));
 }
 
-/// A stack as if imported from state that keeps no provider settings.
-async fn imported_without_settings() -> Rig {
+/// The stack of `program` as if imported from Terraform's state, which keeps no settings and no inputs.
+async fn imported(program: &str) -> Rig {
     let rig = Rig::new();
-    rig.up("a; b").await;
+    rig.up(program).await;
     let unrecorded = |entry: &std::sync::Arc<stepwright::model::Entry>| {
         let mut entry = (**entry).clone();
         if entry.urn.is_provider() {
             entry.object = Default::default();
         }
+        let sources = std::mem::take(&mut entry.edges.input_sources);
+        entry.edges.dependencies.extend(sources.into_iter().map(|(_, key)| key));
+        (entry.edges, entry.inputs, entry.origin) = (entry.edges.sorted(), Map::new(), Map::from([("tool", "other")]));
         entry
     };
     let snapshot = rig.stack.snapshot().await.unwrap().entries().map(unrecorded).collect();
     rig.stack.restore_snapshot(snapshot).overwrite().await.unwrap();
     rig
+}
+
+async fn imported_without_settings() -> Rig {
+    imported("a; b").await
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_imported_provider_with_a_server_of_its_own_never_borrows_anothers_settings() {
+    for (before, after) in [
+        ("a; west:provider server=two; b +provider=west", "p:provider server=one; a +provider=p"),
+        ("a; west:provider server=two; b +provider=west", "p:provider server=two; b +provider=p"),
+        ("west:provider server=two; b +provider=west", "p:provider server=one"),
+        ("west:provider server=two; b +provider=west", ""),
+    ] {
+        let rig = imported(before).await;
+        let errors = [rig.stack.up(&script(after)).await, rig.stack.destroy().await].map(Result::unwrap_err);
+        for error in errors {
+            assert!(error.to_string().contains("declare a provider named"), "{after}: {error}");
+        }
+        assert!(rig.world.calls("delete").is_empty());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_imported_provider_that_is_declared_or_has_nothing_to_delete_is_not_refused() {
+    for (after, left) in [("a; west:provider server=two", &["a1"][..]), ("a; removed b +forget", &["a1", "two/b1"])] {
+        let rig = imported("a; west:provider server=two; b +provider=west").await;
+        rig.up(after).await;
+        assert_eq!(rig.world.ids(), left);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_imported_dependent_that_is_replaced_goes_before_what_it_used() {
+    let rig = imported("a unique=1; b key=a.id; c v=a.id").await;
+    rig.up("a unique=2; b key=a.id; c v=a.id").await;
+    let deletes: Vec<String> = rig.world.calls("delete").into_iter().map(|call| call.text).collect();
+    assert_eq!(deletes, ["delete b1", "delete a1"]);
 }
 
 #[tokio::test(start_paused = true)]

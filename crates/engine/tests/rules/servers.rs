@@ -2,12 +2,20 @@
 
 use stepwright::{ErrorKind, ProviderSettings};
 
-use crate::support::{Fault, given, script};
+use crate::support::{Case, Fault, given, script};
 
 const ON_ONE: &str = "p:provider server=one; a +provider=p";
 const ON_ONE_WITH_A_TOKEN: &str = "p:provider server=one token=old; a +provider=p";
 const ON_TWO: &str = "p:provider server=two; a +provider=p";
 const NOT_FOUND: &str = "a: … [not-found-under-new-settings] … Replace … RefreshWithCurrentSettings";
+const TAKEN: &str = "a: … the object of b … [not-found-under-new-settings] … Forget";
+
+/// Two resources with one id, on two servers.
+fn twins() -> Case {
+    given(ON_ONE)
+        .outside("two/a1", "{}")
+        .up("p:provider server=one; a +provider=p; q:provider server=two; b +provider=q +import=a1")
+}
 
 cases! {
     an_object_that_the_new_settings_find_is_kept:
@@ -139,4 +147,36 @@ cases! {
         given("p:provider server=one; a unique=1 +provider=p").up("p:provider server=two; a unique=1 +provider=p")
         .with(|run| run.replace("a")).fault("read a1", Fault::Fail).failing("create a")
         .calls("create a@two").objects("one/a1");
+
+    a_move_onto_the_object_of_a_resource_that_leaves_is_refused:
+        twins().up("p:provider server=one; q:provider server=two; a +provider=q +protect")
+        .refused(TAKEN).objects("one/a1, two/a1")
+        .up("p:provider server=one; q:provider server=two; a +provider=q +protect").with(|run| run.continue_on_error())
+        .refused(TAKEN).objects("one/a1, two/a1");
+
+    so_is_a_move_onto_that_of_one_that_stays:
+        twins().up("p:provider server=two debug=1; a +provider=p; q:provider server=two; b +provider=q +import=a1")
+        .refused(TAKEN).calls("");
+
+    so_is_a_replacement_there:
+        twins().up("p:provider server=two; a +provider=p; q:provider server=two; b +provider=q +import=a1")
+        .with(|run| run.replace("a")).refused(TAKEN).calls("");
+
+    so_is_a_swap_of_servers:
+        twins().up("p:provider server=two; a +provider=p; q:provider server=one").refused(TAKEN).calls("");
+
+    so_is_a_move_of_both_to_a_third_server:
+        twins().outside("three/a1", "{}")
+        .up("p:provider server=three; a +provider=p; q:provider server=three; b +provider=q +import=a1 +after=a")
+        .refused("b: … the object of a … [not-found-under-new-settings]").calls("");
+
+    forgetting_the_other_resource_lets_the_move_go_ahead:
+        twins().edit(|stack| stack.forget("b")).up("q:provider server=two; a +provider=q").calls("").state("a=a1, q");
+
+    a_setting_that_leaves_twins_apart_is_no_move_onto_the_other:
+        twins().up("p:provider server=one debug=1; a +provider=p; q:provider server=two debug=1")
+        .calls("delete a1@two").state("a=a1, p, q");
+
+    an_object_that_is_now_read_under_new_settings_is_kept:
+        given(ON_ONE).up("p:provider server=one debug=1; shared +provider=p +get=a1").calls("").objects("one/a1");
 }
