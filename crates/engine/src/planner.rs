@@ -10,6 +10,7 @@
 //! | What happens to one resource? | [`managed`], [`unmanaged`], [`imports`] |
 //! | Does an object to import belong to another entry? | [`owners`] |
 //! | Is an object still there under its provider's new settings? | [`provider_change`] |
+//! | Might it then be another entry's? | [`twins`] |
 //! | Is a step more than the preview showed? | [`promises`] |
 //! | In which order is it replaced, and what must be deleted before it? | [`cascade`] |
 //! | Does it take a name that another object still has? | [`names`] |
@@ -38,6 +39,7 @@ pub(crate) mod reads;
 mod registrations;
 pub(crate) mod secrecy;
 mod targets;
+mod twins;
 pub(crate) mod unmanaged;
 
 #[cfg(test)]

@@ -32,8 +32,8 @@ pub(crate) struct Circumstances {
     /// An object with a pending change may be using the old one.
     pub is_pinned: bool,
     pub resumed: Resumed,
-    /// The name of another entry, whose object is what this one's id means under its provider's new settings.
-    pub rival: Option<Box<str>>,
+    /// The twins whose server its provider's new settings seem to reach, each with what a person calls it.
+    pub rivals: Box<[(Arc<Entry>, String)]>,
     /// This run has just taken its object in, by this op.
     pub imported: Option<Op>,
     /// This run has deleted its old object ahead of the replacement, for this reason. No worker starts with

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use stepwright_model::{Entry, Key, Kind, Snapshot, Status, Urn};
 
 use super::edges::{reach, targets_of};
-use super::owners::{Owners, identity};
+use super::owners::{Identity, Owners, identity};
 use super::promises::beyond_plan;
-use super::unmanaged::is_same_provider;
+use super::provider_change::changed_plain_settings;
+use super::twins::is_still_itself;
+use super::unmanaged::{has_no_recorded_settings, is_same_provider};
 use super::{Deletion, Promises, Registrations};
 use crate::wording::listed;
 use crate::{Code, Diagnostic, Remedy};
@@ -93,7 +95,10 @@ pub(crate) fn departures(end: WalkEnd<'_>) -> Departures {
     }
     departures.deletions = end.deletions(&leaving);
     let destroyed = departures.deletions.iter().filter(|deletion| deletion.destroys());
-    departures.refusals.extend(destroyed.filter_map(|it| end.owners.refuse_to_destroy(&it.entry, registrations)));
+    let moved = end.moved_objects();
+    departures.refusals.extend(destroyed.filter_map(|Deletion { entry, .. }| {
+        end.owners.refuse_to_destroy(entry, registrations).or_else(|| end.refuse_for_a_moved_twin(entry, &moved))
+    }));
     departures
 }
 
@@ -114,6 +119,8 @@ fn needed_by_all_but(keys: &HashSet<Key>, snapshot: &Snapshot, gone: &HashSet<Ke
     reach(staying, |key| if gone.contains(&key) { Vec::new() } else { targets_of(snapshot, key) }, &mut needed);
     needed
 }
+
+type Moved<'a> = HashMap<Identity, Vec<(&'a Arc<Entry>, &'a Arc<Entry>)>>;
 
 impl<'a> WalkEnd<'a> {
     fn entries(&self) -> impl Iterator<Item = &'a Arc<Entry>> {
@@ -168,12 +175,54 @@ impl<'a> WalkEnd<'a> {
         targets.filter_map(refusal).collect()
     }
 
+    /// The objects that this run has found under other settings than they had, each as it is and as it was.
+    fn moved_objects(&self) -> Moved<'a> {
+        let (base, mut moved) = (self.registrations.base(), Moved::new());
+        for now in self.entries().filter(|it| it.kind == Kind::Managed && it.status == Status::Live) {
+            let Some(before) = base.get(now.key).filter(|it| it.exists() && it.edges.provider != now.edges.provider)
+            else {
+                continue;
+            };
+            let providers = before
+                .edges
+                .provider
+                .and_then(|key| base.get(key))
+                .zip(now.edges.provider.and_then(|key| self.snapshot.get(key)));
+            if providers.is_some_and(|(from, to)| {
+                !has_no_recorded_settings(from) && !changed_plain_settings(&from.inputs, &to.inputs).is_empty()
+            }) {
+                moved.entry(identity(now)).or_default().push((now, before));
+            }
+        }
+        moved
+    }
+
+    /// The new settings of a twin may be another way to write the address of this entry's server.
+    fn refuse_for_a_moved_twin(&self, entry: &Entry, moved: &Moved<'_>) -> Option<Diagnostic> {
+        let twins = moved.get(&identity(entry)).filter(|_| !entry.object.id.is_null())?;
+        let stored = self.registrations.base().get(entry.key)?;
+        let may_have_it = |(now, before): &&(&Arc<Entry>, &Arc<Entry>)| {
+            before.edges.provider != stored.edges.provider && !is_still_itself(now, before, entry)
+        };
+        let why = format!(
+            "it is not deleted, because {} has the same id, and may have its object now that its provider's settings \
+             have changed. If it does, forget this; if not, delete it in a run of its own",
+            twins.iter().find(may_have_it)?.0.urn.name()
+        );
+        let forget = Remedy::Forget { name: self.registrations.display_name(entry) };
+        Some(Diagnostic::error(Code::AlreadyOwned, why).about(&entry.urn).with(forget))
+    }
+
     /// An object that the stack goes on reading, or that the program wants forgotten, is not destroyed.
     fn deletions(&self, leaving: &[&Arc<Entry>]) -> Vec<Deletion> {
         let provider = |entry: &Entry| self.snapshot.get(entry.edges.provider?);
-        // One provider before and after a change of its settings may well reach one server.
-        let may_share_a_server = |a: &Entry, b: &Entry| {
-            provider(a).zip(provider(b)).is_some_and(|(a, b)| a.inputs.equivalent(&b.inputs) || is_same_provider(a, b))
+        // A read that arrives as an entry with its id leaves is most likely that very object, handed to another owner.
+        let may_read_it = |reader: &Entry, entry: &Entry| {
+            let may_be_one = |(a, b): (&Arc<Entry>, &Arc<Entry>)| {
+                a.inputs.equivalent(&b.inputs) || is_same_provider(a, b) || has_no_recorded_settings(b)
+            };
+            self.registrations.base().get(reader.key).is_none()
+                || provider(reader).zip(provider(entry)).is_some_and(may_be_one)
         };
         let discarded: HashSet<Key> = leaving.iter().filter(|it| it.kind == Kind::External).map(|it| it.key).collect();
         let stays_read = |it: &&Arc<Entry>| {
@@ -185,7 +234,7 @@ impl<'a> WalkEnd<'a> {
         let mut readers = HashMap::<_, Vec<_>>::new();
         self.entries().filter(stays_read).for_each(|entry| readers.entry(identity(entry)).or_default().push(entry));
         let is_read = |entry: &Entry| {
-            readers.get(&identity(entry)).is_some_and(|readers| readers.iter().any(|it| may_share_a_server(it, entry)))
+            readers.get(&identity(entry)).is_some_and(|readers| readers.iter().any(|it| may_read_it(it, entry)))
         };
         let with_twins = self.with_twins(leaving);
         let deletion = |entry: &&Arc<Entry>| {

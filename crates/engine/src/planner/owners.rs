@@ -6,7 +6,7 @@ use std::sync::Arc;
 use stepwright_model::{Entry, Key, Kind, Snapshot, Status, Urn, Value, drift};
 
 use super::names::{is_last_part, texts_of};
-use super::provider_change::changed_plain_settings;
+use super::twins::moves_onto;
 use super::unmanaged::has_no_recorded_settings;
 use super::{Registrations, Serial};
 use crate::{Code, Diagnostic, Remedy};
@@ -133,22 +133,25 @@ impl Owners {
         !doubtful.is_empty()
     }
 
-    /// The resource of `old` now has the provider `destination`. Gives the twin whose object it would find there:
-    /// one whose provider no longer differs from it in any of the settings that told the two apart.
-    pub(crate) fn rival_at(&mut self, old: &Entry, destination: Arc<Entry>, base: &Snapshot) -> Option<Arc<Entry>> {
-        let provider_of = |entry: &Entry| base.get(entry.edges.provider?).filter(|it| !has_no_recorded_settings(it));
-        let origin = provider_of(old).filter(|_| !old.object.id.is_null())?;
-        self.destinations.insert(old.key, destination.clone());
+    /// The other entries with the type and the id of `old`, under other providers.
+    pub(crate) fn twins_of(&mut self, old: &Entry, base: &Snapshot) -> Vec<Arc<Entry>> {
         let is_twin = |it: &&Arc<Entry>| it.edges.provider != old.edges.provider && is_of_one_type(it, old);
-        let twins: Vec<Arc<Entry>> = self.index(base).with_id(&old.object.id).filter(is_twin).cloned().collect();
-        twins.into_iter().find(|twin| {
-            let Some(stored) = provider_of(twin) else { return false };
-            let told_apart = changed_plain_settings(&origin.inputs, &stored.inputs);
-            let is_met = |provider: &Arc<Entry>| {
-                !changed_plain_settings(&destination.inputs, &provider.inputs).iter().any(|it| told_apart.contains(it))
-            };
-            !told_apart.is_empty() && [stored].into_iter().chain(self.destinations.get(&twin.key)).any(is_met)
-        })
+        self.index(base).with_id(&old.object.id).filter(|it| !it.object.id.is_null()).filter(is_twin).cloned().collect()
+    }
+
+    /// The resource of `old` now has the provider `destination`. Gives the twins whose server that seems to reach.
+    pub(crate) fn rivals_at(&mut self, old: &Entry, destination: Arc<Entry>, base: &Snapshot) -> Vec<Arc<Entry>> {
+        let provider_of = |entry: &Entry| base.get(entry.edges.provider?);
+        let recorded = |provider: &&Arc<Entry>| !has_no_recorded_settings(provider);
+        let origin = provider_of(old).filter(recorded);
+        let is_reached = |theirs: &Arc<Entry>| match origin.filter(|_| recorded(&theirs)) {
+            Some(origin) => moves_onto(&origin.inputs, &destination.inputs, &theirs.inputs),
+            None => theirs.key == destination.key,
+        };
+        let mut twins = self.twins_of(old, base);
+        twins.retain(|twin| provider_of(twin).into_iter().chain(self.destinations.get(&twin.key)).any(is_reached));
+        self.destinations.insert(old.key, destination);
+        twins
     }
 
     /// Who has the object of `entry`, which was found by `id`. `base` is the state before the run, and

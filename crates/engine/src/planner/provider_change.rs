@@ -7,6 +7,7 @@ use std::sync::Arc;
 use stepwright_model::{Difference, Entry, Map, Path, Status, Urn, diff, package_of};
 
 use super::managed::cause_without_asking;
+use super::twins::is_still_itself;
 use super::unmanaged::{has_no_recorded_settings, is_same_provider};
 use super::{Cause, Circumstances, Resumed, Subject};
 use crate::provider::ProviderError;
@@ -71,7 +72,8 @@ impl ProviderChange<'_> {
     pub(crate) fn needs_a_search(&self) -> bool {
         // A create that a preview only imagines finished has no object to look for.
         let is_imagined = self.subject.circumstances.resumed == Resumed::InPreview;
-        !is_imagined && self.has_settings_to_compare() && !self.changed_settings().is_empty()
+        let has_other_settings = self.has_settings_to_compare() && !self.changed_settings().is_empty();
+        !is_imagined && (has_other_settings || !self.subject.circumstances.rivals.is_empty())
     }
 
     pub(crate) fn after(&self, search: Search) -> Result<Verdict, Diagnostic> {
@@ -80,14 +82,17 @@ impl ProviderChange<'_> {
             let replace = Remedy::Replace { name: self.old.urn.to_string() };
             Diagnostic::error(code, why).about(&self.subject.goal.urn).with(replace)
         };
-        let Circumstances { rival, replacement_is_asked_for, .. } = self.subject.circumstances;
+        let Circumstances { rivals, replacement_is_asked_for, .. } = self.subject.circumstances;
         match search {
-            Search::Found(_) if let Some(rival) = rival => {
+            Search::Found(found)
+                if let Some((_, rival)) = rivals.iter().find(|(it, _)| !is_still_itself(&found, self.old, it)) =>
+            {
                 let why = format!(
-                    "what its provider's new settings ({changed}) find is the object of {rival}. Go back to the old \
-                     settings; or, if this resource is to have that object, forget {rival} first"
+                    "its provider's settings now seem to reach the server of {rival}, which has the same id, and so find \
+                     the object of {rival}. Go back to the old settings; or, if this resource is to have that object, \
+                     forget {rival} first"
                 );
-                let forget = Remedy::Forget { name: rival.to_string() };
+                let forget = Remedy::Forget { name: rival.clone() };
                 Err(Diagnostic::error(Code::NotFoundUnderNewSettings, why).about(&self.subject.goal.urn).with(forget))
             }
             Search::Found(found) => {

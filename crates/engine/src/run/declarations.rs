@@ -52,6 +52,11 @@ impl Declarations {
         &self.handles[serial].resource
     }
 
+    /// The entry of the provider that an open declaration names, once that is registered.
+    pub(super) fn provider_of(&self, serial: Serial) -> Option<Key> {
+        self.handles[serial].open.as_ref()?.0.provider.as_ref()?.key()
+    }
+
     pub(super) fn has_started(&self, serial: Serial) -> bool {
         self.handles[serial].has_started
     }

@@ -163,25 +163,38 @@ impl<'a> Listener<'a> {
 
     /// The program's provider that stands for an unrecorded one; `None` if it is to have no settings.
     fn provider_in_place_of(&self, unrecorded: &Entry, snapshot: &Snapshot) -> Result<Option<&Entry>, Error> {
-        let (name, is_of_package) = (unrecorded.urn.name(), |urn: &Urn| urn.type_name() == unrecorded.urn.type_name());
-        let refuse = |why: String| {
+        let (name, is_of_package) = (unrecorded.urn.name(), |urn: &&Urn| urn.type_name() == unrecorded.urn.type_name());
+        let unclear = |why: &str| {
             let message = format!("the imported state has no settings for the provider {}, and {why}", unrecorded.urn);
-            Err(Error::new(Code::SettingsUnclear, message).with(Remedy::UseStoredSettings))
+            Error::new(Code::SettingsUnclear, message)
         };
-        // A provider with an alias, or beside another, is there to reach a server of its own.
-        let is_sole_default =
-            || name == "default" && snapshot.entries().filter(|it| is_of_package(&it.urn)).count() == 1;
-        let candidates: Vec<&Urn> = match self.serving.get(&unrecorded.key) {
-            Some(serving) => serving.iter().collect(),
-            None if self.declared.contains_key(&unrecorded.urn) => vec![&unrecorded.urn],
-            None if is_sole_default() => self.declared.keys().filter(|urn| is_of_package(urn)).collect(),
-            None => {
-                return refuse(format!(
-                    "the program has none of its resources; declare a provider named {name} with the settings that \
-                     reach them, or use no settings at all"
-                ));
+        let others = snapshot.entries().filter(|it| has_no_recorded_settings(it) && it.key != unrecorded.key);
+        let others: Vec<&Arc<Entry>> = others.filter(|it| is_of_package(&&it.urn)).collect();
+        // Two providers in a state are there to reach two servers. An object that the program no longer declares
+        // must not be deleted on the other one.
+        let has_leavers = snapshot.users(unrecorded.key).any(|user| !self.claimed.contains(&user));
+        let is_free = |urn: &&Urn| {
+            let stands_for = |other: &&Arc<Entry>| {
+                other.urn == **urn || self.serving.get(&other.key).is_some_and(|it| it.contains(*urn))
+            };
+            !has_leavers || !others.iter().any(stands_for)
+        };
+        let serving: Vec<&Urn> = self.serving.get(&unrecorded.key).into_iter().flatten().filter(is_free).collect();
+        let (is_default, is_declared) = (name == "default", self.declared.contains_key(&unrecorded.urn));
+        let candidates = match () {
+            // A program may have a default provider only by the way, but it gives an alias on purpose.
+            () if is_declared && (!is_default || serving.is_empty()) => vec![&unrecorded.urn],
+            () if is_default && serving.is_empty() => {
+                self.declared.keys().filter(is_of_package).filter(is_free).collect()
             }
+            () => serving,
         };
+        if candidates.is_empty() && !(is_default && others.is_empty()) {
+            return Err(unclear(&format!(
+                "the program does not say which of its own stands for it; declare a provider named {name}, with the \
+                 settings that reach its objects"
+            )));
+        }
         let candidates: Vec<Option<&Entry>> =
             candidates.into_iter().map(|urn| self.declared.get(urn)?.as_ref()).collect();
         match candidates.first() {
@@ -189,11 +202,10 @@ impl<'a> Listener<'a> {
             Some(Some(first)) if candidates.iter().all(|it| it.is_some_and(|it| it.inputs == first.inputs)) => {
                 Ok(Some(first))
             }
-            _ => refuse(
-                "the program does not give just one set of them; give all its resources one provider, or use no \
-                 settings at all"
-                    .into(),
-            ),
+            _ => Err(unclear(&format!(
+                "the program does not give just one set of them; give all its resources one provider. If it has \
+                 none left, declare a provider named {name}"
+            ))),
         }
     }
 

@@ -20,7 +20,7 @@ use crate::plan::Foresight;
 use crate::planner::{
     Cause, Circumstances, Claim, Name, Outlook, Owners, Prerequisite, Promises, Resumed, Role, Ruling, Serial, pinned,
 };
-use crate::program::{Answer, Message, Resource, Running};
+use crate::program::{Answer, Message, Running};
 use crate::registered::Alteration;
 use crate::scheduler::{Id, Need, Turn};
 use crate::slots::Slot;
@@ -215,11 +215,27 @@ impl<'a> Walk<'a> {
             };
             return self.declarations.answer(self.runner, serial, answer, None);
         }
-        if self.owners.doubt_earlier_import(serial, &self.declarations.registrations) && self.may_look_ahead() {
+        let has_doubts = self.owners.doubt_earlier_import(serial, &self.declarations.registrations);
+        if self.may_look_ahead() && (has_doubts || self.moves_beside_a_twin(serial)) {
             self.await_prerequisite(id, serial, Prerequisite::LookAhead { wants_to_delete_first: false }, None);
         } else if self.is_clear_to_start(id, serial) {
             self.spawn(id, serial, slot);
         }
+    }
+
+    /// The entry of a resource whose provider is another now, or has other settings, and that provider's entry.
+    fn moved(&self, serial: Serial) -> Option<(Arc<Entry>, Arc<Entry>)> {
+        let registrations = &self.declarations.registrations;
+        let registration = Some(registrations.get(serial)).filter(|it| it.standing.selected)?;
+        let (old, provider) = (registrations.base().get(registration.old?)?, self.declarations.provider_of(serial)?);
+        (old.edges.provider != Some(provider))
+            .then(|| Some((old.clone(), self.runner.tools.writer.published.get(provider)?)))?
+    }
+
+    /// If the twin leaves, the run is refused. That must be found first: once the move is stored, nothing tells of it.
+    fn moves_beside_a_twin(&mut self, serial: Serial) -> bool {
+        let base = self.declarations.registrations.base();
+        self.moved(serial).is_some_and(|(old, _)| !self.owners.twins_of(&old, base).is_empty())
     }
 
     /// Whether this is a direct run that has not previewed the rest of its program yet.
@@ -287,21 +303,17 @@ impl<'a> Walk<'a> {
     }
 
     fn task(&mut self, serial: Serial) -> Register {
-        let declaration = self.declarations.start(serial);
+        let (moved, declaration) = (self.moved(serial), self.declarations.start(serial));
         let (registrations, restart) = (&self.declarations.registrations, self.restarts.get(&serial));
         let registration = registrations.get(serial);
         let stored = registration.old.and_then(|key| registrations.base().get(key));
         let imported = restart.and_then(|it| it.imported);
         let has_an_order =
             |old: &Entry| self.foresight.as_ref().is_some_and(|it| it.deletes.order_of(old.key).is_some());
-        let moved = stored.zip(declaration.provider.as_ref().and_then(Resource::key));
-        let moved =
-            moved.filter(|(old, provider)| registration.standing.selected && old.edges.provider != Some(*provider));
-        let rival = moved.and_then(|(old, provider)| {
-            self.owners.rival_at(old, self.runner.tools.writer.published.get(provider)?, registrations.base())
-        });
+        let rivals = moved.map(|(old, provider)| self.owners.rivals_at(&old, provider, registrations.base()));
+        let named = |rival: Arc<Entry>| (rival.clone(), registrations.display_name(&rival));
         let circumstances = Circumstances {
-            rival: rival.map(|rival| registrations.display_name(&rival).into()),
+            rivals: rivals.into_iter().flatten().map(named).collect(),
             replacement_is_asked_for: stored.is_some_and(|old| {
                 [&registration.urn, &old.urn].into_iter().any(|urn| registrations.scope.selection.replaces(urn))
             }),

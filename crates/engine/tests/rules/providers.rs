@@ -178,6 +178,45 @@ async fn an_imported_provider_that_is_declared_or_has_nothing_to_delete_is_not_r
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_imported_object_is_deleted_on_its_own_server_though_a_sibling_is_given_to_another() {
+    let rig = imported("settings server=one; old; logs; west:provider server=two; live +provider=west").await;
+    rig.up("east:provider server=one; west:provider server=two; logs +provider=west; live +provider=west").await;
+    assert_eq!(rig.world.ids(), ["one/logs1", "two/live1"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_imported_resource_is_not_given_its_twins_object() {
+    let rig = imported("settings server=one; a; west:provider server=two; b +provider=west").await;
+    let with_one_id = |entry: &std::sync::Arc<stepwright::model::Entry>| {
+        let mut entry = (**entry).clone();
+        if entry.urn.name() == "a" {
+            entry.object.id = "b1".into();
+        }
+        entry
+    };
+    let snapshot = rig.stack.snapshot().await.unwrap().entries().map(with_one_id).collect();
+    rig.stack.restore_snapshot(snapshot).overwrite().await.unwrap();
+    let error = rig.stack.up(&script("west:provider server=two; a +provider=west")).await.unwrap_err();
+    assert!(error.to_string().contains("the object of b"), "{error}");
+    assert!(rig.world.calls("delete").is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_imported_object_that_is_now_read_is_kept() {
+    let rig = imported("settings server=one; a").await;
+    rig.up("p:provider server=one; shared +provider=p +get=a1").await;
+    assert_eq!(rig.world.ids(), ["one/a1"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_after_a_targeted_one_deletes_an_imported_object_with_the_same_settings() {
+    let (rig, program) = (imported("settings server=one; a; b").await, "p:provider server=one; a +provider=p");
+    rig.stack.up(&script(program)).target("a").await.unwrap();
+    rig.up(program).await;
+    assert_eq!(rig.world.ids(), ["one/a1"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_imported_dependent_that_is_replaced_goes_before_what_it_used() {
     let rig = imported("a unique=1; b key=a.id; c v=a.id").await;
     rig.up("a unique=2; b key=a.id; c v=a.id").await;

@@ -170,6 +170,30 @@ cases! {
         .up("p:provider server=three; a +provider=p; q:provider server=three; b +provider=q +import=a1 +after=a")
         .refused("b: … the object of a … [not-found-under-new-settings]").calls("");
 
+    a_setting_that_only_the_other_has_does_not_hide_the_move:
+        twins().up("p:provider server=one; a +provider=p; q:provider server=two debug=1; b +provider=q +import=a1")
+        .up("p:provider server=two; a +provider=p; q:provider server=two debug=1; b +provider=q +import=a1")
+        .refused(TAKEN).calls("");
+
+    a_twin_is_not_deleted_in_the_run_that_may_have_moved_the_other_onto_it:
+        twins().up("p:provider server=one debug=1; a +provider=p; q:provider server=two debug=2; b +provider=q +import=a1")
+        .up("p:provider server=two debug=1; a +provider=p; q:provider server=two debug=2")
+        .refused("b: … a has the same id … [already-owned]").objects("one/a1, two/a1")
+        .up("p:provider server=two debug=1; a +provider=p; q:provider server=two debug=2")
+        .refused("b: … a has the same id … [already-owned]").objects("one/a1, two/a1");
+
+    an_object_that_still_looks_like_itself_is_not_taken_for_its_twin:
+        twins().up("q:provider server=two; a +provider=q; b +provider=q +import=a1")
+        .fault("read a1", Fault::Answer(|object| object.with("out", "change-1"))).calls("");
+
+    twins_that_move_to_one_host_on_different_ports_stay_apart:
+        twins().outside("three/a1", "{}")
+        .up("p:provider server=three port=1; a +provider=p; q:provider server=three port=2; b +provider=q +import=a1")
+        .calls("");
+
+    an_object_that_is_now_read_through_another_provider_is_kept:
+        given(ON_ONE).up("q:provider server=one debug=1; shared +provider=q +get=a1").calls("").objects("one/a1");
+
     forgetting_the_other_resource_lets_the_move_go_ahead:
         twins().edit(|stack| stack.forget("b")).up("q:provider server=two; a +provider=q").calls("").state("a=a1, q");
 
