@@ -3,14 +3,14 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Key, Kind, Snapshot, Status, Urn};
+use stepwright_model::{Entry, Key, Kind, Snapshot, Status, Urn, Value};
 
 use super::edges::{reach, targets_of};
 use super::owners::{Identity, Owners, identity};
 use super::promises::beyond_plan;
 use super::provider_change::changed_plain_settings;
 use super::twins::is_still_itself;
-use super::unmanaged::{has_no_recorded_settings, is_same_provider};
+use super::unmanaged::has_no_recorded_settings;
 use super::{Deletion, Promises, Registrations};
 use crate::wording::listed;
 use crate::{Code, Diagnostic, Remedy};
@@ -215,15 +215,6 @@ impl<'a> WalkEnd<'a> {
 
     /// An object that the stack goes on reading, or that the program wants forgotten, is not destroyed.
     fn deletions(&self, leaving: &[&Arc<Entry>]) -> Vec<Deletion> {
-        let provider = |entry: &Entry| self.snapshot.get(entry.edges.provider?);
-        // A read that arrives as an entry with its id leaves is most likely that very object, handed to another owner.
-        let may_read_it = |reader: &Entry, entry: &Entry| {
-            let may_be_one = |(a, b): (&Arc<Entry>, &Arc<Entry>)| {
-                a.inputs.equivalent(&b.inputs) || is_same_provider(a, b) || has_no_recorded_settings(b)
-            };
-            self.registrations.base().get(reader.key).is_none()
-                || provider(reader).zip(provider(entry)).is_some_and(may_be_one)
-        };
         let discarded: HashSet<Key> = leaving.iter().filter(|it| it.kind == Kind::External).map(|it| it.key).collect();
         let stays_read = |it: &&Arc<Entry>| {
             it.kind == Kind::External
@@ -233,8 +224,15 @@ impl<'a> WalkEnd<'a> {
         };
         let mut readers = HashMap::<_, Vec<_>>::new();
         self.entries().filter(stays_read).for_each(|entry| readers.entry(identity(entry)).or_default().push(entry));
+        // Whichever provider it is read through: two with other settings may well reach one server.
         let is_read = |entry: &Entry| {
-            readers.get(&identity(entry)).is_some_and(|readers| readers.iter().any(|it| may_read_it(it, entry)))
+            // An object may be read by another name than its id, such as its ARN.
+            let is_read_by = |(name, value): (&Arc<str>, &Value)| {
+                let readers =
+                    value.as_str().and_then(|_| readers.get(&(entry.urn.type_name().to_owned(), value.revealed())));
+                readers.is_some_and(|readers| readers.iter().any(|it| it.object.outputs[name].equivalent(value)))
+            };
+            readers.contains_key(&identity(entry)) || entry.object.outputs.iter().any(is_read_by)
         };
         let with_twins = self.with_twins(leaving);
         let deletion = |entry: &&Arc<Entry>| {

@@ -5,6 +5,7 @@ use stepwright_model::{Entry, Key, Kind, Map, Object, Op, Status, Value, drift};
 
 use super::managed::keep;
 use super::provider_change::changed_plain_settings;
+use super::secrecy::{collect_secret_texts, concealed, joined, unnamed};
 use super::{Action, Decision, Expected, Role, Subject};
 use crate::registered::Alteration;
 use crate::step::Detail;
@@ -182,9 +183,12 @@ pub(crate) fn external(subject: &Subject<'_>, id: &Value, reading: Reading) -> D
     let kept = old.filter(|_| displaced.is_none());
     let key: Key = kept.map_or(subject.fresh_key, |old| old.key);
     let mut entry = subject.goal.new_entry(key, Kind::External, kept);
-    entry.object = object;
     entry.init_errors = init_errors;
-    entry.secret_parts = subject.goal.storable_secret_parts(&[], &entry.secret_parts);
+    // What the resource was given while it owned an object is still in there.
+    let mut secrets = old.map(|old| old.secret_parts.to_vec()).unwrap_or_default();
+    old.iter().flat_map(|old| old.inputs.values()).for_each(|input| collect_secret_texts(input, false, &mut secrets));
+    entry.secret_parts = subject.goal.storable_secret_parts(&[], &joined(&entry.secret_parts, &secrets));
+    entry.object = concealed(object, &[&unnamed(&entry.secret_parts)], &entry.options);
 
     let before = kept.map(|old| old.object.outputs.clone()).unwrap_or_default();
     if let Some(old) = kept {

@@ -118,6 +118,8 @@ struct Listener<'a> {
     current: Vec<(Arc<Entry>, Entry)>,
     /// Each of the program's providers, and what it is set to if that can be worked out.
     declared: HashMap<Urn, Option<Entry>>,
+    /// Those of them that the program has only because a resource names none.
+    implied: HashSet<Urn>,
     /// For each stored provider, those that the program gives to its resources.
     serving: HashMap<Key, BTreeSet<Urn>>,
     protected: HashSet<Key>,
@@ -130,8 +132,8 @@ impl<'a> Listener<'a> {
     fn new(tools: &'a Tools, snapshot: &'a Snapshot) -> Listener<'a> {
         let stored =
             snapshot.entries().filter(|it| it.status == Status::Live).map(|entry| (&entry.urn, entry)).collect();
-        let (current, declared, serving, protected, claimed, facts) = Default::default();
-        Listener { tools, stored, current, declared, serving, protected, claimed, facts }
+        let (current, declared, implied, serving, protected, claimed, facts) = Default::default();
+        Listener { tools, stored, current, declared, implied, serving, protected, claimed, facts }
     }
 
     /// Narrows what is forgotten to what has left the program. To a destroy, everything seems to have.
@@ -180,14 +182,15 @@ impl<'a> Listener<'a> {
             !has_leavers || !others.iter().any(stands_for)
         };
         let serving: Vec<&Urn> = self.serving.get(&unrecorded.key).into_iter().flatten().filter(is_free).collect();
-        let (is_default, is_declared) = (name == "default", self.declared.contains_key(&unrecorded.urn));
-        let candidates = match () {
-            // A program may have a default provider only by the way, but it gives an alias on purpose.
-            () if is_declared && (!is_default || serving.is_empty()) => vec![&unrecorded.urn],
-            () if is_default && serving.is_empty() => {
-                self.declared.keys().filter(is_of_package).filter(is_free).collect()
-            }
-            () => serving,
+        let (is_default, namesake) = (name == "default", &unrecorded.urn);
+        let is_meant = !self.implied.contains(namesake) || serving.is_empty() || serving.contains(&namesake);
+        let candidates = if self.declared.contains_key(namesake) && is_meant {
+            vec![namesake]
+        } else if has_leavers && (is_default || !serving.is_empty()) {
+            // Where their siblings have gone does not tell where they are.
+            self.declared.keys().filter(is_of_package).filter(is_free).collect()
+        } else {
+            serving
         };
         if candidates.is_empty() && !(is_default && others.is_empty()) {
             return Err(unclear(&format!(
@@ -203,8 +206,8 @@ impl<'a> Listener<'a> {
                 Ok(Some(first))
             }
             _ => Err(unclear(&format!(
-                "the program does not give just one set of them; give all its resources one provider. If it has \
-                 none left, declare a provider named {name}"
+                "the program does not give just one set of them; declare a provider named {name}, with the \
+                 settings that reach its objects"
             ))),
         }
     }
@@ -255,6 +258,7 @@ impl<'a> Listener<'a> {
     async fn provider(&mut self, declaration: &Declaration, stored: Option<&Arc<Entry>>) -> Option<Registered> {
         let (tools, urn) = (self.tools, declaration.urn());
         self.declared.insert(urn.clone(), None);
+        self.implied.extend(declaration.extras().implied_by.is_some().then(|| urn.clone()));
         let goal = goal_of(declaration, &tools.calls.reporter.secrets).ok()?;
         let checked = check_provider(tools, &goal, None).await.ok()?;
         if checked.settings.has_unknown() || checked.transient.has_unknown() {

@@ -158,14 +158,23 @@ async fn an_imported_provider_with_a_server_of_its_own_never_borrows_anothers_se
         ("a; west:provider server=two; b +provider=west", "p:provider server=two; b +provider=p"),
         ("west:provider server=two; b +provider=west", "p:provider server=one"),
         ("west:provider server=two; b +provider=west", ""),
+        ("a; b", "p:provider server=one; q:provider server=two; b +provider=q"),
     ] {
         let rig = imported(before).await;
-        let errors = [rig.stack.up(&script(after)).await, rig.stack.destroy().await].map(Result::unwrap_err);
+        let program = script(after);
+        let errors =
+            [rig.stack.up(&program).await, rig.stack.destroy().program(&program).await].map(Result::unwrap_err);
         for error in errors {
             assert!(error.to_string().contains("declare a provider named"), "{after}: {error}");
         }
         assert!(rig.world.calls("delete").is_empty());
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_imported_alias_is_not_destroyed_without_a_program() {
+    let rig = imported("west:provider server=two; b +provider=west").await;
+    assert!(rig.stack.destroy().await.unwrap_err().to_string().contains("declare a provider named west"));
 }
 
 #[tokio::test(start_paused = true)]

@@ -203,4 +203,19 @@ cases! {
 
     an_object_that_is_now_read_under_new_settings_is_kept:
         given(ON_ONE).up("p:provider server=one debug=1; shared +provider=p +get=a1").calls("").objects("one/a1");
+
+    an_object_is_kept_whose_read_was_stored_by_an_earlier_run:
+        given(ON_ONE).up("p:provider server=one; q:provider server=one debug=1; shared +provider=q +get=a1")
+        .with(|run| run.target("shared"))
+        .up("q:provider server=one debug=1; shared +provider=q +get=a1").calls("").objects("one/a1");
+
+    an_object_is_kept_that_is_now_read_by_another_of_its_names:
+        given("a arn=long; b arn=other").outside("long", r#"{"arn":"long"}"#).up("a +get=long").calls("delete b1");
+
+    an_object_that_only_refers_to_what_is_read_is_deleted:
+        given("a parent=root").outside("root", "{}").up("top +get=root").calls("delete a1");
+
+    a_resource_that_is_now_read_keeps_its_secrets:
+        given("a v=secret:hunter2").up("a +get=a1").hides("hunter2").up("a +get=a1").hides("hunter2")
+        .then(|seen| assert!(seen.entry("a").object.outputs["v"].is_secret()));
 }

@@ -93,6 +93,15 @@ impl SecretMatcher {
         parts.into_iter().collect()
     }
 
+    /// As [`parts_of`](Self::parts_of), with each secret text of at least four characters too.
+    pub fn texts_and_parts_of(&mut self, values: &Map) -> Vec<Value> {
+        let mut found = BTreeSet::from_iter(self.parts_of(values));
+        for_each_secret_scalar(&values.clone().into(), false, &mut |scalar| {
+            found.extend(scalar.as_str().filter(|text| is_distinctive(text)).map(Value::secret));
+        });
+        found.into_iter().collect()
+    }
+
     fn parts_of_scalar(&mut self, scalar: &Value) -> Vec<Value> {
         self.index_secrets();
         let texts = texts_of(scalar);

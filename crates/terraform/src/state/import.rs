@@ -6,6 +6,7 @@ use std::sync::Arc;
 use semver::Version;
 use stepwright::model::{Entry, Key, Kind, Options, Status};
 use stepwright::{Map, Snapshot, Urn, Value};
+use stepwright_internal::SecretMatcher;
 
 use super::edges::Graph;
 use super::file::Record;
@@ -34,6 +35,7 @@ pub fn import(text: &str, stack: &str, project: &str) -> Result<Imported, Error>
     };
     let names = names::assign(instances.iter().map(|it| &it.address));
     let keys = instances.iter().map(|it| importer.add(it, &names[&it.address])).collect::<Result<Vec<Key>, Error>>()?;
+    importer.note_secrets(&instances, &keys)?;
     importer.link(&instances, &keys)?;
 
     let Importer { entries, providers, mut notices, .. } = importer;
@@ -160,6 +162,20 @@ impl Importer<'_> {
         let key = entry.key;
         self.entries.push(entry);
         Ok(key)
+    }
+
+    /// Gives the entry of each instance its sensitive texts, and those of other instances that are inside them.
+    ///
+    /// An imported entry has no inputs, so nothing else would tell a password when the provider repeats it
+    /// in an attribute that is not sensitive.
+    fn note_secrets(&mut self, instances: &[Listed], keys: &[Key]) -> Result<(), Error> {
+        let marked = instances.iter().map(|it| object::marked_attributes(&it.record)).collect::<Result<Vec<_>, _>>()?;
+        let mut secrets = SecretMatcher::default();
+        marked.iter().flat_map(Map::values).for_each(|attribute| secrets.add(attribute));
+        for (key, attributes) in keys.iter().zip(&marked) {
+            self.entries[key.0 as usize - 1].secret_parts = secrets.texts_and_parts_of(attributes).into();
+        }
+        Ok(())
     }
 
     /// Gives the entry of each instance its dependencies.

@@ -54,6 +54,12 @@ pub(super) fn read(record: &Record, type_name: &str, provider: &Address, marks_a
     Ok(object)
 }
 
+/// The attributes, secret where the file says that they are sensitive.
+pub(super) fn marked_attributes(record: &Record) -> Result<Map, Error> {
+    let (attributes, sensitive) = (record.map("attributes")?, record.items("sensitive_attributes")?);
+    Ok(attributes.map(|attributes| marks::at_sensitive_paths(attributes, sensitive)).unwrap_or_default())
+}
+
 /// What [`read`] leaves of a record.
 pub(super) fn rest(record: &Record) -> Map {
     let rest = record.fields.filtered(|field, _| !FIELDS.contains(&field));

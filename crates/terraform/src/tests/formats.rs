@@ -1,5 +1,8 @@
 //! What version 1 stored in objects' private data and in origins. The fixtures never change.
 
+use std::sync::Arc;
+
+use stepwright::model::Entry;
 use stepwright::store::Memory;
 use stepwright::{Engine, Snapshot};
 
@@ -27,7 +30,15 @@ async fn what_version_1_stored_is_read_and_written_alike() {
         }
     }
     let fresh = import(&fixture("imported.tfstate"), "dev", "demo").unwrap().snapshot;
-    assert_eq!(fresh, restored(fixture("imported.json")).await);
+    // Version 1 had no place for secret parts. An import gives all else as it did.
+    let without_parts = |entry: &Arc<Entry>| {
+        let mut entry = Entry::clone(entry);
+        entry.secret_parts = Arc::default();
+        entry
+    };
+    let mut comparable: Snapshot = fresh.entries().map(without_parts).collect();
+    (comparable.outputs, comparable.origin) = (fresh.outputs, fresh.origin);
+    assert_eq!(comparable, restored(fixture("imported.json")).await);
 }
 
 #[tokio::test]

@@ -103,6 +103,29 @@ async fn import_whole(text: &str, managed: usize, deposed: usize) -> Snapshot {
     snapshot
 }
 
+#[test]
+fn an_import_notes_what_is_sensitive_and_the_secrets_inside_it() {
+    let resource = |name: &str, attributes: &str| {
+        format!(
+            r#"{{"mode": "managed", "type": "null_resource", "name": "{name}",
+                "provider": "provider[\"registry.terraform.io/hashicorp/null\"]",
+                "instances": [{{"schema_version": 0, "attributes": {attributes},
+                                "sensitive_attributes": [[{{"type": "get_attr", "value": "data"}}]]}}]}}"#
+        )
+    };
+    let resources = [
+        resource("user", r#"{"id": "1", "data": {"header": "Bearer hunter2", "on": "no"}, "echo": "hunter2"}"#),
+        resource("password", r#"{"id": "2", "data": "hunter2"}"#),
+        resource("plain", r#"{"id": "3", "data": null}"#),
+    ];
+    let text = format!(r#"{{"version": 4, "serial": 1, "lineage": "a", "resources": [{}]}}"#, resources.join(","));
+    let snapshot = state::import(&text, "dev", "demo").unwrap().snapshot;
+    let noted = |name: &str| snapshot.named(name).next().unwrap().secret_parts.to_vec();
+    assert_eq!(noted("user"), ["Bearer hunter2", "hunter2"].map(Value::secret));
+    assert_eq!(noted("password"), [Value::secret("hunter2")]);
+    assert_eq!(noted("plain"), []);
+}
+
 const CONFIGURATION: &str = r#"
 resource "random_pet" "pet" { keepers = { a = "1" } }
 resource "random_password" "password" { length = 12 }
