@@ -14,6 +14,7 @@
 //! | Is a step more than the preview showed? | [`promises`] |
 //! | In which order is it replaced, and what must be deleted before it? | [`cascade`] |
 //! | Does it take a name that another object still has? | [`names`] |
+//! | Does it give up a name by which a departing dependent knows it? | [`renames`] |
 //! | Which of those deletes must it wait for, and can they start now? | [`prerequisite`](mod@prerequisite), [`early`] |
 //! | What is deleted at the end, and in which order? | [`departures`](mod@departures), [`deletion`] |
 //! | What should start first? | [`priority`] |
@@ -37,6 +38,7 @@ mod promises;
 pub(crate) mod provider_change;
 pub(crate) mod reads;
 mod registrations;
+mod renames;
 pub(crate) mod secrecy;
 mod targets;
 mod twins;

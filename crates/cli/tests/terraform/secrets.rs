@@ -172,3 +172,38 @@ resources:
         assert_nothing_stored_shows_the_secret(&project);
     }
 }
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_secret_stays_hidden_after_a_change_to_it_is_ignored() {
+    let program = |prefix: &str, keeper: u32| {
+        format!(
+            r#"
+name: demo
+config:
+  token: {{type: string, secret: true}}
+resources:
+  a:
+    type: random_id
+    properties: {{byte_length: 2, prefix: "{prefix}"}}
+    options: {{ignoreChanges: [prefix]}}
+  b: {{type: null_resource, properties: {{triggers: {{hex: "${{a.hex}}", round: {keeper}}}}}}}
+outputs: {{hex: "${{a.hex}}"}}
+"#
+        )
+    };
+    for next in ["${token}", "plain"] {
+        let project = Project::new(&program("${token}", 0));
+        project.ok(&format!("config set token {CANARY}"));
+        project.ok("up --yes");
+        project.ok("config set token another");
+        for round in 1..3 {
+            project.write("Stepwright.yaml", &program(next, round));
+            for command in ["preview --save-plan next.plan", "up --yes", "refresh --yes", "state show a"] {
+                assert_hidden(command, &project.ok(command));
+            }
+            assert_hidden("the plan", &project.read("next.plan"));
+            assert_nothing_stored_shows_the_secret(&project);
+        }
+    }
+}

@@ -117,7 +117,10 @@ pub(crate) fn plan_deletes(forecast: &Forecast<'_>) -> (DeletePlan, Findings) {
         }
     }
     note_departures(&mut plan, forecast, &departures);
-    plan.names = NameIndex::of_departing(forecast, &replaced, &plan.retained);
+    let is_surely_deleted_first = |key: &Key| plan.order_of(*key).is_some_and(|it| it.delete_first && it.is_certain);
+    let may_go_early = plan.leaving.difference(&plan.with_successor).copied();
+    let may_go_early = may_go_early.chain(deleted_first.into_iter().filter(is_surely_deleted_first)).collect();
+    plan.names = NameIndex::of_departing(forecast, &replaced, &plan.retained, &may_go_early);
     (plan.takes, plan.movers, plan.unplanned) = (found.takes, found.movers, found.unplanned);
     findings.departures = departures;
     findings.departures.refusals.extend(refuse_imported(&plan, forecast));

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use stepwright_model::{Difference, Entry, Key, Kind, Op, Options, Path, Segment, Status, Urn, Value, diff};
 
-use super::secrecy::{concealed, unnamed};
+use super::secrecy::{concealed, joined, still_repeated, unnamed};
 use super::{Action, Cause, Decision, Expected, Refusal, Resumed, Subject, sides};
 use crate::provider::{self, Planned};
 use crate::registered::Alteration;
@@ -111,6 +111,11 @@ pub(crate) fn change_in_place(subject: &Subject<'_>, prior: &Entry, planned: Pla
         }
         entry.secret_parts = goal.storable_secret_parts(&planned.write_only, &prior.secret_parts);
         entry.inputs = planned.inputs.clone();
+        if prior.inputs != entry.inputs {
+            let repeated =
+                still_repeated(prior, &planned.inputs, &entry.object.outputs.map_values(|_, it| it.revealed()));
+            entry.secret_parts = joined(&entry.secret_parts, &repeated);
+        }
         let inputs = [&goal.inputs, &planned.inputs, &unnamed(&entry.secret_parts)];
         entry.object = concealed(entry.object, &inputs, &goal.options);
 

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use stepwright_model::{Entry, Key, Kind, Map, Op, Path, Snapshot, Status, Urn, Value};
 
 use super::forecast::{Replaced, shape};
-use super::{Expected, Forecast};
+use super::{Expected, Forecast, renames};
 
 /// A digest of a type, a place in its inputs and a value there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -24,6 +24,14 @@ impl Name {
     fn of_resource(urn: &Urn) -> Name {
         let mut hasher = DefaultHasher::new();
         urn.name().hash(&mut hasher);
+        Name(hasher.finish())
+    }
+
+    /// Stands for the old name of an object that an update may [rename](super::renames). Its holders are the departing
+    /// dependents that know the object by it, and the update takes it from them.
+    fn of_renamed(key: Key) -> Name {
+        let mut hasher = DefaultHasher::new();
+        key.hash(&mut hasher);
         Name(hasher.finish())
     }
 }
@@ -55,6 +63,7 @@ impl NameIndex {
         forecast: &Forecast<'_>,
         replaced: &BTreeMap<Key, Replaced<'_>>,
         retained: &HashSet<Key>,
+        may_go_early: &HashSet<Key>,
     ) -> NameIndex {
         let (base, changing) = (forecast.base(), forecast.changing_types());
         let forcing_by_shape: HashMap<_, &[Path]> = forecast
@@ -65,6 +74,9 @@ impl NameIndex {
         let is_destroyed = |entry: &Entry| !entry.options.retain_on_delete && !retained.contains(&entry.key);
         let retyped = retyped(forecast).into_iter().filter(|entry| is_destroyed(entry));
         let mut pairs: Vec<_> = retyped.map(|entry| (Name::of_resource(&entry.urn), entry.key)).collect();
+        let destroyed = may_go_early.iter().copied().filter(|key| base.get(*key).is_some_and(|it| is_destroyed(it)));
+        let left_behind = renames::left_behind(forecast, &destroyed.collect());
+        pairs.extend(left_behind.into_iter().map(|(renamed, dependent)| (Name::of_renamed(renamed), dependent)));
         for entry in objects(base).filter(|entry| is_destroyed(entry)) {
             let registration = forecast.registrations().of(entry.key);
             let stays = registration.is_some_and(|it| it.standing.selected && it.has_succeeded());
@@ -111,12 +123,8 @@ impl NameIndex {
         self.0[from..].iter().take_while(move |(held, _)| *held == name).map(|(_, key)| *key)
     }
 
-    /// For each holder, the first resource that is `expected` to take one of its names.
-    pub(crate) fn takers<'a>(
-        &self,
-        expected: &'a HashMap<Urn, Box<Expected>>,
-        base: &Snapshot,
-    ) -> HashMap<Key, &'a Urn> {
+    /// For each holder, why it goes early: which resource is `expected` to take one of its names.
+    pub(crate) fn reasons(&self, expected: &HashMap<Urn, Box<Expected>>, base: &Snapshot) -> HashMap<Key, String> {
         let mut by_name = HashMap::<Name, &Urn>::new();
         for (urn, it) in expected.iter().filter(|(_, it)| it.op != Op::Same) {
             let updated = it.old.filter(|_| it.op == Op::Update).and_then(|key| base.get(key)).map(|old| &**old);
@@ -124,7 +132,13 @@ impl NameIndex {
                 by_name.entry(name).and_modify(|first| *first = urn.min(first)).or_insert(urn);
             }
         }
-        self.0.iter().filter_map(|(name, holder)| Some((*holder, *by_name.get(name)?))).collect()
+        let reason = |name: &Name| {
+            let taker = *by_name.get(name)?;
+            let is_renamed = expected[taker].old.is_some_and(|key| Name::of_renamed(key) == *name);
+            let does = if is_renamed { "changes a value that this refers to" } else { "takes what may be its name" };
+            Some(format!("{} {does}, so it goes first if nothing still uses it", taker.name()))
+        };
+        self.0.iter().filter_map(|(name, holder)| Some((*holder, reason(name)?))).collect()
     }
 
     /// The names that a planned object takes from others.
@@ -133,6 +147,7 @@ impl NameIndex {
             return Vec::new();
         }
         let mut taken = Vec::from_iter(taker.own.is_none().then(|| Name::of_resource(taker.urn)));
+        taken.extend(taker.updated.map(|updated| Name::of_renamed(updated.key)));
         names_in(taker.urn.type_name(), taker.inputs, taker.state, |_| true, |name| taken.push(name));
         taken.retain(|name| self.holders(*name).any(|holder| Some(holder) != taker.own));
         if let Some(updated) = taker.updated.filter(|_| !taken.is_empty()) {

@@ -6,7 +6,7 @@ use stepwright_model::{Entry, Kind, Op, Snapshot, Status};
 
 use super::names::Taker;
 use super::promises::beyond_plan;
-use super::{Action, Decision, DeletePlan, Name, NameIndex, Subject};
+use super::{Action, Decision, DeletePlan, Name, NameIndex, Subject, renames};
 use crate::Diagnostic;
 use crate::provider::Planned;
 
@@ -67,6 +67,13 @@ pub(crate) fn prerequisite(
         Action::Update { entry, planned } if may_wait.for_names => taken(planned, Some(entry)),
         _ => Vec::new(),
     };
+    if let (Outlook::StateOnly(stored), Some(old), Some(expected)) = (outlook, subject.old, &decision.expected)
+        && may_wait.for_names
+        && matches!(decision.action, Action::Update { .. })
+        && renames::may_leave_behind(&stored.snapshot, old, expected)
+    {
+        return Ok(Some(Prerequisite::LookAhead { wants_to_delete_first: false }));
+    }
     if let Some((old, wants_to_delete_first)) = replaced_object(subject, decision) {
         match deletes.and_then(|deletes| deletes.order_of(old.key)) {
             Some(order) if order.delete_first => return Ok(Some(Prerequisite::DeleteFirst(names))),

@@ -47,11 +47,19 @@ fn keep_secrets(object: &mut Object, prior: &Object) {
     }
 }
 
-/// The secrets of `old` that the `outputs` of its update still repeat unmarked, as a record of the first
-/// request does.
-pub(crate) fn still_repeated(old: &Entry, outputs: &Map) -> Vec<Value> {
+/// The secrets that an object was given before it got these `inputs`. One that the program now gives as the same
+/// value in plain is a secret no more.
+pub(crate) fn earlier_secrets(old: &Entry, inputs: &Map) -> Vec<Value> {
     let mut secrets = old.secret_parts.to_vec();
-    old.inputs.values().for_each(|input| collect_secret_texts(input, false, &mut secrets));
+    let changed = old.inputs.iter().filter(|(name, input)| input.has_secret() && !input.equivalent(&inputs[name]));
+    changed.for_each(|(_, input)| collect_secret_texts(input, false, &mut secrets));
+    secrets
+}
+
+/// The [earlier secrets](earlier_secrets) of `old` that its new `outputs` still repeat unmarked, as a record of
+/// the first request does, or an output that was made from an input whose change is ignored.
+pub(crate) fn still_repeated(old: &Entry, inputs: &Map, outputs: &Map) -> Vec<Value> {
+    let mut secrets = earlier_secrets(old, inputs);
     let outputs = Value::from(outputs.clone());
     secrets.retain(|secret| SecretTexts::of(&Map::from([("", secret)])).mark(&outputs) != outputs);
     secrets

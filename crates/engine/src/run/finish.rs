@@ -135,7 +135,7 @@ async fn imagine_deletes(request: &Request, runner: &mut Runner, walked: &mut Wa
         let deleted = delete_departed(runner, findings.departures, imagined, &gone, aids).await?;
         explain_early_deletes(
             runner,
-            &foresight.deletes.names.takers(&walked.promised.resources, base),
+            &foresight.deletes.names.reasons(&walked.promised.resources, base),
             &foresight.deletes,
             &deleted,
         );
@@ -192,15 +192,19 @@ fn with_deletes_ahead(mut steps: Vec<Step>, mut deletes: HashMap<&Urn, Vec<Step>
 }
 
 /// Says of each resource that has left the program, and may be deleted early for its name, who waits for that.
-fn explain_early_deletes(runner: &Runner, takers: &HashMap<Key, &Urn>, deletes: &DeletePlan, deleted: &[Arc<Entry>]) {
+fn explain_early_deletes(
+    runner: &Runner,
+    reasons: &HashMap<Key, String>,
+    deletes: &DeletePlan,
+    deleted: &[Arc<Entry>],
+) {
     let early = deleted.iter().filter(|entry| deletes.may_free(entry.key));
-    let takers: HashMap<&Urn, &Urn> = early.filter_map(|entry| Some((&entry.urn, *takers.get(&entry.key)?))).collect();
+    let reasons: HashMap<&Urn, &String> =
+        early.filter_map(|entry| Some((&entry.urn, reasons.get(&entry.key)?))).collect();
     runner.reporter().edit(|report| {
         for step in report.steps.iter_mut().filter(|step| step.op == Op::Delete && step.reason().is_none()) {
-            if let Some(taker) = takers.get(&step.urn) {
-                let why =
-                    format!("{} takes what may be its name, so it goes first if nothing still uses it", taker.name());
-                *step = step.clone().detailed(Detail { reason: Some(why), ..Detail::default() });
+            if let Some(why) = reasons.get(&step.urn) {
+                *step = step.clone().detailed(Detail { reason: Some(why.to_string()), ..Detail::default() });
             }
         }
     });

@@ -188,7 +188,7 @@ pub(super) async fn update(
         entry.inputs = inputs.clone();
         // What the new inputs mark in any case need not be kept.
         let unmarked = concealed(object.clone(), &[&written, &inputs], &entry.options).outputs;
-        entry.secret_parts = joined(&entry.secret_parts, &still_repeated(old, &unmarked));
+        entry.secret_parts = joined(&entry.secret_parts, &still_repeated(old, &inputs, &unmarked));
     }
     let object = caller.conceal(object);
     entry.object =

@@ -45,7 +45,12 @@ impl<'a> Caller<'a> {
     pub(super) async fn for_goal(tools: &'a Tools, urn: &'a Urn, goal: &Goal) -> Result<Caller<'a>, Fault> {
         let caller = Caller::new(tools, urn, goal.edges.provider).await?;
         let parts: Vec<Value> = goal.secret_parts.iter().map(|(_, part)| part.clone()).collect();
-        Ok(Caller { secrets: joined(&caller.secrets, &parts), ..caller })
+        Ok(caller.also_hiding(&parts))
+    }
+
+    /// The same caller, hiding these too in what the provider says.
+    pub(super) fn also_hiding(self, secrets: &[Value]) -> Caller<'a> {
+        Caller { secrets: joined(&self.secrets, secrets), ..self }
     }
 
     /// The caller for reading or deleting a stored object. If its provider's plain settings have changed

@@ -10,6 +10,7 @@ use super::register::{check_or_promise, prerequisite};
 use super::{Fault, NameWait, Outcome, Promise, Register, Worker, apply, hooks, import, provider_change};
 use crate::planner::managed::{self, Replacement, Upstream};
 use crate::planner::provider_change::{Verdict, has_another_provider};
+use crate::planner::secrecy::earlier_secrets;
 use crate::planner::{Action, Cause, Decision, Resumed, Subject, name_may_be_taken};
 use crate::program::Resource;
 use crate::provider::{PlanRequest, Planned, ProviderErrorKind};
@@ -38,6 +39,7 @@ pub(super) async fn register(
         return Box::pin(import::import(worker, task, subject, &caller, id)).await;
     }
     let caller = caller.or_as_stored(goal.edges.provider, subject.old.map(|old| &**old)).await;
+    let caller = caller.also_hiding(&subject.old.map(|old| earlier_secrets(old, &goal.inputs)).unwrap_or_default());
 
     let followed = match subject.old.filter(|old| has_another_provider(subject, old)) {
         Some(old) => Box::pin(provider_change::follow(worker, subject, &caller, old)).await?,

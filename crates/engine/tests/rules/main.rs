@@ -32,6 +32,7 @@ mod refresh;
 mod refusals;
 mod remedies;
 mod removed;
+mod renames;
 mod replacements;
 mod restores;
 mod scheduling;
