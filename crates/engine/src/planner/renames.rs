@@ -35,25 +35,28 @@ pub(super) fn left_behind(forecast: &Forecast<'_>, departing: &HashSet<Key>) -> 
 pub(super) fn may_leave_behind(stored: &Snapshot, old: &Entry, expected: &Expected) -> bool {
     let texts = given_up(old, expected);
     let mut users = stored.users(old.key).filter_map(|key| stored.get(key));
-    !texts.is_empty() && users.any(|user| user.kind == Kind::Group || mentions_any(user, &texts))
+    !texts.is_empty() && users.any(|user| stored.users(user.key).next().is_some() || mentions_any(user, &texts))
 }
 
-/// The outputs that are text, and that an update changes or may. Where objects are replaced create-first, old
-/// dependents are meant to last until their successors are there, so nothing counts.
+/// The outputs that are text, and that an update changes or may.
 fn given_up<'a>(old: &'a Entry, expected: &Expected) -> HashSet<&'a str> {
-    if expected.op != Op::Update || !expected.delete_first {
+    // Where a provider prefers create-first, old dependents are meant to last until their successors are there. The
+    // resource's own option hides what its provider prefers, and says nothing of its dependents.
+    let may_prefer_delete_first = expected.delete_first || expected.options.delete_before_replace.is_some();
+    if expected.op != Op::Update || !may_prefer_delete_first {
         return HashSet::new();
     }
-    let changes = |name: &str, value: &Value| expected.state.get(name).is_some_and(|new| !new.equivalent(value));
+    // A plan may have no outputs, as when the provider's settings are not known yet.
+    let planned = |name: &str| expected.state.get(name).or_else(|| expected.inputs.get(name));
+    let changes = |name: &str, value: &Value| planned(name).is_some_and(|new| !new.equivalent(value));
     let changed = old.object.outputs.iter().filter(|(name, value)| changes(name, value));
     changed.filter_map(|(_, value)| value.as_str()).filter(|text| !text.is_empty()).collect()
 }
 
-/// The entries that use this one, directly or through groups.
+/// The entries that use this one, directly or through others.
 fn dependents(base: &Snapshot, key: Key) -> impl Iterator<Item = &Entry> {
-    let leads_on = |from: Key| from == key || base.get(from).is_some_and(|entry| entry.kind == Kind::Group);
     let mut reached = HashSet::new();
-    reach([key], |from| if leads_on(from) { base.users(from).collect() } else { Vec::new() }, &mut reached);
+    reach([key], |from| base.users(from).collect(), &mut reached);
     reached.into_iter().filter(move |it| *it != key).filter_map(|it| Some(&**base.get(it)?))
 }
 

@@ -50,7 +50,11 @@ pub(super) async fn register(
         _ => *subject,
     };
     let decided = decide(worker, task, subject, &caller, followed.as_ref()).await?;
-    carry_out(worker, task, subject, Some(&caller), decided).await
+    let outcome = carry_out(worker, task, subject, Some(&caller), decided).await?;
+    if let (Outcome::Waits(..), Some(verdict)) = (&outcome, &followed) {
+        Box::pin(provider_change::keep_what_was_found(worker, subject, verdict)).await?;
+    }
+    Ok(outcome)
 }
 
 struct Decided {

@@ -7,7 +7,7 @@ use stepwright_model::Entry;
 use super::caller::Caller;
 use super::{Fault, Worker};
 use crate::planner::Subject;
-use crate::planner::provider_change::{ProviderChange, Search, Verdict};
+use crate::planner::provider_change::{ProviderChange, Search, Verdict, has_another_provider};
 use crate::planner::secrecy::with_found;
 use crate::provider::{self, ProviderErrorKind};
 use crate::state::Change;
@@ -42,6 +42,23 @@ pub(super) async fn follow(
         worker.store(vec![Change::Put(edited.clone())]).await?;
     }
     Ok(Some(verdict))
+}
+
+/// For a worker that ends in order to wait. If the entry belongs to the new settings by now, the next worker does not
+/// look for the object, and must still plan on what this one found.
+pub(super) async fn keep_what_was_found(
+    worker: &Worker<'_>,
+    subject: &Subject<'_>,
+    verdict: &Verdict,
+) -> Result<(), Fault> {
+    if let Verdict::Keep { old, found: Some(found) } = verdict
+        && !has_another_provider(subject, old)
+    {
+        let mut entry = Entry::clone(found);
+        entry.edges = old.edges.clone();
+        worker.store(vec![Change::Put(entry.into())]).await?;
+    }
+    Ok(())
 }
 
 /// Whether the new provider says that what was made under the old one's settings must be replaced.

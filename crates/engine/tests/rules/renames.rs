@@ -57,6 +57,29 @@ cases! {
 
     a_dependent_that_is_not_targeted_is_not_deleted:
         given(BEFORE).up("user unique=1 v=bob").with(|run| run.target("user")).calls("update user1");
+
+    the_name_may_come_through_a_resource_that_is_updated:
+        given("user unique=1 v=alice; note v=user.v; key unique=note.v")
+        .up("user unique=1 v=bob; note v=user.v; key unique=note.v")
+        .calls("delete key1 > update user1 > update note1 > create key");
+
+    the_renamed_resource_may_ask_to_be_created_first:
+        given(BEFORE).up("user unique=1 v=bob +delete-first=false; key unique=user.v")
+        .calls("delete key1 > update user1 > create key");
+
+    the_providers_settings_may_be_unknown:
+        given("t key=1; p:provider token=secret:1 made=t.id; user unique=1 v=alice +provider=p; key unique=user.v")
+        .up("t key=2; p:provider token=secret:1 made=t.id; user unique=1 v=bob +provider=p; key unique=user.v")
+        .orders("delete key1", "update user1");
+
+    an_update_that_waits_is_still_planned_on_what_new_settings_found:
+        given("p:provider; user unique=1 v=alice +provider=p; key unique=user.v")
+        .outside("user1", r#"{"unique":1,"v":"alice","more":"found"}"#)
+        .up("p:provider debug=1; user unique=1 v=bob +provider=p").calls("delete key1 > update user1")
+        .then(|seen| {
+            let request: &stepwright::provider::UpdateRequest = seen.request("update user1");
+            assert_eq!(request.prior.outputs["more"], "found".into());
+        });
 }
 
 #[tokio::test(start_paused = true)]
