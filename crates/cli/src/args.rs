@@ -4,15 +4,18 @@ mod runs;
 mod state;
 mod tools;
 mod usage;
+mod variables;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
 
 pub(crate) use runs::{Apply, Import, Preview, RefreshOrDestroy, Settings, Shared, Up};
 pub(crate) use state::{State, StateFormat};
 pub(crate) use tools::{Config, GraphFormat, Install, Schema, Stress};
+pub(crate) use variables::{Variable, Variables};
 
 const PLUGIN_DIR: &str = "plugin-dir";
 const GLOBAL: &str = "Global options";
@@ -62,6 +65,9 @@ pub(crate) struct Globals {
     pub store_patience: Option<Duration>,
     #[arg(skip)]
     pub plugin_dirs: Vec<PathBuf>,
+    /// Whether `stack` was given, and is not its default.
+    #[arg(skip)]
+    pub names_stack: bool,
 }
 
 #[derive(Subcommand)]
@@ -123,6 +129,9 @@ pub(crate) enum Command {
         after_help = "Examples:\n  stepwright schema random_pet\n  stepwright schema random\n  stepwright schema --program > stepwright.schema.json"
     )]
     Schema(Schema),
+    /// Evaluate Terraform expressions, with the folder's variables and locals
+    #[command(after_help = "Example:\n  echo 'cidrsubnet(var.cidr, 8, 1)' | stepwright console --var cidr=10.0.0.0/16")]
+    Console(Variables),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(stepwright completions bash)")]
     Completions {
@@ -163,6 +172,7 @@ impl Arguments {
         let mut arguments = Arguments::from_arg_matches(&matches)?;
         let levels = std::iter::successors(Some(&matches), |level| Some(level.subcommand()?.1));
         arguments.globals.plugin_dirs = levels.filter_map(|it| it.get_many(PLUGIN_DIR)).flatten().cloned().collect();
+        arguments.globals.names_stack = matches.value_source("stack") == Some(ValueSource::CommandLine);
         Ok(arguments)
     }
 }

@@ -1,6 +1,7 @@
 //! The commands, a module each.
 
 mod config;
+mod console;
 mod deploy;
 mod graph;
 mod history;
@@ -38,6 +39,7 @@ pub(crate) async fn run(session: &Session, command: Command) -> Result<Status> {
         Command::Stacks { json } => stacks::run(session, json).await?,
         Command::Install(arguments) => install::run(session, arguments).await?,
         Command::Schema(arguments) => schema::run(session, &arguments).await?,
+        Command::Console(variables) => return console::run(session, variables).await,
         Command::Stress(arguments) => stress::run(session, arguments).await?,
         Command::Completions { shell } => {
             // The generator panics if it cannot write, as to a closed pipe.

@@ -1,5 +1,6 @@
 //! The real binary, with the built-in providers.
 
+mod console;
 mod deploy;
 mod groups;
 mod manual;

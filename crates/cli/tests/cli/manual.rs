@@ -70,6 +70,17 @@ fn the_second_stack_has_its_own_configuration() {
 }
 
 #[test]
+fn the_console_answers_as_shown() {
+    let ([configuration], [session]) = (blocks("language", "hcl"), blocks("language", "console"));
+    let (command, answer) = session.split_once('\n').unwrap();
+    let (expression, arguments) = command.strip_prefix("$ echo '").unwrap().split_once("' | stepwright ").unwrap();
+    let place = Place::new("");
+    place.write("main.tf", &configuration);
+    place.write("input", expression);
+    assert_eq!(exits(0, place.command(arguments).stdin(std::fs::File::open(place.path("input")).unwrap())).out, answer);
+}
+
+#[test]
 fn an_alias_renames() {
     let [_, program, _] = blocks("programs", "yaml");
     let place = Place::deployed(&program.replace("  home:", "  page:").replace("aliases: [page]", ""));

@@ -1,0 +1,61 @@
+//! What an expression can see.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use crate::files::Files;
+use crate::text::{self, Text};
+use crate::value::Value;
+
+/// The variables of an evaluation, and all of the world outside it that functions may reach.
+///
+/// A new context reaches nothing: file functions fail, and those that depend on the time or on chance are unknown.
+#[derive(Clone, Default)]
+pub struct Context {
+    pub(crate) variables: HashMap<Text, Value>,
+    pub(crate) files: Option<Arc<dyn Files>>,
+    pub(crate) provider_functions: Option<Arc<dyn ProviderFunctions>>,
+    pub(crate) planned_at: Option<SystemTime>,
+    pub(crate) is_applying: bool,
+}
+
+/// Answers calls such as `provider::aws::arn_parse(arn)`.
+pub trait ProviderFunctions: Send + Sync {
+    /// Calls the function, whose name is given whole. The arguments are not yet converted and may be unknown. Their
+    /// marks are taken off, and put on the result.
+    fn call(&self, name: &str, arguments: &[Value]) -> Result<Value, String>;
+}
+
+impl Context {
+    /// A context with no variables.
+    pub fn new() -> Context {
+        Context::default()
+    }
+
+    /// Defines a variable. For `var.region`, define `var` as an object.
+    pub fn variable(mut self, name: &str, value: Value) -> Context {
+        self.variables.insert(text::normalised(name), value);
+        self
+    }
+
+    /// Gives file functions their files.
+    pub fn files(self, files: Arc<dyn Files>) -> Context {
+        Context { files: Some(files), ..self }
+    }
+
+    /// Answers the calls whose name begins with `provider::`.
+    pub fn provider_functions(self, functions: Arc<dyn ProviderFunctions>) -> Context {
+        Context { provider_functions: Some(functions), ..self }
+    }
+
+    /// Sets the result of `plantimestamp`.
+    pub fn planned_at(self, time: SystemTime) -> Context {
+        Context { planned_at: Some(time), ..self }
+    }
+
+    /// Lets `timestamp`, `uuid` and `bcrypt` give results. They differ with each call, so a plan cannot know them.
+    pub fn applying(self) -> Context {
+        Context { is_applying: true, ..self }
+    }
+}

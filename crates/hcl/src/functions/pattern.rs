@@ -1,0 +1,297 @@
+//! Regular expressions in Go's syntax, translated for the `regex` crate.
+//!
+//! The two match alike but read differently: in Go `\w` and `\b` are ASCII, a stray `{` is plain, and `[` and `&&`
+//! are plain within a class. So every plain character is written out by its number.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use regex::{Regex, RegexBuilder};
+
+use crate::limits::Budget;
+use crate::problem::{Outcome, Problem};
+
+/// Go's limit on a count in braces, also where counts multiply by being nested.
+const MOST_REPEATS: u32 = 1000;
+const REMEMBERED_PATTERNS: usize = 256;
+
+pub(super) struct Pattern {
+    pub regex: Regex,
+    /// The name of each capturing group, or an empty string. Go lets two have the same.
+    pub group_names: Vec<String>,
+}
+
+impl Pattern {
+    /// A module uses a few patterns many times over, and compiling one costs far more than matching.
+    pub(super) fn compile(source: &str, budget: &Budget) -> Outcome<Arc<Pattern>> {
+        static COMPILED: LazyLock<Mutex<HashMap<String, Arc<Pattern>>>> = LazyLock::new(Mutex::default);
+        let compiled = || COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(pattern) = compiled().get(source) {
+            return Ok(pattern.clone());
+        }
+        budget.spend(5000 + 100 * source.len() as u64)?;
+        let Translator { out, group_names, .. } = Translator::run(source)?;
+        let regex = RegexBuilder::new(&out).build().map_err(|error| match error {
+            regex::Error::Syntax(text) if !text.contains("nested") => "it names a class that does not exist".into(),
+            _ => Problem::refusal("it is too large or too deeply nested to compile"),
+        })?;
+        let (pattern, mut compiled) = (Arc::new(Pattern { regex, group_names }), compiled());
+        if compiled.len() == REMEMBERED_PATTERNS {
+            compiled.clear();
+        }
+        compiled.insert(source.to_owned(), pattern.clone());
+        Ok(pattern)
+    }
+}
+
+struct Translator<'a> {
+    rest: &'a str,
+    out: String,
+    group_names: Vec<String>,
+    /// The whole pattern, and each group that is open within it.
+    groups: Vec<Group>,
+    last: Last,
+}
+
+#[derive(Clone, Copy)]
+struct Group {
+    /// Where it starts in the output.
+    start: usize,
+    /// The most that anything within it is repeated by counts.
+    repeats: u32,
+}
+
+/// What a repetition would apply to.
+#[derive(Clone, Copy)]
+enum Last {
+    Nothing,
+    Item(Group),
+    Repetition,
+}
+
+/// What an escape stands for.
+enum Escape {
+    Character(char),
+    /// Translated. It means the same within a class.
+    Class(String),
+}
+
+fn literal(c: char) -> String {
+    format!("\\x{{{:x}}}", u32::from(c))
+}
+
+impl<'a> Translator<'a> {
+    fn run(source: &'a str) -> Outcome<Translator<'a>> {
+        let groups = vec![Group { start: 0, repeats: 1 }];
+        let mut it =
+            Translator { rest: source, out: String::new(), group_names: Vec::new(), groups, last: Last::Nothing };
+        while let Some(c) = it.next() {
+            match c {
+                '(' => it.open_group()?,
+                ')' => it.close_group()?,
+                '|' => (it.out, it.last) = (it.out + "|", Last::Nothing),
+                '*' | '+' | '?' => it.repeat(&c.to_string(), 1)?,
+                '{' if let Some((least, most)) = it.counts() => it.repeat_counted(least, most)?,
+                '[' => it.class().map(|class| it.item(&class))?,
+                '\\' => it.escape_outside_class()?,
+                '.' | '^' | '$' => it.item(&c.to_string()),
+                _ => it.item(&literal(c)),
+            }
+        }
+        if it.groups.len() > 1 { Err("a `(` is never closed".into()) } else { Ok(it) }
+    }
+
+    fn next(&mut self) -> Option<char> {
+        self.rest.chars().next().inspect(|c| self.rest = &self.rest[c.len_utf8()..])
+    }
+
+    fn take(&mut self, text: &str) -> bool {
+        self.rest.strip_prefix(text).map(|rest| self.rest = rest).is_some()
+    }
+
+    fn take_until(&mut self, end: &str) -> Option<&'a str> {
+        self.rest.split_once(end).map(|(taken, rest)| (taken, self.rest = rest).0)
+    }
+
+    fn item(&mut self, translated: &str) {
+        self.last = Last::Item(Group { start: self.out.len(), repeats: 1 });
+        self.out += translated;
+    }
+
+    fn open_group(&mut self) -> Outcome<()> {
+        let opening = if self.take("?P<") || self.take("?<") {
+            let is_name = |name: &&str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            let name = self
+                .take_until(">")
+                .filter(is_name)
+                .ok_or("a group's name is not valid; looking behind is not supported")?;
+            self.group_names.push(name.to_owned());
+            "(".to_owned()
+        } else if self.take("?") {
+            let flags = self.flags()?;
+            if !self.take(":") {
+                self.take(")");
+                self.out += &if flags.is_empty() { flags } else { format!("(?{flags})") };
+                return Ok(());
+            }
+            format!("(?{flags}:")
+        } else {
+            self.group_names.push(String::new());
+            "(".to_owned()
+        };
+        self.groups.push(Group { start: self.out.len(), repeats: 1 });
+        (self.last, self.out) = (Last::Nothing, std::mem::take(&mut self.out) + &opening);
+        Ok(())
+    }
+
+    /// The flags up to a `:` or a `)`, each once.
+    fn flags(&mut self) -> Outcome<String> {
+        const UNSUPPORTED: &str = "`(?` must be followed by `:`, a name or flags; looking ahead is not supported";
+        let (flags, rest) = self.rest.split_at(self.rest.find([':', ')']).ok_or(UNSUPPORTED)?);
+        let (on, off) = flags.split_once('-').unwrap_or((flags, ""));
+        if flags.ends_with('-') || !on.chars().chain(off.chars()).all(|flag| "imsU".contains(flag)) {
+            return Err(UNSUPPORTED.into());
+        }
+        self.rest = rest;
+        let on: String = "imsU".chars().filter(|flag| on.contains(*flag) && !off.contains(*flag)).collect();
+        let off: String = "imsU".chars().filter(|flag| off.contains(*flag)).collect();
+        Ok(if off.is_empty() { on } else { format!("{on}-{off}") })
+    }
+
+    fn close_group(&mut self) -> Outcome<()> {
+        let group = self.groups.pop().filter(|_| !self.groups.is_empty()).ok_or("a `)` closes nothing")?;
+        self.out.push(')');
+        self.note_repeats(group.repeats);
+        self.last = Last::Item(group);
+        Ok(())
+    }
+
+    fn note_repeats(&mut self, repeats: u32) {
+        if let Some(group) = self.groups.last_mut() {
+            group.repeats = group.repeats.max(repeats);
+        }
+    }
+
+    /// After a `{`: the least and the most, if what follows is a count.
+    fn counts(&mut self) -> Option<(u32, Option<u32>)> {
+        let (inside, rest) = self.rest.split_at(self.rest.find(|c: char| !c.is_ascii_digit() && c != ',')?);
+        let number = |digits: &str| {
+            let is_number = !digits.is_empty() && !digits.contains(',') && (digits == "0" || !digits.starts_with('0'));
+            is_number.then(|| digits.parse().unwrap_or(u32::MAX))
+        };
+        let counts = match inside.split_once(',') {
+            None => (number(inside)?, number(inside)),
+            Some((least, "")) => (number(least)?, None),
+            Some((least, most)) => (number(least)?, Some(number(most)?)),
+        };
+        self.rest = rest.strip_prefix('}')?;
+        Some(counts)
+    }
+
+    fn repeat_counted(&mut self, least: u32, most: Option<u32>) -> Outcome<()> {
+        if most.is_some_and(|most| most < least) {
+            return Err("a count in braces has its larger number first".into());
+        }
+        self.repeat(
+            &format!("{{{least},{}}}", most.map_or(String::new(), |it| it.to_string())),
+            most.unwrap_or(least.max(1)),
+        )
+    }
+
+    fn repeat(&mut self, operator: &str, times: u32) -> Outcome<()> {
+        let Last::Item(item) = std::mem::replace(&mut self.last, Last::Repetition) else {
+            return Err("a repetition has nothing to repeat, or follows another".into());
+        };
+        let repeats = Some(item.repeats.saturating_mul(times)).filter(|it| *it <= MOST_REPEATS);
+        self.note_repeats(repeats.ok_or("something is repeated more than 1000 times")?);
+        let laziness = if self.take("?") { "?" } else { "" };
+        self.out.insert_str(item.start, "(?:");
+        self.out.extend([")", operator, laziness]);
+        Ok(())
+    }
+
+    fn escape_outside_class(&mut self) -> Outcome<()> {
+        if self.take("Q") {
+            let plain = self.take_until("\\E").unwrap_or_else(|| std::mem::take(&mut self.rest));
+            plain.chars().for_each(|c| self.item(&literal(c)));
+        } else if let Some(anchor) = ["A", "z", "b", "B"].into_iter().find(|anchor| self.take(anchor)) {
+            self.item(&format!("(?-u:\\{anchor})"));
+        } else {
+            match self.escape()? {
+                Escape::Character(c) => self.item(&literal(c)),
+                Escape::Class(class) => self.item(&class),
+            }
+        }
+        Ok(())
+    }
+
+    /// After a backslash.
+    fn escape(&mut self) -> Outcome<Escape> {
+        const UNKNOWN: &str = "a backslash is followed by something that it cannot escape";
+        let (start, c) = (self.rest, self.next().ok_or(UNKNOWN)?);
+        let negation = if c.is_uppercase() { "^" } else { "" };
+        let by_number =
+            |digits: &str, radix| u32::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'));
+        let number = match c {
+            'd' | 'D' => return Ok(Escape::Class(format!("[{negation}0-9]"))),
+            's' | 'S' => return Ok(Escape::Class(format!("[{negation}\\t\\n\\f\\r ]"))),
+            'w' | 'W' => return Ok(Escape::Class(format!("[{negation}0-9A-Za-z_]"))),
+            'p' | 'P' => return self.unicode_class(c == 'P').map(Escape::Class).ok_or(UNKNOWN.into()),
+            'x' if self.take("{") => self.take_until("}").and_then(|digits| by_number(digits, 16)),
+            'x' => self.rest.split_at_checked(2).and_then(|(digits, rest)| (by_number(digits, 16), self.rest = rest).0),
+            '0'..='7' => {
+                let (digits, rest) =
+                    start.split_at(start.bytes().take(3).take_while(|it| matches!(it, b'0'..=b'7')).count());
+                self.rest = rest;
+                // One digit alone would refer back to a group.
+                by_number(digits, 8).filter(|_| c == '0' || digits.len() > 1)
+            }
+            _ if c.is_ascii() && !c.is_ascii_alphanumeric() => Some(c.into()),
+            _ => "abtnvfr".find(c).filter(|_| c != 'b').map(|at| at as u32 + 7),
+        };
+        Ok(Escape::Character(number.and_then(char::from_u32).ok_or(UNKNOWN)?))
+    }
+
+    fn unicode_class(&mut self, is_negated: bool) -> Option<String> {
+        let name = if self.take("{") { self.take_until("}")?.to_owned() } else { self.next()?.to_string() };
+        let (name, is_negated) = name.strip_prefix('^').map_or((&*name, is_negated), |name| (name, !is_negated));
+        let is_name = name.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
+        is_name.then(|| format!("\\{}{{{name}}}", if is_negated { 'P' } else { 'p' }))
+    }
+
+    /// After a `[`.
+    fn class(&mut self) -> Outcome<String> {
+        const NAMED: &str = "alnum alpha ascii blank cntrl digit graph lower print punct space upper word xdigit";
+        let opening = if self.take("^") { "[^" } else { "[" };
+        let mut members = String::new();
+        while members.is_empty() || !self.take("]") {
+            if self.rest.starts_with("[:")
+                && let Some((name, rest)) = self.rest[2..].split_once(":]")
+            {
+                if !NAMED.split(' ').any(|known| known == name.strip_prefix('^').unwrap_or(name)) {
+                    return Err("it names a class that does not exist".into());
+                }
+                (members, self.rest) = (members + "[:" + name + ":]", rest);
+                continue;
+            }
+            members += &match self.class_member()? {
+                Escape::Class(class) => class,
+                Escape::Character(low) if self.rest.len() > 1 && !self.rest.starts_with("-]") && self.take("-") => {
+                    match self.class_member()? {
+                        Escape::Character(high) if low <= high => format!("{}-{}", literal(low), literal(high)),
+                        _ => return Err("a range in a class does not go upwards".into()),
+                    }
+                }
+                Escape::Character(only) => literal(only),
+            };
+        }
+        Ok(format!("{opening}{members}]"))
+    }
+
+    fn class_member(&mut self) -> Outcome<Escape> {
+        match self.next().ok_or("a `[` is never closed")? {
+            '\\' => self.escape(),
+            c => Ok(Escape::Character(c)),
+        }
+    }
+}

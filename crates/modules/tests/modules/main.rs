@@ -1,0 +1,5 @@
+//! Folders of Terraform files, through the console.
+
+mod folders;
+mod mistakes;
+mod support;
