@@ -226,11 +226,14 @@ impl<'a> WalkEnd<'a> {
         self.entries().filter(stays_read).for_each(|entry| readers.entry(identity(entry)).or_default().push(entry));
         // Whichever provider it is read through: two with other settings may well reach one server.
         let is_read = |entry: &Entry| {
-            // An object may be read by another name than its id, such as its ARN.
+            // An object may be read by another name than its id, such as its ARN. What is read then has both names.
+            let has_its_id = |reader: &Entry| reader.object.outputs.values().any(|it| it.equivalent(&entry.object.id));
             let is_read_by = |(name, value): (&Arc<str>, &Value)| {
                 let readers =
                     value.as_str().and_then(|_| readers.get(&(entry.urn.type_name().to_owned(), value.revealed())));
-                readers.is_some_and(|readers| readers.iter().any(|it| it.object.outputs[name].equivalent(value)))
+                readers.is_some_and(|readers| {
+                    readers.iter().any(|it| it.object.outputs[name].equivalent(value) && has_its_id(it))
+                })
             };
             readers.contains_key(&identity(entry)) || entry.object.outputs.iter().any(is_read_by)
         };

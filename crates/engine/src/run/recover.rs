@@ -38,7 +38,11 @@ impl Recovered {
         if has_pending {
             announce_pending(request, runner, &stored).await;
         }
-        let errand = Errand { refreshes: request.refresh, is_up: matches!(request.command, Command::Up) };
+        let errand = Errand {
+            refreshes: request.refresh,
+            is_up: matches!(request.command, Command::Up),
+            is_destroy: matches!(request.command, Command::Destroy),
+        };
         let reads = if request.plan.is_none() { reads::before_deciding(&stored, &scope, errand) } else { Vec::new() };
 
         let is_imported = stored.entries().any(|entry| has_no_recorded_settings(entry));

@@ -11,6 +11,14 @@ cases! {
         .outside("a1", r#"{"v":1}"#).up("a v=2").calls("update a1").state("a=a1")
         .then(|seen| assert_eq!(seen.step(stepwright::Op::Update, "a").before()["v"], 1.into()));
 
+    what_a_failed_update_claims_to_have_done_is_read_before_a_destroy_too:
+        given("a v=1").up("a v=2").fault("update a1", Fault::Partial).fails("never got ready")
+        .outside("a1", r#"{"v":1}"#).destroy()
+        .then(|seen| {
+            let request: &stepwright::provider::DeleteRequest = seen.request("delete a1");
+            assert_eq!(request.object.outputs["v"], 1.into());
+        });
+
     an_unfinished_object_that_cannot_be_found_or_read_is_not_forgotten:
         given("a v=1").up("a v=2").fault("update a1", Fault::Partial).fails("never got ready")
         .up("a v=2").fault_times("read a1", 2, Fault::Fail).failing("update a1").state("a=a1 unfinished")

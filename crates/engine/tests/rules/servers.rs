@@ -210,7 +210,14 @@ cases! {
         .up("q:provider server=one debug=1; shared +provider=q +get=a1").calls("").objects("one/a1");
 
     an_object_is_kept_that_is_now_read_by_another_of_its_names:
-        given("a arn=long; b arn=other").outside("long", r#"{"arn":"long"}"#).up("a +get=long").calls("delete b1");
+        given("a arn=long; b arn=other").outside("long", r#"{"arn":"long","name":"a1"}"#).up("a +get=long").calls("delete b1");
+
+    an_object_that_only_shares_a_value_with_what_is_read_is_deleted:
+        given("a owner=root").outside("root", r#"{"owner":"root"}"#).up("a +get=root").calls("delete a1");
+
+    a_cascade_does_not_take_what_a_get_with_an_unknown_id_may_read:
+        given("owner unique=1; db v=owner.id").up("owner unique=2; shared +get=owner.id")
+        .refused("db, which uses it and has left the program, may be what a `get` reads").calls("");
 
     an_object_that_only_refers_to_what_is_read_is_deleted:
         given("a parent=root").outside("root", "{}").up("top +get=root").calls("delete a1");
