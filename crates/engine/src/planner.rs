@@ -9,6 +9,7 @@
 //! | Which entry does a declaration name, and may the run change it? | [`registrations`], [`targets`] |
 //! | What happens to one resource? | [`managed`], [`unmanaged`], [`imports`] |
 //! | Does an object to import belong to another entry? | [`owners`] |
+//! | Does a `get` or an import mean an object that would be deleted? | [`readers`] |
 //! | Is an object still there under its provider's new settings? | [`provider_change`] |
 //! | Might it then be another entry's? | [`twins`] |
 //! | Is a step more than the preview showed? | [`promises`] |
@@ -36,6 +37,7 @@ mod prerequisite;
 mod priority;
 mod promises;
 pub(crate) mod provider_change;
+mod readers;
 pub(crate) mod reads;
 mod registrations;
 mod renames;

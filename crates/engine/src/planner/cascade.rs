@@ -11,6 +11,7 @@ use stepwright_model::{Entry, Key, Kind, Status, Urn};
 
 use super::edges::{inputs_from, is_tied, reach};
 use super::forecast::{Replaced, Wish};
+use super::readers::Readers;
 use super::registrations::RegistrationStatus;
 use super::{Deletion, Departures, Forecast, NameIndex, Registrations, WalkEnd, departures};
 use crate::{Code, Diagnostic};
@@ -123,16 +124,22 @@ pub(crate) fn plan_deletes(forecast: &Forecast<'_>) -> (DeletePlan, Findings) {
     plan.names = NameIndex::of_departing(forecast, &replaced, &plan.retained, &may_go_early);
     (plan.takes, plan.movers, plan.unplanned) = (found.takes, found.movers, found.unplanned);
     findings.departures = departures;
-    findings.departures.refusals.extend(refuse_imported(&plan, forecast));
+    findings.departures.refusals.extend(refuse_taken_over(&plan, forecast));
     (plan, findings)
 }
 
-/// Refuses to delete first an object that an import may have taken, as the final deletes do for theirs.
-fn refuse_imported(plan: &DeletePlan, forecast: &Forecast<'_>) -> Vec<Diagnostic> {
-    let registrations = forecast.registrations();
+/// Refuses to delete first an object that an import may have taken, or that a `get` reads.
+fn refuse_taken_over(plan: &DeletePlan, forecast: &Forecast<'_>) -> Vec<Diagnostic> {
+    if plan.orders.is_empty() {
+        return Vec::new();
+    }
+    let (registrations, readers) = (forecast.registrations(), Readers::among(forecast.end.snapshot.entries()));
     let olds = registrations.iter().filter_map(|registration| forecast.base().get(registration.old?));
     olds.filter(|old| plan.is_deleted_first(old.key) && plan.deletion_ahead(old, registrations).destroys())
-        .filter_map(|old| forecast.end.owners.refuse_to_destroy(old, registrations))
+        .filter_map(|old| {
+            let imported = forecast.end.owners.refuse_to_destroy(old, registrations);
+            imported.or_else(|| readers.refuse_to_delete_first(old, registrations))
+        })
         .collect()
 }
 

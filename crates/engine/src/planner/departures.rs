@@ -3,12 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Key, Kind, Snapshot, Status, Urn, Value};
+use stepwright_model::{Entry, Key, Kind, Snapshot, Status, Urn};
 
 use super::edges::{reach, targets_of};
 use super::owners::{Identity, Owners, identity};
 use super::promises::beyond_plan;
 use super::provider_change::changed_plain_settings;
+use super::readers::{Readers, refuse_for_untargeted_lookups};
 use super::twins::is_still_itself;
 use super::unmanaged::has_no_recorded_settings;
 use super::{Deletion, Promises, Registrations};
@@ -95,6 +96,8 @@ pub(crate) fn departures(end: WalkEnd<'_>) -> Departures {
     }
     departures.deletions = end.deletions(&leaving);
     let destroyed = departures.deletions.iter().filter(|deletion| deletion.destroys());
+    let entries = destroyed.clone().map(|deletion| &*deletion.entry);
+    departures.refusals.extend(refuse_for_untargeted_lookups(entries, registrations));
     let moved = end.moved_objects();
     departures.refusals.extend(destroyed.filter_map(|Deletion { entry, .. }| {
         end.owners.refuse_to_destroy(entry, registrations).or_else(|| end.refuse_for_a_moved_twin(entry, &moved))
@@ -216,31 +219,11 @@ impl<'a> WalkEnd<'a> {
     /// An object that the stack goes on reading, or that the program wants forgotten, is not destroyed.
     fn deletions(&self, leaving: &[&Arc<Entry>]) -> Vec<Deletion> {
         let discarded: HashSet<Key> = leaving.iter().filter(|it| it.kind == Kind::External).map(|it| it.key).collect();
-        let stays_read = |it: &&Arc<Entry>| {
-            it.kind == Kind::External
-                && it.status == Status::Live
-                && !discarded.contains(&it.key)
-                && it.object.id.as_str().is_some()
-        };
-        let mut readers = HashMap::<_, Vec<_>>::new();
-        self.entries().filter(stays_read).for_each(|entry| readers.entry(identity(entry)).or_default().push(entry));
-        // Whichever provider it is read through: two with other settings may well reach one server.
-        let is_read = |entry: &Entry| {
-            // An object may be read by another name than its id, such as its ARN. What is read then has both names.
-            let has_its_id = |reader: &Entry| reader.object.outputs.values().any(|it| it.equivalent(&entry.object.id));
-            let is_read_by = |(name, value): (&Arc<str>, &Value)| {
-                let readers =
-                    value.as_str().and_then(|_| readers.get(&(entry.urn.type_name().to_owned(), value.revealed())));
-                readers.is_some_and(|readers| {
-                    readers.iter().any(|it| it.object.outputs[name].equivalent(value) && has_its_id(it))
-                })
-            };
-            readers.contains_key(&identity(entry)) || entry.object.outputs.iter().any(is_read_by)
-        };
+        let readers = Readers::among(self.entries().filter(|it| !discarded.contains(&it.key)));
         let with_twins = self.with_twins(leaving);
         let deletion = |entry: &&Arc<Entry>| {
             let mut deletion = Deletion { has_a_twin: with_twins.contains(&entry.key), ..Deletion::of(entry) };
-            deletion.retain |= !readers.is_empty() && is_read(entry);
+            deletion.retain |= !readers.of(entry).is_empty();
             deletion.retain |= self.registrations.is_forgotten(entry);
             deletion.retain |= self.held_to.is_some_and(|promises| promises.forgets.contains(&entry.key));
             deletion

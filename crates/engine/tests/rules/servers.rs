@@ -212,6 +212,24 @@ cases! {
     an_object_is_kept_that_is_now_read_by_another_of_its_names:
         given("a arn=long; b arn=other").outside("long", r#"{"arn":"long","name":"a1"}"#).up("a +get=long").calls("delete b1");
 
+    an_object_that_is_read_is_not_deleted_for_its_replacement:
+        given("a unique=1").up("a unique=2; old +get=a1").refused("a: … old reads its object").deletes_nothing()
+        .up("a unique=2 +retain; old +get=a1").objects("a1, a2");
+
+    a_read_that_comes_after_a_replacement_does_not_stop_it:
+        given("a unique=1; copy +get=a.id").up("a unique=2; copy +get=a.id").calls("delete a1 > create a");
+
+    a_target_is_not_deleted_from_under_a_get_that_is_not_targeted:
+        given("a").up("b +get=a1").with(|run| run.target("a")).refused("a: … b may be taking its object over").calls("")
+        .up("b +get=a1").with(|run| run.target("a").target("b")).objects("a1");
+
+    a_target_is_not_deleted_from_under_an_import_that_is_not_targeted:
+        given("a").up("b +import=a1").with(|run| run.target("a")).refused("a: … b may be taking its object over").calls("")
+        .up("b +import=a1").with(|run| run.target("a").target("b")).objects("a1");
+
+    a_target_is_deleted_beside_an_untargeted_import_of_another_object:
+        given("a").outside("x1", "{}").up("b +import=x1").with(|run| run.target("a")).calls("delete a1");
+
     an_object_that_only_shares_a_value_with_what_is_read_is_deleted:
         given("a owner=root").outside("root", r#"{"owner":"root"}"#).up("a +get=root").calls("delete a1");
 
