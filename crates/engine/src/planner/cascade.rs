@@ -11,7 +11,7 @@ use stepwright_model::{Entry, Key, Kind, Status, Urn};
 
 use super::edges::{inputs_from, is_tied, reach};
 use super::forecast::{Replaced, Wish};
-use super::readers::Readers;
+use super::readers::refuse_to_delete_first;
 use super::registrations::RegistrationStatus;
 use super::{Deletion, Departures, Forecast, NameIndex, Registrations, WalkEnd, departures};
 use crate::{Code, Diagnostic};
@@ -130,17 +130,15 @@ pub(crate) fn plan_deletes(forecast: &Forecast<'_>) -> (DeletePlan, Findings) {
 
 /// Refuses to delete first an object that an import may have taken, or that a `get` reads.
 fn refuse_taken_over(plan: &DeletePlan, forecast: &Forecast<'_>) -> Vec<Diagnostic> {
-    if plan.orders.is_empty() {
+    let registrations = forecast.registrations();
+    let olds = registrations.iter().filter_map(|registration| forecast.base().get(registration.old?));
+    let olds = olds.filter(|old| plan.is_deleted_first(old.key) && plan.deletion_ahead(old, registrations).destroys());
+    let olds: Vec<&Entry> = olds.map(|old| &**old).collect();
+    if olds.is_empty() {
         return Vec::new();
     }
-    let (registrations, readers) = (forecast.registrations(), Readers::among(forecast.end.snapshot.entries()));
-    let olds = registrations.iter().filter_map(|registration| forecast.base().get(registration.old?));
-    olds.filter(|old| plan.is_deleted_first(old.key) && plan.deletion_ahead(old, registrations).destroys())
-        .filter_map(|old| {
-            let imported = forecast.end.owners.refuse_to_destroy(old, registrations);
-            imported.or_else(|| readers.refuse_to_delete_first(old, registrations))
-        })
-        .collect()
+    let imported = olds.iter().filter_map(|old| forecast.end.owners.refuse_to_destroy(old, registrations));
+    imported.chain(refuse_to_delete_first(&olds, forecast)).collect()
 }
 
 fn roots(replaced: &BTreeMap<Key, Replaced<'_>>) -> HashSet<Key> {

@@ -9,7 +9,7 @@ use super::edges::{reach, targets_of};
 use super::owners::{Identity, Owners, identity};
 use super::promises::beyond_plan;
 use super::provider_change::changed_plain_settings;
-use super::readers::{Readers, refuse_for_untargeted_lookups};
+use super::readers::{LeftOut, Readers};
 use super::twins::is_still_itself;
 use super::unmanaged::has_no_recorded_settings;
 use super::{Deletion, Promises, Registrations};
@@ -96,8 +96,9 @@ pub(crate) fn departures(end: WalkEnd<'_>) -> Departures {
     }
     departures.deletions = end.deletions(&leaving);
     let destroyed = departures.deletions.iter().filter(|deletion| deletion.destroys());
-    let entries = destroyed.clone().map(|deletion| &*deletion.entry);
-    departures.refusals.extend(refuse_for_untargeted_lookups(entries, registrations));
+    // What an excluded lookup may mean has not departed at all.
+    let left_out = (!registrations.scope.selection.targets.is_empty()).then(|| LeftOut::of(registrations));
+    departures.refusals.extend(destroyed.clone().filter_map(|it| left_out.as_ref()?.refuse_to_destroy(&it.entry)));
     let moved = end.moved_objects();
     departures.refusals.extend(destroyed.filter_map(|Deletion { entry, .. }| {
         end.owners.refuse_to_destroy(entry, registrations).or_else(|| end.refuse_for_a_moved_twin(entry, &moved))

@@ -3,11 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Key, Kind, Status, Urn, Value};
+use stepwright_model::{Entry, Kind, Status, Urn, Value};
 
 use super::cascade::cannot_delete_first;
 use super::owners::{Identity, identity};
-use super::{Registrations, Role};
+use super::registrations::Registration;
+use super::{Forecast, Registrations, Role, Serial};
 use crate::{Code, Diagnostic};
 
 /// The entries that are read with `get`, by their type and id.
@@ -38,54 +39,79 @@ impl<'a> Readers<'a> {
         }
         readers
     }
+}
 
-    /// Refuses to delete `old` ahead of its successor while it is read. A reader that comes after the replacement reads
-    /// the successor. The object cannot just be kept, since the successor may need its name.
-    pub(super) fn refuse_to_delete_first(&self, old: &Entry, registrations: &Registrations) -> Option<Diagnostic> {
-        let readers = Some(self.of(old)).filter(|readers| !readers.is_empty())?;
-        let first = registrations.serial_of(old.key)?;
-        let mut after = HashSet::from([first]);
-        for (serial, registration) in registrations.iter().enumerate().skip(first + 1) {
-            if registration.needs.iter().any(|need| after.contains(need)) {
-                after.insert(serial);
+/// The new `get`s and imports that a run leaves out, so that it never learns which objects they mean.
+pub(super) struct LeftOut<'a> {
+    /// The name of one, by its type and, for an import, its id. That of a `get` is not worked out.
+    lookups: HashMap<(&'a str, Option<&'a str>), &'a str>,
+}
+
+impl<'a> LeftOut<'a> {
+    pub(super) fn of(registrations: &'a Registrations) -> LeftOut<'a> {
+        let mut lookups = HashMap::new();
+        for it in registrations.iter().filter(|it| !it.standing.selected) {
+            let (old, import_id) = (it.old.and_then(|key| registrations.base().get(key)), &it.options.import_id);
+            if is_new_read(it, registrations) {
+                lookups.insert((it.urn.type_name(), None), it.urn.name());
+            } else if !import_id.is_null() && old.is_none_or(|old| !old.options.import_id.equivalent(import_id)) {
+                lookups.insert((it.urn.type_name(), import_id.as_str()), it.urn.name());
             }
         }
-        let is_reader = |urn: &Urn| readers.iter().any(|reader| reader.urn == *urn);
-        let mut others = registrations.iter().enumerate().filter(|(serial, _)| !after.contains(serial));
-        let name = others.find(|(_, it)| it.role == Role::External && is_reader(&it.urn))?.1.urn.name();
-        let why = format!(
-            "{name} reads its object. To keep that, give this `retainOnDelete`; to read the successor, have {name} \
-             depend on this"
-        );
-        Some(cannot_delete_first(Code::CannotDeleteFirst, &why).about(&registrations.get(first).urn))
+        LeftOut { lookups }
+    }
+
+    pub(super) fn refuse_to_destroy(&self, entry: &Entry) -> Option<Diagnostic> {
+        if self.lookups.is_empty() {
+            return None;
+        }
+        let ids = [&entry.object.id].into_iter().chain(entry.object.outputs.values()).map(Value::as_str);
+        let name = ids.chain([None]).find_map(|id| self.lookups.get(&(entry.urn.type_name(), id)).copied())?;
+        let why = format!("it cannot be deleted while {name} may be taking its object over; include that in the run");
+        Some(Diagnostic::error(Code::NotTargeted, why).about(&entry.urn))
     }
 }
 
-/// Refuses to destroy each of `entries` that a new `get` or import may be taking over, in a run that does not target it.
-pub(super) fn refuse_for_untargeted_lookups<'a>(
-    entries: impl Iterator<Item = &'a Entry>,
-    registrations: &Registrations,
-) -> Vec<Diagnostic> {
-    if registrations.scope.selection.targets.is_empty() {
-        return Vec::new();
-    }
-    let stored = |key: Option<Key>| registrations.base().get(key?);
-    // By their type, and for an import its id. That of an untargeted `get` is not worked out.
-    let mut lookups = HashMap::new();
-    for it in registrations.iter().filter(|it| !it.standing.selected) {
-        let import_id = &it.options.import_id;
-        if it.role == Role::External && stored(it.old).is_none_or(|old| old.kind != Kind::External) {
-            lookups.insert((it.urn.type_name(), None), it.urn.name());
-        } else if !import_id.is_null() && stored(it.old).is_none_or(|old| !old.options.import_id.equivalent(import_id))
-        {
-            lookups.insert((it.urn.type_name(), import_id.as_str()), it.urn.name());
-        }
-    }
-    let refusal = |entry: &'a Entry| {
-        let ids = [&entry.object.id].into_iter().chain(entry.object.outputs.values()).map(Value::as_str);
-        let name = ids.chain([None]).find_map(|id| lookups.get(&(entry.urn.type_name(), id)).copied())?;
-        let why = format!("it cannot be deleted while {name} may be taking its object over; target that too");
-        Some(Diagnostic::error(Code::NotTargeted, why).about(&entry.urn))
+fn is_new_read(registration: &Registration, registrations: &Registrations) -> bool {
+    let old = registration.old.and_then(|key| registrations.base().get(key));
+    registration.role == Role::External && old.is_none_or(|old| old.kind != Kind::External)
+}
+
+/// Refuses to delete each of `olds` ahead of its successor, if a `get` or an import means its object or may. That
+/// object cannot just be kept, as at the end of a run, since the successor may need its name.
+pub(super) fn refuse_to_delete_first(olds: &[&Entry], forecast: &Forecast<'_>) -> Vec<Diagnostic> {
+    let (registrations, imagined) = (forecast.registrations(), forecast.end.snapshot);
+    let (readers, left_out) = (Readers::among(imagined.entries()), LeftOut::of(registrations));
+    let unknown = imagined.entries().filter(|it| it.kind == Kind::External && it.object.id.has_unknown());
+    let unknown: HashSet<&Urn> = unknown.map(|it| &it.urn).collect();
+    let reads: Vec<_> = registrations.iter().enumerate().filter(|(_, it)| it.role == Role::External).collect();
+
+    let refuse_for_a_read = |old: &Entry| {
+        let known: Vec<&Urn> = readers.of(old).into_iter().map(|reader| &reader.urn).collect();
+        let has_read_it = |it: &Registration| {
+            it.old.and_then(|key| registrations.base().get(key)).is_some_and(|it| identity(it) == identity(old))
+        };
+        let may_turn_out_to = |it: &Registration| {
+            let is_of_its_type = unknown.contains(&it.urn) && it.urn.type_name() == old.urn.type_name();
+            is_of_its_type && (is_new_read(it, registrations) || has_read_it(it))
+        };
+        let replacement = registrations.serial_of(old.key)?;
+        let mut suspects = reads.iter().filter(|(_, it)| known.contains(&&it.urn) || may_turn_out_to(it));
+        // One that comes after the replacement reads the successor.
+        let (_, read) = suspects.find(|(serial, _)| !comes_after(*serial, replacement, registrations))?;
+        let (name, does) = (read.urn.name(), if known.contains(&&read.urn) { "reads" } else { "may turn out to read" });
+        let why = format!(
+            "{name} {does} its object. To keep that, give this `retainOnDelete`; if not, have {name} depend on this"
+        );
+        Some(cannot_delete_first(Code::CannotDeleteFirst, &why).about(&registrations.get(replacement).urn))
     };
-    entries.filter_map(refusal).collect()
+    olds.iter().filter_map(|old| left_out.refuse_to_destroy(old).or_else(|| refuse_for_a_read(old))).collect()
+}
+
+fn comes_after(later: Serial, earlier: Serial, registrations: &Registrations) -> bool {
+    let (mut open, mut seen) = (vec![later], HashSet::new());
+    while let Some(serial) = open.pop() {
+        open.extend(registrations.get(serial).needs.iter().filter(|need| **need >= earlier && seen.insert(**need)));
+    }
+    seen.contains(&earlier)
 }

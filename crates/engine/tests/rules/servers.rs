@@ -2,7 +2,7 @@
 
 use stepwright::{ErrorKind, ProviderSettings};
 
-use crate::support::{Case, Fault, given, script};
+use crate::support::{Case, Fault, Rig, given, script};
 
 const ON_ONE: &str = "p:provider server=one; a +provider=p";
 const ON_ONE_WITH_A_TOKEN: &str = "p:provider server=one token=old; a +provider=p";
@@ -216,6 +216,12 @@ cases! {
         given("a unique=1").up("a unique=2; old +get=a1").refused("a: … old reads its object").deletes_nothing()
         .up("a unique=2 +retain; old +get=a1").objects("a1, a2");
 
+    an_object_is_not_deleted_for_its_replacement_while_a_new_lookup_is_left_out:
+        given("a unique=1")
+        .up("a unique=2; old +get=a1").with(|run| run.target("a")).refused("old may be taking its object over").calls("")
+        .up("a unique=2; old +get=a1").with(|run| run.exclude("old")).refused("old may be taking its object over").calls("")
+        .up("a unique=2; old +import=a1").with(|run| run.target("a")).refused("old may be taking its object over").calls("");
+
     a_read_that_comes_after_a_replacement_does_not_stop_it:
         given("a unique=1; copy +get=a.id").up("a unique=2; copy +get=a.id").calls("delete a1 > create a");
 
@@ -243,4 +249,12 @@ cases! {
     a_resource_that_is_now_read_keeps_its_secrets:
         given("a v=secret:hunter2").up("a +get=a1").hides("hunter2").up("a +get=a1").hides("hunter2")
         .then(|seen| assert!(seen.entry("a").object.outputs["v"].is_secret()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_preview_does_not_delete_first_what_an_unknown_id_may_mean() {
+    let rig = Rig::new();
+    rig.up("a unique=1").await;
+    let error = rig.stack.up(&script("a unique=2; finder; old +get=finder.id")).preview().await.unwrap_err();
+    assert!(error.to_string().contains("old may turn out to read its object"), "{error}");
 }
