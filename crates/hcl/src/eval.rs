@@ -39,6 +39,8 @@ struct Evaluator<'a> {
     template: Option<Template<'a>>,
     /// The variables of the enclosing `for`s, innermost last.
     bound: Vec<(Text, Value)>,
+    /// One of them goes through a marked collection. Its elements carry no mark, so any message might quote one.
+    is_in_secret: bool,
     failures: Vec<(Span, Problem)>,
     /// Once there is one, nothing more is evaluated and nothing can catch it.
     refusal: Option<(Span, Problem)>,
@@ -58,7 +60,15 @@ fn anything() -> Value {
 
 impl<'a> Evaluator<'a> {
     fn new(context: Option<&'a Context>, budget: &'a Budget, template: Option<Template<'a>>) -> Evaluator<'a> {
-        Evaluator { context, budget, template, bound: Vec::new(), failures: Vec::new(), refusal: None }
+        Evaluator {
+            context,
+            budget,
+            template,
+            bound: Vec::new(),
+            is_in_secret: false,
+            failures: Vec::new(),
+            refusal: None,
+        }
     }
 
     fn run(mut self, source: &Source, node: &Node) -> Result<Value, Errors> {
@@ -128,7 +138,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn fail(&mut self, span: Span, problem: impl Into<Problem>) -> Value {
-        let problem = problem.into();
+        let problem = if self.is_in_secret { problem.into().concealed() } else { problem.into() };
         if problem.is_refusal() {
             self.refusal.get_or_insert((span, problem));
         } else if self.spend(span, 4 * STEPS_PER_NODE) {

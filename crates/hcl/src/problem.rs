@@ -56,7 +56,7 @@ impl Problem {
 
     /// Hides a message that was written without knowing that what it quotes is secret.
     pub(crate) fn concealed(mut self) -> Problem {
-        self.0.message = Message::Fixed("the cause is hidden, since an argument is sensitive or ephemeral");
+        self.0.message = Message::Fixed("the cause is hidden, since it may show a sensitive or ephemeral value");
         self.without_path()
     }
 

@@ -26,6 +26,9 @@ const BLOCKS: [(&str, usize); 13] = [
     ("variable", 1),
 ];
 
+const MODULE_ARGUMENTS: [&str; 10] =
+    ["_", "count", "depends_on", "for_each", "lifecycle", "locals", "provider", "providers", "source", "version"];
+
 /// The declarations that an expression can refer to.
 pub(crate) struct Module {
     pub variables: BTreeMap<Arc<str>, Variable>,
@@ -86,6 +89,10 @@ impl Reader {
         let labels = block.labels.join(".");
         let address = match &*block.kind {
             "locals" => return self.locals(&block, role),
+            "variable" if MODULE_ARGUMENTS.contains(&&*labels) => {
+                let why = format!("a variable cannot be named {labels}, which a `module` block has its own use for");
+                return self.errors.push(block.place.error(why));
+            }
             "variable" => {
                 self.note(&format!("var.{labels}"), &block.place, role);
                 return self.variables.entry(labels.into()).or_default().push(block);

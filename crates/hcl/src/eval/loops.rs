@@ -47,12 +47,18 @@ pub(super) fn for_expression(evaluator: &mut Evaluator, repeat: &For) -> Value {
         return anything().marked(collection.marks() | condition_marks);
     }
     let mut gathered = Gathered { marks: collection.marks(), ..Gathered::default() };
+    let was_in_secret = evaluator.is_in_secret;
+    evaluator.is_in_secret |= !collection.marks().is_empty();
     for (key, element) in collection.keyed_parts() {
         let step = with_element(evaluator, repeat, key, element.clone(), |it| gather(it, repeat, &mut gathered));
         gathered.has_unknown_shape |= step.is_none();
         if evaluator.refusal.is_some() {
-            return anything();
+            break;
         }
+    }
+    evaluator.is_in_secret = was_in_secret;
+    if evaluator.refusal.is_some() {
+        return anything();
     }
     let only_or_all = |mut values: Vec<Value>| if repeat.groups { Value::tuple(values) } else { values.swap_remove(0) };
     let result = match repeat.key {

@@ -14,11 +14,16 @@ use crate::problem::{Outcome, Problem};
 /// Go's limit on a count in braces, also where counts multiply by being nested.
 const MOST_REPEATS: u32 = 1000;
 const REMEMBERED_PATTERNS: usize = 256;
+/// Each repeat of a Unicode class is compiled apart, so a pattern as common as `\pL{0,256}` is a large one.
+const LARGE_PATTERN_BYTES: usize = 64 << 20;
+const LARGE_PATTERN_STEPS: u64 = 20_000_000;
+const REMEMBERED_LARGE_PATTERNS: usize = 4;
 
 pub(super) struct Pattern {
     pub regex: Regex,
     /// The name of each capturing group, or an empty string. Go lets two have the same.
     pub group_names: Vec<String>,
+    is_large: bool,
 }
 
 impl Pattern {
@@ -31,12 +36,19 @@ impl Pattern {
         }
         budget.spend(5000 + 100 * source.len() as u64)?;
         let Translator { out, group_names, .. } = Translator::run(source)?;
-        let regex = RegexBuilder::new(&out).build().map_err(|error| match error {
+        let mut built = RegexBuilder::new(&out).build();
+        let is_large = matches!(built, Err(regex::Error::CompiledTooBig(_)));
+        if is_large {
+            budget.spend(LARGE_PATTERN_STEPS)?;
+            built = RegexBuilder::new(&out).size_limit(LARGE_PATTERN_BYTES).build();
+        }
+        let regex = built.map_err(|error| match error {
             regex::Error::Syntax(text) if !text.contains("nested") => "it names a class that does not exist".into(),
             _ => Problem::refusal("it is too large or too deeply nested to compile"),
         })?;
-        let (pattern, mut compiled) = (Arc::new(Pattern { regex, group_names }), compiled());
-        if compiled.len() == REMEMBERED_PATTERNS {
+        let (pattern, mut compiled) = (Arc::new(Pattern { regex, group_names, is_large }), compiled());
+        let has_no_room = is_large && compiled.values().filter(|it| it.is_large).count() == REMEMBERED_LARGE_PATTERNS;
+        if has_no_room || compiled.len() == REMEMBERED_PATTERNS {
             compiled.clear();
         }
         compiled.insert(source.to_owned(), pattern.clone());

@@ -53,6 +53,19 @@ fn an_error_cannot_steer_a_terminal() {
 }
 
 #[test]
+fn no_error_quotes_an_element_of_a_secret() {
+    for expression in [
+        r#"[for x in sensitive(["hunter2"]) : {a = 1}[x]]"#,
+        r#"{for k, v in sensitive({hunter2 = 1}) : k => [for y in [k] : lookup({}, y)]}"#,
+        r#""%{for x in split(",", sensitive("hunter2"))}${cidrhost(x, 1)}%{endfor}""#,
+    ] {
+        assert!(evaluate(expression, &Context::new()).unwrap_err()[0].message().contains("hidden"), "{expression}");
+    }
+    let after = evaluate(r#"[[for x in sensitive([1]) : x], {}["plain"]]"#, &Context::new());
+    assert!(after.unwrap_err()[0].message().contains("plain"));
+}
+
+#[test]
 fn no_error_quotes_a_secret() {
     const SECRET: &str = "hunter2";
     let world = World::new();

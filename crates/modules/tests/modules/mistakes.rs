@@ -14,6 +14,7 @@ fn a_folder_that_makes_no_sense_does_not_open() {
         ),
         (&[("a.tf", "varaible \"a\" {}")], "a.tf:1:1: \"varaible\" is not expected here"),
         (&[("a.tf", "variable \"a.b\" {}")], "a.tf:1:1: a name starts with"),
+        (&[("a.tf", "variable \"count\" {}")], "a.tf:1:1: a variable cannot be named count"),
         (&[("a.tf", "variable \"a\" { defualt = 1 }")], "a.tf:1:16: \"defualt\" is not expected here"),
         (&[("a.tf", "variable \"a\" { sensitive = 2 }")], "a.tf:1:28: this must be true or false"),
         (&[("a.tf", "variable \"a\" {\n default = null\n nullable = false\n}")], "a.tf:2:12: this is null"),

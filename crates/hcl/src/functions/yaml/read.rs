@@ -1,6 +1,7 @@
 //! Reading one YAML document. Which words are bools, numbers or dates is OpenTofu's own mix of YAML 1.1 and 1.2.
 
 use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use libyaml_safer::{EventData, Parser, ScalarStyle};
 
@@ -18,10 +19,16 @@ const STANDARD_TAG: &str = "tag:yaml.org,2002:";
 
 pub(super) fn document(call: &Call) -> Outcome<Value> {
     call.outside.budget.spend(8 * call.text(0).len() as u64)?;
-    let (mut bytes, mut parser) = (call.text(0).as_bytes(), Parser::new());
+    // The parser panics if a block scalar ends with no line break, so it is given one.
+    let lacks_a_break = !call.text(0).trim_end_matches(' ').ends_with(['\n', '\r']);
+    let text = call.text(0).to_owned() + if lacks_a_break { "\n" } else { "" };
+    let added_break = lacks_a_break.then(|| text.trim_start_matches('\u{feff}').len() as u64);
+    let (mut bytes, mut parser) = (text.as_bytes(), Parser::new());
     parser.set_input_string(&mut bytes);
-    let mut reader = Reader { call, parser, anchors: HashMap::new(), line: 0 };
-    let read = reader.only_document();
+    let mut reader = Reader { call, parser, anchors: HashMap::new(), line: 0, added_break };
+    // It also panics on a few malformed texts, such as `[!tag,a]`.
+    let read = catch_unwind(AssertUnwindSafe(|| reader.only_document()));
+    let read = read.unwrap_or_else(|_| Err(Problem::refusal("the YAML parser cannot read this")));
     let line = reader.line + 1;
     read.map_err(|problem| problem.explained(move || format!("on line {line} of the YAML")))
 }
@@ -32,12 +39,24 @@ struct Reader<'a, R> {
     /// Nothing, for an anchor whose value is still being read.
     anchors: HashMap<String, Option<Value>>,
     line: u64,
+    /// Where the text ends, if its last line break is ours. That is no part of a block scalar.
+    added_break: Option<u64>,
 }
 
 impl<R: std::io::BufRead> Reader<'_, R> {
     fn next(&mut self) -> Outcome<EventData> {
         match self.parser.parse() {
-            Ok(event) => Ok((event.data, self.line = event.start_mark.line).0),
+            Ok(mut event) => {
+                self.line = event.start_mark.line;
+                if let EventData::Scalar { value, style: ScalarStyle::Literal | ScalarStyle::Folded, .. } =
+                    &mut event.data
+                    && self.added_break.is_some_and(|end| event.end_mark.index >= end)
+                    && value.ends_with('\n')
+                {
+                    value.pop();
+                }
+                Ok(event.data)
+            }
             Err(error) => {
                 self.line = error.problem_mark().map_or(self.line, |mark| mark.line);
                 Err(error.problem().into())
