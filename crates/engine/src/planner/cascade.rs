@@ -234,7 +234,7 @@ struct Search<'a> {
     /// By serial number: whether a registration cannot start until a delete-first replacement is done.
     held_up: Vec<bool>,
     first_failure: Option<&'a Diagnostic>,
-    read_by_unknown_ids: HashSet<&'a str>,
+    types_read_by_unknown_ids: HashSet<&'a str>,
 }
 
 impl<'a> Search<'a> {
@@ -258,9 +258,12 @@ impl<'a> Search<'a> {
             RegistrationStatus::Failed(Some(refusal)) => Some(&refusal.diagnostic),
             _ => None,
         });
-        let read_by_unknown_ids =
-            if deleted_first.is_empty() { HashSet::new() } else { forecast.types_read_by_unknown_ids() };
-        Search { forecast, replaced, deleted_first, leaving, held_up, first_failure, read_by_unknown_ids }
+        let types_read_by_unknown_ids = if deleted_first.is_empty() {
+            HashSet::new()
+        } else {
+            forecast.reads_by_unknown_ids().map(Urn::type_name).collect()
+        };
+        Search { forecast, replaced, deleted_first, leaving, held_up, first_failure, types_read_by_unknown_ids }
     }
 
     fn run(&self) -> Found {
@@ -349,7 +352,10 @@ impl<'a> Search<'a> {
         let (is_leaving, may_change) = (self.leaving.contains(&user.key), forecast.registrations().may_change(user));
         if is_leaving && !forecast.is_undeclared(user) {
             let is_retained = user.options.retain_on_delete || forecast.registrations().is_forgotten(user);
-            if user.status == Status::Live && !is_retained && self.read_by_unknown_ids.contains(user.urn.type_name()) {
+            if user.status == Status::Live
+                && !is_retained
+                && self.types_read_by_unknown_ids.contains(user.urn.type_name())
+            {
                 return refused(format!(
                     "{name}, which uses it and has left the program, may be what a `get` reads, whose id is not known \
                      yet. Write that id out, or remove {name} in a run of its own"

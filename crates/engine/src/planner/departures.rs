@@ -96,7 +96,8 @@ pub(crate) fn departures(end: WalkEnd<'_>) -> Departures {
     }
     departures.deletions = end.deletions(&leaving);
     let destroyed = departures.deletions.iter().filter(|deletion| deletion.destroys());
-    // What an excluded lookup may mean has not departed at all.
+    // Only a run with targets is refused. With excludes alone, `may_be_wanted` above has already kept the objects
+    // that an excluded `get` or import may mean.
     let left_out = (!registrations.scope.selection.targets.is_empty()).then(|| LeftOut::of(registrations));
     departures.refusals.extend(destroyed.clone().filter_map(|it| left_out.as_ref()?.refuse_to_destroy(&it.entry)));
     let moved = end.moved_objects();

@@ -118,10 +118,10 @@ impl<'a> Forecast<'a> {
         self.registrations().iter().filter(|it| it.role == Role::External).map(|it| it.urn.type_name()).collect()
     }
 
-    /// The types that are read by an id which is not known yet, and so may turn out to be any stored object's.
-    pub(super) fn types_read_by_unknown_ids(&self) -> HashSet<&'a str> {
+    /// The `get`s whose ids are not known yet, and so may turn out to be any stored object's.
+    pub(super) fn reads_by_unknown_ids(&self) -> impl Iterator<Item = &'a Urn> {
         let reads = self.end.snapshot.entries().filter(|it| it.kind == Kind::External && it.object.id.has_unknown());
-        reads.map(|it| it.urn.type_name()).collect()
+        reads.map(|it| &it.urn)
     }
 
     /// For each type that the run makes or changes an object of: whether any of those would rather be

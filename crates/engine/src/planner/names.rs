@@ -206,9 +206,12 @@ pub(super) fn texts_of(entry: &Entry) -> impl Iterator<Item = &str> {
 }
 
 pub(super) fn names_of(entry: &Entry, counts: impl Fn(&str) -> bool, found: impl FnMut(Name)) {
-    // Another tool's state may have no inputs at all.
-    let inputs = if entry.inputs.is_empty() { &entry.object.outputs } else { &entry.inputs };
-    names_in(entry.urn.type_name(), inputs, &entry.object.outputs, counts, found);
+    names_in(entry.urn.type_name(), inputs_or_outputs(entry), &entry.object.outputs, counts, found);
+}
+
+/// Another tool's state may have no inputs at all, and then the outputs stand in for them.
+pub(super) fn inputs_or_outputs(entry: &Entry) -> &Map {
+    if entry.inputs.is_empty() { &entry.object.outputs } else { &entry.inputs }
 }
 
 /// The values of the inputs that count, both as they were given and as the provider spells them in `outputs`.

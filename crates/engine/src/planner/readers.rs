@@ -82,8 +82,7 @@ fn is_new_read(registration: &Registration, registrations: &Registrations) -> bo
 pub(super) fn refuse_to_delete_first(olds: &[&Entry], forecast: &Forecast<'_>) -> Vec<Diagnostic> {
     let (registrations, imagined) = (forecast.registrations(), forecast.end.snapshot);
     let (readers, left_out) = (Readers::among(imagined.entries()), LeftOut::of(registrations));
-    let unknown = imagined.entries().filter(|it| it.kind == Kind::External && it.object.id.has_unknown());
-    let unknown: HashSet<&Urn> = unknown.map(|it| &it.urn).collect();
+    let unknown: HashSet<&Urn> = forecast.reads_by_unknown_ids().collect();
     let reads: Vec<_> = registrations.iter().enumerate().filter(|(_, it)| it.role == Role::External).collect();
 
     let refuse_for_a_read = |old: &Entry| {

@@ -9,6 +9,7 @@ use std::collections::HashSet;
 use stepwright_model::{Entry, Key, Kind, Op, Snapshot, Value};
 
 use super::edges::reach;
+use super::names::inputs_or_outputs;
 use super::{Expected, Forecast};
 
 /// Each object whose update may rename it, with each of the `departing` entries that knows it by its old name.
@@ -66,9 +67,7 @@ fn mentions_any(entry: &Entry, texts: &HashSet<&str>) -> bool {
 
 /// The texts in its inputs, and the last part of each, as `alice` is of the ARN `…:user/alice`.
 fn mentions(entry: &Entry) -> Vec<&str> {
-    // Another tool's state may have no inputs at all.
-    let inputs = if entry.inputs.is_empty() { &entry.object.outputs } else { &entry.inputs };
-    let (mut texts, mut open) = (Vec::new(), Vec::from_iter(inputs.values()));
+    let (mut texts, mut open) = (Vec::new(), Vec::from_iter(inputs_or_outputs(entry).values()));
     while let Some(value) = open.pop() {
         match value.as_str() {
             Some(text) => texts.extend([text].into_iter().chain(text.rsplit(['/', ':']).next())),

@@ -5,7 +5,7 @@ use stepwright_model::{Entry, Key, Kind, Map, Object, Op, Status, Value, drift};
 
 use super::managed::keep;
 use super::provider_change::changed_plain_settings;
-use super::secrecy::{collect_secret_texts, concealed, joined, unnamed};
+use super::secrecy::{concealed, earlier_secrets, joined, unnamed};
 use super::{Action, Decision, Expected, Role, Subject};
 use crate::registered::Alteration;
 use crate::step::Detail;
@@ -185,8 +185,7 @@ pub(crate) fn external(subject: &Subject<'_>, id: &Value, reading: Reading) -> D
     let mut entry = subject.goal.new_entry(key, Kind::External, kept);
     entry.init_errors = init_errors;
     // What the resource was given while it owned an object is still in there.
-    let mut secrets = old.map(|old| old.secret_parts.to_vec()).unwrap_or_default();
-    old.iter().flat_map(|old| old.inputs.values()).for_each(|input| collect_secret_texts(input, false, &mut secrets));
+    let secrets = old.map(|old| earlier_secrets(old, &Map::new())).unwrap_or_default();
     entry.secret_parts = subject.goal.storable_secret_parts(&[], &joined(&entry.secret_parts, &secrets));
     entry.object = concealed(object, &[&unnamed(&entry.secret_parts)], &entry.options);
 
