@@ -224,3 +224,22 @@ fn a_target_that_needs_something_excluded_is_refused_before_a_cascade() {
         round(&[OneByOne, Exclude('b')], &after),
     ]);
 }
+
+#[test]
+fn two_creates_that_a_preview_only_imagines_finished_do_not_share_an_id() {
+    let replaced = [('b', &[Imports, PrefersDeleteFirst][..]), ('a', &[Fixed(0), PrefersDeleteFirst])];
+    check(&[
+        round(&[], &[('b', &[Imports, Fixed(81)]), ('a', &[]), ('d', &[FixedFollows('a'), FixedUses('b')])]),
+        round(&[CrashAfter(4)], &replaced),
+        round(&[Planned], &[('b', &[])]),
+    ]);
+}
+
+#[test]
+fn a_name_is_not_freed_under_the_users_of_a_group_that_a_cascade_passed_through() {
+    let b = [PrefersDeleteFirst, FixedUses('a')];
+    check(&[
+        round(&[Awaiting], &[('a', &[Fixed(0)]), ('b', &[]), ('c', &[Uses('a'), Uses('b'), ThroughGroup])]),
+        round(&[], &[('a', &[Fixed(0), Named(123)]), ('b', &b), ('c', &[Uses('b')])]),
+    ]);
+}

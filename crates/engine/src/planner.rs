@@ -9,7 +9,7 @@
 //! | Which entry does a declaration name, and may the run change it? | [`registrations`], [`targets`] |
 //! | What happens to one resource? | [`managed`], [`unmanaged`], [`imports`] |
 //! | Does an object to import belong to another entry? | [`owners`] |
-//! | Does a `get` or an import mean an object that would be deleted? | [`readers`] |
+//! | Does a `get` or an import mean an object that would be deleted? | [`lookups`] |
 //! | Is an object still there under its provider's new settings? | [`provider_change`] |
 //! | Might it then be another entry's? | [`twins`] |
 //! | Is a step more than the preview showed? | [`promises`] |
@@ -30,6 +30,7 @@ mod edges;
 mod forecast;
 mod goal;
 pub(crate) mod imports;
+mod lookups;
 pub(crate) mod managed;
 mod names;
 mod owners;
@@ -37,7 +38,6 @@ mod prerequisite;
 mod priority;
 mod promises;
 pub(crate) mod provider_change;
-mod readers;
 pub(crate) mod reads;
 mod registrations;
 mod renames;

@@ -11,7 +11,7 @@ use stepwright_model::{Entry, Key, Kind, Status, Urn};
 
 use super::edges::{inputs_from, is_tied, reach};
 use super::forecast::{Replaced, Wish};
-use super::readers::refuse_to_delete_first;
+use super::lookups::Lookups;
 use super::registrations::RegistrationStatus;
 use super::{Deletion, Departures, Forecast, NameIndex, Registrations, WalkEnd, departures};
 use crate::{Code, Diagnostic};
@@ -83,7 +83,7 @@ impl DeletePlan {
 }
 
 pub(crate) fn plan_deletes(forecast: &Forecast<'_>) -> (DeletePlan, Findings) {
-    let mut replaced = forecast.replacements();
+    let (mut replaced, lookups) = (forecast.replacements(), Lookups::at(forecast.end));
     // It starts as the roots, and gains each replaced user that they take.
     let mut deleted_first = roots(&replaced);
     // What is deleted first changes what the final deletes can take, and which users can move away in
@@ -92,7 +92,7 @@ pub(crate) fn plan_deletes(forecast: &Forecast<'_>) -> (DeletePlan, Findings) {
         let is_object = |key: &Key| forecast.base().get(*key).is_some_and(|entry| entry.kind == Kind::Managed);
         let gone = deleted_first.iter().copied().filter(is_object).collect();
         let departures = departures(WalkEnd { gone: &gone, ..forecast.end });
-        let found = Search::new(forecast, &replaced, &deleted_first, &departures).run();
+        let found = Search::new(forecast, &replaced, &deleted_first, &departures, &lookups).run();
         if pass_on_create_first(&mut replaced, &found) {
             deleted_first = roots(&replaced);
         } else if found.deleted_first.is_subset(&deleted_first) {
@@ -117,35 +117,30 @@ pub(crate) fn plan_deletes(forecast: &Forecast<'_>) -> (DeletePlan, Findings) {
             findings.warnings.push(create_first_not_kept(&registration.urn));
         }
     }
-    note_departures(&mut plan, forecast, &departures);
+    note_departures(&mut plan, forecast, &departures, &lookups);
     let is_surely_deleted_first = |key: &Key| plan.order_of(*key).is_some_and(|it| it.delete_first && it.is_certain);
     let may_go_early = plan.leaving.difference(&plan.with_successor).copied();
     let may_go_early = may_go_early.chain(deleted_first.into_iter().filter(is_surely_deleted_first)).collect();
     plan.names = NameIndex::of_departing(forecast, &replaced, &plan.retained, &may_go_early);
     (plan.takes, plan.movers, plan.unplanned) = (found.takes, found.movers, found.unplanned);
     findings.departures = departures;
-    findings.departures.refusals.extend(refuse_taken_over(&plan, forecast));
+    findings.departures.refusals.extend(refuse_for_lookups(&plan, forecast, &lookups));
     (plan, findings)
 }
 
-/// Refuses to delete first an object that an import may have taken, or that a `get` reads.
-fn refuse_taken_over(plan: &DeletePlan, forecast: &Forecast<'_>) -> Vec<Diagnostic> {
+/// The final deletes have been asked about already; this asks about those that come first in their place.
+fn refuse_for_lookups(plan: &DeletePlan, forecast: &Forecast<'_>, lookups: &Lookups<'_>) -> Vec<Diagnostic> {
     let registrations = forecast.registrations();
     let olds = registrations.iter().filter_map(|registration| forecast.base().get(registration.old?));
     let olds = olds.filter(|old| plan.is_deleted_first(old.key) && plan.deletion_ahead(old, registrations).destroys());
-    let olds: Vec<&Entry> = olds.map(|old| &**old).collect();
-    if olds.is_empty() {
-        return Vec::new();
-    }
-    let imported = olds.iter().filter_map(|old| forecast.end.owners.refuse_to_destroy(old, registrations));
-    imported.chain(refuse_to_delete_first(&olds, forecast)).collect()
+    olds.filter_map(|old| lookups.refuse_to_destroy(old)).collect()
 }
 
 fn roots(replaced: &BTreeMap<Key, Replaced<'_>>) -> HashSet<Key> {
     replaced.iter().filter(|(_, it)| it.wish.is_delete_first()).map(|(key, _)| *key).collect()
 }
 
-fn note_departures(plan: &mut DeletePlan, forecast: &Forecast<'_>, departures: &Departures) {
+fn note_departures(plan: &mut DeletePlan, forecast: &Forecast<'_>, departures: &Departures, lookups: &Lookups<'_>) {
     plan.leaving = departures.deletions.iter().map(|deletion| deletion.entry.key).collect();
     let read_types = forecast.types_that_are_read();
     for Deletion { entry, retain, has_a_twin, .. } in &departures.deletions {
@@ -155,7 +150,8 @@ fn note_departures(plan: &mut DeletePlan, forecast: &Forecast<'_>, departures: &
         plan.undeclared.extend(forecast.is_undeclared(entry).then_some(entry.key));
         let goes_with_container = entry.edges.deleted_with.is_some_and(|container| plan.leaving.contains(&container));
         let may_be_read = read_types.contains(entry.urn.type_name()) && !plan.orders.contains_key(&entry.key);
-        if goes_with_container || (may_be_read && entry.kind == Kind::Managed) {
+        let may_be_wanted = || may_be_read || (!retain && lookups.refuse_to_destroy_early(entry).is_some());
+        if goes_with_container || (entry.kind == Kind::Managed && may_be_wanted()) {
             plan.not_before_the_end.insert(entry.key);
         }
     }
@@ -214,7 +210,7 @@ impl Found {
 }
 
 /// What a cascade does with one user of one of its members.
-enum Verdict {
+enum Fate {
     /// It keeps its object.
     Stays,
     /// It keeps its object, which may stop working or stop the delete. Says why it cannot move off first.
@@ -234,7 +230,9 @@ struct Search<'a> {
     /// By serial number: whether a registration cannot start until a delete-first replacement is done.
     held_up: Vec<bool>,
     first_failure: Option<&'a Diagnostic>,
-    types_read_by_unknown_ids: HashSet<&'a str>,
+    /// Those of `leaving` that are only forgotten.
+    retained: HashSet<Key>,
+    lookups: &'a Lookups<'a>,
 }
 
 impl<'a> Search<'a> {
@@ -243,6 +241,7 @@ impl<'a> Search<'a> {
         replaced: &'a BTreeMap<Key, Replaced<'a>>,
         deleted_first: &'a HashSet<Key>,
         departures: &Departures,
+        lookups: &'a Lookups<'a>,
     ) -> Search<'a> {
         let (registrations, mut held_up) = (forecast.registrations(), Vec::<bool>::new());
         for registration in registrations.iter().filter(|_| !deleted_first.is_empty()) {
@@ -258,12 +257,8 @@ impl<'a> Search<'a> {
             RegistrationStatus::Failed(Some(refusal)) => Some(&refusal.diagnostic),
             _ => None,
         });
-        let types_read_by_unknown_ids = if deleted_first.is_empty() {
-            HashSet::new()
-        } else {
-            forecast.reads_by_unknown_ids().map(Urn::type_name).collect()
-        };
-        Search { forecast, replaced, deleted_first, leaving, held_up, first_failure, types_read_by_unknown_ids }
+        let retained = departures.deletions.iter().filter(|it| it.retain).map(|it| it.entry.key).collect();
+        Search { forecast, replaced, deleted_first, leaving, held_up, first_failure, retained, lookups }
     }
 
     fn run(&self) -> Found {
@@ -272,16 +267,19 @@ impl<'a> Search<'a> {
         let mut open: Vec<Key> = self.replaced.keys().copied().filter(|key| self.deleted_first.contains(key)).collect();
         let mut members = self.deleted_first.clone();
         while let Some(member) = open.pop() {
+            let destroyed = base.get(member).filter(|entry| self.destroys(entry));
+            let refusal = destroyed.and_then(|entry| self.lookups.refuse_to_destroy_early(entry));
+            found.refusals.extend(refusal.map(|refusal| (member, refusal)));
             for user in base.users(member).filter_map(|key| base.get(key)).filter(|it| it.status != Status::Hollow) {
                 found.movers.extend(self.can_move_first(user).then_some(user.key));
                 let has_failed = self.forecast.registrations().of(user.key).is_some_and(|it| it.has_failed());
                 found.unplanned.extend(has_failed.then_some(user.key));
-                match self.verdict(user, member) {
-                    Verdict::Stays => {}
-                    Verdict::IsStranded(why) => found.warnings.extend(self.stranded(user, member, why)),
-                    Verdict::Forbids(refusal) => found.refusals.push((member, refusal)),
-                    goes @ (Verdict::IsReplaced | Verdict::IsRemoved) => {
-                        if matches!(goes, Verdict::IsReplaced) {
+                match self.fate(user, member) {
+                    Fate::Stays => {}
+                    Fate::IsStranded(why) => found.warnings.extend(self.stranded(user, member, why)),
+                    Fate::Forbids(refusal) => found.refusals.push((member, refusal)),
+                    goes @ (Fate::IsReplaced | Fate::IsRemoved) => {
+                        if matches!(goes, Fate::IsReplaced) {
                             self.note_deleted_first(user, &mut found);
                         }
                         found.takes.insert((member, user.key));
@@ -292,6 +290,13 @@ impl<'a> Search<'a> {
             }
         }
         found
+    }
+
+    fn destroys(&self, member: &Entry) -> bool {
+        let is_retained = member.options.retain_on_delete
+            || self.retained.contains(&member.key)
+            || self.forecast.registrations().of(member.key).is_some_and(|it| it.options.retain_on_delete);
+        member.kind == Kind::Managed && !is_retained
     }
 
     fn note_deleted_first(&self, user: &Entry, found: &mut Found) {
@@ -309,24 +314,24 @@ impl<'a> Search<'a> {
             .is_some_and(|serial| !self.held_up[serial] && registrations.get(serial).has_succeeded())
     }
 
-    fn verdict(&self, user: &Entry, member: Key) -> Verdict {
+    fn fate(&self, user: &Entry, member: Key) -> Fate {
         let name = user.urn.name();
         match user.kind {
             // It has no object, so it only leads on to its own users.
-            Kind::Group => return Verdict::IsRemoved,
+            Kind::Group => return Fate::IsRemoved,
             _ if user.pending.is_some() => return held_back(format!("{name}, which may use it, has a change pending")),
             Kind::Managed | Kind::Provider => {}
-            _ => return Verdict::Stays,
+            _ => return Fate::Stays,
         }
         if let Some(replaced) = self.replaced.get(&user.key) {
             return self.of_replaced(user, replaced, member);
         }
         match self.forecast.registrations().of(user.key).map(|it| (&it.status, it.standing.selected)) {
             Some((RegistrationStatus::Failed(why), true)) if is_tied(user, None, member) => match why {
-                Some(refusal) => Verdict::Forbids(refusal.diagnostic.clone()),
+                Some(refusal) => Fate::Forbids(refusal.diagnostic.clone()),
                 None => self.unplanned(format!("{name}, which uses it, could not be planned")),
             },
-            Some((RegistrationStatus::Succeeded, true)) if self.can_move_first(user) => Verdict::Stays,
+            Some((RegistrationStatus::Succeeded, true)) if self.can_move_first(user) => Fate::Stays,
             Some((_, true)) => {
                 self.of_survivor(user, member, "this cannot change until a delete-first replacement is done")
             }
@@ -335,47 +340,36 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn of_replaced(&self, user: &Entry, replaced: &Replaced<'_>, member: Key) -> Verdict {
+    fn of_replaced(&self, user: &Entry, replaced: &Replaced<'_>, member: Key) -> Fate {
         let must_go = self.must_go_before(user, replaced.forcing, member);
         if self.can_move_first(user) && self.leaving.contains(&user.key) && !self.deleted_first.contains(&user.key) {
             // Its successor is made in time, which leaves an old object to get out of the way.
-            return if must_go { Verdict::IsRemoved } else { Verdict::Stays };
+            return if must_go { Fate::IsRemoved } else { Fate::Stays };
         }
         // If it goes first in any case, it may as well go before what it uses.
         let goes_anyway = replaced.wish.is_delete_first() && replaced.is_certain;
-        if must_go || goes_anyway { Verdict::IsReplaced } else { Verdict::Stays }
+        if must_go || goes_anyway { Fate::IsReplaced } else { Fate::Stays }
     }
 
     /// A user that no declaration names: an old object, or one that has left the program or may have.
-    fn of_unclaimed(&self, user: &Entry, member: Key) -> Verdict {
+    fn of_unclaimed(&self, user: &Entry, member: Key) -> Fate {
         let (forecast, name) = (self.forecast, user.urn.name());
         let (is_leaving, may_change) = (self.leaving.contains(&user.key), forecast.registrations().may_change(user));
         if is_leaving && !forecast.is_undeclared(user) {
-            let is_retained = user.options.retain_on_delete || forecast.registrations().is_forgotten(user);
-            if user.status == Status::Live
-                && !is_retained
-                && self.types_read_by_unknown_ids.contains(user.urn.type_name())
-            {
-                return refused(format!(
-                    "{name}, which uses it and has left the program, may be what a `get` reads, whose id is not known \
-                     yet. Write that id out, or remove {name} in a run of its own"
-                ));
-            }
-            return Verdict::IsRemoved;
+            return Fate::IsRemoved;
         }
         if !may_change {
             return self.of_survivor(user, member, NOT_TARGETED);
         }
         if !self.must_go_before(user, None, member) {
-            return Verdict::Stays;
+            return Fate::Stays;
         }
         let is_protected = user.options.protect && forecast.is_undeclared(user);
         let goes_too = || match is_protected {
-            true => Verdict::Forbids(cannot_delete_first(
-                Code::Protected,
-                &format!("{name} would go too, and is protected"),
-            )),
-            false => Verdict::IsReplaced,
+            true => {
+                Fate::Forbids(cannot_delete_first(Code::Protected, &format!("{name} would go too, and is protected")))
+            }
+            false => Fate::IsReplaced,
         };
         match forecast.forcing_inputs.get(&user.key) {
             // It is kept for the sake of a resource that could not be planned.
@@ -392,24 +386,24 @@ impl<'a> Search<'a> {
             // With no input forcing, only its provider or `deletedWith` can tie it.
             _ if user.object.tainted || self.must_go_before(user, Some(&[]), member) => goes_too(),
             Some(forcing) if self.must_go_before(user, Some(forcing), member) => goes_too(),
-            Some(_) => Verdict::Stays,
+            Some(_) => Fate::Stays,
             None => refused(format!("the provider of {name}, which uses it, did not say whether that must go too")),
         }
     }
 
     /// A run that is held back never reaches the failure that kept a user from being planned, so that
     /// failure is what it must report.
-    fn unplanned(&self, why: String) -> Verdict {
-        self.first_failure.cloned().map_or_else(|| held_back(why), Verdict::Forbids)
+    fn unplanned(&self, why: String) -> Fate {
+        self.first_failure.cloned().map_or_else(|| held_back(why), Fate::Forbids)
     }
 
-    fn of_survivor(&self, user: &Entry, member: Key, why_it_stays: &'static str) -> Verdict {
+    fn of_survivor(&self, user: &Entry, member: Key, why_it_stays: &'static str) -> Fate {
         match user.kind {
             Kind::Managed if user.edges.deleted_with == Some(member) => {
                 refused(format!("that would also delete {}, which this run keeps", user.urn.name()))
             }
-            Kind::Managed => Verdict::IsStranded(why_it_stays),
-            _ => Verdict::Stays,
+            Kind::Managed => Fate::IsStranded(why_it_stays),
+            _ => Fate::Stays,
         }
     }
 
@@ -439,12 +433,12 @@ fn create_first_not_kept(urn: &Urn) -> Diagnostic {
     Diagnostic::warning(Code::CreateFirstNotKept, why).about(urn)
 }
 
-fn refused(why: String) -> Verdict {
-    Verdict::Forbids(cannot_delete_first(Code::CannotDeleteFirst, &why))
+fn refused(why: String) -> Fate {
+    Fate::Forbids(cannot_delete_first(Code::CannotDeleteFirst, &why))
 }
 
-fn held_back(why: String) -> Verdict {
-    Verdict::Forbids(cannot_delete_first(Code::HeldBack, &why))
+fn held_back(why: String) -> Fate {
+    Fate::Forbids(cannot_delete_first(Code::HeldBack, &why))
 }
 
 pub(super) fn cannot_delete_first(code: Code, why: &str) -> Diagnostic {

@@ -33,7 +33,7 @@ pub(crate) struct Circumstances {
     pub is_pinned: bool,
     pub resumed: Resumed,
     /// The twins whose server its provider's new settings seem to reach, each with what a person calls it.
-    pub rivals: Box<[(Arc<Entry>, String)]>,
+    pub reached_twins: Box<[(Arc<Entry>, String)]>,
     /// This run has just taken its object in, by this op.
     pub imported: Option<Op>,
     /// This run has deleted its old object ahead of the replacement, for this reason. No worker starts with

@@ -43,7 +43,7 @@ impl Deletion {
 
     /// Whether its entry must stay for now, so that it only keeps other deletes in order. A provider may be
     /// needed until the very end, and a group in a cascade has users that stay.
-    fn only_orders(&self) -> bool {
+    pub(crate) fn only_orders(&self) -> bool {
         self.entry.kind == Kind::Provider || (self.entry.kind == Kind::Group && self.ahead)
     }
 

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use stepwright_model::{Entry, Key, Kind, Snapshot, Status, Urn};
 
 use super::edges::{reach, targets_of};
+use super::lookups::Lookups;
 use super::owners::{Identity, Owners, identity};
 use super::promises::beyond_plan;
 use super::provider_change::changed_plain_settings;
-use super::readers::{LeftOut, Readers};
 use super::twins::is_still_itself;
 use super::unmanaged::has_no_recorded_settings;
 use super::{Deletion, Promises, Registrations};
@@ -51,8 +51,8 @@ pub(crate) fn departures(end: WalkEnd<'_>) -> Departures {
     // An old object keeps the name that its resource had when it was replaced.
     let failed = registrations.iter().filter(|it| !it.has_succeeded());
     let unsound: HashSet<&Urn> = failed.flat_map(|it| it.aliases.iter().chain([&it.urn])).collect();
-    let may_be_wanted = registrations.meant_by_failed_lookups();
-    let departed = end.entries().filter(|entry| end.has_departed(entry, &unsound) && !may_be_wanted(entry));
+    let lookups = Lookups::at(end);
+    let departed = end.entries().filter(|entry| end.has_departed(entry, &unsound) && !lookups.must_keep(entry));
     let (protected, wanted): (Vec<_>, Vec<_>) =
         departed.partition(|it| it.options.protect && it.status == Status::Live);
     let mut departures = Departures::default();
@@ -94,15 +94,11 @@ pub(crate) fn departures(end: WalkEnd<'_>) -> Departures {
     for entry in leaving.iter().filter(|entry| end.is_unforeseen(entry)) {
         departures.refusals.push(beyond_plan("the preview did not show that it would be deleted").about(&entry.urn));
     }
-    departures.deletions = end.deletions(&leaving);
+    departures.deletions = end.deletions(&leaving, &lookups);
     let destroyed = departures.deletions.iter().filter(|deletion| deletion.destroys());
-    // Only a run with targets is refused. With excludes alone, `may_be_wanted` above has already kept the objects
-    // that an excluded `get` or import may mean.
-    let left_out = (!registrations.scope.selection.targets.is_empty()).then(|| LeftOut::of(registrations));
-    departures.refusals.extend(destroyed.clone().filter_map(|it| left_out.as_ref()?.refuse_to_destroy(&it.entry)));
     let moved = end.moved_objects();
     departures.refusals.extend(destroyed.filter_map(|Deletion { entry, .. }| {
-        end.owners.refuse_to_destroy(entry, registrations).or_else(|| end.refuse_for_a_moved_twin(entry, &moved))
+        lookups.refuse_to_destroy(entry).or_else(|| end.refuse_for_a_moved_twin(entry, &moved))
     }));
     departures
 }
@@ -128,7 +124,7 @@ fn needed_by_all_but(keys: &HashSet<Key>, snapshot: &Snapshot, gone: &HashSet<Ke
 type Moved<'a> = HashMap<Identity, Vec<(&'a Arc<Entry>, &'a Arc<Entry>)>>;
 
 impl<'a> WalkEnd<'a> {
-    fn entries(&self) -> impl Iterator<Item = &'a Arc<Entry>> {
+    pub(super) fn entries(&self) -> impl Iterator<Item = &'a Arc<Entry>> {
         self.snapshot.entries().filter(|entry| !self.gone.contains(&entry.key))
     }
 
@@ -219,13 +215,12 @@ impl<'a> WalkEnd<'a> {
     }
 
     /// An object that the stack goes on reading, or that the program wants forgotten, is not destroyed.
-    fn deletions(&self, leaving: &[&Arc<Entry>]) -> Vec<Deletion> {
+    fn deletions(&self, leaving: &[&Arc<Entry>], lookups: &Lookups<'_>) -> Vec<Deletion> {
         let discarded: HashSet<Key> = leaving.iter().filter(|it| it.kind == Kind::External).map(|it| it.key).collect();
-        let readers = Readers::among(self.entries().filter(|it| !discarded.contains(&it.key)));
         let with_twins = self.with_twins(leaving);
         let deletion = |entry: &&Arc<Entry>| {
             let mut deletion = Deletion { has_a_twin: with_twins.contains(&entry.key), ..Deletion::of(entry) };
-            deletion.retain |= !readers.of(entry).is_empty();
+            deletion.retain |= lookups.readers_of(entry).iter().any(|reader| !discarded.contains(&reader.key));
             deletion.retain |= self.registrations.is_forgotten(entry);
             deletion.retain |= self.held_to.is_some_and(|promises| promises.forgets.contains(&entry.key));
             deletion

@@ -77,7 +77,8 @@ impl DeletePlan {
         let (mut deletions, mut waits) = (Vec::new(), Vec::new());
         let (mut members, mut open) = (HashSet::from([root]), Vec::from_iter(progress.entry(root)));
         while let Some(member) = open.pop() {
-            for user in present_users(member.key, progress) {
+            let users = present_users(member.key, progress);
+            for user in Vec::from_iter(users.filter(|user| !progress.is_being_deleted(user.key))) {
                 let registration = progress.registrations().of(user.key).filter(|_| user.kind != Kind::Group);
                 let (name, is_done) = (user.urn.name(), registration.is_some_and(|it| it.has_succeeded()));
                 if registration.is_some_and(|it| it.has_failed()) && !self.unplanned.contains(&user.key) {
@@ -208,7 +209,11 @@ impl DeletePlan {
     fn waits_until_unused(&self, key: Key, progress: &impl Progress) -> Result<Vec<Wait>, ReleaseStep> {
         let (registrations, mut waits) = (progress.registrations(), Vec::new());
         for user in present_users(key, progress) {
+            // A cascade may have passed through a group or a provider, and left some of its users in place.
             let has_no_object = matches!(user.kind, Kind::Group | Kind::Provider);
+            if progress.is_being_deleted(user.key) && !has_no_object {
+                continue;
+            }
             let status = registrations.serial_of(user.key).map(|serial| (serial, &registrations.get(serial).status));
             match (progress.freeing(user.key), status) {
                 (_, Some((_, RegistrationStatus::Failed(_)))) if !self.unplanned.contains(&user.key) => {
@@ -226,13 +231,10 @@ impl DeletePlan {
     }
 }
 
-/// The stored users of an entry that still use it, and have no delete yet.
-fn present_users(key: Key, progress: &impl Progress) -> Vec<Arc<Entry>> {
-    let users = progress.registrations().base().users(key).filter(|user| !progress.is_being_deleted(*user));
-    users
-        .filter_map(|user| progress.entry(user))
-        .filter(|user| user.status != Status::Hollow && uses(user, key))
-        .collect()
+/// The stored users of an entry that still use it.
+fn present_users(key: Key, progress: &impl Progress) -> impl Iterator<Item = Arc<Entry>> {
+    let users = progress.registrations().base().users(key).filter_map(|user| progress.entry(user));
+    users.filter(move |user| user.status != Status::Hollow && uses(user, key))
 }
 
 /// A preview expects to finish what an earlier run left pending, but this run may have failed to.

@@ -118,12 +118,6 @@ impl<'a> Forecast<'a> {
         self.registrations().iter().filter(|it| it.role == Role::External).map(|it| it.urn.type_name()).collect()
     }
 
-    /// The `get`s whose ids are not known yet, and so may turn out to be any stored object's.
-    pub(super) fn reads_by_unknown_ids(&self) -> impl Iterator<Item = &'a Urn> {
-        let reads = self.end.snapshot.entries().filter(|it| it.kind == Kind::External && it.object.id.has_unknown());
-        reads.map(|it| &it.urn)
-    }
-
     /// For each type that the run makes or changes an object of: whether any of those would rather be
     /// deleted first, which is a provider's way to say that two cannot share a name.
     pub(super) fn changing_types(&self) -> HashMap<&'a str, bool> {

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use stepwright_model::{Entry, Kind, Map, Op, Value};
 
 use super::edges::widened;
+use super::managed::lifted_guard;
 use super::{Action, Decision, Subject, retire};
 use crate::Registered;
 use crate::state::Change;
+use crate::step::Detail;
 
 /// The id to import by, unless there is none or `old` is that object already.
 pub(crate) fn id_to_import<'a>(id: &'a Value, old: Option<&Entry>) -> Option<&'a Value> {
@@ -30,11 +32,16 @@ pub(crate) fn new_entry(subject: &Subject<'_>) -> Entry {
 pub(crate) fn import(subject: &Subject<'_>, mut entry: Entry, owner: Option<&Entry>) -> Decision {
     // Until it is updated, the object goes on using what it used.
     owner.inspect(|owner| entry.edges = widened(&entry.edges, &owner.edges));
+    let reason = owner.filter(|owner| owner.urn != entry.urn).map(|owner| {
+        let lifted = lifted_guard(&owner.options, &entry.options).map(|guard| format!(", and `{guard}` is lifted"));
+        format!("it takes the object over from {}{}", owner.urn.name(), lifted.unwrap_or_default())
+    });
     let owner = owner.map(|owner| owner.key);
     entry.key = owner.unwrap_or(entry.key);
     let displaced = subject.old.filter(|old| Some(old.key) != owner);
     let op = if displaced.is_some() { Op::ImportReplacement } else { Op::Import };
-    let mut steps = vec![subject.step(op).showing((Map::new(), entry.inputs.clone()))];
+    let step = subject.step(op).showing((Map::new(), entry.inputs.clone()));
+    let mut steps = vec![step.detailed(Detail { reason, ..Detail::default() })];
     if let Some(old) = displaced {
         steps.push(subject.step(Op::Replace).showing((old.object.outputs.clone(), entry.object.outputs.clone())));
         if let Some(refusal) = subject.protection_refusal().filter(|_| old.kind == Kind::Managed && old.exists()) {

@@ -164,7 +164,7 @@ pub(super) fn keep(subject: &Subject<'_>, entry: Entry, expected: Expected) -> D
 }
 
 /// The option that kept the object from being deleted, and no longer does.
-fn lifted_guard(old: &Options, new: &Options) -> Option<&'static str> {
+pub(super) fn lifted_guard(old: &Options, new: &Options) -> Option<&'static str> {
     let unprotected = (old.protect && !new.protect).then_some("protect");
     unprotected.or((old.retain_on_delete && !new.retain_on_delete).then_some("retainOnDelete"))
 }

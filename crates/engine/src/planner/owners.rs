@@ -67,7 +67,10 @@ struct Index {
 impl Index {
     fn add(&mut self, owner: Arc<Entry>) {
         self.by_resource_name.entry(owner.urn.name().into()).or_default().push(owner.clone());
-        self.by_id.entry(owner.object.id.revealed()).or_default().push(owner);
+        // Two objects that a preview only imagines made do not have one id because both ids are unknown.
+        if !owner.object.id.has_unknown() {
+            self.by_id.entry(owner.object.id.revealed()).or_default().push(owner);
+        }
     }
 
     fn with_id(&self, id: &Value) -> impl Iterator<Item = &Arc<Entry>> + Clone + use<'_> {
@@ -140,7 +143,12 @@ impl Owners {
     }
 
     /// The resource of `old` now has the provider `destination`. Gives the twins whose server that seems to reach.
-    pub(crate) fn rivals_at(&mut self, old: &Entry, destination: Arc<Entry>, base: &Snapshot) -> Vec<Arc<Entry>> {
+    pub(crate) fn twins_reached_by(
+        &mut self,
+        old: &Entry,
+        destination: Arc<Entry>,
+        base: &Snapshot,
+    ) -> Vec<Arc<Entry>> {
         let provider_of = |entry: &Entry| base.get(entry.edges.provider?);
         let recorded = |provider: &&Arc<Entry>| !has_no_recorded_settings(provider);
         let origin = provider_of(old).filter(recorded);

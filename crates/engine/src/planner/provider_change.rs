@@ -73,7 +73,7 @@ impl ProviderChange<'_> {
         // A create that a preview only imagines finished has no object to look for.
         let is_imagined = self.subject.circumstances.resumed == Resumed::InPreview;
         let has_other_settings = self.has_settings_to_compare() && !self.changed_settings().is_empty();
-        !is_imagined && (has_other_settings || !self.subject.circumstances.rivals.is_empty())
+        !is_imagined && (has_other_settings || !self.subject.circumstances.reached_twins.is_empty())
     }
 
     pub(crate) fn after(&self, search: Search) -> Result<Verdict, Diagnostic> {
@@ -82,17 +82,18 @@ impl ProviderChange<'_> {
             let replace = Remedy::Replace { name: self.old.urn.to_string() };
             Diagnostic::error(code, why).about(&self.subject.goal.urn).with(replace)
         };
-        let Circumstances { rivals, replacement_is_asked_for, .. } = self.subject.circumstances;
+        let Circumstances { reached_twins, replacement_is_asked_for, .. } = self.subject.circumstances;
         match search {
             Search::Found(found)
-                if let Some((_, rival)) = rivals.iter().find(|(it, _)| !is_still_itself(&found, self.old, it)) =>
+                if let Some((_, twin)) =
+                    reached_twins.iter().find(|(it, _)| !is_still_itself(&found, self.old, it)) =>
             {
                 let why = format!(
-                    "its provider's settings now seem to reach the server of {rival}, which has the same id, and so find \
-                     the object of {rival}. Go back to the old settings; or, if this resource is to have that object, \
-                     forget {rival} first"
+                    "its provider's settings now seem to reach the server of {twin}, which has the same id, and so find \
+                     the object of {twin}. Go back to the old settings; or, if this resource is to have that object, \
+                     forget {twin} first"
                 );
-                let forget = Remedy::Forget { name: rival.clone() };
+                let forget = Remedy::Forget { name: twin.clone() };
                 Err(Diagnostic::error(Code::NotFoundUnderNewSettings, why).about(&self.subject.goal.urn).with(forget))
             }
             Search::Found(found) => {

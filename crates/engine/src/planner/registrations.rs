@@ -284,25 +284,6 @@ impl Registrations {
         has_only_excludes && !self.iter().all(|it| it.standing.is_present())
     }
 
-    /// Tells whether an import or a read that failed or is excluded may have meant an entry's object: one of its own
-    /// type or, should the type have changed, one with its name or its id.
-    pub(super) fn meant_by_failed_lookups(&self) -> impl Fn(&Entry) -> bool {
-        let lookups = self.iter().filter(|it| it.role == Role::External || !it.options.import_id.is_null());
-        let (mut types, mut names, mut ids) = (HashSet::new(), HashSet::new(), HashSet::new());
-        let is_excluded =
-            |it: &Registration| it.old.is_none() && !it.standing.selected && self.scope.selection.targets.is_empty();
-        for failed in lookups.filter(|it| !it.has_succeeded() || is_excluded(it)) {
-            types.insert(failed.urn.type_name());
-            names.insert(failed.urn.name());
-            ids.extend(failed.options.import_id.as_str());
-        }
-        move |entry| {
-            types.contains(entry.urn.type_name())
-                || names.contains(entry.urn.name())
-                || entry.object.id.as_str().is_some_and(|id| ids.contains(id))
-        }
-    }
-
     /// For each alias that no declared resource has as its own URN, the URN that it has become.
     pub(crate) fn renames(&self) -> HashMap<&Urn, &Urn> {
         let resources = || self.iter().filter(|it| it.role.is_resource());

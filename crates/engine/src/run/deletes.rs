@@ -24,6 +24,8 @@ pub(super) struct DeleteJobs {
     /// The object is gone after this. For one that is deleted with another, that is later.
     pub gone: Id,
     destroys: bool,
+    /// The entry stays, and so may its users.
+    pub only_orders: bool,
 }
 
 /// The entries that have been given a delete.
@@ -51,7 +53,7 @@ impl Deletes {
         snapshot: &Snapshot,
         aids: DeleteAids<'_>,
     ) -> Vec<(Key, Id)> {
-        let destroys: Vec<bool> = deletions.iter().map(Deletion::destroys).collect();
+        let effects: Vec<_> = deletions.iter().map(|it| (it.destroys(), it.only_orders())).collect();
         let published = &runner.tools.writer.published;
         let DeletionGraph { mut nodes, waits } =
             DeletionGraph::new(deletions, snapshot, |key| self.of(key).and_then(|_| published.get(key)));
@@ -80,8 +82,8 @@ impl Deletes {
         let added = nodes.iter().map(|node| node.entry.key).zip(ids.iter().copied()).collect();
         self.0.reserve(nodes.len());
         for (place, node) in nodes.into_iter().enumerate() {
-            let (own, gone) = (ids[place], ids[node.gone_after]);
-            self.0.insert(node.entry.key, DeleteJobs { entry: node.entry, own, gone, destroys: destroys[place] });
+            let (own, gone, (destroys, only_orders)) = (ids[place], ids[node.gone_after], effects[place]);
+            self.0.insert(node.entry.key, DeleteJobs { entry: node.entry, own, gone, destroys, only_orders });
         }
         added
     }

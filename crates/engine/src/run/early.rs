@@ -118,7 +118,7 @@ impl EarlyDeletes {
 
     /// Takes the next step of the job `id`, which gets the entry `key` out of the way.
     pub(super) fn free(&mut self, scene: &mut Scene<'_>, id: Id, key: Key) {
-        if self.deletes.of(key).is_none() {
+        if self.deletes.of(key).is_none_or(|jobs| jobs.only_orders) {
             // Searching here for what waits for this job would be done for each holder of each name.
             let release = scene.foresight.deletes.release(key, &mut self.progress(scene, id, Some(HashSet::new())));
             match release {

@@ -165,50 +165,58 @@ impl<'a> Listener<'a> {
 
     /// The program's provider that stands for an unrecorded one; `None` if it is to have no settings.
     fn provider_in_place_of(&self, unrecorded: &Entry, snapshot: &Snapshot) -> Result<Option<&Entry>, Error> {
-        let (name, is_of_package) = (unrecorded.urn.name(), |urn: &&Urn| urn.type_name() == unrecorded.urn.type_name());
-        let unclear = |why: &str| {
-            let message = format!("the imported state has no settings for the provider {}, and {why}", unrecorded.urn);
+        let name = unrecorded.urn.name();
+        let unclear = |what_is_missing: &str| {
+            let message = format!(
+                "the imported state has no settings for the provider {}, and the program does not {what_is_missing}; \
+                 declare a provider named {name}, with the settings that reach its objects",
+                unrecorded.urn
+            );
             Error::new(Code::SettingsUnclear, message)
         };
-        let others = snapshot.entries().filter(|it| has_no_recorded_settings(it) && it.key != unrecorded.key);
-        let others: Vec<&Arc<Entry>> = others.filter(|it| is_of_package(&&it.urn)).collect();
-        // Two providers in a state are there to reach two servers. An object that the program no longer declares
-        // must not be deleted on the other one.
-        let has_leavers = snapshot.users(unrecorded.key).any(|user| !self.claimed.contains(&user));
-        let is_free = |urn: &&Urn| {
-            let stands_for = |other: &&Arc<Entry>| {
-                other.urn == **urn || self.serving.get(&other.key).is_some_and(|it| it.contains(*urn))
-            };
-            !has_leavers || !others.iter().any(stands_for)
+        let is_sibling = |it: &&Arc<Entry>| {
+            it.key != unrecorded.key && it.urn.type_name() == unrecorded.urn.type_name() && has_no_recorded_settings(it)
         };
-        let serving: Vec<&Urn> = self.serving.get(&unrecorded.key).into_iter().flatten().filter(is_free).collect();
-        let (is_default, namesake) = (name == "default", &unrecorded.urn);
-        let is_meant = !self.implied.contains(namesake) || serving.is_empty() || serving.contains(&namesake);
-        let candidates = if self.declared.contains_key(namesake) && is_meant {
-            vec![namesake]
-        } else if has_leavers && (is_default || !serving.is_empty()) {
-            // Where their siblings have gone does not tell where they are.
-            self.declared.keys().filter(is_of_package).filter(is_free).collect()
-        } else {
-            serving
-        };
-        if candidates.is_empty() && !(is_default && others.is_empty()) {
-            return Err(unclear(&format!(
-                "the program does not say which of its own stands for it; declare a provider named {name}, with the \
-                 settings that reach its objects"
-            )));
-        }
+        let siblings: Vec<&Arc<Entry>> = snapshot.entries().filter(is_sibling).collect();
+        let candidates = self.candidates_for(unrecorded, &siblings, snapshot);
         let candidates: Vec<Option<&Entry>> =
             candidates.into_iter().map(|urn| self.declared.get(urn)?.as_ref()).collect();
         match candidates.first() {
-            None => Ok(None),
+            None if name == "default" && siblings.is_empty() => Ok(None),
+            None => Err(unclear("say which of its own stands for it")),
             Some(Some(first)) if candidates.iter().all(|it| it.is_some_and(|it| it.inputs == first.inputs)) => {
                 Ok(Some(first))
             }
-            _ => Err(unclear(&format!(
-                "the program does not give just one set of them; declare a provider named {name}, with the \
-                 settings that reach its objects"
-            ))),
+            Some(_) => Err(unclear("give just one set of them")),
+        }
+    }
+
+    /// The program's providers that may stand for `unrecorded`. Its `siblings` are its package's other unrecorded ones.
+    fn candidates_for<'e>(
+        &'e self,
+        unrecorded: &'e Entry,
+        siblings: &[&Arc<Entry>],
+        snapshot: &Snapshot,
+    ) -> Vec<&'e Urn> {
+        // Two providers in a state are there to reach two servers. An object that the program no longer declares
+        // must not be deleted on the other one.
+        let has_departing_users = snapshot.users(unrecorded.key).any(|user| !self.claimed.contains(&user));
+        let stands_for = |urn: &Urn, sibling: &Entry| {
+            sibling.urn == *urn || self.serving.get(&sibling.key).is_some_and(|it| it.contains(urn))
+        };
+        let is_free = |urn: &&Urn| !has_departing_users || !siblings.iter().any(|sibling| stands_for(urn, sibling));
+        let serving: Vec<&Urn> = self.serving.get(&unrecorded.key).into_iter().flatten().filter(is_free).collect();
+
+        // A default provider that is only implied does not count against those that its resources are given.
+        let namesake = &unrecorded.urn;
+        let is_passed_over = self.implied.contains(namesake) && !serving.is_empty() && !serving.contains(&namesake);
+        if self.declared.contains_key(namesake) && !is_passed_over {
+            vec![namesake]
+        } else if has_departing_users && (namesake.name() == "default" || !serving.is_empty()) {
+            // The provider of the resources that stay does not tell where those that leave are.
+            self.declared.keys().filter(|urn| urn.type_name() == namesake.type_name()).filter(is_free).collect()
+        } else {
+            serving
         }
     }
 

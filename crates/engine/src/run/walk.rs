@@ -310,10 +310,11 @@ impl<'a> Walk<'a> {
         let imported = restart.and_then(|it| it.imported);
         let has_an_order =
             |old: &Entry| self.foresight.as_ref().is_some_and(|it| it.deletes.order_of(old.key).is_some());
-        let rivals = moved.map(|(old, provider)| self.owners.rivals_at(&old, provider, registrations.base()));
-        let named = |rival: Arc<Entry>| (rival.clone(), registrations.display_name(&rival));
+        let reached_twins =
+            moved.map(|(old, provider)| self.owners.twins_reached_by(&old, provider, registrations.base()));
+        let named = |twin: Arc<Entry>| (twin.clone(), registrations.display_name(&twin));
         let circumstances = Circumstances {
-            rivals: rivals.into_iter().flatten().map(named).collect(),
+            reached_twins: reached_twins.into_iter().flatten().map(named).collect(),
             replacement_is_asked_for: stored.is_some_and(|old| {
                 [&registration.urn, &old.urn].into_iter().any(|urn| registrations.scope.selection.replaces(urn))
             }),

@@ -241,7 +241,20 @@ cases! {
 
     a_cascade_does_not_take_what_a_get_with_an_unknown_id_may_read:
         given("owner unique=1; db v=owner.id").up("owner unique=2; shared +get=owner.id")
-        .refused("db, which uses it and has left the program, may be what a `get` reads").calls("");
+        .refused("db, which uses it and has left the program, may be what shared reads").calls("");
+
+    a_cascade_does_not_take_an_old_object_that_a_get_with_an_unknown_id_may_read:
+        given("owner unique=1; db key=owner.id").up("owner unique=1; db key=other").failing("delete db1")
+        .up("owner unique=2; db key=other; shared +get=owner.id").refused("may be what shared reads").calls("");
+
+    a_name_is_not_freed_from_an_old_object_that_a_get_with_an_unknown_id_may_read:
+        given("a:File name=x key=k")
+        .up("a:File name=y key=j; new:File name=z key=k; finder takes=50; old:File +get=finder.id")
+        .orders("create finder", "delete a1");
+
+    an_object_is_not_deleted_for_its_replacement_while_a_lookup_of_it_has_failed:
+        given("a unique=1").up("a unique=2; old +import=a1").unplanned().with(|run| run.continue_on_error())
+        .fails_as(ErrorKind::Invalid, "a: … old, which may mean its object, did not succeed").deletes_nothing();
 
     an_object_that_only_refers_to_what_is_read_is_deleted:
         given("a parent=root").outside("root", "{}").up("top +get=root").calls("delete a1");
@@ -257,4 +270,19 @@ async fn a_preview_does_not_delete_first_what_an_unknown_id_may_mean() {
     rig.up("a unique=1").await;
     let error = rig.stack.up(&script("a unique=2; finder; old +get=finder.id")).preview().await.unwrap_err();
     assert!(error.to_string().contains("old may turn out to read its object"), "{error}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_import_says_whose_object_it_takes_over_and_which_guard_that_lifts() {
+    for (before, after, reason) in [
+        ("a", "b +import=a1", "it takes the object over from a"),
+        ("a +protect", "b +import=a1 +protect", "it takes the object over from a"),
+        ("a +protect", "b +import=a1", "it takes the object over from a, and `protect` is lifted"),
+        ("a +retain", "b +import=a1", "it takes the object over from a, and `retainOnDelete` is lifted"),
+    ] {
+        let rig = Rig::new();
+        rig.up(before).await;
+        let plan = rig.stack.preview(&script(after)).await.unwrap();
+        assert_eq!(Vec::from_iter(plan.report().steps.iter().filter_map(|it| it.reason())), [reason]);
+    }
 }
