@@ -243,3 +243,12 @@ fn a_name_is_not_freed_under_the_users_of_a_group_that_a_cascade_passed_through(
         round(&[], &[('a', &[Fixed(0), Named(123)]), ('b', &b), ('c', &[Uses('b')])]),
     ]);
 }
+
+#[test]
+fn a_delete_first_replacement_is_held_back_by_a_get_that_has_no_answer() {
+    check(&[
+        round(&[CrashBefore(2)], &[('c', &[])]),
+        round(&[], &[('e', &[]), ('b', &[FixedUses('e')])]),
+        round(&[], &[('b', &[PrefersDeleteFirst]), ('c', &[GetsForeign])]),
+    ]);
+}

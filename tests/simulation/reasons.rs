@@ -98,6 +98,7 @@ impl Run<'_> {
         };
         for error in errors(report).filter(|error| !is_summary(error)) {
             let is_explained = self.trouble_explains(error, report)
+                || self.failed_lookup_explains(error, report)
                 || match self.plan {
                     Some(plan) => self.preview_warned_of(error, plan),
                     None => self.request_explains(error),
@@ -144,6 +145,19 @@ impl Run<'_> {
             }
             _ => false,
         }
+    }
+
+    /// An object is not deleted first while a `get`, or an import of its id, has no answer.
+    fn failed_lookup_explains(&self, error: &Diagnostic, report: &Report) -> bool {
+        let own = || self.entries_for(error.urn.as_ref().map(label_of));
+        let may_mean_it = |part: &Part| {
+            let imports_it = |id: &String| own().chain(self.users_of(error)).any(|it| id_of(it) == Some(id));
+            matches!(part.sort, Sort::Read(_)) || part.import.as_ref().is_some_and(imports_it)
+        };
+        let failed =
+            report.steps.iter().filter(|it| it.status() != StepStatus::Ok && Some(it.urn()) != error.urn.as_ref());
+        let mut failed = failed.filter_map(|step| self.part(Some(label_of(step.urn()))));
+        error.code == Code::HeldBack && own().next().is_some() && failed.any(may_mean_it)
     }
 
     /// What the user asked for cannot be done. A preview finds all of these.
