@@ -6,6 +6,7 @@ use stepwright_model::{Entry, Kind, Map, Op, Value};
 
 use super::edges::widened;
 use super::managed::lifted_guard;
+use super::secrecy::take_over_secrets;
 use super::{Action, Decision, Subject, retire};
 use crate::Registered;
 use crate::state::Change;
@@ -30,8 +31,11 @@ pub(crate) fn new_entry(subject: &Subject<'_>) -> Entry {
 
 /// Stores `entry`. With `owner`, it takes the place of the entry that had its object.
 pub(crate) fn import(subject: &Subject<'_>, mut entry: Entry, owner: Option<&Entry>) -> Decision {
-    // Until it is updated, the object goes on using what it used.
-    owner.inspect(|owner| entry.edges = widened(&entry.edges, &owner.edges));
+    if let Some(owner) = owner {
+        // Until it is updated, the object goes on using what it used.
+        entry.edges = widened(&entry.edges, &owner.edges);
+        take_over_secrets(&mut entry, owner);
+    }
     let reason = owner.filter(|owner| owner.urn != entry.urn).map(|owner| {
         let lifted = lifted_guard(&owner.options, &entry.options).map(|guard| format!(", and `{guard}` is lifted"));
         format!("it takes the object over from {}{}", owner.urn.name(), lifted.unwrap_or_default())

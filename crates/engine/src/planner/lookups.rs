@@ -4,7 +4,7 @@
 //! | The lookup | A final delete | An early delete |
 //! |---|---|---|
 //! | A `get` that has read the object | Only forgets it | Likewise, or is refused if a successor needs its place |
-//! | A `get` whose id is not known yet | Comes when the id is known | Is refused |
+//! | A `get` that the preview leaves to `up` | Comes after the read | Is refused |
 //! | It has failed | Is left to a later run | Is held back |
 //! | It is excluded | Is left to a later run | Is refused |
 //! | It is not among the targets | Is refused | Is refused |
@@ -12,7 +12,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use stepwright_model::{Entry, Kind, Status, Urn, Value};
+use stepwright_model::{Entry, Key, Kind, Status, Urn, Value};
 
 use super::cascade::cannot_delete_first;
 use super::owners::{Identity, identity};
@@ -22,11 +22,10 @@ use crate::{Code, Diagnostic};
 
 pub(super) struct Lookups<'a> {
     end: WalkEnd<'a>,
-    /// The entries of the `get`s, by the type and id that they have read.
-    readers: HashMap<Identity, Vec<&'a Entry>>,
+    readers: Readers<'a>,
     /// The registration of each `get`.
     gets: HashMap<&'a Urn, Serial>,
-    unknown: UnknownIds<'a>,
+    unread: Unread<'a>,
     /// Those that the run leaves out, so that it never learns which objects they mean.
     left_out: NewLookups<'a>,
     failed: NewLookups<'a>,
@@ -38,34 +37,28 @@ impl<'a> Lookups<'a> {
         let registrations = end.registrations;
         let gets = registrations.iter().zip(0..).filter(|(it, _)| it.role == Role::External);
         let gets: HashMap<&Urn, Serial> = gets.map(|(it, serial)| (&it.urn, serial)).collect();
-        let (mut readers, mut unknown) = (HashMap::<_, Vec<_>>::new(), UnknownIds::default());
+        let (mut readers, mut unread) = (Readers::default(), Unread::default());
         for entry in end.entries().filter(|it| it.kind == Kind::External && it.status == Status::Live) {
-            if entry.object.id.as_str().is_some() {
-                readers.entry(identity(entry)).or_default().push(&**entry);
-            } else if let Some(get) = gets.get(&entry.urn).filter(|_| entry.object.id.has_unknown()) {
-                unknown.add(*get, registrations);
+            // A preview that leaves a `get` to `up` has an id for it at most.
+            let deferred = gets.get(&entry.urn).filter(|_| entry.object.outputs.is_empty());
+            let last_read = deferred.and_then(|get| stored(registrations.get(*get), registrations));
+            match (deferred, last_read.filter(|old| old.kind == Kind::External)) {
+                (_, Some(old)) if old.object.id.equivalent(&entry.object.id) => readers.add(old),
+                (Some(get), last_read) => {
+                    readers.add(entry);
+                    unread.add(*get, entry, last_read.filter(|_| entry.object.id.has_unknown()));
+                }
+                (None, _) => readers.add(entry),
             }
         }
         let left_out = NewLookups::among(registrations, |it| !it.standing.selected);
         let failed = NewLookups::among(registrations, Registration::has_failed);
-        Lookups { end, readers, gets, unknown, left_out, failed, unanswered: Unanswered::of(registrations) }
+        Lookups { end, readers, gets, unread, left_out, failed, unanswered: Unanswered::of(registrations) }
     }
 
-    /// The entries that read the object of `entry`, through whichever provider: two with other settings may reach
-    /// one server.
+    /// The entries of the `get`s that read the object of `entry`.
     pub(super) fn readers_of(&self, entry: &Entry) -> Vec<&'a Entry> {
-        if self.readers.is_empty() {
-            return Vec::new();
-        }
-        let by =
-            |id: &Value| self.readers.get(&(entry.urn.type_name().to_owned(), id.revealed())).into_iter().flatten();
-        let mut readers: Vec<&Entry> = by(&entry.object.id).copied().collect();
-        // An object may be read by another name than its id, such as its ARN. What is read then has both names.
-        let has_its_id = |reader: &Entry| reader.object.outputs.values().any(|it| it.equivalent(&entry.object.id));
-        for (name, value) in entry.object.outputs.iter().filter(|(_, value)| value.as_str().is_some()) {
-            readers.extend(by(value).filter(|it| it.object.outputs[name].equivalent(value) && has_its_id(it)));
-        }
-        readers
+        self.readers.of(entry)
     }
 
     /// Whether the final delete of `entry` must be left to a later run, which has the answers that this one lacks.
@@ -93,7 +86,7 @@ impl<'a> Lookups<'a> {
         let sees_old = |get: &Serial| replacement.is_none_or(|it| !comes_after(*get, it, registrations));
         let mut readers = self.readers_of(entry).into_iter().filter_map(|it| self.gets.get(&it.urn).copied());
         let suspect = (readers.find(sees_old).map(|get| (get, "reads")))
-            .or_else(|| Some((self.unknown.suspects(entry, replacement).find(sees_old)?, "may turn out to read")));
+            .or_else(|| Some((self.unread.suspects(entry, replacement).find(sees_old)?, "may turn out to read")));
         let Some((get, reads)) = suspect else {
             let why = format!("{}, which may mean its object, did not succeed", self.failed.meaning(entry)?.urn.name());
             return Some(cannot_delete_first(Code::HeldBack, &why));
@@ -112,8 +105,8 @@ impl<'a> Lookups<'a> {
                     _ => format!("{name}, which uses it and has left the program,"),
                 };
                 let why = format!(
-                    "{user} may be what {get} reads, whose id is not known yet. Write that id out, or delete that \
-                     object in a run of its own"
+                    "{user} may be what {get} reads, which is not known before `up`. Let {get} wait for nothing that \
+                     changes, or delete that object in a run of its own"
                 );
                 cannot_delete_first(Code::CannotDeleteFirst, &why)
             }
@@ -121,22 +114,53 @@ impl<'a> Lookups<'a> {
     }
 }
 
-/// The `get`s whose ids are not known yet.
+/// Entries of `get`s, by the type and id that they have read.
 #[derive(Default)]
-struct UnknownIds<'a> {
-    by_type: HashMap<&'a str, Vec<Serial>>,
-    /// Those that have read nothing before.
-    new_by_type: HashMap<&'a str, Vec<Serial>>,
-    by_last_read: HashMap<Identity, Vec<Serial>>,
+struct Readers<'a>(HashMap<Identity, Vec<&'a Entry>>);
+
+impl<'a> Readers<'a> {
+    fn add(&mut self, reader: &'a Entry) {
+        if reader.object.id.as_str().is_some() {
+            self.0.entry(identity(reader)).or_default().push(reader);
+        }
+    }
+
+    /// Those that read the object of `entry`, through whichever provider: two with other settings may reach one server.
+    fn of(&self, entry: &Entry) -> Vec<&'a Entry> {
+        if self.0.is_empty() {
+            return Vec::new();
+        }
+        let by = |id: &Value| self.0.get(&(entry.urn.type_name().to_owned(), id.revealed())).into_iter().flatten();
+        let mut readers: Vec<&Entry> = by(&entry.object.id).copied().collect();
+        // An object may be read by another name than its id, such as its ARN. What is read then has both names.
+        let has_its_id = |reader: &Entry| reader.object.outputs.values().any(|it| it.equivalent(&entry.object.id));
+        for (name, value) in entry.object.outputs.iter().filter(|(_, value)| value.as_str().is_some()) {
+            readers.extend(by(value).filter(|it| it.object.outputs[name].equivalent(value) && has_its_id(it)));
+        }
+        readers
+    }
 }
 
-impl<'a> UnknownIds<'a> {
-    fn add(&mut self, serial: Serial, registrations: &'a Registrations) {
-        let get = registrations.get(serial);
-        self.by_type.entry(get.urn.type_name()).or_default().push(serial);
-        match stored(get, registrations).filter(|old| old.kind == Kind::External) {
-            Some(old) => self.by_last_read.entry(identity(old)).or_default().push(serial),
-            None => self.new_by_type.entry(get.urn.type_name()).or_default().push(serial),
+/// The `get`s that are left to `up`, with an id that is unknown or new. Even a known one may be any object's: only
+/// the provider can tell which object an id names.
+#[derive(Default)]
+struct Unread<'a> {
+    by_type: HashMap<&'a str, Vec<Serial>>,
+    /// Those with no last read to go by.
+    new_by_type: HashMap<&'a str, Vec<Serial>>,
+    last_reads: Readers<'a>,
+    by_last_read: HashMap<Key, Serial>,
+}
+
+impl<'a> Unread<'a> {
+    fn add(&mut self, get: Serial, entry: &'a Entry, last_read: Option<&'a Entry>) {
+        self.by_type.entry(entry.urn.type_name()).or_default().push(get);
+        match last_read {
+            Some(old) => {
+                self.last_reads.add(old);
+                self.by_last_read.insert(old.key, get);
+            }
+            None => self.new_by_type.entry(entry.urn.type_name()).or_default().push(get),
         }
     }
 
@@ -144,8 +168,8 @@ impl<'a> UnknownIds<'a> {
     /// it to a `get` that read another until now.
     fn suspects(&self, entry: &Entry, replacement: Option<Serial>) -> impl Iterator<Item = Serial> {
         let of_its_type = if replacement.is_some() { &self.new_by_type } else { &self.by_type };
-        let have_read_it = self.by_last_read.get(&identity(entry));
-        have_read_it.into_iter().chain(of_its_type.get(entry.urn.type_name())).flatten().copied()
+        let have_read_it = self.last_reads.of(entry).into_iter().map(|old| self.by_last_read[&old.key]);
+        have_read_it.chain(of_its_type.get(entry.urn.type_name()).into_iter().flatten().copied())
     }
 }
 

@@ -1,9 +1,9 @@
 //! Which stored objects a run reads: before it decides anything, and after its deletes.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Key, Kind, Snapshot, Status, Urn};
+use stepwright_model::{Entry, Key, Kind, Snapshot, Status, Urn, package_of};
 
 use super::Scope;
 use super::names::{Name, names_of, objects, texts_of};
@@ -83,16 +83,40 @@ pub(crate) fn after_deleting(snapshot: &Snapshot, effects: &Effects) -> Vec<(Arc
         return Vec::new();
     }
     let deleted = Deleted::new(snapshot, effects);
+    let namesakes = namesakes_of_other_types(survivors(), effects);
     let still_departing: HashSet<&str> =
         objects(snapshot).filter(|it| it.status != Status::Live).map(|it| it.urn.type_name()).collect();
     let read = |entry: &Arc<Entry>| {
         let shares_an_id = deleted.had_the_id_of(entry);
         let is_last_check =
             entry.name_contested && effects.is_complete && !still_departing.contains(entry.urn.type_name());
-        let is_suspect = shares_an_id || is_last_check || deleted.may_have_had_a_name_of(entry);
+        let is_suspect =
+            shares_an_id || is_last_check || namesakes.contains(&entry.key) || deleted.may_have_had_a_name_of(entry);
         is_suspect.then(|| (entry.clone(), Purpose::Verify { shares_an_id, is_last_check }))
     };
     survivors().filter_map(read).collect()
+}
+
+/// Two types of one package may know one object, as two kinds of file do a path. Nothing marks such a pair when it
+/// forms, so this looks among all `survivors` for a text that a deleted object had too.
+fn namesakes_of_other_types<'a>(survivors: impl Iterator<Item = &'a Arc<Entry>>, effects: &Effects) -> HashSet<Key> {
+    /// A text that more objects have, such as a region, is not the name of one.
+    const MOST_NAMESAKES: usize = 10;
+    let mut deleted_types = HashMap::<_, HashSet<&str>>::new();
+    for entry in effects.early.iter().chain(&effects.last) {
+        for text in texts_of(entry) {
+            deleted_types.entry((package_of(entry.urn.type_name()), text)).or_default().insert(entry.urn.type_name());
+        }
+    }
+    let mut namesakes = HashMap::<_, HashSet<Key>>::new();
+    for entry in survivors {
+        for place in texts_of(entry).map(|text| (package_of(entry.urn.type_name()), text)) {
+            if deleted_types.get(&place).is_some_and(|types| types.iter().any(|it| *it != entry.urn.type_name())) {
+                namesakes.entry(place).or_default().insert(entry.key);
+            }
+        }
+    }
+    namesakes.into_values().filter(|keys| keys.len() <= MOST_NAMESAKES).flatten().collect()
 }
 
 /// The objects that a run has deleted, by all that they may have shared with another.
@@ -137,15 +161,14 @@ impl<'a> Deleted<'a> {
 
     fn may_have_had_a_name_of(&self, entry: &Entry) -> bool {
         let type_name = entry.urn.type_name();
-        // Two types may know one object, as two kinds of file do a path.
         let was_made_before_a_like_delete = self.effects.made.contains(&entry.key)
             && (self.final_types.contains(type_name) || texts_of(entry).any(|text| self.final_texts.contains(text)));
         let was_updated_to_a_deleted_name =
             self.effects.updated.contains(&entry.key) && has_any(entry, &self.final_names);
         // The two may have come to share a name in an earlier run.
-        let had_a_rival = self.types.contains(type_name)
+        let had_a_namesake = self.types.contains(type_name)
             && (entry.name_contested || self.replaced.contains(&entry.urn) || has_any(entry, &self.contested_names));
-        was_made_before_a_like_delete || was_updated_to_a_deleted_name || had_a_rival
+        was_made_before_a_like_delete || was_updated_to_a_deleted_name || had_a_namesake
     }
 }
 

@@ -39,6 +39,16 @@ pub(crate) fn with_found(entry: &Entry, mut found: Found) -> Entry {
     new
 }
 
+/// Marks in `entry` what was secret while `owner` had its object.
+pub(crate) fn take_over_secrets(entry: &mut Entry, owner: &Entry) {
+    let parts = unnamed(&owner.secret_parts);
+    entry.inputs =
+        [&owner.inputs, &parts].into_iter().fold(entry.inputs.clone(), |it, known| inherit_secrecy(&it, known, &[]));
+    keep_secrets(&mut entry.object, &owner.object);
+    entry.object = concealed(entry.object.clone(), &[&entry.inputs, &owner.inputs, &parts], &entry.options);
+    entry.secret_parts = joined(&entry.secret_parts, &earlier_secrets(owner, &entry.inputs));
+}
+
 /// Marks what was secret in `prior`, since a provider that looks again may not know that it was.
 fn keep_secrets(object: &mut Object, prior: &Object) {
     object.id = object.id.clone().secret_if(prior.id.is_secret() && !object.id.is_null());

@@ -202,7 +202,10 @@ pub(crate) fn external(subject: &Subject<'_>, id: &Value, reading: Reading) -> D
 
     let op = if displaced.is_some() { Op::ReadReplacement } else { Op::Read };
     let sides = if is_deferred || is_unchanged { Default::default() } else { (before, entry.object.outputs.clone()) };
-    let reason = deferral.map(|why| format!("it is read during `up`, because {why}"));
+    let is_given_up = kept.is_some_and(|old| old.kind == Kind::Managed && old.exists());
+    let given_up = is_given_up.then(|| "the stack stops owning the object that it had, and leaves it as it is".into());
+    let deferral = deferral.map(|why| format!("it is read during `up`, because {why}"));
+    let reason = given_up.into_iter().chain(deferral).reduce(|first: String, second| format!("{first}; {second}"));
     let detail = Detail { reason, ..if kept.is_some() { subject.renaming() } else { Detail::default() } };
     let effect = if is_unchanged { Op::Same } else { op };
     let mut steps = vec![Step { effect, ..subject.step(op) }.showing(sides).detailed(detail)];

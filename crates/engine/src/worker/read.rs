@@ -124,8 +124,8 @@ async fn verify(
     match look_patiently(worker, caller, prior).await? {
         Sight::Gone => {
             let why = format!(
-                "its new object {} vanished when another resource was deleted, so both named one real \
-                 object; the next run makes it again. To avoid this, give a renamed resource `aliases`, and let one \
+                "its object {} vanished when another resource was deleted, so both named one real object, or \
+                 that held this; the next run makes it again. To avoid this, give a renamed resource `aliases`, and let one \
                  that keeps its real name be deleted before it is replaced",
                 prior.object.id
             );

@@ -33,6 +33,22 @@ cases! {
         given("old:File name=x").up("new:Label name=x").fails("new: … [vanished]")
         .up("new:Label name=x").objects("x=new2");
 
+    the_loss_is_found_if_another_type_took_the_name_in_an_earlier_run:
+        given("old:File name=x").up("new:Label name=x").with(|run| run.target("new"))
+        .up("new:Label name=x").fails("new: … [vanished]").up("new:Label name=x").objects("x=new2");
+
+    the_loss_is_found_if_another_type_took_the_name_in_a_run_that_failed:
+        given("old:File name=x").up("new:Label name=x; await new; fail").fails_as(ErrorKind::Invalid, "gave up")
+        .up("new:Label name=x").fails("new: … [vanished]").up("new:Label name=x").objects("x=new2");
+
+    the_loss_is_found_if_a_replacement_frees_a_name_that_another_type_has_taken:
+        given("old:Lock name=x").up("old:Lock name=x; new:Label name=x")
+        .up("old:Lock name=y; new:Label name=x").fails("new: … [vanished]");
+
+    a_text_that_many_objects_have_is_not_taken_for_a_name:
+        given(format!("old:File name=x zone=east; {}", each(11, |it| format!("r{it} zone=east"))).leak())
+        .up(each(11, |it| format!("r{it} zone=east")).leak()).then(|seen| assert_eq!(seen.count("read"), 0));
+
     from_a_resource_whose_type_has_changed:
         given("a:File name=x").up("a:Label name=x").calls("delete a1 > create a").objects("x=a2");
 

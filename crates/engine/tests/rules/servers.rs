@@ -216,6 +216,22 @@ cases! {
         given("a unique=1").up("a unique=2; old +get=a1").refused("a: … old reads its object").deletes_nothing()
         .up("a unique=2 +retain; old +get=a1").objects("a1, a2");
 
+    nor_is_one_that_a_get_which_waits_may_read_by_another_name:
+        given("a unique=1 arn=long").outside("long", r#"{"arn":"long","name":"a1"}"#)
+        .up("a unique=2; first; old +get=long +after=first").refused("a: … old").deletes_nothing();
+
+    nor_is_one_that_a_get_which_waits_has_read_by_another_name:
+        given("a unique=1 arn=long").outside("long", r#"{"arn":"long","name":"a1"}"#).up("a unique=1 arn=long; old +get=long")
+        .up("a unique=2; first; old +get=long +after=first").refused("a: … old reads its object").deletes_nothing();
+
+    a_get_that_waits_to_read_another_object_again_does_not_stop_a_replacement:
+        given("a unique=1").outside("x1", "{}").up("a unique=1; other +get=x1")
+        .up("a unique=2; first; other +get=x1 +after=first").objects("a2, first1, x1");
+
+    a_cascade_does_not_take_what_a_get_that_waits_may_read_by_another_name:
+        given("owner unique=1; db v=owner.id arn=long").outside("long", r#"{"arn":"long","name":"db1"}"#)
+        .up("owner unique=2; shared +get=long +after=owner").refused("may be what shared reads").calls("");
+
     an_object_is_not_deleted_for_its_replacement_while_a_new_lookup_is_left_out:
         given("a unique=1")
         .up("a unique=2; old +get=a1").with(|run| run.target("a")).refused("old may be taking its object over").calls("")
@@ -259,6 +275,13 @@ cases! {
     an_object_that_only_refers_to_what_is_read_is_deleted:
         given("a parent=root").outside("root", "{}").up("top +get=root").calls("delete a1");
 
+    an_import_that_takes_an_object_over_keeps_its_secrets:
+        given("a v=secret:hunter2").up("b +import=a1 +ignore=v").hides("hunter2").up("b +ignore=v").hides("hunter2")
+        .then(|seen| assert!(seen.entry("b").object.outputs["v"].is_secret()));
+
+    so_does_one_that_then_changes_them:
+        given("a v=secret:hunter2").up("b v=plain +import=a1").hides("hunter2").calls("update a1");
+
     a_resource_that_is_now_read_keeps_its_secrets:
         given("a v=secret:hunter2").up("a +get=a1").hides("hunter2").up("a +get=a1").hides("hunter2")
         .then(|seen| assert!(seen.entry("a").object.outputs["v"].is_secret()));
@@ -273,9 +296,10 @@ async fn a_preview_does_not_delete_first_what_an_unknown_id_may_mean() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_import_says_whose_object_it_takes_over_and_which_guard_that_lifts() {
+async fn a_preview_says_when_an_object_changes_hands_and_which_guard_that_lifts() {
     for (before, after, reason) in [
         ("a", "b +import=a1", "it takes the object over from a"),
+        ("a", "a +get=a1", "the stack stops owning the object that it had, and leaves it as it is"),
         ("a +protect", "b +import=a1 +protect", "it takes the object over from a"),
         ("a +protect", "b +import=a1", "it takes the object over from a, and `protect` is lifted"),
         ("a +retain", "b +import=a1", "it takes the object over from a, and `retainOnDelete` is lifted"),
