@@ -1,5 +1,6 @@
 //! The built-in functions, and the rules for null, unknown and marked arguments that all of them share.
 
+mod charsets;
 mod cidr;
 mod conversion;
 mod crypto;
@@ -40,6 +41,7 @@ static ALL: LazyLock<HashMap<&str, Function>> = LazyLock::new(|| {
         cidr::functions,
         conversion::functions,
         crypto::functions,
+        charsets::functions,
         csv::functions,
         dates::functions,
         encoding::functions,

@@ -52,5 +52,4 @@ pub use references::Reference;
 pub use source::{Place, Source};
 pub use text::is_identifier;
 pub use types::{AttributeType, Members, Type};
-pub use unify::unify;
 pub use value::{Marks, Unknown, Value};

@@ -42,7 +42,7 @@ pub(crate) fn element_for(from: &Type, wanted: &Type) -> Option<Type> {
 }
 
 /// The type that all of these can be converted to, as the arms of a conditional are.
-pub fn unify<'a>(types: impl IntoIterator<Item = &'a Type>) -> Option<Type> {
+pub(crate) fn unify<'a>(types: impl IntoIterator<Item = &'a Type>) -> Option<Type> {
     let mut types: Vec<&Type> = types.into_iter().collect();
     types.dedup();
     if types.len() > 2 {

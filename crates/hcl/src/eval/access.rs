@@ -98,8 +98,8 @@ fn splat(evaluator: &mut Evaluator, value: &Value, steps: &[Step], span: Span) -
         _ if value.is_null() => Value::tuple([]),
         Kind::Any => anything(),
         _ if !kind.is_sequence() => {
-            let only = follow(evaluator, value.clone(), false, steps);
-            if value.may_be_null() { anything() } else { Value::tuple([only]) }
+            let result = splat_known(evaluator, &Value::tuple([value.clone()]), steps, span)?;
+            if value.may_be_null() { anything() } else { result }
         }
         _ if !value.is_known() => {
             let (least, most) = value.length_range();

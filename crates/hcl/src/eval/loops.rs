@@ -94,12 +94,18 @@ fn checked_condition(evaluator: &mut Evaluator, node: &Node, condition: &Value) 
     evaluator.convert_for("a condition", node.span, condition, &Type::Bool)
 }
 
+/// Once one element has made the result unknown, OpenTofu does not complain of a later one's condition or key.
+fn is_passed_over(value: &Value, wanted: &Type, gathered: &Gathered) -> bool {
+    gathered.has_unknown_shape && (value.is_null() || value.convert(wanted).is_err())
+}
+
 /// Adds one element's result. Nothing means that its condition or its key is not known.
 fn gather(evaluator: &mut Evaluator, repeat: &For, gathered: &mut Gathered) -> Option<()> {
     if let Some(node) = &repeat.condition {
         let condition = evaluator.evaluate(node);
         gathered.marks |= condition.marks();
-        if !condition.is_known() && repeat.key.is_none() {
+        let is_left_open = !condition.is_known() && repeat.key.is_none();
+        if is_left_open || is_passed_over(&condition, &Type::Bool, gathered) {
             return None;
         } else if !checked_condition(evaluator, node, &condition)?.as_bool()? {
             return Some(());
@@ -111,7 +117,8 @@ fn gather(evaluator: &mut Evaluator, repeat: &For, gathered: &mut Gathered) -> O
     };
     let key = evaluator.evaluate(node);
     gathered.marks |= key.marks();
-    let name = key.is_known().then(|| key_text(evaluator, node, &key))??;
+    let name = (key.is_known() && !is_passed_over(&key, &Type::String, gathered))
+        .then(|| key_text(evaluator, node, &key))??;
     evaluator.read(node.span, 16 * key.size());
     let values = gathered.by_key.entry(name.clone()).or_insert_with(|| Vec::with_capacity(1));
     values.push(evaluator.evaluate(&repeat.value));

@@ -1,6 +1,13 @@
 //! `yamlencode` and `yamldecode`.
+//!
+//! No library reads or writes YAML here. OpenTofu has an old dialect of version 1.1, which today's parsers read
+//! otherwise in places, and the same text must give the same value.
 
+mod cursor;
+mod meaning;
 mod read;
+mod scalars;
+mod tokens;
 mod write;
 
 use super::{Function, any, string};

@@ -3,13 +3,17 @@
 use std::io::Write;
 use std::process::{Command, Stdio};
 
+use tempfile::TempDir;
+
 use crate::support::World;
 
 /// What it prints for these lines. It stops at the first error: then this is what it printed before, and that error.
 pub(crate) fn ask(world: &World, lines: impl IntoIterator<Item = String>) -> Result<String, (String, String)> {
     let input: String = lines.into_iter().map(|line| line + "\n").collect();
-    let mut command = Command::new("tofu");
+    // It makes a state file and a lock, which `fileset` must not find.
+    let (mut command, elsewhere) = (Command::new("tofu"), TempDir::new().unwrap());
     command.args(["console", "-no-color"]).current_dir(&world.folder).env("GOGC", "800");
+    command.arg(format!("-state={}/state", elsewhere.path().display()));
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut pipe = child.stdin.take().unwrap();
     std::thread::spawn(move || pipe.write_all(input.as_bytes()));

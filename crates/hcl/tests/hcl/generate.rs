@@ -1,7 +1,13 @@
-//! Seeded expressions, from the forms in `grammar.txt`.
+//! Seeded expressions: from the forms in `grammar.txt`, and for the functions that need many more inputs than those give.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use stepwright_hcl::Context;
+
+use crate::support::evaluate;
 
 pub(crate) const GRAMMAR: &str = include_str!("grammar.txt");
 const KINDS: [&str; 7] = ["STRING", "NUMBER", "BOOL", "LIST", "SET", "MAP", "ANY"];
@@ -55,4 +61,57 @@ fn filling(random: &mut fastrand::Rng, kind: &str, depth: i32) -> String {
         8 => format!("(var.bool ? {0} : {0})", form(random, kind, depth.min(1), false)),
         _ => form(random, kind, depth, false),
     }
+}
+
+/// A call of `yamldecode` on a sound document with a few pieces put in or cut out, or on pieces alone.
+pub(crate) fn yaml_call(seed: u64) -> String {
+    const DOCUMENTS: [&str; 9] = [
+        "",
+        "a: 1\nb:\n  - x y\n  - c: [1, {d: e}, f: g]\n    h: 'i'\n",
+        "a:\n- b\n-\n- - c\n  - d\n? e\n: f\n",
+        "a: |\n  b\n   c\n\nd: >-\n  e\n  f\n\n   g\n  h\n",
+        "- >2+\n    a\n  b\n\n- |-\n\n  c",
+        "%YAML 1.1\n%TAG !t! tag:yaml.org,2002:\n--- !t!map\na: !!str 1\nb: !<tag:yaml.org,2002:int> 2\n...\n",
+        "a: &x\n  b: &y [c]\nd:\n  <<: *x\n  e: *y # f\n",
+        "{\"a\": \"b\\n \\u00e9\\\n  c\n\n  d\", 'e''f': [g\n h, ], i}",
+        "a b\nc\n\n d # e\n",
+    ];
+    const PIECES: &str = "a|b|1|é| | |  |\n|\n|\n  |\r\n|\r|\t|:|: |:\n|-|- |?|? |,|[|]|{|}|'|\"|\\|\\/|\\x4|#| #|>|+|2|&x|&x \
+                          |*x|!|!!str |!!seq |%|@|`|---|...|\n---\n|<<|~|\u{85}|\u{2028}|\u{feff}|\u{1}";
+    let mut random = fastrand::Rng::with_seed(seed);
+    let pieces: Vec<&str> = PIECES.split('|').chain(["|"]).collect();
+    let mut text: Vec<char> = DOCUMENTS[random.usize(..DOCUMENTS.len())].chars().collect();
+    for _ in 0..random.usize(1..if text.is_empty() { 9 } else { 4 }) {
+        let from = random.usize(..=text.len());
+        let to = text.len().min(from + random.usize(..4) / 2);
+        text.splice(from..to, pieces[random.usize(..pieces.len())].chars().filter(|_| from == to || seed % 2 == 0));
+    }
+    let escaped = |c: char| match c {
+        ' ' | '!' | '#' | '&'..='[' | ']'..='~' => c.to_string(),
+        _ => format!("\\u{:04x}", u32::from(c)),
+    };
+    format!("yamldecode(\"{}\")", text.into_iter().map(escaped).collect::<String>())
+}
+
+#[rustfmt::skip]
+pub(crate) const CHARACTER_SETS: [&str; 35] = [
+    "us-ascii", "utf-8", "iso-8859-1", "iso-8859-2", "iso-8859-3", "iso-8859-4", "iso-8859-5", "iso-8859-6",
+    "iso-8859-7", "iso-8859-8", "iso-8859-10", "iso-8859-13", "iso-8859-14", "iso-8859-15", "iso-8859-16", "koi8-r",
+    "koi8-u", "macintosh", "ibm866", "windows-874", "windows-1250", "windows-1251", "windows-1252", "windows-1253",
+    "windows-1254", "windows-1255", "windows-1256", "windows-1257", "windows-1258", "shift_jis", "euc-jp", "euc-kr",
+    "gbk", "gb18030", "big5",
+];
+
+/// Decodes each byte of one character set, alone and before another, and encodes characters from all over Unicode's
+/// first plane. It leaves out the calls that we refuse.
+pub(crate) fn character_set_call(number: u64) -> String {
+    let name = CHARACTER_SETS[number as usize];
+    let byte_strings = (0..=255).flat_map(|byte| [vec![byte], vec![byte, 0xb1]]);
+    let decodings = byte_strings.map(|bytes| format!("textdecodebase64(\"{}\", \"{name}\")", STANDARD.encode(bytes)));
+    let codes = (0..0x100).chain((0x100..0x10000).step_by(199)).filter(|code| char::from_u32(*code).is_some());
+    let encodings = codes.map(|code| format!("textencodebase64(\"\\u{code:04x}\", \"{name}\")"));
+    let calls = decodings.chain(encodings).map(|call| format!("try({call}, 0)"));
+    let (calls, refused): (Vec<_>, Vec<_>) = calls.partition(|call| evaluate(call, &Context::new()).is_ok());
+    assert!(calls.len() > refused.len(), "{name}: {} are refused", refused.len());
+    format!("jsonencode([{}])", calls.join(", "))
 }

@@ -1,5 +1,6 @@
 //! Generated expressions, compared with what `tofu console` makes of them.
 
+use std::ops::Range;
 use std::process::Command;
 
 use stepwright_hcl::{Context, function_names};
@@ -9,6 +10,9 @@ use crate::generate::{self, GRAMMAR};
 use crate::support::{World, evaluate, setting, squeezed};
 
 const BATCH: u64 = 2000;
+
+/// Gives the expression of a seed.
+type Generator = fn(u64) -> String;
 
 /// What an expression came to: nothing if it failed, and otherwise its probes and its type, as the console prints them.
 type Answer = Option<String>;
@@ -75,19 +79,14 @@ pub(crate) fn agrees(world: &World, expression: &String, context: &Context) -> b
 
 /// OpenTofu goes through an object's attributes in a random order, and with unknowns that can change its answer.
 /// So where it differs it is asked again, and this reports the cases in which it never agrees.
-fn report_differences(world: &World, suspects: &[(u64, String, Answer)]) -> usize {
+fn report_differences(world: &World, suspects: &[(u64, String, Answer)], generate: Generator) -> usize {
     const TRIES: usize = 40;
     let answers =
         theirs(world, &suspects.iter().flat_map(|(_, expression, _)| [expression; TRIES]).collect::<Vec<_>>());
     let differing = suspects.iter().zip(answers.chunks(TRIES)).filter(|((.., ours), theirs)| !theirs.contains(ours));
     let compact = |it: &Answer| squeezed(it.as_deref().unwrap_or("an error"));
     let report = differing.inspect(|((seed, _, ours), theirs)| {
-        println!(
-            "seed {seed}: {}\n  ours:   {}\n  theirs: {}",
-            generate::expression(*seed),
-            compact(ours),
-            compact(&theirs[0])
-        );
+        println!("seed {seed}: {}\n  ours:   {}\n  theirs: {}", generate(*seed), compact(ours), compact(&theirs[0]));
     });
     report.count()
 }
@@ -95,13 +94,34 @@ fn report_differences(world: &World, suspects: &[(u64, String, Answer)]) -> usiz
 #[test]
 #[ignore = "needs OpenTofu"]
 fn generated_expressions_agree_with_opentofu() {
-    let (first, count) = (setting("STEPWRIGHT_FIRST_SEED", 0), setting("STEPWRIGHT_EXPRESSIONS", 2000));
+    compare("expressions", generate::expression, chosen_seeds());
+}
+
+#[test]
+#[ignore = "needs OpenTofu"]
+fn damaged_yaml_is_read_as_opentofu_reads_it() {
+    compare("YAML texts", generate::yaml_call, chosen_seeds());
+}
+
+#[test]
+#[ignore = "needs OpenTofu"]
+fn each_character_set_is_read_and_written_as_opentofu_does() {
+    compare("character sets", generate::character_set_call, 0..generate::CHARACTER_SETS.len() as u64);
+}
+
+fn chosen_seeds() -> Range<u64> {
+    let first = setting("STEPWRIGHT_FIRST_SEED", 0);
+    first..first + setting("STEPWRIGHT_EXPRESSIONS", 2000)
+}
+
+fn compare(what: &str, generate: Generator, seeds: Range<u64>) {
+    let (first, count) = (seeds.start, seeds.end - seeds.start);
     let (mut differing, mut refusals, mut successes) = (0, Vec::new(), 0);
     for start in (first..first + count).step_by(BATCH as usize) {
         let (world, mut cases) = (World::new(), Vec::new());
         let context = world.context();
         for seed in start..(start + BATCH).min(first + count) {
-            let expression = on_one_line(&world, seed, generate::expression(seed));
+            let expression = on_one_line(&world, seed, generate(seed));
             match ours(&expression, &context) {
                 Ok(answer) => cases.push((seed, expression, answer)),
                 Err(refusal) => refusals.push(refusal),
@@ -110,11 +130,11 @@ fn generated_expressions_agree_with_opentofu() {
         successes += cases.iter().filter(|(.., answer)| answer.is_some()).count();
         let mut answers = theirs(&world, &cases.iter().map(|it| &it.1).collect::<Vec<_>>()).into_iter();
         cases.retain(|(.., ours)| answers.next().unwrap() != *ours);
-        differing += if cases.is_empty() { 0 } else { report_differences(&world, &cases) };
+        differing += if cases.is_empty() { 0 } else { report_differences(&world, &cases, generate) };
     }
-    println!("{count} expressions: {successes} have a value, {} are refused, {differing} differ", refusals.len());
+    println!("{count} {what}: {successes} have a value, {} are refused, {differing} differ", refusals.len());
     assert_eq!(differing, 0);
-    let documented = ["the limit of", "not UTF-8, and", "shorter than nothing", "in IPv6's notation"];
+    let documented = ["the limit of", "not UTF-8, and", "shorter than nothing", "in IPv6's notation", "two byte order"];
     assert_eq!(refusals.iter().find(|message| !documented.iter().any(|it| message.contains(it))), None);
     assert!(refusals.len() as u64 * 500 <= count.max(500), "{refusals:?}");
 }

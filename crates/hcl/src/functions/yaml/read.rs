@@ -1,213 +1,262 @@
-//! Reading one YAML document. Which words are bools, numbers or dates is OpenTofu's own mix of YAML 1.1 and 1.2.
+//! Reading one YAML document into a value.
+//!
+//! The YAML crates each differ from OpenTofu on texts that people write, such as `[a:]` or `{url: http://host/?query}`.
+//! A difference would change a value, or what `try` chooses, so the syntax is read here.
 
 use std::collections::HashMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use libyaml_safer::{EventData, Parser, ScalarStyle};
+use percent_encoding::percent_decode_str;
 
+use super::cursor::Cursor;
+use super::meaning::{STANDARD_TAG, UNSUPPORTED_TAG, scalar};
+use super::scalars::Style;
+use super::tokens::{Token, Tokens, is_in_name, is_in_uri};
 use crate::functions::Call;
-use crate::functions::encoding::from_base64;
-use crate::functions::timestamp::{Dialect, Timestamp};
 use crate::limits::{self, ELEMENT_BYTES};
-use crate::number::Number;
 use crate::problem::{Outcome, Problem};
 use crate::text::Text;
 use crate::types::{Kind, Type};
 use crate::value::Value;
 
-const STANDARD_TAG: &str = "tag:yaml.org,2002:";
-
 pub(super) fn document(call: &Call) -> Outcome<Value> {
     call.outside.budget.spend(8 * call.text(0).len() as u64)?;
-    // The parser panics if a block scalar ends with no line break, so it is given one.
-    let lacks_a_break = !call.text(0).trim_end_matches(' ').ends_with(['\n', '\r']);
-    let text = call.text(0).to_owned() + if lacks_a_break { "\n" } else { "" };
-    let added_break = lacks_a_break.then(|| text.trim_start_matches('\u{feff}').len() as u64);
-    let (mut bytes, mut parser) = (text.as_bytes(), Parser::new());
-    parser.set_input_string(&mut bytes);
-    let mut reader = Reader { call, parser, anchors: HashMap::new(), line: 0, added_break };
-    // It also panics on a few malformed texts, such as `[!tag,a]`.
-    let read = catch_unwind(AssertUnwindSafe(|| reader.only_document()));
-    let read = read.unwrap_or_else(|_| Err(Problem::refusal("the YAML parser cannot read this")));
-    let line = reader.line + 1;
-    read.map_err(|problem| problem.explained(move || format!("on line {line} of the YAML")))
+    let text = call.text(0).strip_prefix('\u{feff}').unwrap_or(call.text(0));
+    if text.starts_with('\u{feff}') {
+        return Err(Problem::refusal("the text starts with two byte order marks"));
+    }
+    let on_line =
+        |problem: Problem, line: usize| problem.explained(move || format!("on line {} of the YAML", line + 1));
+    let mut cursor = Cursor::new(text);
+    cursor.take_while(is_allowed);
+    if cursor.peek().is_some() {
+        return Err(on_line("there is a control character".into(), cursor.line));
+    }
+    let (tokens, prefixes, anchors) = (Tokens::new(text), HashMap::new(), HashMap::new());
+    let mut reader = Reader { call, tokens, prefixes, anchors, open: Vec::new() };
+    reader.only_document().map_err(|problem| on_line(problem, reader.tokens.line))
 }
 
-struct Reader<'a, R> {
+fn is_allowed(c: char) -> bool {
+    let is_control = c.is_control() && !matches!(c, '\t' | '\n' | '\r' | '\u{85}');
+    !is_control && !matches!(c, '\u{fffe}' | '\u{ffff}')
+}
+
+struct Reader<'a> {
     call: &'a Call<'a>,
-    parser: Parser<R>,
-    /// Nothing, for an anchor whose value is still being read.
-    anchors: HashMap<String, Option<Value>>,
-    line: u64,
-    /// Where the text ends, if its last line break is ours. That is no part of a block scalar.
-    added_break: Option<u64>,
+    tokens: Tokens<'a>,
+    /// What the `%TAG` directives say that each handle stands for.
+    prefixes: HashMap<&'a str, String>,
+    anchors: HashMap<&'a str, Value>,
+    /// For each value that is being read, from the outermost: its anchor.
+    open: Vec<Option<&'a str>>,
 }
 
-impl<R: std::io::BufRead> Reader<'_, R> {
-    fn next(&mut self) -> Outcome<EventData> {
-        match self.parser.parse() {
-            Ok(mut event) => {
-                self.line = event.start_mark.line;
-                if let EventData::Scalar { value, style: ScalarStyle::Literal | ScalarStyle::Folded, .. } =
-                    &mut event.data
-                    && self.added_break.is_some_and(|end| event.end_mark.index >= end)
-                    && value.ends_with('\n')
-                {
-                    value.pop();
-                }
-                Ok(event.data)
-            }
-            Err(error) => {
-                self.line = error.problem_mark().map_or(self.line, |mark| mark.line);
-                Err(error.problem().into())
-            }
-        }
-    }
+/// What may be written before a value.
+#[derive(Default)]
+struct Properties<'a> {
+    anchor: Option<&'a str>,
+    tag: Option<String>,
+}
 
+type Entries = Vec<(Text, Value)>;
+
+impl<'a> Reader<'a> {
     fn only_document(&mut self) -> Outcome<Value> {
-        let (_stream_start, EventData::DocumentStart { .. }) = (self.next()?, self.next()?) else {
+        let has_directives = self.directives()?;
+        let value = if self.tokens.skip(&Token::DocumentStart)? {
+            self.value(Dash::Ends)?
+        } else if has_directives {
+            return Err("a directive must be followed by `---`".into());
+        } else if self.tokens.peek()? == &Token::End {
             return Err("there is no document".into());
+        } else {
+            self.required_value()?
         };
-        let first = self.next()?;
-        let value = self.value(first, 0)?;
-        match (self.next()?, self.next()?) {
-            (_document_end, EventData::StreamEnd) => Ok(value),
-            _ => Err("there is more than one document".into()),
+        while self.tokens.skip(&Token::DocumentEnd)? {}
+        match self.tokens.peek()? {
+            Token::End => Ok(value),
+            Token::DocumentStart => Err("there is more than one document".into()),
+            _ => Err("something follows the end of the document".into()),
         }
     }
 
-    fn value(&mut self, event: EventData, depth: u32) -> Outcome<Value> {
-        limits::check_depth(depth)?;
-        let (anchor, value) = match event {
-            EventData::Alias { anchor } => {
-                return Ok(self
-                    .anchors
-                    .get(&anchor)
-                    .cloned()
-                    .flatten()
-                    .ok_or("an alias has no finished anchor before it")?);
-            }
-            EventData::Scalar { anchor, tag, value, style, .. } => (anchor, scalar(tag.as_deref(), &value, style)?),
-            EventData::SequenceStart { anchor, tag, .. } => {
-                self.begin(anchor.as_ref(), tag, "seq")?;
-                (anchor, self.sequence(depth)?)
-            }
-            EventData::MappingStart { anchor, tag, .. } => {
-                self.begin(anchor.as_ref(), tag, "map")?;
-                (anchor, self.mapping(depth)?)
-            }
-            _ => return Err("a value is missing".into()),
+    /// Says whether there are any.
+    fn directives(&mut self) -> Outcome<bool> {
+        let is_handle = |word: &str| {
+            word == "!" || word.strip_prefix('!').is_some_and(|it| it.trim_start_matches(is_in_name) == "!")
         };
+        let is_one = |number: &str| matches!(number, "1" | "01");
+        let mut has_version = false;
+        while let Token::Directive(words) = self.tokens.peek()? {
+            match words[..] {
+                ["%YAML", version] if !has_version && version.split('.').map(is_one).eq([true, true]) => {
+                    has_version = true;
+                }
+                ["%TAG", handle, prefix]
+                    if is_handle(handle) && prefix.chars().all(is_in_uri) && !self.prefixes.contains_key(handle) =>
+                {
+                    self.prefixes.insert(handle, percent_decode_str(prefix).decode_utf8_lossy().into());
+                }
+                _ => return Err("a directive must be `%YAML 1.1` or `%TAG !handle! prefix`, each given once".into()),
+            }
+            self.tokens.take()?;
+        }
+        Ok(has_version || !self.prefixes.is_empty())
+    }
+
+    fn properties(&mut self) -> Outcome<Properties<'a>> {
+        let mut properties = Properties::default();
+        loop {
+            match self.tokens.peek()? {
+                Token::Anchor(name) if properties.anchor.is_none() => properties.anchor = Some(name),
+                Token::Tag { handle, suffix } if properties.tag.is_none() => {
+                    let prefix = match (self.prefixes.get(handle), *handle) {
+                        (Some(prefix), _) => prefix,
+                        (None, "!!") => STANDARD_TAG,
+                        (None, "") => "",
+                        (None, _) => return Err(UNSUPPORTED_TAG.into()),
+                    };
+                    properties.tag = Some(format!("{prefix}{suffix}"));
+                }
+                _ => return Ok(properties),
+            }
+            self.tokens.take()?;
+        }
+    }
+
+    fn required_value(&mut self) -> Outcome<Value> {
+        match self.tokens.peek()? {
+            Token::Sign(',' | ':' | '-' | ']' | '}') | Token::DocumentEnd => Err("a value is missing".into()),
+            _ => self.value(Dash::Ends),
+        }
+    }
+
+    /// Where nothing is written, the value is that of an empty scalar.
+    fn value(&mut self, dash: Dash) -> Outcome<Value> {
+        limits::check_depth(self.open.len() as u32)?;
+        if let Token::Alias(name) = *self.tokens.peek()? {
+            self.tokens.take()?;
+            let value = self.anchors.get(name).filter(|_| !self.open.contains(&Some(name)));
+            return Ok(value.ok_or("an alias has no finished anchor before it")?.clone());
+        }
+        let Properties { anchor, tag } = self.properties()?;
+        let is_tagged = |kind| tag.as_ref().is_none_or(|tag| tag.strip_prefix(STANDARD_TAG) == Some(kind));
+        self.open.push(anchor);
+        let (value, fits_its_tag) = match self.tokens.peek()? {
+            Token::Sign('-') if dash == Dash::StartsASequence => (self.items_after_dashes()?, is_tagged("seq")),
+            Token::IndentedSequence => (self.indented(Self::items_after_dashes)?, is_tagged("seq")),
+            Token::IndentedMapping => (self.indented(Self::entries_on_lines)?, is_tagged("map")),
+            Token::Sign('[') => (self.items_in_brackets()?, is_tagged("seq")),
+            Token::Sign('{') => (self.entries_in_braces()?, is_tagged("map")),
+            _ => {
+                let (text, style) = self.scalar_or_nothing()?;
+                (scalar(tag.as_deref(), &text, style)?, true)
+            }
+        };
+        self.open.pop();
+        if !fits_its_tag {
+            return Err(UNSUPPORTED_TAG.into());
+        }
         value.check_limits()?;
-        self.anchors.extend(anchor.map(|anchor| (anchor, Some(value.clone()))));
+        self.anchors.extend(anchor.map(|anchor| (anchor, value.clone())));
         Ok(value)
     }
 
-    fn begin(&mut self, anchor: Option<&String>, tag: Option<String>, allowed: &str) -> Outcome<()> {
-        self.anchors.extend(anchor.map(|anchor| (anchor.clone(), None)));
-        if tag.is_none_or(|tag| tag.strip_prefix(STANDARD_TAG) == Some(allowed)) {
-            Ok(())
-        } else {
-            Err(UNSUPPORTED_TAG.into())
+    fn scalar_or_nothing(&mut self) -> Outcome<(String, Style)> {
+        if matches!(self.tokens.peek()?, Token::Scalar(..))
+            && let Token::Scalar(text, style) = self.tokens.take()?
+        {
+            return Ok((text, style));
         }
+        Ok((String::new(), Style::Plain))
     }
 
-    fn sequence(&mut self, depth: u32) -> Outcome<Value> {
+    fn indented(&mut self, contents: fn(&mut Self) -> Outcome<Value>) -> Outcome<Value> {
+        self.tokens.take()?;
+        let value = contents(self)?;
+        if self.tokens.skip(&Token::Outdent)? {
+            return Ok(value);
+        }
+        Err("this does not fit the lines before it; check its indentation and its quotes".into())
+    }
+
+    fn items_after_dashes(&mut self) -> Outcome<Value> {
         let mut items = Vec::new();
-        loop {
-            match self.next()? {
-                EventData::SequenceEnd => return Ok(Value::tuple(items)),
-                event => items.push(self.value(event, depth + 1)?),
-            }
+        while self.tokens.skip(&Token::Sign('-'))? {
+            items.push(self.value(Dash::Ends)?);
         }
+        Ok(Value::tuple(items))
     }
 
-    /// `<<` merges another mapping in, over the keys that came before it.
-    fn mapping(&mut self, depth: u32) -> Outcome<Value> {
-        let mut entries: Vec<(Text, Value)> = Vec::new();
-        loop {
-            let key = match self.next()? {
-                EventData::MappingEnd => return Ok(Value::object_of(entries)),
-                EventData::Scalar { tag: None, value, .. } if value == "<<" => None,
-                EventData::Scalar { tag, value, style, .. } => Some(
-                    scalar(tag.as_deref(), &value, style)?
-                        .convert(&Type::String)?
-                        .as_text()
-                        .ok_or("a key is null")?
-                        .clone(),
-                ),
-                _ => return Err("a key is not a string".into()),
+    fn entries_on_lines(&mut self) -> Outcome<Value> {
+        let mut entries = Entries::new();
+        while self.tokens.peek()? == &Token::Sign('?') {
+            self.entry(&mut entries, Dash::StartsASequence)?;
+        }
+        Ok(Value::object_of(entries))
+    }
+
+    fn items_in_brackets(&mut self) -> Outcome<Value> {
+        let mut items = Vec::new();
+        self.between_commas(']', |reader| {
+            let item = if reader.tokens.peek()? == &Token::Sign('?') {
+                let mut only_entry = Entries::new();
+                reader.entry(&mut only_entry, Dash::Ends)?;
+                Value::object_of(only_entry)
+            } else {
+                reader.required_value()?
             };
-            let event = self.next()?;
-            match (key, self.value(event, depth + 1)?) {
-                (Some(key), value) => entries.push((key, value)),
-                (None, merged) if merged.kind() == Kind::Object => {
-                    self.call.will_build(merged.entries().len() as u64 * 2 * ELEMENT_BYTES)?;
-                    entries.extend_from_slice(merged.entries());
-                }
-                (None, _) => return Err("`<<` can only merge one mapping".into()),
+            items.push(item);
+            Ok(())
+        })?;
+        Ok(Value::tuple(items))
+    }
+
+    fn entries_in_braces(&mut self) -> Outcome<Value> {
+        let mut entries = Entries::new();
+        self.between_commas('}', |reader| reader.entry(&mut entries, Dash::Ends))?;
+        Ok(Value::object_of(entries))
+    }
+
+    /// Takes an opening bracket, and all that follows up to `close`.
+    fn between_commas(&mut self, close: char, mut read: impl FnMut(&mut Self) -> Outcome<()>) -> Outcome<()> {
+        self.tokens.take()?;
+        while !self.tokens.skip(&Token::Sign(close))? {
+            read(self)?;
+            if !self.tokens.skip(&Token::Sign(','))? && self.tokens.peek()? != &Token::Sign(close) {
+                return Err(format!("a `,` or a `{close}` is missing, or a text before this needs quotes").into());
             }
         }
+        Ok(())
+    }
+
+    /// The key `<<` merges another mapping in, over the keys that came before it.
+    fn entry(&mut self, entries: &mut Entries, dash: Dash) -> Outcome<()> {
+        let is_announced = self.tokens.skip(&Token::Sign('?'))?;
+        let tag = self.properties()?.tag;
+        if matches!(self.tokens.peek()?, Token::Alias(_) | Token::Sign('[' | '{' | '-')) {
+            return Err("a key is not a string".into());
+        }
+        let (text, style) = self.scalar_or_nothing()?;
+        let key = scalar(tag.as_deref(), &text, style)?.convert(&Type::String)?;
+        let key = key.as_text().ok_or("a key is null or missing")?.clone();
+        let has_a_value = is_announced && self.tokens.skip(&Token::Sign(':'))?;
+        let value = if has_a_value { self.value(dash)? } else { Value::null(Type::Any) };
+        if tag.is_some() || text != "<<" {
+            entries.push((key, value));
+        } else if value.kind() == Kind::Object {
+            self.call.will_build(value.entries().len() as u64 * 2 * ELEMENT_BYTES)?;
+            entries.extend_from_slice(value.entries());
+        } else {
+            return Err("`<<` can only merge one mapping".into());
+        }
+        Ok(())
     }
 }
 
-const UNSUPPORTED_TAG: &str = "a tag is not supported, or does not fit its value";
-
-fn scalar(tag: Option<&str>, text: &str, style: ScalarStyle) -> Outcome<Value> {
-    let is_known = |tag: &&str| ["str", "binary", "bool", "int", "float", "null", "timestamp"].contains(tag);
-    let tag = tag.map(|tag| tag.strip_prefix(STANDARD_TAG).filter(is_known).ok_or(UNSUPPORTED_TAG)).transpose()?;
-    let may_be_special =
-        text.is_empty() || text.starts_with(|c: char| c.is_ascii_digit() || "+-.yYnNtTfFoO~".contains(c));
-    let is_quoted = matches!(style, ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted);
-    match tag {
-        Some("binary") => return from_base64(text).map(|_| text.into()).map_err(|_| UNSUPPORTED_TAG.into()),
-        Some("str") => return Ok(text.into()),
-        _ if may_be_special && is_quoted => return Ok(text.into()),
-        _ => {}
-    }
-    match (implied(text, tag)?, tag) {
-        // A block that looks like a number or a bool is made one, and then a string again.
-        (Some(value), None) if style != ScalarStyle::Plain => value.convert(&Type::String),
-        (Some(value), _) => Ok(value),
-        (None, None) => Ok(text.into()),
-        (None, Some("null")) => Ok(Value::null(Type::Any)),
-        (None, Some("int" | "float")) => number(&text.replace('_', "")),
-        (None, _) => Err(UNSUPPORTED_TAG.into()),
-    }
-}
-
-/// What an unquoted text stands for, if not for itself.
-fn implied(text: &str, tag: Option<&str>) -> Outcome<Option<Value>> {
-    let (lower, unsigned) =
-        (text.get(..6).is_none().then(|| text.to_lowercase()), text.strip_prefix(['+', '-']).unwrap_or(text));
-    let is_spelt_as_usual = |word: &str| text == word || text == word.to_uppercase() || text.get(1..) == word.get(1..);
-    Ok(Some(match lower.as_deref().filter(|word| is_spelt_as_usual(word)) {
-        Some("y" | "yes" | "true" | "on") => true.into(),
-        Some("n" | "no" | "false" | "off") => false.into(),
-        Some("" | "~" | "null") => Value::null(Type::Any),
-        _ if matches!(unsigned, ".inf" | ".Inf" | ".INF") => Number::infinity(text.starts_with('-')).into(),
-        _ if matches!(text, ".nan" | ".NaN" | ".NAN") && tag.is_none() => return Err("NaN is not supported".into()),
-        _ if looks_like_a_number(text, unsigned) => number(text)?,
-        _ => match Timestamp::parse(text, Dialect::Yaml).filter(|_| matches!(tag, None | Some("timestamp"))) {
-            Some(timestamp) => timestamp.to_string().into(),
-            None => return Ok(None),
-        },
-    }))
-}
-
-fn looks_like_a_number(text: &str, unsigned: &str) -> bool {
-    let has_digits = |prefix, radix| {
-        text.strip_prefix(prefix).is_some_and(|it| !it.is_empty() && it.chars().all(|c| c.is_digit(radix)))
-    };
-    let is_decimal = unsigned.starts_with(|c: char| c.is_ascii_digit() || c == '.') && text.parse::<f64>().is_ok();
-    is_decimal || has_digits("0o", 8) || has_digits("0x", 16)
-}
-
-fn number(text: &str) -> Outcome<Value> {
-    let radix = [("0x", 16), ("0o", 8), ("0b", 2)]
-        .into_iter()
-        .find_map(|(prefix, radix)| Some((text.strip_prefix(prefix)?, radix)));
-    let Some((digits, radix)) = radix else { return text.parse::<Number>().map(Value::from) };
-    let integer = u64::from_str_radix(digits, radix).map_err(|_| Problem::from("a number does not fit in 64 bits"))?;
-    Number::from_integer(integer.into()).map(Value::from)
+/// What a `-` means where a value is due. The sequence that is a key's value need not be indented.
+#[derive(Clone, Copy, PartialEq)]
+enum Dash {
+    StartsASequence,
+    Ends,
 }
