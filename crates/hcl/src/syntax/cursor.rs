@@ -134,8 +134,10 @@ impl<'a> Cursor<'a> {
         self.with_newlines(Newlines::AreSpace, Cursor::skip_space)
     }
 
+    /// In a file whose lines end with CR alone, a comment would hide all that follows. It ends at the CR, which is an error.
     fn rest_of_line(&self) -> usize {
-        self.rest().find('\n').unwrap_or(self.rest().len())
+        let rest = self.rest();
+        rest.find('\n').or_else(|| rest.trim_end().find('\r')).unwrap_or(rest.len())
     }
 
     pub(super) fn is_at(&mut self, symbol: &str) -> Parsed<bool> {

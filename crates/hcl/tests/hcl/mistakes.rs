@@ -15,6 +15,10 @@ fn a_mistake_in_a_file_is_named_at_its_place() {
         ("a = 'b'", "a.tf:1:5: expected an expression, and found `'`; strings are written in double quotes"),
         ("größe = “b”", "a.tf:1:9: expected an expression, and found a curly quote"),
         ("a = 1\rb = 2", "a.tf:1:6: expected a new line, and found a carriage return"),
+        (
+            "# c\rb = 2\r",
+            "a.tf:1:4: expected the name of an attribute or a block, without quotes, and found a carriage",
+        ),
         ("a = 1\u{a0}", "a.tf:1:6: expected a new line, and found the character U+00A0"),
         ("a {\n  b = 1\n", "a.tf:1:3: this `{` is never closed"),
         ("a = 1 /* b", "a.tf:1:7: this comment is never closed"),

@@ -5,12 +5,10 @@
 
 use std::collections::HashMap;
 
-use percent_encoding::percent_decode_str;
-
 use super::cursor::Cursor;
 use super::meaning::{STANDARD_TAG, UNSUPPORTED_TAG, scalar};
 use super::scalars::Style;
-use super::tokens::{Token, Tokens, is_in_name, is_in_uri};
+use super::tokens::{Token, Tokens, decoded_tag, is_in_name};
 use crate::functions::Call;
 use crate::limits::{self, ELEMENT_BYTES};
 use crate::problem::{Outcome, Problem};
@@ -92,10 +90,8 @@ impl<'a> Reader<'a> {
                 ["%YAML", version] if !has_version && version.split('.').map(is_one).eq([true, true]) => {
                     has_version = true;
                 }
-                ["%TAG", handle, prefix]
-                    if is_handle(handle) && prefix.chars().all(is_in_uri) && !self.prefixes.contains_key(handle) =>
-                {
-                    self.prefixes.insert(handle, percent_decode_str(prefix).decode_utf8_lossy().into());
+                ["%TAG", handle, prefix] if is_handle(handle) && !self.prefixes.contains_key(handle) => {
+                    self.prefixes.insert(handle, decoded_tag(prefix)?);
                 }
                 _ => return Err("a directive must be `%YAML 1.1` or `%TAG !handle! prefix`, each given once".into()),
             }

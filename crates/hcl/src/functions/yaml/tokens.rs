@@ -258,16 +258,23 @@ fn document_marker<'a>(cursor: &mut Cursor<'a>) -> Outcome<Token<'a>> {
 fn directive<'a>(cursor: &mut Cursor<'a>) -> Outcome<Token<'a>> {
     let line = cursor.take_line();
     cursor.take();
-    let before_comment = line.split('#').next().unwrap_or(line);
-    Ok(Token::Directive(before_comment.split(is_blank).filter(|word| !word.is_empty()).collect()))
+    // Only after a version may a comment begin with no space before it.
+    let line = line.split_once('#').filter(|_| line.starts_with("%YAML")).map_or(line, |(before, _)| before);
+    let words = line.split(is_blank).filter(|word| !word.is_empty());
+    Ok(Token::Directive(words.take_while(|word| !word.starts_with('#')).collect()))
 }
 
 pub(super) fn is_in_name(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '_' | '-')
 }
 
-pub(super) fn is_in_uri(c: char) -> bool {
-    is_in_name(c) || ";/?:@&=+$,.!~*'()[]%".contains(c)
+/// A tag or its prefix, with its `%` escapes decoded.
+pub(super) fn decoded_tag(text: &str) -> Outcome<String> {
+    let is_allowed = |c| is_in_name(c) || ";/?:@&=+$,.!~*'()[]%".contains(c);
+    let starts_with_a_byte = |rest: &str| rest.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
+    let is_valid = !text.is_empty() && text.chars().all(is_allowed) && text.split('%').skip(1).all(starts_with_a_byte);
+    let decoded = percent_decode_str(text).decode_utf8().ok().filter(|_| is_valid);
+    Ok(decoded.ok_or("a tag is not valid")?.into())
 }
 
 fn anchor_name<'a>(cursor: &mut Cursor<'a>) -> Outcome<&'a str> {
@@ -289,8 +296,5 @@ fn tag<'a>(cursor: &mut Cursor<'a>) -> Outcome<Token<'a>> {
             written.split_at(after_name.strip_prefix('!').map_or(1, |suffix| written.len() - suffix.len()))
         }
     };
-    if suffix.is_empty() || !suffix.chars().all(is_in_uri) {
-        return Err("a tag is not valid".into());
-    }
-    Ok(Token::Tag { handle, suffix: percent_decode_str(suffix).decode_utf8_lossy().into() })
+    Ok(Token::Tag { handle, suffix: decoded_tag(suffix)? })
 }
