@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use stepwright_internal::inherit_secrecy;
 use stepwright_model::{Entry, Kind, Map, Op, Value};
 
 use super::edges::widened;
@@ -36,6 +37,8 @@ pub(crate) fn import(subject: &Subject<'_>, mut entry: Entry, owner: Option<&Ent
         entry.edges = widened(&entry.edges, &owner.edges);
         take_over_secrets(&mut entry, owner);
     }
+    // The provider has made these inputs from the outputs.
+    entry.inputs = inherit_secrecy(&entry.inputs, &entry.object.outputs, &[]);
     let reason = owner.filter(|owner| owner.urn != entry.urn).map(|owner| {
         let lifted = lifted_guard(&owner.options, &entry.options).map(|guard| format!(", and `{guard}` is lifted"));
         format!("it takes the object over from {}{}", owner.urn.name(), lifted.unwrap_or_default())

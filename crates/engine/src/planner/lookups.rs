@@ -11,11 +11,12 @@
 //! | An import that [may have read the object](super::owners) | Is refused | Is refused |
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use stepwright_model::{Entry, Key, Kind, Status, Urn, Value};
 
 use super::cascade::cannot_delete_first;
-use super::owners::{Identity, identity};
+use super::owners::{Identity, by_other_names, identity};
 use super::registrations::Registration;
 use super::{Registrations, Role, Serial, WalkEnd};
 use crate::{Code, Diagnostic};
@@ -46,7 +47,7 @@ impl<'a> Lookups<'a> {
                 (_, Some(old)) if old.object.id.equivalent(&entry.object.id) => readers.add(old),
                 (Some(get), last_read) => {
                     readers.add(entry);
-                    unread.add(*get, entry, last_read.filter(|_| entry.object.id.has_unknown()));
+                    unread.add(*get, entry, last_read);
                 }
                 (None, _) => readers.add(entry),
             }
@@ -57,7 +58,7 @@ impl<'a> Lookups<'a> {
     }
 
     /// The entries of the `get`s that read the object of `entry`.
-    pub(super) fn readers_of(&self, entry: &Entry) -> Vec<&'a Entry> {
+    pub(super) fn readers_of(&self, entry: &Entry) -> Vec<&'a Arc<Entry>> {
         self.readers.of(entry)
     }
 
@@ -116,44 +117,40 @@ impl<'a> Lookups<'a> {
 
 /// Entries of `get`s, by the type and id that they have read.
 #[derive(Default)]
-struct Readers<'a>(HashMap<Identity, Vec<&'a Entry>>);
+struct Readers<'a>(HashMap<Identity, Vec<&'a Arc<Entry>>>);
 
 impl<'a> Readers<'a> {
-    fn add(&mut self, reader: &'a Entry) {
+    fn add(&mut self, reader: &'a Arc<Entry>) {
         if reader.object.id.as_str().is_some() {
             self.0.entry(identity(reader)).or_default().push(reader);
         }
     }
 
     /// Those that read the object of `entry`, through whichever provider: two with other settings may reach one server.
-    fn of(&self, entry: &Entry) -> Vec<&'a Entry> {
+    fn of(&self, entry: &Entry) -> Vec<&'a Arc<Entry>> {
         if self.0.is_empty() {
             return Vec::new();
         }
         let by = |id: &Value| self.0.get(&(entry.urn.type_name().to_owned(), id.revealed())).into_iter().flatten();
-        let mut readers: Vec<&Entry> = by(&entry.object.id).copied().collect();
-        // An object may be read by another name than its id, such as its ARN. What is read then has both names.
-        let has_its_id = |reader: &Entry| reader.object.outputs.values().any(|it| it.equivalent(&entry.object.id));
-        for (name, value) in entry.object.outputs.iter().filter(|(_, value)| value.as_str().is_some()) {
-            readers.extend(by(value).filter(|it| it.object.outputs[name].equivalent(value) && has_its_id(it)));
-        }
+        let mut readers: Vec<_> = by(&entry.object.id).copied().collect();
+        readers.extend(by_other_names(entry, |name| by(name).copied()));
         readers
     }
 }
 
-/// The `get`s that are left to `up`, with an id that is unknown or new. Even a known one may be any object's: only
-/// the provider can tell which object an id names.
+/// The `get`s that are left to `up`, with an id that is unknown or is not that of what they last read. Even a known one
+/// may be any object's: only the provider can tell which object an id names.
 #[derive(Default)]
 struct Unread<'a> {
     by_type: HashMap<&'a str, Vec<Serial>>,
-    /// Those with no last read to go by.
+    /// Those that have read nothing before.
     new_by_type: HashMap<&'a str, Vec<Serial>>,
     last_reads: Readers<'a>,
     by_last_read: HashMap<Key, Serial>,
 }
 
 impl<'a> Unread<'a> {
-    fn add(&mut self, get: Serial, entry: &'a Entry, last_read: Option<&'a Entry>) {
+    fn add(&mut self, get: Serial, entry: &'a Entry, last_read: Option<&'a Arc<Entry>>) {
         self.by_type.entry(entry.urn.type_name()).or_default().push(get);
         match last_read {
             Some(old) => {
@@ -231,8 +228,8 @@ fn is_new(lookup: &Registration, registrations: &Registrations) -> bool {
     }
 }
 
-fn stored<'a>(registration: &Registration, registrations: &'a Registrations) -> Option<&'a Entry> {
-    Some(registrations.base().get(registration.old?)?)
+fn stored<'a>(registration: &Registration, registrations: &'a Registrations) -> Option<&'a Arc<Entry>> {
+    registrations.base().get(registration.old?)
 }
 
 fn comes_after(later: Serial, earlier: Serial, registrations: &Registrations) -> bool {

@@ -18,6 +18,27 @@ pub(super) fn identity(entry: &Entry) -> Identity {
     (entry.urn.type_name().to_owned(), entry.object.id.revealed())
 }
 
+/// An object may be looked up by another name than its id, such as its ARN, and then has that name as its id and both
+/// among its outputs. Finds such other views of the object of `entry`, given the entries `with_id` of each name.
+pub(super) fn by_other_names<'a, I: Iterator<Item = &'a Arc<Entry>>>(
+    entry: &Entry,
+    with_id: impl Fn(&Value) -> I,
+) -> Vec<&'a Arc<Entry>> {
+    let (id, outputs) = (&entry.object.id, &entry.object.outputs);
+    let is_the_same = |other: &&Arc<Entry>| {
+        let is_a_name = |value: &Value| value.equivalent(id) || value.equivalent(&other.object.id);
+        // Two objects that only refer to each other do so in different outputs, or with different values.
+        let mut shared = outputs.iter().filter(|(name, value)| other.object.outputs[*name].equivalent(value));
+        other.object.outputs.values().any(|it| it.equivalent(id)) && shared.any(|(_, value)| is_a_name(value))
+    };
+    outputs
+        .values()
+        .filter(|it| it.as_str().is_some() && !it.equivalent(id))
+        .flat_map(with_id)
+        .filter(is_the_same)
+        .collect()
+}
+
 pub(crate) enum Ownership {
     Of(Key),
     /// No entry has it for sure, but these may. An id need not tell objects apart: some types have
@@ -174,16 +195,20 @@ impl Owners {
         // An entry of this run may not be committed yet; an older one may have been deleted.
         let still_owns = |owner: &&Arc<Entry>| {
             let is_of_this_run = base.get(owner.key).is_none_or(|stored| !Arc::ptr_eq(stored, owner));
-            is_of_this_run || current(owner.key).is_some_and(|it| it.exists() && identity(&it) == identity(entry))
+            is_of_this_run || current(owner.key).is_some_and(|it| it.exists() && identity(&it) == identity(owner))
         };
         let settings = |it: &Entry| current(it.edges.provider?).map(|provider| provider.inputs.revealed());
+        let index = &*self.index(base);
+        let under_other_names = by_other_names(entry, |name| index.with_id(name));
+        let has_another_id = |owner: &Entry| !owner.object.id.equivalent(&entry.object.id);
         let is_sure = |owner: &&Arc<Entry>| {
             let is_same_server = owner.edges.provider == entry.edges.provider || settings(owner) == settings(entry);
             let is_named = [&owner.object.id, &owner.options.import_id].iter().any(|name| name.equivalent(id));
-            is_same_server && (is_named || drift(&owner.object.outputs, &entry.object.outputs, &[]).is_empty())
+            let is_alike = || drift(&owner.object.outputs, &entry.object.outputs, &[]).is_empty();
+            is_same_server && (is_named || has_another_id(owner) || is_alike())
         };
-        let with_its_id = self.index(base).with_id(&entry.object.id);
-        let owners = with_its_id.filter(|owner| is_of_one_type(owner, entry)).filter(still_owns);
+        let candidates = index.with_id(&entry.object.id).chain(under_other_names);
+        let owners = candidates.filter(|owner| is_of_one_type(owner, entry)).filter(still_owns);
         match owners.clone().find(is_sure) {
             Some(owner) => Ownership::Of(owner.key),
             None => Ownership::Perhaps(owners.map(|owner| owner.key).collect()),

@@ -104,7 +104,8 @@ fn namesakes_of_other_types<'a>(survivors: impl Iterator<Item = &'a Arc<Entry>>,
     const MOST_NAMESAKES: usize = 10;
     let mut deleted_types = HashMap::<_, HashSet<&str>>::new();
     for entry in effects.early.iter().chain(&effects.last) {
-        for text in texts_of(entry) {
+        // Digits alone, such as a file's permissions, are a setting.
+        for text in texts_of(entry).filter(|text| !text.bytes().all(|it| it.is_ascii_digit())) {
             deleted_types.entry((package_of(entry.urn.type_name()), text)).or_default().insert(entry.urn.type_name());
         }
     }

@@ -124,9 +124,9 @@ async fn verify(
     match look_patiently(worker, caller, prior).await? {
         Sight::Gone => {
             let why = format!(
-                "its object {} vanished when another resource was deleted, so both named one real object, or \
-                 that held this; the next run makes it again. To avoid this, give a renamed resource `aliases`, and let one \
-                 that keeps its real name be deleted before it is replaced",
+                "its object {} has vanished, perhaps because one that this run deleted had its name or held it; the \
+                 next run makes it again. To avoid this, give a renamed resource `aliases`, and let one that keeps \
+                 its real name be deleted before it is replaced",
                 prior.object.id
             );
             worker.say(Diagnostic::error(Code::Vanished, why).with(Remedy::UpAgain));

@@ -45,6 +45,10 @@ cases! {
         given("old:Lock name=x").up("old:Lock name=x; new:Label name=x")
         .up("old:Lock name=y; new:Label name=x").fails("new: … [vanished]");
 
+    digits_are_not_taken_for_the_name_of_another_type:
+        given(r#"old:File name=x mode="0600"; other mode="0600""#).vanish("other1").up(r#"other mode="0600""#)
+        .calls("delete old1");
+
     a_text_that_many_objects_have_is_not_taken_for_a_name:
         given(format!("old:File name=x zone=east; {}", each(11, |it| format!("r{it} zone=east"))).leak())
         .up(each(11, |it| format!("r{it} zone=east")).leak()).then(|seen| assert_eq!(seen.count("read"), 0));

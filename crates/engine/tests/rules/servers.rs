@@ -1,8 +1,8 @@
 //! A provider's plain settings may name another server, so its resources are looked for there first.
 
-use stepwright::{ErrorKind, ProviderSettings};
+use stepwright::{ErrorKind, Object, ProviderSettings};
 
-use crate::support::{Case, Fault, Rig, given, script};
+use crate::support::{Case, Fault, Rig, given, script, start};
 
 const ON_ONE: &str = "p:provider server=one; a +provider=p";
 const ON_ONE_WITH_A_TOKEN: &str = "p:provider server=one token=old; a +provider=p";
@@ -227,6 +227,22 @@ cases! {
     a_get_that_waits_to_read_another_object_again_does_not_stop_a_replacement:
         given("a unique=1").outside("x1", "{}").up("a unique=1; other +get=x1")
         .up("a unique=2; first; other +get=x1 +after=first").objects("a2, first1, x1");
+
+    nor_does_one_whose_id_the_provider_spells_otherwise:
+        given("a unique=1").outside("x1", "{}").up("a unique=1; other +get=x1")
+        .fault("import x1", Fault::Answer(|object| Object::new("/x1", object.outputs)))
+        .up("a unique=2; first; other +get=x1 +after=first").objects("a2, first1, x1");
+
+    an_import_takes_an_object_over_by_another_of_its_names:
+        given("a arn=long").outside("long", r#"{"arn":"long","name":"a1"}"#).up("b arn=long name=a1 +import=long")
+        .calls("").state("b=long");
+
+    an_import_by_another_name_is_refused_while_the_owner_stays:
+        given("a arn=long").outside("long", r#"{"arn":"long","name":"a1"}"#)
+        .up("a arn=long; b arn=long name=a1 +import=long").refused("[already-owned]");
+
+    an_import_hides_an_input_whose_output_is_secret:
+        start().outside("x1", r#"{"v":"hunter2"}"#).up("b +import=x1 +ignore=v +secret=v").hides("hunter2");
 
     a_cascade_does_not_take_what_a_get_that_waits_may_read_by_another_name:
         given("owner unique=1; db v=owner.id arn=long").outside("long", r#"{"arn":"long","name":"db1"}"#)
