@@ -51,7 +51,7 @@ pub(crate) struct Globals {
     /// The program's folder
     #[arg(short = 'C', value_name = "DIR", global = true, default_value = ".")]
     pub directory: PathBuf,
-    /// The stack to work on
+    /// The stack to work on. Without it, `console` takes the Terraform workspace
     #[arg(long, value_name = "NAME", global = true, default_value = "dev")]
     pub stack: String,
     /// A folder, postgres://… or s3://… [default: DIR/.stepwright]

@@ -35,12 +35,14 @@ impl Constraint {
 
     /// Fills in the defaults, where an attribute is missing or null, and converts the value to the type.
     pub fn apply(&self, value: &Value) -> Result<Value, Problem> {
-        with_stack(|| {
-            value.check_limits()?;
-            let filled = self.with_defaults(value)?;
-            filled.check_limits()?;
-            filled.convert(&self.ty)
-        })
+        self.fill_defaults(value)?.convert(&self.ty)
+    }
+
+    /// The first half of [`apply`](Constraint::apply): it converts nothing.
+    pub fn fill_defaults(&self, value: &Value) -> Result<Value, Problem> {
+        value.check_limits()?;
+        let filled = with_stack(|| self.with_defaults(value))?;
+        filled.check_limits().map(|()| filled)
     }
 
     fn new(ty: Type, parts: Vec<Constraint>, defaults: BTreeMap<Text, Value>) -> Constraint {

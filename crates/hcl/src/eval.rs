@@ -16,7 +16,7 @@ use std::collections::HashSet;
 
 use crate::context::Context;
 use crate::error::{Error, Errors};
-use crate::limits::{self, Budget, with_stack};
+use crate::limits::{self, Budget};
 use crate::problem::{Outcome, Problem};
 use crate::source::{Source, Span};
 use crate::syntax::tree::{Node, NodeKind};
@@ -83,7 +83,7 @@ impl<'a> Evaluator<'a> {
         if self.refusal.is_some() || !self.spend(node.span, STEPS_PER_NODE) {
             return anything();
         }
-        let value = with_stack(|| match &node.kind {
+        let value = self.budget.deeper(|| match &node.kind {
             NodeKind::Literal(value) => value.clone(),
             NodeKind::BareKey(name) => Value::from_text(name.clone()),
             NodeKind::Variable(name) => self.variable(name, node.span),
@@ -103,7 +103,7 @@ impl<'a> Evaluator<'a> {
             }
             NodeKind::Invalid(problem) => self.fail(node.span, problem.clone()),
         });
-        self.check(node.span, value.check_limits()).map_or_else(anything, |()| value)
+        self.check(node.span, value.and_then(|it| it.check_limits().map(|()| it))).unwrap_or_else(anything)
     }
 
     fn evaluate_all(&mut self, nodes: &[Node]) -> Vec<Value> {

@@ -8,6 +8,10 @@ use crate::problem::Problem;
 pub(crate) const SOURCE_BYTES: usize = 32 << 20;
 /// Levels of blocks, brackets and other expressions within each other.
 pub(crate) const SYNTAX_DEPTH: usize = 512;
+/// Expressions in one file or template. Each takes far more memory than its text.
+pub(crate) const EXPRESSIONS: usize = 2_000_000;
+/// Levels of expressions within each other in one evaluation, through all the templates that it renders.
+const EVALUATION_DEPTH: usize = 16_384;
 /// Errors reported for one file or one evaluation.
 pub(crate) const ERRORS: usize = 50;
 /// Levels of collections within each other.
@@ -48,15 +52,30 @@ pub(crate) fn check_depth(depth: u32) -> Result<(), Problem> {
 /// The steps that an evaluation has taken. A step is reading one element or building four bytes, so the limit on
 /// steps bounds both time and memory.
 #[derive(Default)]
-pub(crate) struct Budget(Cell<u64>);
+pub(crate) struct Budget {
+    steps: Cell<u64>,
+    depth: Cell<usize>,
+}
 
 impl Budget {
     pub(crate) fn spend(&self, steps: u64) -> Result<(), Problem> {
-        self.0.set(self.0.get().saturating_add(steps));
-        if self.0.get() > STEPS {
+        self.steps.set(self.steps.get().saturating_add(steps));
+        if self.steps.get() > STEPS {
             return Err(Problem::refusal(format!("this takes more than the limit of {STEPS} steps to evaluate")));
         }
         Ok(())
+    }
+
+    /// Runs `work` one level deeper, with enough stack.
+    pub(crate) fn deeper<T>(&self, work: impl FnOnce() -> T) -> Result<T, Problem> {
+        let depth = self.depth.get();
+        if depth == EVALUATION_DEPTH {
+            return Err(Problem::refusal(format!("this is nested deeper than the limit of {EVALUATION_DEPTH} levels")));
+        }
+        self.depth.set(depth + 1);
+        let result = with_stack(work);
+        self.depth.set(depth);
+        Ok(result)
     }
 
     pub(crate) fn read(&self, bytes: u64) -> Result<(), Problem> {

@@ -368,8 +368,8 @@ impl Value {
         equal(self, other)
     }
 
-    /// The bytes that this value counts for, with all that is in it.
-    pub(crate) fn size(&self) -> u64 {
+    /// The bytes that this value counts for against a limit: its text, and 32 for each element.
+    pub fn size(&self) -> u64 {
         self.summary().size
     }
 

@@ -13,6 +13,9 @@ use crate::module::Module;
 use crate::scope::Scope;
 use crate::variable::{Validation, not_a_bool};
 
+/// The size of all of a module's locals together.
+const LOCALS_BYTES: u64 = 512 << 20;
+
 /// Evaluates expressions with a folder's variables and locals, as `tofu console` does before anything is applied.
 ///
 /// Resources, data sources, module calls and variables with no value are unknown.
@@ -42,8 +45,14 @@ impl Console {
         Errors::check((), errors)?;
 
         // The console is where a broken local is looked into, so one does not stop it.
+        let mut bytes = 0;
         for name in locals::in_order(&module.locals)? {
             let value = scope.evaluate(&module.locals[name]).map_err(|errors| warnings.extend(errors));
+            bytes += value.as_ref().map_or(0, Value::size);
+            if bytes > LOCALS_BYTES {
+                let message = format!("with this, the locals are larger than the limit of {} MiB", LOCALS_BYTES >> 20);
+                return Err(module.locals[name].place().error(message).into());
+            }
             scope.define(format!("local.{name}"), value.unwrap_or(Value::unknown(Type::Any)));
         }
         let validations = module.variables.values().flat_map(|variable| &variable.validations);

@@ -12,6 +12,8 @@ use crate::files::{self, Folder};
 use crate::module::Module;
 use crate::variable::Given;
 
+const MOST_SUGGESTIONS: usize = 20;
+
 /// The values of a configuration's variables, and the name of its workspace.
 ///
 /// From the weakest to the strongest, a variable takes its value from: its default; the
@@ -76,10 +78,14 @@ impl Inputs {
         for (name, text) in &self.environment {
             given.insert(name.as_str().into(), Given::Text(Source::new(&format!("TF_VAR_{name}"), text)));
         }
-        let undeclared = |name: &str| {
+        // Each suggestion looks at every variable, and a file that several modules share may have many values to spare.
+        let mut suggestions_left = 0..MOST_SUGGESTIONS;
+        let mut undeclared = |name: &str| {
             let declared = module.variables.keys().map(|it| &**it);
-            let describe = || format!("no variable named {name} is declared{}", suggestion(name, declared));
-            (!module.variables.contains_key(name)).then(describe)
+            (!module.variables.contains_key(name)).then(|| {
+                let hint = suggestions_left.next().map(|_| suggestion(name, declared)).unwrap_or_default();
+                format!("no variable named {name} is declared{hint}")
+            })
         };
         for explicit in folder.value_files().map(Explicit::File).chain(self.explicit.iter().cloned()) {
             match explicit {

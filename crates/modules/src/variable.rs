@@ -1,18 +1,20 @@
 //! One `variable` block, and the value that it makes of what it is given.
 
-use std::collections::HashMap;
-
-use stepwright_hcl::{Block, Constraint, Error, Errors, Expression, Marks, Place, Schema, Source, Type, Value};
+use stepwright_hcl::{
+    Block, Constraint, Content, Error, Errors, Expression, Marks, Place, Reference, Schema, Source, Type, Value,
+};
 
 const ATTRIBUTES: [&str; 7] = ["default", "deprecated", "description", "ephemeral", "nullable", "sensitive", "type"];
 
 pub(crate) struct Variable {
-    /// Nothing if the block has no `type`.
-    constraint: Option<Constraint>,
-    /// It fits the type already.
-    default: Option<Value>,
+    /// Nothing if no block has a `type`.
+    ty: Option<Type>,
+    /// For the defaults of optional attributes. As in OpenTofu, an override changes the type and not those.
+    first_constraint: Option<Constraint>,
+    default: Option<(Value, Place)>,
     is_nullable: bool,
-    marks: Marks,
+    is_sensitive: bool,
+    is_ephemeral: bool,
     pub validations: Vec<Validation>,
     /// About its default.
     pub warnings: Vec<Error>,
@@ -35,67 +37,110 @@ pub(crate) enum Given {
 impl Variable {
     /// Reads the variable's own block and then those that override it.
     pub(crate) fn of(blocks: &[Block]) -> Result<Variable, Errors> {
-        let schema = ATTRIBUTES.iter().fold(Schema::new().blocks("validation", 0), |schema, it| schema.optional(it));
-        let (mut attributes, mut validations) = (HashMap::new(), Vec::new());
-        for block in blocks {
-            let content = block.body.content(&schema)?;
-            attributes.extend(content.attributes.into_iter().map(|it| (it.name, it.expression)));
-            validations.extend(content.blocks.iter().map(Validation::of).collect::<Result<Vec<_>, _>>()?);
-        }
-        let flag = |name: &str| attributes.get(name).map(truth_of).transpose();
-        let mark = |name: &str, mark: Marks| flag(name).map(|it| if it == Some(true) { mark } else { Marks::NONE });
+        let schema = ATTRIBUTES.iter().fold(Schema::new(), |schema, it| schema.optional(it));
+        let (own, overrides) = blocks.split_first().expect("a variable has a block");
+        let content = own.body.content(&schema.clone().blocks("validation", 0))?;
+        let validations = content.blocks.iter().map(|it| Validation::of(it, &own.labels[0]));
         let mut variable = Variable {
-            constraint: attributes.get("type").map(constraint_of).transpose()?,
+            ty: None,
+            first_constraint: content.get("type").map(constraint_of).transpose()?,
             default: None,
-            is_nullable: flag("nullable")? != Some(false),
-            marks: mark("sensitive", Marks::SENSITIVE)? | mark("ephemeral", Marks::EPHEMERAL)?,
-            validations,
+            is_nullable: true,
+            is_sensitive: false,
+            is_ephemeral: false,
+            validations: validations.collect::<Result<_, _>>()?,
             warnings: Vec::new(),
         };
-        if let Some(default) = attributes.get("default") {
-            let mut warnings = Vec::new();
-            let value = default.constant().and_then(|value| variable.fitted(value, &default.place(), &mut warnings));
-            variable.default = Some(value.map_err(|errors| variable.discreet(errors))?);
-            variable.warnings = warnings;
+        variable.take_settings(&content, own)?;
+        for block in overrides {
+            variable.take_settings(&block.body.content(&schema)?, block)?;
         }
         Ok(variable)
     }
 
+    /// The default is converted anew for each block, so one that was a set stays in a set's order as a list.
+    fn take_settings(&mut self, content: &Content, block: &Block) -> Result<(), Errors> {
+        let flag = |name: &str, before: bool| content.get(name).map_or(Ok(before), truth_of);
+        self.is_nullable = flag("nullable", self.is_nullable)?;
+        self.is_sensitive = flag("sensitive", self.is_sensitive)?;
+        self.is_ephemeral = flag("ephemeral", self.is_ephemeral)?;
+        content.get("description").map(text_of).transpose()?;
+        if let Some(advice) = content.get("deprecated")
+            && text_of(advice)?.trim().is_empty()
+        {
+            return Err(advice.place().error("this must say what to use instead").into());
+        }
+        let constraint = content.get("type").map(constraint_of).transpose()?;
+        self.ty = constraint.as_ref().map(|it| it.ty().clone()).or(self.ty.take());
+        let (default, place) = match (content.get("default"), self.default.take()) {
+            (Some(default), _) => (default.constant(), default.place()),
+            (None, Some((earlier, _))) => (Ok(earlier), block.place.clone()),
+            (None, None) => return Ok(()),
+        };
+        let (constraint, mut warnings) = (constraint.filter(|_| content.get("default").is_some()), Vec::new());
+        let default = default.and_then(|value| self.fitted(value, constraint.as_ref(), &place, &mut warnings));
+        self.default = Some((default.map_err(|errors| self.discreet(errors))?, place));
+        self.warnings.extend(warnings);
+        Ok(())
+    }
+
+    fn marks(&self) -> Marks {
+        let mark_if = |has_it: bool, mark: Marks| if has_it { mark } else { Marks::NONE };
+        mark_if(self.is_sensitive, Marks::SENSITIVE) | mark_if(self.is_ephemeral, Marks::EPHEMERAL)
+    }
+
     /// With nothing given and no default, the value is unknown.
     pub(crate) fn value(&self, given: Option<&Given>, warnings: &mut Vec<Error>) -> Result<Value, Errors> {
-        let unknown = || Value::unknown(self.constraint.as_ref().map_or(Type::Any, |it| it.ty().clone()));
-        let value = match given {
-            Some(given) => self.read(given, warnings).map_err(|errors| self.discreet(errors))?,
-            None => self.default.clone().unwrap_or_else(unknown),
+        let value = match (given, &self.default) {
+            // In a file of values, one line may also hold another variable's secret.
+            (Some(given @ Given::Expression(_)), _) => {
+                let mut own = Vec::new();
+                let value = self.read(given, &mut own).map_err(Errors::without_excerpts);
+                warnings.extend(own.into_iter().map(Error::without_excerpt));
+                value
+            }
+            (Some(given), _) => self.read(given, warnings),
+            (None, Some((default, place))) => {
+                self.fitted(default.clone(), self.first_constraint.as_ref(), place, warnings)
+            }
+            (None, None) => Ok(Value::unknown(self.ty.clone().unwrap_or(Type::Any))),
         };
-        Ok(value.marked(self.marks))
+        Ok(value.map_err(|errors| self.discreet(errors))?.marked(self.marks()))
     }
 
     fn read(&self, given: &Given, warnings: &mut Vec<Error>) -> Result<Value, Errors> {
-        let is_primitive = |it: &Constraint| matches!(it.ty(), Type::String | Type::Number | Type::Bool);
-        let expression = match given {
-            Given::Text(source) if self.constraint.as_ref().is_none_or(is_primitive) => {
-                return self.fitted(source.text().into(), &source.start(), warnings);
-            }
-            Given::Text(source) => &Expression::parse(source)?,
-            Given::Expression(expression) => expression,
+        let is_plain_text = matches!(self.ty, None | Some(Type::String | Type::Number | Type::Bool));
+        let constant = |expression: &Expression| expression.constant().map(|value| (value, expression.place()));
+        let (value, place) = match given {
+            Given::Text(source) if is_plain_text => (source.text().into(), source.start()),
+            Given::Text(source) => constant(&Expression::parse(source)?)?,
+            Given::Expression(expression) => constant(expression)?,
         };
-        match (expression.constant()?, &self.default) {
-            (value, Some(default)) if value.is_null() && !self.is_nullable => Ok(default.clone()),
-            (value, _) => self.fitted(value, &expression.place(), warnings),
+        match self.default {
+            Some(_) if value.is_null() && !self.is_nullable => self.value(None, warnings),
+            _ => self.fitted(value, self.first_constraint.as_ref(), &place, warnings),
         }
     }
 
-    fn fitted(&self, value: Value, place: &Place, warnings: &mut Vec<Error>) -> Result<Value, Errors> {
+    /// `value` in the variable's type, with the defaults that `constraint` has for its attributes.
+    fn fitted(
+        &self,
+        value: Value,
+        constraint: Option<&Constraint>,
+        place: &Place,
+        warnings: &mut Vec<Error>,
+    ) -> Result<Value, Errors> {
         if value.is_null() && !self.is_nullable {
             return Err(place.error("this is null, and the variable has `nullable = false`").into());
         }
-        let Some(constraint) = &self.constraint else { return Ok(value) };
+        let Some(ty) = &self.ty else { return Ok(value) };
         // Marked first, so that an error does not quote the keys of a secret.
+        let marked = value.clone().marked(self.marks());
+        let filled = constraint.map_or(Ok(marked.clone()), |it| it.fill_defaults(&marked));
         let unfit = |problem| place.error(format!("this does not fit the variable's type: {problem}"));
-        let fitted = constraint.apply(&value.clone().marked(self.marks)).map_err(unfit)?;
-        warnings.extend(dropped_attribute(&value, constraint.ty()).map(|name| {
-            match self.marks.is_empty() {
+        let fitted = filled.and_then(|it| it.convert(ty)).map_err(unfit)?;
+        warnings.extend(dropped_attribute(&value, ty).map(|name| {
+            match self.marks().is_empty() {
                 true => place.error(format!("the variable's type has no attribute {name:?}, so that is dropped")),
                 false => place
                     .error("this has an attribute that the variable's type has not, so that is dropped")
@@ -107,15 +152,21 @@ impl Variable {
 
     /// The line of a file that gives a secret is not shown with its error.
     fn discreet(&self, errors: Errors) -> Errors {
-        if self.marks.is_empty() { errors } else { errors.without_excerpts() }
+        if self.marks().is_empty() { errors } else { errors.without_excerpts() }
     }
 }
 
 impl Validation {
-    fn of(block: &Block) -> Result<Validation, Errors> {
+    fn of(block: &Block, variable: &str) -> Result<Validation, Errors> {
         let content = block.body.content(&Schema::new().required("condition").required("error_message"))?;
         let required = |name: &str| content.get(name).expect("the schema requires it").clone();
-        Ok(Validation { condition: required("condition"), error_message: required("error_message") })
+        let condition = required("condition");
+        let is_to_it =
+            |it: &Reference| &*it.root == "var" && it.steps.first().and_then(Value::as_str) == Some(variable);
+        if !condition.references().iter().any(is_to_it) {
+            return Err(condition.place().error(format!("this must refer to var.{variable}, which it checks")).into());
+        }
+        Ok(Validation { condition, error_message: required("error_message") })
     }
 }
 
@@ -149,6 +200,11 @@ fn constraint_of(expression: &Expression) -> Result<Constraint, Errors> {
 fn truth_of(expression: &Expression) -> Result<bool, Errors> {
     let truth = expression.constant()?.convert(&Type::Bool).ok().and_then(|it| it.as_bool());
     truth.ok_or_else(|| not_a_bool(expression).into())
+}
+
+fn text_of(expression: &Expression) -> Result<String, Errors> {
+    let text = expression.constant()?.convert(&Type::String).ok().and_then(|it| it.as_str().map(str::to_owned));
+    text.ok_or_else(|| expression.place().error("this must be a string").into())
 }
 
 pub(crate) fn not_a_bool(expression: &Expression) -> Error {

@@ -15,6 +15,10 @@ use crate::text::{Text, quoted, suggestion};
 use crate::types::{Kind, Type};
 use crate::value::Value;
 
+/// What reading and parsing a template costs.
+const STEPS_PER_TEMPLATE: u64 = 1000;
+const STEPS_PER_TEMPLATE_BYTE: u64 = 4;
+
 pub(super) fn call(evaluator: &mut Evaluator, call: &Call, span: Span) -> Value {
     let name = call.name.text.strip_prefix("core::").unwrap_or(&call.name.text);
     let Some(context) = evaluator.context else {
@@ -130,7 +134,7 @@ fn render(outer: &Evaluator, source: &Source, variables: &Value) -> Outcome<Valu
     if depth > TEMPLATE_DEPTH {
         return Err(format!("templates are nested deeper than the limit of {TEMPLATE_DEPTH} levels").into());
     }
-    outer.budget.spend(source.text().len() as u64)?;
+    outer.budget.spend(STEPS_PER_TEMPLATE + STEPS_PER_TEMPLATE_BYTE * source.text().len() as u64)?;
     let rendered = Input::whole(source).template().map_err(Errors::from).and_then(|node| {
         let undefined = references(source, &node).into_iter().filter(|it| variables.get(&it.root).is_none());
         Errors::check(

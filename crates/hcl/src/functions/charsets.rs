@@ -107,6 +107,8 @@ impl Charset {
     }
 }
 
+// These two were found by giving every character and every pair of bytes to `tofu console`.
+
 /// Whether OpenTofu's table for an East Asian encoding lacks the bytes that the web's reads as this character.
 fn is_read_otherwise(c: char, encoding: &'static Encoding) -> bool {
     let is_for_private_use = ('\u{e000}'..='\u{f8ff}').contains(&c);
@@ -117,7 +119,8 @@ fn is_read_otherwise(c: char, encoding: &'static Encoding) -> bool {
     }
 }
 
-/// Whether it may write this character otherwise than the web's does.
+/// Whether OpenTofu may write this character otherwise than the web does. Some have two codes, and the tables choose
+/// differently; in Shift JIS those are the ones from the first byte 0xfa on.
 fn is_written_otherwise(c: char, encoding: &'static Encoding) -> bool {
     const TWICE_IN_BIG5: &str = "╭╮╯╰〃仝倩偽包卄卿婷幵廴彘撐无晴杞沜渝港煮瑜瓩癶砉";
     let first_byte = || {

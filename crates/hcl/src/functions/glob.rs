@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
+use super::pattern::{literal, range};
 use crate::files::{FileKind, Files};
 use crate::limits::Budget;
 use crate::problem::{Outcome, Problem};
@@ -11,17 +12,43 @@ use crate::problem::{Outcome, Problem};
 /// What looking at one folder or file costs.
 const STEPS_PER_VISIT: u64 = 200;
 
-/// The regular files that match. A relative pattern starts from the folder of `files`.
+/// The regular files that match. `pattern` has no empty or `.` part, and `..` only at its start. A relative one
+/// starts from the folder of `files`.
 pub(super) fn find(files: &dyn Files, budget: &Budget, pattern: &str) -> Outcome<Vec<PathBuf>> {
+    // The folders before the first wildcard or brace are taken as they are written.
+    let plain = &pattern[..pattern.find(['*', '?', '[', '\\', '{']).unwrap_or(pattern.len())];
+    let (folders, rest) = pattern.split_at(plain.rfind('/').map_or(0, |at| at + 1));
+    let mut start = if folders.starts_with('/') { Path::new("/") } else { files.folder() }.to_owned();
+    for name in folders.split_terminator('/').filter(|name| !name.is_empty()) {
+        if name == ".." { _ = start.pop() } else { start.push(name) }
+    }
+
     let mut found = Vec::new();
-    for pattern in alternatives(pattern, budget)? {
-        let mut places = vec![if pattern.starts_with('/') { Path::new("/") } else { files.folder() }.to_owned()];
-        for name in pattern.split('/').filter(|name| !matches!(*name, "" | ".")) {
+    for pattern in alternatives(rest, budget)?.iter().filter(|_| !matches!(rest, "" | "." | "..")) {
+        let mut places = vec![start.clone()];
+        for name in pattern.split('/') {
             places = step(files, budget, places, name)?;
         }
-        found.extend(places.into_iter().filter(|place| files.kind(place).is_ok_and(|it| it == FileKind::File)));
+        for place in places {
+            match files.kind(&place) {
+                Ok(FileKind::File) => found.push(place),
+                Err(_) if has_wildcard(pattern) && is_listed(files, &place) => {
+                    return Err("it matches a link that leads nowhere".into());
+                }
+                _ => {}
+            }
+        }
     }
     Ok(found)
+}
+
+fn has_wildcard(pattern: &str) -> bool {
+    pattern.contains(['*', '?', '[', '\\'])
+}
+
+fn is_listed(files: &dyn Files, place: &Path) -> bool {
+    let names = place.parent().and_then(|folder| files.list(folder).ok()).unwrap_or_default();
+    names.iter().any(|name| place.ends_with(name))
 }
 
 /// The places that one more part of a pattern leads to.
@@ -30,15 +57,16 @@ fn step(files: &dyn Files, budget: &Budget, mut places: Vec<PathBuf>, name: &str
         let names = files.list(folder).unwrap_or_default();
         budget.spend(STEPS_PER_VISIT * (1 + names.len() as u64)).map(|()| names)
     };
-    if name == ".." {
-        places.iter_mut().for_each(|place| _ = place.pop());
+    places.retain(|place| files.kind(place).is_ok_and(|it| it == FileKind::Folder));
+    if matches!(name, "" | "." | "..") {
+        return Err(Problem::refusal("a choice in braces leaves a part of the path empty, or makes it `.` or `..`"));
     } else if name == "**" {
         let mut next = 0;
         while let Some(folder) = places.get(next).cloned() {
             places.extend(names_in(&folder)?.iter().map(|name| folder.join(name)));
             next += 1;
         }
-    } else if name.contains(['*', '?', '[', '\\']) {
+    } else if has_wildcard(name) {
         budget.spend(50 * STEPS_PER_VISIT)?;
         let matcher = matcher(name).ok_or_else(malformed)?;
         for folder in std::mem::take(&mut places) {
@@ -51,7 +79,7 @@ fn step(files: &dyn Files, budget: &Budget, mut places: Vec<PathBuf>, name: &str
 }
 
 fn malformed() -> Problem {
-    "a bracket or a brace is not closed, or a backslash has nothing after it".into()
+    "a bracket or a brace has no partner, or a backslash has nothing after it".into()
 }
 
 /// One pattern for each choice from the braces.
@@ -59,48 +87,63 @@ fn alternatives(pattern: &str, budget: &Budget) -> Outcome<Vec<String>> {
     let (mut open, mut done) = (vec![pattern.to_owned()], Vec::new());
     while let Some(pattern) = open.pop() {
         budget.spend(STEPS_PER_VISIT + pattern.len() as u64)?;
-        let cuts = first_braces(&pattern)?;
+        let cuts = last_braces(&pattern).ok_or_else(malformed)?;
         let Some((first, last)) = cuts.first().zip(cuts.last()) else {
             done.push(pattern);
             continue;
         };
         budget.build((cuts.len() * pattern.len()) as u64)?;
-        open.extend(
-            cuts.windows(2).map(|it| [&pattern[..*first], &pattern[it[0] + 1..it[1]], &pattern[last + 1..]].concat()),
-        );
+        // OpenTofu leaves out a last choice that is empty, as in `y{a,}ml`.
+        let choices = cuts.windows(2).filter(|it| it[0] + 1 != *last).map(|it| &pattern[it[0] + 1..it[1]]);
+        open.extend(choices.map(|choice| [&pattern[..*first], choice, &pattern[last + 1..]].concat()));
     }
     Ok(done)
 }
 
-/// The places of the first `{`, of its commas and of its `}`.
-fn first_braces(pattern: &str) -> Outcome<Vec<usize>> {
-    let (mut cuts, mut depth, mut bytes) = (Vec::new(), 0, pattern.bytes().enumerate());
-    while let Some((at, byte)) = bytes.next() {
-        depth += usize::from(byte == b'{');
-        match (byte, depth) {
-            (b'\\', _) => _ = bytes.next(),
-            (b'{' | b',', 1) => cuts.push(at),
-            (b'}', 1) => return Ok([cuts, vec![at]].concat()),
-            (b'}', 2..) => depth -= 1,
+/// The places of the last outermost `{`, of its commas and of its `}`. Nothing if the pattern is malformed.
+fn last_braces(pattern: &str) -> Option<Vec<usize>> {
+    let (mut cuts, mut depth, mut rest) = (Vec::new(), 0, pattern.chars());
+    while let Some(c) = rest.next() {
+        let at = pattern.len() - rest.as_str().len() - 1;
+        match (c, depth) {
+            ('\\', _) => _ = rest.next()?,
+            ('[', _) => _ = class(&mut rest)?,
+            ('{', 0) => cuts = vec![at],
+            (',' | '}', 1) => cuts.push(at),
+            ('}', 0) => return None,
             _ => {}
         }
+        depth += i64::from(c == '{') - i64::from(c == '}');
     }
-    if cuts.is_empty() { Ok(cuts) } else { Err(malformed()) }
+    (depth == 0).then_some(cuts)
 }
 
 fn matcher(name: &str) -> Option<Regex> {
-    let literal = |c: char| format!("\\x{{{:x}}}", u32::from(c));
-    let (mut pattern, mut rest, mut is_in_class) = ("(?s)^".to_owned(), name.chars().peekable(), false);
+    let (mut pattern, mut rest) = ("(?s)^".to_owned(), name.chars());
     while let Some(c) = rest.next() {
-        pattern += &match (c, is_in_class) {
-            ('\\', _) => literal(rest.next()?),
-            ('*', false) => ".*".to_owned(),
-            ('?', false) => ".".to_owned(),
-            ('[', false) if rest.next_if(|c| matches!(c, '!' | '^')).is_some() => "[^".to_owned(),
-            ('[', false) | (']' | '-', true) => c.to_string(),
-            _ => literal(c),
+        pattern += &match c {
+            '\\' => literal(rest.next()?.into()),
+            '*' => ".*".to_owned(),
+            '?' => ".".to_owned(),
+            '[' => class(&mut rest)?,
+            _ => literal(c.into()),
         };
-        is_in_class = if is_in_class { c != ']' } else { c == '[' };
     }
     Regex::new(&(pattern + "$")).ok()
+}
+
+/// Takes what follows a `[`, and gives it as a class of a regular expression.
+fn class(rest: &mut std::str::Chars) -> Option<String> {
+    let negation = if rest.as_str().starts_with(['!', '^']) { rest.next().map(|_| "^")? } else { "" };
+    let unescaped = |c: char, rest: &mut std::str::Chars| if c == '\\' { rest.next() } else { Some(c) };
+    let (mut members, mut low) = (String::new(), None::<char>);
+    loop {
+        match (rest.next()?, low.take()) {
+            (']', _) => return (!members.is_empty()).then(|| format!("[{negation}{members}]")),
+            ('-', Some(low)) if !rest.as_str().starts_with(']') => {
+                members += &range(low.into(), unescaped(rest.next()?, rest)?.into());
+            }
+            (c, _) => members += &literal((*low.insert(unescaped(c, rest)?)).into()),
+        }
+    }
 }

@@ -18,6 +18,7 @@ const REMEMBERED_PATTERNS: usize = 256;
 const LARGE_PATTERN_BYTES: usize = 64 << 20;
 const LARGE_PATTERN_STEPS: u64 = 20_000_000;
 const REMEMBERED_LARGE_PATTERNS: usize = 4;
+const NO_SUCH_CLASS: &str = "it names a class that does not exist";
 
 pub(super) struct Pattern {
     pub regex: Regex,
@@ -42,10 +43,7 @@ impl Pattern {
             budget.spend(LARGE_PATTERN_STEPS)?;
             built = RegexBuilder::new(&out).size_limit(LARGE_PATTERN_BYTES).build();
         }
-        let regex = built.map_err(|error| match error {
-            regex::Error::Syntax(text) if !text.contains("nested") => "it names a class that does not exist".into(),
-            _ => Problem::refusal("it is too large or too deeply nested to compile"),
-        })?;
+        let regex = built.map_err(|_| Problem::refusal("it is past the limit of size or of nesting for a pattern"))?;
         let (pattern, mut compiled) = (Arc::new(Pattern { regex, group_names, is_large }), compiled());
         let has_no_room = is_large && compiled.values().filter(|it| it.is_large).count() == REMEMBERED_LARGE_PATTERNS;
         if has_no_room || compiled.len() == REMEMBERED_PATTERNS {
@@ -63,6 +61,8 @@ struct Translator<'a> {
     /// The whole pattern, and each group that is open within it.
     groups: Vec<Group>,
     last: Last,
+    /// The length of the pattern from its last `:]` on. Without it, each `[:` after that would search all the rest.
+    from_last_name_end: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -83,20 +83,45 @@ enum Last {
 
 /// What an escape stands for.
 enum Escape {
-    Character(char),
+    /// By its number, which may be a surrogate's.
+    Character(u32),
     /// Translated. It means the same within a class.
     Class(String),
 }
 
-fn literal(c: char) -> String {
-    format!("\\x{{{:x}}}", u32::from(c))
+const NO_CHARACTER: &str = r"[^\x{0}-\x{10ffff}]";
+
+/// Matches the character with this number, in a class or outside one.
+pub(super) fn literal(code: u32) -> String {
+    if char::from_u32(code).is_some() { format!("\\x{{{code:x}}}") } else { NO_CHARACTER.to_owned() }
+}
+
+/// A range within a class. No text has a surrogate, and the `regex` crate lets no range end at one.
+pub(super) fn range(low: u32, high: u32) -> String {
+    let or_else = |code: u32, nearest: u32| char::from_u32(code).map_or(nearest, |_| code);
+    let (low, high) = (or_else(low, 0xe000), or_else(high, 0xd7ff));
+    if low <= high { format!("{}-{}", literal(low), literal(high)) } else { NO_CHARACTER.to_owned() }
+}
+
+/// The class of a general category or a script. Go has no other properties, and no short names for scripts.
+fn unicode_class(name: &str) -> Option<String> {
+    const SCRIPTS_OF_FOUR_LETTERS: [&str; 9] = ["ahom", "cham", "kawi", "lisu", "miao", "modi", "newa", "thai", "toto"];
+    let plain = name.replace(['_', '-', ' '], "").to_ascii_lowercase();
+    if matches!(&*plain, "cs" | "surrogate") {
+        return Some(NO_CHARACTER.to_owned());
+    }
+    let may_be_a_script = plain.len() == name.len() && (plain.len() != 4 || SCRIPTS_OF_FOUR_LETTERS.contains(&&*plain));
+    let is_a_name = plain.chars().all(|c| c.is_ascii_alphabetic()) && !plain.starts_with("is");
+    let properties = ["gc"].into_iter().chain(may_be_a_script.then_some("sc")).filter(|_| is_a_name);
+    properties.map(|property| format!("\\p{{{property}={plain}}}")).find(|class| regex_syntax::parse(class).is_ok())
 }
 
 impl<'a> Translator<'a> {
     fn run(source: &'a str) -> Outcome<Translator<'a>> {
         let groups = vec![Group { start: 0, repeats: 1 }];
-        let mut it =
-            Translator { rest: source, out: String::new(), group_names: Vec::new(), groups, last: Last::Nothing };
+        let from_last_name_end = source.len() - source.rfind(":]").unwrap_or(0);
+        let (out, group_names) = (String::new(), Vec::new());
+        let mut it = Translator { rest: source, out, group_names, groups, last: Last::Nothing, from_last_name_end };
         while let Some(c) = it.next() {
             match c {
                 '(' => it.open_group()?,
@@ -107,7 +132,7 @@ impl<'a> Translator<'a> {
                 '[' => it.class().map(|class| it.item(&class))?,
                 '\\' => it.escape_outside_class()?,
                 '.' | '^' | '$' => it.item(&c.to_string()),
-                _ => it.item(&literal(c)),
+                _ => it.item(&literal(c.into())),
             }
         }
         if it.groups.len() > 1 { Err("a `(` is never closed".into()) } else { Ok(it) }
@@ -122,7 +147,9 @@ impl<'a> Translator<'a> {
     }
 
     fn take_until(&mut self, end: &str) -> Option<&'a str> {
-        self.rest.split_once(end).map(|(taken, rest)| (taken, self.rest = rest).0)
+        let (taken, rest) = self.rest.split_once(end)?;
+        self.rest = rest;
+        Some(taken)
     }
 
     fn item(&mut self, translated: &str) {
@@ -225,7 +252,7 @@ impl<'a> Translator<'a> {
     fn escape_outside_class(&mut self) -> Outcome<()> {
         if self.take("Q") {
             let plain = self.take_until("\\E").unwrap_or_else(|| std::mem::take(&mut self.rest));
-            plain.chars().for_each(|c| self.item(&literal(c)));
+            plain.chars().for_each(|c| self.item(&literal(c.into())));
         } else if let Some(anchor) = ["A", "z", "b", "B"].into_iter().find(|anchor| self.take(anchor)) {
             self.item(&format!("(?-u:\\{anchor})"));
         } else {
@@ -248,9 +275,9 @@ impl<'a> Translator<'a> {
             'd' | 'D' => return Ok(Escape::Class(format!("[{negation}0-9]"))),
             's' | 'S' => return Ok(Escape::Class(format!("[{negation}\\t\\n\\f\\r ]"))),
             'w' | 'W' => return Ok(Escape::Class(format!("[{negation}0-9A-Za-z_]"))),
-            'p' | 'P' => return self.unicode_class(c == 'P').map(Escape::Class).ok_or(UNKNOWN.into()),
+            'p' | 'P' => return self.named_class(c == 'P').map(Escape::Class).ok_or(NO_SUCH_CLASS.into()),
             'x' if self.take("{") => self.take_until("}").and_then(|digits| by_number(digits, 16)),
-            'x' => self.rest.split_at_checked(2).and_then(|(digits, rest)| (by_number(digits, 16), self.rest = rest).0),
+            'x' => self.rest.get(..2).filter(|digits| self.take(digits)).and_then(|digits| by_number(digits, 16)),
             '0'..='7' => {
                 let (digits, rest) =
                     start.split_at(start.bytes().take(3).take_while(|it| matches!(it, b'0'..=b'7')).count());
@@ -261,14 +288,13 @@ impl<'a> Translator<'a> {
             _ if c.is_ascii() && !c.is_ascii_alphanumeric() => Some(c.into()),
             _ => "abtnvfr".find(c).filter(|_| c != 'b').map(|at| at as u32 + 7),
         };
-        Ok(Escape::Character(number.and_then(char::from_u32).ok_or(UNKNOWN)?))
+        Ok(Escape::Character(number.filter(|it| *it <= char::MAX.into()).ok_or(UNKNOWN)?))
     }
 
-    fn unicode_class(&mut self, is_negated: bool) -> Option<String> {
+    fn named_class(&mut self, is_negated: bool) -> Option<String> {
         let name = if self.take("{") { self.take_until("}")?.to_owned() } else { self.next()?.to_string() };
         let (name, is_negated) = name.strip_prefix('^').map_or((&*name, is_negated), |name| (name, !is_negated));
-        let is_name = name.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
-        is_name.then(|| format!("\\{}{{{name}}}", if is_negated { 'P' } else { 'p' }))
+        unicode_class(name).map(|class| if is_negated { format!("[^{class}]") } else { class })
     }
 
     /// After a `[`.
@@ -278,10 +304,11 @@ impl<'a> Translator<'a> {
         let mut members = String::new();
         while members.is_empty() || !self.take("]") {
             if self.rest.starts_with("[:")
+                && self.rest.len() > self.from_last_name_end
                 && let Some((name, rest)) = self.rest[2..].split_once(":]")
             {
                 if !NAMED.split(' ').any(|known| known == name.strip_prefix('^').unwrap_or(name)) {
-                    return Err("it names a class that does not exist".into());
+                    return Err(NO_SUCH_CLASS.into());
                 }
                 (members, self.rest) = (members + "[:" + name + ":]", rest);
                 continue;
@@ -290,7 +317,7 @@ impl<'a> Translator<'a> {
                 Escape::Class(class) => class,
                 Escape::Character(low) if self.rest.len() > 1 && !self.rest.starts_with("-]") && self.take("-") => {
                     match self.class_member()? {
-                        Escape::Character(high) if low <= high => format!("{}-{}", literal(low), literal(high)),
+                        Escape::Character(high) if low <= high => range(low, high),
                         _ => return Err("a range in a class does not go upwards".into()),
                     }
                 }
@@ -303,7 +330,7 @@ impl<'a> Translator<'a> {
     fn class_member(&mut self) -> Outcome<Escape> {
         match self.next().ok_or("a `[` is never closed")? {
             '\\' => self.escape(),
-            c => Ok(Escape::Character(c)),
+            c => Ok(Escape::Character(c.into())),
         }
     }
 }

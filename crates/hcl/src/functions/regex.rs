@@ -43,7 +43,9 @@ fn match_type(arguments: &[Value]) -> Outcome<Type> {
 }
 
 fn match_value(pattern: &Pattern, found: &Captures) -> Value {
-    let groups = found.iter().skip(1).map(|group| group.map_or(Value::null(Type::String), |it| it.as_str().into()));
+    // `found` lacks a last group that cannot take part, as in `(a){0}`.
+    let groups = (1..=pattern.group_names.len())
+        .map(|number| found.get(number).map_or(Value::null(Type::String), |it| it.as_str().into()));
     match pattern.group_names.first() {
         None => found[0].into(),
         Some(name) if name.is_empty() => Value::tuple(groups),

@@ -1,7 +1,7 @@
 //! `yamlencode` and `yamldecode`.
 //!
-//! No library reads or writes YAML here. OpenTofu has an old dialect of version 1.1, which today's parsers read
-//! otherwise in places, and the same text must give the same value.
+//! The YAML crates each differ from OpenTofu on texts that people write, such as `[a:]` or `{url: http://host/?query}`.
+//! A difference would change a value, or what `try` chooses, so the syntax is read and written here.
 
 mod cursor;
 mod meaning;

@@ -4,7 +4,7 @@
 use super::tree::Name;
 use super::{Input, Origin};
 use crate::error::Error;
-use crate::limits::{SYNTAX_DEPTH, with_stack};
+use crate::limits::{EXPRESSIONS, SYNTAX_DEPTH, with_stack};
 use crate::source::Span;
 use crate::text::{self, continues_identifier, starts_identifier};
 
@@ -24,11 +24,12 @@ pub(super) struct Cursor<'a> {
     pub at: usize,
     newlines: Newlines,
     depth: usize,
+    expressions: usize,
 }
 
 impl<'a> Cursor<'a> {
     pub(super) fn new(input: Input<'a>, newlines: Newlines) -> Cursor<'a> {
-        Cursor { input, at: 0, newlines, depth: 0 }
+        Cursor { input, at: 0, newlines, depth: 0, expressions: 0 }
     }
 
     pub(super) fn text(&self) -> &'a str {
@@ -95,6 +96,15 @@ impl<'a> Cursor<'a> {
         let parsed = if self.depth.is_multiple_of(16) { with_stack(|| parse(self)) } else { parse(self) };
         self.depth -= 1;
         parsed
+    }
+
+    pub(super) fn count_expression(&mut self) -> Parsed<()> {
+        self.expressions += 1;
+        if self.expressions > EXPRESSIONS {
+            let message = format!("there are more than the limit of {EXPRESSIONS} expressions in one text");
+            return Err(Box::new(self.error(self.span_from(self.at), message).refusing()));
+        }
+        Ok(())
     }
 
     pub(super) fn with_newlines<T>(&mut self, newlines: Newlines, parse: impl FnOnce(&mut Self) -> T) -> T {

@@ -78,6 +78,7 @@ fn operand(cursor: &mut Cursor) -> Parsed<Node> {
 }
 
 fn term(cursor: &mut Cursor) -> Parsed<Node> {
+    cursor.count_expression()?;
     let start = cursor.at;
     let kind = match cursor.byte(0) {
         Some(b'"') => return templates::quoted(cursor),

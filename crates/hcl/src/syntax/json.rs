@@ -70,6 +70,7 @@ fn take(cursor: &mut Cursor, symbol: u8) -> bool {
 }
 
 fn value(cursor: &mut Cursor) -> Parsed<Json> {
+    cursor.count_expression()?;
     let (next, start) = (skip_space(cursor), cursor.at);
     let kind = match next {
         Some(b'"') => JsonKind::String(string(cursor)?.into()),

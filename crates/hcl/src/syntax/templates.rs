@@ -122,7 +122,7 @@ fn take_end(cursor: &mut Cursor, form: Form, is_at_line_start: bool) -> Parsed<b
 fn line_of_text(cursor: &mut Cursor, form: Form) -> Parsed<String> {
     let is_quoted = matches!(form, Form::Quoted { .. });
     let is_special =
-        |byte: &u8| matches!(byte, b'$' | b'%' | b'\n') || is_quoted && matches!(byte, b'"' | b'\\' | b'\r');
+        |byte: &u8| matches!(byte, b'$' | b'%' | b'\n' | b'\r') || is_quoted && matches!(byte, b'"' | b'\\');
     let mut text = String::new();
     loop {
         let rest = cursor.rest();
@@ -134,7 +134,13 @@ fn line_of_text(cursor: &mut Cursor, form: Form) -> Parsed<String> {
                 continue;
             }
             [b'$', b'$', b'{', ..] | [b'%', b'%', b'{', ..] => (3, &rest[1..3]),
-            [b'$' | b'%' | b'\n', ..] => (1, &rest[..1]),
+            // In OpenTofu the line's end is then a piece of its own, so a `~` after it leaves this space.
+            [b'$' | b'%', b' ' | b'\t' | b'\r', b'\n', ..] if !is_quoted => {
+                cursor.at += 2;
+                return Ok(text + &rest[..2]);
+            }
+            [b'\r', b'\n', ..] | [b'$' | b'%' | b'\n', ..] => (1, &rest[..1]),
+            [b'\r', ..] => return text_from_lone_return(cursor, form, text),
             bytes => {
                 let length = bytes.iter().position(is_special).unwrap_or(bytes.len());
                 (length, &rest[..length])
@@ -146,6 +152,18 @@ fn line_of_text(cursor: &mut Cursor, form: Form) -> Parsed<String> {
             return Ok(text);
         }
     }
+}
+
+/// OpenTofu takes all that follows a carriage return with no line feed for one piece of plain text.
+fn text_from_lone_return(cursor: &mut Cursor, form: Form, before: String) -> Parsed<String> {
+    if matches!(form, Form::Heredoc { .. }) {
+        return Err(cursor.expected("text"));
+    } else if !before.is_empty() {
+        return Ok(before);
+    }
+    let rest = cursor.rest();
+    cursor.at += rest.len();
+    Ok(rest.replace("$${", "${").replace("%%{", "%{"))
 }
 
 fn escape(cursor: &mut Cursor) -> Parsed<char> {
@@ -203,7 +221,7 @@ fn remove_indentation(pieces: &mut Pieces) {
             _ if !is_at_line_start => {}
             Piece::Text(text) if ends_line && text.trim_start().is_empty() => {}
             Piece::Text(text) => {
-                least = least.min(text.chars().take_while(|c| c.is_whitespace()).count());
+                least = least.min(text::graphemes(&text[..text.len() - text.trim_start().len()]).count());
                 lines.push(text);
             }
             _ => least = 0,
@@ -211,7 +229,7 @@ fn remove_indentation(pieces: &mut Pieces) {
         is_at_line_start = ends_line;
     }
     for line in lines {
-        line.drain(..line.chars().take(least).map(char::len_utf8).sum::<usize>());
+        line.drain(..text::graphemes(line).take(least).map(str::len).sum::<usize>());
     }
 }
 

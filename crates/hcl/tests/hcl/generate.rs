@@ -86,11 +86,45 @@ pub(crate) fn yaml_call(seed: u64) -> String {
         let to = text.len().min(from + random.usize(..4) / 2);
         text.splice(from..to, pieces[random.usize(..pieces.len())].chars().filter(|_| from == to || seed % 2 == 0));
     }
+    format!("yamldecode({})", literal(&String::from_iter(text)))
+}
+
+/// An expression for exactly this text, on one line.
+fn literal(text: &str) -> String {
     let escaped = |c: char| match c {
         ' ' | '!' | '#' | '&'..='[' | ']'..='~' => c.to_string(),
         _ => format!("\\u{:04x}", u32::from(c)),
     };
-    format!("yamldecode(\"{}\")", text.into_iter().map(escaped).collect::<String>())
+    format!("\"{}\"", text.chars().map(escaped).collect::<String>())
+}
+
+/// Up to `most` of the pieces, which have `|` between them.
+fn strung_together(random: &mut fastrand::Rng, pieces: &str, most: usize) -> String {
+    let pieces: Vec<&str> = pieces.split('|').collect();
+    (0..random.usize(1..=most)).map(|_| pieces[random.usize(..pieces.len())]).collect()
+}
+
+/// A call of `fileset` with a pattern of one to three parts.
+pub(crate) fn file_set_call(seed: u64) -> String {
+    const PIECES: &str = r"*|*|*|**|**|**|sub|sub|deep|b.txt|*.txt|?|[a-e]*|[!b]*|[s-a]*|[a-c-e]*|[b-]*|[]|\*|{sub,links}|{d*,}|{b,é}.txt|{sub/deep,rsa}|*{,.txt}|*.t{x,}t|{}|}|links|broken";
+    let mut random = fastrand::Rng::with_seed(seed);
+    let parts: Vec<String> =
+        (0..random.usize(1..4)).map(|at| strung_together(&mut random, PIECES, 1 + at % 2)).collect();
+    format!("fileset({}, {})", literal([".", "sub"][random.usize(..2)]), literal(&parts.join("/")))
+}
+
+/// A template that is mostly white space and strip markers, alone or with a heredoc in it.
+pub(crate) fn template_call(seed: u64) -> String {
+    const PIECES: &str =
+        "a| | |  |\t|\n|\n|\n|\r\n|\r\n|$|%|$${|%%{|${1}|${~1}|${1~}|${~1~}|%{if true~} b\n%{~endif}|\u{301}|\u{a0}";
+    let mut random = fastrand::Rng::with_seed(seed);
+    let text = strung_together(&mut random, &format!("{PIECES}{}", if seed % 7 == 0 { "|\r" } else { "" }), 10);
+    let template = match seed % 3 {
+        0 => text,
+        1 => format!("${{<<E\n{text}\nE\n}}"),
+        _ => format!("${{<<-E\n  {}\n  E\n}}", text.replace('\n', "\n  ")),
+    };
+    format!("[for text in [{}] : templatestring(text, {{}})]", literal(&template))
 }
 
 #[rustfmt::skip]

@@ -93,6 +93,23 @@ fn a_template_that_includes_itself_ends() {
 }
 
 #[test]
+fn nesting_is_counted_through_templates() {
+    let world = World::new();
+    world.write(
+        "again.tftpl",
+        format!("${{{}}}", nested(("[", "]"), 100).replace('1', "templatefile(\"again.tftpl\", {})")),
+    );
+    assert_refused(on_small_stack(|| evaluate("templatefile(\"again.tftpl\", {})", &world.context())), "templates");
+}
+
+#[test]
+fn a_file_of_too_many_expressions_is_refused() {
+    let items = "0,".repeat(2_000_000);
+    assert_refused(Body::parse(&Source::new("a.tf", format!("a = [{items}]"))), "items");
+    assert_refused(Body::parse_json(&Source::new("a.json", format!("{{\"a\": [{items}0]}}"))), "JSON");
+}
+
+#[test]
 fn a_file_with_no_end_is_refused() {
     assert!(Source::read("a.tf", std::io::repeat(b' ')).err().unwrap().to_string().contains("limit of 32 MiB"));
     assert!(evaluate("file(\"/dev/zero\")", &World::new().context()).is_err());

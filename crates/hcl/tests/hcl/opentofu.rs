@@ -11,6 +11,16 @@ use crate::support::{World, evaluate, setting, squeezed};
 
 const BATCH: u64 = 2000;
 
+/// A part of the message of each refusal that docs/language.md lists.
+const DOCUMENTED_REFUSALS: [&str; 6] = [
+    "the limit of",
+    "not UTF-8, and",
+    "shorter than nothing",
+    "in IPv6's notation",
+    "two byte order",
+    "tables of this",
+];
+
 /// Gives the expression of a seed.
 type Generator = fn(u64) -> String;
 
@@ -105,6 +115,18 @@ fn damaged_yaml_is_read_as_opentofu_reads_it() {
 
 #[test]
 #[ignore = "needs OpenTofu"]
+fn file_patterns_match_what_they_do_in_opentofu() {
+    compare("file patterns", generate::file_set_call, chosen_seeds());
+}
+
+#[test]
+#[ignore = "needs OpenTofu"]
+fn white_space_in_templates_is_kept_and_stripped_as_in_opentofu() {
+    compare("templates", generate::template_call, chosen_seeds());
+}
+
+#[test]
+#[ignore = "needs OpenTofu"]
 fn each_character_set_is_read_and_written_as_opentofu_does() {
     compare("character sets", generate::character_set_call, 0..generate::CHARACTER_SETS.len() as u64);
 }
@@ -134,8 +156,7 @@ fn compare(what: &str, generate: Generator, seeds: Range<u64>) {
     }
     println!("{count} {what}: {successes} have a value, {} are refused, {differing} differ", refusals.len());
     assert_eq!(differing, 0);
-    let documented = ["the limit of", "not UTF-8, and", "shorter than nothing", "in IPv6's notation", "two byte order"];
-    assert_eq!(refusals.iter().find(|message| !documented.iter().any(|it| message.contains(it))), None);
+    assert_eq!(refusals.iter().find(|message| !DOCUMENTED_REFUSALS.iter().any(|it| message.contains(it))), None);
     assert!(refusals.len() as u64 * 500 <= count.max(500), "{refusals:?}");
 }
 

@@ -1,6 +1,7 @@
 //! The variables and files that the tests' expressions see.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::sync::Arc;
 
 use rsa::pkcs1::EncodeRsaPrivateKey;
@@ -71,6 +72,9 @@ impl World {
             world.write(name, name);
         }
         world.write_keys();
+        world.write("../linked/real", "");
+        symlink("../linked", world.folder.path().join("links")).unwrap();
+        symlink("nowhere", world.folder.path().join("links/broken")).unwrap();
         world
     }
 

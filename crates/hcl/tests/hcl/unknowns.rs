@@ -87,8 +87,9 @@ fn a_result_with_unknowns_is_borne_out_wherever_opentofus_is() {
     let (early_context, mut compared, mut shared) = (world.context(), 0, 0);
     for seed in 0..setting("STEPWRIGHT_EXPRESSIONS", 10_000) {
         let expression = generate::expression(seed);
-        let is_comparable = expression.contains("var.");
-        let Some(early) = evaluate(&expression, &early_context).ok().filter(|_| is_comparable) else { continue };
+        // In the same folder as the later one, since a result may have the folder's path in it.
+        let early = expression.contains("var.").then(|| evaluate(&expression, &later_world.context()));
+        let Some(Ok(early)) = early else { continue };
         let mut random = fastrand::Rng::with_seed(seed);
         for _ in 0..4 {
             let chosen = OUTCOMES.map(|outcomes| *random.choice(outcomes).unwrap());

@@ -71,6 +71,55 @@ const CASES: &[Case] = &[
         "[local.a, var.v]",
         r#"[ 3, "1", ]"#,
     ),
+    case(
+        &[
+            ("a.tf", "variable \"v\" {\ntype = set(string)\ndefault = [\"b\", \"a\", \"b\"]\n}"),
+            ("override.tf", "variable \"v\" {\ntype = list(string)\n}"),
+        ],
+        "jsonencode(var.v)",
+        "\"[\\\"a\\\",\\\"b\\\"]\"",
+    ),
+    case(
+        &[
+            ("a.tf", "variable \"v\" {\ntype = number\ndefault = \"01\"\n}"),
+            ("override.tf", "variable \"v\" {\ntype = string\n}"),
+        ],
+        "jsonencode(var.v)",
+        "\"\\\"1\\\"\"",
+    ),
+    case(
+        &[
+            ("a.tf", "variable \"v\" {\ntype = object({a = optional(string, \"x\")})\ndefault = {}\n}"),
+            ("override.tf", "variable \"v\" {\ntype = object({a = optional(string, \"y\")})\n}"),
+        ],
+        "jsonencode(var.v)",
+        "\"{\\\"a\\\":\\\"x\\\"}\"",
+    ),
+    case(
+        &[
+            ("a.tf", "variable \"v\" {\ntype = object({a = optional(string, \"x\")})\n}"),
+            ("override.tf", "variable \"v\" {\ntype = object({a = optional(string, \"y\")})\ndefault = {}\n}"),
+        ],
+        "jsonencode(var.v)",
+        "\"{\\\"a\\\":\\\"y\\\"}\"",
+    ),
+    case(
+        &[
+            ("a.tf", "variable \"v\" {\ntype = object({a = optional(string, \"x\")})\n}"),
+            ("override.tf", "variable \"v\" {\ndefault = {}\n}"),
+        ],
+        "jsonencode(var.v)",
+        "\"{\\\"a\\\":\\\"x\\\"}\"",
+    ),
+    case(
+        &[
+            ("a.tf", "variable \"v\" {\ntype = object({a = optional(string, \"x\")})\n}"),
+            ("override.tf", "variable \"v\" {\ntype = object({a = optional(string, \"y\")})\n}"),
+            ("terraform.tfvars", "v = {}"),
+        ],
+        "jsonencode(var.v)",
+        "\"{\\\"a\\\":\\\"x\\\"}\"",
+    ),
     case(TYPED, "[var.text, var.plain.a]", "[ (known after apply), (known after apply), ]"),
     case(TYPED, "type(var.list)", "list(dynamic)"),
     Case {

@@ -16,6 +16,16 @@ fn a_folder_that_makes_no_sense_does_not_open() {
         (&[("a.tf", "variable \"a.b\" {}")], "a.tf:1:1: a name starts with"),
         (&[("a.tf", "variable \"count\" {}")], "a.tf:1:1: a variable cannot be named count"),
         (&[("a.tf", "variable \"a\" { defualt = 1 }")], "a.tf:1:16: \"defualt\" is not expected here"),
+        (&[("a.tf", "variable \"a\" { description = [] }")], "a.tf:1:30: this must be a string"),
+        (&[("a.tf", "variable \"a\" { deprecated = \" \" }")], "a.tf:1:29: this must say what to use"),
+        (
+            &[("a.tf", "variable \"a\" {\n validation {\n condition = true\n error_message = \"b\"\n}\n}")],
+            "a.tf:3:14: this must refer to var.a",
+        ),
+        (
+            &[("a.tf", "variable \"a\" {}"), ("override.tf", "variable \"a\" {\n validation {}\n}")],
+            "override.tf:2:2: \"validation\" is not expected here",
+        ),
         (&[("a.tf", "variable \"a\" { sensitive = 2 }")], "a.tf:1:28: this must be true or false"),
         (&[("a.tf", "variable \"a\" {\n default = null\n nullable = false\n}")], "a.tf:2:12: this is null"),
         (
@@ -35,6 +45,24 @@ fn a_folder_that_makes_no_sense_does_not_open() {
         let errors = open(files).unwrap_err().to_string();
         assert!(errors.contains(expected), "{errors}");
     }
+}
+
+#[test]
+fn a_secret_is_not_shown_with_a_mistake_on_its_line() {
+    let declared = ("a.tf", "variable \"v\" { sensitive = true }\nvariable \"n\" { type = object({}) }");
+    let errors = open(&[declared, ("terraform.tfvars.json", r#"{"v": "hunter2", "n": 1}"#)]).unwrap_err();
+    let console = open(&[declared, ("terraform.tfvars.json", r#"{"v": "hunter2", "n": {"x": 1}}"#)]).unwrap();
+    for shown in [errors[0].render(false), console.warnings()[0].render(false)] {
+        assert!(shown.contains("terraform.tfvars.json:1:23") && !shown.contains("hunter2"), "{shown}");
+    }
+}
+
+#[test]
+fn locals_that_are_too_large_together_are_refused() {
+    let copies: String = (0..6).map(|at| format!("copy{at} = local.large\n")).collect();
+    let locals =
+        format!("locals {{\ntext = format(\"%999999s\", \"\")\nlarge = [for _ in range(100) : local.text]\n{copies}}}");
+    assert!(open(&[("a.tf", &locals)]).unwrap_err().to_string().contains("the limit of 512 MiB"));
 }
 
 #[test]

@@ -14,6 +14,8 @@ pub(super) const UNSUPPORTED_TAG: &str = "a tag is not supported, or does not fi
 pub(super) fn scalar(tag: Option<&str>, text: &str, style: Style) -> Outcome<Value> {
     let is_known = |tag: &&str| ["str", "binary", "bool", "int", "float", "null", "timestamp"].contains(tag);
     let tag = tag.map(|tag| tag.strip_prefix(STANDARD_TAG).filter(is_known).ok_or(UNSUPPORTED_TAG)).transpose()?;
+    // Quotes keep a text from being read as what it looks like, even under a tag, if it starts as a number, a bool or
+    // null may.
     let may_be_special =
         text.is_empty() || text.starts_with(|c: char| c.is_ascii_digit() || "+-.yYnNtTfFoO~".contains(c));
     match tag {
@@ -35,8 +37,9 @@ pub(super) fn scalar(tag: Option<&str>, text: &str, style: Style) -> Outcome<Val
 
 /// What an unquoted text stands for, if not for itself.
 fn implied(text: &str, tag: Option<&str>) -> Outcome<Option<Value>> {
-    let (lower, unsigned) =
-        (text.get(..6).is_none().then(|| text.to_lowercase()), text.strip_prefix(['+', '-']).unwrap_or(text));
+    let lower = (text.len() <= "false".len()).then(|| text.to_lowercase());
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    // `true`, `TRUE` and `True`, but not `tRUE`.
     let is_spelt_as_usual = |word: &str| text == word || text == word.to_uppercase() || text.get(1..) == word.get(1..);
     Ok(Some(match lower.as_deref().filter(|word| is_spelt_as_usual(word)) {
         Some("y" | "yes" | "true" | "on") => true.into(),

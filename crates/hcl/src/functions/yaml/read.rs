@@ -1,7 +1,4 @@
 //! Reading one YAML document into a value.
-//!
-//! The YAML crates each differ from OpenTofu on texts that people write, such as `[a:]` or `{url: http://host/?query}`.
-//! A difference would change a value, or what `try` chooses, so the syntax is read here.
 
 use std::collections::HashMap;
 
@@ -16,8 +13,10 @@ use crate::text::Text;
 use crate::types::{Kind, Type};
 use crate::value::Value;
 
+const STEPS_PER_BYTE: u64 = 8;
+
 pub(super) fn document(call: &Call) -> Outcome<Value> {
-    call.outside.budget.spend(8 * call.text(0).len() as u64)?;
+    call.outside.budget.spend(STEPS_PER_BYTE * call.text(0).len() as u64)?;
     let text = call.text(0).strip_prefix('\u{feff}').unwrap_or(call.text(0));
     if text.starts_with('\u{feff}') {
         return Err(Problem::refusal("the text starts with two byte order marks"));

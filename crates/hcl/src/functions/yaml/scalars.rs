@@ -10,6 +10,13 @@ pub(super) enum Style {
     Block,
 }
 
+/// Each character that has a short escape, and its letter.
+#[rustfmt::skip]
+pub(super) const ESCAPES: [(char, char); 15] = [
+    ('\0', '0'), ('\x07', 'a'), ('\x08', 'b'), ('\t', 't'), ('\n', 'n'), ('\x0b', 'v'), ('\x0c', 'f'), ('\r', 'r'),
+    ('\x1b', 'e'), ('"', '"'), ('\\', '\\'), ('\u{85}', 'N'), ('\u{a0}', '_'), ('\u{2028}', 'L'), ('\u{2029}', 'P'),
+];
+
 /// The white space between two words.
 struct Gap<'a> {
     /// Those before the first line break.
@@ -86,30 +93,17 @@ fn escaped(cursor: &mut Cursor<'_>) -> Option<char> {
     let mut by_code = |digits| {
         (0..digits).try_fold(0, |code, _| Some(code << 4 | cursor.take()?.to_digit(16)?)).and_then(char::from_u32)
     };
-    Some(match letter {
-        ' ' | '\t' | '"' | '\'' | '\\' => letter,
-        '0' => '\0',
-        'a' => '\x07',
-        'b' => '\x08',
-        't' => '\t',
-        'n' => '\n',
-        'v' => '\x0b',
-        'f' => '\x0c',
-        'r' => '\r',
-        'e' => '\x1b',
-        'N' => '\u{85}',
-        '_' => '\u{a0}',
-        'L' => '\u{2028}',
-        'P' => '\u{2029}',
-        'x' => by_code(2)?,
-        'u' => by_code(4)?,
-        'U' => by_code(8)?,
-        _ => return None,
-    })
+    match letter {
+        ' ' | '\t' | '\'' => Some(letter),
+        'x' => by_code(2),
+        'u' => by_code(4),
+        'U' => by_code(8),
+        _ => ESCAPES.iter().find(|(_, own)| *own == letter).map(|(meant, _)| *meant),
+    }
 }
 
 /// One that starts with `|`, and keeps its lines, or with `>`, and joins them.
-pub(super) fn block(cursor: &mut Cursor<'_>, indent: usize) -> Outcome<String> {
+pub(super) fn block(cursor: &mut Cursor<'_>, least_indent: usize) -> Outcome<String> {
     let joins_lines = cursor.take() == Some('>');
     let take_chomping = |cursor: &mut Cursor<'_>| cursor.take_if(|c| matches!(c, '+' | '-'));
     let (chomping, depth) = (take_chomping(cursor), cursor.take_if(|c| matches!(c, '1'..='9')));
@@ -117,9 +111,10 @@ pub(super) fn block(cursor: &mut Cursor<'_>, indent: usize) -> Outcome<String> {
     if !cursor.finish_line() {
         return Err("a block's text must start on the line after its `|` or `>`".into());
     }
-    let stated = depth.and_then(|digit| digit.to_digit(10)).map(|depth| indent.saturating_sub(1) + depth as usize);
-    let (mut text, deepest) = empty_lines(cursor, stated.unwrap_or(usize::MAX))?;
-    let indent = stated.unwrap_or(deepest.max(indent).max(1));
+    let stated =
+        depth.and_then(|digit| digit.to_digit(10)).map(|depth| least_indent.saturating_sub(1) + depth as usize);
+    let (mut text, deepest) = skip_empty_lines(cursor, stated.unwrap_or(usize::MAX))?;
+    let indent = stated.unwrap_or(deepest.max(least_indent).max(1));
 
     let is_within = |cursor: &Cursor<'_>| cursor.column == indent && cursor.peek().is_some();
     if !is_within(cursor) {
@@ -127,7 +122,7 @@ pub(super) fn block(cursor: &mut Cursor<'_>, indent: usize) -> Outcome<String> {
     }
     loop {
         let line = cursor.take_line();
-        let (line_break, (empty_lines, _)) = (cursor.take(), empty_lines(cursor, indent)?);
+        let (line_break, (empty_lines, _)) = (cursor.take(), skip_empty_lines(cursor, indent)?);
         text += line;
         if !is_within(cursor) {
             text.extend(line_break.filter(|_| chomping != Some('-')));
@@ -145,7 +140,7 @@ pub(super) fn block(cursor: &mut Cursor<'_>, indent: usize) -> Outcome<String> {
 }
 
 /// Skips empty lines, and the next line's spaces up to `indent`. Gives their line breaks, and the deepest column reached.
-fn empty_lines(cursor: &mut Cursor<'_>, indent: usize) -> Outcome<(String, usize)> {
+fn skip_empty_lines(cursor: &mut Cursor<'_>, indent: usize) -> Outcome<(String, usize)> {
     let (mut breaks, mut deepest) = (String::new(), 0);
     loop {
         while cursor.column < indent && cursor.take_if(|c| c == ' ').is_some() {}

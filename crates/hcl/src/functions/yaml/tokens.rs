@@ -206,7 +206,10 @@ impl<'a> Tokens<'a> {
 
     /// A `-`, `?` or `:`.
     fn entry_sign(&mut self, sign: char) -> Outcome<Token<'a>> {
-        if let Some(key) = self.innermost_key().take_if(|_| sign == ':') {
+        if sign == ':'
+            && let Some(key) = self.innermost_key().take()
+        {
+            // What came before turns out to be a key, so it gets the `?` that it was written without.
             let place = key.place - self.taken;
             self.queue.insert(place, (Token::Sign('?'), key.start.line));
             self.indent(key.start, Token::IndentedMapping, place);

@@ -1,5 +1,7 @@
 //! YAML as OpenTofu lays it out: in block style, with every string in double quotes or as a literal block.
 
+use super::cursor::is_line_break;
+use super::scalars::ESCAPES;
 use crate::limits;
 use crate::problem::Outcome;
 use crate::value::{Data, Value};
@@ -23,10 +25,6 @@ struct Writer {
     column: usize,
     /// The line so far has only indentation, dashes, and the `?` or `:` of a long key.
     is_in_margin: bool,
-}
-
-fn is_break(c: char) -> bool {
-    matches!(c, '\r' | '\n' | '\u{85}' | '\u{2028}' | '\u{2029}')
 }
 
 fn is_printable(c: char) -> bool {
@@ -92,7 +90,7 @@ impl Writer {
     }
 
     fn entry(&mut self, key: &str, value: &Value, indent: usize) -> Outcome<()> {
-        if key.len() <= LONGEST_SIMPLE_KEY && !key.contains(is_break) {
+        if key.len() <= LONGEST_SIMPLE_KEY && !key.contains(is_line_break) {
             self.new_line(indent);
             self.quoted(key, None)?;
             self.text(":");
@@ -105,7 +103,7 @@ impl Writer {
     }
 
     fn string(&mut self, text: &str, indent: usize) -> Outcome<()> {
-        let has_space_at_a_line_end = text.split(is_break).any(|line| line.ends_with(' '));
+        let has_space_at_a_line_end = text.split(is_line_break).any(|line| line.ends_with(' '));
         if text.contains('\n') && text.chars().all(is_printable) && !has_space_at_a_line_end {
             self.block(text, indent)
         } else {
@@ -114,16 +112,16 @@ impl Writer {
     }
 
     fn block(&mut self, text: &str, indent: usize) -> Outcome<()> {
-        let indentation = if text.starts_with(|c| c == ' ' || is_break(c)) { "2" } else { "" };
-        let ending = match text.strip_suffix(is_break) {
+        let indentation = if text.starts_with(|c| c == ' ' || is_line_break(c)) { "2" } else { "" };
+        let ending = match text.strip_suffix(is_line_break) {
             None => "-",
-            Some(rest) if rest.is_empty() || rest.ends_with(is_break) => "+",
+            Some(rest) if rest.is_empty() || rest.ends_with(is_line_break) => "+",
             Some(_) => "",
         };
         self.word(&format!("|{indentation}{ending}"));
         self.line_break('\n');
         for c in text.chars() {
-            if is_break(c) {
+            if is_line_break(c) {
                 limits::check_size(self.out.len() as u64)?;
                 self.line_break(c);
                 continue;
@@ -138,15 +136,17 @@ impl Writer {
     /// With `indent`, a long string is folded onto lines that start there.
     fn quoted(&mut self, text: &str, indent: Option<usize>) -> Outcome<()> {
         self.word("\"");
+        // After a byte order mark at the start, OpenTofu escapes every character.
+        let escapes_all = text.starts_with('\u{feff}');
         for (at, c) in text.char_indices() {
             let may_fold =
                 c == ' ' && self.column > WIDTH && at > 0 && at + 1 < text.len() && !text[..at].ends_with(' ');
-            if let Some(indent) = indent.filter(|_| may_fold) {
+            if let Some(indent) = indent.filter(|_| may_fold && !escapes_all) {
                 limits::check_size(self.out.len() as u64)?;
                 self.new_line(indent);
                 // Folding stands for one space, and would swallow a second.
                 self.text(if text[at + 1..].starts_with(' ') { "\\" } else { "" });
-            } else if !is_printable(c) || is_break(c) || matches!(c, '"' | '\\') {
+            } else if escapes_all || !is_printable(c) || is_line_break(c) || matches!(c, '"' | '\\') {
                 self.text(&escaped(c));
             } else {
                 self.text(c.encode_utf8(&mut [0; 4]));
@@ -158,8 +158,7 @@ impl Writer {
 }
 
 fn escaped(c: char) -> String {
-    let mut short = "\0\x07\x08\t\n\x0b\x0c\r\x1b\"\\\u{85}\u{2028}\u{2029}".chars().zip("0abtnvfre\"\\NLP".chars());
-    match (short.find(|(special, _)| *special == c), u32::from(c)) {
+    match (ESCAPES.iter().find(|(special, _)| *special == c), u32::from(c)) {
         (Some((_, letter)), _) => format!("\\{letter}"),
         (_, code @ ..=0xff) => format!("\\x{code:02X}"),
         (_, code @ ..=0xffff) => format!("\\u{code:04X}"),
