@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use petgraph::algo::{has_path_connecting, kosaraju_scc};
 use petgraph::graph::{DiGraph, NodeIndex};
-use stepwright_model::{Entry, Key, Kind, Map, Op, Snapshot, Status};
+use stepwright_model::{Entry, Key, Kind, Map, Op, Snapshot, Status, Urn};
 
 use super::edges::uses;
 use crate::Step;
@@ -22,6 +22,8 @@ pub(crate) struct Deletion {
     pub ahead: bool,
     /// The object stays, and is only forgotten.
     pub retain: bool,
+    /// The `get` for whose sake it stays, if any.
+    pub reader: Option<Urn>,
     /// An entry of another provider has its type and id. What its own provider's new settings find by that id
     /// may be the other's object, so only the old settings may delete it.
     pub has_a_twin: bool,
@@ -33,7 +35,15 @@ pub(crate) struct Deletion {
 impl Deletion {
     pub(crate) fn of(entry: &Arc<Entry>) -> Deletion {
         let retain = entry.options.retain_on_delete;
-        Deletion { entry: entry.clone(), hollow: false, ahead: false, retain, has_a_twin: false, contents: Vec::new() }
+        Deletion {
+            entry: entry.clone(),
+            hollow: false,
+            ahead: false,
+            retain,
+            reader: None,
+            has_a_twin: false,
+            contents: Vec::new(),
+        }
     }
 
     /// Whether a real object is to go.
@@ -63,7 +73,10 @@ impl Deletion {
             return Vec::new();
         }
         let is_retained = self.retain && self.entry.kind == Kind::Managed;
-        let own = self.step(is_retained.then(|| "it is retained, so the object stays".into()));
+        let own = self.step(is_retained.then(|| match &self.reader {
+            Some(reader) => format!("{} reads an object with its id, so the object stays", reader.name()),
+            None => "it is retained, so the object stays".into(),
+        }));
         let with_this = || Some(format!("it is deleted with {}", self.entry.urn.name()));
         self.contents.iter().map(|content| content.step(with_this())).chain([own]).collect()
     }

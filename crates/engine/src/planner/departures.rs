@@ -220,7 +220,9 @@ impl<'a> WalkEnd<'a> {
         let with_twins = self.with_twins(leaving);
         let deletion = |entry: &&Arc<Entry>| {
             let mut deletion = Deletion { has_a_twin: with_twins.contains(&entry.key), ..Deletion::of(entry) };
-            deletion.retain |= lookups.readers_of(entry).iter().any(|reader| !discarded.contains(&reader.key));
+            let reader = lookups.readers_of(entry).into_iter().find(|reader| !discarded.contains(&reader.key));
+            deletion.reader = reader.map(|reader| reader.urn.clone());
+            deletion.retain |= deletion.reader.is_some();
             deletion.retain |= self.registrations.is_forgotten(entry);
             deletion.retain |= self.held_to.is_some_and(|promises| promises.forgets.contains(&entry.key));
             deletion

@@ -86,8 +86,9 @@ impl<'a> Lookups<'a> {
         // A `get` that comes after the replacement reads the successor.
         let sees_old = |get: &Serial| replacement.is_none_or(|it| !comes_after(*get, it, registrations));
         let mut readers = self.readers_of(entry).into_iter().filter_map(|it| self.gets.get(&it.urn).copied());
-        let suspect = (readers.find(sees_old).map(|get| (get, "reads")))
-            .or_else(|| Some((self.unread.suspects(entry, replacement).find(sees_old)?, "may turn out to read")));
+        let suspect = (readers.find(sees_old).map(|get| (get, "reads an object with its id"))).or_else(|| {
+            Some((self.unread.suspects(entry, replacement).find(sees_old)?, "may turn out to read its object"))
+        });
         let Some((get, reads)) = suspect else {
             let why = format!("{}, which may mean its object, did not succeed", self.failed.meaning(entry)?.urn.name());
             return Some(cannot_delete_first(Code::HeldBack, &why));
@@ -96,7 +97,7 @@ impl<'a> Lookups<'a> {
         Some(match replacement {
             Some(replacement) => {
                 let why = format!(
-                    "{get} {reads} its object. To keep that, give this `retainOnDelete`; if not, have {get} depend on this"
+                    "{get} {reads}. To keep that, give this `retainOnDelete`; if not, have {get} depend on this"
                 );
                 cannot_delete_first(Code::CannotDeleteFirst, &why).about(&registrations.get(replacement).urn)
             }

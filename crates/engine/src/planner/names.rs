@@ -194,10 +194,12 @@ pub(super) fn objects(snapshot: &Snapshot) -> impl Iterator<Item = &Arc<Entry>> 
     snapshot.entries().filter(|entry| entry.kind == Kind::Managed && entry.status != Status::Hollow)
 }
 
+/// What providers put between the parts of an id.
+pub(super) const ID_SEPARATORS: [char; 4] = ['/', ':', ',', '|'];
+
 /// As `key` is of the id `bucket/key`. The parts before it name containers, which many objects share.
 pub(super) fn is_last_part(text: &str, id: &str) -> bool {
-    !text.is_empty()
-        && id.strip_suffix(text).is_some_and(|rest| rest.is_empty() || rest.ends_with(['/', ':', ',', '|']))
+    !text.is_empty() && id.strip_suffix(text).is_some_and(|rest| rest.is_empty() || rest.ends_with(ID_SEPARATORS))
 }
 
 /// Those of its inputs that are text.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use stepwright_model::{Entry, Key, Kind, Snapshot, Status, Urn, Value, drift};
 
-use super::names::{is_last_part, texts_of};
+use super::names::{ID_SEPARATORS, is_last_part, texts_of};
 use super::twins::moves_onto;
 use super::unmanaged::has_no_recorded_settings;
 use super::{Registrations, Serial};
@@ -204,6 +204,7 @@ impl Owners {
         let is_sure = |owner: &&Arc<Entry>| {
             let is_same_server = owner.edges.provider == entry.edges.provider || settings(owner) == settings(entry);
             let is_named = [&owner.object.id, &owner.options.import_id].iter().any(|name| name.equivalent(id));
+            let is_named = is_named || is_path_to(owner, id);
             let is_alike = || drift(&owner.object.outputs, &entry.object.outputs, &[]).is_empty();
             is_same_server && (is_named || has_another_id(owner) || is_alike())
         };
@@ -252,6 +253,13 @@ impl Owners {
             index
         })
     }
+}
+
+/// Whether `id` is an input of `entry` and then its id, as `/users/7` is of the object `7` under the path `/users`.
+fn is_path_to(entry: &Entry, id: &Value) -> bool {
+    let container = id.as_str().zip(entry.object.id.as_str()).and_then(|(id, own)| id.strip_suffix(own));
+    let container = container.and_then(|it| it.strip_suffix(ID_SEPARATORS));
+    container.is_some_and(|container| texts_of(entry).any(|text| text == container))
 }
 
 fn is_of_one_type(a: &Entry, b: &Entry) -> bool {

@@ -157,7 +157,9 @@ impl<'a> Deleted<'a> {
     }
 
     fn had_the_id_of(&self, entry: &Entry) -> bool {
-        (self.effects.made.contains(&entry.key) || entry.name_contested) && self.ids.contains(&identity(entry))
+        let was_imported = !entry.options.import_id.is_null();
+        (self.effects.made.contains(&entry.key) || entry.name_contested || was_imported)
+            && self.ids.contains(&identity(entry))
     }
 
     fn may_have_had_a_name_of(&self, entry: &Entry) -> bool {

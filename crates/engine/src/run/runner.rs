@@ -3,7 +3,7 @@
 use std::future::Pending;
 use std::sync::Arc;
 
-use stepwright_model::{Key, Kind, Op, Urn};
+use stepwright_model::{Intent, Key, Kind, Op, Urn};
 use tracing::Instrument;
 
 use super::Request;
@@ -14,7 +14,7 @@ use crate::scheduler::{Graph, Id, Scheduler, Turn};
 use crate::slots::Slot;
 use crate::worker::{self, Fault, Finished, Outcome, Promise, Task, Tools};
 use crate::writer::NotStored;
-use crate::{Code, Diagnostic, Severity, Step, StepStatus};
+use crate::{Code, Diagnostic, Remedy, Severity, Step, StepStatus};
 
 const TRIES: u8 = 8;
 const TRIES_WHEN_THROTTLED: u8 = 12;
@@ -265,7 +265,15 @@ impl Runner {
         // What was pending stays so, which holds up only what builds on it.
         if let Some(Task::Resume { .. } | Task::Read(_, Purpose::Pending { .. })) = task {
             let message = format!("what an earlier run left pending could not be finished or read: {error}");
-            self.hold_back(Diagnostic::error(Code::ChangePending, message).about(urn));
+            let mut diagnostic = Diagnostic::error(Code::ChangePending, message).about(urn);
+            // Some providers fail to read an object that is gone, so trying again may never help.
+            if let Some(Task::Read(entry, _)) = task
+                && entry.pending.is_some_and(|pending| pending.intent == Intent::Delete)
+            {
+                diagnostic.message += ". If you see that its object is gone, forget it";
+                diagnostic = diagnostic.with(Remedy::Forget { name: urn.to_string() });
+            }
+            self.hold_back(diagnostic);
             return if self.is_preview() { Ended::Skipped } else { Ended::Failed(None) };
         }
         let is_read = matches!(task, Some(Task::Read(..)));

@@ -23,6 +23,19 @@ async fn a_remedy_names_a_resource_so_that_the_name_works() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_delete_that_was_cut_off_and_cannot_be_read_can_be_forgotten() {
+    let rig = Rig::new();
+    rig.up("a").await;
+    rig.world.fault("delete a1", 1, Fault::Unconfirmed);
+    rig.stack.destroy().await.unwrap_err();
+    rig.world.fault("read a1", 10, Fault::Fail);
+    let (code, remedies) = verdict(&rig.stack.destroy().await.unwrap_err());
+    let (Code::ChangePending, [Remedy::Forget { name }]) = (code, &remedies[..]) else { panic!("{remedies:?}") };
+    rig.stack.forget(name).await.unwrap();
+    rig.stack.destroy().await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_create_that_was_cut_off_offers_both_ways_to_resolve_it() {
     let rig = Rig::new();
     rig.world.fault("create a", 1, Fault::Unconfirmed);

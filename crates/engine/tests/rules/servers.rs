@@ -1,6 +1,6 @@
 //! A provider's plain settings may name another server, so its resources are looked for there first.
 
-use stepwright::{ErrorKind, Object, ProviderSettings};
+use stepwright::{ErrorKind, Object, ProviderSettings, Value};
 
 use crate::support::{Case, Fault, Rig, given, script, start};
 
@@ -15,6 +15,11 @@ fn twins() -> Case {
     given(ON_ONE)
         .outside("two/a1", "{}")
         .up("p:provider server=one; a +provider=p; q:provider server=two; b +provider=q +import=a1")
+}
+
+/// Marked, as a provider does that carries the marks of the old state over.
+fn repeat_the_first_secret(object: Object) -> Object {
+    object.with("first", Value::secret("was hunter2"))
 }
 
 cases! {
@@ -213,7 +218,7 @@ cases! {
         given("a arn=long; b arn=other").outside("long", r#"{"arn":"long","name":"a1"}"#).up("a +get=long").calls("delete b1");
 
     an_object_that_is_read_is_not_deleted_for_its_replacement:
-        given("a unique=1").up("a unique=2; old +get=a1").refused("a: … old reads its object").deletes_nothing()
+        given("a unique=1").up("a unique=2; old +get=a1").refused("a: … old reads an object with its id").deletes_nothing()
         .up("a unique=2 +retain; old +get=a1").objects("a1, a2");
 
     nor_is_one_that_a_get_which_waits_may_read_by_another_name:
@@ -222,7 +227,7 @@ cases! {
 
     nor_is_one_that_a_get_which_waits_has_read_by_another_name:
         given("a unique=1 arn=long").outside("long", r#"{"arn":"long","name":"a1"}"#).up("a unique=1 arn=long; old +get=long")
-        .up("a unique=2; first; old +get=long +after=first").refused("a: … old reads its object").deletes_nothing();
+        .up("a unique=2; first; old +get=long +after=first").refused("a: … old reads an object with its id").deletes_nothing();
 
     a_get_that_waits_to_read_another_object_again_does_not_stop_a_replacement:
         given("a unique=1").outside("x1", "{}").up("a unique=1; other +get=x1")
@@ -240,6 +245,16 @@ cases! {
     an_import_by_another_name_is_refused_while_the_owner_stays:
         given("a arn=long").outside("long", r#"{"arn":"long","name":"a1"}"#)
         .up("a arn=long; b arn=long name=a1 +import=long").refused("[already-owned]");
+
+    an_import_by_a_path_to_an_owned_object_is_refused:
+        given("a path=users").outside("users/a1", r#"{"path":"users"}"#).up("a path=users; b path=users +import=users/a1")
+        .fault("import users/a1", Fault::Answer(|object| Object::new("a1", object.outputs))).refused("[already-owned]");
+
+    a_secret_that_an_output_still_repeats_stays_hidden_through_later_updates:
+        given("a v=secret:hunter2").up("a v=secret:other-one").fault("update a1", Fault::Answer(repeat_the_first_secret))
+        .up("a v=secret:other-one n=2").fault("update a1", Fault::Answer(repeat_the_first_secret))
+        .up("a v=secret:other-one n=3").fault("update a1", Fault::Answer(|object| object.with("first", "was hunter2")))
+        .hides("hunter2");
 
     an_import_hides_an_input_whose_output_is_secret:
         start().outside("x1", r#"{"v":"hunter2"}"#).up("b +import=x1 +ignore=v +secret=v").hides("hunter2");
@@ -316,6 +331,7 @@ async fn a_preview_says_when_an_object_changes_hands_and_which_guard_that_lifts(
     for (before, after, reason) in [
         ("a", "b +import=a1", "it takes the object over from a"),
         ("a", "a +get=a1", "the stack stops owning the object that it had, and leaves it as it is"),
+        ("a", "b +get=a1", "b reads an object with its id, so the object stays"),
         ("a +protect", "b +import=a1 +protect", "it takes the object over from a"),
         ("a +protect", "b +import=a1", "it takes the object over from a, and `protect` is lifted"),
         ("a +retain", "b +import=a1", "it takes the object over from a, and `retainOnDelete` is lifted"),
