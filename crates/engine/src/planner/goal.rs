@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use stepwright_internal::SecretTexts;
+use stepwright_internal::{SecretTexts, inherit_secrecy};
 use stepwright_model::{Edges, Entry, Key, Kind, Map, Options, Path, Segment, Urn, Value};
 
+use super::secrecy::unnamed;
 use crate::{Code, Diagnostic};
 
 /// What sort of thing a program declares.
@@ -110,6 +111,16 @@ impl Goal {
         parts.sort_unstable();
         parts.dedup();
         parts.into()
+    }
+
+    /// The two sides of a diff, with this goal's secrets hidden in the old one too, which may be from before they were
+    /// declared secret.
+    pub(super) fn hiding(&self, (before, after): (Map, Map)) -> (Map, Map) {
+        if self.secret_parts.is_empty() {
+            return (before, after);
+        }
+        let parts = self.secret_parts.iter().map(|(_, part)| part.clone()).collect();
+        (inherit_secrecy(&before, &unnamed(&parts), &[]), after)
     }
 
     fn may_be_stored(&self, input: &str, write_only: &[Path]) -> bool {

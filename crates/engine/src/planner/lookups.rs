@@ -16,6 +16,7 @@ use std::sync::Arc;
 use stepwright_model::{Entry, Key, Kind, Status, Urn, Value};
 
 use super::cascade::cannot_delete_first;
+use super::names::ID_SEPARATORS;
 use super::owners::{Identity, by_other_names, identity};
 use super::registrations::Registration;
 use super::{Registrations, Role, Serial, WalkEnd};
@@ -178,7 +179,12 @@ struct NewLookups<'a>(HashMap<(&'a str, Option<&'a str>), &'a Registration>);
 impl<'a> NewLookups<'a> {
     fn among(registrations: &'a Registrations, counts: impl Fn(&Registration) -> bool) -> NewLookups<'a> {
         let lookups = registrations.iter().filter(|it| counts(it) && is_new(it, registrations));
-        NewLookups(lookups.map(|it| ((it.urn.type_name(), it.options.import_id.as_str()), it)).collect())
+        let by_each_id = lookups.flat_map(|it| {
+            // An import may name an object by a path or an ARN that ends with its id.
+            let id = it.options.import_id.as_str();
+            [id, id.and_then(|id| id.rsplit(ID_SEPARATORS).next())].map(|id| ((it.urn.type_name(), id), it))
+        });
+        NewLookups(by_each_id.collect())
     }
 
     fn meaning(&self, entry: &Entry) -> Option<&'a Registration> {

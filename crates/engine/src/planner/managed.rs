@@ -132,7 +132,7 @@ pub(crate) fn change_in_place(subject: &Subject<'_>, prior: &Entry, planned: Pla
     let detail = Detail { ignored: goal.options.ignore_changes.clone(), reason, ..subject.renaming() };
     entry.secret_parts = goal.storable_secret_parts(&planned.write_only, &Arc::default());
     Decision {
-        steps: vec![subject.step(Op::Update).showing(sides(Some(prior), &planned)).detailed(detail)],
+        steps: vec![subject.step(Op::Update).showing(goal.hiding(sides(Some(prior), &planned))).detailed(detail)],
         expected: Some(expected_in_place(Op::Update, subject, prior, &planned)),
         action: Action::Update { entry, planned },
     }
@@ -195,7 +195,7 @@ pub(crate) fn replace(subject: &Subject<'_>, replacement: Replacement<'_>) -> De
     let retention = is_retained.then_some("its old object is retained, so that is only forgotten");
     let reason = cause.reason.into_iter().chain(retention).map(String::from).reduce(|a, b| format!("{a}; {b}"));
     let detail = Detail { causes: caused_by, forcing, reason, ..subject.renaming() };
-    let step = subject.step(Op::Replace).showing(sides(Some(prior), &planned)).detailed(detail);
+    let step = subject.step(Op::Replace).showing(subject.goal.hiding(sides(Some(prior), &planned))).detailed(detail);
 
     if let Some(diagnostic) = subject.protection_refusal().filter(|_| destroys) {
         return Decision::refused(vec![step], Refusal { diagnostic, rests_on_unknown: may_not_replace });

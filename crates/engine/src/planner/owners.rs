@@ -259,7 +259,7 @@ impl Owners {
 fn is_path_to(entry: &Entry, id: &Value) -> bool {
     let container = id.as_str().zip(entry.object.id.as_str()).and_then(|(id, own)| id.strip_suffix(own));
     let container = container.and_then(|it| it.strip_suffix(ID_SEPARATORS));
-    container.is_some_and(|container| texts_of(entry).any(|text| text == container))
+    container.is_some_and(|container| texts_of(entry).any(|text| text.trim_matches('/') == container.trim_matches('/')))
 }
 
 fn is_of_one_type(a: &Entry, b: &Entry) -> bool {

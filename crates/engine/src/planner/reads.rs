@@ -57,7 +57,7 @@ pub(crate) fn before_deciding(stored: &Snapshot, scope: &Scope, errand: Errand) 
 }
 
 /// Not to find such an object proves nothing: its entry may have a name that a failed update only tried.
-fn is_unfinished(entry: &Entry) -> bool {
+pub(crate) fn is_unfinished(entry: &Entry) -> bool {
     !entry.init_errors.is_empty() && !entry.object.tainted
 }
 

@@ -9,9 +9,11 @@ use super::caller::{Caller, why_unstorable};
 use super::{Fault, Outcome, Worker, hooks};
 use crate::hook::Hooks;
 use crate::planner::Deletion;
+use crate::planner::reads::is_unfinished;
 use crate::planner::secrecy::with_found;
-use crate::provider::DeleteRequest;
+use crate::provider::{DeleteRequest, ProviderErrorKind};
 use crate::state::Change;
+use crate::{Code, Diagnostic, Remedy};
 
 pub(super) async fn delete(
     worker: &mut Worker<'_>,
@@ -31,6 +33,9 @@ pub(super) async fn delete(
         false => Caller::for_stored(tools, entry).await?,
     };
     let current = caller.upgrade(entry).await?;
+    if is_unfinished(entry) {
+        look_for_unfinished(worker, &caller, &current).await?;
+    }
     for (place, hooks) in hooks {
         hooks::before_delete(worker, hooks, deletion.contents.get(*place).unwrap_or(deletion)).await?;
     }
@@ -56,4 +61,20 @@ pub(super) async fn delete(
             Err(attempt.fail(worker, error).await)
         }
     }
+}
+
+/// After a change that partly failed, an entry may hold a name that was only tried. A delete by that name finds
+/// nothing and succeeds, and the object is left behind.
+async fn look_for_unfinished(worker: &Worker<'_>, caller: &Caller<'_>, entry: &Entry) -> Result<(), Fault> {
+    const ADVICE: &str = "Its last change did not finish, so look for the object under the name that it had before";
+    match caller.read(entry).await {
+        Err(error) if error.kind() != ProviderErrorKind::Unsupported => {
+            let why = format!("it is not deleted, because it cannot be read: {error}. {ADVICE}");
+            let forget = Remedy::Forget { name: entry.urn.to_string() };
+            return Err(Diagnostic::error(Code::ProviderFailed, why).about(worker.urn).with(forget).into());
+        }
+        Ok(None) => worker.say(Diagnostic::warning(Code::Vanished, format!("its object is not found. {ADVICE}"))),
+        _ => {}
+    }
+    Ok(())
 }

@@ -280,6 +280,20 @@ cases! {
         given("a").up("b +import=a1").with(|run| run.target("a")).refused("a: … b may be taking its object over").calls("")
         .up("b +import=a1").with(|run| run.target("a").target("b")).objects("a1");
 
+    nor_from_under_one_whose_id_ends_with_its_id:
+        given("a").up("b +import=users/a1").with(|run| run.target("a")).refused("a: … b may be taking its object over").calls("");
+
+    a_value_is_hidden_in_the_diff_of_the_run_that_makes_it_secret:
+        given("a v=token-hunter2 n=1").up("a v=join:other-+secret:hunter2 n=2").then(|seen| {
+            let shown = format!("{:?}", seen.report);
+            assert!(shown.contains("Update") && !shown.contains("hunter2"), "{shown}");
+        });
+
+    an_object_whose_change_did_not_finish_is_not_deleted_while_it_cannot_be_read:
+        given("a v=1").up("a v=2").fault("update a1", Fault::Partial).fails("never got ready")
+        .destroy().fault("read a1", Fault::Fail).fails("a: it is not deleted, because it cannot be read").objects("a1")
+        .destroy().objects("");
+
     a_target_is_deleted_beside_an_untargeted_import_of_another_object:
         given("a").outside("x1", "{}").up("b +import=x1").with(|run| run.target("a")).calls("delete a1");
 

@@ -15,9 +15,7 @@ const STEPS_PER_VISIT: u64 = 200;
 /// The regular files that match. `pattern` has no empty or `.` part, and `..` only at its start. A relative one
 /// starts from the folder of `files`.
 pub(super) fn find(files: &dyn Files, budget: &Budget, pattern: &str) -> Outcome<Vec<PathBuf>> {
-    // The folders before the first wildcard or brace are taken as they are written.
-    let plain = &pattern[..pattern.find(['*', '?', '[', '\\', '{']).unwrap_or(pattern.len())];
-    let (folders, rest) = pattern.split_at(plain.rfind('/').map_or(0, |at| at + 1));
+    let (folders, rest) = split_at_first_wildcard(pattern);
     let mut start = if folders.starts_with('/') { Path::new("/") } else { files.folder() }.to_owned();
     for name in folders.split_terminator('/').filter(|name| !name.is_empty()) {
         if name == ".." { _ = start.pop() } else { start.push(name) }
@@ -29,10 +27,14 @@ pub(super) fn find(files: &dyn Files, budget: &Budget, pattern: &str) -> Outcome
         for name in pattern.split('/') {
             places = step(files, budget, places, name)?;
         }
+        // OpenTofu passes over a link that leads nowhere only if it goes straight to it, by its name.
+        let is_a_choice = last_part(rest).contains('}');
+        let is_matched_among_names =
+            if is_a_choice { has_wildcard(last_part(pattern)) } else { has_wildcard(rest) || rest.contains('{') };
         for place in places {
             match files.kind(&place) {
                 Ok(FileKind::File) => found.push(place),
-                Err(_) if has_wildcard(pattern) && is_listed(files, &place) => {
+                Err(_) if is_matched_among_names && is_listed(files, &place) => {
                     return Err("it matches a link that leads nowhere".into());
                 }
                 _ => {}
@@ -40,6 +42,27 @@ pub(super) fn find(files: &dyn Files, budget: &Budget, pattern: &str) -> Outcome
         }
     }
     Ok(found)
+}
+
+/// The folders before the first part with a wildcard or a brace, without their escapes, and the rest.
+fn split_at_first_wildcard(pattern: &str) -> (String, &str) {
+    let (mut plain, mut folders, mut rest) = (String::new(), (0, pattern), pattern.chars());
+    while let Some(c) = rest.next().filter(|c| !"*?[{".contains(*c)) {
+        match c {
+            '\\' if rest.as_str().starts_with(['*', '?', '[', ']', '{', '}']) => plain.extend(rest.next()),
+            '\\' => plain.extend([c].into_iter().chain(rest.next())),
+            _ => plain.push(c),
+        }
+        if c == '/' {
+            folders = (plain.len(), rest.as_str());
+        }
+    }
+    plain.truncate(folders.0);
+    (plain, folders.1)
+}
+
+fn last_part(pattern: &str) -> &str {
+    pattern.rsplit('/').next().unwrap_or(pattern)
 }
 
 fn has_wildcard(pattern: &str) -> bool {
