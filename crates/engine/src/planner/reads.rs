@@ -61,6 +61,24 @@ pub(crate) fn is_unfinished(entry: &Entry) -> bool {
     !entry.init_errors.is_empty() && !entry.object.tainted
 }
 
+/// An unfinished entry still has its old inputs, while its outputs may have the new ones. Gives it with the old texts
+/// back in its outputs, if that changes any.
+pub(crate) fn without_what_was_tried(entry: &Entry) -> Option<Entry> {
+    let outputs = &entry.object.outputs;
+    let old_texts = entry
+        .inputs
+        .filtered(|name, old| old.as_str().zip(outputs[name].as_str()).is_some_and(|(old, tried)| old != tried));
+    let mut untried = entry.clone();
+    untried.object.outputs = outputs.merged(&old_texts);
+    // A provider that names an object by an input may have changed the id too.
+    if let Some((_, old_id)) = old_texts.iter().find(|(name, _)| outputs[*name].equivalent(&entry.object.id)) {
+        untried.object.id = old_id.clone();
+        untried.object.outputs =
+            untried.object.outputs.map_values(|name, it| if name == "id" { old_id } else { it }.clone());
+    }
+    (!old_texts.is_empty()).then_some(untried)
+}
+
 /// What a run has done to objects.
 #[derive(Default)]
 pub(crate) struct Effects {

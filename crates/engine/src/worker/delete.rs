@@ -34,7 +34,7 @@ pub(super) async fn delete(
     };
     let current = caller.upgrade(entry).await?;
     if is_unfinished(entry) {
-        look_for_unfinished(worker, &caller, &current).await?;
+        require_readable(&caller, &current).await?;
     }
     for (place, hooks) in hooks {
         hooks::before_delete(worker, hooks, deletion.contents.get(*place).unwrap_or(deletion)).await?;
@@ -65,16 +65,16 @@ pub(super) async fn delete(
 
 /// After a change that partly failed, an entry may hold a name that was only tried. A delete by that name finds
 /// nothing and succeeds, and the object is left behind.
-async fn look_for_unfinished(worker: &Worker<'_>, caller: &Caller<'_>, entry: &Entry) -> Result<(), Fault> {
-    const ADVICE: &str = "Its last change did not finish, so look for the object under the name that it had before";
-    match caller.read(entry).await {
-        Err(error) if error.kind() != ProviderErrorKind::Unsupported => {
-            let why = format!("it is not deleted, because it cannot be read: {error}. {ADVICE}");
-            let forget = Remedy::Forget { name: entry.urn.to_string() };
-            return Err(Diagnostic::error(Code::ProviderFailed, why).about(worker.urn).with(forget).into());
-        }
-        Ok(None) => worker.say(Diagnostic::warning(Code::Vanished, format!("its object is not found. {ADVICE}"))),
-        _ => {}
+async fn require_readable(caller: &Caller<'_>, entry: &Entry) -> Result<(), Fault> {
+    if let Err(error) = caller.read(entry).await
+        && error.kind() != ProviderErrorKind::Unsupported
+    {
+        let why = format!(
+            "it is not deleted, because it cannot be read: {error}. Its last change did not finish, so the object may \
+             have another name than the state says"
+        );
+        let forget = Remedy::Forget { name: entry.urn.to_string() };
+        return Err(Diagnostic::error(Code::ProviderFailed, why).about(&entry.urn).with(forget).into());
     }
     Ok(())
 }

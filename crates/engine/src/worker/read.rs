@@ -8,6 +8,7 @@ use stepwright_model::{Entry, Intent, Kind, Map, Op, Status, drift};
 use super::caller::Caller;
 use super::{Fault, Outcome, Worker};
 use crate::planner::Purpose;
+use crate::planner::reads::without_what_was_tried;
 use crate::planner::secrecy::with_found;
 use crate::provider::{self, ProviderErrorKind};
 use crate::state::Change;
@@ -105,13 +106,25 @@ async fn after_pending(
 /// It stays unfinished whatever is found. If nothing is, that proves nothing: a provider that failed to
 /// rename an object may have stored the new name as its id, while the object still has the old one.
 async fn after_partial_failure(worker: &Worker<'_>, caller: &Caller<'_>, prior: &Entry) -> Entry {
-    match look(worker, caller, prior).await {
+    let is_found = |sight: &provider::Result<Sight>, wanted: &Entry| matches!(sight, Ok(Sight::Found(found)) if found.object.id.equivalent(&wanted.object.id));
+    let mut sight = look(worker, caller, prior).await;
+    // A rename may have failed because the new name is another object's, which is then the one that is found.
+    if let Some(untried) = without_what_was_tried(prior).filter(|_| !is_found(&sight, prior)) {
+        sight = Some(look(worker, caller, &untried).await).filter(|it| is_found(it, &untried)).unwrap_or(sight);
+    }
+    match sight {
         Ok(Sight::Found(mut entry)) => {
             entry.init_errors.clone_from(&prior.init_errors);
-            *entry
+            return *entry;
         }
-        _ => prior.clone(),
+        Ok(Sight::Gone) => {
+            let why = "its object is not found, and its last change did not finish, so the object may have another name \
+                       than the state says. If it is gone, have the stack refreshed or forget it";
+            worker.say(Diagnostic::warning(Code::Vanished, why).with(Remedy::Forget { name: prior.urn.to_string() }));
+        }
+        Ok(Sight::Unreadable) | Err(_) => {}
     }
+    prior.clone()
 }
 
 async fn verify(

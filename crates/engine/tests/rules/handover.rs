@@ -218,6 +218,20 @@ cases! {
         given(ENTANGLED[0]).up(ENTANGLED[1]).fault("create new", Fault::Partial).fails("never got ready")
         .up(ENTANGLED[1]).fails("new: … [vanished]").up(ENTANGLED[1]).objects("user1, x=new2");
 
+    a_delete_after_a_failed_rename_goes_to_the_name_that_the_object_has:
+        given("a:Label name=y").up("a:Label name=z")
+        .fault("update a1", Fault::Error(ProviderError::failed("no").leaving(Object::new("a1", Map::from([("name", "z")])))))
+        .fails("a: no").destroy().objects("");
+
+    an_unfinished_object_that_is_not_found_is_reported:
+        given("a v=1").up("a v=2").fault("update a1", Fault::Partial).fails("never got ready")
+        .vanish("a1").destroy().unplanned().says("a: its object is not found");
+
+    a_failed_rename_is_undone_in_the_id_too:
+        given("a name=a1").up("a name=z")
+        .fault("update a1", Fault::Error(ProviderError::failed("no").leaving(Object::new("z", Map::from([("name", "z")])))))
+        .fails("a: no").destroy().objects("");
+
     an_object_is_not_taken_for_gone_by_a_name_that_its_update_only_tried:
         given("old:Label name=x; user v=old.id; a:Label name=y unique=1").up("a:Label name=x unique=1; user v=a.id")
         .fault("update a1", Fault::Error(ProviderError::failed("no").leaving(Object::new("a1", Map::from([("name", "z")])))))
