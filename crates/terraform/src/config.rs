@@ -105,9 +105,10 @@ impl Converter {
                 Ok(number) => number.into(),
                 Err(_) => self.refuse(location, "expected a number, found a string that is not one"),
             },
-            (Type::Bool, Value::String(text), _) => match text.parse::<bool>() {
-                Ok(flag) => flag.into(),
-                Err(_) => self.refuse(location, "expected a boolean, found a string other than \"true\" and \"false\""),
+            (Type::Bool, Value::String(text), _) => match &**text {
+                "true" | "1" => true.into(),
+                "false" | "0" => false.into(),
+                _ => self.refuse(location, "expected a boolean, found a string other than \"true\" and \"false\""),
             },
             (Type::List(item), _, Some(items)) => Value::list(self.items(|_| item, items, location)),
             (Type::Set(item), _, Some(items)) => Value::set(self.items(|_| item, items, location)),

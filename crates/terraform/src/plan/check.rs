@@ -9,7 +9,7 @@ use crate::schema::{Block, Property, Type};
 pub(crate) type Violation = (Path, &'static str);
 
 /// A configured value must be planned as configured or as it was, only computed attributes may be
-/// filled in, and blocks must stay as many. All three objects are free of secret marks.
+/// filled in, and nested objects must stay as many, except in a set of blocks. All three objects are free of secret marks.
 pub(crate) fn check(block: &Block, prior: &Map, config: &Map, planned: &Map) -> Result<(), Violation> {
     object(block, [prior, config, planned], &Location::ROOT)
 }
@@ -32,6 +32,8 @@ fn property(
     }
     match property.nested() {
         _ if config.is_null() => Err((location.path(), "a value for a property that is neither set nor computed")),
+        // Terraform takes a set of blocks on trust, and providers rely on that to add and drop items.
+        Some(_) if property.is_block() && matches!((config, planned), (Value::Set(_), Value::Set(_))) => Ok(()),
         Some(_) => nested(&property.value_type, values, location),
         None if !property.is_settable() => Ok(()),
         None => Err((location.path(), "a value that is neither the configured one nor the prior one")),

@@ -1,7 +1,9 @@
 //! One provider process: its start, its connection and its end.
 
+use std::error::Error;
 use std::ffi::OsString;
 use std::fs::{self, Permissions};
+use std::net::SocketAddr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -11,7 +13,7 @@ use std::{env, fmt};
 use prost::Message;
 use stepwright::provider::{ProviderError, Result};
 use stepwright_plugin::{Launch, Process};
-use tokio::net::UnixStream;
+use tokio::net::{TcpStream, UnixStream};
 use tokio::time::timeout;
 
 use super::grpc::Channel;
@@ -56,12 +58,8 @@ impl Launcher {
             .map_err(|cause| failed(&cause))?;
         let launch = self.launch(folder, sockets.path());
         let (process, greeting) = launch.handshake(START_LIMIT).await.map_err(|cause| failed(&cause))?;
-        let (protocol, socket) = parse_greeting(&greeting).map_err(|cause| failed(&cause))?;
-        let stream = UnixStream::connect(socket).await.map_err(|cause| failed(&cause))?;
-        // Ours is the only connection that it needs. With the socket gone nothing else can make
-        // one, and a host that is killed leaves no file behind.
-        _ = fs::remove_file(socket);
-        let channel = Channel::over(stream).await.map_err(|cause| failed(&cause))?;
+        let (protocol, endpoint) = parse_greeting(&greeting).map_err(|cause| failed(&cause))?;
+        let channel = endpoint.connect().await.map_err(|cause| failed(&cause))?;
         // What the provider's own code prints goes here, and blocks it unless someone reads.
         channel.discard("/plugin.GRPCStdio/StreamStdio").map_err(|cause| failed(&cause))?;
         Ok(Client { protocol, channel, process })
@@ -92,15 +90,46 @@ impl Launcher {
     }
 }
 
-/// The protocol and the socket in a provider's first line.
-fn parse_greeting(line: &str) -> std::result::Result<(Protocol, &Path), String> {
+/// Where a provider listens.
+#[derive(Debug, PartialEq)]
+enum Endpoint<'a> {
+    Unix(&'a Path),
+    Tcp(SocketAddr),
+}
+
+impl Endpoint<'_> {
+    async fn connect(&self) -> std::result::Result<Channel, Box<dyn Error + Send + Sync>> {
+        Ok(match self {
+            Endpoint::Unix(socket) => {
+                let stream = UnixStream::connect(socket).await?;
+                // Ours is the only connection that it needs. With the socket gone nothing else can make
+                // one, and a host that is killed leaves no file behind.
+                _ = fs::remove_file(socket);
+                Channel::over(stream).await?
+            }
+            Endpoint::Tcp(address) => {
+                let stream = TcpStream::connect(address).await?;
+                stream.set_nodelay(true)?;
+                Channel::over(stream).await?
+            }
+        })
+    }
+}
+
+/// The protocol and the endpoint in a provider's first line.
+fn parse_greeting(line: &str) -> std::result::Result<(Protocol, Endpoint<'_>), String> {
     match line.split('|').collect::<Vec<_>>()[..] {
         ["1", version, network, address, ref rest @ ..] => {
             let protocol = version.parse().ok().and_then(Protocol::numbered);
             let protocol = protocol.ok_or_else(|| format!("it speaks protocol {version:?}, and not 5 or 6"))?;
             match (network, rest) {
-                ("unix", ["grpc", ..]) => Ok((protocol, Path::new(address))),
-                _ => Err("it does not offer gRPC on a Unix socket".into()),
+                ("unix", ["grpc", ..]) => Ok((protocol, Endpoint::Unix(Path::new(address)))),
+                // The connection carries secrets and is not encrypted, so it must not leave the machine.
+                ("tcp", ["grpc", ..]) => match address.parse::<SocketAddr>() {
+                    Ok(address) if address.ip().is_loopback() => Ok((protocol, Endpoint::Tcp(address))),
+                    _ => Err(format!("it listens on {address:?}, which is not a loopback address and port")),
+                },
+                _ => Err("it does not offer gRPC on a Unix socket or TCP".into()),
             }
         }
         _ => Err(format!("it is not a Terraform provider: its first line was {line:?}")),
@@ -146,10 +175,13 @@ mod tests {
 
     #[test]
     fn a_greeting_must_offer_what_we_speak() {
-        assert_eq!(parse_greeting("1|6|unix|/tmp/s|grpc|"), Ok((Protocol::Six, Path::new("/tmp/s"))));
+        assert_eq!(parse_greeting("1|6|unix|/tmp/s|grpc|"), Ok((Protocol::Six, Endpoint::Unix(Path::new("/tmp/s")))));
+        let loopback = Endpoint::Tcp("[::1]:7".parse().unwrap());
+        assert_eq!(parse_greeting("1|5|tcp|[::1]:7|grpc"), Ok((Protocol::Five, loopback)));
         for (line, problem) in [
             ("1|4|unix|/tmp/s|netrpc", "protocol \"4\""),
-            ("1|5|tcp|127.0.0.1:1|grpc|", "Unix socket"),
+            ("1|5|tcp|192.0.2.1:1|grpc|", "not a loopback address"),
+            ("1|5|tcp|127.0.0.1:1|netrpc|", "does not offer gRPC"),
             ("Usage: sh", "not a Terraform provider"),
         ] {
             assert!(parse_greeting(line).unwrap_err().contains(problem), "{line}");

@@ -12,7 +12,7 @@ use http::header::{CONTENT_TYPE, TE};
 use http::uri::{Authority, PathAndQuery, Scheme};
 use http::{HeaderMap, HeaderValue, Request, Uri};
 use prost::Message;
-use tokio::net::UnixStream;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::task::AbortOnDropHandle;
 
 /// The providers' own limit.
@@ -43,7 +43,9 @@ pub(super) struct Channel {
 }
 
 impl Channel {
-    pub(super) async fn over(socket: UnixStream) -> Result<Channel, h2::Error> {
+    pub(super) async fn over(
+        socket: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    ) -> Result<Channel, h2::Error> {
         let mut settings = h2::client::Builder::new();
         settings.initial_window_size(WINDOW_BYTES).initial_connection_window_size(WINDOW_BYTES);
         let (requests, connection) = settings.handshake(socket).await?;

@@ -14,6 +14,13 @@ fn inputs_convert_to_the_schemas_shape() {
 }
 
 #[test]
+fn a_string_is_a_boolean_where_it_is_one_for_opentofu() {
+    let on = |text: &str| Some(convert(&sample(), &[("on", text)].into()).ok()?["on"].clone());
+    assert_eq!(["1", "true", "0", "false"].map(on), [true, true, false, false].map(|flag| Some(flag.into())));
+    assert_eq!(["True", "yes", "01", "2", ""].map(on), [const { None }; 5]);
+}
+
+#[test]
 fn every_problem_is_reported_at_once_and_quotes_nothing() {
     let inputs = r#"{"Tags": 1, "id": "x", "on": [], "size": {"$": "hunter2"}, "rules": [{"prot": 1}, null],
         "single": [{"port": 1}, {"port": 2}], "tags": {"$": {"hunter2": []}}}"#;

@@ -11,7 +11,7 @@ use prost::Message;
 use stepwright::Map;
 use stepwright::provider::{Call, Package, Plugins, Provider, SettingsRequest};
 use tempfile::TempDir;
-use tokio::net::UnixListener;
+use tokio::net::TcpListener;
 
 use crate::Terraform;
 use crate::rpc::proto::{self, schema};
@@ -51,18 +51,20 @@ fn schema_answers() -> HashMap<String, Bytes> {
 impl Fake {
     pub(super) async fn start() -> Fake {
         let folder = tempfile::tempdir_in("/tmp").unwrap();
-        let (socket, home) = (folder.path().join("socket"), folder.path().join("h/hashicorp/fake/1.0.0"));
+        let home = folder.path().join("h/hashicorp/fake/1.0.0");
+        // The packaged providers all use a Unix socket, so this one covers TCP.
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let binary = home.join(crate::address::platform()).join("terraform-provider-fake");
         fs::create_dir_all(binary.parent().unwrap()).unwrap();
         // Written by another process: a file that this one has open for writing cannot be run.
-        let script = format!("#!/bin/sh\necho '1|6|unix|{}|grpc|'\nexec sleep 600\n", socket.display());
+        let script = format!("#!/bin/sh\necho '1|6|tcp|{}|grpc|'\nexec sleep 600\n", listener.local_addr().unwrap());
         let write =
             std::process::Command::new("sh").args(["-c", r#"printf %s "$0" > "$1""#, &script]).arg(&binary).status();
         assert!(write.unwrap().success());
         fs::set_permissions(&binary, Permissions::from_mode(0o755)).unwrap();
 
         let (answers, requests) = (Arc::new(Mutex::new(schema_answers())), Messages::default());
-        tokio::spawn(serve(UnixListener::bind(socket).unwrap(), answers.clone(), requests.clone()));
+        tokio::spawn(serve(listener, answers.clone(), requests.clone()));
         let call = Call::new(&folder, "");
         let factory = Terraform::from_dir(folder.path()).find(&Package::new("fake", &folder)).await.unwrap().unwrap();
         let provider = factory.configure(SettingsRequest::new(Map::new()), &call).await.unwrap();
@@ -80,8 +82,10 @@ impl Fake {
     }
 }
 
-async fn serve(listener: UnixListener, answers: Messages, requests: Messages) {
-    let mut connection = h2::server::handshake(listener.accept().await.unwrap().0).await.unwrap();
+async fn serve(listener: TcpListener, answers: Messages, requests: Messages) {
+    let (stream, _) = listener.accept().await.unwrap();
+    stream.set_nodelay(true).unwrap();
+    let mut connection = h2::server::handshake(stream).await.unwrap();
     while let Some(Ok((request, mut respond))) = connection.accept().await {
         let (answers, requests) = (answers.clone(), requests.clone());
         tokio::spawn(async move {

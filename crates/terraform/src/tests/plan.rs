@@ -98,7 +98,8 @@ fn a_plan_may_fill_in_only_what_is_computed() {
         (r#"{"size": 2, "on": false, "rules": [{"port": 1}]}"#, Some("on")),
         (r#"{"size": 2, "rules": [{"port": 2}]}"#, Some("rules[0].port")),
         (r#"{"size": 2}"#, Some("rules")),
-        (r#"{"size": 2, "rules": [{"port": 1}], "members": [{"port": 1}]}"#, Some("members")),
+        (r#"{"size": 2, "rules": [{"port": 1}], "members": [{"port": 1}]}"#, None),
+        (r#"{"size": 2, "rules": [{"port": 1}], "members": "?"}"#, Some("members")),
     ] {
         let found = check(&sample(), &prior, &config, &whole(planned)).err().map(|(path, _)| path.to_string());
         assert_eq!(found.as_deref(), breach, "{planned}");

@@ -76,6 +76,24 @@ fn a_dynamic_value_keeps_the_type_that_the_provider_gave_it() {
 }
 
 #[test]
+fn a_dynamic_value_keeps_a_type_that_leaves_parts_open() {
+    let any = only(r#""dynamic""#);
+    let list = typed(r#"["list","string"]"#, b"\x91\xa1x");
+    let labels = b"\x82\xa6labels\x81\xa1k\xa1v\xa4spec";
+    for bytes in [
+        typed(r#"["object",{"labels":["map","string"],"spec":"dynamic"}]"#, &[&labels[..], &list].concat()),
+        typed(r#"["map","dynamic"]"#, &[&b"\x81\xa1k"[..], &list].concat()),
+        typed(r#"["list","dynamic"]"#, &[&b"\x92"[..], &list, &typed(r#""bool""#, b"\xc3")].concat()),
+        typed(r#"["set",["tuple",["dynamic"]]]"#, &[&b"\x91\x91"[..], &list].concat()),
+    ] {
+        let kept = decode(&any, &holding(&bytes)).unwrap().unwrap();
+        assert_eq!(encode(&any, &kept.values, &kept.types).unwrap(), holding(&bytes), "{kept:?}");
+        let json = with_types(&kept.values, &kept.types).to_string();
+        assert_eq!(from_json(&any, json.as_bytes()), Ok(Some(kept)));
+    }
+}
+
+#[test]
 fn a_list_of_blocks_with_dynamic_values_is_itself_dynamic() {
     let bytes = encode(&sample(), &map(r#"{"open": [{"value": 1}, {"value": "x"}]}"#), &Map::new()).unwrap();
     let notation = r#"["tuple",[["object",{"value":"number"}],["object",{"value":"string"}]]]"#;

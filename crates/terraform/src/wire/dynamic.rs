@@ -36,10 +36,11 @@ pub(crate) fn type_of(value: &Value, declared: &Type) -> Type {
     }
 }
 
-/// Whether `value` is of this concrete type as it stands, with no conversion.
+/// Whether `value` is of this type as it stands, with no conversion. A part that the type leaves open takes anything.
 pub(super) fn fits(value: &Value, expected: &Type) -> bool {
     match (expected, value.plain()) {
         (_, Value::Null | Value::Unknown)
+        | (Type::Dynamic, _)
         | (Type::Bool, Value::Bool(_))
         | (Type::Number, Value::Number(_))
         | (Type::String, Value::String(_)) => true,

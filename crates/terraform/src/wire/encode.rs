@@ -78,7 +78,8 @@ impl Encoder<'_> {
 
     fn dynamic(&mut self, declared: &Type, value: &Value, location: &Location<'_>) -> Result<(), Mismatch> {
         let kept = self.types[&location.path().to_string()].as_str().and_then(|it| Type::parse(it.as_bytes()));
-        let own = kept.filter(|kept| dynamic::fits(value, kept)).unwrap_or_else(|| dynamic::type_of(value, declared));
+        let kept = kept.filter(|kept| *kept != Type::Dynamic && dynamic::fits(value, kept));
+        let own = kept.unwrap_or_else(|| dynamic::type_of(value, declared));
         if own == Type::Dynamic {
             return Err(Mismatch::expected(location, own.kind()));
         }
