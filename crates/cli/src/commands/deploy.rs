@@ -29,6 +29,10 @@ pub(super) enum Goal {
 pub(super) async fn preview(session: &Session, arguments: &Preview) -> Result<Status> {
     deploy(session, Goal::Up { refresh: arguments.refresh }, &arguments.shared, async |deployment| {
         let plan = deployment.preview().await?;
+        if !arguments.refresh && !arguments.shared.json && !plan.has_changes() {
+            let message = "this compares the program with the state; `--refresh` also reads the real objects";
+            Note::new(Severity::Info, message).tell();
+        }
         if let Some(path) = &arguments.save_plan {
             std::fs::write(path, deployment.stack.save_plan(&plan).await? + "\n").context(cannot_write(path))?;
         }

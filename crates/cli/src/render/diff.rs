@@ -14,6 +14,8 @@ pub(crate) const UNKNOWN: &str = "(known after apply)";
 /// A collection that takes more characters than this gets a line for each part.
 const INLINE_WIDTH: usize = 40;
 const CONTEXT_LINES: usize = 2;
+/// The most that is shown of one difference, so that a large file does not bury the other changes.
+const MAX_DIFFERENCE_BYTES: usize = 32 << 10;
 
 /// What a line's margin says.
 #[derive(Clone, Copy)]
@@ -29,11 +31,29 @@ const CHANGED: Mark = Mark("~ ", YELLOW);
 pub(crate) struct Page {
     pub text: String,
     pub paint: Paint,
+    /// Set while a difference is being shown.
+    allowance: Option<Allowance>,
+}
+
+/// How many more bytes may be shown, and how many had to be left out.
+struct Allowance {
+    left: usize,
+    left_out: usize,
+}
+
+impl Allowance {
+    /// As much of `text` as may be shown, if any.
+    fn take<'a>(&mut self, text: &'a str) -> Option<&'a str> {
+        let shown = (self.left > 0).then(|| &text[..text.floor_char_boundary(self.left)]);
+        self.left_out += text.len() - shown.map_or(0, str::len);
+        self.left = self.left.saturating_sub(text.len() + 1);
+        shown
+    }
 }
 
 impl Page {
     pub(crate) fn new(paint: Paint) -> Page {
-        Page { text: String::new(), paint }
+        Page { text: String::new(), paint, allowance: None }
     }
 
     /// Adds a line that is already harmless.
@@ -46,6 +66,7 @@ impl Page {
     }
 
     fn remarked(&mut self, depth: usize, Mark(sign, style): Mark, text: &str, forces: bool) {
+        let Some(text) = self.allowance.as_mut().map_or(Some(text), |it| it.take(text)) else { return };
         let line = self.paint.with(style, format!("{sign}{}", harmless(text)));
         write!(self.text, "{:width$}{line}", "", width = 2 * depth).ok();
         if forces {
@@ -93,8 +114,20 @@ impl Page {
             for (level, heading) in labels.iter().enumerate().skip(shared) {
                 self.line(depth + level, CHANGED, &format!("{heading}:"));
             }
-            self.difference(depth + labels.len(), &label, difference);
+            self.limited(depth + labels.len() + 1, |page| page.difference(depth + labels.len(), &label, difference));
             open = labels;
+        }
+    }
+
+    /// Shows what `show` does up to the limit, and then says how much more there is.
+    fn limited(&mut self, depth: usize, show: impl FnOnce(&mut Page)) {
+        if self.allowance.is_some() {
+            return show(self);
+        }
+        self.allowance = Some(Allowance { left: MAX_DIFFERENCE_BYTES, left_out: 0 });
+        show(self);
+        if let Some(Allowance { left_out: bytes @ 1.., .. }) = self.allowance.take() {
+            self.line(depth, ASIDE, &format!("… and {bytes} more bytes, which `--json` shows"));
         }
     }
 
@@ -126,7 +159,8 @@ impl Page {
             self.remarked(depth, CHANGED, &format!("{label}: {old} -> {new}"), forces);
         } else {
             self.remarked(depth, CHANGED, &format!("{label}:"), forces);
-            self.line(depth + 1, REMOVED, &old);
+            // However long the old value is, leave room for the new one.
+            self.line(depth + 1, REMOVED, &console::truncate_str(&old, MAX_DIFFERENCE_BYTES / 2, "…"));
             self.line(depth + 1, ADDED, &new);
         }
     }

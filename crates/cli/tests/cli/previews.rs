@@ -112,3 +112,31 @@ outputs:
     }
     assert_snapshot!(others[2..].concat());
 }
+
+#[test]
+fn a_large_value_is_cut_short_and_hides_no_other() {
+    let program = |content: &str, mode: &str| {
+        let properties = format!("{{path: large, content: \"{content}\", mode: '{mode}'}}");
+        format!("name: demo\nresources:\n  large: {{type: builtin:File, properties: {properties}}}\n")
+    };
+    let previews_briefly = |place: &Place, expected: &[&str]| {
+        let out = place.run("preview").out;
+        assert!(out.len() < 100_000 && out.contains("more bytes, which `--json` shows"), "{}", out.len());
+        expected.iter().for_each(|text| assert!(out.contains(text), "{text}"));
+    };
+    for piece in ["é", "a line of é\\n"] {
+        let old = piece.repeat(50_000);
+        let place = Place::new(&program(&old, "0600"));
+        previews_briefly(&place, &["é", "0600"]);
+        assert!(place.run("up --yes --json").out.matches('é').count() >= 50_000);
+        place.program(&program(&old.replace('é', "ü"), "0644"));
+        previews_briefly(&place, &["é", "0644"]);
+    }
+}
+
+#[test]
+fn a_preview_that_finds_nothing_says_if_it_read_nothing() {
+    let place = Place::deployed(TWO_FILES);
+    place.run("preview").says("`--refresh` also reads the real objects");
+    assert_eq!(place.run("preview --refresh").err, "");
+}

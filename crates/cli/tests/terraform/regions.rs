@@ -1,10 +1,10 @@
 //! The AWS provider's region changes, on moto.
 
 use std::process::Command;
-use std::{env, thread};
 
 use stepwright_testkit::servers::MotoServer;
 
+use crate::network::without_network;
 use crate::project::Project;
 
 const PROGRAM: &str = "
@@ -21,20 +21,6 @@ resources:
 
 const COUNT_PARAMETERS: &str =
     "import boto3, sys; print(len(boto3.client('ssm', region_name=sys.argv[1]).describe_parameters()['Parameters']))";
-
-/// Runs this test again where there is no network but loopback, and there calls `check`.
-fn without_network(check: impl FnOnce()) {
-    const INSIDE: &str = "STEPWRIGHT_TEST_HAS_OWN_NETWORK";
-    if env::var_os(INSIDE).is_some() {
-        return check();
-    }
-    let mut again = Command::new("unshare");
-    again.args(["--map-root-user", "--net", "sh", "-c", r#"ip link set lo up && exec "$@""#, "sh"]);
-    again.arg(env::current_exe().unwrap()).args(["--ignored", "--exact", thread::current().name().unwrap()]);
-    let output = again.env(INSIDE, "1").output().unwrap();
-    let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    assert!(printed.contains("1 passed"), "{printed}");
-}
 
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
