@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stepwright_internal::first_departure;
-use stepwright_model::{Entry, Key, Map, Op, Options, Path, Urn};
+use stepwright_model::{Entry, Key, Map, Op, Options, Path, Urn, Value};
 
 use super::{DeletePlan, Registrations, Subject};
 use crate::state::Change;
@@ -136,6 +136,12 @@ impl Promises {
     pub(crate) fn found_unchanged(&self, urn: &Urn, inputs: &Map, old: &Entry) -> bool {
         let expected = self.resources.get(urn).filter(|expected| expected.certainty.is_unchanged);
         expected.is_some_and(|it| it.old == Some(old.key) && old.exists() && it.inputs == *inputs)
+    }
+
+    /// The value that the preview showed for an input of an unchanged resource, if that is not what it has `now`.
+    pub(crate) fn outdated_input(&self, urn: &Urn, name: &str, now: &Value) -> Option<&Value> {
+        let expected = self.resources.get(urn).filter(|it| it.op == Op::Same && it.import.is_none())?;
+        Some(&expected.inputs[name]).filter(|shown| !shown.has_unknown() && !shown.equivalent(now))
     }
 
     /// Whether the preview planned this resource against that stored entry.

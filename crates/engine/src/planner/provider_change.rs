@@ -126,7 +126,12 @@ impl ProviderChange<'_> {
                      the old ones. Go back to those; or replace it, which deletes the old object; or forget the old \
                      object, so that it is made anew"
                 );
-                Err(refusal(Code::NotFoundUnderNewSettings, why).with(Remedy::RefreshWithCurrentSettings))
+                // A refresh reads each object with the provider that it has, so it cannot follow a move to another.
+                let forget = match self.is_of_settings_only() {
+                    true => Remedy::RefreshWithCurrentSettings,
+                    false => Remedy::Forget { name: self.old.urn.to_string() },
+                };
+                Err(refusal(Code::NotFoundUnderNewSettings, why).with(forget))
             }
         }
     }

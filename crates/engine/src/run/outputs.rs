@@ -26,8 +26,9 @@ pub(super) fn evaluate(runner: &Runner, declarations: &mut Declarations) -> Map 
         outputs.extend(value.or_else(|| registrations.base().outputs.get(&name).cloned()).map(|value| (name, value)));
     }
     let outputs: Map = outputs.into_iter().collect();
-    let saved =
-        runner.tools.held_to.as_ref().filter(|it| it.is_saved() && !it.incomplete && !runner.reporter().has_errors());
+    // The rehearsal of a saved plan finds a program that has changed. After that, an output is what the objects say.
+    let is_checked = runner.is_preview() && !runner.reporter().has_errors();
+    let saved = runner.tools.held_to.as_ref().filter(|it| is_checked && it.is_saved() && !it.incomplete);
     if let Some(path) = saved.and_then(|promises| first_departure(&promises.outputs, &outputs)) {
         let why = format!("the output {path} is not what the preview showed; preview again");
         runner.refuse(Diagnostic::error(Code::StalePlan, why));

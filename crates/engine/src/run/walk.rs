@@ -400,7 +400,9 @@ impl<'a> Walk<'a> {
             && let Some(old) = registrations.get(serial).old.and_then(|key| registrations.base().get(key))
         {
             for remedy in &mut refusal.diagnostic.remedies {
-                if let Remedy::Replace { name } = remedy {
+                if let Remedy::Replace { name } | Remedy::Forget { name } = remedy
+                    && name == old.urn.as_str()
+                {
                     *name = registrations.display_name(old);
                 }
             }

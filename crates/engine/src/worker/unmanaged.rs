@@ -37,7 +37,8 @@ pub(super) async fn component_outputs(worker: &mut Worker<'_>, task: &Register, 
     let Some(component) = component.filter(|_| worker.is_preview() || !outputs.has_unknown()) else {
         return Ok(Outcome::Done);
     };
-    if let Some(promises) = &worker.tools.held_to {
+    // As with a stack's outputs, only the rehearsal of a saved plan is held to these.
+    if let Some(promises) = worker.tools.held_to.as_ref().filter(|_| worker.is_preview()) {
         promises.admit_component_outputs(&component.urn, outputs)?;
     }
     if worker.is_preview() {

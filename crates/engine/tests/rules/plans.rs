@@ -11,6 +11,29 @@ cases! {
         .fault("update a1", Fault::Answer(|object| object.with("out", "change-1")))
         .previews("update a > create-replacement b > replace b > delete-replaced b").steps("update a > same b");
 
+    an_update_that_changes_more_than_it_planned_leaves_an_unchanged_dependent_for_the_next_run:
+        given("a v=1 w=1; b v=a.w; c key=a.w; d:component v=a.w; e v=b.v; gone")
+        .up("a v=2 w=1; b v=a.w; c key=a.w; d:component v=a.w; e v=b.v; new v=b.v").planned()
+        .fault("update a1", Fault::Answer(|object| object.with("w", 2)))
+        .calls("update a1 > create new > delete gone1").says("the update of a has changed this input")
+        .up("a v=2 w=2; b v=a.w; c key=a.w; d:component v=a.w; e v=b.v; new v=b.v")
+        .orders("update b1", "update e1").orders("create c", "delete c1");
+
+    a_dependent_that_is_left_for_the_next_run_still_gets_its_new_name_and_options:
+        given("a v=1 w=1; b v=a.w").up("a v=2 w=1; c v=a.w +alias=b +protect").planned()
+        .fault("update a1", Fault::Answer(|object| object.with("w", 2)))
+        .calls("update a1").then(|seen| assert!(seen.entry("c").options.protect));
+
+    a_create_is_not_made_with_a_value_that_the_preview_had_wrong:
+        given("a v=1 w=1").up("a v=2 w=1; b v=a.w").planned()
+        .fault("update a1", Fault::Answer(|object| object.with("w", 2)))
+        .fails_as(ErrorKind::StalePlan, "the input v is not what the preview showed").calls("update a1");
+
+    an_old_object_stays_while_a_dependent_has_a_value_that_its_successor_lacks:
+        given("a key=1 w=1; b v=a.w").up("a key=2 w=1; b v=a.w").planned()
+        .fault("create a", Fault::Answer(|object| object.with("w", 2)))
+        .fails_as(ErrorKind::StalePlan, "the preview showed `same`").deletes_nothing();
+
     a_resource_previewed_as_same_is_not_asked_about_again:
         given("a v=1").up("a v=1; b").planned()
         .then(|seen| assert_eq!((seen.count("plan a"), seen.count("plan b")), (0, 1)));
@@ -71,6 +94,17 @@ async fn a_saved_plan_carries_what_its_imports_found() {
     put("second");
     rig.stack.up(&script(program)).plan(plan).await.unwrap();
     assert_eq!(rig.world.facts().objects["b1"]["v"], "first".into());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_saved_plan_goes_on_when_an_update_changes_more_than_it_planned() {
+    let (rig, program) = (Rig::new(), "a v=2 w=1; b v=a.w; c:component; outputs c x=a.w; export x=a.w");
+    rig.up(&format!("gone; {}", program.replace("v=2", "v=1"))).await;
+    let plan = saved(&rig, program).await;
+    rig.world.fault("update a1", 1, Fault::Answer(|object| object.with("w", 2)));
+    let report = rig.stack.up(&script(program)).plan(plan).await.unwrap();
+    assert!(said(&report).contains("left for the next run") && !rig.world.facts().objects.contains_key("gone1"));
+    assert_refused("a v=1 w=1; b v=a.w", "a v=2 w=1; b v=a.w", "a v=2 w=1; b v=a.v", "`same`").await;
 }
 
 #[tokio::test(start_paused = true)]

@@ -36,6 +36,17 @@ async fn a_delete_that_was_cut_off_and_cannot_be_read_can_be_forgotten() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_object_that_its_new_provider_does_not_find_can_be_forgotten() {
+    let (rig, providers) = (Rig::new(), "p:provider server=one; q:provider server=two");
+    rig.up(&format!("{providers}; a +provider=p")).await;
+    let moved = script(&format!("{providers}; a +provider=q"));
+    let (_, remedies) = verdict(&rig.stack.up(&moved).await.unwrap_err());
+    let [Remedy::Replace { .. }, Remedy::Forget { name }] = &remedies[..] else { panic!("{remedies:?}") };
+    rig.stack.forget(name).await.unwrap();
+    rig.stack.up(&moved).await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_create_that_was_cut_off_offers_both_ways_to_resolve_it() {
     let rig = Rig::new();
     rig.world.fault("create a", 1, Fault::Unconfirmed);

@@ -39,7 +39,8 @@ cases! {
         given("settings server=one; a").up("settings server=two; a").refused(NOT_FOUND).calls("");
 
     nor_is_a_move_to_another_provider:
-        given(ON_ONE).up("q:provider server=two; a +provider=q").refused(NOT_FOUND).calls("");
+        given(ON_ONE).up("q:provider server=two; a +provider=q")
+        .refused("a: … [not-found-under-new-settings] … Replace … Forget { name: \"a\" }").calls("");
 
     nor_is_a_server_that_the_preview_does_not_know:
         given("host v=1; p:provider server=host.out; a +provider=p")
