@@ -134,8 +134,8 @@ fn line_of_text(cursor: &mut Cursor, form: Form) -> Parsed<String> {
                 continue;
             }
             [b'$', b'$', b'{', ..] | [b'%', b'%', b'{', ..] => (3, &rest[1..3]),
-            // In OpenTofu the line's end is then a piece of its own, so a `~` after it leaves this space.
-            [b'$' | b'%', b' ' | b'\t' | b'\r', b'\n', ..] if !is_quoted => {
+            // In OpenTofu the line's end is then a piece of its own, so a `~` after it strips nothing before it.
+            [b'$' | b'%', _, b'\n', ..] | [b'$' | b'%', _, b'\r', b'\n', ..] if !is_quoted => {
                 cursor.at += 2;
                 return Ok(text + &rest[..2]);
             }
@@ -161,9 +161,19 @@ fn text_from_lone_return(cursor: &mut Cursor, form: Form, before: String) -> Par
     } else if !before.is_empty() {
         return Ok(before);
     }
-    let rest = cursor.rest();
+    let (mut rest, mut text) = (cursor.rest(), String::new());
     cursor.at += rest.len();
-    Ok(rest.replace("$${", "${").replace("%%{", "%{"))
+    // Here it takes the signs in pairs from the left, so `$$${` holds no escape.
+    while let Some(first) = rest.chars().next() {
+        let (taken, means) = match rest.as_bytes() {
+            [b'$', b'$', b'{', ..] | [b'%', b'%', b'{', ..] => (3, &rest[1..3]),
+            [b'$', b'$', ..] | [b'%', b'%', ..] => (2, &rest[..2]),
+            _ => (first.len_utf8(), &rest[..first.len_utf8()]),
+        };
+        text.push_str(means);
+        rest = &rest[taken..];
+    }
+    Ok(text)
 }
 
 fn escape(cursor: &mut Cursor) -> Parsed<char> {
