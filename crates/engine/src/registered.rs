@@ -1,5 +1,6 @@
 //! What a resource's dependents learn of it.
 
+use stepwright_internal::first_departure;
 use stepwright_model::{Entry, Key, Map, Value};
 
 /// A resource after its step.
@@ -18,6 +19,8 @@ pub struct Registered {
     /// This run changes it, so a preview cannot read what depends on it.
     pub(crate) changing: bool,
     pub(crate) alteration: Alteration,
+    /// Its update has left an output other than its provider planned, or it only passes on such a resource's.
+    pub(crate) was_misplanned: bool,
 }
 
 /// What a run does to an object that existed before it.
@@ -38,11 +41,26 @@ impl Registered {
     }
 
     pub(crate) fn known(id: Value, outputs: Map) -> Registered {
-        Registered { id, outputs, complete: true, keys: [].into(), changing: false, alteration: Alteration::None }
+        Registered {
+            id,
+            outputs,
+            complete: true,
+            keys: [].into(),
+            changing: false,
+            alteration: Alteration::None,
+            was_misplanned: false,
+        }
     }
 
     pub(crate) fn unknown() -> Registered {
         Registered { complete: false, changing: true, ..Registered::known(Value::Unknown, Map::new()) }
+    }
+
+    /// Whether its id or an output is not what `promised` has as known.
+    pub(crate) fn departs_from(&self, promised: &Registered) -> bool {
+        let outputs = self.outputs.filtered(|name, _| promised.complete || promised.outputs.contains(name));
+        let has_another_id = !promised.id.is_unknown() && !promised.id.equivalent(&self.id);
+        has_another_id || first_departure(&promised.outputs, &outputs).is_some()
     }
 
     /// The output of this name, where `id` also names the id.

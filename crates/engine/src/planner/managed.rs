@@ -281,5 +281,6 @@ pub(crate) fn expected_answer(
         keys: [key].into(),
         changing: true,
         alteration,
+        was_misplanned: false,
     }
 }

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use stepwright_internal::first_departure;
-use stepwright_model::{Entry, Key, Map, Op, Options, Path, Urn, Value};
+use stepwright_internal::{first_departure, restore_ignored};
+use stepwright_model::{Entry, Key, Kind, Map, Op, Options, Path, Urn, Value};
 
-use super::{DeletePlan, Registrations, Subject};
+use super::{DeletePlan, Goal, Registrations, Subject};
 use crate::state::Change;
 use crate::wording::listed;
 use crate::{Code, Diagnostic, Step, StepStatus};
@@ -116,6 +116,11 @@ impl Expected {
             rank: 0,
         }
     }
+
+    /// `inputs`, with what was shown in place of whatever `ignoreChanges` keeps from reaching an existing object.
+    fn ignoring_changes(&self, inputs: &Map) -> Map {
+        restore_ignored(inputs, &self.inputs, &self.options.ignore_changes).0
+    }
 }
 
 pub(crate) fn beyond_plan(why: impl std::fmt::Display) -> Diagnostic {
@@ -138,10 +143,13 @@ impl Promises {
         expected.is_some_and(|it| it.old == Some(old.key) && old.exists() && it.inputs == *inputs)
     }
 
-    /// The value that the preview showed for an input of an unchanged resource, if that is not what it has `now`.
-    pub(crate) fn outdated_input(&self, urn: &Urn, name: &str, now: &Value) -> Option<&Value> {
-        let expected = self.resources.get(urn).filter(|it| it.op == Op::Same && it.import.is_none())?;
-        Some(&expected.inputs[name]).filter(|shown| !shown.has_unknown() && !shown.equivalent(now))
+    /// The value that the preview showed for an input of an unchanged resource, if its goal now asks for another.
+    pub(crate) fn outdated_input<'a>(&'a self, goal: &Goal, old: &'a Entry, name: &str) -> Option<&'a Value> {
+        let expected = self.resources.get(&goal.urn).filter(|it| it.op == Op::Same && it.import.is_none())?;
+        // A plan has no inputs for a component, whose stored ones are as it declared them.
+        let inputs = if old.kind == Kind::Component { &old.inputs } else { &expected.inputs };
+        let shown = Some(&inputs[name]).filter(|it| !it.has_unknown() && !goal.transient.contains(name));
+        shown.filter(|shown| !shown.equivalent(&expected.ignoring_changes(&goal.inputs)[name]))
     }
 
     /// Whether the preview planned this resource against that stored entry.
@@ -174,7 +182,9 @@ impl Promises {
         if !actual.op.constrained_to(expected.op) && (actual.op, expected.op) != (Op::Read, Op::ReadReplacement) {
             return Some(format!("the preview showed `{}`, and now it needs `{}`", expected.op, actual.op));
         }
-        if let Some(path) = first_departure(&expected.inputs, &actual.inputs) {
+        let is_in_place = matches!(actual.op, Op::Same | Op::Update);
+        let inputs = if is_in_place { expected.ignoring_changes(&actual.inputs) } else { actual.inputs.clone() };
+        if let Some(path) = first_departure(&expected.inputs, &inputs) {
             return Some(format!("the input {path} is not what the preview showed"));
         }
         if actual.options != expected.options {

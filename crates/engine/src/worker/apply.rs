@@ -172,6 +172,7 @@ pub(super) async fn update(
 
     let call = attempt.call(worker, entry.options.timeouts.update);
     let (written, inputs) = (request.written.clone(), planned.inputs.clone());
+    let promised = expected_answer(entry.key, Some(&entry), &planned, Alteration::Updated);
     let answer = caller.provider()?.update(UpdateRequest::new(request, planned), &call);
     let (mut object, failure) = match object_left(worker.tools.calls.watch(worker.urn, "update", &call, answer).await) {
         Ok(left) => left,
@@ -195,7 +196,8 @@ pub(super) async fn update(
     entry.object =
         concealed(object, &[&written, &inputs, &entry.inputs, &unnamed(&entry.secret_parts)], &entry.options);
     entry.modified = Some(SystemTime::now());
-    Ok(Registered { alteration: Alteration::Updated, ..commit_result(worker, attempt, entry, None, failure).await? })
+    let updated = commit_result(worker, attempt, entry, None, failure).await?;
+    Ok(Registered { alteration: Alteration::Updated, was_misplanned: updated.departs_from(&promised), ..updated })
 }
 
 async fn commit_result(

@@ -9,7 +9,6 @@ use crate::format::is_too_deep;
 use crate::planner::secrecy::collect_secret_texts;
 use crate::planner::{Goal, Links};
 use crate::program::{Declaration, Output, Resource};
-use crate::registered::Alteration;
 use crate::reporter::Secrets;
 use crate::{Code, Diagnostic};
 
@@ -95,10 +94,8 @@ pub(super) fn is_changing(resource: &Resource) -> bool {
     resource.registered().is_some_and(|it| it.changing)
 }
 
-/// Whether it is made from a resource that this run has updated, and from none that it has replaced.
-pub(super) fn follows_an_update(input: &Output) -> bool {
-    let alterations = input.sources().iter().filter_map(Resource::registered).map(|it| it.alteration);
-    alterations.max() == Some(Alteration::Updated)
+pub(super) fn was_misplanned(resource: &Resource) -> bool {
+    resource.registered().is_some_and(|it| it.was_misplanned)
 }
 
 pub(super) fn is_group(resource: &Resource) -> bool {

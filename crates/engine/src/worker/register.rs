@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use stepwright_model::{Entry, Key, Op, Path, Status, Value};
 
-use super::evaluate::{follows_an_update, goal_of, is_changing, links_of, unevaluated};
+use super::evaluate::{goal_of, links_of, unevaluated, was_misplanned};
 use super::{Fault, Outcome, Promise, Worker, function, managed, unmanaged};
 use crate::planner::{
     self, Action, Circumstances, Decision, Expected, Goal, MayWait, Outlook, Prerequisite, Role, Subject,
@@ -71,8 +71,8 @@ pub(super) async fn register(worker: &mut Worker<'_>, task: &Register) -> Result
     if let Some(adoption) = task.own_adoption() {
         goal.edges.parent = goal.edges.parent.or(adoption.parent);
     }
-    if task.selected && matches!(role, Role::Managed | Role::Component) {
-        keep_outdated_inputs(worker, declaration, &mut goal);
+    if let Some(old) = old.as_ref().filter(|_| task.selected && role.is_resource()) {
+        keep_outdated_inputs(worker, declaration, old, &mut goal);
     }
     if !worker.is_preview() && goal.inputs.has_unknown() && role.is_resource() {
         let why = "an input is still unknown, which only a preview allows";
@@ -88,7 +88,7 @@ pub(super) async fn register(worker: &mut Worker<'_>, task: &Register) -> Result
         fresh_key: worker.tools.ids.fresh_key(),
         now: SystemTime::now(),
     };
-    match role {
+    let mut outcome = match role {
         _ if !task.selected => Box::pin(unmanaged::leave(worker, task, &subject)).await,
         Role::Managed => managed::register(worker, task, &subject).await,
         Role::External => Box::pin(unmanaged::external(worker, task, &subject)).await,
@@ -97,20 +97,26 @@ pub(super) async fn register(worker: &mut Worker<'_>, task: &Register) -> Result
         Role::Group => Box::pin(unmanaged::group(worker, task, &subject)).await,
         Role::Outputs => Box::pin(unmanaged::component_outputs(worker, task, &goal)).await,
         Role::Function => Box::pin(function::register(worker, task, &goal)).await,
+    }?;
+    if let (Outcome::Registered(registered), false) = (&mut outcome, role == Role::Managed) {
+        registered.was_misplanned = declaration.dependencies().any(was_misplanned);
     }
+    Ok(outcome)
 }
 
 /// Some providers plan an output as unchanged and then change it, as AWS does a user's ARN when the user is renamed. A
 /// resource that takes that output was previewed as unchanged. It stays so, and the rest of the plan can go on.
-fn keep_outdated_inputs(worker: &Worker<'_>, declaration: &Declaration, goal: &mut Goal) {
+fn keep_outdated_inputs(worker: &Worker<'_>, declaration: &Declaration, old: &Entry, goal: &mut Goal) {
     let Some(promises) = worker.tools.held_to.as_deref().filter(|_| !worker.is_preview()) else { return };
-    for (name, input) in declaration.inputs.iter().filter(|(_, input)| follows_an_update(input)) {
-        let Some(previewed) = promises.outdated_input(worker.urn, name, &goal.inputs[name]) else { continue };
+    for (name, input) in &declaration.inputs {
+        let misplanned = || input.sources().iter().filter(|it| was_misplanned(it)).map(|it| it.urn().name());
+        let Some(previewed) = misplanned().next().and_then(|_| promises.outdated_input(goal, old, name)) else {
+            continue;
+        };
         goal.inputs = goal.inputs.with(name.clone(), previewed);
-        let updated = input.sources().iter().filter(|it| is_changing(it)).map(|it| it.urn().name());
         let why = format!(
-            "the update of {} has changed this input, which the preview did not show; it is left for the next run",
-            listed(updated)
+            "this input has changed with {}, which the preview did not show; it is left for the next run",
+            listed(misplanned())
         );
         worker.say(Diagnostic::warning(Code::HeldBack, why).at(Path::key(name.clone())));
     }

@@ -15,7 +15,7 @@ cases! {
         given("a v=1 w=1; b v=a.w; c key=a.w; d:component v=a.w; e v=b.v; gone")
         .up("a v=2 w=1; b v=a.w; c key=a.w; d:component v=a.w; e v=b.v; new v=b.v").planned()
         .fault("update a1", Fault::Answer(|object| object.with("w", 2)))
-        .calls("update a1 > create new > delete gone1").says("the update of a has changed this input")
+        .calls("update a1 > create new > delete gone1").says("b: v: this input has changed with a,")
         .up("a v=2 w=2; b v=a.w; c key=a.w; d:component v=a.w; e v=b.v; new v=b.v")
         .orders("update b1", "update e1").orders("create c", "delete c1");
 
@@ -23,6 +23,28 @@ cases! {
         given("a v=1 w=1; b v=a.w").up("a v=2 w=1; c v=a.w +alias=b +protect").planned()
         .fault("update a1", Fault::Answer(|object| object.with("w", 2)))
         .calls("update a1").then(|seen| assert!(seen.entry("c").options.protect));
+
+    so_is_one_that_gets_the_value_through_a_function_or_a_providers_settings:
+        given("a v=1 w=1; f:function certain=a.w; b v=f.certain; p:provider tag=a.w; c +provider=p; gone")
+        .up("a v=2 w=1; f:function certain=a.w; b v=f.certain; p:provider tag=a.w; c +provider=p").planned()
+        .fault("update a1", Fault::Answer(|object| object.with("w", 2)))
+        .calls("update a1 > delete gone1").says("b: v: this input has changed with f").says("p: tag: this input");
+
+    so_is_one_whose_input_is_also_made_from_a_replaced_resource:
+        given("a v=1 w=x; c key=1 w=y; b v=join:a.w+c.w").up("a v=2 w=x; c key=2 w=y; b v=join:a.w+c.w").planned()
+        .fault("update a1", Fault::Answer(|object| object.with("w", "z")))
+        .calls("update a1, create c > delete c1").says("b: v: this input has changed with a,");
+
+    an_ignored_input_may_differ_from_the_previews:
+        given("a v=1 w=1; b v=a.w w=1 +ignore=v; c v=a.w +ignore=v")
+        .up("a v=2 w=1; b v=a.w w=2 +ignore=v; c v=a.w +ignore=v").planned()
+        .fault("update a1", Fault::Answer(|object| object.with("w", 2)))
+        .calls("update a1 > update b1").never_says("held-back");
+
+    but_not_in_a_replacement_which_uses_it:
+        given("a v=1 w=1; b v=a.w key=1 +ignore=v").up("a v=2 w=1; b v=a.w key=2 +ignore=v").planned()
+        .fault("update a1", Fault::Answer(|object| object.with("w", 2)))
+        .fails_as(ErrorKind::StalePlan, "the input v is not what the preview showed").calls("update a1");
 
     a_create_is_not_made_with_a_value_that_the_preview_had_wrong:
         given("a v=1 w=1").up("a v=2 w=1; b v=a.w").planned()
