@@ -4,6 +4,7 @@ pub(crate) mod diff;
 pub(crate) mod note;
 pub(crate) mod preview;
 pub(crate) mod remedy;
+mod sets;
 pub(crate) mod summary;
 pub(crate) mod timing;
 

@@ -1,5 +1,6 @@
 //! Values and the differences between them, nested as the values are.
 
+use std::collections::HashMap;
 use std::fmt::{Display, Write};
 use std::time::{Duration, Instant};
 
@@ -13,6 +14,8 @@ use crate::terminal::{DIM, GREEN, Paint, RED, YELLOW, harmless};
 pub(crate) const UNKNOWN: &str = "(known after apply)";
 /// A collection that takes more characters than this gets a line for each part.
 const INLINE_WIDTH: usize = 40;
+/// Unchanged properties only say which item is meant, so their start is enough.
+const KEPT_WIDTH: usize = 200;
 const CONTEXT_LINES: usize = 2;
 /// The most that is shown of one difference, so that a large file does not bury the other changes.
 const MAX_DIFFERENCE_BYTES: usize = 32 << 10;
@@ -106,6 +109,11 @@ impl Page {
     }
 
     pub(crate) fn differences(&mut self, depth: usize, differences: &[Difference]) {
+        self.differences_among(depth, differences, &HashMap::new());
+    }
+
+    /// Below the heading of each path in `kept`, also shows those unchanged properties.
+    pub(super) fn differences_among(&mut self, depth: usize, differences: &[Difference], kept: &HashMap<Path, Map>) {
         let mut open: Vec<String> = Vec::new();
         for difference in differences {
             let mut labels = labels(&difference.path);
@@ -113,6 +121,10 @@ impl Page {
             let shared = open.iter().zip(&labels).take_while(|(a, b)| a == b).count();
             for (level, heading) in labels.iter().enumerate().skip(shared) {
                 self.line(depth + level, CHANGED, &format!("{heading}:"));
+                if let Some(kept) = kept.get(&parts(&difference.path).take(level + 1).flatten().cloned().collect()) {
+                    let kept = inline(&kept.clone().into());
+                    self.line(depth + level + 1, ASIDE, &console::truncate_str(&kept, KEPT_WIDTH, "…"));
+                }
             }
             self.limited(depth + labels.len() + 1, |page| page.difference(depth + labels.len(), &label, difference));
             open = labels;
@@ -213,9 +225,12 @@ fn is_multiline(text: &str) -> bool {
 }
 
 /// `a.b[0].c` as `a`, `b[0]` and `c`.
+fn parts(path: &Path) -> impl Iterator<Item = &[Segment]> {
+    path.segments().chunk_by(|_, next| matches!(next, Segment::Index(_)))
+}
+
 fn labels(path: &Path) -> Vec<String> {
-    let parts = path.segments().chunk_by(|_, next| matches!(next, Segment::Index(_)));
-    parts.map(|part| part.iter().cloned().collect::<Path>().to_string()).collect()
+    parts(path).map(|part| part.iter().cloned().collect::<Path>().to_string()).collect()
 }
 
 /// The map or list that a string holds as JSON. A secret is never looked into.

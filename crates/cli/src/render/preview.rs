@@ -1,12 +1,12 @@
 //! A preview, for review: drift, then the changes by name, then outputs and a summary.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use stepwright::model::{Difference, Segment, diff};
-use stepwright::{Drift, Op, Path, Report, Stack, Step, StepStatus, Urn, Value};
+use stepwright::model::{Difference, diff};
+use stepwright::{Drift, Op, Report, Stack, Step, StepStatus, Urn, Value};
 
 use super::diff::{ADDED, ASIDE, KEPT, Page, UNKNOWN};
-use super::{headline, summary};
+use super::{headline, sets, summary};
 use crate::terminal::{BOLD, Paint, RED, YELLOW, harmless};
 
 /// Properties stand this deep under their resource.
@@ -107,30 +107,9 @@ fn change(page: &mut Page, step: &Step, first: Option<Op>) {
     } else if step.before().is_empty() {
         new_object(page, step.diff());
     } else {
-        page.differences(DEPTH, &without_set_noise(step));
+        let differences = sets::without_noise(step.before(), step.diff());
+        page.differences_among(DEPTH, &differences, &sets::kept_in_items(step.after(), &differences));
     }
-}
-
-/// When one item of a set changes, the old provider SDK plans all its items afresh, with null where it stored `""`.
-/// That would show every item as changed, so such differences are left out wherever the set has another.
-fn without_set_noise(step: &Step) -> Vec<Difference> {
-    let before = Value::from(step.before().clone());
-    let enclosing_set = |difference: &Difference| {
-        let segments = difference.path.segments();
-        let mut outer = (1..segments.len()).map(|length| segments[..length].iter().cloned().collect::<Path>());
-        outer.find(|path| matches!(before.at(path), Some(Value::Set(_))))
-    };
-    let is_noise = |difference: &Difference| {
-        let is_blank = |value: &Value| {
-            value.is_null() || value.as_str() == Some("") || value.as_items().is_some_and(<[Value]>::is_empty)
-        };
-        let is_attribute = matches!(difference.path.segments().last(), Some(Segment::Key(_)));
-        is_attribute && [&difference.before, &difference.after].iter().all(|it| it.as_ref().is_some_and(is_blank))
-    };
-    let mut differences = step.diff();
-    let changed_sets: HashSet<Path> = differences.iter().filter(|it| !is_noise(it)).filter_map(enclosing_set).collect();
-    differences.retain(|it| !(is_noise(it) && enclosing_set(it).is_some_and(|set| changed_sets.contains(&set))));
-    differences
 }
 
 /// Most of a new object is unknown or empty, and would bury what the program says.

@@ -34,7 +34,7 @@ fn an_edit_to_one_rule_shows_that_rule_alone() {
         };
         run("up --yes");
         for (old, new, shown) in [
-            ("to_port: 3", "to_port: 4", "~ to_port: 3 -> 4"),
+            ("to_port: 3", "to_port: 4", "{from_port: 3, protocol: \"tcp\"}\n      ~ to_port: 3 -> 4"),
             (", description: two", "", r#"~ description: "two" -> """#),
             ("- {protocol: tcp, from_port: 3,", "# ", "from_port: 3"),
         ] {
