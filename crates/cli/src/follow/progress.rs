@@ -9,7 +9,7 @@ use stepwright::{Op, Plan, Step, StepStatus, Urn};
 
 use super::screen::Screen;
 use crate::render::{headline, time};
-use crate::terminal::{self, BOLD, DIM, Paint, RED, YELLOW};
+use crate::terminal::{self, BOLD, DIM, Paint, RED, YELLOW, harmless};
 
 const RUNNING_SHOWN: usize = 8;
 /// On a terminal, more finished steps than this would only scroll the diagnostics away.
@@ -121,7 +121,10 @@ impl Progress {
         };
         let took = step.duration().filter(|_| step.status() == StepStatus::Ok);
         let took = took.map(|took| format!(" {}", self.paint.with(DIM, time(took)))).unwrap_or_default();
-        self.say(&format!(" {} {outcome}{took}\n", headline(self.paint, step.op(), step.urn())));
+        // Without its reason, "deleted" would frighten someone whose object was only forgotten.
+        let is_delete = matches!(step.op(), Op::Delete | Op::DeleteReplaced) && step.status() == StepStatus::Ok;
+        let why = step.reason().filter(|_| is_delete).map(|why| format!(" ({})", harmless(why))).unwrap_or_default();
+        self.say(&format!(" {} {outcome}{took}{why}\n", headline(self.paint, step.op(), step.urn())));
     }
 
     pub(super) fn draw(&mut self) {

@@ -226,3 +226,10 @@ resources:
         assert_eq!(place.read(path), path);
     }
 }
+
+#[test]
+fn a_retained_object_is_said_to_stay() {
+    let kept = "kept: {type: builtin:Directory, properties: {path: kept}, options: {retainOnDelete: true}}";
+    let place = Place::deployed(&format!("name: demo\nresources:\n  {kept}\n"));
+    place.run("destroy --yes").says("deleted (it is retained, so the object stays)\n");
+}

@@ -4,6 +4,7 @@
 mod certificates;
 mod data_sources;
 mod imported_passwords;
+mod misplanned;
 mod moving;
 mod names;
 mod network;

@@ -143,13 +143,20 @@ impl Promises {
         expected.is_some_and(|it| it.old == Some(old.key) && old.exists() && it.inputs == *inputs)
     }
 
-    /// The value that the preview showed for an input of an unchanged resource, if its goal now asks for another.
+    /// The value that the preview showed for an input, if the goal now asks for another and this one can be kept
+    /// without giving an object a value that it does not have already.
     pub(crate) fn outdated_input<'a>(&'a self, goal: &Goal, old: &'a Entry, name: &str) -> Option<&'a Value> {
-        let expected = self.resources.get(&goal.urn).filter(|it| it.op == Op::Same && it.import.is_none())?;
+        let expected = self.resources.get(&goal.urn).filter(|it| it.import.is_none())?;
         // A plan has no inputs for a component, whose stored ones are as it declared them.
-        let inputs = if old.kind == Kind::Component { &old.inputs } else { &expected.inputs };
-        let shown = Some(&inputs[name]).filter(|it| !it.has_unknown() && !goal.transient.contains(name));
-        shown.filter(|shown| !shown.equivalent(&expected.ignoring_changes(&goal.inputs)[name]))
+        let shown = if old.kind == Kind::Component { &old.inputs[name] } else { &expected.inputs[name] };
+        let can_be_kept = match (expected.op, old.kind) {
+            (Op::Same, _) | (Op::Update, Kind::Provider) => true,
+            (Op::Update, Kind::Managed) => shown.equivalent(&old.inputs[name]),
+            _ => false,
+        };
+        let is_known = !shown.has_unknown() && !goal.transient.contains(name);
+        let is_outdated = || !shown.equivalent(&expected.ignoring_changes(&goal.inputs)[name]);
+        (can_be_kept && is_known && is_outdated()).then_some(shown)
     }
 
     /// Whether the preview planned this resource against that stored entry.

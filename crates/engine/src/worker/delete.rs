@@ -25,6 +25,10 @@ pub(super) async fn delete(
     if let Some(provider) = entry.edges.provider.filter(|_| worker.is_preview() && deletion.destroys()) {
         tools.connections.require_plugin(provider).await.map_err(|why| why.map_or(Fault::Reported, Fault::Provider))?;
     }
+    if !worker.is_preview() {
+        // These are estimates so far, and a step that calls no provider gets no duration of its own.
+        worker.steps.iter_mut().for_each(|step| step.duration = None);
+    }
     if worker.is_preview() || !deletion.destroys() {
         return worker.store(deletion.results()).await.map(|()| Outcome::Done);
     }

@@ -104,8 +104,8 @@ pub(super) async fn register(worker: &mut Worker<'_>, task: &Register) -> Result
     Ok(outcome)
 }
 
-/// Some providers plan an output as unchanged and then change it, as AWS does a user's ARN when the user is renamed. A
-/// resource that takes that output was previewed as unchanged. It stays so, and the rest of the plan can go on.
+/// Some providers plan an output as unchanged and then change it, as AWS does a user's ARN when the user is renamed. An
+/// input that is made from that output was previewed as unchanged. It stays so, and the rest of the plan can go on.
 fn keep_outdated_inputs(worker: &Worker<'_>, declaration: &Declaration, old: &Entry, goal: &mut Goal) {
     let Some(promises) = worker.tools.held_to.as_deref().filter(|_| !worker.is_preview()) else { return };
     for (name, input) in &declaration.inputs {

@@ -35,6 +35,18 @@ cases! {
         .fault("update a1", Fault::Answer(|object| object.with("w", "z")))
         .calls("update a1, create c > delete c1").says("b: v: this input has changed with a,");
 
+    an_update_or_a_provider_with_other_changes_keeps_that_input_as_it_is:
+        given("a v=1 w=1; b v=a.w w=1; p:provider tag=a.w token=secret:one retries=1; c +provider=p; gone")
+        .up("a v=2 w=1; b v=a.w w=2; p:provider tag=a.w token=secret:two retries=2; c +provider=p").planned()
+        .fault("update a1", Fault::Answer(|object| object.with("w", 2)))
+        .calls("update a1 > update b1 > delete gone1").says("b: v: this input").says("p: tag: this input")
+        .then(|seen| assert_eq!(seen.entry("b").inputs.to_string(), r#"{"v":1,"w":2}"#));
+
+    an_update_is_not_given_a_new_value_that_the_preview_had_wrong:
+        given("a v=1 w=1; b v=0").up("a v=2 w=1; b v=a.w").planned()
+        .fault("update a1", Fault::Answer(|object| object.with("w", 2)))
+        .fails_as(ErrorKind::StalePlan, "the input v is not what the preview showed").calls("update a1");
+
     an_ignored_input_may_differ_from_the_previews:
         given("a v=1 w=1; b v=a.w w=1 +ignore=v; c v=a.w +ignore=v")
         .up("a v=2 w=1; b v=a.w w=2 +ignore=v; c v=a.w +ignore=v").planned()
