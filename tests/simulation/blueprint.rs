@@ -116,6 +116,10 @@ impl Blueprint {
         self.find(label_of(&entry.urn)).filter(|part| part.urn == entry.urn || part.aliases.contains(&entry.urn))
     }
 
+    pub(crate) fn comes_after(&self, part: &Part, earlier: Label) -> bool {
+        part.needs().any(|need| need == earlier || self.comes_after(self.part(need), earlier))
+    }
+
     fn part(&self, label: Label) -> &Part {
         self.find(label).expect("other references were dropped")
     }

@@ -252,3 +252,16 @@ fn a_delete_first_replacement_is_held_back_by_a_get_that_has_no_answer() {
         round(&[], &[('b', &[PrefersDeleteFirst]), ('c', &[GetsForeign])]),
     ]);
 }
+
+#[test]
+fn a_new_get_that_waits_refuses_a_delete_first_replacement_of_what_it_may_read() {
+    let replaced = [PrefersDeleteFirst, Fixed(1)];
+    check(&[
+        round(&[], &[('c', &[]), ('f', &[])]),
+        round(&[], &[('c', &replaced), ('f', &replaced), ('g', &[DependsOn('f'), GetsForeign])]),
+    ]);
+    check(&[
+        round(&[], &[('a', &[]), ('b', &[FixedFollows('a')])]),
+        round(&[], &[('a', &replaced), ('d', &[DependsOn('a'), GetsOwn])]),
+    ]);
+}

@@ -185,9 +185,24 @@ impl Run<'_> {
             }
             Code::CannotDeleteFirst => {
                 self.users_of(error).any(|it| it.edges.deleted_with.is_some() || it.status == Status::Doomed)
+                    || self.waiting_get_explains(error)
             }
             _ => false,
         }
+    }
+
+    /// A `get` that waits for another resource, and has not read its id before, may turn out to read any object. So an
+    /// object is not deleted first unless the `get` comes after its successor, and nor is a user that has left.
+    fn waiting_get_explains(&self, error: &Diagnostic) -> bool {
+        let (blueprint, replaced) = (&self.books.run.blueprint, error.urn.as_ref().map(label_of));
+        let has_read = |part: &Part, id: &str| {
+            self.entries_for(Some(part.node.label)).any(|it| it.kind == Kind::External && id_of(it) == Some(id))
+        };
+        let is_unread = |part: &&Part| matches!(&part.sort, Sort::Read(id) if !has_read(part, id));
+        let mut waiting = blueprint.parts.iter().filter(is_unread).filter(|get| get.needs().next().is_some());
+        let has_departed_user =
+            self.users_of(error).any(|user| user.kind == Kind::Managed && blueprint.part_of(user).is_none());
+        waiting.any(|get| has_departed_user || replaced.is_some_and(|it| !blueprint.comes_after(get, it)))
     }
 
     /// With a plan, an error of the user's must be one that the preview announced.

@@ -342,7 +342,7 @@ impl<'a> World<'a> {
 
         // A further try follows a person's act, or a failure that `play` has found a reason for.
         for tries in 0..8 {
-            let mut round = round.clone();
+            round.ways.clear();
             round.ways.extend((self.has_drifted || has_overwritten_entry(&self.judge.books())).then_some(Way::Refresh));
             round.ways.extend((tries == 0 && self.scenario.seed.is_multiple_of(2)).then_some(Way::Planned));
             let protected = self
@@ -364,10 +364,18 @@ impl<'a> World<'a> {
                     });
                 }
                 Err(error) if error.kind() == ErrorKind::Unresolved => self.resolve()?,
+                Err(error) if error.code() == Code::CannotDeleteFirst => let_gets_wait_for_nothing(&mut round),
                 Err(_) => {}
             }
         }
         Err("the last run never succeeds".into())
+    }
+}
+
+/// What the refusal for a waiting `get` asks of a person.
+fn let_gets_wait_for_nothing(round: &mut Round) {
+    for get in round.nodes.iter_mut().filter(|node| node.has(Trait::GetsForeign)) {
+        get.traits.retain(|given| !matches!(given, Trait::DependsOn(_) | Trait::Parent(_) | Trait::ProvidedBy(_)));
     }
 }
 
