@@ -146,7 +146,7 @@ impl Promises {
     /// The value that the preview showed for an input, if the goal now asks for another and this one can be kept
     /// without giving an object a value that it does not have already.
     pub(crate) fn outdated_input<'a>(&'a self, goal: &Goal, old: &'a Entry, name: &str) -> Option<&'a Value> {
-        let expected = self.resources.get(&goal.urn).filter(|it| it.import.is_none())?;
+        let expected = self.resources.get(&goal.urn)?;
         // A plan has no inputs for a component, whose stored ones are as it declared them.
         let shown = if old.kind == Kind::Component { &old.inputs[name] } else { &expected.inputs[name] };
         let can_be_kept = match (expected.op, old.kind) {

@@ -42,6 +42,12 @@ cases! {
         .calls("update a1 > update b1 > delete gone1").says("b: v: this input").says("p: tag: this input")
         .then(|seen| assert_eq!(seen.entry("b").inputs.to_string(), r#"{"v":1,"w":2}"#));
 
+    so_does_an_import:
+        given("a v=1 w=1; gone").outside("x1", r#"{"v": 1}"#).outside("y1", r#"{"v": 1, "w": 1}"#)
+        .up("a v=2 w=1; b v=a.w +import=x1; c v=a.w w=2 +import=y1").planned()
+        .fault("update a1", Fault::Answer(|object| object.with("w", 2)))
+        .orders("update y1", "delete gone1").says("b: v: this input").says("c: v: this input");
+
     an_update_is_not_given_a_new_value_that_the_preview_had_wrong:
         given("a v=1 w=1; b v=0").up("a v=2 w=1; b v=a.w").planned()
         .fault("update a1", Fault::Answer(|object| object.with("w", 2)))
