@@ -135,7 +135,7 @@ fn line_of_text(cursor: &mut Cursor, form: Form) -> Parsed<String> {
             }
             [b'$', b'$', b'{', ..] | [b'%', b'%', b'{', ..] => (3, &rest[1..3]),
             // In OpenTofu the line's end is then a piece of its own, so a `~` after it strips nothing before it.
-            [b'$' | b'%', _, b'\n', ..] | [b'$' | b'%', _, b'\r', b'\n', ..] if !is_quoted => {
+            [b'$' | b'%', _, b'\n' | b'\r', ..] if !is_quoted => {
                 cursor.at += 2;
                 return Ok(text + &rest[..2]);
             }
