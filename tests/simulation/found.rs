@@ -264,4 +264,18 @@ fn a_new_get_that_waits_refuses_a_delete_first_replacement_of_what_it_may_read()
         round(&[], &[('a', &[]), ('b', &[FixedFollows('a')])]),
         round(&[], &[('a', &replaced), ('d', &[DependsOn('a'), GetsOwn])]),
     ]);
+    check(&[
+        round(&[], &[('a', &[]), ('d', &[FixedUses('a')])]),
+        round(&[], &[('a', &replaced), ('b', &[DependsOn('a'), GetsOwn]), ('d', &[])]),
+    ]);
+}
+
+#[test]
+fn a_cascade_waits_for_a_departed_user_that_a_cut_off_replacement_keeps() {
+    let edited = [('a', &[PrefersDeleteFirst, Holds(4)][..]), ('d', &[Fixed(3)])];
+    check(&[
+        round(&[], &[('a', &[]), ('c', &[FixedUses('a')]), ('d', &[Follows('c')])]),
+        round(&[Spoil('d', Create, LostAfter)], &edited),
+        round(&[], &edited),
+    ]);
 }

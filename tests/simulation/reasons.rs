@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use stepwright::model::{Entry, Key, Kind, Status};
-use stepwright::{Code, Diagnostic, Op, Plan, Report, Severity, Snapshot, StepStatus};
+use stepwright::{Code, Diagnostic, Op, Plan, Report, Severity, Snapshot, Step, StepStatus};
 use stepwright_testkit::cloud::{Method, Record, Refusal};
 
 use crate::blueprint::{Part, Sort, label_of};
@@ -154,9 +154,11 @@ impl Run<'_> {
             let imports_it = |id: &String| own().chain(self.users_of(error)).any(|it| id_of(it) == Some(id));
             matches!(part.sort, Sort::Read(_)) || part.import.as_ref().is_some_and(imports_it)
         };
-        let failed =
-            report.steps.iter().filter(|it| it.status() != StepStatus::Ok && Some(it.urn()) != error.urn.as_ref());
-        let mut failed = failed.filter_map(|step| self.part(Some(label_of(step.urn()))));
+        // A lookup may fail in the preview that a direct run makes for itself, and then succeed in the run.
+        let spoilt = self.books.run.calls.iter().filter(|call| call.method == Method::Import && went_wrong(call));
+        let failed = report.steps.iter().filter(|it| it.status() != StepStatus::Ok).map(Step::urn);
+        let failed = failed.chain(spoilt.map(|call| &call.urn)).filter(|urn| Some(*urn) != error.urn.as_ref());
+        let mut failed = failed.filter_map(|urn| self.part(Some(label_of(urn))));
         error.code == Code::HeldBack && own().next().is_some() && failed.any(may_mean_it)
     }
 
@@ -192,7 +194,8 @@ impl Run<'_> {
     }
 
     /// A `get` that waits for another resource, and has not read its id before, may turn out to read any object. So an
-    /// object is not deleted first unless the `get` comes after its successor, and nor is a user that has left.
+    /// object is not deleted first unless the `get` comes after its successor, and nor is the object of a
+    /// user that has left the program or no longer uses it.
     fn waiting_get_explains(&self, error: &Diagnostic) -> bool {
         let (blueprint, replaced) = (&self.books.run.blueprint, error.urn.as_ref().map(label_of));
         let has_read = |part: &Part, id: &str| {
@@ -200,9 +203,11 @@ impl Run<'_> {
         };
         let is_unread = |part: &&Part| matches!(&part.sort, Sort::Read(id) if !has_read(part, id));
         let mut waiting = blueprint.parts.iter().filter(is_unread).filter(|get| get.needs().next().is_some());
-        let has_departed_user =
-            self.users_of(error).any(|user| user.kind == Kind::Managed && blueprint.part_of(user).is_none());
-        waiting.any(|get| has_departed_user || replaced.is_some_and(|it| !blueprint.comes_after(get, it)))
+        let is_independent = |part: &Part| replaced.is_some_and(|it| !blueprint.comes_after(part, it));
+        let has_departed =
+            |user: &Arc<Entry>| user.kind == Kind::Managed && blueprint.part_of(user).is_none_or(is_independent);
+        let has_departed_user = self.users_of(error).any(has_departed);
+        waiting.any(|get| has_departed_user || is_independent(get))
     }
 
     /// With a plan, an error of the user's must be one that the preview announced.

@@ -12,7 +12,7 @@ use stepwright_model::{Entry, Key, Kind, Status, Urn};
 use super::edges::{inputs_from, is_tied, reach};
 use super::forecast::{Replaced, Wish};
 use super::lookups::Lookups;
-use super::registrations::RegistrationStatus;
+use super::registrations::{Registration, RegistrationStatus};
 use super::{Deletion, Departures, Forecast, NameIndex, Registrations, WalkEnd, departures};
 use crate::{Code, Diagnostic};
 
@@ -229,6 +229,8 @@ struct Search<'a> {
     leaving: HashSet<Key>,
     /// By serial number: whether a registration cannot start until a delete-first replacement is done.
     held_up: Vec<bool>,
+    /// Some resource has failed or is held back, and so keeps what it used.
+    has_unplanned: bool,
     first_failure: Option<&'a Diagnostic>,
     /// Those of `leaving` that are only forgotten.
     retained: HashSet<Key>,
@@ -258,7 +260,8 @@ impl<'a> Search<'a> {
             _ => None,
         });
         let retained = departures.deletions.iter().filter(|it| it.retain).map(|it| it.entry.key).collect();
-        Search { forecast, replaced, deleted_first, leaving, held_up, first_failure, retained, lookups }
+        let has_unplanned = registrations.iter().any(Registration::has_failed);
+        Search { forecast, replaced, deleted_first, leaving, held_up, has_unplanned, first_failure, retained, lookups }
     }
 
     fn run(&self) -> Found {
@@ -373,7 +376,7 @@ impl<'a> Search<'a> {
         };
         match forecast.forcing_inputs.get(&user.key) {
             // It is kept for the sake of a resource that could not be planned.
-            _ if !is_leaving && !is_protected && self.first_failure.is_some() => {
+            _ if !is_leaving && !is_protected && self.has_unplanned => {
                 self.unplanned(format!("{name}, which uses it, must be kept for now"))
             }
             _ if user.status == Status::Doomed && user.kind == Kind::Managed => {
