@@ -84,7 +84,10 @@ pub(crate) fn yaml_call(seed: u64) -> String {
     for _ in 0..random.usize(1..if text.is_empty() { 9 } else { 4 }) {
         let from = random.usize(..=text.len());
         let to = text.len().min(from + random.usize(..4) / 2);
-        text.splice(from..to, pieces[random.usize(..pieces.len())].chars().filter(|_| from == to || seed % 2 == 0));
+        text.splice(
+            from..to,
+            pieces[random.usize(..pieces.len())].chars().filter(|_| from == to || seed.is_multiple_of(2)),
+        );
     }
     format!("yamldecode({})", literal(&String::from_iter(text)))
 }
@@ -118,7 +121,8 @@ pub(crate) fn template_call(seed: u64) -> String {
     const PIECES: &str =
         "a| | |  |\t|\n|\n|\n|\r\n|\r\n|$|%|$${|%%{|${1}|${~1}|${1~}|${~1~}|%{if true~} b\n%{~endif}|\u{301}|\u{a0}";
     let mut random = fastrand::Rng::with_seed(seed);
-    let text = strung_together(&mut random, &format!("{PIECES}{}", if seed % 7 == 0 { "|\r" } else { "" }), 10);
+    let text =
+        strung_together(&mut random, &format!("{PIECES}{}", if seed.is_multiple_of(7) { "|\r" } else { "" }), 10);
     let template = match seed % 3 {
         0 => text,
         1 => format!("${{<<E\n{text}\nE\n}}"),
