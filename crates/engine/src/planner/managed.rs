@@ -113,7 +113,7 @@ pub(crate) fn change_in_place(subject: &Subject<'_>, prior: &Entry, planned: Pla
         entry.inputs = planned.inputs.clone();
         if prior.inputs != entry.inputs {
             let repeated =
-                still_repeated(prior, &planned.inputs, &entry.object.outputs.map_values(|_, it| it.revealed()));
+                still_repeated(prior, &planned.inputs, || entry.object.outputs.map_values(|_, it| it.revealed()));
             entry.secret_parts = joined(&entry.secret_parts, &repeated);
         }
         let inputs = [&goal.inputs, &planned.inputs, &unnamed(&entry.secret_parts)];

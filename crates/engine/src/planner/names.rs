@@ -148,7 +148,7 @@ impl NameIndex {
         }
         let mut taken = Vec::from_iter(taker.own.is_none().then(|| Name::of_resource(taker.urn)));
         taken.extend(taker.updated.map(|updated| Name::of_renamed(updated.key)));
-        names_in(taker.urn.type_name(), taker.inputs, taker.state, |_| true, |name| taken.push(name));
+        names_in(taker.urn.type_name(), taker.inputs, taker.state, |it| !taker.keeps(it), |name| taken.push(name));
         taken.retain(|name| self.holders(*name).any(|holder| Some(holder) != taker.own));
         if let Some(updated) = taker.updated.filter(|_| !taken.is_empty()) {
             let mut had = HashSet::new();
@@ -171,6 +171,17 @@ pub(super) struct Taker<'a> {
     pub own: Option<Key>,
     /// The object before an update, which takes no name that it has already.
     pub updated: Option<&'a Entry>,
+}
+
+impl Taker<'_> {
+    /// Whether an update leaves this input as it is, so that it holds no new name.
+    fn keeps(&self, input: &str) -> bool {
+        self.updated.is_some_and(|old| {
+            old.urn == *self.urn
+                && old.inputs[input] == self.inputs[input]
+                && old.object.outputs[input] == self.state[input]
+        })
+    }
 }
 
 /// The entries that have left the program, where a new resource of another type has the same name and one of

@@ -67,10 +67,14 @@ pub(crate) fn earlier_secrets(old: &Entry, inputs: &Map) -> Vec<Value> {
 }
 
 /// The [earlier secrets](earlier_secrets) of `old` that its new `outputs` still repeat unmarked, as a record of
-/// the first request does, or an output that was made from an input whose change is ignored.
-pub(crate) fn still_repeated(old: &Entry, inputs: &Map, outputs: &Map) -> Vec<Value> {
+/// the first request does, or an output that was made from an input whose change is ignored. Most objects have none, so
+/// the outputs are worked out only if needed.
+pub(crate) fn still_repeated(old: &Entry, inputs: &Map, outputs: impl FnOnce() -> Map) -> Vec<Value> {
     let mut secrets = earlier_secrets(old, inputs);
-    let outputs = Value::from(outputs.clone());
+    if secrets.is_empty() {
+        return secrets;
+    }
+    let outputs = Value::from(outputs());
     secrets.retain(|secret| SecretTexts::of(&Map::from([("", secret)])).mark(&outputs) != outputs);
     secrets
 }

@@ -188,9 +188,11 @@ pub(super) async fn update(
     } else {
         entry.inputs = inputs.clone();
         // What the new inputs mark in any case need not be kept. The provider's marks may only repeat the old ones.
-        let revealed = Object::new(Value::Null, object.outputs.revealed());
-        let unmarked = concealed(revealed, &[&written, &inputs], &entry.options).outputs;
-        entry.secret_parts = joined(&entry.secret_parts, &still_repeated(old, &inputs, &unmarked));
+        let unmarked = || {
+            let revealed = Object::new(Value::Null, object.outputs.revealed());
+            concealed(revealed, &[&written, &inputs], &entry.options).outputs
+        };
+        entry.secret_parts = joined(&entry.secret_parts, &still_repeated(old, &inputs, unmarked));
     }
     let object = caller.conceal(object);
     entry.object =

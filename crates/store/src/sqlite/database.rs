@@ -188,9 +188,9 @@ impl Database {
 /// Returns by how many rows the table grew.
 fn write_rows(connection: &Connection, batch: &Batch) -> rusqlite::Result<i64> {
     let mut delete = connection.prepare_cached("DELETE FROM rows WHERE name = ?")?;
-    let mut insert = connection.prepare_cached("INSERT OR IGNORE INTO rows VALUES (?1, ?2, ?3)")?;
     // `OR FAIL` spares SQLite a journal for each statement: any failure undoes the whole transaction.
     let mut update = connection.prepare_cached("UPDATE OR FAIL rows SET checksum = ?2, bytes = ?3 WHERE name = ?1")?;
+    let mut insert = connection.prepare_cached("INSERT OR FAIL INTO rows VALUES (?1, ?2, ?3)")?;
     let mut growth = 0;
     for name in &batch.deletes {
         growth -= i64::from(delete.execute([name])? > 0);
@@ -200,10 +200,10 @@ fn write_rows(connection: &Connection, batch: &Batch) -> rusqlite::Result<i64> {
     puts.sort_unstable_by_key(|row| &row.name);
     for row in puts {
         let values = (&row.name, format::checksum(row), &row.bytes);
-        if insert.execute(values)? > 0 {
+        // The update is tried first, since a row is added once and rewritten by every later step.
+        if update.execute(values)? == 0 {
+            insert.execute(values)?;
             growth += 1;
-        } else {
-            update.execute(values)?;
         }
     }
     Ok(growth)
