@@ -9,12 +9,11 @@ mod variables;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
 
 pub(crate) use runs::{Apply, Import, Preview, RefreshOrDestroy, Settings, Shared, Up};
 pub(crate) use state::{State, StateFormat};
-pub(crate) use tools::{Config, GraphFormat, Install, Schema, Stress};
+pub(crate) use tools::{Config, GraphFormat, Install, PlanFormat, Schema, Show, Stress};
 pub(crate) use variables::{Variable, Variables};
 
 const PLUGIN_DIR: &str = "plugin-dir";
@@ -51,9 +50,9 @@ pub(crate) struct Globals {
     /// The program's folder
     #[arg(short = 'C', value_name = "DIR", global = true, default_value = ".")]
     pub directory: PathBuf,
-    /// The stack to work on. Without it, `console` takes the Terraform workspace
-    #[arg(long, value_name = "NAME", global = true, default_value = "dev")]
-    pub stack: String,
+    /// The stack to work on [default: dev; for Terraform files, the selected workspace]
+    #[arg(long, value_name = "NAME", global = true)]
+    pub stack: Option<String>,
     /// A folder, postgres://… or s3://… [default: DIR/.stepwright]
     #[arg(long, value_name = "URL", global = true)]
     pub state: Option<String>,
@@ -65,9 +64,6 @@ pub(crate) struct Globals {
     pub store_patience: Option<Duration>,
     #[arg(skip)]
     pub plugin_dirs: Vec<PathBuf>,
-    /// Whether `stack` was given, and is not its default.
-    #[arg(skip)]
-    pub names_stack: bool,
 }
 
 #[derive(Subcommand)]
@@ -88,6 +84,18 @@ pub(crate) enum Command {
     /// Delete every resource of the stack
     #[command(after_help = "Example:\n  stepwright destroy --exclude db")]
     Destroy(RefreshOrDestroy),
+    /// Check the program, with no state and no credentials
+    #[command(after_help = "Example:\n  stepwright validate --json")]
+    Validate {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        variables: Variables,
+    },
+    /// Print a saved plan
+    #[command(after_help = "Example:\n  stepwright show next.plan --format terraform > plan.json")]
+    Show(Show),
     /// Print the stack's outputs
     #[command(after_help = "Example:\n  curl \"$(stepwright output url)\"")]
     Output {
@@ -121,7 +129,7 @@ pub(crate) enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Download the program's Terraform providers
+    /// Download the program's Terraform providers and modules
     #[command(after_help = "Example:\n  stepwright install --upgrade")]
     Install(Install),
     /// Describe a type's properties
@@ -129,7 +137,7 @@ pub(crate) enum Command {
         after_help = "Examples:\n  stepwright schema random_pet\n  stepwright schema random\n  stepwright schema --program > stepwright.schema.json"
     )]
     Schema(Schema),
-    /// Evaluate Terraform expressions, with the folder's variables and locals
+    /// Evaluate Terraform expressions, with the folder's variables and the stack's resources
     #[command(after_help = "Example:\n  echo 'cidrsubnet(var.cidr, 8, 1)' | stepwright console --var cidr=10.0.0.0/16")]
     Console(Variables),
     /// Print a shell's completion script
@@ -172,7 +180,6 @@ impl Arguments {
         let mut arguments = Arguments::from_arg_matches(&matches)?;
         let levels = std::iter::successors(Some(&matches), |level| Some(level.subcommand()?.1));
         arguments.globals.plugin_dirs = levels.filter_map(|it| it.get_many(PLUGIN_DIR)).flatten().cloned().collect();
-        arguments.globals.names_stack = matches.value_source("stack") == Some(ValueSource::CommandLine);
         Ok(arguments)
     }
 }

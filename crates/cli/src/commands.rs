@@ -12,9 +12,11 @@ mod output;
 mod program;
 mod rekey;
 mod schema;
+mod show;
 mod stacks;
 mod state;
 mod stress;
+mod validate;
 
 use crate::args::{Arguments, Command};
 use crate::failure::{Result, Status};
@@ -31,6 +33,8 @@ pub(crate) async fn run(session: &Session, command: Command) -> Result<Status> {
         Command::Destroy(arguments) => {
             return deploy::refresh_or_destroy(session, deploy::Goal::Destroy, &arguments).await;
         }
+        Command::Validate { json, variables } => return validate::run(session, &variables, json).await,
+        Command::Show(arguments) => show::run(session, arguments).await?,
         Command::Output { name, showing } => output::run(session, name.as_deref(), showing).await?,
         Command::State(command) => state::run(session, command).await?,
         Command::Import(arguments) => import::run(session, &arguments).await?,
@@ -39,7 +43,7 @@ pub(crate) async fn run(session: &Session, command: Command) -> Result<Status> {
         Command::Stacks { json } => stacks::run(session, json).await?,
         Command::Install(arguments) => install::run(session, arguments).await?,
         Command::Schema(arguments) => schema::run(session, &arguments).await?,
-        Command::Console(variables) => return console::run(session, variables).await,
+        Command::Console(variables) => return console::run(session, &variables).await,
         Command::Stress(arguments) => stress::run(session, arguments).await?,
         Command::Completions { shell } => {
             // The generator panics if it cannot write, as to a closed pipe.

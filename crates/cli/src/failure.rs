@@ -87,6 +87,12 @@ impl From<LoadError> for Failure {
     }
 }
 
+impl From<stepwright_hcl::Errors> for Failure {
+    fn from(errors: stepwright_hcl::Errors) -> Failure {
+        errors.iter().map(|error| Note::of_hcl(Severity::Error, error)).collect()
+    }
+}
+
 impl FromIterator<Note> for Failure {
     fn from_iter<T: IntoIterator<Item = Note>>(notes: T) -> Failure {
         Failure { status: Status::Failure, notes: notes.into_iter().collect() }

@@ -11,7 +11,6 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use stepwright::{Error, Event, Operation, Outcome, Plan, Report, Severity};
-use stepwright_yaml::ProgramFile;
 use tokio::time::MissedTickBehavior;
 
 use self::events::EventFile;
@@ -19,6 +18,7 @@ use self::progress::Progress;
 use self::trace::TraceFile;
 use crate::failure::{Failure, Result};
 use crate::interrupts::Interrupts;
+use crate::project::ProgramText;
 use crate::render::note::Note;
 use crate::session::Session;
 use crate::terminal::{self, Paint};
@@ -30,8 +30,7 @@ pub(crate) struct Follower {
     /// The name of the stack, for the commands that remedies name.
     stack: String,
     began: Instant,
-    /// Where diagnostics find their place.
-    pub file: Option<ProgramFile>,
+    pub text: Option<ProgramText>,
     events: Option<EventFile>,
     trace: Option<TraceFile>,
     /// A run repeats its preview's warnings, and once is enough.
@@ -42,9 +41,9 @@ pub(crate) struct Follower {
 
 impl Follower {
     pub(crate) fn new(session: &Session) -> Follower {
-        let (file, events, trace, told, held) = Default::default();
-        let (interrupts, stack) = (session.interrupts.clone(), session.globals.stack.clone());
-        Follower { interrupts, stack, began: Instant::now(), file, events, trace, told, held }
+        let (text, events, trace, told, held) = Default::default();
+        let (interrupts, stack) = (session.interrupts.clone(), session.stack_name.clone());
+        Follower { interrupts, stack, began: Instant::now(), text, events, trace, told, held }
     }
 
     /// Makes the files at once, so that a wrong path is found before anything changes.
@@ -128,7 +127,7 @@ impl Follower {
 
     fn take(&mut self, phase: &'static str, event: Event, progress: &mut Progress) {
         if let Some(file) = &mut self.events {
-            file.write(phase, self.began.elapsed(), &event, self.file.as_ref(), &self.stack);
+            file.write(phase, self.began.elapsed(), &event, self.text.as_ref(), &self.stack);
         }
         if matches!(event, Event::StepStarted { .. } | Event::StepFinished(_)) {
             progress.say(&self.held.take().unwrap_or_default());
@@ -138,7 +137,7 @@ impl Follower {
             Event::StepFinished(step) if !step.urn().is_provider() => progress.finished(&step),
             Event::Diagnostic(diagnostic) => {
                 let held = self.held.as_mut().filter(|_| diagnostic.severity == Severity::Error);
-                let note = Note::located(diagnostic, self.file.as_ref());
+                let note = Note::located(diagnostic, self.text.as_ref());
                 let text = note.render_with_remedies(Paint::stderr(), &self.stack);
                 if let Some(held) = held {
                     *held += &text;

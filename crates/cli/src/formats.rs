@@ -1,5 +1,6 @@
 //! The formats in which state comes in and goes out.
 
+use std::io;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -7,15 +8,17 @@ use serde::de::IgnoredAny;
 use stepwright::model::Status;
 use stepwright::model::foreign::ErrorKind;
 use stepwright::{Operation, Report, Severity, Snapshot, Stack};
+use stepwright_modules::RootFolder;
 use stepwright_pulumi::checkpoint::{self, Secrets};
 use stepwright_terraform::state as terraform;
 
-use crate::args::StateFormat;
+use crate::args::{StateFormat, Variables};
 use crate::failure::{Context, Failure, Result};
 use crate::project::pulumi_passphrase;
 use crate::render::note::Note;
 use crate::render::remedy::command;
-use crate::session::read_json;
+use crate::session::{Session, read_json};
+use crate::{module, terminal};
 
 pub(crate) async fn export(stack: &Stack, format: StateFormat, show_secrets: bool) -> Result<String> {
     match format {
@@ -53,23 +56,49 @@ pub(crate) async fn export(stack: &Stack, format: StateFormat, show_secrets: boo
     }
 }
 
-/// The operation that takes a file in.
-pub(crate) fn import(stack: &Stack, path: &Path, overwrite: bool) -> Result<Operation<Report>> {
-    let (text, cannot) = (read_json(path)?, format!("cannot import {}", path.display()));
-    let restore = match format_of(&text).context(&cannot)? {
+/// The operation that takes a state in: from a file, from standard input, or else from the folder's backend.
+pub(crate) async fn import(
+    session: &Session,
+    stack: &Stack,
+    file: Option<&Path>,
+    variables: &Variables,
+) -> Result<Operation<Report>> {
+    let is_hcl = session.project()?.is_hcl();
+    let (text, origin) = match file {
+        Some(path) if path == "-" => {
+            (terminal::read_input(|| io::read_to_string(io::stdin())).await?, "standard input".into())
+        }
+        Some(path) => (read_json(path)?, path.display().to_string()),
+        None if is_hcl => (from_backend(session, stack, variables).await?, "the backend's state".into()),
+        None => return Err(Failure::usage("name the file to import; only Terraform files have a backend")),
+    };
+    let (text, cannot) = (text.trim_start_matches('\u{feff}'), format!("cannot import {origin}"));
+    Ok(match format_of(text).context(&cannot)? {
         StateFormat::Stepwright => stack.restore(text),
         StateFormat::Terraform => {
-            let imported = terraform::import(&text, stack.name(), stack.project()).context(&cannot)?;
+            let import = if is_hcl { terraform::import_by_address } else { terraform::import };
+            let imported = import(text, stack.name(), stack.project()).context(&cannot)?;
             announce(&imported.notices);
             stack.restore_snapshot(imported.snapshot)
         }
         StateFormat::Pulumi => {
-            let imported = checkpoint::import(&text, pulumi_passphrase()?.as_deref()).context(&cannot)?;
+            let imported = checkpoint::import(text, pulumi_passphrase()?.as_deref()).context(&cannot)?;
             announce(&imported.notices);
             stack.restore_snapshot(imported.snapshot)
         }
-    };
-    Ok(if overwrite { restore.overwrite() } else { restore })
+    })
+}
+
+async fn from_backend(session: &Session, stack: &Stack, variables: &Variables) -> Result<String> {
+    let inputs = module::inputs_of_stack(session, stack, variables).await?;
+    let location = RootFolder::read(&session.globals.directory)?.state_location(&inputs, stack.name())?;
+    let pull = format!("`tofu state pull | {}", &command(stack.name(), "state import -")[1..]);
+    let read = session.terraform.read_state(&location).await.context("cannot read the backend's state");
+    let text = read.map_err(|failure| failure.advise(format_args!("{pull} lets OpenTofu read it")))?;
+    text.ok_or_else(|| {
+        Failure::new(format_args!("the {} backend has no state for the workspace {}", location.kind, stack.name()))
+            .advise("`--stack` names the workspace")
+    })
 }
 
 fn format_of(text: &str) -> std::result::Result<StateFormat, String> {

@@ -7,7 +7,7 @@ use stepwright::model::Difference;
 use stepwright::{Drift, Map, Op, Report, Step, Urn, Value};
 
 use crate::failure::Result;
-use crate::render::note::Note;
+use crate::render::note::{self, Note};
 use crate::render::remedy::{Action, Advice};
 use crate::terminal;
 
@@ -36,27 +36,49 @@ impl Serialize for Exact {
 /// What `--json` prints for a preview or a run.
 #[derive(Serialize)]
 pub(crate) struct Document<'a> {
-    #[serde(serialize_with = "each_step")]
-    steps: &'a [Step],
+    steps: Steps<'a>,
     drift: Vec<DriftJson<'a>>,
     outputs: Exact,
     diagnostics: Vec<NoteJson<'a>>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    deferred: &'a [String],
 }
 
 impl<'a> Document<'a> {
     pub(crate) fn new(report: &'a Report, notes: impl Iterator<Item = &'a Note>, stack: &str) -> Document<'a> {
         Document {
-            steps: &report.steps,
+            steps: Steps { steps: &report.steps, shows_secrets: false },
             drift: report.drift.iter().map(DriftJson::of).collect(),
             outputs: Exact::map(&report.outputs),
             diagnostics: notes.map(|note| NoteJson::of(note, stack)).collect(),
+            deferred: &report.deferred,
         }
+    }
+
+    pub(crate) fn show_secrets(mut self, shows_secrets: bool) -> Document<'a> {
+        if shows_secrets {
+            self.steps.shows_secrets = true;
+            self.outputs.0 = self.outputs.0.revealed();
+            self.drift.iter_mut().flat_map(|it| &mut it.diff).for_each(DifferenceJson::reveal);
+        }
+        self
     }
 }
 
+struct Steps<'a> {
+    steps: &'a [Step],
+    shows_secrets: bool,
+}
+
 /// One at a time, since the diffs of a large stack would take more memory than the stack.
-fn each_step<S: Serializer>(steps: &&[Step], out: S) -> std::result::Result<S::Ok, S::Error> {
-    out.collect_seq(steps.iter().filter(|step| !step.urn().is_provider()).map(StepJson::of))
+impl Serialize for Steps<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> std::result::Result<S::Ok, S::Error> {
+        out.collect_seq(self.steps.iter().filter(|step| !step.urn().is_provider()).map(|step| {
+            let mut step = StepJson::of(step);
+            step.diff.iter_mut().filter(|_| self.shows_secrets).for_each(DifferenceJson::reveal);
+            step
+        }))
+    }
 }
 
 #[derive(Serialize)]
@@ -150,6 +172,10 @@ struct DifferenceJson {
 }
 
 impl DifferenceJson {
+    fn reveal(&mut self) {
+        self.before.iter_mut().chain(&mut self.after).for_each(|side| side.0 = side.0.revealed());
+    }
+
     fn of(difference: Difference) -> DifferenceJson {
         let unknown = difference.after.as_ref().is_some_and(Value::is_unknown);
         DifferenceJson {
@@ -193,7 +219,13 @@ impl<'a> NoteJson<'a> {
             message: &diagnostic.message,
             remedies: advice.map(RemedyJson::of).collect(),
             property: diagnostic.property.as_ref().map(ToString::to_string),
-            place: place.as_ref().map(|it| Place { file: it.file(), line: it.line(), column: it.column() }),
+            place: place.as_ref().map(|place| match place {
+                note::Place::Yaml(it) => Place { file: it.file(), line: it.line(), column: it.column() },
+                note::Place::Hcl(error) => {
+                    let it = error.place();
+                    Place { file: it.source().name(), line: it.line(), column: it.column() }
+                }
+            }),
         }
     }
 }

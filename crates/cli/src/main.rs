@@ -12,6 +12,7 @@ mod follow;
 mod formats;
 mod interrupts;
 mod json;
+mod module;
 mod observe;
 mod project;
 mod render;
@@ -23,6 +24,7 @@ use std::process::ExitCode;
 use crate::args::Arguments;
 use crate::failure::{Context, Result, Status};
 use crate::interrupts::Interrupts;
+use crate::render::remedy;
 use crate::session::Session;
 
 #[global_allocator]
@@ -35,10 +37,7 @@ const KEEP_FREED_MEMORY_MS: std::ffi::c_long = 10;
 fn main() -> ExitCode {
     mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, KEEP_FREED_MEMORY_MS);
     let status = match Arguments::read() {
-        Ok(arguments) => {
-            let stack = arguments.globals.stack.clone();
-            on_runtime(arguments).unwrap_or_else(|failure| failure.report(&stack))
-        }
+        Ok(arguments) => on_runtime(arguments).unwrap_or_else(|failure| failure.report(remedy::usual_stack())),
         Err(usage) => {
             usage.print().ok();
             if usage.use_stderr() { Status::Usage } else { Status::Success }
@@ -60,7 +59,7 @@ async fn run(Arguments { globals, command }: Arguments) -> Result<Status> {
     let _observer = observe::install()?;
     let session = Session::new(globals, Interrupts::listen()?)?;
     let outcome = session.interrupts.guard(commands::run(&session, command)).await;
-    let status = outcome.unwrap_or_else(|failure| failure.report(&session.globals.stack));
+    let status = outcome.unwrap_or_else(|failure| failure.report(&session.stack_name));
     session.close().await;
     Ok(if session.interrupts.came() { Status::Interrupted } else { status })
 }

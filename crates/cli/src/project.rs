@@ -5,27 +5,45 @@ use std::path::{Path, PathBuf};
 use stepwright::provider::Package;
 use stepwright::{EngineBuilder, Map, Program};
 use stepwright_builtin::Builtin;
+use stepwright_modules::RootModule;
 use stepwright_pulumi::Pulumi;
+use stepwright_store::Backends;
 use stepwright_terraform::Terraform;
 use stepwright_yaml::{LoadError, ProgramFile};
 
 use crate::failure::{Failure, Result};
-use crate::session::{Session, variable};
+use crate::session::{Session, passphrase, variable};
+
+/// The project of a Terraform configuration that has no program file.
+const UNNAMED: &str = "main";
+const HCL: &str = "hcl";
 
 /// A folder's program, of which only the name has been read. The rest may be wrong.
 pub(crate) struct Project {
     pub name: String,
-    path: PathBuf,
-    runtime: Option<String>,
+    language: Language,
     /// `--parallel`, which an SDK is told of.
     pub parallel: Option<usize>,
+}
+
+/// With the path of the program file.
+enum Language {
+    Yaml(PathBuf),
+    Sdk(PathBuf),
+    Hcl(Option<PathBuf>),
 }
 
 /// A program that is ready to run.
 pub(crate) struct Loaded {
     pub program: Program,
-    /// Where diagnostics find their place.
-    pub file: Option<ProgramFile>,
+    pub text: Option<ProgramText>,
+}
+
+/// Where diagnostics find their place.
+#[derive(Clone)]
+pub(crate) enum ProgramText {
+    Yaml(ProgramFile),
+    Hcl(RootModule),
 }
 
 /// A program file, and what is wrong with the configuration that it was given.
@@ -36,47 +54,73 @@ pub(crate) struct ConfigMismatch {
 
 impl Project {
     pub(crate) fn find(folder: &Path) -> Result<Project> {
-        let path = ProgramFile::find(folder).ok_or_else(|| {
-            Failure::new(format_args!("there is no Stepwright.yaml or Pulumi.yaml in {}", folder.display()))
-                .advise("write one, or name the program's folder with `-C DIR`")
-        })?;
+        let Some(path) = ProgramFile::find(folder) else {
+            if RootModule::is_in(folder) {
+                return Ok(Project { name: UNNAMED.into(), language: Language::Hcl(None), parallel: None });
+            }
+            let absence = format!("there is no Stepwright.yaml or Pulumi.yaml in {}", folder.display());
+            return Err(Failure::new(format_args!("{absence}, and no Terraform file"))
+                .advise("write one, or name the program's folder with `-C DIR`"));
+        };
         let path = path.strip_prefix(".").unwrap_or(&path).to_owned();
         let project = stepwright_yaml::Project::load(&path)?;
-        Ok(Project { name: project.name, path, runtime: project.runtime, parallel: None })
+        let language = match project.runtime.as_deref() {
+            None => Language::Yaml(path),
+            Some(HCL) => stepwright_yaml::Project::load_alone(&path).map(|_| Language::Hcl(Some(path)))?,
+            Some(_) => Language::Sdk(path),
+        };
+        Ok(Project { name: project.name, language, parallel: None })
+    }
+
+    /// Whether the program is a Terraform configuration.
+    pub(crate) fn is_hcl(&self) -> bool {
+        matches!(self.language, Language::Hcl(_))
+    }
+
+    /// Whether its user chose its name.
+    pub(crate) fn is_named(&self) -> bool {
+        !matches!(self.language, Language::Hcl(None))
     }
 
     /// The program file; `None` for a program in another language.
     pub(crate) fn file(&self) -> Result<Option<ProgramFile>> {
-        Ok(self.runtime.is_none().then(|| ProgramFile::load(&self.path)).transpose()?)
+        let Language::Yaml(path) = &self.language else { return Ok(None) };
+        Ok(Some(ProgramFile::load(path)?))
     }
 
-    fn sdk(&self) -> Result<stepwright_pulumi::Project> {
-        let project = stepwright_pulumi::Project::load(self.path.with_file_name(".")).map_err(Failure::new)?;
-        project
-            .ok_or_else(|| Failure::new(format_args!("{}: only a Pulumi.yaml may name a runtime", self.path.display())))
+    /// The Pulumi project; `None` unless the program is written on an SDK.
+    pub(crate) fn sdk(&self) -> Result<Option<stepwright_pulumi::Project>> {
+        let Language::Sdk(path) = &self.language else { return Ok(None) };
+        let project = stepwright_pulumi::Project::load(path.with_file_name(".")).map_err(Failure::new)?;
+        let misnamed = || Failure::new(format_args!("{}: only a Pulumi.yaml may name this runtime", path.display()));
+        project.ok_or_else(misnamed).map(Some)
     }
 
+    /// What a program in YAML or on an SDK needs installed.
     pub(crate) fn packages(&self, folder: &Path) -> Result<Vec<Package>> {
-        self.file()?.map_or_else(|| Ok(self.sdk()?.packages()), |file| Ok(file.packages(folder)))
+        let of_file = self.file()?.map(|file| file.packages(folder));
+        Ok(of_file.or(self.sdk()?.map(|sdk| sdk.packages())).unwrap_or_default())
     }
 
-    /// The inner error is that of a sound program file whose configuration does not fit it.
+    /// Loads a program in YAML or on an SDK. The inner error is that of a sound program file whose configuration does
+    /// not fit it.
     pub(crate) fn load(&self, config: &Map) -> Result<std::result::Result<Loaded, ConfigMismatch>> {
         if let Some(file) = self.file()? {
             return Ok(match file.program(config) {
-                Ok(program) => Ok(Loaded { program, file: Some(file) }),
+                Ok(program) => Ok(Loaded { program, text: Some(ProgramText::Yaml(file)) }),
                 Err(error) => Err(ConfigMismatch { error, file }),
             });
         }
-        let project = config.iter().fold(self.sdk()?, |project, (key, value)| project.config(key, value));
+        let project = self.sdk()?.expect("a Terraform configuration is loaded with its variables");
+        let project = config.iter().fold(project, |project, (key, value)| project.config(key, value));
         let project = pulumi_passphrase()?.into_iter().fold(project, stepwright_pulumi::Project::passphrase);
         let project = self.parallel.into_iter().fold(project, stepwright_pulumi::Project::parallel);
-        Ok(Ok(Loaded { program: project.program(), file: None }))
+        Ok(Ok(Loaded { program: project.program(), text: None }))
     }
 }
 
 pub(crate) fn with_providers(engine: EngineBuilder, session: &Session) -> EngineBuilder {
-    engine.provider(Builtin::PACKAGE, Builtin).plugins(Pulumi::new(terraform(session)).usual_dir())
+    engine.provider(Builtin::PACKAGE, Builtin).plugins(Pulumi::new(session.terraform.clone()).usual_dir())
 }
 
 /// What opens the secrets in Pulumi's own files.
@@ -84,10 +128,11 @@ pub(crate) fn pulumi_passphrase() -> Result<Option<String>> {
     Ok(variable("PULUMI_CONFIG_PASSPHRASE")?.or(variable("STEPWRIGHT_PASSPHRASE")?))
 }
 
-pub(crate) fn terraform(session: &Session) -> Terraform {
-    let folders = session.plugin_dirs.iter().cloned().chain(plugin_cache());
+pub(crate) fn terraform(plugin_dirs: &[PathBuf]) -> Result<Terraform> {
+    let folders = plugin_dirs.iter().cloned().chain(plugin_cache());
     let plugins = folders.fold(Terraform::default(), Terraform::dir);
-    cache("schemas").into_iter().fold(plugins, Terraform::schema_cache)
+    let plugins = cache("schemas").into_iter().fold(plugins, Terraform::schema_cache);
+    Ok(passphrase()?.into_iter().fold(Backends::new(), Backends::passphrase).add_to(plugins))
 }
 
 /// The folder that `install` fills.

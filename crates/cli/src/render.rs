@@ -1,6 +1,7 @@
 //! Text for people. Everything here is pure but for [`note::Note::tell`], and escapes what it is given.
 
 pub(crate) mod diff;
+mod modules;
 pub(crate) mod note;
 pub(crate) mod preview;
 pub(crate) mod remedy;
@@ -20,8 +21,9 @@ use crate::terminal::{BOLD, DIM, Paint, harmless, style_of};
 pub(crate) fn headline(paint: Paint, op: Op, urn: &Urn) -> String {
     let style = style_of(op.tone());
     let (name, type_name) = (harmless(urn.name()), harmless(urn.type_name()));
-    let type_name = paint.with(DIM, format!("({type_name})"));
-    format!("{} {} {type_name}", paint.with(style, op.prefix()), paint.with(style.bold(), name))
+    let line = format!("{} {}", paint.with(style, op.prefix()), paint.with(style.bold(), name));
+    // An address has the type in it.
+    if modules::address(urn).is_some() { line } else { format!("{line} {}", paint.with(DIM, format!("({type_name})"))) }
 }
 
 pub(crate) fn time(duration: Duration) -> String {

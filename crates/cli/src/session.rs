@@ -10,12 +10,15 @@ use stepwright::keys::Passphrase;
 use stepwright::store::Store;
 use stepwright::{Engine, EngineBuilder, Severity, Stack};
 use stepwright_internal::wording::suggestion;
+use stepwright_terraform::Terraform;
 
 use crate::args::Globals;
 use crate::failure::{Context, Failure, Result};
 use crate::interrupts::Interrupts;
+use crate::module;
 use crate::project::{self, Project};
 use crate::render::note::Note;
+use crate::render::remedy;
 
 /// Long enough for a person to read a preview, so that providers start once.
 const KEEP_PROVIDERS: Duration = Duration::from_secs(24 * 3600);
@@ -24,7 +27,9 @@ pub(crate) struct Session {
     pub globals: Globals,
     /// The program's folder, absolute.
     pub folder: PathBuf,
-    pub plugin_dirs: Vec<PathBuf>,
+    pub stack_name: String,
+    /// The engine and a Terraform configuration share it, so that each schema is read once.
+    pub terraform: Terraform,
     pub interrupts: Interrupts,
     engines: RefCell<Vec<Engine>>,
 }
@@ -35,12 +40,17 @@ impl Session {
         let listed = std::env::var_os("STEPWRIGHT_PLUGIN_DIR").unwrap_or_default();
         let listed = std::env::split_paths(&listed).filter(|folder| !folder.as_os_str().is_empty());
         let plugin_dirs = globals.plugin_dirs.iter().cloned().chain(listed).map(|folder| anchored(&folder));
-        let (plugin_dirs, folder) = (plugin_dirs.collect::<Result<_>>()?, anchored(&globals.directory)?);
+        let (plugin_dirs, folder) = (plugin_dirs.collect::<Result<Vec<_>>>()?, anchored(&globals.directory)?);
         for missing in globals.plugin_dirs.iter().filter(|folder| !folder.is_dir()) {
             Note::new(Severity::Warning, format_args!("`--plugin-dir`: there is no folder {}", missing.display()))
                 .tell();
         }
-        Ok(Session { globals, folder, plugin_dirs, interrupts, engines: RefCell::default() })
+        if Project::find(&folder).map_or_else(|_| folder.join(".terraform").is_dir(), |project| project.is_hcl()) {
+            remedy::set_usual_stack(module::selected_workspace(&folder)?);
+        }
+        let stack_name = globals.stack.clone().unwrap_or_else(|| remedy::usual_stack().into());
+        let terraform = project::terraform(&plugin_dirs)?;
+        Ok(Session { globals, folder, stack_name, terraform, interrupts, engines: RefCell::default() })
     }
 
     pub(crate) fn project(&self) -> Result<Project> {
@@ -48,8 +58,13 @@ impl Session {
         Project::find(&self.globals.directory)
     }
 
+    /// Where the state is, unless it is in the folder's own store.
+    pub(crate) fn shared_store(&self) -> Result<Option<String>> {
+        Ok(self.globals.state.clone().or(variable("STEPWRIGHT_STATE")?))
+    }
+
     pub(crate) async fn store(&self) -> Result<Arc<dyn Store>> {
-        let opened = match self.globals.state.clone().or(variable("STEPWRIGHT_STATE")?) {
+        let opened = match self.shared_store()? {
             Some(location) => {
                 stepwright_store::open(&location, absolute(".").context("cannot find this folder")?).await
             }
@@ -70,10 +85,24 @@ impl Session {
     }
 
     pub(crate) fn stack_in(&self, engine: &Engine, project: &Project) -> Result<Stack> {
-        Ok(engine.stack(&project.name, &self.globals.stack)?.in_folder(&self.folder))
+        // Two such folders would take each other's resources for their own.
+        if !project.is_named() && self.shared_store()?.is_some() {
+            return Err(Failure::new("a project in a shared store needs a name of its own")
+                .advise("write a Stepwright.yaml with two lines, `name: NAME` and `runtime: hcl`"));
+        }
+        Ok(engine.stack(&project.name, &self.stack_name)?.in_folder(&self.folder))
     }
 
+    /// The stack, unless it is new and another tool has the folder's state.
     pub(crate) async fn stack(&self) -> Result<Stack> {
+        let stack = self.stack_even_if_new().await?;
+        if self.project()?.is_hcl() {
+            module::require_no_other_state(self, &stack).await?;
+        }
+        Ok(stack)
+    }
+
+    pub(crate) async fn stack_even_if_new(&self) -> Result<Stack> {
         let project = self.project()?;
         self.stack_in(&self.engine(|usual| usual).await?, &project)
     }
@@ -81,7 +110,7 @@ impl Session {
     /// Refuses a stack that was never written, where this folder's own state has resources in a stack
     /// of that name under another project: the program's `name` has changed, and they would be orphaned.
     pub(crate) async fn check_project_is_not_renamed(&self, stack: &Stack) -> Result {
-        if self.globals.state.is_some() || variable("STEPWRIGHT_STATE")?.is_some() {
+        if self.shared_store()?.is_some() {
             return Ok(());
         }
         let mut namesakes = stack.engine().stacks().await?;

@@ -10,6 +10,7 @@ use stepwright_model::Urn;
 use tokio::time::Instant;
 use tracing::Instrument;
 
+use crate::cleanups::Cleanups;
 use crate::provider::{self, Call, Note, ProviderError};
 use crate::reporter::Reporter;
 use crate::signals::Signals;
@@ -24,6 +25,7 @@ pub(crate) struct Calls {
     pub is_preview: bool,
     pub timeout: Option<Duration>,
     pub grace: Duration,
+    pub cleanups: Cleanups,
 }
 
 impl Calls {
@@ -37,7 +39,19 @@ impl Calls {
         let mut call = Call::within(self.folder.clone(), self.signals.cancel.child_token(), idempotency_key);
         call.timeout = timeout.or(self.timeout);
         call.preview = self.is_preview;
+        call.cleanups = Some(self.cleanups.clone());
         call
+    }
+
+    /// Does what providers have left for the end of the run, unless that is abandoned.
+    pub(crate) async fn clean_up(&self) {
+        for error in self.signals.abandon.run_until_cancelled(self.cleanups.run()).await.unwrap_or_default() {
+            self.reporter.say(Diagnostic::new(
+                Severity::Warning,
+                None,
+                self.reporter.secrets.redact(&error.to_string()),
+            ));
+        }
     }
 
     /// Awaits the answer to a call. A panic, a hang or an abandoned run gives an unknown outcome, and

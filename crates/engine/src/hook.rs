@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use stepwright_model::{Entry, Map, Op, Urn, Value};
 
 use crate::provider::Call;
-use crate::selection::Patterns;
+use crate::selection::{Pattern, Patterns};
 
 /// Checks or acts on a resource as it changes. Conditions, provisioners and policies are hooks. Give one to
 /// [`ResourceBuilder::hook`](crate::ResourceBuilder::hook), or to
@@ -132,7 +132,7 @@ impl DeleteHooks {
         }
     }
 
-    pub(crate) fn add_removed(&mut self, pattern: &str, hooks: Hooks) {
+    pub(crate) fn add_removed(&mut self, pattern: &Pattern, hooks: Hooks) {
         if !hooks.0.is_empty() {
             self.patterns.add(pattern, self.removed.len());
             self.removed.push(hooks);

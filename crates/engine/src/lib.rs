@@ -37,6 +37,7 @@
 
 mod calls;
 mod cipher;
+mod cleanups;
 mod connections;
 mod diagnostic;
 mod engine;
@@ -59,6 +60,7 @@ mod reporter;
 mod run;
 mod scheduler;
 mod selection;
+mod selector;
 mod services;
 mod signals;
 mod slots;
@@ -80,7 +82,7 @@ pub use history::{PastChange, PastRun};
 pub use hook::{Hook, HookError, HookRequest};
 pub use import::Import;
 pub use operation::{CancelHandle, Operation, Outcome, Run};
-pub use plan::Plan;
+pub use plan::{Plan, PlannedResource};
 pub use program::{
     Alias, Answer, BoxError, Context, InvokeBuilder, Output, Program, RemovedBuilder, Resource, ResourceBuilder,
     program,
@@ -88,6 +90,7 @@ pub use program::{
 pub use registered::Registered;
 pub use report::{Activity, Drift, Interval, Report, Timing};
 pub use run::ProviderSettings;
+pub use selector::{SelectRequest, Selected, Selector};
 pub use stack::Stack;
 pub use step::{Step, StepStatus};
 pub use stepwright_model as model;

@@ -4,6 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use stepwright_model::{Map, Urn, Value};
+
 use crate::Report;
 use crate::hook::DeleteHooks;
 use crate::planner::{DeletePlan, Promises};
@@ -54,10 +56,46 @@ impl Plan {
         !self.0.promises.incomplete
     }
 
+    /// What the program has [noted](crate::Context::note_in_plan) in it.
+    pub fn notes(&self) -> &Map {
+        &self.0.promises.notes
+    }
+
+    /// What it expects of a resource that the program declares, changed or not.
+    pub fn resource(&self, urn: &Urn) -> Option<PlannedResource<'_>> {
+        let expected = self.0.promises.resources.get(urn)?;
+        Some(PlannedResource {
+            inputs: &expected.inputs,
+            outputs: &expected.state,
+            provider: expected.links.provider.as_ref(),
+            import_id: &expected.options.import_id,
+            source: expected.options.source.as_deref(),
+            version: expected.options.version.as_deref(),
+        })
+    }
+
     /// The least time that applying it should take, by the durations that earlier runs recorded.
     pub fn estimate(&self) -> Duration {
         self.0.promises.estimate
     }
+}
+
+/// What a [`Plan`] expects of one resource.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct PlannedResource<'a> {
+    /// Its inputs, with those that are never stored unknown.
+    pub inputs: &'a Map,
+    /// The outputs that it will have, as far as its provider can tell.
+    pub outputs: &'a Map,
+    /// The provider of a real object.
+    pub provider: Option<&'a Urn>,
+    /// The id that it is imported by, or null.
+    pub import_id: &'a Value,
+    /// For a provider: where its plugin comes from.
+    pub source: Option<&'a str>,
+    /// For a provider: the versions of its plugin that will do.
+    pub version: Option<&'a str>,
 }
 
 impl fmt::Display for Plan {

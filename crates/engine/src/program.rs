@@ -20,10 +20,12 @@ use std::sync::Arc;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
+use crate::Selector;
 pub use alias::Alias;
 pub use builder::{InvokeBuilder, ResourceBuilder};
+pub(crate) use context::Briefing;
 pub use context::Context;
-pub(crate) use declaration::{Declaration, Extras, Message};
+pub(crate) use declaration::{Declaration, Destination, Extras, Message};
 pub use output::Output;
 pub use removed::RemovedBuilder;
 pub(crate) use resource::Completion;
@@ -36,7 +38,12 @@ pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 /// Says which resources a stack should hold. It is run afresh by each operation, perhaps more than
 /// once, so it should do nothing but declare. Cheap to clone.
 #[derive(Clone)]
-pub struct Program(Arc<dyn Fn(Context) -> BoxFuture<'static, Result<(), BoxError>> + Send + Sync>);
+pub struct Program {
+    body: Arc<Body>,
+    pub(crate) selector: Option<Arc<dyn Selector>>,
+}
+
+type Body = dyn Fn(Context) -> BoxFuture<'static, Result<(), BoxError>> + Send + Sync;
 
 /// Makes a [`Program`] from an async closure. If it fails or panics, nothing is deleted.
 ///
@@ -54,13 +61,19 @@ where
     F: Fn(Context) -> Fut + Send + Sync + 'static,
     Fut: Future<Output = Result<(), BoxError>> + Send + 'static,
 {
-    Program(Arc::new(move |cx| body(cx).boxed()))
+    Program { body: Arc::new(move |cx| body(cx).boxed()), selector: None }
 }
 
 impl Program {
     /// Runs this program as part of another.
     pub async fn run(&self, cx: Context) -> Result<(), BoxError> {
-        (self.0)(cx).await
+        (self.body)(cx).await
+    }
+
+    /// This program, with a way of its own to read a run's targets. That has no effect where it is part of another.
+    #[must_use]
+    pub fn with_selector(self, selector: impl Selector) -> Program {
+        Program { selector: Some(Arc::new(selector)), ..self }
     }
 }
 

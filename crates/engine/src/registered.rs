@@ -13,6 +13,7 @@ pub struct Registered {
     pub outputs: Map,
     /// `outputs` names every output. Otherwise one that it leaves out is unknown.
     pub complete: bool,
+    pub(crate) private: Private,
     /// The entries that an edge to this resource leads to. A function has none of its own, and
     /// stands for those that its arguments came from.
     pub(crate) keys: Box<[Key]>,
@@ -21,6 +22,16 @@ pub struct Registered {
     pub(crate) alteration: Alteration,
     /// Its update has left an output other than its provider planned, or it only passes on such a resource's.
     pub(crate) was_misplanned: bool,
+}
+
+/// A provider's private data, which no message may show.
+#[derive(Clone, Default)]
+pub(crate) struct Private(pub Map);
+
+impl std::fmt::Debug for Private {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Private").finish_non_exhaustive()
+    }
 }
 
 /// What a run does to an object that existed before it.
@@ -33,9 +44,20 @@ pub(crate) enum Alteration {
 }
 
 impl Registered {
+    /// What its provider [keeps](stepwright_model::Object::private) beside the outputs. In a preview that is as it was stored.
+    pub fn private(&self) -> &Map {
+        &self.private.0
+    }
+
+    /// Whether this run updates or replaces an object that it had before.
+    pub fn is_altered(&self) -> bool {
+        self.alteration != Alteration::None
+    }
+
     pub(crate) fn stored(entry: &Entry) -> Registered {
         Registered {
             keys: [entry.key].into(),
+            private: Private(entry.object.private.clone()),
             ..Registered::known(entry.object.id.clone(), entry.object.outputs.clone())
         }
     }
@@ -45,6 +67,7 @@ impl Registered {
             id,
             outputs,
             complete: true,
+            private: Private::default(),
             keys: [].into(),
             changing: false,
             alteration: Alteration::None,

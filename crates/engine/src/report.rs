@@ -22,6 +22,8 @@ pub struct Report {
     pub previous_outputs: Map,
     /// Everything that the user should be told.
     pub diagnostics: Vec<Diagnostic>,
+    /// The parts of the program that it [left for a later run](crate::Context::defer). Preview again once this one is applied.
+    pub deferred: Vec<String>,
     /// Where the time went.
     pub timing: Timing,
 }
@@ -39,12 +41,12 @@ impl Report {
         summary
     }
 
-    /// Whether any step [is a change](Step::is_change), or an output changes. Options that are only stored, such
+    /// Whether any step [is a change](Step::is_change), an output changes, or something is deferred. Options that are only stored, such
     /// as a new `protect`, do not count, so apply a plan even if this is false.
     pub fn has_changes(&self) -> bool {
         let only_refresh = self.steps.iter().all(|step| step.op == Op::Refresh);
         let mut steps = self.steps.iter().filter(|step| only_refresh || step.op != Op::Refresh);
-        steps.any(Step::is_change) || !self.outputs.equivalent(&self.previous_outputs)
+        steps.any(Step::is_change) || !self.deferred.is_empty() || !self.outputs.equivalent(&self.previous_outputs)
     }
 }
 

@@ -37,6 +37,7 @@ use self::recover::Recovered;
 use self::runner::{Runner, Stopped};
 use crate::plan::{Contents, Foresight};
 use crate::reporter::Reporter;
+use crate::selection::Selection;
 use crate::signals::{Signals, cancelled};
 use crate::{Error, Plan, Report, Severity};
 
@@ -111,6 +112,7 @@ async fn attempt(
         report.outputs = outputs;
         report.drift.sort_by(|a, b| a.urn.cmp(&b.urn));
     });
+    tools.calls.clean_up().await;
     if signals.cancel.is_cancelled() {
         reporter.say(cancelled().to_diagnostic());
     }
@@ -128,7 +130,7 @@ async fn attempt(
         command: request.command.name().into(),
         arguments: request.command.arguments().unwrap_or_default(),
         basis,
-        selection: request.selection,
+        selection: Selection { selected: None, ..request.selection },
         promises: Arc::new(promised),
         report: Report::default(),
         foresight,

@@ -1,8 +1,11 @@
 //! Which resources a run may change.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use stepwright_model::Urn;
+
+use crate::Selected;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Selection {
@@ -10,6 +13,8 @@ pub(crate) struct Selection {
     pub dependents: bool,
     pub excludes: Vec<String>,
     pub replaces: Vec<String>,
+    /// What the program's own [`Selector`](crate::Selector) has made of the above, which are then no patterns.
+    pub selected: Option<Arc<Selected>>,
 }
 
 impl Selection {
@@ -19,16 +24,31 @@ impl Selection {
 
     /// Whether a target names it. To ask for its replacement is to name it.
     pub(crate) fn names(&self, urn: &Urn) -> bool {
-        self.targets.is_empty() || any_matches(&self.targets, urn) || self.replaces(urn)
+        self.targets.is_empty()
+            || match &self.selected {
+                Some(selected) => selected.included.contains(urn),
+                None => any_matches(&self.targets, urn) || self.replaces(urn),
+            }
     }
 
     pub(crate) fn excludes(&self, urn: &Urn) -> bool {
-        any_matches(&self.excludes, urn)
+        match &self.selected {
+            Some(selected) => !self.excludes.is_empty() && !selected.included.contains(urn),
+            None => any_matches(&self.excludes, urn),
+        }
     }
 
     pub(crate) fn replaces(&self, urn: &Urn) -> bool {
-        any_matches(&self.replaces, urn)
+        self.selected.as_ref().map_or_else(|| any_matches(&self.replaces, urn), |it| it.replaced.contains(urn))
     }
+}
+
+/// What a program names stored resources by.
+#[derive(Debug)]
+pub(crate) enum Pattern {
+    /// A name or a URN, in which `*` is a wildcard.
+    Glob(String),
+    Exact(Urn),
 }
 
 /// Patterns of names or URNs, each with a value. Those with no wildcard are found by lookup.
@@ -39,11 +59,11 @@ pub(crate) struct Patterns<T> {
 }
 
 impl<T> Patterns<T> {
-    pub(crate) fn add(&mut self, pattern: &str, value: T) {
-        if pattern.contains('*') {
-            self.with_wildcards.push((pattern.into(), value));
-        } else {
-            self.literal.entry(pattern.into()).or_default().push(value);
+    pub(crate) fn add(&mut self, pattern: &Pattern, value: T) {
+        match pattern {
+            Pattern::Glob(text) if text.contains('*') => self.with_wildcards.push((text.clone(), value)),
+            Pattern::Glob(text) => self.literal.entry(text.clone()).or_default().push(value),
+            Pattern::Exact(urn) => self.literal.entry(urn.to_string()).or_default().push(value),
         }
     }
 

@@ -78,6 +78,7 @@ pub(crate) enum Change {
     Put(Arc<Entry>),
     Remove(Key),
     Outputs(Map),
+    Origin(Map),
 }
 
 impl Change {
@@ -219,6 +220,10 @@ impl State {
                 Change::Outputs(outputs) => {
                     self.unwritten.outputs |= self.snapshot.outputs != *outputs;
                     self.snapshot.outputs = outputs.clone();
+                }
+                Change::Origin(origin) => {
+                    self.unwritten.outputs = true;
+                    self.snapshot.origin = origin.clone();
                 }
             }
         }

@@ -28,6 +28,7 @@ pub(crate) struct Detail {
     pub reason: Option<String>,
     pub previous_urn: Option<Urn>,
     pub sets_guard: bool,
+    pub retains: bool,
 }
 
 /// How a step ended.
@@ -97,6 +98,16 @@ impl Step {
     /// Whether it leaves the object as it is, and sets `protect` or `retainOnDelete` without lifting the other.
     pub fn sets_guard(&self) -> bool {
         self.detail.as_ref().is_some_and(|detail| detail.sets_guard)
+    }
+
+    /// Whether it is a delete that only forgets the object, and leaves it as it is.
+    pub fn retains(&self) -> bool {
+        self.detail.as_ref().is_some_and(|detail| detail.retains)
+    }
+
+    /// For a replacement: the properties whose changes force it.
+    pub fn forcing(&self) -> &[Path] {
+        self.detail.as_ref().map_or(&[], |detail| &detail.forcing)
     }
 
     /// The resource.

@@ -147,6 +147,18 @@ impl Body {
         Ok(self.read(&Schema::new(), Others::Attributes)?.attributes)
     }
 
+    /// Whether it has a block of this kind, or a `dynamic` one with that label. JSON has neither, until a schema says so.
+    pub fn has_block(&self, kind: &str) -> bool {
+        let Form::Native(items) = &self.form else { return false };
+        items.iter().any(|item| match &item.content {
+            ItemContent::Block { labels, .. } if &*item.name.text == "dynamic" => {
+                labels.iter().any(|it| *it.text == *kind)
+            }
+            ItemContent::Block { .. } => *item.name.text == *kind,
+            ItemContent::Attribute(_) => false,
+        })
+    }
+
     fn read(&self, schema: &Schema, others: Others) -> Result<Content, Errors> {
         let mut reader = Reader { body: self, schema, others, content: Content::default(), errors: Vec::new() };
         match &self.form {

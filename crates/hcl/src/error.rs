@@ -16,6 +16,7 @@ const LONGEST_EXCERPT: usize = 1000;
 pub struct Error {
     place: Place,
     message: String,
+    notes: Vec<String>,
     shows_excerpt: bool,
     is_refusal: bool,
     is_unfinished: bool,
@@ -23,7 +24,8 @@ pub struct Error {
 
 impl Error {
     pub(crate) fn new(place: Place, message: String) -> Error {
-        Error { place, message: printable(&message), shows_excerpt: true, is_refusal: false, is_unfinished: false }
+        let (message, notes) = (printable(&message), Vec::new());
+        Error { place, message, notes, shows_excerpt: true, is_refusal: false, is_unfinished: false }
     }
 
     pub(crate) fn of(place: Place, problem: &Problem) -> Error {
@@ -52,6 +54,12 @@ impl Error {
     /// The same error, which [`render`](Error::render) will show without its line. Use it where that may hold a secret.
     pub fn without_excerpt(self) -> Error {
         Error { shows_excerpt: false, ..self }
+    }
+
+    /// The same error, with a line that [`render`](Error::render) puts below it.
+    pub fn with_note(mut self, note: &str) -> Error {
+        self.notes.push(printable(note));
+        self
     }
 
     /// Where it is.
@@ -87,6 +95,7 @@ impl Error {
         } else {
             title.element(Origin::path(name).line(self.place.line()).char_column(self.place.column()))
         };
+        let group = group.elements(self.notes.iter().map(|note| Level::NOTE.message(note)));
         if colour { Renderer::styled() } else { Renderer::plain() }.render(&[group])
     }
 }

@@ -9,7 +9,7 @@ use crate::references::{Reference, references};
 use crate::source::{Place, Source};
 use crate::syntax::Input;
 use crate::syntax::json::{Json, JsonKind, Strings};
-use crate::syntax::tree::{Node, NodeKind};
+use crate::syntax::tree::{Node, NodeKind, Step, StepKind};
 use crate::value::Value;
 
 /// A parsed expression. It is cheap to clone, and can be evaluated any number of times, from any thread.
@@ -24,6 +24,16 @@ enum Form {
     Native(Arc<Node>),
     /// With its tree, which is built when it is first needed: not every string in JSON is meant as a template.
     Json(Arc<(Json, OnceLock<Node>)>),
+}
+
+/// One step of an expression such as `aws_vpc.main[each.key]`.
+#[derive(Clone)]
+#[non_exhaustive]
+pub enum PathStep {
+    /// The first word, or one after a dot.
+    Name(Arc<str>),
+    /// What is in square brackets.
+    Index(Expression),
 }
 
 impl Expression {
@@ -82,6 +92,22 @@ impl Expression {
         let node = self.as_native()?;
         let node = if let NodeKind::AmbiguousKey(inner) = &node.kind { inner } else { &*node };
         Reference::starting(&self.source, node).filter(|_| node.is_path() || node.as_word().is_some())
+    }
+
+    /// Its steps, if it is only a name with attributes and indices. Unlike a reference's, an index may be any expression.
+    /// In JSON it is written in a string.
+    pub fn as_path(&self) -> Option<Vec<PathStep>> {
+        let node = self.as_native()?;
+        let node = if let NodeKind::AmbiguousKey(inner) = &node.kind { inner } else { &*node };
+        let (root, steps) =
+            if let NodeKind::Access(root, steps) = &node.kind { (&**root, &steps[..]) } else { (node, &[][..]) };
+        let (NodeKind::Variable(name) | NodeKind::BareKey(name)) = &root.kind else { return None };
+        let step = |step: &Step| match &step.kind {
+            StepKind::Attribute(name) => Some(PathStep::Name(name.clone())),
+            StepKind::Index(key) => Some(PathStep::Index(self.part(key))),
+            StepKind::Splat(_) => None,
+        };
+        [Some(PathStep::Name(name.clone()))].into_iter().chain(steps.iter().map(step)).collect()
     }
 
     /// The name and the arguments of the call that it is. In JSON it is written in a string.

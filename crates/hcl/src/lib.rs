@@ -43,7 +43,7 @@ pub use body::{Attribute, Block, Body, Content, Schema};
 pub use constraint::Constraint;
 pub use context::{Context, ProviderFunctions};
 pub use error::{Error, Errors};
-pub use expression::Expression;
+pub use expression::{Expression, PathStep};
 pub use files::{Disk, FileKind, Files};
 pub use functions::names as function_names;
 pub use number::Number;

@@ -5,6 +5,7 @@
 //!
 //! Like `stepwright-model`, it has no async and no I/O.
 
+pub mod address;
 mod conform;
 mod forcing;
 mod groups;

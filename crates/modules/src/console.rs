@@ -2,23 +2,19 @@
 
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
 
-use stepwright_hcl::{Context, Disk, Error, Errors, Expression, Files, Marks, Source, Type, Value};
+use stepwright::Snapshot;
+use stepwright_hcl::{Error, Errors, Expression, Source, Type, Value};
+use stepwright_terraform::Terraform;
 
-use crate::files::{Folder, unreadable};
-use crate::inputs::Inputs;
-use crate::locals;
-use crate::module::Module;
+use crate::config::{Condition, Module, not_a_bool};
+use crate::files::Folder;
+use crate::root::Host;
 use crate::scope::Scope;
-use crate::variable::{Validation, not_a_bool};
+use crate::tree::ROOT;
+use crate::{Inputs, RootModule, offline};
 
-/// The size of all of a module's locals together.
-const LOCALS_BYTES: u64 = 512 << 20;
-
-/// Evaluates expressions with a folder's variables and locals, as `tofu console` does before anything is applied.
-///
-/// Resources, data sources, module calls and variables with no value are unknown.
+/// Evaluates expressions with a folder's variables and locals, as `tofu console` does.
 pub struct Console {
     scope: Scope,
     warnings: Vec<Error>,
@@ -26,35 +22,37 @@ pub struct Console {
 
 impl Console {
     /// Reads the folder, and evaluates its variables and locals. The folder need have no Terraform files.
+    /// Resources, data sources, module calls and variables with no value are unknown.
     pub fn open(folder: impl AsRef<Path>, inputs: &Inputs) -> Result<Console, Errors> {
         let (path, folder) = (folder.as_ref(), Folder::list(folder.as_ref())?);
-        let module = Module::read(&folder)?;
-        let mut warnings = Vec::new();
-        let given = inputs.gather(&folder, &module, &mut warnings)?;
+        let (module, mut warnings) = (Module::read(&folder)?, Vec::new());
+        let scope = Scope::of_root(path, &folder, &module, inputs, &mut warnings)?;
+        Console::with_locals(scope, &module, warnings)
+    }
 
-        let mut scope = scope_in(path, inputs.workspace_name())?;
-        module.objects.iter().for_each(|address| scope.define(address, Value::unknown(Type::Any)));
-        let mut errors = Vec::new();
-        for (name, variable) in &module.variables {
-            warnings.extend_from_slice(&variable.warnings);
-            match variable.value(given.get(name), &mut warnings) {
-                Ok(value) => scope.define(format!("var.{name}"), value),
-                Err(unfit) => errors.extend(unfit),
-            }
-        }
-        Errors::check((), errors)?;
+    /// Like [`open`](Self::open), with the resources of a `stored` state, the outputs of modules, and providers' functions.
+    /// Data sources are not stored, so they stay unknown. Nothing is asked of any real object.
+    pub async fn open_with_state(
+        module: &RootModule,
+        providers: &Terraform,
+        inputs: &Inputs,
+        stored: &Snapshot,
+    ) -> Result<Console, Errors> {
+        let (config, host, mut warnings) = (module.config(), Host::new(providers), Vec::new());
+        let mut scope = Scope::of_root(module.folder(), &module.tree().folder, config, inputs, &mut warnings)?;
+        let variables =
+            config.variables.keys().filter_map(|name| Some((name.clone(), scope.get(&format!("var.{name}"))?.clone())));
+        let objects =
+            offline::stored_objects(module, &host, variables.collect(), inputs.workspace_or("default"), stored).await?;
+        objects.into_iter().for_each(|(address, value)| scope.define(address, value));
+        let (graph, plugins) = module.graph(&host, module.folder()).await?;
+        scope.call_functions_with(host.functions(&graph.tree.modules[ROOT].config, &plugins));
+        Console::with_locals(scope, config, warnings)
+    }
 
-        // The console is where a broken local is looked into, so one does not stop it.
-        let mut bytes = 0;
-        for name in locals::in_order(&module.locals)? {
-            let value = scope.evaluate(&module.locals[name]).map_err(|errors| warnings.extend(errors));
-            bytes += value.as_ref().map_or(0, Value::size);
-            if bytes > LOCALS_BYTES {
-                let message = format!("with this, the locals are larger than the limit of {} MiB", LOCALS_BYTES >> 20);
-                return Err(module.locals[name].place().error(message).into());
-            }
-            scope.define(format!("local.{name}"), value.unwrap_or(Value::unknown(Type::Any)));
-        }
+    /// The console is where a broken local is looked into, so one does not stop it.
+    fn with_locals(mut scope: Scope, module: &Module, mut warnings: Vec<Error>) -> Result<Console, Errors> {
+        scope.define_locals(module, &mut warnings)?;
         let validations = module.variables.values().flat_map(|variable| &variable.validations);
         warnings.extend(validations.filter_map(|validation| validate(validation, &scope).err()).flatten());
         Ok(Console { scope, warnings })
@@ -89,23 +87,8 @@ impl fmt::Debug for Console {
     }
 }
 
-/// A scope with the values that no file declares.
-fn scope_in(folder: &Path, workspace: &str) -> Result<Scope, Errors> {
-    let disk = Disk::new(folder).map_err(|cause| unreadable(folder, &cause))?;
-    let absolute = Value::from(&*disk.folder().to_string_lossy());
-    let mut scope = Scope::new(Context::new().files(Arc::new(disk)).applying());
-    scope.define("path.cwd", absolute);
-    scope.define("path.module", ".".into());
-    scope.define("path.root", ".".into());
-    for tool in ["terraform", "tofu"] {
-        scope.define(format!("{tool}.workspace"), workspace.into());
-        scope.define(format!("{tool}.applying"), Value::from(false).marked(Marks::EPHEMERAL));
-    }
-    Ok(scope)
-}
-
 /// A condition that is unknown passes for now.
-fn validate(Validation { condition, error_message }: &Validation, scope: &Scope) -> Result<(), Errors> {
+fn validate(Condition { condition, error_message }: &Condition, scope: &Scope) -> Result<(), Errors> {
     let holds = scope.evaluate(condition)?.convert(&Type::Bool).ok().filter(|it| !it.is_null());
     if holds.ok_or_else(|| not_a_bool(condition))?.as_bool() != Some(false) {
         return Ok(());

@@ -20,6 +20,11 @@ impl Folder {
         Ok(Folder { path: path.to_owned(), names })
     }
 
+    /// Whether it has any file of a configuration.
+    pub(crate) fn has_configuration(&self) -> bool {
+        self.configuration().next().is_some()
+    }
+
     /// The files of the configuration that are no overrides.
     pub(crate) fn primary_files(&self) -> impl Iterator<Item = PathBuf> {
         self.configuration().filter(|(_, stem)| !is_override(stem)).map(|(name, _)| self.path_of(name))

@@ -2,33 +2,39 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use stepwright::{Map, Value};
 use stepwright_hcl::{Error, Errors, Source};
 use stepwright_internal::wording::suggestion;
 
+use crate::boundary;
+use crate::config::{Given, Module};
 use crate::files::{self, Folder};
-use crate::module::Module;
-use crate::variable::Given;
 
 const MOST_SUGGESTIONS: usize = 20;
 
 /// The values of a configuration's variables, and the name of its workspace.
 ///
-/// From the weakest to the strongest, a variable takes its value from: its default; the
+/// From the weakest to the strongest, a variable takes its value from: its default; [`config`](Inputs::config); the
 /// [environment](Inputs::environment); `terraform.tfvars`; `terraform.tfvars.json`; the `*.auto.tfvars` and
-/// `*.auto.tfvars.json` files, by name; and [`var`](Inputs::var) and [`var_file`](Inputs::var_file), in their order.
+/// `*.auto.tfvars.json` files, by name; and [`var`](Inputs::var), [`value`](Inputs::value) and
+/// [`var_file`](Inputs::var_file), in their order.
 #[derive(Clone, Default)]
 pub struct Inputs {
+    config: Map,
     environment: Vec<(String, String)>,
     explicit: Vec<Explicit>,
     workspace: Option<String>,
+    starts_empty: bool,
 }
 
 #[derive(Clone)]
 enum Explicit {
-    Value { name: String, text: String },
+    Text { name: String, text: String },
+    Value { name: String, value: Value },
     File(PathBuf),
 }
 
@@ -41,8 +47,19 @@ impl Inputs {
     /// Gives a variable a value. It is plain text if the variable's type is `string`, `number` or `bool`, or is not
     /// given, and otherwise an expression such as `["a", "b"]`.
     pub fn var(mut self, name: impl Into<String>, text: impl Into<String>) -> Inputs {
-        self.explicit.push(Explicit::Value { name: name.into(), text: text.into() });
+        self.explicit.push(Explicit::Text { name: name.into(), text: text.into() });
         self
+    }
+
+    /// Gives a variable a value that need not be text, such as a list. A secret stays hidden, with all that is made from it.
+    pub fn value(mut self, name: impl Into<String>, value: impl Into<Value>) -> Inputs {
+        self.explicit.push(Explicit::Value { name: name.into(), value: value.into() });
+        self
+    }
+
+    /// Gives the values of a stack's configuration, which every other source overrules.
+    pub fn config(self, config: Map) -> Inputs {
+        Inputs { config: self.config.merged(&config), ..self }
     }
 
     /// Reads a file of values, as JSON if its name ends in `.json`.
@@ -58,57 +75,87 @@ impl Inputs {
         self
     }
 
-    /// Sets `terraform.workspace`, which is otherwise `default`.
+    /// Sets `terraform.workspace`, which is otherwise the stack's name, or `default` where there is no stack.
     pub fn workspace(self, name: impl Into<String>) -> Inputs {
         Inputs { workspace: Some(name.into()), ..self }
     }
 
-    pub(crate) fn workspace_name(&self) -> &str {
-        self.workspace.as_deref().unwrap_or("default")
+    /// Lets a new stack run though [another tool may have state](crate::RootFolder::require_no_other_state) for the folder.
+    pub fn start_empty(self) -> Inputs {
+        Inputs { starts_empty: true, ..self }
     }
 
-    /// What each variable is given last. A value in a file that no variable takes gets a warning.
-    pub(crate) fn gather(
-        &self,
-        folder: &Folder,
-        module: &Module,
-        warnings: &mut Vec<Error>,
-    ) -> Result<HashMap<Arc<str>, Given>, Errors> {
-        let mut given = HashMap::new();
-        for (name, text) in &self.environment {
-            given.insert(name.as_str().into(), Given::Text(Source::new(&format!("TF_VAR_{name}"), text)));
-        }
-        // Each suggestion looks at every variable, and a file that several modules share may have many values to spare.
-        let mut suggestions_left = 0..MOST_SUGGESTIONS;
-        let mut undeclared = |name: &str| {
-            let declared = module.variables.keys().map(|it| &**it);
-            (!module.variables.contains_key(name)).then(|| {
-                let hint = suggestions_left.next().map(|_| suggestion(name, declared)).unwrap_or_default();
-                format!("no variable named {name} is declared{hint}")
-            })
-        };
-        for explicit in folder.value_files().map(Explicit::File).chain(self.explicit.iter().cloned()) {
-            match explicit {
-                Explicit::Value { name, text } => {
-                    let source = Source::new(&format!("the value of {name}"), text);
-                    if let Some(message) = undeclared(&name) {
-                        return Err(source.start().error(message).without_excerpt().into());
-                    }
-                    given.insert(name.into(), Given::Text(source));
-                }
-                Explicit::File(path) => {
-                    // Until it has been read, any line may be a secret's.
-                    let values =
-                        files::parse(&path).and_then(|it| it.attributes()).map_err(Errors::without_excerpts)?;
-                    for value in values {
-                        warnings.extend(undeclared(&value.name).map(|it| value.place.error(it).without_excerpt()));
-                        given.insert(value.name, Given::Expression(value.expression));
-                    }
-                }
-            }
-        }
-        Ok(given)
+    pub(crate) fn workspace_or<'a>(&'a self, usual: &'a str) -> &'a str {
+        self.workspace.as_deref().unwrap_or(usual)
     }
+
+    pub(crate) fn starts_empty(&self) -> bool {
+        self.starts_empty
+    }
+
+    /// Reads every source. A value in a file that no variable takes gets a warning.
+    pub(crate) fn gather(&self, folder: &Folder, module: &Module) -> Result<Gathered, Errors> {
+        let mut gatherer = Gatherer { module, warnings: Vec::new(), suggestions_left: 0..MOST_SUGGESTIONS };
+        let (mut automatic, mut explicit) = (HashMap::new(), HashMap::new());
+        for (name, value) in self.config.iter() {
+            let warning = gatherer.undeclared(name).map(|message| without_place("the stack's configuration", message));
+            gatherer.warnings.extend(warning);
+            automatic.insert(name.clone(), Given::Value(boundary::to_language_by_looks(value)));
+        }
+        for (name, text) in &self.environment {
+            automatic.insert(name.as_str().into(), Given::Text(Source::new(&format!("TF_VAR_{name}"), text)));
+        }
+        folder.value_files().try_for_each(|path| gatherer.take(&Explicit::File(path), &mut automatic))?;
+        self.explicit.iter().try_for_each(|source| gatherer.take(source, &mut explicit))?;
+        Ok(Gathered { automatic, explicit, warnings: gatherer.warnings })
+    }
+}
+
+/// What each variable is given last, in two ranks. The values that a plan was made with rank between them.
+pub(crate) struct Gathered {
+    pub automatic: HashMap<Arc<str>, Given>,
+    pub explicit: HashMap<Arc<str>, Given>,
+    pub warnings: Vec<Error>,
+}
+
+struct Gatherer<'a> {
+    module: &'a Module,
+    warnings: Vec<Error>,
+    /// Each suggestion looks at every variable, and a file that several modules share may have many values to spare.
+    suggestions_left: Range<usize>,
+}
+
+impl Gatherer<'_> {
+    fn take(&mut self, source: &Explicit, given: &mut HashMap<Arc<str>, Given>) -> Result<(), Errors> {
+        let (name, value) = match source {
+            Explicit::Text { name, text } => (name, Given::Text(Source::new(&format!("the value of {name}"), text))),
+            Explicit::Value { name, value } => (name, Given::Value(boundary::to_language_by_looks(value))),
+            Explicit::File(path) => {
+                // Until it has been read, any line may be a secret's.
+                for value in files::parse(path).and_then(|it| it.attributes()).map_err(Errors::without_excerpts)? {
+                    let warning = self.undeclared(&value.name).map(|it| value.place.error(it).without_excerpt());
+                    self.warnings.extend(warning);
+                    given.insert(value.name, Given::Expression(value.expression));
+                }
+                return Ok(());
+            }
+        };
+        given.insert(name.as_str().into(), value);
+        self.undeclared(name)
+            .map_or(Ok(()), |message| Err(without_place(&format!("the value of {name}"), message).into()))
+    }
+
+    fn undeclared(&mut self, name: &str) -> Option<String> {
+        let declared = &self.module.variables;
+        (!declared.contains_key(name)).then(|| {
+            let hint = self.suggestions_left.next().map(|_| suggestion(name, declared.keys())).unwrap_or_default();
+            format!("no variable named {name} is declared{hint}")
+        })
+    }
+}
+
+fn without_place(origin: &str, message: String) -> Error {
+    Source::new(origin, "").start().error(message).without_excerpt()
 }
 
 /// It shows no value, since any may be secret.

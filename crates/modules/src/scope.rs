@@ -1,9 +1,18 @@
-//! The values that references stand for.
+//! The values that references stand for where there is no graph: in the console, a module's source and a backend.
 
 use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
 
-use stepwright_hcl::{Context, Error, Errors, Expression, Reference, Value};
+use stepwright_hcl::{Context, Disk, Error, Errors, Expression, Files, Marks, Reference, Type, Value};
 use stepwright_internal::wording::suggestion;
+
+use crate::config::{Call, Module};
+use crate::files::{Folder, unreadable};
+use crate::{Inputs, locals};
+
+/// The size of all of a module's locals together.
+const LOCALS_BYTES: u64 = 512 << 20;
 
 /// Values by addresses such as `var.region` and `data.aws_vpc.main`.
 pub(crate) struct Scope {
@@ -13,8 +22,84 @@ pub(crate) struct Scope {
 }
 
 impl Scope {
-    pub(crate) fn new(outside: Context) -> Scope {
-        Scope { outside, values: BTreeMap::new() }
+    /// The scope of a root module, with no locals yet. Resources, module calls and variables with no value are unknown.
+    pub(crate) fn of_root(
+        path: &Path,
+        folder: &Folder,
+        module: &Module,
+        inputs: &Inputs,
+        warnings: &mut Vec<Error>,
+    ) -> Result<Scope, Errors> {
+        let given = inputs.gather(folder, module)?;
+        warnings.extend_from_slice(&given.warnings);
+        let disk = Disk::new(path).map_err(|cause| unreadable(path, &cause))?;
+        let absolute = Value::from(&*disk.folder().to_string_lossy());
+        let mut scope = Scope { outside: Context::new().files(Arc::new(disk)).applying(), values: BTreeMap::new() };
+        scope.define("path.cwd", absolute);
+        scope.define("path.module", ".".into());
+        scope.define("path.root", ".".into());
+        for tool in ["terraform", "tofu"] {
+            scope.define(format!("{tool}.workspace"), inputs.workspace_or("default").into());
+            scope.define(format!("{tool}.applying"), Value::from(false).marked(Marks::EPHEMERAL));
+        }
+        scope.define_objects(module);
+        let mut errors = Vec::new();
+        for (name, variable) in &module.variables {
+            warnings.extend_from_slice(&variable.warnings);
+            match variable.value(given.explicit.get(name).or(given.automatic.get(name)), warnings) {
+                Ok(value) => scope.define(format!("var.{name}"), value),
+                Err(unfit) => errors.extend(unfit),
+            }
+        }
+        Errors::check(scope, errors)
+    }
+
+    /// The same for the `module` at `path` that this one calls. An argument that cannot be evaluated is unknown.
+    pub(crate) fn of_call(&self, call: &Call, module: &Module, path: &Path) -> Scope {
+        let mut values = self.values.clone();
+        values.retain(|address, _| ["path.", "terraform.", "tofu."].iter().any(|start| address.starts_with(start)));
+        let mut scope = Scope { outside: self.outside.clone(), values };
+        scope.define("path.module", Value::from(&*path.to_string_lossy()));
+        scope.define_objects(module);
+        for (name, variable) in &module.variables {
+            let value = match call.arguments.iter().find(|it| it.name == *name) {
+                Some(given) => {
+                    self.evaluate(&given.expression).and_then(|it| variable.value_from_caller(it, &given.place))
+                }
+                None => variable.value(None, &mut Vec::new()),
+            };
+            scope.define(format!("var.{name}"), value.unwrap_or_else(|_| variable.unknown()));
+        }
+        scope
+    }
+
+    fn define_objects(&mut self, module: &Module) {
+        let addresses =
+            module.resources.keys().cloned().chain(module.calls.keys().map(|name| format!("module.{name}")));
+        addresses.for_each(|address| self.define(address, Value::unknown(Type::Any)));
+    }
+
+    /// A local that fails is unknown, and its errors are among the `warnings`.
+    pub(crate) fn define_locals(&mut self, module: &Module, warnings: &mut Vec<Error>) -> Result<(), Errors> {
+        let mut bytes = 0;
+        for name in locals::in_order(&module.locals)? {
+            let value = self.evaluate(&module.locals[name]).map_err(|errors| warnings.extend(errors));
+            bytes += value.as_ref().map_or(0, Value::size);
+            if bytes > LOCALS_BYTES {
+                let message = format!("with this, the locals are larger than the limit of {} MiB", LOCALS_BYTES >> 20);
+                return Err(module.locals[name].place().error(message).into());
+            }
+            self.define(format!("local.{name}"), value.unwrap_or(Value::unknown(Type::Any)));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn get(&self, address: &str) -> Option<&Value> {
+        self.values.get(address)
+    }
+
+    pub(crate) fn call_functions_with(&mut self, functions: Arc<dyn stepwright_hcl::ProviderFunctions>) {
+        self.outside = self.outside.clone().provider_functions(functions);
     }
 
     pub(crate) fn define(&mut self, address: impl Into<String>, value: Value) {

@@ -12,6 +12,8 @@
 // With only some of the stores, part of what they share goes unused.
 #![cfg_attr(not(all(feature = "sqlite", feature = "postgres", feature = "s3")), allow(dead_code, unused_variables))]
 
+#[cfg(feature = "backends")]
+mod backends;
 mod fault;
 mod format;
 mod options;
@@ -28,6 +30,8 @@ use std::sync::Arc;
 
 use stepwright::store::{Result, Store};
 
+#[cfg(feature = "backends")]
+pub use backends::Backends;
 pub use options::Options;
 #[cfg(feature = "postgres")]
 pub use postgres::Postgres;

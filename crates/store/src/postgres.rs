@@ -56,6 +56,20 @@ impl Postgres {
     }
 }
 
+/// The text that a query of another tool's table finds, if it finds a row.
+#[cfg(feature = "backends")]
+pub(crate) async fn query_text(url: &str, options: &Options, query: &str, parameter: &str) -> Result<Option<String>> {
+    let settings = Settings::gather(url, options)?;
+    let pool = Pool::new(Arc::new(crate::blocking(move || Server::new(&settings)).await?), 1);
+    let row = pool.get().await?.query_opt(query, &[&parameter]).await;
+    let text = row.and_then(|row| row.map(|row| row.try_get::<_, Option<String>>(0)).transpose());
+    let why =
+        |error: tokio_postgres::Error| error.as_db_error().map_or_else(|| error.to_string(), |it| it.message().into());
+    Ok(text
+        .map_err(|error| crate::fault::failed(format_args!("cannot read {}: {}", pool.server.place, why(error))))?
+        .flatten())
+}
+
 #[async_trait]
 impl Store for Postgres {
     async fn load(&self, stack: &str, prefix: &str) -> Result<Contents> {

@@ -55,6 +55,11 @@ impl S3 {
         let (url, options) = (url.to_owned(), options.clone());
         blocking(move || settings::configure(&url, &options)).await
     }
+
+    #[cfg(feature = "backends")]
+    pub(crate) fn client(&self) -> &dyn object_store::ObjectStore {
+        &*self.bucket.client
+    }
 }
 
 #[async_trait]

@@ -8,15 +8,23 @@ use stepwright::async_trait;
 use stepwright::provider::{Call, CheckedSettings, Factory, Provider, ProviderError, Result, SettingsRequest};
 use tokio::sync::OnceCell;
 
+use crate::builtin::{self, Builtin};
 use crate::host::Host;
 use crate::host::exchange::Exchange;
 use crate::rpc::{self, Client, Failure, Launcher};
 use crate::schema::Schema;
 use crate::schema::cache::{CacheFile, RawSchema};
+use crate::unconfigured::Unconfigured;
 use crate::{config, marks};
 
+/// What runs a provider.
+pub(crate) enum Runner {
+    Process(Launcher),
+    Builtin(Builtin),
+}
+
 pub(crate) struct Binary {
-    launcher: Launcher,
+    runner: Runner,
     address: Arc<str>,
     version: Arc<str>,
     cache_folder: Option<PathBuf>,
@@ -26,9 +34,9 @@ pub(crate) struct Binary {
 }
 
 impl Binary {
-    pub(crate) fn new(launcher: Launcher, address: String, version: String, cache_folder: Option<PathBuf>) -> Binary {
+    pub(crate) fn new(runner: Runner, address: String, version: String, cache_folder: Option<PathBuf>) -> Binary {
         let (address, version) = (address.into(), version.into());
-        Binary { launcher, address, version, cache_folder, schema: OnceCell::new(), spare: Mutex::default() }
+        Binary { runner, address, version, cache_folder, schema: OnceCell::new(), spare: Mutex::default() }
     }
 
     pub(crate) async fn schema(&self, call: &Call) -> Result<&Arc<Schema>> {
@@ -36,13 +44,14 @@ impl Binary {
     }
 
     async fn raw_schema(&self, call: &Call) -> Result<RawSchema> {
-        let file = self.cache_folder.as_ref().and_then(|folder| CacheFile::of(folder, &self.launcher.binary).ok());
+        let Runner::Process(launcher) = &self.runner else { return Ok(builtin::raw_schema()) };
+        let file = self.cache_folder.as_ref().and_then(|folder| CacheFile::of(folder, &launcher.binary).ok());
         if let Some(file) = file.clone()
             && let Some(raw) = blocking(move || file.read()).await?
         {
             return Ok(raw);
         }
-        let client = self.launcher.start(call.folder()).await?;
+        let client = launcher.start(call.folder()).await?;
         let raw = fetch_schema(&client, call).await?;
         *self.spare.lock() = Some((call.folder().into(), client));
         if let Some((file, raw)) = file.map(|file| (file, raw.clone()))
@@ -51,6 +60,22 @@ impl Binary {
             tracing::debug!(provider = &*self.address, %cause, "the schema cannot be cached");
         }
         Ok(raw)
+    }
+
+    /// A fresh process, which has no settings yet.
+    pub(crate) async fn start(&self, call: &Call) -> Result<Client> {
+        let client = match &self.runner {
+            Runner::Process(launcher) => launcher.start(call.folder()).await?,
+            Runner::Builtin(builtin) => Client::of_builtin(builtin.clone()),
+        };
+        if !self.schema(call).await?.capabilities.schema_optional {
+            fetch_schema(&client, call).await?;
+        }
+        Ok(client)
+    }
+
+    pub(crate) async fn unconfigured(&self, call: Call) -> Result<Unconfigured> {
+        Ok(Unconfigured { client: self.start(&call).await?, schema: self.schema(&call).await?.clone(), call })
     }
 
     fn take_spare(&self, folder: &Path) -> Option<Client> {
@@ -95,13 +120,7 @@ impl Factory for Binary {
         let schema = self.schema(call).await?.clone();
         let client = match self.take_spare(call.folder()) {
             Some(client) => client,
-            None => {
-                let client = self.launcher.start(call.folder()).await?;
-                if !schema.capabilities.schema_optional {
-                    fetch_schema(&client, call).await?;
-                }
-                client
-            }
+            None => self.start(call).await?,
         };
         let identity = (self.address.clone(), self.version.clone());
         Ok(Arc::new(Host::configure(client, schema, identity, &request.settings, call).await?))

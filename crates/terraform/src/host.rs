@@ -2,6 +2,7 @@
 
 mod apply;
 mod apply_data;
+mod ephemeral;
 pub(crate) mod exchange;
 mod import;
 mod inputs;
@@ -22,6 +23,7 @@ use stepwright::provider::{
 };
 use stepwright::{Map, Object, async_trait};
 
+use crate::hints::Hints;
 use crate::rpc::{self, Client, proto};
 use crate::saved::{Saved, Source};
 use crate::schema::{Block, Definition, Schema, Type};
@@ -34,7 +36,7 @@ const TERRAFORM_VERSION: &str = "1.13.0";
 const STOP_LIMIT: Duration = Duration::from_secs(10);
 
 pub(crate) struct Host {
-    client: Client,
+    client: Arc<Client>,
     schema: Arc<Schema>,
     address: Arc<str>,
     version: Arc<str>,
@@ -62,6 +64,7 @@ impl Host {
         let request =
             proto::Configure { terraform_version: TERRAFORM_VERSION.into(), config, capabilities: proto::CAPABILITIES };
         exchange.check_diagnostics(exchange.ask(rpc::CONFIGURE, &request).await?.diagnostics)?;
+        let client = Arc::new(client);
         Ok(Host { client, schema, address, version, settings, validated: Mutex::default(), hasher: RandomState::new() })
     }
 
@@ -69,8 +72,11 @@ impl Host {
         Exchange::new(&self.client, call).hiding(&self.settings)
     }
 
-    fn meta(&self) -> Option<proto::Encoded> {
-        self.schema.takes_meta.then(null)
+    /// A provider that takes a module's metadata must be sent null where there is none. What does not fit its schema is
+    /// from another version of it.
+    fn meta(&self, given: Option<&Map>) -> Option<proto::Encoded> {
+        let block = self.schema.provider_meta()?;
+        Some(given.and_then(|meta| encode(block, meta, &Map::new()).ok()).unwrap_or_else(null))
     }
 
     /// The object to store for a provider's answer, secret where its schema or `model` is.
@@ -78,12 +84,10 @@ impl Host {
         let block = &definition.block;
         let values = marks::null_write_only(block, &answer.state.values);
         let outputs = marks::restore(block, &values, model);
-        let mut paths = match sensitive {
-            Sensitive::AsMarked => marks::sensitive_paths(block, &outputs),
-            Sensitive::Kept(earlier) => [marks::sensitive_paths(block, &values), earlier.to_vec()].concat(),
+        let paths = match sensitive {
+            Sensitive::AsMarked => marks::sensitive_paths_and(block, &outputs, &[]),
+            Sensitive::Listed(listed) => marks::sensitive_paths_and(block, &values, listed),
         };
-        paths.sort();
-        paths.dedup();
         let saved = Saved {
             type_name: Some(definition.name.clone()),
             provider: self.address.clone(),
@@ -93,6 +97,7 @@ impl Host {
             identity: answer.identity,
             types: answer.state.types,
             sensitive: paths,
+            meta: answer.meta,
         };
         saved.into_object(outputs)
     }
@@ -103,13 +108,16 @@ struct Answer {
     state: Typed,
     private: Bytes,
     identity: Option<(i64, Map)>,
+    /// The module's metadata that it was asked with.
+    meta: Option<Map>,
 }
 
 /// Which paths an exported object calls sensitive. The engine marks more than Terraform would, and
 /// Terraform plans an update wherever its own marks differ, so only a configuration may add to them.
 enum Sensitive<'a> {
     AsMarked,
-    Kept(&'a [stepwright::Value]),
+    /// These, and those of the schema.
+    Listed(&'a [stepwright::Value]),
 }
 
 /// A stored object, as a request carries it.
@@ -231,7 +239,10 @@ impl Provider for Host {
     }
 
     async fn invoke(&self, request: InvokeRequest, call: &Call) -> Result<Map> {
-        self.read_data(&request, call).await
+        match Hints::unpack(&request.hints) {
+            Some(hints) if hints.is_ephemeral => self.open_ephemeral(&request, &hints, call).await,
+            hints => self.read_data(&request, hints.as_ref(), call).await,
+        }
     }
 
     async fn plan_invoke(&self, request: InvokeRequest, _call: &Call) -> Result<Map> {

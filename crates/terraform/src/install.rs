@@ -24,12 +24,16 @@ mod error;
 mod http;
 mod job;
 mod mirror;
+#[doc(hidden)]
+pub mod modules;
 mod origin;
 mod pins;
 mod registry;
 mod report;
 mod signature;
+mod unpack;
 
+use std::collections::HashMap;
 use std::fmt;
 use std::path::PathBuf;
 
@@ -49,6 +53,8 @@ pub struct Installer {
     cache: PathBuf,
     registry: String,
     mirror: Option<String>,
+    /// By the host of their registry.
+    tokens: HashMap<String, String>,
     upgrade: bool,
     max_bytes: u64,
     listener: Box<dyn Fn(Progress<'_>) + Send + Sync>,
@@ -61,6 +67,7 @@ impl Installer {
             cache: cache.into(),
             registry: DEFAULT_HOST.into(),
             mirror: None,
+            tokens: HashMap::new(),
             upgrade: false,
             max_bytes: 4 << 30,
             listener: Box::new(|_| {}),
@@ -72,6 +79,13 @@ impl Installer {
     #[must_use]
     pub fn registry(self, host: impl Into<String>) -> Installer {
         Installer { registry: host.into().to_ascii_lowercase(), ..self }
+    }
+
+    /// What the private registry on this host is shown. No other host gets it.
+    #[must_use]
+    pub fn token(mut self, host: &str, token: impl Into<String>) -> Installer {
+        self.tokens.insert(host.to_ascii_lowercase(), token.into());
+        self
     }
 
     /// Takes every provider from the network mirror at this URL, and asks no registry.

@@ -10,10 +10,13 @@
 //! - No provider process outlives its host.
 
 mod address;
+pub mod backend;
+mod builtin;
 mod config;
 mod constraint;
 mod discover;
 mod factory;
+mod hints;
 mod host;
 #[cfg(feature = "install")]
 pub mod install;
@@ -28,10 +31,40 @@ pub mod schema;
 pub mod state;
 #[cfg(test)]
 mod tests;
+mod unconfigured;
 #[cfg_attr(not(feature = "unstable-internals"), allow(unreachable_pub))]
 mod wire;
 
 pub use plugins::Terraform;
+
+/// What `stepwright-modules` needs of the host. It may change in any release.
+#[doc(hidden)]
+pub mod for_modules {
+    pub use crate::hints::{Hints, typed_outputs};
+    pub use crate::schema::signature::{Parameter, Signature};
+    pub use crate::state::{OUTPUT_TYPES, addresses, provider_name};
+    pub use crate::unconfigured::Unconfigured;
+
+    /// The source of the provider that is built in.
+    pub const BUILTIN_SOURCE: &str = crate::builtin::ADDRESS;
+
+    /// A provider's source as the engine is given it, and the provider's own name.
+    pub fn parse_source(text: &str) -> Result<(String, String), String> {
+        let address = text.parse::<crate::address::Address>().map_err(|error| error.to_string())?;
+        Ok((address.to_string(), address.name().into()))
+    }
+
+    /// Says what is wrong with a constraint on versions, if anything is.
+    pub fn check_constraint(text: &str) -> Result<(), String> {
+        text.parse::<crate::constraint::Constraint>().map(drop).map_err(|error| error.to_string())
+    }
+
+    /// Whether a constraint allows a version. Nothing that is malformed does.
+    pub fn allows(constraint: &str, version: &str) -> bool {
+        let constraint = constraint.parse::<crate::constraint::Constraint>().ok();
+        constraint.zip(version.parse().ok()).is_some_and(|(constraint, version)| constraint.allows(&version))
+    }
+}
 
 /// The wire encoding, for fuzzing and benchmarks. It may change in any release.
 #[cfg(feature = "unstable-internals")]

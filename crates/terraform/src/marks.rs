@@ -67,6 +67,15 @@ pub(crate) fn sensitive_paths(block: &Block, object: &Map) -> Vec<Value> {
     found
 }
 
+/// Those of [`sensitive_paths`] and `others`, in order, each once.
+pub(crate) fn sensitive_paths_and(block: &Block, object: &Map, others: &[Value]) -> Vec<Value> {
+    let mut paths = sensitive_paths(block, object);
+    paths.extend_from_slice(others);
+    paths.sort();
+    paths.dedup();
+    paths
+}
+
 fn paths_in_object(block: &Block, object: &Map, steps: &[Value], found: &mut Vec<Value>) {
     for property in block.properties() {
         let steps = then(steps, "get_attr", property.name.clone().into());

@@ -7,19 +7,23 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use stepwright::async_trait;
 use stepwright::provider::{Call, Factory, Package, Plugins, Result};
+use stepwright::{BoxError, async_trait};
 use stepwright_internal::wording::closest;
 
 use crate::address::Address;
+use crate::backend::{Backend, Backends, Location};
+use crate::builtin::{self, Builtin};
 use crate::discover::{Installed, discover, installed_names};
-use crate::factory::{Binary, blocking};
+use crate::factory::{Binary, Runner, blocking};
 use crate::rpc::Launcher;
 use crate::schema::Schema;
+use crate::unconfigured::Unconfigured;
 
 /// Terraform providers, found in folders laid out as
 /// `HOST/NAMESPACE/NAME/VERSION/OS_ARCH/terraform-provider-NAME*`.
 ///
+/// What `tofu init` left in a stack's folder is found too, and `terraform_data` and `terraform_remote_state` are built in.
 /// Nothing is downloaded. Clones share the schemas that they have read. The runtime must have its
 /// I/O and time drivers enabled.
 ///
@@ -36,6 +40,7 @@ pub struct Terraform {
     folders: Vec<PathBuf>,
     cache_folder: Option<PathBuf>,
     environment: Vec<(OsString, OsString)>,
+    backends: Backends,
     binaries: Arc<Mutex<HashMap<PathBuf, Arc<Binary>>>>,
 }
 
@@ -66,6 +71,25 @@ impl Terraform {
         Terraform { binaries: Arc::default(), ..self }
     }
 
+    /// Reads the state files of a kind of backend, such as `s3`, with this.
+    #[must_use]
+    pub fn backend(mut self, kind: impl Into<String>, backend: impl Backend) -> Terraform {
+        self.backends.0.insert(kind.into(), Arc::new(backend));
+        Terraform { binaries: Arc::default(), ..self }
+    }
+
+    /// The text of the state file in a backend, for [`state::import`](crate::state::import); `None` if there is none.
+    pub async fn read_state(&self, location: &Location) -> std::result::Result<Option<String>, BoxError> {
+        self.backends.read(location).await
+    }
+
+    /// Starts a package's provider with no settings; `None` if it is not here.
+    #[doc(hidden)]
+    pub async fn unconfigured(&self, package: &Package) -> Result<Option<Unconfigured>> {
+        let Some(binary) = self.binary(package).await? else { return Ok(None) };
+        binary.unconfigured(Call::new(&package.folder, "")).await.map(Some)
+    }
+
     /// The schema of a package's provider, which is not configured for this; `None` if it is not here.
     ///
     /// ```no_run
@@ -87,13 +111,25 @@ impl Terraform {
     }
 
     async fn binary(&self, package: &Package) -> Result<Option<Arc<Binary>>> {
-        let (folders, package) = (self.folders.clone(), package.clone());
+        if package.source.as_ref().map_or(package.name == builtin::NAME, |source| source == builtin::ADDRESS) {
+            let runner = Runner::Builtin(Builtin { backends: self.backends.clone() });
+            let binary = || Arc::new(Binary::new(runner, builtin::ADDRESS.into(), builtin::VERSION.into(), None));
+            return Ok(Some(self.binaries.lock().entry(builtin::ADDRESS.into()).or_insert_with(binary).clone()));
+        }
+        let folders: Vec<_> =
+            self.folders.iter().cloned().chain([package.folder.join(".terraform/providers")]).collect();
+        let package = package.clone();
         let found = blocking(move || discover(&folders, &package)).await??;
         let Some(Installed { address, version, binary }) = found else { return Ok(None) };
         let mut binaries = self.binaries.lock();
         let binary = binaries.entry(binary.clone()).or_insert_with(|| {
             let launcher = Launcher { name: address.name().into(), binary, environment: self.environment.clone() };
-            Arc::new(Binary::new(launcher, address.to_string(), version.to_string(), self.cache_folder.clone()))
+            Arc::new(Binary::new(
+                Runner::Process(launcher),
+                address.to_string(),
+                version.to_string(),
+                self.cache_folder.clone(),
+            ))
         });
         Ok(Some(binary.clone()))
     }

@@ -57,5 +57,10 @@ methods! {
     MOVE: "MoveResourceState", "MoveResourceState" -> proto::MoveAnswer;
     VALIDATE_DATA: "ValidateDataSourceConfig", "ValidateDataResourceConfig" -> proto::Verdict;
     READ_DATA: "ReadDataSource", "ReadDataSource" -> proto::ValueAnswer;
+    VALIDATE_EPHEMERAL: "ValidateEphemeralResourceConfig", "ValidateEphemeralResourceConfig" -> proto::Verdict;
+    OPEN_EPHEMERAL: "OpenEphemeralResource", "OpenEphemeralResource" -> proto::OpenAnswer;
+    RENEW_EPHEMERAL: "RenewEphemeralResource", "RenewEphemeralResource" -> proto::RenewAnswer;
+    CLOSE_EPHEMERAL: "CloseEphemeralResource", "CloseEphemeralResource" -> proto::Verdict;
+    CALL_FUNCTION: "CallFunction", "CallFunction" -> proto::FunctionAnswer;
     STOP: "Stop", "StopProvider" -> ();
 }

@@ -29,6 +29,8 @@ pub(crate) struct Saved {
     pub(crate) types: Map,
     /// Its sensitive paths, as a state file lists them.
     pub(crate) sensitive: Vec<Value>,
+    /// The `provider_meta` block of the module that last changed it.
+    pub(crate) meta: Option<Map>,
 }
 
 /// Who wrote an object's properties, and so what form they have.
@@ -64,7 +66,10 @@ impl Saved {
     }
 
     pub(crate) fn of(object: &Object) -> Result<Saved> {
-        let private = &object.private;
+        Saved::of_private(&object.private)
+    }
+
+    pub(crate) fn of_private(private: &Map) -> Result<Saved> {
         let text = |key| match private[key].plain() {
             Value::String(text) => Some(text.clone()),
             _ => None,
@@ -90,6 +95,7 @@ impl Saved {
             identity: private["identity"].as_map().map(|identity| (integer("identitySchema"), identity.clone())),
             types: private["types"].as_map().cloned().unwrap_or_default(),
             sensitive: sensitive.as_items().unwrap_or_default().to_vec(),
+            meta: private["meta"].as_map().cloned(),
         })
     }
 
@@ -102,11 +108,12 @@ impl Saved {
         };
         let data = self.data_value();
         let (identity_version, identity) = self.identity.unzip();
-        let fields: [(&str, Value); 11] = [
+        let fields: [(&str, Value); 12] = [
             ("data", data),
             ("flat", (self.source == Source::FlatStateFile).then_some(true).into()),
             ("identity", identity.into()),
             ("identitySchema", identity_version.into()),
+            ("meta", self.meta.into()),
             ("provider", self.provider.into()),
             ("schema", self.schema_version.into()),
             ("sensitive", (!self.sensitive.is_empty()).then(|| Value::list(self.sensitive).to_string()).into()),

@@ -2,6 +2,7 @@
 
 pub(crate) mod cache;
 mod decode;
+pub(crate) mod signature;
 mod types;
 
 use std::collections::BTreeMap;
@@ -13,17 +14,19 @@ use stepwright::provider::{ProviderError, Result};
 use stepwright_internal::wording::suggestion;
 
 use crate::rpc::{Protocol, proto};
+use signature::Signature;
 pub use types::{Block, Form, Property, Type};
 
 /// A provider's whole schema. A type is decoded when it is first asked for.
 pub struct Schema {
     protocol: Protocol,
     pub(crate) capabilities: proto::ServerCapabilities,
-    /// Whether modules may pass it metadata. We never do, but must then say so.
-    pub(crate) takes_meta: bool,
+    meta: Option<Block>,
     settings: Block,
     resources: BTreeMap<String, Slot>,
     data_sources: BTreeMap<String, Slot>,
+    ephemeral_resources: BTreeMap<String, Slot>,
+    functions: BTreeMap<String, Bytes>,
 }
 
 /// One resource type or data source.
@@ -55,13 +58,16 @@ impl Schema {
             resources.entry(identity.name).and_modify(|slot| slot.identity = Some(identity.value));
         }
         let settings = decode::definition(protocol, "", answer.provider, None);
+        let meta = answer.meta.map(|meta| decode::definition(protocol, "", meta, None)).transpose();
         Ok(Schema {
             protocol,
             capabilities: answer.capabilities.unwrap_or_default(),
-            takes_meta: answer.meta.is_some(),
+            meta: meta.map_err(|problem| malformed("provider_meta", problem))?.map(|it| it.block),
             settings: settings.map_err(|problem| malformed("its settings", problem))?.block,
             resources,
             data_sources: slots(answer.data_sources),
+            ephemeral_resources: slots(answer.ephemeral_resources),
+            functions: answer.functions.into_iter().map(|it| (it.name, it.value)).collect(),
         })
     }
 
@@ -88,6 +94,28 @@ impl Schema {
     /// The properties of a data source. If there is no such data source, the error suggests one.
     pub fn data_source(&self, name: &str) -> Result<&Block> {
         Ok(&self.definition(&self.data_sources, "data source", name)?.block)
+    }
+
+    /// The properties of an ephemeral resource type. If there is no such type, the error suggests one.
+    pub fn ephemeral_resource(&self, name: &str) -> Result<&Block> {
+        Ok(&self.definition(&self.ephemeral_resources, "ephemeral resource type", name)?.block)
+    }
+
+    /// What a module may say in a `provider_meta` block, if the provider takes one.
+    pub fn provider_meta(&self) -> Option<&Block> {
+        self.meta.as_ref()
+    }
+
+    /// What identifies an object of a resource type, if it has an identity.
+    pub fn identity(&self, type_name: &str) -> Result<Option<&Block>> {
+        Ok(self.resource_definition(type_name)?.identity.as_ref().map(|(_, block)| block))
+    }
+
+    #[doc(hidden)]
+    pub fn function(&self, name: &str) -> Result<Signature> {
+        let hint = || suggestion(name, self.functions.keys());
+        let missing = || ProviderError::failed(format_args!("the provider has no function {name:?}{}", hint()));
+        Signature::decode(self.functions.get(name).ok_or_else(missing)?.clone()).map_err(|it| malformed(name, it))
     }
 
     pub(crate) fn resource_definition(&self, name: &str) -> Result<&Definition> {

@@ -18,6 +18,7 @@
 //! # Ok::<(), state::Error>(())
 //! ```
 
+mod addresses;
 mod edges;
 mod export;
 mod file;
@@ -31,7 +32,10 @@ pub use stepwright::model::foreign::{Error, ErrorKind, Exported, Imported};
 
 pub use crate::saved::{schema_version, set_schema_version};
 pub use export::export;
-pub use import::import;
+pub use import::{import, import_by_address};
+pub(crate) use outputs::typed_outputs;
+#[doc(hidden)]
+pub use {addresses::addresses, outputs::OUTPUT_TYPES, provider::provider_name};
 
 /// The key under which an `origin` holds what came from a Terraform state.
 const ORIGIN: &str = "terraform";

@@ -16,8 +16,10 @@ use stepwright::{Map, Path};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 pub use decode::decode;
+pub(crate) use decode::decode_value;
 pub use encode::encode;
-pub(crate) use json::{from_json, with_types};
+pub(crate) use encode::encode_value;
+pub(crate) use json::{from_json, value_from_json, with_types};
 
 use crate::location::Location;
 

@@ -29,6 +29,19 @@ impl Project {
         })
     }
 
+    /// Like [`load`](Self::load), for a file that only names a project whose program is elsewhere. It may have a
+    /// `description` too, and nothing else.
+    pub fn load_alone(path: impl AsRef<Path>) -> Result<Project, LoadError> {
+        let (bytes, name) = Source::read(path.as_ref())?;
+        let mut source = Source::decode(&bytes, &name)?;
+        let ((root, _elsewhere), mut faults) = (tree::parse(&mut source)?, Faults::default());
+        let project = Project::read(&root, &mut faults);
+        for entry in root.map(&mut faults).iter().filter(|it| !["name", "runtime", "description"].contains(&&*it.key)) {
+            faults.add(entry.span, "with this runtime, the file has only `name`, `runtime` and `description`");
+        }
+        faults.finish(&source).map(|()| project)
+    }
+
     fn parse(mut source: Source) -> Result<Project, LoadError> {
         let (root, _elsewhere) = tree::parse(&mut source)?;
         let mut faults = Faults::default();

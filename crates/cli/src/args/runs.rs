@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use stepwright::ProviderSettings;
 
+use super::Variables;
+
 #[derive(Args)]
 pub(crate) struct Preview {
-    /// Read every resource first, and show drift
-    #[arg(long)]
-    pub refresh: bool,
+    #[command(flatten)]
+    pub refresh: Refresh,
     /// Save the plan, for `up --plan`
     #[arg(long, value_name = "FILE")]
     pub save_plan: Option<PathBuf>,
@@ -23,9 +24,8 @@ pub(crate) struct Preview {
 
 #[derive(Args)]
 pub(crate) struct Up {
-    /// Read every resource first, and show drift
-    #[arg(long)]
-    pub refresh: bool,
+    #[command(flatten)]
+    pub refresh: Refresh,
     /// Apply a saved plan, and nothing beyond it
     #[arg(long, value_name = "FILE")]
     pub plan: Option<PathBuf>,
@@ -34,6 +34,22 @@ pub(crate) struct Up {
     pub skip_preview: bool,
     #[command(flatten)]
     pub apply: Apply,
+}
+
+#[derive(Args)]
+pub(crate) struct Refresh {
+    /// Read every resource first, and show drift. This is the default for Terraform files
+    #[arg(long, overrides_with = "no_refresh")]
+    refresh: bool,
+    /// Compare the program with the state alone
+    #[arg(long)]
+    no_refresh: bool,
+}
+
+impl Refresh {
+    pub(crate) fn choice(&self) -> Option<bool> {
+        (self.refresh || self.no_refresh).then_some(self.refresh)
+    }
 }
 
 // `refresh` and `destroy`, which go over the state and not the program.
@@ -96,6 +112,11 @@ pub(crate) struct Settings {
     /// Set a configuration value, over the stack's file
     #[arg(long, value_name = "KEY=VALUE")]
     pub config: Vec<String>,
+    #[command(flatten)]
+    pub variables: Variables,
+    /// Begin a new stack, though OpenTofu or Terraform has state for the folder
+    #[arg(long)]
+    pub start_empty: bool,
     /// Which settings a provider gets, where the program's differ from the state's
     #[arg(long, value_name = "WHICH")]
     provider_settings: Option<Which>,
@@ -121,7 +142,7 @@ pub(crate) struct Import {
     /// The resource's type, such as aws_s3_bucket
     #[arg(value_name = "TYPE")]
     pub type_name: String,
-    /// What to call it
+    /// What to call it; for Terraform files, its address
     pub name: String,
     /// What its provider calls it
     pub id: String,

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Subcommand, ValueEnum};
 
-use super::{Settings, Showing};
+use super::{Settings, Showing, Variables};
 
 #[derive(Subcommand)]
 pub(crate) enum State {
@@ -81,15 +81,18 @@ pub(crate) enum State {
         show_secrets: bool,
     },
     /// Take in a Stepwright export, a Terraform state or a Pulumi checkpoint
+    #[command(after_help = "Examples:\n  stepwright state import\n  tofu state pull | stepwright state import -")]
     Import {
-        /// The file; its format is told from its content
-        file: PathBuf,
+        /// The file, or - for standard input; its format is told from its content [default: the folder's backend]
+        file: Option<PathBuf>,
         /// Overwrite a stack that has resources
         #[arg(long)]
         force: bool,
         /// Show what the stack would take in and forget, and stop
         #[arg(long)]
         preview_only: bool,
+        #[command(flatten)]
+        variables: Variables,
     },
 }
 

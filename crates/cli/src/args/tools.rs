@@ -2,13 +2,14 @@
 
 use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand, ValueEnum};
 use stepwright_testkit::stress::Shape;
 
-use super::Showing;
+use super::{Showing, Variables};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(crate) enum GraphFormat {
@@ -60,6 +61,29 @@ pub(crate) struct Install {
     /// The registry of sources that name none [default: OpenTofu's]
     #[arg(long, value_name = "HOST")]
     pub registry: Option<String>,
+    #[command(flatten)]
+    pub variables: Variables,
+}
+
+#[derive(Args)]
+pub(crate) struct Show {
+    /// The file that `preview --save-plan` wrote
+    pub plan: PathBuf,
+    /// Print the JSON of `preview --json`
+    #[arg(long, conflicts_with = "format")]
+    pub json: bool,
+    /// Print another tool's JSON
+    #[arg(long)]
+    pub format: Option<PlanFormat>,
+    /// Print secrets in plain text
+    #[arg(long)]
+    pub show_secrets: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum PlanFormat {
+    /// That of `tofu show -json`, for policy and cost tools
+    Terraform,
 }
 
 #[derive(Args)]

@@ -4,11 +4,26 @@ use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
+use crate::failure::Failure;
+
 const VAR: &str = "var";
 const VAR_FILE: &str = "var-file";
 
 /// In the order of the command line.
+#[derive(Default)]
 pub(crate) struct Variables(pub Vec<Variable>);
+
+impl Variables {
+    /// For a program that has no variables, and would ignore them.
+    pub(crate) fn refuse(&self) -> Result<(), Failure> {
+        match self.0.is_empty() {
+            true => Ok(()),
+            false => {
+                Err(Failure::usage("`--var` and `--var-file` are for Terraform files; this program takes `--config`"))
+            }
+        }
+    }
+}
 
 #[derive(Clone)]
 pub(crate) enum Variable {
@@ -23,8 +38,14 @@ impl Args for Variables {
         let assignment = |text: &str| Ok::<_, clap::Error>(Variable::Assignment(text.into()));
         let file = |path: &str| Ok::<_, clap::Error>(Variable::File(path.into()));
         command.args([
-            flag(VAR).value_name("NAME=VALUE").value_parser(assignment).help("Set a variable; may be repeated"),
-            flag(VAR_FILE).value_name("FILE").value_parser(file).help("Set variables from a file; may be repeated"),
+            flag(VAR)
+                .value_name("NAME=VALUE")
+                .value_parser(assignment)
+                .help("Set a Terraform variable; may be repeated"),
+            flag(VAR_FILE)
+                .value_name("FILE")
+                .value_parser(file)
+                .help("Set Terraform variables from a file; may be repeated"),
         ])
     }
 

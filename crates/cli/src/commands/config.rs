@@ -4,6 +4,7 @@ use std::io;
 
 use stepwright::{Map, Value};
 use stepwright_internal::wording::shell_word;
+use stepwright_modules::RootFolder;
 use stepwright_yaml::ProgramFile;
 
 use super::output::{print_all, print_one};
@@ -15,7 +16,7 @@ use crate::session::Session;
 use crate::terminal;
 
 pub(super) async fn run(session: &Session, action: Config) -> Result {
-    let stack = session.stack().await?;
+    let stack = session.stack_even_if_new().await?;
     let mut file = ConfigFile::read(&stack)?;
     if let Config::Get { key, .. } | Config::Remove { key } = &action
         && !file.has(key)
@@ -41,8 +42,10 @@ pub(super) async fn run(session: &Session, action: Config) -> Result {
                 return Err(Failure::usage(format_args!("a key may not hold `=`; write the value apart: {apart}")));
             }
             // A program that does not load might mark the key secret, so its error stands.
-            let program = session.project()?.file()?;
+            let project = session.project()?;
+            let program = project.file()?;
             let is_secret = secret
+                || project.is_hcl() && is_secret_variable(session, &key)?
                 || file.without_secrets()[&key].is_secret()
                 || program.as_ref().is_some_and(|program| program.config_is_secret(&key));
             let value = match value {
@@ -55,6 +58,11 @@ pub(super) async fn run(session: &Session, action: Config) -> Result {
             file.save()
         }
     }
+}
+
+fn is_secret_variable(session: &Session, name: &str) -> Result<bool> {
+    let is_secret = RootFolder::read(&session.globals.directory)?.is_secret(name);
+    is_secret.ok_or_else(|| Failure::new(format_args!("no variable named {name} is declared, so nothing was set")))
 }
 
 /// Refuses what every run would refuse. The other keys may be missing or wrong for now.

@@ -1,14 +1,14 @@
 //! `console`: reads Terraform expressions, and prints their values.
 
 use std::io::{self, IsTerminal};
-use std::{env, fs};
 
 use stepwright_hcl::{Error, Errors};
-use stepwright_modules::{Console, Inputs};
+use stepwright_modules::Console;
 
-use crate::args::{Variable, Variables};
+use crate::args::Variables;
 use crate::failure::{Failure, Result, Status};
-use crate::session::{Session, variable};
+use crate::module;
+use crate::session::Session;
 use crate::terminal::{self, Paint, harmless_lines};
 
 const HELP: &str = "Type an expression, such as var.region or max(1, 2), to see its value, or type(…) to see its type.
@@ -17,11 +17,8 @@ Leave with `exit` or Ctrl-D.";
 /// An expression is parsed again with each line, so its cost grows with the square of their number.
 const MOST_LINES: usize = 1000;
 
-pub(super) async fn run(session: &Session, variables: Variables) -> Result<Status> {
-    let console = match Console::open(&session.globals.directory, &inputs(session, variables)?) {
-        Ok(console) => console,
-        Err(errors) => return Ok(report(&errors)),
-    };
+pub(super) async fn run(session: &Session, variables: &Variables) -> Result<Status> {
+    let console = open(session, variables).await?;
     tell_each(console.warnings(), Error::render_as_warning);
 
     let is_interactive = terminal::can_ask();
@@ -30,34 +27,24 @@ pub(super) async fn run(session: &Session, variables: Variables) -> Result<Statu
             Ok(text) if io::stdout().is_terminal() => terminal::print(&(harmless_lines(&text, "") + "\n"))?,
             Ok(text) => terminal::print(&(text + "\n"))?,
             Err(errors) if is_interactive => tell_each(&errors, Error::render),
-            Err(errors) => return Ok(report(&errors)),
+            Err(errors) => return Err(errors.into()),
         }
     }
     Ok(Status::Success)
 }
 
-fn inputs(session: &Session, variables: Variables) -> Result<Inputs> {
-    let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(|it| it.starts_with("TF_VAR_"));
-    let environment = names.map(|name| variable(&name).map(|text| (name, text.unwrap_or_default())));
-    let mut inputs = Inputs::new().environment(environment.collect::<Result<Vec<_>>>()?);
-    for given in variables.0 {
-        inputs = match given {
-            Variable::File(path) => inputs.var_file(path),
-            Variable::Assignment(text) => {
-                let (name, value) = text.split_once('=').ok_or_else(|| Failure::usage("`--var` takes NAME=VALUE"))?;
-                inputs.var(name, value)
-            }
-        };
+/// With the stack's resources, if the folder has a stack.
+async fn open(session: &Session, variables: &Variables) -> Result<Console> {
+    let project = session.project().ok().filter(|it| it.is_hcl());
+    if project.is_none_or(|it| !it.is_named() && session.shared_store().is_ok_and(|store| store.is_some())) {
+        return Ok(Console::open(&session.globals.directory, &module::inputs(session, variables)?)?);
     }
-    Ok(workspace(session)?.into_iter().fold(inputs, Inputs::workspace))
-}
-
-/// The stack, or else the workspace that is selected for OpenTofu.
-fn workspace(session: &Session) -> Result<Option<String>> {
-    let stack = session.globals.names_stack.then(|| session.globals.stack.clone());
-    let selected =
-        fs::read_to_string(session.folder.join(".terraform/environment")).ok().map(|it| it.trim().to_owned());
-    Ok([stack, variable("TF_WORKSPACE")?, selected].into_iter().flatten().find(|name| !name.is_empty()))
+    let stack = session.stack().await?;
+    let (inputs, stored) = (module::inputs_of_stack(session, &stack, variables).await?, stack.snapshot().await?);
+    if stored.is_empty() {
+        return Ok(Console::open(&session.globals.directory, &inputs)?);
+    }
+    Ok(Console::open_with_state(&module::load(session, &inputs)?, &session.terraform, &inputs, &stored).await?)
 }
 
 /// Reads lines until they make a whole expression. Nothing means that the input has ended.
@@ -90,11 +77,6 @@ fn read_line() -> io::Result<String> {
     let mut line = String::new();
     io::stdin().read_line(&mut line)?;
     Ok(line)
-}
-
-fn report(errors: &Errors) -> Status {
-    tell_each(errors, Error::render);
-    Status::Failure
 }
 
 fn tell_each(errors: &[Error], render: fn(&Error, bool) -> String) {

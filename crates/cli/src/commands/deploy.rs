@@ -1,5 +1,6 @@
 //! `preview`, `up`, `refresh` and `destroy`: preview, ask, and apply that plan, all on one engine.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::path::Path;
 use std::time::Instant;
@@ -7,29 +8,37 @@ use std::time::Instant;
 use stepwright::{Error, ErrorKind, Op, Operation, Plan, Report, Severity, Stack, Step, StepStatus, Urn};
 
 use super::inspect::resources;
-use super::program;
+use super::{program, show};
 use crate::args::{Apply, Preview, RefreshOrDestroy, Shared, Up};
 use crate::failure::{Context, Failure, Result, Status};
 use crate::follow::Follower;
 use crate::json::{self, Document};
+use crate::module;
 use crate::project::Loaded;
 use crate::render::diff::Page;
 use crate::render::note::Note;
 use crate::render::{preview, summary, timing};
-use crate::session::{Session, cannot_write, describe_if_missing, read_json};
+use crate::session::{Session, cannot_write, describe_if_missing};
 use crate::terminal::{self, Paint};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Goal {
-    Up { refresh: bool },
+    /// With no choice about a refresh, the program's language decides.
+    Up {
+        refresh: Option<bool>,
+    },
     Refresh,
     Destroy,
 }
 
 pub(super) async fn preview(session: &Session, arguments: &Preview) -> Result<Status> {
-    deploy(session, Goal::Up { refresh: arguments.refresh }, &arguments.shared, async |deployment| {
+    deploy(session, Goal::Up { refresh: arguments.refresh.choice() }, &arguments.shared, async |deployment| {
         let plan = deployment.preview().await?;
-        if !arguments.refresh && !arguments.shared.json && !plan.has_changes() {
+        if !deployment.refreshes
+            && arguments.refresh.choice().is_none()
+            && !arguments.shared.json
+            && !plan.has_changes()
+        {
             let message = "this compares the program with the state; `--refresh` also reads the real objects";
             Note::new(Severity::Info, message).tell();
         }
@@ -43,14 +52,18 @@ pub(super) async fn preview(session: &Session, arguments: &Preview) -> Result<St
 
 pub(super) async fn up(session: &Session, arguments: &Up) -> Result<Status> {
     let Up { refresh, plan, skip_preview, apply } = arguments;
-    deploy(session, Goal::Up { refresh: *refresh }, &apply.shared, async |deployment| {
+    deploy(session, Goal::Up { refresh: refresh.choice() }, &apply.shared, async |deployment| {
         check_consent(apply)?;
-        let plan = match plan {
-            Some(path) => Some(deployment.saved_plan(path, !skip_preview, apply.yes).await?),
-            None if *skip_preview => None,
-            None => return deployment.preview_and_apply(apply.yes).await.map(|()| Status::Success),
+        let Some(path) = plan else {
+            return deployment.in_rounds(!skip_preview, apply.yes).await.map(|()| Status::Success);
         };
-        deployment.apply(plan, apply.yes).await.map(|()| Status::Success)
+        let plan = deployment.saved_plan(path, !skip_preview, apply.yes).await?;
+        deployment.apply(Some(plan), apply.yes).await?;
+        if let Some(deferred) = deployment.deferred() {
+            let message = format!("a saved plan does its own round only; preview again for {}", deferred.join(", "));
+            Note::new(Severity::Warning, message).tell();
+        }
+        Ok(Status::Success)
     })
     .await
 }
@@ -83,6 +96,7 @@ async fn deploy(
     work: impl AsyncFnOnce(&mut Deployment<'_>) -> Result<Status>,
 ) -> Result<Status> {
     let (mut follower, mut latest, mut warning) = (Follower::new(session), None, None);
+    let mut earlier_steps = Vec::new();
     let attempt = async {
         follower.record(shared.events.as_deref(), shared.trace.as_deref())?;
         let mut project = session.project()?;
@@ -90,6 +104,9 @@ async fn deploy(
         let engine = session.engine(|usual| usual.parallel(shared.parallel.get())).await?;
         let stack = session.stack_in(&engine, &project)?;
         session.check_project_is_not_renamed(&stack).await?;
+        if project.is_hcl() && !shared.settings.start_empty {
+            module::require_no_other_state(session, &stack).await?;
+        }
         // Running would make the stack, whose name may be a typo.
         if !matches!(goal, Goal::Up { .. })
             && let Some(absence) = describe_if_missing(&stack).await?
@@ -98,17 +115,22 @@ async fn deploy(
             return Ok(Status::Success);
         }
         let loaded = match goal {
-            Goal::Up { .. } => Some(program::load(&project, &stack, &shared.settings).await?),
-            Goal::Refresh => program::load_for_settings(&project, &stack, &shared.settings).await?,
-            Goal::Destroy => program::load_for_destroy(&project, &stack, &shared.settings, &mut warning).await?,
+            Goal::Up { .. } => Some(program::load(session, &project, &stack, &shared.settings).await?),
+            Goal::Refresh => program::load_for_settings(session, &project, &stack, &shared.settings).await?,
+            Goal::Destroy => {
+                program::load_for_destroy(session, &project, &stack, &shared.settings, &mut warning).await?
+            }
         };
-        follower.file = loaded.as_ref().and_then(|loaded| loaded.file.clone());
+        follower.text = loaded.as_ref().and_then(|loaded| loaded.text.clone());
         work(&mut Deployment {
             session,
             goal,
             shared,
             stack,
             loaded,
+            refreshes: matches!(goal, Goal::Up { refresh } if refresh.unwrap_or(project.is_hcl())),
+            replace: shared.replace.clone(),
+            earlier_steps: &mut earlier_steps,
             held_back: Vec::new(),
             follower: &mut follower,
             latest: &mut latest,
@@ -121,13 +143,15 @@ async fn deploy(
     if !shared.json {
         return outcome;
     }
-    let nothing = Report::default();
-    let report = latest.as_ref().and_then(Ended::report).unwrap_or(&nothing);
+    let mut report = latest.as_ref().and_then(Ended::report).map_or_else(Cow::default, Cow::Borrowed);
+    if !earlier_steps.is_empty() {
+        report.to_mut().steps.splice(..0, earlier_steps);
+    }
     let notes: Vec<Note> =
-        report.diagnostics.iter().map(|it| Note::located(it.clone(), follower.file.as_ref())).collect();
+        report.diagnostics.iter().map(|it| Note::located(it.clone(), follower.text.as_ref())).collect();
     let untold = outcome.as_ref().err().into_iter().flat_map(|failure| &failure.notes);
     let notes = notes.iter().chain(&warning).chain(untold);
-    let printed = json::print(&Document::new(report, notes, &session.globals.stack));
+    let printed = json::print(&Document::new(&report, notes, &session.stack_name));
     outcome.and_then(|done| printed.map(|()| done))
 }
 
@@ -160,6 +184,11 @@ struct Deployment<'a> {
     shared: &'a Shared,
     stack: Stack,
     loaded: Option<Loaded>,
+    refreshes: bool,
+    /// Those of `--replace` that no round has dealt with.
+    replace: Vec<String>,
+    /// The changes of the rounds before the latest.
+    earlier_steps: &'a mut Vec<Step>,
     /// What the latest preview of a destroy has to leave standing.
     held_back: Vec<Urn>,
     follower: &'a mut Follower,
@@ -168,7 +197,7 @@ struct Deployment<'a> {
 
 impl Deployment<'_> {
     fn operation(&self) -> Operation<Report> {
-        let Shared { target, target_dependents, exclude, replace, continue_on_error, settings, .. } = self.shared;
+        let Shared { target, target_dependents, exclude, continue_on_error, settings, .. } = self.shared;
         let operation = match (self.goal, &self.loaded) {
             (Goal::Up { .. }, loaded) => self.stack.up(&loaded.as_ref().expect("`up` loads its program").program),
             (Goal::Refresh, _) => self.stack.refresh(),
@@ -177,14 +206,14 @@ impl Deployment<'_> {
         let mut operation = program::attach(operation, self.loaded.as_ref(), settings);
         operation = target.iter().fold(operation, Operation::target);
         operation = exclude.iter().fold(operation, Operation::exclude);
-        operation = replace.iter().fold(operation, Operation::replace);
+        operation = self.replace.iter().fold(operation, Operation::replace);
         if *target_dependents {
             operation = operation.target_dependents();
         }
         if *continue_on_error {
             operation = operation.continue_on_error();
         }
-        if self.goal == (Goal::Up { refresh: true }) { operation.refresh() } else { operation }
+        if self.refreshes { operation.refresh() } else { operation }
     }
 
     async fn preview(&mut self) -> Result<Plan> {
@@ -229,6 +258,35 @@ impl Deployment<'_> {
         if detailed && is_pending { Status::ChangesPending } else { Status::Success }
     }
 
+    /// What the latest run left for a later one, if anything.
+    fn deferred(&self) -> Option<Vec<String>> {
+        Some(self.latest.as_ref()?.report()?.deferred.clone()).filter(|it| !it.is_empty())
+    }
+
+    /// Runs again for as long as something is deferred, and each run brings it nearer.
+    async fn in_rounds(&mut self, previews: bool, yes: bool) -> Result {
+        let mut seen = HashSet::new();
+        loop {
+            if previews {
+                self.preview_and_apply(yes).await?
+            } else {
+                self.apply(None, yes).await?
+            }
+            let Some(deferred) = self.deferred() else { return Ok(()) };
+            let names = deferred.join(", ");
+            if !seen.insert(names.clone()) {
+                return Err(Failure::new(format_args!("a further round has not told the instances of {names}"))
+                    .advise("their `count` or `for_each` rests on something that changes in every run, or that the targets leave out"));
+            }
+            self.replace.retain(|name| deferred.iter().any(|address| name.starts_with(address)));
+            let done = self.latest.take();
+            self.earlier_steps.extend(
+                done.iter().filter_map(Ended::report).flat_map(|it| &it.steps).filter(|it| it.is_change()).cloned(),
+            );
+            Note::new(Severity::Info, format_args!("the next round is for {names}")).tell();
+        }
+    }
+
     /// A run that waits for the lock finds that its holder has changed the state, and so starts over.
     async fn preview_and_apply(&mut self, yes: bool) -> Result {
         let began = Instant::now();
@@ -246,12 +304,7 @@ impl Deployment<'_> {
     }
 
     async fn saved_plan(&mut self, path: &Path, show: bool, yes: bool) -> Result<Plan> {
-        let text = read_json(path)?;
-        let plan = self.stack.load_plan(&text).await.map_err(|error| match text.contains("\"stepwright\"") {
-            true => Failure::from(error).advise(format_args!("the file is {}", path.display())),
-            false => Failure::new(format_args!("{} is not a saved plan", path.display()))
-                .advise("`preview --save-plan FILE` writes one"),
-        })?;
+        let plan = show::read_plan(&self.stack, path).await?;
         // Applying checks it too, but only after it has been read and agreed to.
         if !yes || (show && !self.shared.json) {
             let rehearsed = self.follower.preview(self.operation().plan(plan.clone()).preview()).await;

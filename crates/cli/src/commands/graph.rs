@@ -37,7 +37,7 @@ pub(super) async fn run(session: &Session, format: GraphFormat, of_program: bool
     }
     if nodes.is_empty() {
         let unreadable =
-            || Failure::new("an SDK program's graph is known only once it has run; `stepwright up` stores it");
+            || Failure::new("this program's graph is known only once it has run; `stepwright up` stores it");
         nodes = session.project()?.file()?.ok_or_else(unreadable)?.graph().into_iter().map(declared).collect();
     }
     terminal::print_with(|out| write(out, format, &nodes))

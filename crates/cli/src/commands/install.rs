@@ -5,28 +5,36 @@ use std::sync::{Mutex, PoisonError};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use stepwright::Severity;
+use stepwright::provider::Package;
 use stepwright_builtin::Builtin;
+use stepwright_modules::RootFolder;
 use stepwright_terraform::install::{InstallError, InstallErrorKind, Installer, Progress, Stage, Trust};
 
-use crate::args::Install;
+use crate::args::{Install, Variables};
 use crate::failure::{Failure, Result};
+use crate::module;
 use crate::project::plugin_cache;
 use crate::render::note::Note;
 use crate::session::Session;
 use crate::terminal::{self, harmless};
 
-pub(super) async fn run(session: &Session, Install { upgrade, mirror, registry }: Install) -> Result {
-    let mut packages = session.project()?.packages(&session.folder)?;
-    packages.retain(|package| package.name != Builtin::PACKAGE);
-    if packages.is_empty() {
-        Note::new(Severity::Info, "the program file names no provider that needs installing").tell();
-        return Ok(());
-    }
+pub(super) async fn run(session: &Session, Install { upgrade, mirror, registry, variables }: Install) -> Result {
+    let project = session.project()?;
     let cache =
         plugin_cache().ok_or_else(|| Failure::new("there is no home folder to install in; set XDG_CACHE_HOME"))?;
     let installer = Installer::new(cache).upgrade(upgrade).on_progress(bars());
     let installer =
         registry.into_iter().fold(mirror.into_iter().fold(installer, Installer::mirror), Installer::registry);
+    let installer = registry_tokens().fold(installer, |installer, (host, token)| installer.token(&host, token));
+    let mut packages = match project.is_hcl() {
+        true => install_modules(session, &variables, &installer).await?,
+        false => variables.refuse().and_then(|()| project.packages(&session.folder))?,
+    };
+    packages.retain(|package| package.name != Builtin::PACKAGE);
+    if packages.is_empty() {
+        Note::new(Severity::Info, "the program names no provider that needs installing").tell();
+        return Ok(());
+    }
     let installed = installer.install(&packages).await;
     // The bars go with it.
     drop(installer);
@@ -45,6 +53,24 @@ pub(super) async fn run(session: &Session, Install { upgrade, mirror, registry }
         terminal::print(&format!("{}\n", harmless(&format!("{name}: {what}{how}"))))?;
     }
     Ok(())
+}
+
+/// Gives the providers that the configuration then needs.
+async fn install_modules(session: &Session, variables: &Variables, installer: &Installer) -> Result<Vec<Package>> {
+    let inputs = module::inputs(session, variables)?;
+    for it in RootFolder::read(&session.globals.directory)?.install_modules(&inputs, installer).await? {
+        let version = it.version.map(|version| format!(" {version}")).unwrap_or_default();
+        terminal::print(&format!("{}\n", harmless(&format!("module {}: installed{version}", it.key))))?;
+    }
+    Ok(module::load(session, &inputs)?.packages())
+}
+
+/// Each `TF_TOKEN_HOST`, in whose name `_` stands for a dot and `__` for a dash.
+fn registry_tokens() -> impl Iterator<Item = (String, String)> {
+    std::env::vars_os().filter_map(|(name, token)| {
+        let host = name.to_str()?.strip_prefix("TF_TOKEN_")?.replace("__", "-").replace('_', ".");
+        Some((host, token.into_string().ok()?))
+    })
 }
 
 fn explain(error: InstallError) -> Failure {

@@ -6,15 +6,20 @@ use stepwright_internal::wording::shell_word;
 use crate::args::Settings;
 use crate::config::ConfigFile;
 use crate::failure::{Failure, Result};
-use crate::project::{ConfigMismatch, Loaded, Project};
+use crate::module;
+use crate::project::{ConfigMismatch, Loaded, ProgramText, Project};
 use crate::render::note::Note;
 use crate::render::remedy::command;
-use crate::session::describe_if_missing;
+use crate::session::{Session, describe_if_missing};
 
-pub(super) async fn load(project: &Project, stack: &Stack, settings: &Settings) -> Result<Loaded> {
+pub(super) async fn load(session: &Session, project: &Project, stack: &Stack, settings: &Settings) -> Result<Loaded> {
     // The argument may be a secret, so the error does not quote it.
     let pairs = settings.config.iter().map(|pair| pair.split_once('=').filter(|(key, _)| !key.is_empty()));
     let given: Map = pairs.collect::<Option<_>>().ok_or_else(|| Failure::usage("`--config` takes KEY=VALUE"))?;
+    if project.is_hcl() {
+        return load_module(session, stack, settings, given).await;
+    }
+    settings.variables.refuse()?;
     // `PROJECT:key` and `key` are one key.
     let prefix = format!("{}:", project.name);
     let is_given = |key: &str| given.contains(key.strip_prefix(&prefix).unwrap_or(&format!("{prefix}{key}")));
@@ -24,6 +29,13 @@ pub(super) async fn load(project: &Project, stack: &Stack, settings: &Settings) 
         Ok(loaded) => Ok(loaded),
         Err(mismatch) => Err(explain(&mismatch, stack, &stored, &given).await),
     }
+}
+
+async fn load_module(session: &Session, stack: &Stack, settings: &Settings, given: Map) -> Result<Loaded> {
+    let inputs = module::inputs_of_stack(session, stack, &settings.variables).await?.config(given);
+    let inputs = if settings.start_empty { inputs.start_empty() } else { inputs };
+    let module = module::load(session, &inputs)?;
+    Ok(Loaded { program: module.program(&session.terraform, &inputs)?, text: Some(ProgramText::Hcl(module)) })
 }
 
 /// Puts each problem where its value comes from, and says how to give those that are missing.
@@ -59,27 +71,33 @@ async fn explain(
 }
 
 /// For a command that needs only the providers' settings of a program, and can do without.
-pub(super) async fn load_for_settings(project: &Project, stack: &Stack, settings: &Settings) -> Result<Option<Loaded>> {
+pub(super) async fn load_for_settings(
+    session: &Session,
+    project: &Project,
+    stack: &Stack,
+    settings: &Settings,
+) -> Result<Option<Loaded>> {
     if settings.choice() == Some(ProviderSettings::Stored) {
         return Ok(None);
     }
     let advice = "the program is needed for its providers' settings: \
         mend it, or pass `--provider-settings stored` to use those in the state";
-    load(project, stack, settings).await.map(Some).map_err(|failure| failure.advise(advice))
+    load(session, project, stack, settings).await.map(Some).map_err(|failure| failure.advise(advice))
 }
 
 /// A destroy also follows what the program says to forget, and its hooks. With the stored settings it is the
 /// way out for a program that is missing or broken, so then that is only worth a warning.
 pub(super) async fn load_for_destroy(
+    session: &Session,
     project: &Project,
     stack: &Stack,
     settings: &Settings,
     warning: &mut Option<Note>,
 ) -> Result<Option<Loaded>> {
     if settings.choice() != Some(ProviderSettings::Stored) {
-        return load_for_settings(project, stack, settings).await;
+        return load_for_settings(session, project, stack, settings).await;
     }
-    let loaded = load(project, stack, settings).await.ok();
+    let loaded = load(session, project, stack, settings).await.ok();
     if loaded.is_none() {
         let why = "the program cannot be loaded, so only the state is followed; `preview` shows what is wrong with it";
         warning.insert(Note::new(Severity::Warning, why)).tell();

@@ -3,11 +3,11 @@
 use stepwright::model::package_of;
 use stepwright::provider::{Package, Plugins};
 use stepwright_builtin::Builtin;
+use stepwright_modules::RootModule;
 use stepwright_terraform::schema::{Block, Form, Property, Type};
 
 use crate::args::Schema;
 use crate::failure::{Context, Failure, Result};
-use crate::project;
 use crate::render::diff::{ASIDE, KEPT, Page};
 use crate::render::remedy::INSTALL;
 use crate::session::Session;
@@ -51,10 +51,13 @@ fn builtin(page: &mut Page, name: &str) -> Result {
 
 async fn terraform(page: &mut Page, session: &Session, name: &str, is_data: bool) -> Result {
     // People look a type up while their program is still wrong, or before they have one.
-    let file = session.project().and_then(|project| project.file()).ok().flatten();
-    let listed = file.into_iter().flat_map(|it| it.packages(&session.folder)).find(|it| it.name == package_of(name));
+    let packages = session.project().and_then(|project| match project.is_hcl() {
+        true => Ok(RootModule::load(&session.folder)?.packages()),
+        false => Ok(project.file()?.map(|file| file.packages(&session.folder)).unwrap_or_default()),
+    });
+    let listed = packages.into_iter().flatten().find(|it| it.name == package_of(name));
     let package = listed.unwrap_or_else(|| Package::new(package_of(name), &session.folder));
-    let (plugins, cannot) = (project::terraform(session), format!("cannot describe {name}"));
+    let (plugins, cannot) = (&session.terraform, format!("cannot describe {name}"));
     let Some(schema) = plugins.schema(&package).await.context(&cannot)? else {
         let failure = Failure::new(format_args!("{cannot}: the provider {} is not installed", package.name));
         return Err(plugins.advice(&package).into_iter().fold(failure, Failure::advise).advise(INSTALL));

@@ -13,7 +13,10 @@ use crate::session::{Session, describe_if_missing};
 use crate::terminal::{self, Paint};
 
 pub(super) async fn run(session: &Session, command: State) -> Result {
-    let stack = session.stack().await?;
+    let stack = match command {
+        State::Import { .. } | State::Rekey => session.stack_even_if_new().await?,
+        _ => session.stack().await?,
+    };
     // A stack that was never deployed may still take in a state, and have secrets in its configuration.
     if !matches!(command, State::Import { .. } | State::Rekey)
         && let Some(absence) = describe_if_missing(&stack).await?
@@ -34,9 +37,12 @@ pub(super) async fn run(session: &Session, command: State) -> Result {
         State::Export { format, show_secrets } => {
             return terminal::print(&format!("{}\n", formats::export(&stack, format, show_secrets).await?.trim_end()));
         }
-        State::Import { file, force, preview_only: false } => formats::import(&stack, &file, force)?,
-        State::Import { file, force, preview_only: true } => {
-            let import = formats::import(&stack, &file, force)?;
+        State::Import { file, force, preview_only, variables } => {
+            let import = formats::import(session, &stack, file.as_deref(), &variables).await?;
+            let import = if force { import.overwrite() } else { import };
+            if !preview_only {
+                return Follower::new(session).run(import).await.map(drop);
+            }
             let plan = Follower::new(session).preview(import.preview()).await.map_err(|it| Failure::of_run(&it))?;
             return terminal::print(&preview::render(Paint::stdout(), &stack, plan.report(), &[]));
         }
@@ -46,7 +52,7 @@ pub(super) async fn run(session: &Session, command: State) -> Result {
         State::Repair => stack.repair(),
         State::Resolve { name, id: None, .. } => stack.resolve_absent(&name),
         State::Resolve { name, id: Some(id), settings, .. } => {
-            let loaded = program::load_for_settings(&session.project()?, &stack, &settings).await?;
+            let loaded = program::load_for_settings(session, &session.project()?, &stack, &settings).await?;
             program::attach(stack.resolve(&name, id), loaded.as_ref(), &settings)
         }
     };

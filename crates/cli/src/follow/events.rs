@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use serde::Serialize;
 use stepwright::Event;
-use stepwright_yaml::ProgramFile;
 
 use super::recording::Recording;
 use crate::failure::Result;
 use crate::json::{NoteJson, OpJson, StepJson};
+use crate::project::ProgramText;
 use crate::render::note::Note;
 
 pub(super) struct EventFile(Recording);
@@ -40,7 +40,7 @@ impl EventFile {
         phase: &'static str,
         at: Duration,
         event: &Event,
-        file: Option<&ProgramFile>,
+        text: Option<&ProgramText>,
         stack: &str,
     ) {
         let note;
@@ -48,7 +48,7 @@ impl EventFile {
             Event::StepStarted { op, urn, .. } if !urn.is_provider() => What::Started(OpJson::of(*op, urn)),
             Event::StepFinished(step) if !step.urn().is_provider() => What::Finished(StepJson::of(step)),
             Event::Diagnostic(diagnostic) => {
-                note = Note::located(diagnostic.clone(), file);
+                note = Note::located(diagnostic.clone(), text);
                 What::Diagnostic(NoteJson::of(&note, stack))
             }
             _ => return,

@@ -34,6 +34,8 @@ const CHANGED: Mark = Mark("~ ", YELLOW);
 pub(crate) struct Page {
     pub text: String,
     pub paint: Paint,
+    /// Whether differences show their secrets.
+    pub shows_secrets: bool,
     /// Set while a difference is being shown.
     allowance: Option<Allowance>,
 }
@@ -56,7 +58,7 @@ impl Allowance {
 
 impl Page {
     pub(crate) fn new(paint: Paint) -> Page {
-        Page { text: String::new(), paint, allowance: None }
+        Page { text: String::new(), paint, shows_secrets: false, allowance: None }
     }
 
     /// Adds a line that is already harmless.
@@ -144,7 +146,9 @@ impl Page {
     }
 
     fn difference(&mut self, depth: usize, label: &str, difference: &Difference) {
-        let [before, after] = [&difference.before, &difference.after].map(|side| side.as_ref().unwrap_or(&Value::Null));
+        let shown = |side: &Value| if self.shows_secrets { side.revealed() } else { side.clone() };
+        let [before, after] =
+            &[&difference.before, &difference.after].map(|side| side.as_ref().map_or(Value::Null, shown));
         let forces = difference.forces_replace;
         match (difference.kind, before, after) {
             (DifferenceKind::Add, ..) => self.value(depth, ADDED, label, after, forces),

@@ -3,15 +3,22 @@
 use std::fmt::Display;
 
 use stepwright::{Code, Diagnostic, Severity};
-use stepwright_yaml::{Problem, ProgramFile};
+use stepwright_yaml::Problem;
 
 use super::remedy;
+use crate::project::ProgramText;
 use crate::terminal::{self, CYAN, Paint, RED, YELLOW, harmless, harmless_lines};
 
 /// Something to tell the user.
 pub(crate) struct Note {
     pub diagnostic: Diagnostic,
-    pub place: Option<Problem>,
+    pub place: Option<Place>,
+}
+
+/// A message at its place in a file.
+pub(crate) enum Place {
+    Yaml(Problem),
+    Hcl(stepwright_hcl::Error),
 }
 
 impl Note {
@@ -22,7 +29,14 @@ impl Note {
     pub(crate) fn of_problem(problem: &Problem) -> Note {
         let mut note = Note::new(Severity::Error, problem.message());
         note.diagnostic.code = Code::InvalidDeclaration;
-        note.place = Some(problem.clone());
+        note.place = Some(Place::Yaml(problem.clone()));
+        note
+    }
+
+    pub(crate) fn of_hcl(severity: Severity, error: &stepwright_hcl::Error) -> Note {
+        let mut note = Note::new(severity, error.message());
+        note.diagnostic.code = Code::InvalidDeclaration;
+        note.place = Some(Place::Hcl(error.clone()));
         note
     }
 
@@ -34,16 +48,22 @@ impl Note {
         note
     }
 
-    pub(crate) fn located(diagnostic: Diagnostic, file: Option<&ProgramFile>) -> Note {
-        let file = file.filter(|_| diagnostic.severity > Severity::Info);
-        Note { place: file.and_then(|file| file.locate(&diagnostic)), diagnostic }
+    pub(crate) fn located(diagnostic: Diagnostic, text: Option<&ProgramText>) -> Note {
+        let place = text.filter(|_| diagnostic.severity > Severity::Info).and_then(|text| match text {
+            ProgramText::Yaml(file) => file.locate(&diagnostic).map(Place::Yaml),
+            ProgramText::Hcl(module) => module.locate(&diagnostic).map(Place::Hcl),
+        });
+        Note { place, diagnostic }
     }
 
     pub(crate) fn render(&self, paint: Paint) -> String {
-        if let Some(problem) = &self.place {
-            return problem.render(paint.is_on()) + "\n";
-        }
         let severity = self.diagnostic.severity;
+        match &self.place {
+            Some(Place::Yaml(problem)) => return problem.render(paint.is_on()) + "\n",
+            Some(Place::Hcl(error)) if severity == Severity::Error => return error.render(paint.is_on()) + "\n",
+            Some(Place::Hcl(error)) => return error.render_as_warning(paint.is_on()) + "\n",
+            None => {}
+        }
         let style = match severity {
             Severity::Warning => YELLOW,
             Severity::Error => RED,

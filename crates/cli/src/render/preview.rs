@@ -6,7 +6,7 @@ use stepwright::model::{Difference, diff};
 use stepwright::{Drift, Op, Report, Stack, Step, StepStatus, Urn, Value};
 
 use super::diff::{ADDED, ASIDE, KEPT, Page, UNKNOWN};
-use super::{headline, sets, summary};
+use super::{headline, modules, sets, summary};
 use crate::terminal::{BOLD, Paint, RED, YELLOW, harmless};
 
 /// Properties stand this deep under their resource.
@@ -15,12 +15,25 @@ const DEPTH: usize = 2;
 const IDENTIFYING: [&str; 4] = ["id", "name", "path", "filename"];
 
 pub(crate) fn render(paint: Paint, stack: &Stack, report: &Report, held_back: &[Urn]) -> String {
+    render_showing(paint, stack, report, held_back, false)
+}
+
+pub(crate) fn render_showing(paint: Paint, stack: &Stack, report: &Report, held_back: &[Urn], secrets: bool) -> String {
     let mut page = Page::new(paint);
+    page.shows_secrets = secrets;
     drift(&mut page, &report.drift);
     let changes = changes(report);
     if !changes.is_empty() {
         page.push(paint.with(BOLD, format_args!("Changes to {}:", harmless(&stack.to_string()))));
-        changes.iter().for_each(|(step, order)| change(&mut page, step, *order));
+        for siblings in changes.chunk_by(|(a, _), (b, _)| modules::are_new_siblings(a, b)) {
+            change(&mut page, siblings[0].0, siblings[0].1);
+            modules::like_the_first(&mut page, siblings.iter().map(|(step, _)| *step));
+        }
+        page.push("");
+    }
+    if !report.deferred.is_empty() {
+        page.push(paint.with(BOLD, "Left for a further round, since their instances are known only after this one:"));
+        report.deferred.iter().for_each(|address| page.line(0, KEPT, address));
         page.push("");
     }
     if !held_back.is_empty() {
@@ -35,6 +48,7 @@ pub(crate) fn render(paint: Paint, stack: &Stack, report: &Report, held_back: &[
         page.differences(1, &outputs);
         page.push("");
     }
+    modules::overview(&mut page, &changes.iter().map(|(step, _)| *step).collect::<Vec<_>>());
     page.push(summary::planned(paint, report, held_back.len()));
     page.text
 }
@@ -44,7 +58,7 @@ pub(crate) fn drift(page: &mut Page, drift: &[Drift]) {
         return;
     }
     let mut drift: Vec<&Drift> = drift.iter().collect();
-    drift.sort_by_cached_key(|it| (it.urn.name(), &it.urn));
+    drift.sort_by_cached_key(|it| modules::order(&it.urn));
     page.push(page.paint.with(BOLD, "Changed outside Stepwright:"));
     for it in drift {
         let what = if it.op == Op::Delete { "is gone" } else { "has changed" };
@@ -75,7 +89,7 @@ fn changes(report: &Report) -> Vec<(&Step, Option<Op>)> {
     };
     let order = |step: &Step| replaced.get(step.urn()).copied().flatten().filter(|_| step.op() == Op::Replace);
     let mut changes: Vec<_> = steps().filter(is_shown).map(|step| (step, order(step))).collect();
-    changes.sort_by_cached_key(|(step, _)| (step.urn().name(), step.urn()));
+    changes.sort_by_cached_key(|(step, _)| modules::order(step.urn()));
     changes
 }
 

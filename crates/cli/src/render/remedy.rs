@@ -1,12 +1,24 @@
 //! The engine's remedies, as what to type. The engine itself knows no command or flag.
 
 use std::fmt::Display;
+use std::sync::OnceLock;
 
 use stepwright::{Code, Diagnostic, Remedy};
 use stepwright_internal::wording::shell_word;
 
 /// What to do where a provider is missing.
 pub(crate) const INSTALL: &str = "`stepwright install` gets the Terraform providers that the program uses";
+
+/// The stack that a command reaches when it names none, where that is not `dev`.
+static USUAL_STACK: OnceLock<String> = OnceLock::new();
+
+pub(crate) fn usual_stack() -> &'static str {
+    USUAL_STACK.get().map_or("dev", String::as_str)
+}
+
+pub(crate) fn set_usual_stack(name: String) {
+    USUAL_STACK.get_or_init(|| name);
+}
 
 /// One remedy, in the terms of the command line.
 pub(crate) struct Advice {
@@ -99,7 +111,7 @@ pub(crate) fn command(stack: &str, words: impl Display) -> String {
 /// It must reach the stack of this name and no other.
 fn command_line(stack: &str, words: impl Display) -> String {
     match stack {
-        "dev" => format!("stepwright {words}"),
+        name if name == usual_stack() => format!("stepwright {words}"),
         name => format!("stepwright --stack {} {words}", shell_word(name)),
     }
 }

@@ -11,6 +11,8 @@ use crate::terminal::{BOLD, DIM, Paint, RED, YELLOW, style_of};
 pub(crate) fn planned(paint: Paint, report: &Report, held_back: usize) -> String {
     let mut counts = counts(paint, report, |op| format!("to {op}"));
     counts.extend((held_back > 0).then(|| paint.with(YELLOW, format!("{held_back} held back")).to_string()));
+    let deferred = report.deferred.len();
+    counts.extend((deferred > 0).then(|| paint.with(YELLOW, format!("{deferred} deferred")).to_string()));
     if counts.is_empty() {
         counts.push("nothing to do".into());
     }

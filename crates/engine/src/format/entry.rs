@@ -222,6 +222,7 @@ pub(super) enum ChangeRow {
     Put(Box<EntryRow>),
     Remove(u64),
     Outputs(Raw),
+    Origin(Raw),
 }
 
 impl ChangeRow {
@@ -230,6 +231,7 @@ impl ChangeRow {
             Change::Put(entry) => ChangeRow::Put(Box::new(EntryRow::encode(entry, None, &Codec::Plain))),
             Change::Remove(key) => ChangeRow::Remove(key.0),
             Change::Outputs(outputs) => ChangeRow::Outputs(Codec::Plain.encode_map(outputs)),
+            Change::Origin(origin) => ChangeRow::Origin(Codec::Plain.encode_map(origin)),
         };
         changes.iter().map(encode).collect()
     }
@@ -240,6 +242,7 @@ impl ChangeRow {
             ChangeRow::Put(entry) => Ok(Change::Put(Arc::new(entry.decode(&mut reader)?.0))),
             ChangeRow::Remove(key) => Ok(Change::Remove(Key(key))),
             ChangeRow::Outputs(outputs) => Ok(Change::Outputs(reader.map(&outputs)?)),
+            ChangeRow::Origin(origin) => Ok(Change::Origin(reader.map(&origin)?)),
         };
         rows.into_iter().map(decode).collect()
     }

@@ -44,6 +44,8 @@ struct PlanFile {
     component_outputs: Vec<(String, Raw)>,
     calls: Vec<CallRow>,
     versions: Vec<(String, String)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    notes: Raw,
     estimate_ms: u64,
     shown: Shown,
 }
@@ -127,6 +129,7 @@ pub(crate) fn encode_plan(plan: &Plan) -> Vec<u8> {
             })
             .collect(),
         versions: promises.versions.iter().map(|(urn, version)| (urn.to_string(), version.clone())).collect(),
+        notes: map(&promises.notes),
         estimate_ms: millis(promises.estimate),
         shown: Shown::encode(report),
     })
@@ -150,6 +153,7 @@ impl PlanFile {
             deletes: self.deletes.into_iter().map(Key).collect(),
             forgets: self.forgets.into_iter().map(Key).collect(),
             source: if self.format == 1 { Source::SavedBeforeGroups } else { Source::Saved },
+            notes: reader.map(&self.notes)?,
             estimate: Duration::from_millis(self.estimate_ms),
             ..Promises::default()
         };
@@ -176,6 +180,7 @@ impl PlanFile {
                 dependents: self.target_dependents,
                 excludes: self.excludes,
                 replaces: self.replaces,
+                selected: None,
             },
             promises: Arc::new(promises),
             report,

@@ -17,6 +17,8 @@ pub(super) struct Shown {
     outputs: Raw,
     previous_outputs: Raw,
     diagnostics: Vec<ShownDiagnostic>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    deferred: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -36,6 +38,8 @@ struct ShownStep {
     previous_urn: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     sets_guard: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    retains: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -88,6 +92,7 @@ impl Shown {
             outputs: Codec::Plain.encode_map(&report.outputs),
             previous_outputs: Codec::Plain.encode_map(&report.previous_outputs),
             diagnostics: report.diagnostics.iter().map(ShownDiagnostic::encode).collect(),
+            deferred: report.deferred.clone(),
         }
     }
 
@@ -98,6 +103,7 @@ impl Shown {
             outputs: reader.map(&self.outputs)?,
             previous_outputs: reader.map(&self.previous_outputs)?,
             diagnostics: self.diagnostics.into_iter().map(ShownDiagnostic::decode).collect::<Result<_, _>>()?,
+            deferred: self.deferred,
             ..Report::default()
         })
     }
@@ -120,6 +126,7 @@ impl ShownStep {
             reason: detail.reason,
             previous_urn: text(&detail.previous_urn),
             sets_guard: detail.sets_guard,
+            retains: detail.retains,
         }
     }
 
@@ -137,6 +144,7 @@ impl ShownStep {
             reason: self.reason.clone(),
             previous_urn: parse_optional(&self.previous_urn)?,
             sets_guard: self.sets_guard,
+            retains: self.retains,
         }))
     }
 }

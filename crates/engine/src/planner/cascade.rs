@@ -362,12 +362,13 @@ impl<'a> Search<'a> {
             return Fate::IsRemoved;
         }
         if !may_change {
-            return self.of_survivor(user, member, NOT_TARGETED);
+            let is_kept = forecast.registrations().scope.kept.contains(&user.urn);
+            return self.of_survivor(user, member, if is_kept { LEFT_OUT } else { NOT_TARGETED });
         }
         if !self.must_go_before(user, None, member) {
             return Fate::Stays;
         }
-        let is_protected = user.options.protect && forecast.is_undeclared(user);
+        let is_protected = forecast.registrations().is_protected(user) && forecast.is_undeclared(user);
         let goes_too = || match is_protected {
             true => {
                 Fate::Forbids(cannot_delete_first(Code::Protected, &format!("{name} would go too, and is protected")))
@@ -419,7 +420,7 @@ impl<'a> Search<'a> {
     /// A user that is updated to refer to the successor is the usual case, and needs no warning.
     fn stranded(&self, user: &Entry, member: Key, why: &str) -> Option<Diagnostic> {
         let used = self.forecast.base().get(member).filter(|entry| entry.kind == Kind::Managed)?;
-        let is_left_behind = why == NOT_TARGETED && inputs_from(user, member).next().is_some();
+        let is_left_behind = [NOT_TARGETED, LEFT_OUT].contains(&why) && inputs_from(user, member).next().is_some();
         let urn = self.forecast.registrations().of(user.key).map_or(&user.urn, |registration| &registration.urn);
         (is_left_behind || !self.deleted_first.contains(&member)).then(|| {
             let message =
@@ -430,6 +431,7 @@ impl<'a> Search<'a> {
 }
 
 const NOT_TARGETED: &str = "this is not targeted";
+const LEFT_OUT: &str = "this run leaves it out";
 
 fn create_first_not_kept(urn: &Urn) -> Diagnostic {
     let why = "it asks to be created first, but cannot outlive an object that must be deleted first, so it is too";

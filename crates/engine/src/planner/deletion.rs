@@ -83,8 +83,9 @@ impl Deletion {
 
     fn step(&self, reason: Option<String>) -> Step {
         let before = if self.op().is_logical() { self.entry.object.outputs.clone() } else { Map::new() };
+        let retains = self.retain && self.entry.kind == Kind::Managed;
         let step = Step::new(self.op(), &self.entry.urn).showing((before, Map::new()));
-        Step { duration: self.entry.took, ..step }.detailed(Detail { reason, ..Detail::default() })
+        Step { duration: self.entry.took, ..step }.detailed(Detail { reason, retains, ..Detail::default() })
     }
 
     /// Its contents, and then itself.

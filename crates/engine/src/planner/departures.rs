@@ -54,7 +54,7 @@ pub(crate) fn departures(end: WalkEnd<'_>) -> Departures {
     let lookups = Lookups::at(end);
     let departed = end.entries().filter(|entry| end.has_departed(entry, &unsound) && !lookups.must_keep(entry));
     let (protected, wanted): (Vec<_>, Vec<_>) =
-        departed.partition(|it| it.options.protect && it.status == Status::Live);
+        departed.partition(|it| registrations.is_protected(it) && it.status == Status::Live);
     let mut departures = Departures::default();
     for entry in protected.into_iter().filter(|entry| registrations.may_change(entry)) {
         if end.may_declare_more {
@@ -63,10 +63,7 @@ pub(crate) fn departures(end: WalkEnd<'_>) -> Departures {
             departures.kept.push(Diagnostic::warning(Code::Protected, why).about(&entry.urn));
             continue;
         }
-        let why =
-            "it is protected, so it cannot be deleted; set `protect: false` on it and apply that, or unprotect it";
-        let unprotect = Remedy::Unprotect { name: registrations.display_name(entry) };
-        departures.refusals.push(Diagnostic::error(Code::Protected, why).about(&entry.urn).with(unprotect));
+        departures.refusals.push(refuse_for_protection(entry, registrations));
         departures.protected.push(Deletion::of(entry));
     }
     if wanted.is_empty() {
@@ -82,7 +79,11 @@ pub(crate) fn departures(end: WalkEnd<'_>) -> Departures {
     let keys: HashSet<Key> = wanted.iter().map(|entry| entry.key).collect();
     departures.refusals.extend(end.refuse_for_untargeted_users(&wanted, &keys));
 
-    let needed = needed_by_all_but(&keys, end.snapshot, end.gone);
+    let mut needed = needed_by_all_but(&keys, end.snapshot, end.gone);
+    let selection = &registrations.scope.selection;
+    if selection.selected.is_some() && !selection.targets.is_empty() {
+        departures.kept.extend(end.overrule_unselected_users(&wanted, &keys, &mut needed));
+    }
     let (spared, leaving): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|entry| needed.contains(&entry.key));
     let spared = spared.into_iter().chain(kept.into_iter().filter(|entry| needed.contains(&entry.key)));
     let mut users = Users::new(end, |user| needed.contains(&user.key) || !keys.contains(&user.key));
@@ -101,6 +102,15 @@ pub(crate) fn departures(end: WalkEnd<'_>) -> Departures {
         lookups.refuse_to_destroy(entry).or_else(|| end.refuse_for_a_moved_twin(entry, &moved))
     }));
     departures
+}
+
+fn refuse_for_protection(entry: &Entry, registrations: &Registrations) -> Diagnostic {
+    let refusal = |why| Diagnostic::error(Code::Protected, why).about(&entry.urn);
+    if registrations.protections.contains_key(&entry.urn) {
+        return refusal("the program protects it, so it cannot be deleted");
+    }
+    refusal("it is protected, so it cannot be deleted; set `protect: false` on it and apply that, or unprotect it")
+        .with(Remedy::Unprotect { name: registrations.display_name(entry) })
 }
 
 /// Those of `providers` that nothing else in the snapshot needs. An entry whose delete failed still does.
@@ -158,7 +168,7 @@ impl<'a> WalkEnd<'a> {
     /// Refuses to delete a target that something untargeted needs.
     fn refuse_for_untargeted_users(&self, wanted: &[&Arc<Entry>], keys: &HashSet<Key>) -> Vec<Diagnostic> {
         let (registrations, selection) = (self.registrations, &self.registrations.scope.selection);
-        if selection.targets.is_empty() {
+        if selection.targets.is_empty() || selection.selected.is_some() {
             return Vec::new();
         }
         let is_untargeted = |user: &Entry| {
@@ -174,6 +184,32 @@ impl<'a> WalkEnd<'a> {
             Some(Diagnostic::error(Code::NotTargeted, why).about(&entry.urn).with(Remedy::TargetDependents))
         };
         targets.filter_map(refusal).collect()
+    }
+
+    /// Takes out of `needed` each of the `wanted` objects that only unselected resources use, and warns of it.
+    fn overrule_unselected_users(
+        &self,
+        wanted: &[&Arc<Entry>],
+        keys: &HashSet<Key>,
+        needed: &mut HashSet<Key>,
+    ) -> Vec<Diagnostic> {
+        let registrations = self.registrations;
+        let is_unselected = |entry: &Entry| {
+            let is_at_rest = registrations.base().get(entry.key).is_some() && entry.pending.is_none();
+            let is_named = registrations.of(entry.key).is_some() || registrations.scope.selection.names(&entry.urn);
+            is_at_rest && !is_named && !keys.contains(&entry.key)
+        };
+        let without_a_say = self.entries().filter(|it| is_unselected(it)).map(|it| it.key).chain(keys.iter().copied());
+        let still_needed = needed_by_all_but(&without_a_say.collect(), self.snapshot, self.gone);
+        let mut users = Users::new(*self, is_unselected);
+        let freed = wanted.iter().filter(|it| it.kind == Kind::Managed && !still_needed.contains(&it.key));
+        let warning = |entry: &&Arc<Entry>| {
+            let users = Some(users.of(entry.key)).filter(|users| !users.is_empty())?;
+            let why =
+                format!("an object of it is deleted, though {}, which this run leaves out, may use it", listed(users));
+            Some(Diagnostic::warning(Code::DeletedWhileUsed, why).about(&entry.urn))
+        };
+        freed.filter(|entry| needed.remove(&entry.key)).filter_map(warning).collect()
     }
 
     /// The objects that this run has found under other settings than they had, each as it is and as it was.

@@ -55,6 +55,10 @@ pub(crate) struct Goal {
     pub secret_parts: Vec<(Arc<str>, Value)>,
     /// The inputs that have transient parts, with those parts unknown.
     pub transient: Map,
+    /// For its provider alone.
+    pub hints: Map,
+    /// The program's condition for replacing it holds, or may.
+    pub wants_replacing: bool,
 }
 
 impl Goal {

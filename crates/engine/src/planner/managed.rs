@@ -10,7 +10,7 @@ use stepwright_model::{Difference, Entry, Key, Kind, Op, Options, Path, Segment,
 use super::secrecy::{concealed, joined, still_repeated, unnamed};
 use super::{Action, Cause, Decision, Expected, Refusal, Resumed, Subject, sides};
 use crate::provider::{self, Planned};
-use crate::registered::Alteration;
+use crate::registered::{Alteration, Private};
 use crate::step::Detail;
 use crate::{Code, Diagnostic, Registered, Step};
 
@@ -278,6 +278,7 @@ pub(crate) fn expected_answer(
         id: planned.state.get("id").or(prior.map(|prior| &prior.object.id)).cloned().unwrap_or(Value::Unknown),
         outputs: planned.state.clone(),
         complete: planned.complete,
+        private: Private(prior.map(|prior| prior.object.private.clone()).unwrap_or_default()),
         keys: [key].into(),
         changing: true,
         alteration,

@@ -174,7 +174,8 @@ pub(super) struct Taker<'a> {
 }
 
 impl Taker<'_> {
-    /// Whether an update leaves this input as it is, so that it holds no new name.
+    /// Whether an update leaves this input as it is, so that it holds no new name. The URNs are compared since a
+    /// name includes the resource's type, which an alias can change.
     fn keeps(&self, input: &str) -> bool {
         self.updated.is_some_and(|old| {
             old.urn == *self.urn

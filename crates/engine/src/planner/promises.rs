@@ -35,6 +35,8 @@ pub(crate) struct Promises {
     pub calls: BTreeMap<(Urn, String, Map), BTreeMap<String, Map>>,
     /// Of a saved plan: the stack's outputs, as the preview showed them.
     pub outputs: Map,
+    /// What the program has [noted](crate::Context::note_in_plan).
+    pub notes: Map,
     pub versions: BTreeMap<Urn, String>,
     pub estimate: Duration,
 }

@@ -79,6 +79,8 @@ pub(crate) struct Registrations {
     names: OnceLock<DisplayNames>,
     /// What the program wants forgotten, and not deleted, if it has left.
     pub forgets: Patterns<()>,
+    /// Whether each of these is protected, where the program overrules the state.
+    pub protections: HashMap<Urn, bool>,
     /// The program has ended, and left nothing out for want of an answer.
     pub is_whole: bool,
 }
@@ -100,6 +102,7 @@ impl Registrations {
             cycles: CycleGuard::default(),
             names: OnceLock::new(),
             forgets: Patterns::default(),
+            protections: HashMap::new(),
             is_whole: false,
         }
     }
@@ -146,6 +149,10 @@ impl Registrations {
     /// Whether the program wants the entry's object left in place, should it not declare it.
     pub(super) fn is_forgotten(&self, entry: &Entry) -> bool {
         entry.status == Status::Live && self.of(entry.key).is_none() && self.forgets.find(&entry.urn).is_some()
+    }
+
+    pub(super) fn is_protected(&self, entry: &Entry) -> bool {
+        self.protections.get(&entry.urn).copied().unwrap_or(entry.options.protect)
     }
 
     pub(crate) fn is_stored(&self, urn: &Urn) -> bool {

@@ -18,16 +18,18 @@ pub(crate) struct Scope {
     pub import: Option<Urn>,
     /// The entries that are targeted only because they depend on a target.
     dependents: HashSet<Key>,
+    /// What the program has [asked to leave as it is](crate::Context::keep_stored).
+    pub kept: HashSet<Urn>,
 }
 
 impl Scope {
     pub(crate) fn new(selection: &Selection, snapshot: &Snapshot) -> Scope {
         let mut dependents = HashSet::new();
-        if selection.dependents && !selection.targets.is_empty() {
+        if selection.dependents && !selection.targets.is_empty() && selection.selected.is_none() {
             let named = snapshot.entries().filter(|entry| selection.names(&entry.urn)).map(|entry| entry.key);
             reach(named, |key| snapshot.users(key).collect(), &mut dependents);
         }
-        Scope { selection: selection.clone(), import: None, dependents }
+        Scope { selection: selection.clone(), import: None, dependents, kept: HashSet::new() }
     }
 
     pub(crate) fn is_everything(&self) -> bool {
@@ -36,12 +38,16 @@ impl Scope {
 
     pub(crate) fn includes(&self, entry: &Entry) -> bool {
         let is_targeted = self.selection.names(&entry.urn) || self.dependents.contains(&entry.key);
-        self.import.is_none() && is_targeted && !self.selection.excludes(&entry.urn)
+        let is_left_out = self.selection.excludes(&entry.urn) || self.kept.contains(&entry.urn);
+        self.import.is_none() && is_targeted && !is_left_out
     }
 
     /// Refuses a name that matches none of the `known` resources, or a replacement of none of the `stored`.
     pub(crate) fn refuse_unmatched(&self, known: &[&Urn], stored: &[&Urn], lacking: &str) -> Result<(), Diagnostic> {
         let selection = &self.selection;
+        if selection.selected.is_some() {
+            return Ok(());
+        }
         let hint = |name, among: &[&Urn]| suggestion(name, among.iter().map(|urn| urn.name()));
         let unknown = [&selection.targets, &selection.excludes]
             .into_iter()
@@ -78,7 +84,8 @@ pub(super) fn standing(
     declared: &Declared<'_>,
     old: Option<&Entry>,
 ) -> Result<Standing, Diagnostic> {
-    if scope.is_everything() {
+    // A program with a selector of its own declares only what the run may change.
+    if scope.is_everything() || scope.selection.selected.is_some() {
         return Ok(Standing { selected: true, ..Standing::default() });
     }
     let selection = &scope.selection;

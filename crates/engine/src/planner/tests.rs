@@ -69,7 +69,16 @@ fn snapshot(text: &str) -> Snapshot {
 
 fn goal(wanted: &Entry) -> Goal {
     let Entry { urn, inputs, edges, options, .. } = wanted.clone();
-    Goal { urn, inputs, edges, options, secret_parts: Vec::new(), transient: Map::new() }
+    Goal {
+        urn,
+        inputs,
+        edges,
+        options,
+        secret_parts: Vec::new(),
+        transient: Map::new(),
+        hints: Map::new(),
+        wants_replacing: false,
+    }
 }
 
 fn subject<'a>(goal: &'a Goal, old: Option<&'a Arc<Entry>>, circumstances: &'a Circumstances) -> Subject<'a> {
@@ -179,8 +188,11 @@ struct Scene {
 impl Scene {
     fn new(stored: &str, program: &str, targets: &str) -> Scene {
         let (base, mut expected, mut keys) = (snapshot(stored), HashMap::new(), Vec::<(Key, Key)>::new());
-        let selection =
-            Selection { targets: targets.split_whitespace().map(Into::into).collect(), ..Default::default() };
+        let selection = Selection {
+            selected: None,
+            targets: targets.split_whitespace().map(Into::into).collect(),
+            ..Default::default()
+        };
         let (mut registrations, mut imagined) = (Registrations::new(base.clone(), &selection), base.clone());
         for (serial, text) in statements(program).enumerate() {
             let (mut wanted, is_replaced) = (entry(text), text.contains("!create") || text.contains("!delete"));

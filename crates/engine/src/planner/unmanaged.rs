@@ -142,7 +142,9 @@ fn entry_after(op: Op, subject: &Subject<'_>, kind: Kind, inputs: &Map) -> Entry
 
 fn decision(op: Op, subject: &Subject<'_>, entry: Entry, mut registered: Registered) -> Decision {
     let before = subject.old.map(|old| old.inputs.clone()).unwrap_or_default();
-    let sides = if op == Op::Same { Default::default() } else { (before, entry.inputs.clone()) };
+    // Settings that the state never had are no change: its objects were made under them all along.
+    let has_no_diff = op == Op::Same || subject.old.is_some_and(|old| has_no_recorded_settings(old));
+    let sides = if has_no_diff { Default::default() } else { (before, entry.inputs.clone()) };
     let mut steps = Vec::from_iter((op == Op::Replace).then(|| subject.step(Op::CreateReplacement)));
     steps.push(subject.step(op).showing(sides).detailed(subject.renaming()));
     let destroys = op == Op::Replace && subject.old.is_some_and(|old| old.exists());

@@ -136,6 +136,17 @@ impl ResourceBuilder<'_> {
         self.with(|draft| draft.extras.replace_triggers.push(other.clone()))
     }
 
+    /// Replaces it in any run in which `condition` is true. A preview takes an unknown for true.
+    pub fn replace_if(self, condition: impl Into<Output>) -> Self {
+        self.with(|draft| draft.extras.replace_condition = Some(condition.into()))
+    }
+
+    /// Gives its provider a map that says how to read the inputs, as [`PlanRequest::hints`](crate::provider::PlanRequest).
+    /// Hints describe no object, so they are neither shown nor stored, and no plan is held to them.
+    pub fn hints(self, hints: impl Into<Output>) -> Self {
+        self.with(|draft| draft.extras.hints = Some(hints.into()))
+    }
+
     /// Refuses to delete or replace it.
     pub fn protect(self) -> Self {
         self.protected(true)
@@ -241,9 +252,31 @@ impl InvokeBuilder<'_> {
         InvokeBuilder(self.0.with(|draft| draft.is_transient = true))
     }
 
+    /// As [`ResourceBuilder::hints`].
+    pub fn hints(self, hints: impl Into<Output>) -> Self {
+        InvokeBuilder(self.0.hints(hints))
+    }
+
+    /// Comes after `others`. A preview leaves the call to `up` for a change that is pending on one of these, and not
+    /// for one on any other dependency.
+    pub fn deferred_only_by(self, others: impl IntoIterator<Item = Resource>) -> Self {
+        InvokeBuilder(self.0.with(|draft| draft.extras.deferred_by = Some(others.into_iter().collect())))
+    }
+
+    /// Makes it a call that only observes, such as a health check. Its failure is a warning and leaves its result unknown,
+    /// and the run that applies a plan makes the call again.
+    pub fn advisory(self) -> Self {
+        InvokeBuilder(self.0.with(|draft| draft.extras.is_advisory = true))
+    }
+
     /// Hands the call to the engine, and gives its result as a map. A preview leaves the call to
     /// `up` while an argument is unknown or a dependency has a change pending.
     pub fn declare(self) -> Result<Output, Error> {
-        Ok(self.0.declare()?.outputs())
+        Ok(self.declare_resource()?.outputs())
+    }
+
+    /// Like [`declare`](Self::declare), but gives a handle that others can depend on, or be answered by.
+    pub fn declare_resource(self) -> Result<Resource, Error> {
+        self.0.declare()
     }
 }

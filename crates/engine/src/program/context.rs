@@ -8,26 +8,38 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures::FutureExt;
 use parking_lot::Mutex;
-use stepwright_model::{Map, Urn, Value};
+use stepwright_model::{Map, Snapshot, Urn, Value};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::builder::Draft;
 use super::registry::{Defaults, Registry};
 use super::removed::Removal;
-use super::{Answer, InvokeBuilder, Message, Output, Program, RemovedBuilder, Resource, ResourceBuilder};
+use super::{Answer, Destination, InvokeBuilder, Message, Output, Program, RemovedBuilder, Resource, ResourceBuilder};
 use crate::planner::Role;
 use crate::reporter::Reporter;
+use crate::selection::{Pattern, Selection};
 use crate::wording::panic_message;
-use crate::{Code, Diagnostic, Error, Import, Severity, Stack};
+use crate::{Code, Diagnostic, Error, Import, Plan, Severity, Stack};
 
 /// What a [`Program`] declares resources with. Cheap to clone, and usable from any task until the
 /// program returns: it must wait for its tasks, since what it has not declared by then has left it.
 #[derive(Clone)]
 pub struct Context(Arc<Shared>);
 
+/// What a program is told of the run that it is for.
+pub(crate) struct Briefing {
+    pub stored: Snapshot,
+    pub selection: Selection,
+    /// The plan that the run is held to.
+    pub plan: Option<Plan>,
+    pub is_preview: bool,
+    /// It is the preview that a run with no plan makes of its own rest.
+    pub is_look_ahead: bool,
+}
+
 struct Shared {
     stack: Stack,
-    preview: bool,
+    briefing: Briefing,
     reporter: Arc<Reporter>,
     registry: Mutex<Registry>,
     met_unknown: AtomicBool,
@@ -36,11 +48,15 @@ struct Shared {
 }
 
 impl Context {
-    pub(crate) fn open(stack: Stack, preview: bool, reporter: Arc<Reporter>) -> (Context, UnboundedReceiver<Message>) {
+    pub(crate) fn open(
+        stack: Stack,
+        briefing: Briefing,
+        reporter: Arc<Reporter>,
+    ) -> (Context, UnboundedReceiver<Message>) {
         let (outbox, inbox) = unbounded_channel();
         let registry = Mutex::new(Registry::new(stack.name(), stack.project(), outbox));
         let (met_unknown, met_failure, was_refused) = Default::default();
-        let shared = Shared { stack, preview, reporter, registry, met_unknown, met_failure, was_refused };
+        let shared = Shared { stack, briefing, reporter, registry, met_unknown, met_failure, was_refused };
         (Context(Arc::new(shared)), inbox)
     }
 
@@ -85,10 +101,40 @@ impl Context {
     /// Describes what becomes of the stored resources of this name or URN, if the program does not
     /// declare them. The pattern is that of [`Operation::target`](crate::Operation::target).
     pub fn removed(&self, pattern: impl Into<String>) -> RemovedBuilder<'_> {
-        RemovedBuilder {
-            cx: self,
-            removal: Removal { pattern: pattern.into(), forget: false, hooks: Default::default() },
+        self.describe_removal(Pattern::Glob(pattern.into()))
+    }
+
+    /// Like [`removed`](Self::removed), for exactly this URN, even if it has a `*`.
+    pub fn removed_urn(&self, urn: &Urn) -> RemovedBuilder<'_> {
+        self.describe_removal(Pattern::Exact(urn.clone()))
+    }
+
+    fn describe_removal(&self, pattern: Pattern) -> RemovedBuilder<'_> {
+        RemovedBuilder { cx: self, removal: Removal { pattern, forget: false, hooks: Default::default() } }
+    }
+
+    /// Says whether this run may not delete a stored resource, whatever the state says. It holds in a destroy too.
+    pub fn protect_stored(&self, urn: &Urn, protect: bool) {
+        self.send(Message::Protect(urn.clone(), protect));
+    }
+
+    /// Leaves a stored resource as it is, though the program does not declare it in this run. A destroy still deletes it.
+    pub fn keep_stored(&self, urn: &Urn) {
+        self.send(Message::Keep(urn.clone()));
+    }
+
+    /// Leaves a part of the program for a later run, since it rests on what a preview cannot know. `name` is listed in
+    /// the [report](crate::Report::deferred). The `stored` resources belong to that part, and stay as they are.
+    ///
+    /// Unlike [`mark_incomplete`](Self::mark_incomplete), this lets no run do more than its preview showed. So the run
+    /// that applies the plan must defer the same parts: see [`plan`](Self::plan).
+    pub fn defer(&self, name: impl Into<String>, stored: impl IntoIterator<Item = Urn>) {
+        // The run that looks ahead will come to know the values, and go on to declare that part.
+        if self.0.briefing.is_look_ahead {
+            return self.mark_incomplete();
         }
+        self.send(Message::Defer(name.into()));
+        stored.into_iter().for_each(|urn| self.send(Message::Keep(urn)));
     }
 
     /// Describes a call of a function or a read of a data source. `label` names it in diagnostics.
@@ -112,7 +158,22 @@ impl Context {
 
     /// Makes a value an output of the stack.
     pub fn export(&self, name: impl Into<String>, value: impl Into<Output>) {
-        self.send(Message::Export(name.into(), value.into()));
+        self.send(Message::Export(Destination::Output(name.into()), value.into()));
+    }
+
+    /// Keeps a value in the [plan](Plan::notes) that a preview gives, for whoever reads or applies that.
+    pub fn note_in_plan(&self, name: impl Into<String>, value: impl Into<Output>) {
+        self.send(Message::Export(Destination::PlanNote(name.into()), value.into()));
+    }
+
+    /// Keeps a value in the state's [`origin`](Snapshot::origin), for an export to another tool. It is stored with the outputs.
+    pub fn note_in_state(&self, name: impl Into<String>, value: impl Into<Output>) {
+        self.send(Message::Export(Destination::StateNote(name.into()), value.into()));
+    }
+
+    /// Works a value out once every declaration is answered. If that fails, so does the run, before its final deletes.
+    pub fn check(&self, value: Output) {
+        self.send(Message::Export(Destination::Nowhere, value));
     }
 
     pub(super) fn send(&self, message: Message) {
@@ -168,7 +229,7 @@ impl Context {
     /// `output`, but unknown in a preview while a resource that it is made from has a change pending.
     /// For a value that is used to look at the world, such as the path of a file to read.
     pub fn once_settled(&self, output: &Output) -> Output {
-        if self.0.preview && !output.sources().is_empty() { output.unless_changing() } else { output.clone() }
+        if self.is_preview() && !output.sources().is_empty() { output.unless_changing() } else { output.clone() }
     }
 
     /// Says that the program may declare more once it knows what it does not know now. The `up`
@@ -190,7 +251,32 @@ impl Context {
 
     /// Whether nothing real will change in this run of the program.
     pub fn is_preview(&self) -> bool {
-        self.0.preview
+        self.0.briefing.is_preview
+    }
+
+    /// The state that the program is compared with.
+    pub fn stored(&self) -> &Snapshot {
+        &self.0.briefing.stored
+    }
+
+    /// The plan that this run is held to.
+    pub fn plan(&self) -> Option<&Plan> {
+        self.0.briefing.plan.as_ref()
+    }
+
+    /// The targets of an `up` or its preview, as they were written, for a program that has a [`Selector`](crate::Selector).
+    pub fn targets(&self) -> &[String] {
+        &self.0.briefing.selection.targets
+    }
+
+    /// Whether the [targets](Self::targets) bring what depends on them.
+    pub fn targets_dependents(&self) -> bool {
+        self.0.briefing.selection.dependents
+    }
+
+    /// As [`targets`](Self::targets), for what is excluded.
+    pub fn excludes(&self) -> &[String] {
+        &self.0.briefing.selection.excludes
     }
 
     /// The stack that the program is run for.
@@ -270,6 +356,9 @@ impl Context {
 
 impl fmt::Debug for Context {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Context").field("stack", self.stack()).field("preview", &self.0.preview).finish_non_exhaustive()
+        f.debug_struct("Context")
+            .field("stack", self.stack())
+            .field("preview", &self.is_preview())
+            .finish_non_exhaustive()
     }
 }

@@ -11,8 +11,23 @@ use crate::planner::Role;
 
 pub(crate) enum Message {
     Declare(Arc<Declaration>, Completion),
-    Export(String, Output),
+    Export(Destination, Output),
     Removed(Box<Removal>),
+    /// Whether a stored resource is protected, whatever the state says.
+    Protect(Urn, bool),
+    /// A stored resource that is not declared, and has not left the program.
+    Keep(Urn),
+    /// The name of a part that is left for a later run.
+    Defer(String),
+}
+
+/// Where a value goes that is worked out once every declaration is answered.
+pub(crate) enum Destination {
+    Output(String),
+    StateNote(String),
+    PlanNote(String),
+    /// Only its error matters.
+    Nowhere,
 }
 
 /// A resource or a call, with its inheritance, aliases and default provider worked out.
@@ -39,17 +54,34 @@ pub(crate) struct Extras {
     pub implied_by: Option<Urn>,
     pub hooks: Hooks,
     pub replace_triggers: Vec<Resource>,
+    pub replace_condition: Option<Output>,
+    pub hints: Option<Output>,
+    /// For a function: the only resources whose pending changes defer it, if not all its dependencies.
+    pub deferred_by: Option<Vec<Resource>>,
+    /// For a function: its failure is only a warning.
+    pub is_advisory: bool,
 }
 
 impl Extras {
     pub(super) fn boxed(self) -> Option<Box<Extras>> {
-        let Extras { read_id, implied_by, hooks, replace_triggers } = &self;
-        let is_empty = read_id.is_none() && implied_by.is_none() && hooks.0.is_empty() && replace_triggers.is_empty();
+        let is_empty = self.outputs().next().is_none()
+            && self.implied_by.is_none()
+            && self.deferred_by.is_none()
+            && !self.is_advisory
+            && !self.are_for_owned_resources();
         (!is_empty).then(|| Box::new(self))
     }
 
+    pub(super) fn are_for_owned_resources(&self) -> bool {
+        !self.hooks.0.is_empty() || !self.replace_triggers.is_empty() || self.replace_condition.is_some()
+    }
+
+    fn outputs(&self) -> impl Iterator<Item = &Output> {
+        [&self.read_id, &self.replace_condition, &self.hints].into_iter().flatten()
+    }
+
     pub(super) fn dependencies(&self) -> impl Iterator<Item = &Resource> {
-        self.read_id.iter().flat_map(Output::sources).chain(&self.replace_triggers)
+        self.outputs().flat_map(Output::sources).chain(&self.replace_triggers).chain(self.deferred_by.iter().flatten())
     }
 }
 
@@ -72,6 +104,12 @@ impl Declaration {
     pub(crate) fn dependencies(&self) -> impl Iterator<Item = &Resource> {
         let sources = self.inputs.iter().flat_map(|(_, input)| input.sources());
         sources.chain(self.extras().dependencies()).chain(&self.depends_on)
+    }
+
+    /// The dependencies whose pending changes keep a preview from reading it.
+    pub(crate) fn deferring(&self) -> impl Iterator<Item = &Resource> {
+        let chosen = self.extras().deferred_by.as_deref();
+        chosen.unwrap_or_default().iter().chain(self.dependencies().filter(move |_| chosen.is_none()))
     }
 
     /// Everything that must be answered before it can start. One may come more than once.

@@ -175,9 +175,7 @@ impl Registry {
             role if draft.options.source.is_some() && *role != Role::Provider => {
                 Err("only a provider has a source".into())
             }
-            role if *role != Role::Managed
-                && !(draft.extras.hooks.0.is_empty() && draft.extras.replace_triggers.is_empty()) =>
-            {
+            role if *role != Role::Managed && draft.extras.are_for_owned_resources() => {
                 Err("only a resource that the stack owns can have hooks, or be replaced when another changes".into())
             }
             Role::Outputs => self.check_outputs(draft),

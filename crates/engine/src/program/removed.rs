@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Context, Message};
 use crate::Hook;
 use crate::hook::{DeleteHooks, Hooks};
-use crate::selection::Patterns;
+use crate::selection::{Pattern, Patterns};
 
 /// Describes what becomes of stored resources that the program no longer declares. It has no effect on
 /// one that the program does declare.
@@ -26,7 +26,7 @@ pub struct RemovedBuilder<'a> {
 
 #[derive(Debug)]
 pub(crate) struct Removal {
-    pub pattern: String,
+    pub pattern: Pattern,
     pub forget: bool,
     pub hooks: Hooks,
 }

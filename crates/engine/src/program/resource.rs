@@ -67,8 +67,9 @@ impl Resource {
         self.0.is_transient
     }
 
-    /// `None` until it is answered.
-    pub(crate) fn answer(&self) -> Option<&Answer> {
+    /// `None` until it is answered. This is for an [`Output`] that is [derived](Output::derive) from it. To decide what to
+    /// declare, use [`Context::answer`](crate::Context::answer).
+    pub fn answer(&self) -> Option<&Answer> {
         self.0.answer.get()
     }
 

@@ -9,14 +9,14 @@ use futures::future::BoxFuture;
 use stepwright_model::Urn;
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use super::{Context, Message, Program, program};
+use super::{Briefing, Context, Message, Program, program};
 use crate::reporter::Reporter;
 use crate::{Import, Stack};
 
 /// Starts a stack's program, as often as a run needs.
 #[derive(Clone)]
 pub(crate) struct Launcher {
-    stack: Stack,
+    pub stack: Stack,
     /// `None` stands for a program that declares nothing.
     pub program: Option<Program>,
 }
@@ -26,29 +26,32 @@ impl Launcher {
         Launcher { stack, program: None }
     }
 
-    pub(crate) fn start(&self, preview: bool, reporter: Arc<Reporter>) -> Running {
-        self.start_then(preview, reporter, |_| {})
+    pub(crate) fn start(&self, briefing: Briefing, reporter: Arc<Reporter>) -> Running {
+        self.start_then(briefing, reporter, |_| {})
     }
 
     /// Starts the program, and at its end declares what `import` names. No other resource is acted on, so
     /// for the program this is a preview.
     pub(crate) fn start_for_import(
         &self,
+        briefing: Briefing,
         import: Import,
         urn: Urn,
         parent: Option<Urn>,
         reporter: Arc<Reporter>,
     ) -> Running {
-        self.start_then(true, reporter, move |cx| cx.declare_import(&import, &urn, parent.as_ref()))
+        self.start_then(Briefing { is_preview: true, ..briefing }, reporter, move |cx| {
+            cx.declare_import(&import, &urn, parent.as_ref())
+        })
     }
 
     fn start_then(
         &self,
-        preview: bool,
+        briefing: Briefing,
         reporter: Arc<Reporter>,
         then: impl FnOnce(&Context) + Send + 'static,
     ) -> Running {
-        let (cx, inbox) = Context::open(self.stack.clone(), preview, reporter);
+        let (cx, inbox) = Context::open(self.stack.clone(), briefing, reporter);
         let (own, program) = (cx.clone(), self.program.clone().unwrap_or_else(|| program(|_| async { Ok(()) })));
         let body = async move {
             let succeeded = own.clone().execute(program).await;

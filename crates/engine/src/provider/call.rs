@@ -7,6 +7,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use crate::cleanups::Cleanups;
+
 /// The circumstances of one call to a provider, and its way to say something beside its result.
 #[derive(Debug)]
 pub struct Call {
@@ -15,6 +17,8 @@ pub struct Call {
     pub(crate) timeout: Option<Duration>,
     pub(crate) idempotency_key: String,
     pub(crate) preview: bool,
+    /// `None` outside a run.
+    pub(crate) cleanups: Option<Cleanups>,
     notes: Mutex<Vec<Note>>,
 }
 
@@ -46,7 +50,8 @@ impl Call {
     }
 
     pub(crate) fn within(folder: Arc<Path>, cancellation: CancellationToken, idempotency_key: String) -> Call {
-        Call { folder, cancellation, timeout: None, idempotency_key, preview: false, notes: Mutex::default() }
+        let notes = Mutex::default();
+        Call { folder, cancellation, timeout: None, idempotency_key, preview: false, cleanups: None, notes }
     }
 
     /// The stack's folder, where relative paths start.
@@ -88,6 +93,14 @@ impl Call {
     /// Reports something about the resource that is worth knowing.
     pub fn inform(&self, message: impl Into<String>) {
         self.notes.lock().push(Note::Information(message.into()));
+    }
+
+    /// Has `cleanup` awaited when the run ends, however it ends, and before its providers are closed. It is for what
+    /// must last as long as the run, such as a lease. An error is a warning. Outside a run it is only dropped.
+    pub fn when_run_ends(&self, cleanup: impl Future<Output = super::Result<()>> + Send + 'static) {
+        if let Some(cleanups) = &self.cleanups {
+            cleanups.add(Box::pin(cleanup));
+        }
     }
 
     /// Takes what the provider has reported so far.

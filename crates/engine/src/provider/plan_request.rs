@@ -33,6 +33,8 @@ pub struct PlanRequest {
     /// For generating names. The same in a preview and in the run that applies it. Put such a name
     /// in [`Planned::inputs`], which a create that is repeated after a crash is planned from.
     pub seed: [u8; 32],
+    /// What the program [hints](crate::ResourceBuilder::hints) at.
+    pub hints: Map,
 }
 
 impl fmt::Debug for PlanRequest {
@@ -60,6 +62,7 @@ impl PlanRequest {
             replacing: None,
             options,
             seed: [0; 32],
+            hints: Map::new(),
         }
     }
 

@@ -122,7 +122,8 @@ pub struct ImportRequest {
     /// The id: a string, which may be secret.
     pub id: Value,
     /// The inputs that the program gives, which may help to find the object. The `import` option
-    /// gives only those that start with `__`, which are for the provider and describe no object.
+    /// gives only those that start with `__`, which are for the provider and describe no object. The program's
+    /// [hints](crate::ResourceBuilder::hints) are here too.
     pub hints: Map,
 }
 
@@ -166,11 +167,13 @@ pub struct InvokeRequest {
     pub function: String,
     /// Its arguments: wholly known, except in [`plan_invoke`](super::Provider::plan_invoke).
     pub arguments: Map,
+    /// What the program [hints](crate::InvokeBuilder::hints) at.
+    pub hints: Map,
 }
 
 impl InvokeRequest {
     /// Asks for a call of `function`.
     pub fn new(function: impl Into<String>, arguments: Map) -> InvokeRequest {
-        InvokeRequest { function: function.into(), arguments }
+        InvokeRequest { function: function.into(), arguments, hints: Map::new() }
     }
 }

@@ -9,7 +9,7 @@ use super::runner::{Job, Runner};
 use crate::Step;
 use crate::hook::DeleteHooks;
 use crate::planner::{Admission, Declared, Refusal, RegistrationStatus, Registrations, Role, Serial, Weights};
-use crate::program::{Answer, Completion, Declaration, Message, Output, Resource};
+use crate::program::{Answer, Completion, Declaration, Destination, Message, Output, Resource};
 use crate::scheduler::{Id, Need};
 use crate::selection::Selection;
 
@@ -17,7 +17,7 @@ pub(super) struct Declarations {
     pub registrations: Registrations,
     /// By serial number.
     handles: Vec<Handle>,
-    pub exports: Vec<(String, Output)>,
+    pub exports: Vec<(Destination, Output)>,
     pub hooks: DeleteHooks,
     pub weights: Weights,
     /// The longest path from each stored entry, made if the program declares as it goes.
@@ -77,7 +77,10 @@ impl Declarations {
         for message in batch {
             match message {
                 Message::Declare(declaration, completion) => self.declare(runner, declaration, completion),
-                Message::Export(name, output) => self.exports.push((name, output)),
+                Message::Export(destination, output) => self.exports.push((destination, output)),
+                Message::Protect(urn, protect) => _ = self.registrations.protections.insert(urn, protect),
+                Message::Keep(urn) => _ = self.registrations.scope.kept.insert(urn),
+                Message::Defer(name) => runner.reporter().edit(|report| report.deferred.push(name)),
                 Message::Removed(removal) => removal.add_to(&mut self.hooks, &mut self.registrations.forgets),
             }
         }

@@ -7,7 +7,7 @@ use stepwright_model::{Entry, Key, Kind, Map, Op, Urn};
 
 use super::deletes::{DeleteAids, delete_departed};
 use super::foresight::foresee;
-use super::outputs;
+use super::outputs::{self, Exports};
 use super::recover::Recovered;
 use super::runner::{Runner, Stopped};
 use super::walk::Walked;
@@ -41,7 +41,8 @@ pub(super) async fn finish(request: &Request, runner: &mut Runner, mut walked: W
     if let Some(promises) = runner.tools.held_to.as_ref().filter(|_| registrations.is_whole && !runner.is_halted()) {
         promises.require_all_steps(registrations, runner.reporter().has_errors()).map_err(|it| runner.refuse(it)).ok();
     }
-    let outputs = outputs::evaluate(runner, &mut walked.declarations);
+    let Exports { outputs, state_notes, plan_notes } = outputs::evaluate(runner, &mut walked.declarations);
+    walked.promised.notes = plan_notes;
     let foresight = if runner.is_preview() {
         Some(imagine_deletes(request, runner, &mut walked).await?)
     } else {
@@ -49,10 +50,9 @@ pub(super) async fn finish(request: &Request, runner: &mut Runner, mut walked: W
         None
     };
     // What a run that failed did not get to export stays as it was.
-    let (registrations, before) =
-        (&walked.declarations.registrations, &walked.declarations.registrations.base().outputs);
+    let (registrations, base) = (&walked.declarations.registrations, walked.declarations.registrations.base());
     let is_sound = !runner.reporter().has_errors() && !runner.is_halted() && registrations.is_whole;
-    outputs::store(runner, before, if is_sound { outputs } else { before.merged(&outputs) }).await?;
+    outputs::store(runner, base, if is_sound { outputs } else { base.outputs.merged(&outputs) }, &state_notes).await?;
     Ok(Concluded { promised: walked.promised, foresight })
 }
 
@@ -238,7 +238,7 @@ pub(super) async fn destroy(
     let (weights, none) = (Weights::of(&base), HashSet::new());
     let mut registrations = Registrations::new(base.clone(), &request.selection);
     registrations.is_whole = true;
-    registrations.forgets = program.forgets;
+    (registrations.forgets, registrations.protections) = (program.forgets, program.protections);
     let departures = departures(WalkEnd {
         snapshot: &base,
         registrations: &registrations,
@@ -264,7 +264,7 @@ pub(super) async fn destroy(
         runner.hold_back(Diagnostic::warning(Code::HeldBack, why).about(&entry.urn));
     }
     if !runner.reporter().has_errors() && !runner.is_halted() && request.selection.is_everything() {
-        outputs::store(runner, &base.outputs, Map::new()).await?;
+        outputs::store(runner, base, Map::new(), &Map::new()).await?;
     }
     Ok(Concluded { promised, foresight: None })
 }

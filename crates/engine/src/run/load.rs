@@ -132,6 +132,7 @@ async fn load(request: &mut Request, reporter: &Reporter) -> Result<(State, Basi
         reporter.edit(|report| report.previous_outputs = state.snapshot.outputs.clone());
     }
     state.snapshot.entries().for_each(|entry| reporter.secrets.add_entry(entry));
+    request.ask_selector(&state.snapshot).await?;
     if !request.preview {
         state.begin_run();
     }
@@ -187,6 +188,7 @@ impl Loaded {
             is_preview: request.preview,
             timeout: settings.call_timeout,
             grace: settings.grace,
+            cleanups: Default::default(),
         };
         let uses_stored = request.provider_settings == Some(ProviderSettings::Stored);
         let connections = Connections::new(services.pool.clone(), calls.clone(), writer.published.clone(), uses_stored);

@@ -1,29 +1,50 @@
 //! A stack's outputs: working them out, and storing them.
 
 use stepwright_internal::first_departure;
-use stepwright_model::{Map, Path, Value};
+use stepwright_model::{Map, Path, Snapshot, Value};
 
 use super::declarations::Declarations;
 use super::runner::{Runner, Stopped};
 use crate::format::is_too_deep;
-use crate::program::{Output, Resource};
+use crate::program::{Destination, Output, Resource};
 use crate::state::Change;
 use crate::writer::Commit;
 use crate::{Code, Diagnostic};
 
-/// What the program exports. An output that cannot be worked out keeps its old value.
-pub(super) fn evaluate(runner: &Runner, declarations: &mut Declarations) -> Map {
+/// What a program hands over at its end.
+pub(super) struct Exports {
+    pub outputs: Map,
+    pub state_notes: Map,
+    pub plan_notes: Map,
+}
+
+/// An output that cannot be worked out keeps its old value.
+pub(super) fn evaluate(runner: &Runner, declarations: &mut Declarations) -> Exports {
     let (exports, registrations) = (std::mem::take(&mut declarations.exports), &declarations.registrations);
     let has_outputs =
         |source: &Resource| source.registered().is_some() && registrations.get(source.serial()).standing.is_present();
-    let mut outputs = Vec::new();
-    for (name, output) in exports {
+    let (mut outputs, mut state_notes, mut plan_notes) = (Vec::new(), Vec::new(), Vec::new());
+    for (destination, output) in exports {
+        if matches!(destination, Destination::PlanNote(_)) && !runner.is_preview() {
+            continue;
+        }
         let value = if output.sources().iter().all(has_outputs) { value_of(runner, &output) } else { Ok(None) };
         let value = value.unwrap_or_else(|refusal| {
-            runner.refuse(refusal.at(Path::key(&*name)));
+            runner.refuse(if let Destination::Output(name) = &destination {
+                refusal.at(Path::key(&**name))
+            } else {
+                refusal
+            });
             None
         });
-        outputs.extend(value.or_else(|| registrations.base().outputs.get(&name).cloned()).map(|value| (name, value)));
+        match destination {
+            Destination::Output(name) => {
+                outputs.extend(value.or_else(|| registrations.base().outputs.get(&name).cloned()).map(|it| (name, it)));
+            }
+            Destination::StateNote(name) => state_notes.extend(value.map(|value| (name, value))),
+            Destination::PlanNote(name) => plan_notes.extend(value.map(|value| (name, value))),
+            Destination::Nowhere => {}
+        }
     }
     let outputs: Map = outputs.into_iter().collect();
     // The rehearsal of a saved plan finds a program that has changed. After that, an output is what the objects say.
@@ -33,7 +54,7 @@ pub(super) fn evaluate(runner: &Runner, declarations: &mut Declarations) -> Map 
         let why = format!("the output {path} is not what the preview showed; preview again");
         runner.refuse(Diagnostic::error(Code::StalePlan, why));
     }
-    outputs
+    Exports { outputs, state_notes: state_notes.into_iter().collect(), plan_notes: plan_notes.into_iter().collect() }
 }
 
 fn value_of(runner: &Runner, output: &Output) -> Result<Option<Value>, Diagnostic> {
@@ -48,9 +69,12 @@ fn value_of(runner: &Runner, output: &Output) -> Result<Option<Value>, Diagnosti
     }
 }
 
-pub(super) async fn store(runner: &Runner, before: &Map, outputs: Map) -> Result<(), Stopped> {
-    if outputs == *before {
+pub(super) async fn store(runner: &Runner, before: &Snapshot, outputs: Map, notes: &Map) -> Result<(), Stopped> {
+    let origin = Some(before.origin.merged(notes)).filter(|origin| *origin != before.origin);
+    let outputs = Some(outputs).filter(|outputs| *outputs != before.outputs);
+    let changes: Vec<Change> = outputs.map(Change::Outputs).into_iter().chain(origin.map(Change::Origin)).collect();
+    if changes.is_empty() {
         return Ok(());
     }
-    Ok(runner.tools.writer.commit(Commit { changes: vec![Change::Outputs(outputs)], ..Commit::default() }).await?)
+    Ok(runner.tools.writer.commit(Commit { changes, ..Commit::default() }).await?)
 }

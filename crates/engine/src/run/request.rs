@@ -4,16 +4,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
-use stepwright_model::Value;
+use stepwright_model::{Snapshot, Value};
 
 use crate::format::Incoming;
 use crate::keys::KeyService;
 use crate::plan::Contents;
-use crate::program::Launcher;
+use crate::program::{Briefing, Launcher};
 use crate::selection::Selection;
 use crate::services::Services;
 use crate::state::{Basis, Edit, StoredStack};
-use crate::{Code, Error, Import, Plan};
+use crate::{Code, Error, Import, Plan, SelectRequest};
 
 /// Which settings a provider gets for reading and deleting, where the program's differ from the
 /// stored ones in more than secrets, and so may name another server.
@@ -130,6 +130,36 @@ impl Request {
         match misplaced.into_iter().find(|(_, is_misplaced)| *is_misplaced) {
             Some((option, _)) => Err(Error::invalid(format_args!("`{}` takes no {option}", command.name()))),
             None => Ok(()),
+        }
+    }
+
+    /// Has a program that reads targets by itself choose among the stored resources.
+    pub(super) async fn ask_selector(&mut self, stored: &Snapshot) -> Result<(), Error> {
+        let selector = self.launcher.program.as_ref().and_then(|program| program.selector.clone());
+        let Some(selector) = selector.filter(|_| self.selection != Selection::default()) else { return Ok(()) };
+        let Selection { targets, excludes, replaces, dependents, .. } = self.selection.clone();
+        let request = SelectRequest {
+            stack: self.launcher.stack.clone(),
+            stored: stored.clone(),
+            targets,
+            excludes,
+            replaces,
+            with_dependents: dependents,
+            is_destroy: matches!(self.command, Command::Destroy),
+        };
+        self.selection.selected = Some(Arc::new(selector.select(&request).await.map_err(Error::invalid)?));
+        Ok(())
+    }
+
+    /// What the program is told of this run, which starts from the `stored` state.
+    pub(super) fn briefing(&self, stored: &Snapshot) -> Briefing {
+        let is_up = matches!(self.command, Command::Up);
+        Briefing {
+            stored: stored.clone(),
+            selection: if is_up { self.selection.clone() } else { Selection::default() },
+            plan: self.plan.clone(),
+            is_preview: self.preview,
+            is_look_ahead: false,
         }
     }
 

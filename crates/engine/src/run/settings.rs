@@ -11,8 +11,8 @@ use crate::hook::DeleteHooks;
 use crate::planner::Role;
 use crate::planner::provider_change::settings_before_the_walk;
 use crate::planner::unmanaged::has_no_recorded_settings;
-use crate::program::{Answer, Declaration, Message};
-use crate::selection::Patterns;
+use crate::program::{Answer, Briefing, Declaration, Message};
+use crate::selection::{Pattern, Patterns};
 use crate::worker::{Tools, call_function, check_provider, goal_of};
 use crate::{Code, Diagnostic, Error, Registered, Remedy};
 
@@ -23,6 +23,7 @@ pub(super) struct ProgramFacts {
     pub protected: Option<HashSet<Key>>,
     pub hooks: DeleteHooks,
     pub forgets: Patterns<()>,
+    pub protections: HashMap<Urn, bool>,
 }
 
 /// Gives each stored provider the settings that it should be called with.
@@ -62,13 +63,20 @@ async fn listen(request: &Request, tools: &Tools, snapshot: &Snapshot) -> Result
     }
     // What the program says now, it will say again if it is walked.
     let quiet = tools.calls.reporter.quiet();
-    let mut program = request.launcher.start(true, quiet.clone());
+    let mut program =
+        request.launcher.start(Briefing { is_preview: true, ..request.briefing(snapshot) }, quiet.clone());
     let mut listener = Listener::new(tools, snapshot);
-    while program.outcome().is_none() {
+    // Running on would read data sources for nothing.
+    let needs_only_settings = matches!(request.command, Command::Up)
+        && snapshot.entries().all(|entry| entry.pending.is_none() && !has_no_recorded_settings(entry));
+    let mut has_heard_enough = false;
+    while !has_heard_enough {
         let Some(messages) = tools.calls.signals.cancel.run_until_cancelled(program.next_batch()).await else {
             return Ok(ProgramFacts::default());
         };
-        listener.answer(messages, program.outcome().is_some()).await;
+        has_heard_enough =
+            program.outcome().is_some() || (needs_only_settings && listener.has_all_providers_with(&messages));
+        listener.answer(messages, has_heard_enough).await;
     }
     listener.spare_declared();
     if uses_stored {
@@ -114,6 +122,7 @@ fn under_key(entry: &Entry, key: Key) -> Entry {
 struct Listener<'a> {
     tools: &'a Tools,
     stored: HashMap<&'a Urn, &'a Arc<Entry>>,
+    stored_providers: Vec<&'a Arc<Entry>>,
     /// Each stored provider, and the same as the program has it now.
     current: Vec<(Arc<Entry>, Entry)>,
     /// Each of the program's providers, and what it is set to if that can be worked out.
@@ -130,10 +139,11 @@ struct Listener<'a> {
 
 impl<'a> Listener<'a> {
     fn new(tools: &'a Tools, snapshot: &'a Snapshot) -> Listener<'a> {
-        let stored =
-            snapshot.entries().filter(|it| it.status == Status::Live).map(|entry| (&entry.urn, entry)).collect();
+        let live = || snapshot.entries().filter(|it| it.status == Status::Live);
+        let stored = live().map(|entry| (&entry.urn, entry)).collect();
+        let stored_providers = live().filter(|entry| entry.kind == Kind::Provider).collect();
         let (current, declared, implied, serving, protected, claimed, facts) = Default::default();
-        Listener { tools, stored, current, declared, implied, serving, protected, claimed, facts }
+        Listener { tools, stored, stored_providers, current, declared, implied, serving, protected, claimed, facts }
     }
 
     /// Narrows what is forgotten to what has left the program. To a destroy, everything seems to have.
@@ -141,7 +151,7 @@ impl<'a> Listener<'a> {
         let wanted = std::mem::take(&mut self.facts.forgets);
         for (urn, entry) in &self.stored {
             if wanted.find(urn).is_some() && !self.claimed.contains(&entry.key) {
-                self.facts.forgets.add(urn.as_str(), ());
+                self.facts.forgets.add(&Pattern::Exact(Urn::clone(urn)), ());
             }
         }
     }
@@ -220,13 +230,23 @@ impl<'a> Listener<'a> {
         }
     }
 
+    /// Whether the program has declared every stored provider, once these `messages` count too.
+    fn has_all_providers_with(&self, messages: &[Message]) -> bool {
+        let declarations =
+            messages.iter().filter_map(|it| if let Message::Declare(it, _) = it { Some(it) } else { None });
+        let heard: HashSet<&Urn> =
+            declarations.filter(|it| it.role == Role::Provider).flat_map(|it| it.urns()).collect();
+        self.stored_providers.iter().all(|it| self.claimed.contains(&it.key) || heard.contains(&it.urn))
+    }
+
     async fn answer(&mut self, messages: Vec<Message>, is_last: bool) {
         let mut declared = Vec::new();
         for message in messages {
             match message {
                 Message::Declare(declaration, completion) => declared.push((declaration, completion)),
                 Message::Removed(removal) => removal.add_to(&mut self.facts.hooks, &mut self.facts.forgets),
-                Message::Export(..) => {}
+                Message::Protect(urn, protect) => _ = self.facts.protections.insert(urn, protect),
+                Message::Export(..) | Message::Keep(_) | Message::Defer(_) => {}
             }
         }
         // Once the program has ended, no function need be called but for a provider's sake.

@@ -20,7 +20,7 @@ use crate::plan::Foresight;
 use crate::planner::{
     Cause, Circumstances, Claim, Name, Outlook, Owners, Prerequisite, Promises, Resumed, Role, Ruling, Serial, pinned,
 };
-use crate::program::{Answer, Message, Running};
+use crate::program::{Answer, Briefing, Message, Running};
 use crate::registered::Alteration;
 use crate::scheduler::{Id, Need, Turn};
 use crate::slots::Slot;
@@ -157,16 +157,19 @@ impl<'a> Walk<'a> {
 
     fn start_program(&mut self) -> Result<Running, Error> {
         let (launcher, reporter) = (&self.request.launcher, self.runner.reporter().clone());
-        let Command::Import(import) = &self.request.command else {
-            return Ok(launcher.start(self.runner.is_preview(), reporter));
+        let briefing = Briefing {
+            is_preview: self.runner.is_preview(),
+            is_look_ahead: self.runner.is_preview() && !self.request.preview,
+            ..self.request.briefing(self.declarations.registrations.base())
         };
+        let Command::Import(import) = &self.request.command else { return Ok(launcher.start(briefing, reporter)) };
         let registrations = &mut self.declarations.registrations;
         let (urn, parent) = place(import, &self.request.stack, registrations)?;
         registrations.scope.import = Some(urn.clone());
         let (id, properties) = (import.id.clone(), import.properties.clone());
         self.adoption =
             Some(Arc::new(Adoption { urn: urn.clone(), id, parent: parent.as_ref().map(|it| it.key), properties }));
-        Ok(launcher.start_for_import(import.clone(), urn, parent.map(|parent| parent.urn.clone()), reporter))
+        Ok(launcher.start_for_import(briefing, import.clone(), urn, parent.map(|parent| parent.urn.clone()), reporter))
     }
 
     fn hear(&mut self, batch: Vec<Message>, program: &Running) {

@@ -26,6 +26,8 @@ pub(super) struct Caller<'a> {
     /// Secrets that an answer may repeat, though the resource's entry may not have them: the provider's
     /// own, and the parts of inputs that are never stored.
     secrets: Arc<[Value]>,
+    /// The program's, for what it declares.
+    hints: Map,
 }
 
 /// An object that was read, and what its provider says is wrong with it.
@@ -38,14 +40,15 @@ impl<'a> Caller<'a> {
     pub(super) async fn new(tools: &'a Tools, urn: &'a Urn, provider: Option<Key>) -> Result<Caller<'a>, Fault> {
         let key = provider.ok_or_else(|| Diagnostic::error(Code::Bug, "it has no provider").about(urn))?;
         let provider = tools.connections.provider(key).await?;
-        Ok(Caller { tools, urn, provider, has_stored_settings: false, secrets: tools.connections.secrets_of(key) })
+        let secrets = tools.connections.secrets_of(key);
+        Ok(Caller { tools, urn, provider, has_stored_settings: false, secrets, hints: Map::new() })
     }
 
     /// The caller for what the program declares.
     pub(super) async fn for_goal(tools: &'a Tools, urn: &'a Urn, goal: &Goal) -> Result<Caller<'a>, Fault> {
         let caller = Caller::new(tools, urn, goal.edges.provider).await?;
         let parts: Vec<Value> = goal.secret_parts.iter().map(|(_, part)| part.clone()).collect();
-        Ok(caller.also_hiding(&parts))
+        Ok(Caller { hints: goal.hints.clone(), ..caller.also_hiding(&parts) })
     }
 
     /// The same caller, hiding these too in what the provider says.
@@ -142,6 +145,7 @@ impl<'a> Caller<'a> {
             unfinished: prior.is_some_and(|prior| !prior.init_errors.is_empty()),
             replacing: None,
             options: options.clone(),
+            hints: self.hints.clone(),
             seed: self.tools.ids.seed_for(self.urn),
         }
     }
@@ -229,7 +233,7 @@ impl<'a> Caller<'a> {
     pub(super) async fn import(&self, id: &Value, hints: &Map) -> provider::Result<Option<Seen>> {
         let call = self.tools.calls.looking();
         self.tools.calls.reporter.secrets.add(id);
-        let request = ImportRequest { urn: self.urn.clone(), id: id.clone(), hints: hints.clone() };
+        let request = ImportRequest { urn: self.urn.clone(), id: id.clone(), hints: hints.merged(&self.hints) };
         let answer = self.tools.calls.watch(self.urn, "import", &call, self.provider()?.import(request, &call)).await;
         // What was found by a secret id may repeat it anywhere.
         let by = Map::from([("id", id)]);

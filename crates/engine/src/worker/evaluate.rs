@@ -17,6 +17,12 @@ const SHORTEST_SECRET_PART: usize = 4;
 
 pub(crate) fn goal_of(declaration: &Declaration, secrets: &Secrets) -> Result<Goal, Diagnostic> {
     let keys = |resource: &Resource| resource.registered().map(|it| it.keys.to_vec()).unwrap_or_default();
+    let value_of = |output: &Option<Output>| {
+        let value = output.as_ref().map_or(Ok(Value::Null), |output| output.evaluate(secrets));
+        value.map_err(|why| Diagnostic::error(Code::InvalidValue, why).about(declaration.urn()))
+    };
+    // First, so that an error which all inputs share is not blamed on one of them.
+    let hints = value_of(&declaration.extras().hints)?.as_map().cloned().unwrap_or_default();
     let mut edges = Edges::default();
     let mut inputs = Vec::with_capacity(declaration.inputs.len());
     let (mut secret_parts, mut transient) = (Vec::new(), Vec::new());
@@ -45,11 +51,14 @@ pub(crate) fn goal_of(declaration: &Declaration, secrets: &Secrets) -> Result<Go
         [&declaration.parent, &declaration.provider, &declaration.deleted_with]
             .map(|it| it.as_ref().and_then(Resource::key));
     secrets.add(&declaration.options.import_id);
+    let condition = value_of(&declaration.extras().replace_condition)?;
     Ok(Goal {
         inputs: inputs.into_iter().collect(),
         edges: edges.sorted(),
         secret_parts,
         transient: transient.into_iter().collect(),
+        hints,
+        wants_replacing: condition.is_unknown() || condition.as_bool() == Some(true),
         ..unevaluated(declaration)
     })
 }
@@ -63,6 +72,8 @@ pub(super) fn unevaluated(declaration: &Declaration) -> Goal {
         options: declaration.options.clone(),
         secret_parts: Vec::new(),
         transient: Map::new(),
+        hints: Map::new(),
+        wants_replacing: false,
     }
 }
 

@@ -14,7 +14,7 @@ use crate::{Code, Diagnostic, Registered};
 
 /// Why a preview must leave a read to the run that applies it: what it would see now may not be what that sees.
 pub(super) fn deferral(worker: &Worker<'_>, declaration: &Declaration, has_unknown: bool) -> Option<String> {
-    let changing = declaration.dependencies().find(|it| is_changing(it));
+    let changing = declaration.deferring().find(|it| is_changing(it));
     let name = changing.map(|it| if is_group(it) { "something that it depends on" } else { it.urn().name() });
     let why = name.map(|name| format!("{name} has a change pending"));
     why.or(has_unknown.then(|| "what it is given is not known yet".into())).filter(|_| worker.is_preview())
@@ -26,12 +26,19 @@ pub(super) async fn register(worker: &mut Worker<'_>, task: &Register, goal: &Go
     let provider = declaration.provider.as_ref().map_or(worker.urn, |provider| provider.urn());
     let question = (provider.clone(), worker.urn.type_name().to_owned(), goal.inputs.clone());
     let deferral = deferral(worker, declaration, goal.inputs.has_unknown());
-    let (has_waited, is_transient) = (declaration.dependencies().any(is_changing), declaration.resource.is_transient());
+    let (has_waited, is_transient) = (declaration.deferring().any(is_changing), declaration.resource.is_transient());
+    let is_advisory = declaration.extras().is_advisory;
     let previewed = worker.tools.held_to.as_ref().and_then(|it| it.result_of(&question, worker.urn.name()));
     let result = match previewed {
         _ if deferral.is_some() || goal.inputs.has_unknown() => None,
-        Some(previewed) if !has_waited && !is_transient => Some(previewed.clone()),
-        _ => call_function(worker.tools, goal, is_transient).await?,
+        Some(previewed) if !has_waited && !is_transient && !is_advisory => Some(previewed.clone()),
+        _ => match call_function(worker.tools, goal, is_transient).await {
+            Err(Fault::Provider(error)) if is_advisory => {
+                worker.say(Diagnostic::warning(Code::ProviderFailed, error));
+                return Ok(Outcome::Registered(Registered { keys, ..Registered::unknown() }));
+            }
+            result => result?,
+        },
     };
     let Some(outputs) = result else {
         let why = deferral.unwrap_or_else(|| "its provider's settings are not known yet".into());
@@ -50,7 +57,7 @@ pub(super) async fn register(worker: &mut Worker<'_>, task: &Register, goal: &Go
 pub(crate) async fn call_function(tools: &Tools, goal: &Goal, is_transient: bool) -> Result<Option<Map>, Fault> {
     let caller = Caller::for_goal(tools, &goal.urn, goal).await?;
     let Ok(provider) = caller.provider() else { return Ok(None) };
-    let (call, request) = (tools.calls.looking(), InvokeRequest::new(goal.urn.type_name(), goal.inputs.clone()));
+    let (call, request) = (tools.calls.looking(), request_of(goal));
     let result = tools.calls.watch(&goal.urn, "invoke", &call, provider.invoke(request, &call)).await?;
     if result.values().any(|value| value.has_unknown() || is_too_deep(value)) {
         return Err(
@@ -64,9 +71,13 @@ pub(crate) async fn call_function(tools: &Tools, goal: &Goal, is_transient: bool
 async fn certain_part(tools: &Tools, goal: &Goal) -> Result<Map, Fault> {
     let caller = Caller::for_goal(tools, &goal.urn, goal).await?;
     let Ok(provider) = caller.provider() else { return Ok(Map::new()) };
-    let (call, request) = (tools.calls.looking(), InvokeRequest::new(goal.urn.type_name(), goal.inputs.clone()));
+    let (call, request) = (tools.calls.looking(), request_of(goal));
     let result = tools.calls.watch(&goal.urn, "plan_invoke", &call, provider.plan_invoke(request, &call)).await?;
     Ok(with_secrets_of(&caller, goal, &result.filtered(|_, value| !is_too_deep(value))))
+}
+
+fn request_of(goal: &Goal) -> InvokeRequest {
+    InvokeRequest { hints: goal.hints.clone(), ..InvokeRequest::new(goal.urn.type_name(), goal.inputs.clone()) }
 }
 
 fn with_secrets_of(caller: &Caller<'_>, goal: &Goal, result: &Map) -> Map {

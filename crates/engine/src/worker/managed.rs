@@ -89,7 +89,7 @@ async fn decide(
     };
     let request = caller.request(&goal.inputs, &goal.options, Some(&prior));
     let planned = caller.plan_goal(goal, &request).await?;
-    match managed::cause_in_plan(subject, &prior, &planned, upstream(worker, task, old)) {
+    match managed::cause_in_plan(subject, &prior, &planned, upstream(worker, task, subject, old)) {
         Some(cause) => Box::pin(replace(task, subject, caller, &prior, cause, Some(&planned))).await,
         None => Ok(Decided {
             decision: managed::change_in_place(subject, &prior, planned),
@@ -123,7 +123,7 @@ async fn replace(
     Ok(Decided { decision: managed::replace(subject, replacement), cause: Some(cause), request: None })
 }
 
-fn upstream(worker: &Worker<'_>, task: &Register, old: &Entry) -> Upstream {
+fn upstream(worker: &Worker<'_>, task: &Register, subject: &Subject<'_>, old: &Entry) -> Upstream {
     let declaration = &task.declaration;
     let container = declaration.deleted_with.as_ref().and_then(Resource::registered);
     let is_replaced = |(old_container, container): (Arc<Entry>, &crate::Registered)| {
@@ -134,7 +134,7 @@ fn upstream(worker: &Worker<'_>, task: &Register, old: &Entry) -> Upstream {
     let mut triggers = declaration.extras().replace_triggers.iter().filter_map(Resource::registered);
     Upstream {
         container_is_replaced: worker.entry(old.edges.deleted_with).zip(container).is_some_and(is_replaced),
-        trigger_has_changed: triggers.any(|trigger| trigger.alteration != Alteration::None),
+        trigger_has_changed: subject.goal.wants_replacing || triggers.any(|trigger| trigger.is_altered()),
     }
 }
 

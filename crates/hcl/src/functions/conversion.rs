@@ -22,7 +22,8 @@ pub(super) fn functions() -> Vec<Function> {
         removed("list", |_| Err("it was removed in Terraform 0.15; write `tolist([…])`".into())),
         removed("map", |_| Err("it was removed in Terraform 0.15; write `tomap({…})`".into())),
         marking("sensitive", |call| Ok(call[0].clone().marked(Marks::SENSITIVE))).reaching(Reach::OneElement),
-        marking("nonsensitive", |call| Ok(call[0].clone().unmarked(Marks::SENSITIVE))).reaching(Reach::OneElement),
+        marking("nonsensitive", |call| Ok(call[0].clone().unmarked(Marks::SENSITIVE | Marks::CONCEALED)))
+            .reaching(Reach::OneElement),
         marking("ephemeralasnull", |call| Ok(ephemeral_as_null(&call[0]))),
         Function::new("issensitive", [anything()], Type::Bool, |call| {
             Ok(Value::from_answer(call[0].is_known().then(|| call[0].marks().contains(Marks::SENSITIVE))))

@@ -13,6 +13,9 @@ impl Marks {
     pub const SENSITIVE: Marks = Marks(1);
     /// Not to be stored.
     pub const EPHEMERAL: Marks = Marks(2);
+    /// Not to be shown, though the language does not call it sensitive: a host has found that it repeats a secret.
+    /// `issensitive` does not see this mark, and `nonsensitive` takes it off.
+    pub const CONCEALED: Marks = Marks(4);
 
     /// Whether there is no mark.
     pub fn is_empty(self) -> bool {

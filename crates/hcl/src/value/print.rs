@@ -28,6 +28,7 @@ fn write_value(value: &Value, indent: usize, f: &mut Formatter<'_>) -> fmt::Resu
         Data::Unknown(_) => return f.write_str("(known after apply)"),
         _ if value.marks().contains(Marks::SENSITIVE) => return f.write_str("(sensitive value)"),
         _ if value.marks().contains(Marks::EPHEMERAL) => return f.write_str("(ephemeral value)"),
+        _ if !value.marks().is_empty() => return f.write_str("(sensitive value)"),
         Data::Null(ty) => return write_null(ty, f),
         Data::Bool(truth) => return write!(f, "{truth}"),
         Data::Number(number) => return write!(f, "{number}"),

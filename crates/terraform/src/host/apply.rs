@@ -7,9 +7,11 @@ use stepwright_internal::first_departure;
 use super::apply_data::ApplyData;
 use super::exchange::Exchange;
 use super::{Answer, Host, Prior, Sensitive, decode, decode_identity, null, provider_bug, refuse_deferral};
+use crate::hints::Hints;
 use crate::marks;
 use crate::rpc::{self, proto};
 use crate::schema::Definition;
+use crate::wire::Typed;
 
 /// What an apply left behind.
 struct Applied {
@@ -31,6 +33,15 @@ impl Host {
         if apply_data.marked.has_unknown() {
             return Err(ProviderError::failed("a plan that was made with unknown inputs cannot be applied"));
         }
+        let hints = Hints::unpack(&apply_data.hints);
+        let sensitive = hints.as_ref().map_or(Sensitive::AsMarked, |hints| Sensitive::Listed(&hints.sensitive));
+        let meta = hints.as_ref().and_then(|hints| hints.meta.clone());
+        if apply_data.changes_only_marks {
+            let Prior { saved, private, .. } = prior;
+            let state = Typed { values: planned.state.revealed(), types: saved.types };
+            let answer = Answer { state, private, identity: saved.identity, meta };
+            return Ok(self.object(definition, answer, &planned.state, sensitive));
+        }
         let exchange = self.exchange(call).hiding(&apply_data.marked).hiding(&planned.state);
         let exchange = old.iter().fold(exchange, |exchange, old| exchange.hiding(&old.outputs));
         let request = proto::Apply {
@@ -39,10 +50,10 @@ impl Host {
             planned: Some(apply_data.planned.into()),
             config: Some(apply_data.config.into()),
             private: apply_data.private,
-            meta: self.meta(),
+            meta: self.meta(meta.as_ref()),
             identity: apply_data.identity,
         };
-        let applied = self.apply(definition, &request, &planned.state, Sensitive::AsMarked, exchange).await?;
+        let applied = self.apply(definition, &request, meta, (&planned.state, sensitive), exchange).await?;
         let Some(mut object) = applied.object else {
             return Err(applied.verdict.err().unwrap_or_else(|| provider_bug("reported success, but no object")));
         };
@@ -69,7 +80,7 @@ impl Host {
                 proposed: Some(null()),
                 config: Some(null()),
                 private,
-                meta: self.meta(),
+                meta: self.meta(saved.meta.as_ref()),
                 capabilities: proto::CAPABILITIES,
                 identity: identity.clone(),
             };
@@ -82,9 +93,10 @@ impl Host {
             private = answer.private;
         }
         let (prior, planned, config) = (Some(state), Some(null()), Some(null()));
-        let request = proto::Apply { type_name, prior, planned, config, private, meta: self.meta(), identity };
-        let applied =
-            self.apply(definition, &request, &old.outputs, Sensitive::Kept(&saved.sensitive), exchange).await?;
+        let meta = self.meta(saved.meta.as_ref());
+        let request = proto::Apply { type_name, prior, planned, config, private, meta, identity };
+        let marking = (&old.outputs, Sensitive::Listed(&saved.sensitive));
+        let applied = self.apply(definition, &request, saved.meta, marking, exchange).await?;
         let Some(mut object) = applied.object else { return applied.verdict };
         object.tainted = old.tainted;
         let error = applied.verdict.err().unwrap_or_else(|| provider_bug("reported a delete, but kept the object"));
@@ -95,8 +107,8 @@ impl Host {
         &self,
         definition: &Definition,
         request: &proto::Apply,
-        model: &Map,
-        sensitive: Sensitive<'_>,
+        meta: Option<Map>,
+        (model, sensitive): (&Map, Sensitive<'_>),
         exchange: Exchange<'_>,
     ) -> Result<Applied> {
         let exchange = exchange.hiding_private(&request.private);
@@ -120,7 +132,7 @@ impl Host {
         }
         // An identity that cannot be read is no reason to lose the object.
         let identity = decode_identity(definition, identity.as_ref().or(request.identity.as_ref())).unwrap_or_default();
-        let object = self.object(definition, Answer { state, private, identity }, model, sensitive);
+        let object = self.object(definition, Answer { state, private, identity, meta }, model, sensitive);
         let verdict = exchange.hiding(&object.outputs).check_diagnostics(diagnostics).and(fault.map_or(Ok(()), Err));
         Ok(Applied { object: Some(object), verdict, legacy })
     }

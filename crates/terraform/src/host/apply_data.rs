@@ -14,6 +14,10 @@ pub(super) struct ApplyData {
     pub(super) identity: Option<proto::Identity>,
     /// The configuration with its secret marks, write-only values included.
     pub(super) marked: Map,
+    /// The program's, still packed.
+    pub(super) hints: Map,
+    /// Only the sensitive paths change, which is nothing to the provider.
+    pub(super) changes_only_marks: bool,
 }
 
 impl ApplyData {
@@ -22,8 +26,10 @@ impl ApplyData {
         let identity = self.identity.map(|it| bytes(&prost::Message::encode_to_vec(&it)));
         Map::from([
             ("config", bytes(&self.config)),
+            ("hints", self.hints.into()),
             ("identity", identity.into()),
             ("marked", self.marked.into()),
+            ("onlyMarks", self.changes_only_marks.into()),
             ("planned", bytes(&self.planned)),
             ("private", bytes(&self.private)),
         ])
@@ -38,6 +44,8 @@ impl ApplyData {
                 private: bytes("private")?,
                 identity: bytes("identity").map(prost::Message::decode).transpose().ok()?,
                 marked: packed["marked"].as_map()?.clone(),
+                hints: packed["hints"].as_map()?.clone(),
+                changes_only_marks: packed["onlyMarks"].as_bool()?,
             })
         };
         apply_data().ok_or_else(|| ProviderError::failed("the plan was not made by this provider"))

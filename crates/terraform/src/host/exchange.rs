@@ -33,7 +33,7 @@ impl<'a> Exchange<'a> {
     }
 
     /// This exchange, with the secrets of `marked` kept out of its messages too.
-    pub(super) fn hiding(mut self, marked: &Map) -> Exchange<'a> {
+    pub(crate) fn hiding(mut self, marked: &Map) -> Exchange<'a> {
         self.marked.push(marked.clone());
         self
     }

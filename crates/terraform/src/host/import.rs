@@ -6,7 +6,8 @@ use stepwright_internal::SecretTexts;
 
 use super::exchange::Exchange;
 use super::inputs::Search;
-use super::{Answer, Host, Sensitive, decode_identity, decode_known, provider_bug, refuse_deferral};
+use super::{Answer, Host, Sensitive, decode_identity, decode_known, encode, provider_bug, refuse_deferral};
+use crate::hints::Hints;
 use crate::rpc::{self, proto};
 
 impl Host {
@@ -15,8 +16,15 @@ impl Host {
         let id = request.id.as_str().ok_or_else(|| ProviderError::failed("an id to import must be a string"))?;
         let marked = Map::from([("id", &request.id)]);
         let exchange = self.exchange(call).hiding(&marked);
-        let import =
-            proto::Import { type_name: definition.name.to_string(), id: id.into(), capabilities: proto::CAPABILITIES };
+        let hints = Hints::unpack(&request.hints);
+        let identity = hints.as_ref().and_then(|hints| definition.identity.as_ref().zip(hints.identity.as_ref()));
+        let identity = identity.map(|((_, block), identity)| encode(block, identity, &Map::new())).transpose()?;
+        let import = proto::Import {
+            type_name: definition.name.to_string(),
+            id: if identity.is_some() { String::new() } else { id.into() },
+            capabilities: proto::CAPABILITIES,
+            identity: identity.map(|value| proto::Identity { value: Some(value) }),
+        };
         let mut answer = exchange.ask(rpc::IMPORT, &import).await?;
         let exchange = answer.objects.iter().map(|it| &it.private).fold(exchange, Exchange::hiding_private);
         if answer.diagnostics.iter().any(says_there_is_no_import) {
@@ -36,11 +44,16 @@ impl Host {
         }
         let Some(state) = decode_known(&definition.block, imported.state.as_ref())? else { return Ok(None) };
         let identity = decode_identity(definition, imported.identity.as_ref())?;
-        let answer = Answer { state, private: imported.private, identity };
+        let answer =
+            Answer { state, private: imported.private, identity, meta: hints.as_ref().and_then(|it| it.meta.clone()) };
         let stub = self.object(definition, answer, &marked, Sensitive::AsMarked);
         let Some(mut object) = self.read_object(definition, &stub, exchange.clone()).await? else { return Ok(None) };
         let secrets = SecretTexts::of(&marked);
         object.outputs = object.outputs.map_values(|_, value| secrets.mark(value));
+        // A configuration has its own inputs, so there is no need to search for any.
+        if hints.is_some() {
+            return Ok(Some(Found::with_inputs(object, Map::new())));
+        }
         let (urn, block, exchange) = (&request.urn, &definition.block, exchange.without_warnings_if(true));
         let inputs = Search { host: self, urn, block, object: &object, exchange }.inputs().await;
         Ok(Some(Found::with_inputs(object, inputs)))

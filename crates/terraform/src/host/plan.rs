@@ -9,6 +9,7 @@ use stepwright::{Map, Path};
 use super::apply_data::ApplyData;
 use super::exchange::{Exchange, path_of};
 use super::{Host, Prior, decode, encode, provider_bug, refuse_deferral};
+use crate::hints::Hints;
 use crate::plan::check::{Violation, check};
 use crate::plan::forcing::forcing;
 use crate::plan::ignore::{Ignored, check_other_options};
@@ -35,7 +36,8 @@ impl Host {
         let exchange = old.into_iter().fold(exchange.hiding(&marked), Exchange::hiding);
 
         let prior = Prior::of(definition, request.prior.as_ref())?;
-        let types = &prior.saved.types;
+        let hints = Hints::unpack(&request.hints);
+        let types = &types_to_send(&prior.saved.types, hints.as_ref(), request);
         let as_written = encode(block, &written, types)?;
         self.validate(definition, &as_written, &exchange).await?;
 
@@ -50,7 +52,7 @@ impl Host {
                 Some(first) => ApplyData::unpack(first)?.private,
                 None => prior.private,
             },
-            meta: self.meta(),
+            meta: self.meta(hints.as_ref().and_then(|hints| hints.meta.as_ref())),
             capabilities: proto::CAPABILITIES,
             identity: prior.identity,
         };
@@ -62,7 +64,23 @@ impl Host {
 
         let sent = decode(block, answer.planned.as_ref())?.ok_or_else(|| provider_bug("planned no object"))?;
         let asked = Asked { block, before: old.map(|_| &before), config: &config, ignored: &ignored };
-        let Verdict { action, after, forcing } = asked.verdict(&sent.values, &answer, &exchange)?;
+        let Verdict { mut action, after, mut forcing } = asked.verdict(&sent.values, &answer, &exchange)?;
+        let mut changes_only_marks = false;
+        if let Some(hints) = hints.filter(|_| old.is_some()) {
+            // The language also tells values apart by their types, and by whether they are sensitive.
+            let is_retyped = |path: &Path| sent.types[&path.to_string()] != prior.saved.types[&path.to_string()];
+            let blamed = answer.requires_replace.iter().cloned().map(path_of);
+            forcing.extend(blamed.filter(|path| is_retyped(path) && !forcing.contains(path)).collect::<Vec<_>>());
+            let paths = |listed| marks::sensitive_paths_and(block, &before, listed);
+            let is_same = action == Action::Same && sent.types == prior.saved.types;
+            changes_only_marks =
+                is_same && !request.unfinished && paths(&hints.sensitive) != paths(&prior.saved.sensitive);
+            action = match forcing[..] {
+                [] if is_same && !changes_only_marks => Action::Same,
+                [] => Action::Update,
+                _ => Action::Replace,
+            };
+        }
 
         let untouched = answer.planned.filter(|it| !it.msgpack.is_empty() && after == sent.values);
         let planned_state = untouched.map_or_else(|| encode(block, &after, &sent.types), Ok)?;
@@ -73,7 +91,9 @@ impl Host {
         planned.write_only = write_only;
         // Even with nothing to change, since the engine may have its own reason to replace or update.
         let (config, private, identity) = (as_written.msgpack, answer.private, answer.identity);
-        planned.private = ApplyData { config, planned: planned_state.msgpack, private, identity, marked }.pack();
+        let (planned_state, hints) = (planned_state.msgpack, request.hints.clone());
+        planned.private =
+            ApplyData { config, planned: planned_state, private, identity, marked, hints, changes_only_marks }.pack();
         Ok(planned)
     }
 
@@ -93,6 +113,16 @@ impl Host {
         drop(validated);
         exchange.check_diagnostics(diagnostics)
     }
+}
+
+/// The types of a configuration's dynamic values. One whose changes are ignored keeps its stored type with its value.
+fn types_to_send(stored: &Map, hints: Option<&Hints>, request: &PlanRequest) -> Map {
+    let Some(hints) = hints else { return stored.clone() };
+    let is_ignored = |text: &str| {
+        let ignored = &request.options.ignore_changes;
+        request.prior.is_some() && text.parse().is_ok_and(|path| ignored.iter().any(|it| it.covers(&path)))
+    };
+    stored.merged(&hints.types.filtered(|path, _| !is_ignored(path)))
 }
 
 /// What a provider was asked to plan. No value has secret marks.

@@ -42,7 +42,7 @@ impl Host {
                 marks::at_sensitive_paths(&answer.state.values, &saved.sensitive)
             }
         };
-        let mut object = self.object(definition, answer, &model, Sensitive::Kept(&saved.sensitive));
+        let mut object = self.object(definition, answer, &model, Sensitive::Listed(&saved.sensitive));
         object.tainted = request.object.tainted;
         Ok(object)
     }
@@ -77,7 +77,7 @@ impl Host {
             }
             (identity, _) => identity.clone(),
         };
-        Ok(Answer { state, private: saved.data.clone(), identity })
+        Ok(Answer { state, private: saved.data.clone(), identity, meta: saved.meta.clone() })
     }
 
     async fn moved(
@@ -106,7 +106,8 @@ impl Host {
         let answer = exchange.ask(rpc::MOVE, &request).await?;
         exchange.check_diagnostics(answer.diagnostics)?;
         let state = converted(definition, answer.state)?;
-        Ok(Answer { state, private: answer.private, identity: decode_identity(definition, answer.identity.as_ref())? })
+        let identity = decode_identity(definition, answer.identity.as_ref())?;
+        Ok(Answer { state, private: answer.private, identity, meta: None })
     }
 
     fn refuse_newer(&self, what: &str, stored: i64, current: i64) -> Result<()> {

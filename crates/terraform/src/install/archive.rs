@@ -62,7 +62,7 @@ pub(super) fn unpack(archive: File, name: &str, folder: &Path, max_bytes: u64) -
     if has_binary { Ok(()) } else { Err(refuse(format!("has no file named {binary}"))) }
 }
 
-fn stays_inside(path: &str) -> bool {
+pub(super) fn stays_inside(path: &str) -> bool {
     path.len() <= MAX_NAME_BYTES
         && !path.contains(|c: char| c == '\\' || c.is_control())
         && Path::new(path).components().all(|component| matches!(component, Component::Normal(_)))
@@ -72,7 +72,7 @@ fn is_fault_of_archive(cause: &io::Error) -> bool {
     cause.raw_os_error().is_none() || matches!(cause.kind(), ErrorKind::AlreadyExists | ErrorKind::NotADirectory)
 }
 
-fn extract(entry: impl Read, path: &Path, executable: bool) -> io::Result<u64> {
+pub(super) fn extract(entry: impl Read, path: &Path, executable: bool) -> io::Result<u64> {
     fs::create_dir_all(path.with_file_name(""))?;
     let mut file =
         OpenOptions::new().write(true).create_new(true).mode(if executable { 0o755 } else { 0o644 }).open(path)?;

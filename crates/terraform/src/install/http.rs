@@ -13,6 +13,7 @@ use tokio::io::{AsyncWriteExt, BufWriter};
 
 use super::InstallErrorKind::{Invalid, Io, Network, NotFound, Refused};
 use super::job::Report;
+use super::modules::source_in;
 use super::{InstallError, Result, Stage, blocking};
 
 const MAX_DOCUMENT_BYTES: u64 = 16 << 20;
@@ -24,6 +25,8 @@ pub(super) struct Http {
     client: Client,
     /// The origin is on loopback. One that is not may not send us there in plain HTTP either.
     local: bool,
+    /// A token, and a URL of the only origin that gets it.
+    token: Option<(String, Url)>,
 }
 
 /// A document, and where it was found after redirects.
@@ -54,7 +57,22 @@ impl Http {
         let builder = if local { builder.no_proxy() } else { builder };
         // Building the client reads the system's certificates from disk, which blocks.
         let client = blocking(|| builder.build().map_err(|cause| Network.because(causes(&cause)))).await?;
-        Ok(Http { client, local })
+        Ok(Http { client, local, token: None })
+    }
+
+    pub(super) fn showing(self, token: Option<&String>, origin: &Url) -> Http {
+        Http { token: token.map(|token| (token.clone(), origin.clone())), ..self }
+    }
+
+    /// The source of a module, as the server at `url` names it.
+    pub(super) async fn source_at(&self, url: &Url) -> Result<String> {
+        let body = self.get(url, MAX_DOCUMENT_BYTES).await?;
+        let header = body.response.headers().get("x-terraform-get").cloned();
+        let answer = body.whole().await?;
+        let source =
+            source_in(header.as_ref().and_then(|it| it.to_str().ok()), &String::from_utf8_lossy(&answer.body))?;
+        let is_relative = ["/", "./", "../"].iter().any(|start| source.starts_with(start));
+        if is_relative { answer.link(&source).map(String::from) } else { Ok(source) }
     }
 
     pub(super) async fn json<T: DeserializeOwned>(&self, url: &Url) -> Result<Answer<T>> {
@@ -68,11 +86,7 @@ impl Http {
     }
 
     pub(super) async fn bytes(&self, url: &Url) -> Result<Answer<Vec<u8>>> {
-        let (mut body, mut bytes) = (self.get(url, MAX_DOCUMENT_BYTES).await?, Vec::new());
-        while let Some(chunk) = body.next().await? {
-            bytes.extend_from_slice(chunk.as_ref());
-        }
-        Ok(Answer { url: body.response.url().clone(), body: bytes })
+        self.get(url, MAX_DOCUMENT_BYTES).await?.whole().await
     }
 
     /// Fills `file`, and gives it back with its `zh:` hash.
@@ -99,10 +113,12 @@ impl Http {
 
     async fn get(&self, url: &Url, limit: u64) -> Result<Body> {
         admit(url, self.local)?;
-        let response = self.client.get(url.clone()).send().await.map_err(|cause| unreachable(url, cause))?;
+        let token = self.token.iter().filter(|(_, origin)| origin.origin() == url.origin());
+        let request = token.fold(self.client.get(url.clone()), |request, (token, _)| request.bearer_auth(token));
+        let response = request.send().await.map_err(|cause| unreachable(url, cause))?;
         let (url, status) = (shown(url), response.status());
         let body = match status {
-            StatusCode::OK => Body { response, received: 0, limit },
+            StatusCode::OK | StatusCode::NO_CONTENT => Body { response, received: 0, limit },
             StatusCode::NOT_FOUND => {
                 return Err(
                     NotFound.because(format_args!("there is nothing at {url}; check the source and the version"))
@@ -122,6 +138,14 @@ struct Body {
 }
 
 impl Body {
+    async fn whole(mut self) -> Result<Answer<Vec<u8>>> {
+        let mut bytes = Vec::new();
+        while let Some(chunk) = self.next().await? {
+            bytes.extend_from_slice(chunk.as_ref());
+        }
+        Ok(Answer { url: self.response.url().clone(), body: bytes })
+    }
+
     async fn next(&mut self) -> Result<Option<impl AsRef<[u8]> + use<>>> {
         let chunk = self.response.chunk().await.map_err(|cause| unreachable(self.response.url(), cause))?;
         self.received += chunk.as_ref().map_or(0, |chunk| chunk.len() as u64);

@@ -22,7 +22,7 @@ pub(super) async fn run(installer: &Installer, wanted: &Wanted) -> Result<(Insta
     let report = |stage| (installer.listener)(Progress { source: &source, stage });
     report(Stage::Resolving);
 
-    let connect = || origin::connect(address, installer.mirror.as_deref());
+    let connect = || origin::connect(address, installer);
     let (version, origin) = match locked.as_ref().filter(|_| !installer.upgrade) {
         Some(locked) if constraint.allows(&locked.version) => (locked.version.clone(), None),
         Some(Locked { version, .. }) => {

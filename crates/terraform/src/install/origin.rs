@@ -35,9 +35,9 @@ pub(super) struct Release {
     pub(super) signer: Option<String>,
 }
 
-pub(super) async fn connect(address: &Address, mirror: Option<&str>) -> Result<Box<dyn Origin>> {
-    Ok(match mirror {
+pub(super) async fn connect(address: &Address, installer: &super::Installer) -> Result<Box<dyn Origin>> {
+    Ok(match &installer.mirror {
         Some(url) => Box::new(Mirror::new(url, address).await?),
-        None => Box::new(Registry::discover(address).await?),
+        None => Box::new(Registry::discover(address, installer).await?),
     })
 }

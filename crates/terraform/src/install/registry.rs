@@ -8,7 +8,7 @@ use stepwright::async_trait;
 use super::InstallErrorKind::{Invalid, NotFound, Refused};
 use super::http::{Http, below, is_loopback};
 use super::origin::{Origin, Release};
-use super::{Result, signature};
+use super::{Installer, Result, signature};
 use crate::address::{Address, DEFAULT_HOST, platform};
 
 pub(super) struct Registry {
@@ -17,12 +17,6 @@ pub(super) struct Registry {
     provider: Url,
     /// OpenTofu's registry has no key for many providers, and nothing else is let off a signature.
     may_lack_keys: bool,
-}
-
-#[derive(Deserialize)]
-struct Services {
-    #[serde(rename = "providers.v1")]
-    providers: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -56,20 +50,26 @@ struct Key {
     ascii_armor: String,
 }
 
+/// A client for the registry on `host`, and where it serves `providers` or `modules`.
+pub(super) async fn discover(host: &str, service: &str, installer: &Installer) -> Result<(Http, Url)> {
+    let discovery = |scheme| {
+        Url::parse(&format!("{scheme}://{host}/.well-known/terraform.json"))
+            .map_err(|cause| Invalid.because(format_args!("{host} is not a host: {cause}")))
+    };
+    let url = discovery(if is_loopback(&discovery("https")?) { "http" } else { "https" })?;
+    let token = installer.tokens.get(host).or_else(|| installer.tokens.get(url.host_str()?));
+    let http = Http::starting_at(&url).await?.showing(token, &url);
+    let services = http.json::<serde_json::Value>(&url).await?;
+    let base = services.body[format!("{service}.v1")].as_str();
+    let base = base.ok_or_else(|| NotFound.because(format_args!("{host} serves no {service}; check the source")))?;
+    Ok((http, services.link(base)?))
+}
+
 impl Registry {
-    pub(super) async fn discover(address: &Address) -> Result<Registry> {
+    pub(super) async fn discover(address: &Address, installer: &Installer) -> Result<Registry> {
         let host = address.host().unwrap_or(DEFAULT_HOST);
-        let discovery = |scheme| {
-            Url::parse(&format!("{scheme}://{host}/.well-known/terraform.json"))
-                .map_err(|cause| Invalid.because(format_args!("{host} is not a host: {cause}")))
-        };
-        let url = discovery(if is_loopback(&discovery("https")?) { "http" } else { "https" })?;
-        let http = Http::starting_at(&url).await?;
-        let services = http.json::<Services>(&url).await?;
-        let base = services.body.providers.as_deref();
-        let base =
-            base.ok_or_else(|| NotFound.because(format_args!("{host} serves no providers; check the source")))?;
-        let provider = below(&services.link(base)?, &format!("{}/{}", address.namespace(), address.name()));
+        let (http, base) = discover(host, "providers", installer).await?;
+        let provider = below(&base, &format!("{}/{}", address.namespace(), address.name()));
         Ok(Registry { http, provider, may_lack_keys: host == DEFAULT_HOST })
     }
 }

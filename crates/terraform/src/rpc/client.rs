@@ -18,6 +18,7 @@ use tokio::time::timeout;
 
 use super::grpc::Channel;
 use super::{Failure, Method, Protocol};
+use crate::builtin::{self, Builtin};
 
 /// Not a secret: it only tells a provider that a host, and not a person, started it.
 const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
@@ -42,8 +43,12 @@ pub(crate) struct Launcher {
 /// A running provider.
 pub(crate) struct Client {
     pub(crate) protocol: Protocol,
-    channel: Channel,
-    process: Process,
+    peer: Peer,
+}
+
+enum Peer {
+    Process { channel: Channel, process: Process },
+    Builtin(Builtin),
 }
 
 impl Launcher {
@@ -62,7 +67,7 @@ impl Launcher {
         let channel = endpoint.connect().await.map_err(|cause| failed(&cause))?;
         // What the provider's own code prints goes here, and blocks it unless someone reads.
         channel.discard("/plugin.GRPCStdio/StreamStdio").map_err(|cause| failed(&cause))?;
-        Ok(Client { protocol, channel, process })
+        Ok(Client { protocol, peer: Peer::Process { channel, process } })
     }
 
     fn launch(&self, folder: &Path, sockets: &Path) -> Launch {
@@ -137,24 +142,38 @@ fn parse_greeting(line: &str) -> std::result::Result<(Protocol, Endpoint<'_>), S
 }
 
 impl Client {
+    pub(crate) fn of_builtin(builtin: Builtin) -> Client {
+        Client { protocol: Protocol::Six, peer: Peer::Builtin(builtin) }
+    }
+
+    pub(crate) fn builtin(&self) -> Option<&Builtin> {
+        if let Peer::Builtin(builtin) = &self.peer { Some(builtin) } else { None }
+    }
+
     pub(crate) async fn call<A: Message + Default>(
         &self,
         method: Method<A>,
         request: &impl Message,
     ) -> std::result::Result<A, Failure> {
-        self.channel.call(method.path(self.protocol), request).await
+        match &self.peer {
+            Peer::Process { channel, .. } => channel.call(method.path(self.protocol), request).await,
+            Peer::Builtin(_) => A::decode(&*builtin::answer(method.path(self.protocol), &request.encode_to_vec())?)
+                .map_err(|cause| Failure::Undecodable(cause.into())),
+        }
     }
 
     pub(crate) fn is_alive(&self) -> bool {
-        self.process.is_running() && self.channel.is_open()
+        let Peer::Process { channel, process } = &self.peer else { return true };
+        process.is_running() && channel.is_open()
     }
 
     /// What went wrong, with the provider's last words if it died. This may hold secrets.
     pub(crate) async fn explain(&self, failure: &Failure) -> String {
+        let Peer::Process { process, .. } = &self.peer else { return failure.to_string() };
         let lost = matches!(failure, Failure::NotSent(_) | Failure::Broken(_));
-        let exit = if lost { timeout(EXIT_LIMIT * 2, self.process.wait()).await.ok() } else { None };
+        let exit = if lost { timeout(EXIT_LIMIT * 2, process.wait()).await.ok() } else { None };
         let Some(status) = exit else { return failure.to_string() };
-        let output = self.process.last_output();
+        let output = process.last_output();
         let lines: Vec<&str> = output.lines().collect();
         let panic = lines.iter().position(|line| line.starts_with("panic: ") || line.starts_with("fatal error: "));
         let shown = lines.iter().skip(panic.unwrap_or(lines.len().saturating_sub(CRASH_LINES))).take(CRASH_LINES);
@@ -163,9 +182,10 @@ impl Client {
     }
 
     pub(crate) async fn shut_down(&self) {
+        let Peer::Process { channel, process } = &self.peer else { return };
         // A provider closes the connection instead of answering this call, so an error is expected.
-        _ = timeout(EXIT_LIMIT, self.channel.call::<()>("/plugin.GRPCController/Shutdown", &())).await;
-        self.process.stop(EXIT_LIMIT).await;
+        _ = timeout(EXIT_LIMIT, channel.call::<()>("/plugin.GRPCController/Shutdown", &())).await;
+        process.stop(EXIT_LIMIT).await;
     }
 }
 

@@ -33,6 +33,9 @@ pub(crate) enum Failure {
     Unimplemented(&'static str),
     #[error("the provider failed with gRPC status {0}: {1}")]
     Status(String, String),
+    /// By the provider that is built in.
+    #[error("{0}")]
+    Refused(String),
     #[error("the provider's answer cannot be decoded: {0}")]
     Undecodable(Box<dyn Error + Send + Sync>),
 }

@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 
 use crate::rpc::proto;
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 /// A provider's answers about its schema, with each type still encoded.
 #[derive(Clone, Message)]

@@ -10,7 +10,7 @@ use super::{Block, Definition, Form, Property, Type};
 use crate::rpc::Protocol;
 use crate::rpc::proto::schema as proto;
 
-type Decoded<T> = Result<T, Box<dyn Error>>;
+pub(super) type Decoded<T> = Result<T, Box<dyn Error>>;
 
 pub(super) fn definition(
     protocol: Protocol,
@@ -91,6 +91,6 @@ fn nest(nesting: i32, block: Block) -> Decoded<Type> {
     }
 }
 
-fn plain(notation: &[u8]) -> Decoded<Type> {
+pub(super) fn plain(notation: &[u8]) -> Decoded<Type> {
     Type::parse(notation).ok_or_else(|| format!("{:?} is not a type", String::from_utf8_lossy(notation)).into())
 }

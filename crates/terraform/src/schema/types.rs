@@ -114,6 +114,10 @@ impl Block {
         &self.description
     }
 
+    pub(crate) fn has_dynamic(&self) -> bool {
+        self.has_dynamic
+    }
+
     pub(crate) fn place_of(&self, name: &str) -> Option<usize> {
         self.properties.binary_search_by(|property| (*property.name).cmp(name)).ok()
     }
@@ -172,7 +176,8 @@ impl Property {
     }
 
     /// Whether it travels with its type, as blocks do whose items may differ in theirs.
-    pub(crate) fn is_dynamic_block(&self) -> bool {
+    #[doc(hidden)]
+    pub fn is_dynamic_block(&self) -> bool {
         self.form == Form::Block && matches!(&self.value_type, Type::List(item) | Type::Map(item) if item.has_dynamic())
     }
 
@@ -198,7 +203,9 @@ impl Type {
         }
     }
 
-    pub(crate) fn has_dynamic(&self) -> bool {
+    /// Whether it leaves the type of any part open.
+    #[doc(hidden)]
+    pub fn has_dynamic(&self) -> bool {
         match self {
             Type::Bool | Type::Number | Type::String => false,
             Type::Dynamic => true,
@@ -223,7 +230,8 @@ impl Type {
     }
 
     /// Reads Terraform's JSON notation for types, such as `["list","string"]`.
-    pub(crate) fn parse(text: &[u8]) -> Option<Type> {
+    #[doc(hidden)]
+    pub fn parse(text: &[u8]) -> Option<Type> {
         Type::from_json(&serde_json::from_slice(text).ok()?)
     }
 

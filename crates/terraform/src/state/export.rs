@@ -6,8 +6,10 @@ use sha2::{Digest, Sha256};
 use stepwright::model::{Entry, Key, Kind, Status};
 use stepwright::{Map, Snapshot, Urn, Value};
 
+use super::addresses::own_address;
 use super::file::kept;
 use super::names::{self, Instance};
+use super::provider::Configuration;
 use super::{Error, Exported, FORMAT, FORMAT_KEY, object, outputs, provider};
 use crate::address::Address;
 use crate::saved::{Saved, Source};
@@ -20,8 +22,8 @@ const WRITER_VERSION: &str = "1.8.0";
 /// Writes a snapshot as a state file that OpenTofu and Terraform can go on from. As they
 /// require, it holds every secret in plain text.
 ///
-/// An imported resource returns to the address that it came from, and any other is `TYPE.NAME`. The
-/// error names every resource that cannot be exported.
+/// A resource whose name is an address has that one. Otherwise an imported resource returns to the address that it came
+/// from, and any other is `TYPE.NAME`. The error names every resource that cannot be exported.
 pub fn export(snapshot: &Snapshot) -> Result<Exported, Error> {
     let origin = kept(&snapshot.origin, &[]).revealed();
     if origin.get(FORMAT_KEY).is_some_and(|format| *format != FORMAT.into()) {
@@ -101,7 +103,8 @@ fn members_of<'a>(snapshot: &'a Snapshot, notices: &mut Vec<String>) -> Result<V
                     notices.push(format!("{name} is exported as it was before its {change}, which was cut off"));
                 }
                 let origin = |part| kept(&entry.origin, &[part]);
-                let mut address = Instance::of(&origin("resource"), &origin("instance"));
+                let imported = || Instance::of(&origin("resource"), &origin("instance"));
+                let mut address = own_address(entry).map_or_else(imported, Instance::at);
                 address.type_name = saved.type_name.as_deref().unwrap_or(type_name).into();
                 members.push(Member { entry, saved, address });
             }
@@ -172,22 +175,42 @@ impl<'a> Writer<'a> {
         Writer { snapshot, declared: declarations.values().cloned().collect(), declarations, configurations, passed_on }
     }
 
-    fn resource(&self, Member { entry, saved, address }: &Member<'_>) -> Result<Map, Error> {
+    /// The provider of a member, if that is named by its address: how the file writes it, and whether it has a key.
+    fn addressed_provider(&self, Member { entry, saved, .. }: &Member<'_>) -> Option<(String, bool)> {
+        let configuration = Configuration::parse(self.snapshot.get(entry.edges.provider?)?.urn.name())?;
+        let address = provider::on_shared_host(&saved.provider.parse().ok()?);
+        let imported = ["instance", "resource"].map(|part| kept(&entry.origin, &[part]));
+        let imported = imported.iter().find_map(|it| Some(Configuration::parse(it["provider"].as_str()?)?.address));
+        let address = imported.filter(|it| provider::on_shared_host(it) == address).unwrap_or(address);
+        Some((configuration.written_with(&address), configuration.has_key()))
+    }
+
+    fn resource(&self, member @ Member { entry, saved, address }: &Member<'_>) -> Result<Map, Error> {
+        let module = Some(&address.module).filter(|it| !it.is_empty());
+        let place = Map::from([("module", Value::from(module)), ("name", Value::from(&address.name))]);
+        let record = match self.addressed_provider(member) {
+            // Each instance then names its own.
+            Some((_, true)) => Map::from([("mode", "managed")]),
+            Some((provider, false)) => Map::from([("mode", "managed"), ("provider", &provider)]),
+            None => self.resource_with_named_provider(entry, saved)?,
+        };
+        Ok(record
+            .merged(&place)
+            .with("type", &address.type_name)
+            .filtered(|name, it| name != "module" || !it.is_null()))
+    }
+
+    fn resource_with_named_provider(&self, entry: &Entry, saved: &Saved) -> Result<Map, Error> {
         let imported = kept(&entry.origin, &["resource"]);
         if !imported.is_empty() {
-            return Ok(imported.with("type", &address.type_name));
+            return Ok(imported);
         }
         // A provider's only configuration is its default one, whatever the program calls it.
         let configuration = entry.edges.provider.and_then(|key| self.snapshot.get(key)).map(|it| it.urn.name());
         let has_rivals = self.configurations[&*saved.provider].len() > 1;
         let alias = configuration.filter(|name| has_rivals && *name != provider::DEFAULT_NAME);
         let provider = provider::written(&saved.provider.parse::<Address>().map_err(Error::unfit)?, alias);
-        Ok(Map::from([
-            ("mode", "managed"),
-            ("type", &address.type_name),
-            ("name", &address.name),
-            ("provider", &provider),
-        ]))
+        Ok(Map::from([("mode", "managed"), ("provider", &provider)]))
     }
 
     fn instance(&self, member @ Member { entry, saved, address }: &Member<'_>) -> Map {
@@ -199,6 +222,7 @@ impl<'a> Writer<'a> {
             ("create_before_destroy", (entry.options.delete_before_replace == Some(false)).then_some(true).into()),
             ("skip_destroy", entry.options.retain_on_delete.then_some(true).into()),
         ];
+        own.extend(self.addressed_provider(member).map(|(it, has_key)| ("provider", has_key.then_some(it).into())));
         if matches!(saved.source, Source::Provider(_)) {
             own.extend([("dependencies", self.dependencies(member, &imported)), ("depends_on", Value::Null)]);
         }

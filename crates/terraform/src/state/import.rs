@@ -22,24 +22,44 @@ const MARKS_ALL_SINCE: Version = Version::new(1, 8, 0);
 /// A root resource `TYPE.NAME` is named `NAME` where that is unique, and any other after its whole
 /// address, as `site-eu-host-0`. Every attribute is secret until its provider's schema has been seen.
 pub fn import(text: &str, stack: &str, project: &str) -> Result<Imported, Error> {
+    import_named(text, stack, project, Naming::Short)
+}
+
+/// Like [`import`], for a stack whose program is the Terraform configuration itself. Each resource is named by its address.
+pub fn import_by_address(text: &str, stack: &str, project: &str) -> Result<Imported, Error> {
+    import_named(text, stack, project, Naming::Addresses)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Naming {
+    Short,
+    Addresses,
+}
+
+fn import_named(text: &str, stack: &str, project: &str, naming: Naming) -> Result<Imported, Error> {
     let file = Record::parse(text)?;
     let (instances, unmanaged) = instances_of(&file)?;
     let writer = file.optional_text("terraform_version")?.and_then(|it| it.parse::<Version>().ok());
     let mut importer = Importer {
         stack,
         project,
+        naming,
         marks_all: writer.is_some_and(|writer| writer >= MARKS_ALL_SINCE),
         providers: HashMap::new(),
         entries: Vec::new(),
         notices: Vec::new(),
     };
-    let names = names::assign(instances.iter().map(|it| &it.address));
+    let addresses = instances.iter().map(|it| &it.address);
+    let names = match naming {
+        Naming::Short => names::assign(addresses),
+        Naming::Addresses => addresses.map(|address| (address, address.to_string())).collect(),
+    };
     let keys = instances.iter().map(|it| importer.add(it, &names[&it.address])).collect::<Result<Vec<Key>, Error>>()?;
     importer.note_secrets(&instances, &keys)?;
     importer.link(&instances, &keys)?;
 
     let Importer { entries, providers, mut notices, .. } = importer;
-    if !providers.is_empty() {
+    if !providers.is_empty() && naming == Naming::Short {
         notices.push("a Terraform state holds no provider settings: give them in the program".into());
     }
     let mut snapshot = Snapshot::from_iter(entries);
@@ -94,6 +114,7 @@ fn instances_of(file: &Record) -> Result<(Vec<Listed>, Vec<Value>), Error> {
 struct Importer<'a> {
     stack: &'a str,
     project: &'a str,
+    naming: Naming,
     marks_all: bool,
     /// By package, source and wanted name.
     providers: HashMap<(String, Option<String>, String), Key>,
@@ -133,7 +154,7 @@ impl Importer<'_> {
         if record.optional_text("deposed")?.is_some() {
             entry.status = Status::Doomed;
             self.notices.push(format!("{address} has a deposed object, which the next run deletes"));
-        } else if name != address.name {
+        } else if name != address.name && self.naming == Naming::Short {
             self.notices.push(format!("{address} is named {name}"));
         }
         let key = entry.key;
@@ -143,19 +164,15 @@ impl Importer<'_> {
 
     fn provider(&mut self, configuration: &Configuration) -> Result<Key, Error> {
         let (package, source) = (configuration.address.name(), configuration.source());
-        let identity = (package.to_owned(), source.clone(), configuration.name.clone());
+        let name = if self.naming == Naming::Short { configuration.name.clone() } else { configuration.address_name() };
+        let identity = (package.to_owned(), source.clone(), name.clone());
         if let Some(key) = self.providers.get(&identity) {
             return Ok(*key);
         }
         let type_name = format!("pulumi:providers:{package}");
         let is_free =
             |name: &str| !self.entries.iter().any(|it| it.urn.name() == name && it.urn.type_name() == type_name);
-        let urn = self.urn(&type_name, &names::distinct(&configuration.name, is_free))?;
-        if configuration.address.namespace() == "builtin" {
-            let address = &configuration.address;
-            self.notices
-                .push(format!("{address} is built into Terraform: its resources can only be exported or removed"));
-        }
+        let urn = self.urn(&type_name, &names::distinct(&name, is_free))?;
         let mut entry = Entry::new(self.next_key(), urn, Kind::Provider);
         Arc::make_mut(&mut entry.options).source = source;
         self.providers.insert(identity, entry.key);

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 use stepwright::{Map, Value};
+use stepwright_internal::address::{Address, InstanceKey, quoted};
 
 /// The address of one instance: `module.site["eu"].null_resource.host[0]`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -28,6 +29,18 @@ impl Instance {
         }
     }
 
+    pub(super) fn at(address: Address) -> Instance {
+        let Address { modules, resource } = address;
+        let module = Address { modules, resource: None }.to_string();
+        let Some(resource) = resource else { return Instance { module, ..Instance::default() } };
+        let key = match resource.key {
+            InstanceKey::None => Value::Null,
+            InstanceKey::Index(index) => index.into(),
+            InstanceKey::Name(name) => name.into(),
+        };
+        Instance { module, type_name: resource.type_name.to_string(), name: resource.name.to_string(), key }
+    }
+
     /// The address with no keys at all, which is how dependencies are written.
     pub(super) fn declaration(&self) -> String {
         let steps = module_steps(&self.module).unwrap_or_default();
@@ -49,7 +62,11 @@ impl fmt::Display for Instance {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let dot = if self.module.is_empty() { "" } else { "." };
         write!(f, "{}{dot}{}.{}", self.module, self.type_name, self.name)?;
-        if self.key.is_null() { Ok(()) } else { write!(f, "[{}]", self.key) }
+        match self.key.as_str() {
+            Some(name) => write!(f, "[{}]", quoted(name)),
+            None if self.key.is_null() => Ok(()),
+            None => write!(f, "[{}]", self.key),
+        }
     }
 }
 

@@ -41,6 +41,7 @@ pub(super) fn read(record: &Record, type_name: &str, provider: &Address, marks_a
         identity: record.map("identity")?.map(|identity| (identity_version, identity.clone())),
         types: Map::new(),
         sensitive: sensitive.to_vec(),
+        meta: None,
     };
     let mut object = saved.into_object(attributes.map_values(|_, it| it.clone().secret_if(!it.is_null())));
     if id_is_safe(&marks::at_sensitive_paths(&attributes, sensitive), marks_all) {

@@ -5,7 +5,32 @@ use stepwright::{Map, Snapshot, Value};
 use super::Error;
 use super::file::{Record, kept};
 use crate::schema::Type;
-use crate::wire::dynamic::type_of;
+use crate::wire::dynamic::{fits, type_of};
+use crate::wire::{Typed, value_from_json};
+
+/// The key, in a snapshot's origin, under which a Terraform configuration keeps what it knows of each output: its `type`,
+/// in a state file's notation, and whether it is `sensitive`.
+pub const OUTPUT_TYPES: &str = "terraformOutputTypes";
+
+/// The outputs in a state file, with the type of each.
+pub(crate) fn typed_outputs(text: &str) -> Result<Typed, Error> {
+    let file = Record::parse(text)?;
+    let stated = file.map("outputs")?.cloned().unwrap_or_default();
+    let types = stated.map_values(|_, output| output.as_map().map(|it| it["type"].to_string()).into());
+    let values = read(&file)?.map_values(|name, value| match parse(&types[name]) {
+        Some(stated) => value_from_json(&stated, value.plain()).secret_if(value.is_secret()),
+        None => value.clone(),
+    });
+    Ok(Typed { values, types })
+}
+
+fn parse(notation: &Value) -> Option<Type> {
+    Type::parse(notation.as_str()?.as_bytes())
+}
+
+fn notation_of(stated: &Type) -> Value {
+    Value::from_serde(&stated.to_json()).unwrap_or_default()
+}
 
 pub(super) fn read(file: &Record) -> Result<Map, Error> {
     let outputs = file.map("outputs")?.into_iter().flat_map(Map::iter).map(|(name, output)| {
@@ -19,19 +44,19 @@ pub(super) fn write(snapshot: &Snapshot) -> Map {
     let imported = kept(&snapshot.origin, &["outputs"]);
     let outputs = snapshot.outputs.iter().filter_map(|(name, value)| {
         let (before, plain) = (imported[name].as_map().cloned().unwrap_or_default(), value.revealed());
-        let output = match before.get("value") {
-            Some(old) if old.to_string() == plain.to_string() => before,
+        let noted = snapshot.origin[OUTPUT_TYPES].as_map().and_then(|all| all[name].as_map());
+        let real_type = noted.and_then(|noted| parse(&noted["type"]));
+        let is_sensitive = noted.and_then(|noted| noted["sensitive"].as_bool()).unwrap_or(value.has_secret());
+        let output = match (before.get("value"), real_type.filter(|it| fits(&plain, it))) {
+            (Some(old), None) if old.to_string() == plain.to_string() => before,
             // Terraform stores no null output.
             _ if plain.is_null() => return None,
-            _ => {
-                let notation = Value::from_serde(&likely_type(&plain, snapshot).to_json()).ok()?;
+            (_, real_type) => {
+                let notation = notation_of(&real_type.unwrap_or_else(|| likely_type(&plain, snapshot)));
                 before.with("type", notation).with("value", plain)
             }
         };
-        Some((
-            name.clone(),
-            if value.has_secret() { output.with("sensitive", true) } else { output.without("sensitive") },
-        ))
+        Some((name.clone(), if is_sensitive { output.with("sensitive", true) } else { output.without("sensitive") }))
     });
     outputs.collect()
 }

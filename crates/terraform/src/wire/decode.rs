@@ -24,6 +24,12 @@ pub fn decode(block: &Block, bytes: &[u8]) -> Result<Option<Typed>, Mismatch> {
     Ok(values.map(|values| Typed { values, types: decoder.types.into_iter().collect() }))
 }
 
+/// Like [`decode`], for a value of any type. Gives the types of the dynamic values in it too.
+pub(crate) fn decode_value(expected: &Type, bytes: &[u8]) -> Result<(Value, Map), Mismatch> {
+    let mut decoder = Decoder { tokens: Tokens(bytes), types: Vec::new() };
+    Ok((decoder.value(expected, &Location::ROOT)?, decoder.types.into_iter().collect()))
+}
+
 struct Decoder<'a> {
     tokens: Tokens<'a>,
     types: Vec<(String, String)>,
@@ -109,9 +115,7 @@ impl<'a> Decoder<'a> {
             };
         }
         let value = self.value(&own, location)?;
-        if !value.is_null() {
-            self.types.push((location.path().to_string(), own.to_json().to_string()));
-        }
+        self.types.push((location.path().to_string(), own.to_json().to_string()));
         Ok(value)
     }
 }

@@ -37,7 +37,7 @@ pub(crate) fn type_of(value: &Value, declared: &Type) -> Type {
 }
 
 /// Whether `value` is of this type as it stands, with no conversion. A part that the type leaves open takes anything.
-pub(super) fn fits(value: &Value, expected: &Type) -> bool {
+pub(crate) fn fits(value: &Value, expected: &Type) -> bool {
     match (expected, value.plain()) {
         (_, Value::Null | Value::Unknown)
         | (Type::Dynamic, _)

@@ -18,6 +18,13 @@ pub fn encode(block: &Block, object: &Map, types: &Map) -> Result<Vec<u8>, Misma
     Ok(encoder.out)
 }
 
+/// Like [`encode`], for a value of any type.
+pub(crate) fn encode_value(expected: &Type, value: &Value, types: &Map) -> Result<Vec<u8>, Mismatch> {
+    let mut encoder = Encoder { out: Vec::new(), types };
+    encoder.value(expected, value, &Location::ROOT)?;
+    Ok(encoder.out)
+}
+
 // Writing to a `Vec` cannot fail, so the results of `put` are dropped.
 struct Encoder<'a> {
     out: Vec<u8>,
@@ -27,6 +34,9 @@ struct Encoder<'a> {
 impl Encoder<'_> {
     fn value(&mut self, expected: &Type, value: &Value, location: &Location<'_>) -> Result<(), Mismatch> {
         match (expected, value.plain(), value.as_items()) {
+            (Type::Dynamic, Value::Null, _) if self.kept_type(value, location).is_some() => {
+                self.dynamic(expected, value, location)?;
+            }
             (_, Value::Null, _) => self.out.extend(NIL),
             (_, Value::Unknown, _) => self.out.extend(UNKNOWN),
             (Type::Bool, Value::Bool(flag), _) => _ = put::write_bool(&mut self.out, *flag),
@@ -76,10 +86,13 @@ impl Encoder<'_> {
         Ok(())
     }
 
+    fn kept_type(&self, value: &Value, location: &Location<'_>) -> Option<Type> {
+        let kept = Type::parse(self.types[&location.path().to_string()].as_str()?.as_bytes())?;
+        (kept != Type::Dynamic && dynamic::fits(value, &kept)).then_some(kept)
+    }
+
     fn dynamic(&mut self, declared: &Type, value: &Value, location: &Location<'_>) -> Result<(), Mismatch> {
-        let kept = self.types[&location.path().to_string()].as_str().and_then(|it| Type::parse(it.as_bytes()));
-        let kept = kept.filter(|kept| *kept != Type::Dynamic && dynamic::fits(value, kept));
-        let own = kept.unwrap_or_else(|| dynamic::type_of(value, declared));
+        let own = self.kept_type(value, location).unwrap_or_else(|| dynamic::type_of(value, declared));
         if own == Type::Dynamic {
             return Err(Mismatch::expected(location, own.kind()));
         }

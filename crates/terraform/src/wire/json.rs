@@ -23,6 +23,11 @@ pub(crate) fn from_json(block: &Block, text: &[u8]) -> Result<Option<Typed>, Mis
     }
 }
 
+/// A value of a state file, whose type is given apart from it, with its sets made.
+pub(crate) fn value_from_json(expected: &Type, value: &Value) -> Value {
+    bare(expected, value, &Location::ROOT, &mut Vec::new()).unwrap_or_else(|_| value.clone())
+}
+
 type Types = Vec<(String, String)>;
 
 fn bare_object(block: &Block, object: &Map, location: &Location<'_>, types: &mut Types) -> Result<Map, Mismatch> {

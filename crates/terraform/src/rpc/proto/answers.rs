@@ -66,10 +66,14 @@ pub(crate) struct SchemaAnswer {
     pub(crate) data_sources: Vec<Named>,
     #[prost(message, repeated, tag = "4")]
     pub(crate) diagnostics: Vec<Diagnostic>,
-    #[prost(message, optional, tag = "5")]
-    pub(crate) meta: Option<Present>,
+    #[prost(bytes = "bytes", optional, tag = "5")]
+    pub(crate) meta: Option<Bytes>,
     #[prost(message, optional, tag = "6")]
     pub(crate) capabilities: Option<ServerCapabilities>,
+    #[prost(message, repeated, tag = "7")]
+    pub(crate) functions: Vec<Named>,
+    #[prost(message, repeated, tag = "8")]
+    pub(crate) ephemeral_resources: Vec<Named>,
 }
 
 #[derive(Clone, Message)]
@@ -182,6 +186,53 @@ pub(crate) struct MoveAnswer {
     pub(crate) private: Bytes,
     #[prost(message, optional, tag = "4")]
     pub(crate) identity: Option<Identity>,
+}
+
+#[derive(Clone, Message)]
+pub(crate) struct OpenAnswer {
+    #[prost(message, repeated, tag = "1")]
+    pub(crate) diagnostics: Vec<Diagnostic>,
+    #[prost(message, optional, tag = "2")]
+    pub(crate) renew_at: Option<Timestamp>,
+    #[prost(message, optional, tag = "3")]
+    pub(crate) result: Option<Encoded>,
+    #[prost(bytes = "bytes", tag = "4")]
+    pub(crate) private: Bytes,
+    #[prost(message, optional, tag = "5")]
+    pub(crate) deferred: Option<Present>,
+}
+
+#[derive(Clone, Message)]
+pub(crate) struct RenewAnswer {
+    #[prost(message, repeated, tag = "1")]
+    pub(crate) diagnostics: Vec<Diagnostic>,
+    #[prost(message, optional, tag = "2")]
+    pub(crate) renew_at: Option<Timestamp>,
+    #[prost(bytes = "bytes", tag = "3")]
+    pub(crate) private: Bytes,
+}
+
+/// Since 1970.
+#[derive(Clone, Copy, Message)]
+pub(crate) struct Timestamp {
+    #[prost(int64, tag = "1")]
+    pub(crate) seconds: i64,
+    #[prost(int32, tag = "2")]
+    pub(crate) nanos: i32,
+}
+
+#[derive(Clone, Message)]
+pub(crate) struct FunctionAnswer {
+    #[prost(message, optional, tag = "1")]
+    pub(crate) result: Option<Encoded>,
+    #[prost(message, optional, tag = "2")]
+    pub(crate) error: Option<FunctionError>,
+}
+
+#[derive(Clone, Message)]
+pub(crate) struct FunctionError {
+    #[prost(string, tag = "1")]
+    pub(crate) text: String,
 }
 
 /// A message that matters only by being there.

@@ -30,7 +30,7 @@ pub(crate) struct Configure {
     pub(crate) capabilities: Option<ClientCapabilities>,
 }
 
-/// For a resource or, with no capabilities, a data source.
+/// For a resource or, with no capabilities, a data source or an ephemeral resource. It also opens one of those.
 #[derive(Clone, Message)]
 pub(crate) struct Validate {
     #[prost(string, tag = "1")]
@@ -103,6 +103,25 @@ pub(crate) struct Import {
     pub(crate) id: String,
     #[prost(message, optional, tag = "3")]
     pub(crate) capabilities: Option<ClientCapabilities>,
+    #[prost(message, optional, tag = "4")]
+    pub(crate) identity: Option<Identity>,
+}
+
+/// To renew or close an ephemeral resource.
+#[derive(Clone, Message)]
+pub(crate) struct Lease {
+    #[prost(string, tag = "1")]
+    pub(crate) type_name: String,
+    #[prost(bytes = "bytes", tag = "2")]
+    pub(crate) private: Bytes,
+}
+
+#[derive(Clone, Message)]
+pub(crate) struct CallFunction {
+    #[prost(string, tag = "1")]
+    pub(crate) name: String,
+    #[prost(message, repeated, tag = "2")]
+    pub(crate) arguments: Vec<Encoded>,
 }
 
 /// For a state or an identity.

@@ -101,3 +101,29 @@ pub(crate) struct IdentityAttribute {
     #[prost(bytes = "bytes", tag = "2")]
     pub(crate) value_type: Bytes,
 }
+
+#[derive(Clone, Message)]
+pub(crate) struct Function {
+    #[prost(message, repeated, tag = "1")]
+    pub(crate) parameters: Vec<Parameter>,
+    #[prost(message, optional, tag = "2")]
+    pub(crate) variadic: Option<Parameter>,
+    #[prost(message, optional, tag = "3")]
+    pub(crate) returns: Option<Returns>,
+}
+
+#[derive(Clone, Message)]
+pub(crate) struct Parameter {
+    #[prost(string, tag = "1")]
+    pub(crate) name: String,
+    #[prost(bytes = "bytes", tag = "2")]
+    pub(crate) value_type: Bytes,
+    #[prost(bool, tag = "3")]
+    pub(crate) allows_null: bool,
+}
+
+#[derive(Clone, Message)]
+pub(crate) struct Returns {
+    #[prost(bytes = "bytes", tag = "1")]
+    pub(crate) value_type: Bytes,
+}

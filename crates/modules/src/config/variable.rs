@@ -4,9 +4,13 @@ use stepwright_hcl::{
     Block, Constraint, Content, Error, Errors, Expression, Marks, Place, Reference, Schema, Source, Type, Value,
 };
 
+use super::Condition;
+use super::meta::{deprecation, optional_attributes, text_of, truth_of};
+
 const ATTRIBUTES: [&str; 7] = ["default", "deprecated", "description", "ephemeral", "nullable", "sensitive", "type"];
 
 pub(crate) struct Variable {
+    pub place: Place,
     /// Nothing if no block has a `type`.
     ty: Option<Type>,
     /// For the defaults of optional attributes. As in OpenTofu, an override changes the type and not those.
@@ -14,35 +18,35 @@ pub(crate) struct Variable {
     default: Option<(Value, Place)>,
     is_nullable: bool,
     is_sensitive: bool,
-    is_ephemeral: bool,
-    pub validations: Vec<Validation>,
+    pub is_ephemeral: bool,
+    /// What to use instead.
+    pub deprecation: Option<String>,
+    pub validations: Vec<Condition>,
     /// About its default.
     pub warnings: Vec<Error>,
 }
 
-/// A `validation` block.
-pub(crate) struct Validation {
-    pub condition: Expression,
-    pub error_message: Expression,
-}
-
-/// What a variable is given.
+/// What a variable of the root module is given.
 pub(crate) enum Given {
     /// From a flag or the environment. The variable's type says how it is read.
     Text(Source),
     /// From a file of values.
     Expression(Expression),
+    /// From the stack's configuration or from a program. A string is read as text is.
+    Value(Value),
 }
 
 impl Variable {
     /// Reads the variable's own block and then those that override it.
     pub(crate) fn of(blocks: &[Block]) -> Result<Variable, Errors> {
-        let schema = ATTRIBUTES.iter().fold(Schema::new(), |schema, it| schema.optional(it));
+        let schema = optional_attributes(&ATTRIBUTES);
         let (own, overrides) = blocks.split_first().expect("a variable has a block");
         let content = own.body.content(&schema.clone().blocks("validation", 0))?;
-        let validations = content.blocks.iter().map(|it| Validation::of(it, &own.labels[0]));
+        let validations = content.blocks.iter().map(|it| validation_of(it, &own.labels[0]));
         let mut variable = Variable {
+            place: own.place.clone(),
             ty: None,
+            deprecation: None,
             first_constraint: content.get("type").map(constraint_of).transpose()?,
             default: None,
             is_nullable: true,
@@ -65,11 +69,7 @@ impl Variable {
         self.is_sensitive = flag("sensitive", self.is_sensitive)?;
         self.is_ephemeral = flag("ephemeral", self.is_ephemeral)?;
         content.get("description").map(text_of).transpose()?;
-        if let Some(advice) = content.get("deprecated")
-            && text_of(advice)?.trim().is_empty()
-        {
-            return Err(advice.place().error("this must say what to use instead").into());
-        }
+        self.deprecation = deprecation(content)?.or(self.deprecation.take());
         let constraint = content.get("type").map(constraint_of).transpose()?;
         self.ty = constraint.as_ref().map(|it| it.ty().clone()).or(self.ty.take());
         let (default, place) = match (content.get("default"), self.default.take()) {
@@ -82,6 +82,14 @@ impl Variable {
         self.default = Some((default.map_err(|errors| self.discreet(errors))?, place));
         self.warnings.extend(warnings);
         Ok(())
+    }
+
+    pub(crate) fn is_required(&self) -> bool {
+        self.default.is_none()
+    }
+
+    pub(crate) fn unknown(&self) -> Value {
+        Value::unknown(self.ty.clone().unwrap_or(Type::Any)).marked(self.marks())
     }
 
     fn marks(&self) -> Marks {
@@ -103,9 +111,17 @@ impl Variable {
             (None, Some((default, place))) => {
                 self.fitted(default.clone(), self.first_constraint.as_ref(), place, warnings)
             }
-            (None, None) => Ok(Value::unknown(self.ty.clone().unwrap_or(Type::Any))),
+            (None, None) => Ok(self.unknown()),
         };
         Ok(value.map_err(|errors| self.discreet(errors))?.marked(self.marks()))
+    }
+
+    /// The value that it makes of a calling module's, which is at `place`. To pass more attributes than the type has is usual there.
+    pub(crate) fn value_from_caller(&self, value: Value, place: &Place) -> Result<Value, Errors> {
+        if value.all_marks().contains(Marks::EPHEMERAL) && !self.is_ephemeral {
+            return Err(place.error("this is ephemeral, so the module's variable needs `ephemeral = true`").into());
+        }
+        Ok(self.or_default(value, place, &mut Vec::new()).map_err(|errors| self.discreet(errors))?.marked(self.marks()))
     }
 
     fn read(&self, given: &Given, warnings: &mut Vec<Error>) -> Result<Value, Errors> {
@@ -115,10 +131,22 @@ impl Variable {
             Given::Text(source) if is_plain_text => (source.text().into(), source.start()),
             Given::Text(source) => constant(&Expression::parse(source)?)?,
             Given::Expression(expression) => constant(expression)?,
+            Given::Value(value) => match value.as_str().filter(|_| !is_plain_text && self.ty != Some(Type::Any)) {
+                Some(text) => {
+                    let parsed = Expression::parse(&Source::new(&format!("the value for {}", self.place), text));
+                    let parsed = parsed.and_then(|it| it.constant()).map_err(Errors::without_excerpts)?;
+                    (parsed.marked(value.marks()), self.place.clone())
+                }
+                None => (value.clone(), self.place.clone()),
+            },
         };
+        self.or_default(value, &place, warnings)
+    }
+
+    fn or_default(&self, value: Value, place: &Place, warnings: &mut Vec<Error>) -> Result<Value, Errors> {
         match self.default {
             Some(_) if value.is_null() && !self.is_nullable => self.value(None, warnings),
-            _ => self.fitted(value, self.first_constraint.as_ref(), &place, warnings),
+            _ => self.fitted(value, self.first_constraint.as_ref(), place, warnings),
         }
     }
 
@@ -140,7 +168,7 @@ impl Variable {
         let unfit = |problem| place.error(format!("this does not fit the variable's type: {problem}"));
         let fitted = filled.and_then(|it| it.convert(ty)).map_err(unfit)?;
         warnings.extend(dropped_attribute(&value, ty).map(|name| {
-            match self.marks().is_empty() {
+            match marked.all_marks().is_empty() {
                 true => place.error(format!("the variable's type has no attribute {name:?}, so that is dropped")),
                 false => place
                     .error("this has an attribute that the variable's type has not, so that is dropped")
@@ -156,17 +184,14 @@ impl Variable {
     }
 }
 
-impl Validation {
-    fn of(block: &Block, variable: &str) -> Result<Validation, Errors> {
-        let content = block.body.content(&Schema::new().required("condition").required("error_message"))?;
-        let required = |name: &str| content.get(name).expect("the schema requires it").clone();
-        let condition = required("condition");
-        let is_to_it =
-            |it: &Reference| &*it.root == "var" && it.steps.first().and_then(Value::as_str) == Some(variable);
-        if !condition.references().iter().any(is_to_it) {
-            return Err(condition.place().error(format!("this must refer to var.{variable}, which it checks")).into());
+fn validation_of(block: &Block, variable: &str) -> Result<Condition, Errors> {
+    let (content, _) = block.body.partial_content(&Schema::new().optional("condition"))?;
+    let is_to_it = |it: &Reference| &*it.root == "var" && it.steps.first().and_then(Value::as_str) == Some(variable);
+    match content.get("condition").filter(|condition| !condition.references().iter().any(is_to_it)) {
+        Some(condition) => {
+            Err(condition.place().error(format!("this must refer to var.{variable}, which it checks")).into())
         }
-        Ok(Validation { condition, error_message: required("error_message") })
+        None => Condition::of(block),
     }
 }
 
@@ -195,18 +220,4 @@ fn constraint_of(expression: &Expression) -> Result<Constraint, Errors> {
         Some("map") => Ok(Type::map(Type::Any).into()),
         _ => Constraint::of(expression),
     }
-}
-
-fn truth_of(expression: &Expression) -> Result<bool, Errors> {
-    let truth = expression.constant()?.convert(&Type::Bool).ok().and_then(|it| it.as_bool());
-    truth.ok_or_else(|| not_a_bool(expression).into())
-}
-
-fn text_of(expression: &Expression) -> Result<String, Errors> {
-    let text = expression.constant()?.convert(&Type::String).ok().and_then(|it| it.as_str().map(str::to_owned));
-    text.ok_or_else(|| expression.place().error("this must be a string").into())
-}
-
-pub(crate) fn not_a_bool(expression: &Expression) -> Error {
-    expression.place().error("this must be true or false")
 }

@@ -1,0 +1,67 @@
+//! A folder of Terraform files, with what the command line, the environment and the stack give it.
+
+use std::path::Path;
+use std::{env, fs};
+
+use stepwright::{Map, Stack};
+use stepwright_hcl::Errors;
+use stepwright_modules::{Inputs, RootFolder, RootModule};
+
+use crate::args::{Variable, Variables};
+use crate::config::ConfigFile;
+use crate::failure::{Failure, Result};
+use crate::render::remedy::command;
+use crate::session::{Session, describe_if_missing, variable};
+
+/// The workspace that is selected for OpenTofu.
+pub(crate) fn selected_workspace(folder: &Path) -> Result<String> {
+    let recorded = fs::read_to_string(folder.join(".terraform/environment")).ok().map(|it| it.trim().to_owned());
+    let chosen = [variable("TF_WORKSPACE")?, recorded].into_iter().flatten().find(|name| !name.is_empty());
+    Ok(chosen.unwrap_or_else(|| "default".into()))
+}
+
+/// The values of the environment and the command line.
+pub(crate) fn inputs(session: &Session, variables: &Variables) -> Result<Inputs> {
+    let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(|it| it.starts_with("TF_VAR_"));
+    let environment = names.map(|name| variable(&name).map(|text| (name, text.unwrap_or_default())));
+    let inputs = Inputs::new().workspace(&session.stack_name).environment(environment.collect::<Result<Vec<_>>>()?);
+    variables.0.iter().try_fold(inputs, |inputs, given| match given {
+        Variable::File(path) => Ok(inputs.var_file(path)),
+        Variable::Assignment(text) => {
+            let (name, value) = text.split_once('=').ok_or_else(|| Failure::usage("`--var` takes NAME=VALUE"))?;
+            Ok(inputs.var(name, value))
+        }
+    })
+}
+
+/// Like [`inputs`], over the stack's configuration.
+pub(crate) async fn inputs_of_stack(session: &Session, stack: &Stack, variables: &Variables) -> Result<Inputs> {
+    let config: Map = ConfigFile::read(stack)?.open_all(stack).await?;
+    Ok(inputs(session, variables)?.config(config))
+}
+
+pub(crate) fn load(session: &Session, inputs: &Inputs) -> Result<RootModule> {
+    // As the user wrote it, which keeps the places in messages short.
+    let folder = &session.globals.directory;
+    RootModule::load_with(folder, inputs).map_err(|errors| advise_install(errors, folder, inputs))
+}
+
+fn advise_install(errors: Errors, folder: &Path, inputs: &Inputs) -> Failure {
+    match RootFolder::read(folder).is_ok_and(|it| it.lacks_modules(inputs)) {
+        true => Failure::from(errors).advise("`stepwright install` gets the modules, as `tofu init` does"),
+        false => errors.into(),
+    }
+}
+
+/// Refuses to take what OpenTofu has deployed for a stack with nothing in it.
+pub(crate) async fn require_no_other_state(session: &Session, stack: &Stack) -> Result {
+    if describe_if_missing(stack).await?.is_none() {
+        return Ok(());
+    }
+    RootFolder::read(&session.globals.directory)?.require_no_other_state(stack.name()).map_err(|errors| {
+        let (import, up) = (command(stack.name(), "state import"), command(stack.name(), "up --start-empty"));
+        Failure::from(errors)
+            .advise(format_args!("{import} copies that state into the stack, and leaves it as it is"))
+            .advise(format_args!("if this stack is to have resources of its own, run {up}"))
+    })
+}

@@ -1,0 +1,279 @@
+//! Making the instances of modules, resources and providers, as far as that can be done without waiting.
+//!
+//! A `count` is first evaluated with every resource's attributes unknown. That is nearly always enough, so everything is
+//! declared before anything changes. Otherwise the run waits for those resources, and evaluates it again.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use stepwright_hcl::{Error, Type, Value};
+use stepwright_internal::address::InstanceKey;
+
+use crate::config::key_of;
+use crate::eval::{Absence, BlockInstance, Evaluation, Instance, Members, Outcome, Stop, View, keys_of};
+use crate::graph::{Graph, Kind, NodeId, ResourceNode};
+use crate::targets::Targets;
+
+pub(crate) struct Expander {
+    evaluation: Arc<Evaluation>,
+    purpose: Purpose,
+    /// The nodes that are not settled yet, in the graph's order.
+    due: Vec<NodeId>,
+    is_settled: Vec<bool>,
+    /// By module.
+    pub instances: Vec<Vec<Arc<Instance>>>,
+    /// The waiting nodes whose resources have been answered since.
+    pub answered: HashSet<NodeId>,
+    /// What is left for a further round, each with the warning that says why.
+    pub deferred: Vec<(String, Error)>,
+}
+
+pub(crate) enum Purpose {
+    /// `deferred` has what the run's plan left for a further round.
+    Run { targets: Targets, deferred: HashSet<String> },
+    /// Looking at stored resources. What is not known has one instance, with no key, to stand for all.
+    Console,
+    /// Each block has that one instance, so that all its expressions are evaluated.
+    Validation,
+}
+
+/// What one pass has done.
+#[derive(Default)]
+pub(crate) struct Pass {
+    /// In the graph's order.
+    pub settled: Vec<NodeId>,
+    /// These cannot go on until the resources that they use are answered. With none, all is settled.
+    pub waiting: Vec<NodeId>,
+}
+
+impl Expander {
+    pub(crate) fn new(evaluation: Arc<Evaluation>, purpose: Purpose) -> Expander {
+        let graph = &evaluation.graph;
+        let mut instances = vec![Vec::new(); graph.modules.len()];
+        instances[0].push(evaluation.root.clone());
+        let (due, is_settled) = (graph.order.clone(), vec![false; graph.nodes.len()]);
+        Expander { evaluation, purpose, due, is_settled, instances, answered: HashSet::new(), deferred: Vec::new() }
+    }
+
+    /// Settles each node whose needs are settled, in all its module's instances. What has an error is left out.
+    pub(crate) fn pass(&mut self) -> (Pass, Vec<Error>) {
+        let (graph, mut pass, mut errors) = (self.evaluation.graph.clone(), Pass::default(), Vec::new());
+        for id in std::mem::take(&mut self.due) {
+            let is_ready = graph.nodes[id].needs().all(|need| self.is_settled[need]);
+            if !is_ready || self.must_wait(&graph, id) {
+                pass.waiting.extend(is_ready.then_some(id));
+                self.due.push(id);
+                continue;
+            }
+            for instance in self.instances[graph.nodes[id].module].clone() {
+                let absence = match self
+                    .absence(&graph, &instance, id)
+                    .map_or_else(|| self.settle(&graph, &instance, id), |it| Ok(Some(it)))
+                {
+                    Ok(absence) => absence,
+                    Err(stop) => {
+                        errors.extend(if let Stop::Failed(failed) = stop { failed.to_vec() } else { Vec::new() });
+                        Some(Absence::Passed)
+                    }
+                };
+                absence.into_iter().for_each(|absence| _ = instance.cell(&graph, id).absence.set(absence));
+            }
+            errors.extend(graph.resource(id).and_then(|resource| self.stray_import(&graph, id, resource)));
+            self.is_settled[id] = true;
+            pass.settled.push(id);
+        }
+        (pass, errors)
+    }
+
+    fn must_wait(&self, graph: &Graph, id: NodeId) -> bool {
+        let node = &graph.nodes[id];
+        let is_open = |instance: &Arc<Instance>| {
+            self.absence(graph, instance, id).is_none()
+                && !self.was_deferred(instance, id)
+                && self.early(instance, id).is_none()
+        };
+        let decides = matches!(node.kind, Kind::Repeat { .. } | Kind::Import(_));
+        decides && !node.is_static && !self.answered.contains(&id) && self.instances[node.module].iter().any(is_open)
+    }
+
+    /// A value that needs no waiting. An error here may be only for want of the resources.
+    fn early(&self, instance: &Arc<Instance>, id: NodeId) -> Option<Value> {
+        self.evaluation.value(instance, id, View::Early).ok().filter(Value::is_known)
+    }
+
+    fn was_deferred(&self, instance: &Instance, id: NodeId) -> bool {
+        let name = || instance.name_of(&self.evaluation.graph.nodes[id].name);
+        matches!(&self.purpose, Purpose::Run { deferred, .. } if !deferred.is_empty() && deferred.contains(&name()))
+    }
+
+    /// Why a node is left out, if that is plain before it is evaluated.
+    fn absence(&self, graph: &Graph, instance: &Arc<Instance>, id: NodeId) -> Option<Absence> {
+        let node = &graph.nodes[id];
+        if let Purpose::Run { targets, .. } = &self.purpose {
+            let is_passed = match &node.kind {
+                Kind::Repeat { of, .. } => !node.is_static && !targets.may_include(graph, instance, *of),
+                Kind::Resource(_) => !targets.may_include(graph, instance, id),
+                Kind::Import(import) => !targets.reaches(import.resource),
+                _ => false,
+            };
+            if is_passed {
+                return Some(Absence::Passed);
+            }
+        }
+        let of_need = |need| {
+            instance.holders_of(graph, need).iter().filter_map(|it| it.cell(graph, need).absence.get().copied()).max()
+        };
+        node.needs().filter_map(of_need).max()
+    }
+
+    fn settle(&mut self, graph: &Graph, instance: &Arc<Instance>, id: NodeId) -> Outcome<Option<Absence>> {
+        let (node, evaluation) = (&graph.nodes[id], self.evaluation.clone());
+        let (members, absence) = match &node.kind {
+            Kind::Repeat { .. } | Kind::Import(_) => match self.decide(instance, id)? {
+                Some(value) => (Members::Decided(value), None),
+                None => return Ok(Some(Absence::Deferred)),
+            },
+            Kind::Call { module, chosen_by, .. } => {
+                let frame = evaluation.frame(instance, View::Early);
+                for (bound, loaded) in chosen_by {
+                    if frame
+                        .evaluate(bound)?
+                        .convert(&Type::String)
+                        .is_ok_and(|it| it.is_known() && it.as_str().unwrap_or_default() != loaded)
+                    {
+                        return Err(frame.error(
+                            bound,
+                            format!("the module was loaded with {loaded:?} here; load it with these variables"),
+                        ));
+                    }
+                }
+                let called: Vec<_> =
+                    self.keys(instance, id)?.into_iter().map(|key| instance.called(graph, *module, key)).collect();
+                self.instances[*module].extend_from_slice(&called);
+                (Members::Modules(called), None)
+            }
+            Kind::Provider(_) => (
+                Members::Blocks(
+                    self.keys(instance, id)?
+                        .into_iter()
+                        .map(|key| Arc::new(BlockInstance::new(instance, id, key)))
+                        .collect(),
+                ),
+                None,
+            ),
+            Kind::Resource(resource) => {
+                let block =
+                    |key| self.resource_instance(graph, resource, BlockInstance::new(instance, id, key)).map(Arc::new);
+                let blocks = self.keys(instance, id)?.into_iter().map(block).collect::<Outcome<Vec<_>>>()?;
+                let is_whole = blocks.iter().all(|block| self.includes(block));
+                (Members::Blocks(blocks), (!is_whole).then_some(Absence::Passed))
+            }
+            Kind::Check(_) => return Ok(None),
+            _ if node.is_static => return evaluation.value(instance, id, View::Early).map(|_| None),
+            _ => return Ok(None),
+        };
+        _ = instance.cell(graph, id).members.set(members);
+        Ok(absence)
+    }
+
+    /// Whether the run's targets take in this instance of a resource.
+    pub(crate) fn includes(&self, block: &BlockInstance) -> bool {
+        let Purpose::Run { targets, .. } = &self.purpose else { return true };
+        targets.is_everything() || targets.includes(Some(block.node), &block.address(&self.evaluation.graph))
+    }
+
+    /// The value that the run goes by; `None` if it is deferred.
+    fn decide(&mut self, instance: &Arc<Instance>, id: NodeId) -> Outcome<Option<Value>> {
+        let node = &self.evaluation.graph.nodes[id];
+        let value = match self.was_deferred(instance, id) {
+            true => Value::unknown(Type::Any),
+            false => self.early(instance, id).map_or_else(|| self.evaluation.value(instance, id, View::Real), Ok)?,
+        };
+        let name = instance.name_of(&node.name);
+        match self.purpose {
+            Purpose::Validation => Ok(Some(Value::unknown(Type::Any))),
+            Purpose::Console => Ok(Some(value)),
+            _ if value.is_known() => Ok(Some(value)),
+            _ if node.is_static => {
+                Err(node.place.error("this rests on the time or on chance, so no preview can know it").into())
+            }
+            _ => {
+                let why =
+                    format!("this is not known yet, so {name} and all that depends on it are left for a further round");
+                self.deferred.push((name, node.place.error(why)));
+                Ok(None)
+            }
+        }
+    }
+
+    fn keys(&self, instance: &Arc<Instance>, id: NodeId) -> Outcome<Vec<InstanceKey>> {
+        let Some((repeat, kind, _)) = self.evaluation.graph.repetition(id) else { return Ok(vec![InstanceKey::None]) };
+        Ok(keys_of(kind, &self.evaluation.value(instance, repeat, View::Early)?))
+    }
+
+    /// `block` with its provider and its import.
+    fn resource_instance(
+        &self,
+        graph: &Graph,
+        resource: &ResourceNode,
+        mut block: BlockInstance,
+    ) -> Outcome<BlockInstance> {
+        let (evaluation, instance) = (&*self.evaluation, block.instance());
+        for &import in &resource.imports {
+            let wanted = evaluation
+                .value(&evaluation.root, import, View::Early)?
+                .get(&block.address(graph).to_string())
+                .cloned();
+            if wanted.is_some() && block.import.is_some() {
+                return Err(graph.nodes[import]
+                    .place
+                    .error(format!("{} has another import already", block.address(graph)))
+                    .into());
+            }
+            block.import = block.import.take().or(wanted);
+        }
+        if !matches!(self.purpose, Purpose::Run { .. }) {
+            return Ok(block);
+        }
+        let providers = instance.enclosing(graph.nodes[resource.provider.node].module);
+        let Some((bound, called)) = &resource.provider.key else {
+            block.provider = providers.block(graph, resource.provider.node, &InstanceKey::None).cloned();
+            return Ok(block);
+        };
+        let key = match called {
+            Some(module) => evaluation.argument(&instance.enclosing(*module), bound, View::Early)?,
+            None => block.in_frame(evaluation, View::Early, |frame| frame.evaluate(bound))?,
+        };
+        let refuse =
+            |why: String| bound.expression.place().error(why).with_note(&format!("for {}", block.address(graph)));
+        let key = key.convert(&Type::String).ok().filter(|it| it.marks().is_empty()).as_ref().and_then(key_of);
+        let key = key.ok_or_else(|| {
+            refuse("a provider's key must be a string that is not secret, and rests on no resource".into())
+        })?;
+        let provider = providers.block(graph, resource.provider.node, &key);
+        block.provider = Some(provider.ok_or_else(|| refuse(format!("the provider has no instance {key}")))?.clone());
+        Ok(block)
+    }
+
+    /// An error for an import to an instance that the resource does not have.
+    fn stray_import(&self, graph: &Graph, id: NodeId, resource: &ResourceNode) -> Option<Error> {
+        let instances = &self.instances[graph.nodes[id].module];
+        let is_whole = |module: usize| {
+            let Some(call) = graph.modules[module].call else { return true };
+            self.instances[graph.nodes[call].module].iter().all(|it| it.cell(graph, call).absence.get().is_none())
+        };
+        let mut enclosing = std::iter::successors(Some(graph.nodes[id].module), |it| graph.tree.modules[*it].parent);
+        let is_judged =
+            !resource.imports.is_empty() && matches!(self.purpose, Purpose::Run { .. }) && enclosing.all(is_whole);
+        if !is_judged || instances.iter().any(|it| it.cell(graph, id).absence.get().is_some()) {
+            return None;
+        }
+        let addresses: HashSet<String> =
+            instances.iter().flat_map(|it| it.blocks(graph, id)).map(|it| it.address(graph).to_string()).collect();
+        resource.imports.iter().find_map(|&import| {
+            let wanted = self.evaluation.value(&self.evaluation.root, import, View::Early).ok()?;
+            let (stray, _) = wanted.entries().iter().find(|(address, _)| !addresses.contains(&**address))?;
+            Some(graph.nodes[import].place.error(format!("the configuration has no {stray} to import to")))
+        })
+    }
+}

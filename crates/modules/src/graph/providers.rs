@@ -1,0 +1,230 @@
+//! Which plugins a tree of modules needs, and which configuration of a provider serves a resource.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use stepwright::provider::Package;
+use stepwright_hcl::{Error, Errors, Place};
+use stepwright_terraform::Terraform;
+use stepwright_terraform::for_modules::{parse_source, provider_name};
+use stepwright_terraform::schema::Schema;
+
+use super::binder::{Allowed, Binder};
+use super::build::Builder;
+use super::{Body, Bound, Kind, NodeId, ProviderNode};
+use crate::config::{self, ProviderRef};
+use crate::tree::{ModuleId, ROOT, Tree};
+
+/// The binary of one provider.
+pub(crate) struct Plugin {
+    pub package: Package,
+    pub schema: Arc<Schema>,
+}
+
+/// Each plugin that a tree mentions, by its [`identity`]; or why it cannot be had.
+pub(crate) struct Plugins(BTreeMap<String, Result<Arc<Plugin>, String>>);
+
+/// The configuration that serves a resource.
+pub(crate) struct ProviderUse {
+    pub node: NodeId,
+    /// Which of its instances. If a `module` block says that, this comes with the module that it calls.
+    pub key: Option<(Bound, Option<ModuleId>)>,
+}
+
+/// The same for every way to write one source.
+fn identity(source: &str) -> String {
+    provider_name("", source, None)
+}
+
+impl Plugins {
+    /// The providers that a tree needs, each with all its modules' constraints on its version.
+    pub(crate) fn packages(tree: &Tree, folder: &Path) -> Vec<Package> {
+        let mut wanted: BTreeMap<String, (String, BTreeSet<&str>)> = BTreeMap::new();
+        for config in tree.modules.iter().map(|called| &called.config) {
+            let required = config.settings.requirements.iter().map(|(name, it)| (name, it.version.as_deref()));
+            let configured = config.providers.iter().map(|it| (&it.name.local_name, it.version.as_deref()));
+            let used = config.resources.values().map(|it| (&it.provider.name.local_name, None));
+            for (local_name, version) in required.chain(configured).chain(used) {
+                let source = config.settings.source_of(local_name);
+                wanted.entry(identity(&source)).or_insert((source, BTreeSet::new())).1.extend(version);
+            }
+        }
+        let package = |(source, versions): (String, BTreeSet<&str>)| {
+            let mut package = Package::new(parse_source(&source).map_or(source.clone(), |(_, name)| name), folder);
+            package.version = (!versions.is_empty()).then(|| Vec::from_iter(versions).join(", "));
+            package.source = Some(source);
+            package
+        };
+        wanted.into_values().map(package).collect()
+    }
+
+    pub(crate) async fn find(tree: &Tree, terraform: &Terraform, folder: &Path) -> Plugins {
+        let find = async |package: Package| {
+            let identity = identity(package.source.as_deref().unwrap_or_default());
+            let missing = || {
+                let advice = stepwright::provider::Plugins::advice(terraform, &package).unwrap_or_default();
+                format!("the provider {} is not installed; {advice}", package.name)
+            };
+            let schema =
+                terraform.schema(&package).await.map_err(|it| it.to_string()).and_then(|it| it.ok_or_else(missing));
+            (identity, schema.map(|schema| Arc::new(Plugin { package, schema })))
+        };
+        Plugins(
+            futures::future::join_all(Plugins::packages(tree, folder).into_iter().map(find))
+                .await
+                .into_iter()
+                .collect(),
+        )
+    }
+
+    pub(crate) fn get(&self, source: &str) -> Result<&Arc<Plugin>, String> {
+        let found = self.0.get(&identity(source)).ok_or_else(|| format!("no module requires the provider {source}"))?;
+        found.as_ref().map_err(String::clone)
+    }
+
+    /// Whether a graph that was built with `other` holds for these too.
+    pub(crate) fn has_the_schemas_of(&self, other: &Plugins) -> bool {
+        self.0.values().zip(other.0.values()).all(|pair| match pair {
+            (Ok(own), Ok(other)) => Arc::ptr_eq(&own.schema, &other.schema),
+            (own, other) => own.is_err() && other.is_err(),
+        })
+    }
+}
+
+impl Builder<'_> {
+    pub(super) fn plugin(&self, module: ModuleId, local_name: &str, place: &Place) -> Result<Arc<Plugin>, Error> {
+        let source = self.tree.modules[module].config.settings.source_of(local_name);
+        self.plugins.get(&source).cloned().map_err(|why| place.error(why))
+    }
+
+    /// The name of a configuration's node.
+    pub(super) fn provider_node_name(&self, module: ModuleId, name: &config::ProviderName) -> String {
+        let source = self.tree.modules[module].config.settings.source_of(&name.local_name);
+        format!("provider.{}", provider_name("", &source, name.alias.as_deref()))
+    }
+
+    /// An empty block that the caller passes a provider for only says that the module needs one.
+    pub(super) fn is_placeholder(&self, module: ModuleId, provider: &config::Provider) -> bool {
+        provider.settings.is_empty() && self.passed(module, &self.provider_node_name(module, &provider.name)).is_some()
+    }
+
+    /// What the call of a module passes for the configuration with this node name.
+    fn passed(&self, module: ModuleId, name: &str) -> Option<&ProviderRef> {
+        let mut passed = self.tree.call_of(module)?.providers.iter();
+        passed.find(|(inner, _)| self.provider_node_name(module, &inner.name) == name).map(|(_, outer)| outer)
+    }
+
+    pub(super) fn bind_provider(&mut self, id: NodeId, provider: &config::Provider) -> Result<(), Errors> {
+        let (module, place) = (self.nodes[id].module, &provider.settings.place);
+        let calls = std::iter::successors(Some(module), |it| self.tree.modules[*it].parent);
+        if calls.filter_map(|it| self.tree.call_of(it)).any(|it| it.repetition.is_some() || !it.depends_on.is_empty()) {
+            let why = "a module with a provider of its own cannot be called with `count`, `for_each`, `enabled` or `depends_on`";
+            return Err(place.error(why).into());
+        }
+        if self.passed(module, &self.nodes[id].name).is_some() {
+            return Err(place
+                .error("the module's caller passes this provider, so the module cannot configure it")
+                .into());
+        }
+        let plugin = self.plugin(module, &provider.name.local_name, place)?;
+        let repetition = self.add_repeat(id, provider.repetition.as_ref())?;
+        let mut binder = Binder::new(self, module, Allowed::repeated(repetition));
+        let settings = binder.bind_body(&provider.settings, plugin.schema.settings())?;
+        let uses = binder.uses;
+        let source = plugin.package.source.as_deref().unwrap_or_default();
+        let address =
+            provider_name(&self.tree.modules[module].address.to_string(), source, provider.name.alias.as_deref());
+        let node = ProviderNode { address, plugin, repeat: repetition.map(|(node, _)| node), settings };
+        self.define(id, Kind::Provider(Box::new(node)), uses);
+        Ok(())
+    }
+
+    /// Follows a resource's `provider` up through the calls. Also gives the nodes that the key uses.
+    pub(super) fn resolve_provider(
+        &mut self,
+        module: ModuleId,
+        wanted: &ProviderRef,
+        allowed: Allowed,
+    ) -> Result<(ProviderUse, Vec<NodeId>), Errors> {
+        let mut binder = Binder::new(self, module, allowed);
+        let mut key = wanted.key.as_ref().map(|key| binder.bind(key)).transpose()?.map(|key| (key, None));
+        let (mut uses, mut module, mut wanted) = (binder.uses, module, wanted.clone());
+        let mut name = self.provider_node_name(module, &wanted.name);
+        let plugin = self.plugin(module, &wanted.name.local_name, &wanted.place)?;
+        let node = loop {
+            if let Some(node) = self.modules[module].named.get(&name) {
+                break *node;
+            }
+            let (parent, passed) = (self.tree.modules[module].parent, self.passed(module, &name).cloned());
+            match (parent, passed) {
+                (Some(parent), Some(outer)) => {
+                    if !Arc::ptr_eq(&plugin, &self.plugin(parent, &outer.name.local_name, &outer.place)?) {
+                        let why = format!(
+                            "the module wants a provider of {} here",
+                            plugin.package.source.as_deref().unwrap_or_default()
+                        );
+                        return Err(outer.place.error(why).into());
+                    }
+                    if let Some(expression) = &outer.key {
+                        let allowed = self.allowed_in_call(module);
+                        let mut binder = Binder::new(self, parent, allowed);
+                        key = Some((binder.bind(expression)?, Some(module)));
+                        uses.extend(binder.uses);
+                    }
+                    (module, name, wanted) = (parent, self.provider_node_name(parent, &outer.name), outer);
+                }
+                _ if wanted.name.alias.is_some() => {
+                    let how = if module == ROOT { "" } else { ", and the module's caller passes none in `providers`" };
+                    return Err(wanted.place.error(format!("no provider {} is declared{how}", wanted.name)).into());
+                }
+                (Some(parent), None) => module = parent,
+                (None, _) => break self.add_default_provider(name, plugin, &wanted.place),
+            }
+        };
+        let is_named = |it: &&config::Provider| self.provider_node_name(module, &it.name) == self.nodes[node].name;
+        let has_keys =
+            self.tree.modules[module].config.providers.iter().find(is_named).is_some_and(|it| it.repetition.is_some());
+        if has_keys != key.is_some() {
+            let why = if has_keys {
+                "has `for_each`, so a key must say which is meant"
+            } else {
+                "has no `for_each`, so it takes no key"
+            };
+            return Err(wanted.place.error(format!("the provider {} {why}", wanted.name)).into());
+        }
+        Ok((ProviderUse { node, key }, uses))
+    }
+
+    /// A provider that has no block has no settings.
+    fn add_default_provider(&mut self, name: String, plugin: Arc<Plugin>, place: &Place) -> NodeId {
+        let address = identity(plugin.package.source.as_deref().unwrap_or_default());
+        let id = self.add_named(ROOT, name, place);
+        self.define(
+            id,
+            Kind::Provider(Box::new(ProviderNode { address, plugin, repeat: None, settings: Body::default() })),
+            Vec::new(),
+        );
+        id
+    }
+
+    /// Checks that a call passes every configuration that its module asks for, and only ones that the caller has.
+    pub(super) fn check_passed_providers(&mut self, module: ModuleId) -> Result<(), Errors> {
+        let tree = self.tree;
+        let (Some(call), Some(parent)) = (tree.call_of(module), tree.modules[module].parent) else { return Ok(()) };
+        for (_, outer) in call.providers.iter().filter(|(_, outer)| outer.name.alias.is_some()) {
+            let allowed = self.allowed_in_call(module);
+            self.resolve_provider(parent, outer, allowed)?;
+        }
+        let requirements = tree.modules[module].config.settings.requirements.iter();
+        let aliases = requirements.flat_map(|(name, it)| it.aliases.iter().map(move |alias| (name, alias)));
+        let names =
+            aliases.map(|(name, alias)| config::ProviderName { local_name: name.clone(), alias: Some(alias.clone()) });
+        let missing = names.filter(|name| self.passed(module, &self.provider_node_name(module, name)).is_none());
+        Errors::check(
+            (),
+            missing
+                .map(|name| call.place.error(format!("the module needs the provider {name}; pass one in `providers`"))),
+        )
+    }
+}

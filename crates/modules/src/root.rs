@@ -1,0 +1,193 @@
+//! A folder of Terraform files, loaded and ready to run.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
+
+use stepwright::provider::Package;
+use stepwright::{Diagnostic, Program};
+use stepwright_hcl::{Context, Disk, Error, Errors, Files, Value};
+use stepwright_internal::address::Address;
+use stepwright_terraform::Terraform;
+
+use crate::config::Module;
+use crate::eval::{Evaluation, Outside};
+use crate::files::{Folder, unreadable};
+use crate::functions::{Caller, ModuleFunctions};
+use crate::graph::{Graph, Plugins};
+use crate::manifest::Manifest;
+use crate::moves::Moves;
+use crate::run::{self, Shared};
+use crate::tree::{ROOT, Tree};
+use crate::{Inputs, offline};
+
+/// A folder of Terraform files, with all the modules that it calls. It is parsed once, and can then serve any number of
+/// stacks, each with its own variables. Cheap to clone.
+#[derive(Clone)]
+pub struct RootModule(Arc<Loaded>);
+
+struct Loaded {
+    /// Absolute.
+    folder: PathBuf,
+    tree: Arc<Tree>,
+    /// The latest graph, with the plugins that it was built for.
+    graph: Mutex<Option<(Arc<Graph>, Arc<Plugins>)>>,
+}
+
+/// The providers that a configuration runs on.
+#[derive(Clone)]
+pub(crate) struct Host {
+    pub terraform: Terraform,
+    caller: Arc<Caller>,
+}
+
+/// Where and when a configuration is evaluated.
+pub(crate) struct Circumstances<'a> {
+    /// Relative paths start here.
+    pub folder: &'a Path,
+    pub workspace: &'a str,
+    pub planned_at: SystemTime,
+    pub run: Option<&'a stepwright::Context>,
+}
+
+impl Host {
+    pub(crate) fn new(terraform: &Terraform) -> Host {
+        Host { terraform: terraform.clone(), caller: Arc::new(Caller::new(terraform)) }
+    }
+
+    /// The providers' functions that a module can call.
+    pub(crate) fn functions(&self, config: &Arc<Module>, plugins: &Arc<Plugins>) -> Arc<ModuleFunctions> {
+        Arc::new(ModuleFunctions { config: config.clone(), plugins: plugins.clone(), caller: self.caller.clone() })
+    }
+}
+
+impl RootModule {
+    /// Whether a folder has any `.tf` or `.tofu` file, in either syntax.
+    pub fn is_in(folder: impl AsRef<Path>) -> bool {
+        Folder::list(folder.as_ref()).is_ok_and(|folder| folder.has_configuration())
+    }
+
+    /// Reads the folder and its modules. Those that are not local must have been installed, by `tofu init` or by us.
+    pub fn load(folder: impl AsRef<Path>) -> Result<RootModule, Errors> {
+        RootModule::load_with(folder, &Inputs::new())
+    }
+
+    /// Like [`load`](Self::load), for a folder in which the `source` or the `version` of a module rests on variables.
+    pub fn load_with(folder: impl AsRef<Path>, inputs: &Inputs) -> Result<RootModule, Errors> {
+        let folder = folder.as_ref();
+        let (tree, wanted) = Tree::load(folder, inputs, &Manifest::read(folder)?)?;
+        Errors::check(
+            (),
+            wanted
+                .iter()
+                .map(|it| it.place.error("this module is not installed, or another source or version of it is")),
+        )?;
+        Moves::check(&tree)?;
+        let folder = folder.canonicalize().map_err(|cause| unreadable(folder, &cause))?;
+        Ok(RootModule(Arc::new(Loaded { folder, tree: Arc::new(tree), graph: Mutex::default() })))
+    }
+
+    /// Its folder, as an absolute path.
+    pub fn folder(&self) -> &Path {
+        &self.0.folder
+    }
+
+    /// The configuration as a program for [`Stack::up`](stepwright::Stack::up) and the other operations. Give the engine the
+    /// same `providers`. Files of values are read now.
+    ///
+    /// Targets are addresses, and bring what they depend on. Relative paths start in the stack's
+    /// [folder](stepwright::Stack::in_folder), which is also where the lock file and `.terraform/providers` are looked for.
+    pub fn program(&self, providers: &Terraform, inputs: &Inputs) -> Result<Program, Errors> {
+        let given = Arc::new(inputs.gather(&self.0.tree.folder, self.config())?);
+        let shared =
+            Shared { module: self.clone(), host: Host::new(providers), inputs: Arc::new(inputs.clone()), given };
+        let selector = shared.clone();
+        Ok(stepwright::program(move |cx| run::run(shared.clone(), cx)).with_selector(selector))
+    }
+
+    /// Checks all that can be checked with no variables, no state and no credentials. Gives the warnings.
+    pub async fn validate(&self, providers: &Terraform) -> Result<Vec<Error>, Errors> {
+        offline::validate(self, &Host::new(providers)).await
+    }
+
+    /// The providers that it and its modules need, for installing.
+    pub fn packages(&self) -> Vec<Package> {
+        let is_builtin = |it: &Package| it.source.as_deref() == Some(stepwright_terraform::for_modules::BUILTIN_SOURCE);
+        Plugins::packages(&self.0.tree, self.folder()).into_iter().filter(|package| !is_builtin(package)).collect()
+    }
+
+    /// A diagnostic at the place where the files have its resource or property. `None` also if it shows a place already.
+    pub fn locate(&self, diagnostic: &Diagnostic) -> Option<Error> {
+        if diagnostic.message.contains(" --> ") {
+            return None;
+        }
+        let address: Address = diagnostic.urn.as_ref()?.name().parse().ok()?;
+        let (graph, _) = self.0.graph.lock().unwrap_or_else(PoisonError::into_inner).clone()?;
+        let id = graph.find_resource(&address)?;
+        let property = diagnostic.property.as_ref().and_then(|path| path.property());
+        let part = graph.resource(id)?.body.parts.iter().find(|part| Some(&*part.name) == property);
+        let message = diagnostic.to_string().split_once(": ")?.1.to_owned();
+        Some(part.map_or(&graph.nodes[id].place, |part| &part.place).error(message))
+    }
+
+    pub(crate) fn tree(&self) -> &Tree {
+        &self.0.tree
+    }
+
+    pub(crate) fn config(&self) -> &Module {
+        &self.0.tree.modules[ROOT].config
+    }
+
+    /// The graph for the providers that a stack in this folder finds.
+    pub(crate) async fn graph(&self, host: &Host, folder: &Path) -> Result<(Arc<Graph>, Arc<Plugins>), Errors> {
+        let plugins = Arc::new(Plugins::find(&self.0.tree, &host.terraform, folder).await);
+        let loaded = self.0.clone();
+        let build = move || {
+            let mut latest = loaded.graph.lock().unwrap_or_else(PoisonError::into_inner);
+            let graph = match latest.as_ref().filter(|(_, built_for)| plugins.has_the_schemas_of(built_for)) {
+                Some((graph, _)) => graph.clone(),
+                None => Arc::new(Graph::build(&loaded.tree, &plugins)?),
+            };
+            Ok(latest.insert((graph, plugins)).clone())
+        };
+        tokio::task::spawn_blocking(build).await.unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic()))
+    }
+
+    pub(crate) async fn evaluation(
+        &self,
+        host: &Host,
+        variables: HashMap<Arc<str>, Value>,
+        circumstances: Circumstances<'_>,
+    ) -> Result<Evaluation, Errors> {
+        let Circumstances { folder, workspace, planned_at, run } = circumstances;
+        let (graph, plugins) = self.graph(host, folder).await?;
+        let disk = Disk::new(folder).map_err(|cause| unreadable(folder, &cause))?;
+        let (working_folder, is_applying) = (disk.folder().to_owned(), run.is_some_and(|cx| !cx.is_preview()));
+        let context = Context::new().files(Arc::new(disk)).planned_at(planned_at);
+        let context = if is_applying { context.applying() } else { context };
+        let contexts = graph
+            .tree
+            .modules
+            .iter()
+            .map(|called| context.clone().provider_functions(host.functions(&called.config, &plugins)));
+        let outside = Outside {
+            variables,
+            contexts: contexts.collect(),
+            workspace: workspace.into(),
+            root_folder: if working_folder == self.folder() { PathBuf::new() } else { self.folder().into() },
+            working_folder,
+            planned_at,
+            is_applying,
+            run: run.cloned(),
+        };
+        Ok(Evaluation::new(graph, outside))
+    }
+}
+
+impl fmt::Debug for RootModule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RootModule").field("folder", &self.folder()).finish_non_exhaustive()
+    }
+}

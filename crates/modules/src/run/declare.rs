@@ -1,0 +1,296 @@
+//! Telling the engine of each instance of a resource or a provider.
+
+use std::sync::Arc;
+
+use stepwright::{BoxError, Context, Output, Resource, Severity, Value};
+use stepwright_hcl::Errors;
+use stepwright_internal::address::{Address, Mode};
+use stepwright_terraform::for_modules::Hints;
+
+use super::edges::{Edges, Reach, distinct};
+use super::hooks::{AfterChange, BeforeDelete, Provisioners};
+use super::report::{Reporter, after};
+use crate::ConfigurationError;
+use crate::boundary;
+use crate::estate::Estate;
+use crate::eval::{Answerer, BlockInstance, Instance};
+use crate::expand::Expander;
+use crate::graph::{Body, Graph, Kind, NodeId, ProviderNode, ResourceNode};
+use crate::moves::Moves;
+
+pub(super) struct Declarer<'a> {
+    cx: &'a Context,
+    reporter: &'a Arc<Reporter>,
+    graph: &'a Graph,
+    edges: Edges<'a>,
+    estate: Estate,
+    moves: Moves<'a>,
+}
+
+/// What all the instances of one block, in one instance of its module, depend on.
+struct Dependencies {
+    all: Vec<Resource>,
+    /// For each property that is written, what its value is made from.
+    by_property: Vec<Vec<Output>>,
+    /// For a data source: those whose pending changes defer it.
+    deferring: Vec<Resource>,
+}
+
+impl<'a> Declarer<'a> {
+    pub(super) fn new(cx: &'a Context, reporter: &'a Arc<Reporter>) -> Declarer<'a> {
+        let graph = &*reporter.evaluation.graph;
+        let (edges, estate, moves) = (Edges::new(cx, graph), Estate::of(graph, cx.stored()), Moves::of(&graph.tree));
+        Declarer { cx, reporter, graph, edges, estate, moves }
+    }
+
+    /// Declares a settled node's instances, if it has any that the engine knows of.
+    pub(super) fn declare(&mut self, expander: &Expander, id: NodeId) -> Result<(), BoxError> {
+        let node = &self.graph.nodes[id];
+        let body = match &node.kind {
+            Kind::Provider(provider) => &provider.settings,
+            Kind::Resource(resource) => &resource.body,
+            _ => return Ok(()),
+        };
+        for instance in &expander.instances[node.module] {
+            let is_wanted =
+                |block: &&Arc<BlockInstance>| matches!(node.kind, Kind::Provider(_)) || expander.includes(block);
+            let blocks: Vec<_> = instance.blocks(self.graph, id).iter().filter(is_wanted).collect();
+            if blocks.is_empty() {
+                continue;
+            }
+            let dependencies = self.dependencies(instance, id, body, blocks.len() > 1)?;
+            for block in blocks {
+                let inputs = self.inputs(block, body, &dependencies);
+                let answerer = match &node.kind {
+                    Kind::Provider(provider) => self.provider(provider, block, inputs, &dependencies)?,
+                    Kind::Resource(resource) if resource.address.mode == Mode::Managed => {
+                        self.managed(resource, block, inputs, &dependencies)?
+                    }
+                    Kind::Resource(resource) => self.read(resource, block, inputs, &dependencies)?,
+                    _ => continue,
+                };
+                _ = block.answerer.set(answerer);
+            }
+        }
+        Ok(())
+    }
+
+    /// The resources that must be answered before a waiting node can be evaluated.
+    pub(super) fn awaited_by(&mut self, expander: &Expander, id: NodeId) -> Result<Vec<Resource>, BoxError> {
+        let (node, mut awaited) = (&self.graph.nodes[id], Vec::new());
+        for instance in &expander.instances[node.module] {
+            awaited.extend(self.edges.of_all(instance, node.uses.iter().copied(), Reach::Nearest)?);
+        }
+        Ok(awaited)
+    }
+
+    /// An imported state has no settings for its providers. One that the configuration no longer mentions has none.
+    pub(super) fn finish(self) -> Result<Estate, BoxError> {
+        let is_unmentioned = |address: &String| !self.graph.has_provider(address);
+        let is_default =
+            |address: &String| address.starts_with("provider[") && address.ends_with("\"]") && !address.contains("].");
+        for (address, entry) in self
+            .estate
+            .providers
+            .iter()
+            .filter(|(it, entry)| entry.object.id.is_null() && is_default(it) && is_unmentioned(it))
+        {
+            let source = address.split('"').nth(1).unwrap_or_default();
+            self.cx.resource(entry.urn.type_name(), address).source(source).alias(entry.urn.clone()).declare()?;
+        }
+        self.estate.blocked.iter().for_each(|warning| self.cx.log(Severity::Warning, None, warning));
+        Ok(self.estate)
+    }
+
+    fn dependencies(
+        &mut self,
+        instance: &Arc<Instance>,
+        id: NodeId,
+        body: &Body,
+        is_shared: bool,
+    ) -> Result<Dependencies, BoxError> {
+        let graph = self.graph;
+        let mut nearest = |needs: &mut dyn Iterator<Item = NodeId>| {
+            let resources = self.edges.of_all(instance, needs, Reach::Nearest)?;
+            if is_shared { self.edges.few(resources) } else { Ok(resources) }
+        };
+        let all = nearest(&mut graph.nodes[id].needs())?;
+        let mut by_property = Vec::new();
+        for part in &body.parts {
+            let mut sources = nearest(&mut part.uses.iter().copied())?;
+            // The engine would take whatever is made from one of these for transient.
+            sources.retain(|source| {
+                !source
+                    .urn()
+                    .name()
+                    .parse::<Address>()
+                    .is_ok_and(|it| it.resource.is_some_and(|it| it.mode == Mode::Ephemeral))
+            });
+            let may_be_ephemeral =
+                part.uses_applying || part.uses.iter().any(|used| graph.nodes[*used].may_be_ephemeral);
+            by_property
+                .push([after(&sources)].into_iter().chain(may_be_ephemeral.then(|| after(&[]).transient())).collect());
+        }
+        let reader = graph.resource(id).filter(|it| it.address.mode != Mode::Managed);
+        let deferring = reader.map(|reader| self.deferring(instance, id, reader)).transpose()?.unwrap_or_default();
+        Ok(Dependencies { all, by_property, deferring })
+    }
+
+    /// A read waits for a managed resource that it names itself, and for all that is behind a `depends_on`. It does not
+    /// wait for one behind a local or a variable, unless it has conditions.
+    fn deferring(
+        &mut self,
+        instance: &Arc<Instance>,
+        id: NodeId,
+        reader: &ResourceNode,
+    ) -> Result<Vec<Resource>, BoxError> {
+        let (graph, node) = (self.graph, &self.graph.nodes[id]);
+        if !reader.preconditions.is_empty() || !reader.postconditions.is_empty() {
+            return Ok(self.edges.of_all(instance, node.needs(), Reach::AllManaged)?);
+        }
+        let modules = std::iter::successors(Some(node.module), |module| graph.tree.modules[*module].parent);
+        let of_calls =
+            modules.filter_map(|module| graph.modules[module].call).flat_map(|call| match &graph.nodes[call].kind {
+                Kind::Call { depends_on, .. } => &depends_on[..],
+                _ => &[],
+            });
+        let (resources, others): (Vec<NodeId>, _) =
+            reader.depends_on.iter().chain(of_calls).partition(|it| graph.resource(**it).is_some());
+        let named = node.uses.iter().chain(reader.repeat.iter().flat_map(|repeat| &graph.nodes[*repeat].uses)).copied();
+        let mut deferring = self.edges.of_all(instance, named.chain(resources), Reach::Own)?;
+        for other in others {
+            // It may be a module that an enclosing one calls.
+            let caller = instance.enclosing(graph.nodes[other].module);
+            deferring.extend(self.edges.of_all(&caller, [other], Reach::AllManaged)?);
+        }
+        Ok(self.edges.few(distinct(deferring))?)
+    }
+
+    fn inputs(&self, block: &Arc<BlockInstance>, body: &Body, dependencies: &Dependencies) -> Vec<(Arc<str>, Output)> {
+        let input = |(part, sources): (&crate::graph::Part, &Vec<Output>)| {
+            let (block, name) = (block.clone(), part.name.clone());
+            let value = self.reporter.later_from(sources.clone(), move |evaluation, sources| {
+                // The engine leaves a transient source unknown when it asks what may be stored.
+                let convert = if sources.iter().any(Value::is_unknown) {
+                    boundary::to_engine_storable
+                } else {
+                    boundary::to_engine
+                };
+                Ok(block.config(evaluation)?.get(&name).map_or(Value::Null, convert))
+            });
+            (part.name.clone(), value)
+        };
+        body.parts.iter().zip(&dependencies.by_property).map(input).collect()
+    }
+
+    fn hints(&self, block: &Arc<BlockInstance>) -> Output {
+        let block = block.clone();
+        self.reporter.later(&[], move |evaluation| {
+            let config = block.config(evaluation)?;
+            let Some(resource) = evaluation.graph.resource(block.node) else { return Ok(Value::Null) };
+            let hints = Hints {
+                types: block.config_types(resource),
+                sensitive: boundary::sensitive_paths(&config),
+                meta: resource.meta.clone(),
+                identity: block.import.as_ref().and_then(|by| boundary::to_engine(by).as_map().cloned()),
+                is_ephemeral: resource.address.mode == Mode::Ephemeral,
+            };
+            Ok(hints.pack())
+        })
+    }
+
+    fn provider(
+        &self,
+        provider: &ProviderNode,
+        block: &Arc<BlockInstance>,
+        inputs: Inputs,
+        dependencies: &Dependencies,
+    ) -> Result<Answerer, BoxError> {
+        let (package, address) = (&provider.plugin.package, format!("{}{}", provider.address, block.key));
+        let mut builder = self.cx.provider(&package.name, &address).set_all(inputs).hints(self.hints(block));
+        builder = package.source.iter().fold(builder, |builder, source| builder.source(source));
+        builder = package.version.iter().fold(builder, |builder, version| builder.version(version));
+        if let Some(stored) = self.estate.providers.get(&address).filter(|it| it.urn.name() != address) {
+            builder = builder.alias(stored.urn.clone());
+        }
+        Ok(Answerer::Engine(
+            dependencies.all.iter().fold(builder, |builder, it| builder.depends_on(it)).declare()?,
+            None,
+        ))
+    }
+
+    fn managed(
+        &self,
+        resource: &ResourceNode,
+        block: &Arc<BlockInstance>,
+        inputs: Inputs,
+        dependencies: &Dependencies,
+    ) -> Result<Answerer, BoxError> {
+        let address = block.address(self.graph);
+        if let Some(place) = self.moves.leaving(&address) {
+            let error = place.error(format!("this moves {address} away, and the configuration still has it"));
+            return Err(ConfigurationError::from(Errors::from(error)).into());
+        }
+        let (name, stored) = (address.to_string(), self.estate.at(&address).map(|it| it.entry.clone()));
+        let mut builder = self.cx.resource(&resource.address.type_name, &name).provider(provider_of(block));
+        builder = builder.set_all(inputs).hints(self.hints(block)).protected(resource.is_protected);
+        builder = dependencies.all.iter().fold(builder, |builder, it| builder.depends_on(it));
+        builder =
+            resource.ignore_changes.iter().fold(builder, |builder, path| builder.ignore_changes(&path.to_string()));
+        if resource.creates_first {
+            builder = builder.delete_before_replace(false);
+        }
+        match (&stored, block.import.as_ref().map(boundary::to_engine)) {
+            (Some(entry), _) if entry.urn.name() != name => builder = builder.alias(entry.urn.clone()),
+            (None, Some(id)) if id.as_str().is_some() => builder = builder.import(id),
+            // The engine imports by a text, and the provider's host finds the identity among the hints.
+            (None, Some(identity)) => {
+                builder = builder.import(Value::from(identity.revealed().to_string()).secret_if(identity.has_secret()))
+            }
+            _ => {}
+        }
+        if !resource.triggers.is_empty() {
+            let block = block.clone();
+            builder = builder.replace_if(self.reporter.later(&[], move |evaluation| {
+                let resource = evaluation.graph.resource(block.node).expect("it is a resource");
+                Ok(block.is_triggered(evaluation, resource)?.into())
+            }));
+        }
+        if !resource.postconditions.is_empty() || resource.provisioners.iter().any(|it| !it.runs_at_destroy) {
+            builder = builder.hook(AfterChange { reporter: self.reporter.clone(), block: block.clone() });
+        }
+        let hook = stored
+            .as_ref()
+            .and_then(|entry| BeforeDelete::of(self.reporter, Provisioners::OfBlock(block.node), &address, entry));
+        Ok(Answerer::Engine(hook.into_iter().fold(builder, |builder, hook| builder.hook(hook)).declare()?, stored))
+    }
+
+    fn read(
+        &self,
+        resource: &ResourceNode,
+        block: &Arc<BlockInstance>,
+        inputs: Inputs,
+        dependencies: &Dependencies,
+    ) -> Result<Answerer, BoxError> {
+        let mut builder = self
+            .cx
+            .invoke(&resource.address.type_name, &block.address(self.graph).to_string())
+            .provider(provider_of(block));
+        builder =
+            builder.set_all(inputs).hints(self.hints(block)).deferred_only_by(dependencies.deferring.iter().cloned());
+        builder = dependencies.all.iter().fold(builder, |builder, it| builder.depends_on(it));
+        if resource.address.mode == Mode::Ephemeral {
+            builder = builder.transient();
+        }
+        if resource.is_in_check {
+            builder = builder.advisory();
+        }
+        Ok(Answerer::Engine(builder.declare_resource()?, None))
+    }
+}
+
+type Inputs = Vec<(Arc<str>, Output)>;
+
+fn provider_of(block: &BlockInstance) -> &Resource {
+    block.provider.as_ref().and_then(|it| it.handle()).expect("a resource is declared only after its provider")
+}

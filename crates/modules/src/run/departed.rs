@@ -1,0 +1,83 @@
+//! Saying what becomes of each stored resource that the run has not declared.
+
+use std::sync::Arc;
+
+use stepwright::{Context, Map, Severity};
+use stepwright_hcl::Error;
+use stepwright_internal::address::Address;
+
+use super::hooks::{BeforeDelete, Provisioners};
+use super::report::{Reporter, rendered};
+use crate::estate::{Estate, Stored};
+use crate::eval::{Absence, Evaluation};
+
+/// What a run has made of an address.
+#[derive(Clone, Copy, PartialEq)]
+enum Standing {
+    Declared,
+    /// The configuration may still have it.
+    LeftOut(Absence),
+    Gone,
+}
+
+/// Gives the address that each resource which has left would have been moved to, by its stored name.
+pub(super) fn describe(cx: &Context, reporter: &Arc<Reporter>, estate: &Estate, deferred: &[(String, Error)]) -> Map {
+    let (graph, mut held, mut moved) = (&reporter.evaluation.graph, Vec::new(), Vec::new());
+    for Stored { entry, address } in &estate.objects {
+        let (urn, block) = (&entry.urn, graph.find_resource(address));
+        // As in Terraform, `prevent_destroy` holds for as long as it is written, and no longer.
+        let is_protected = block.and_then(|id| graph.resource(id)).is_some_and(|it| it.is_protected);
+        if is_protected || entry.options.protect {
+            cx.protect_stored(urn, is_protected);
+        }
+        let mut provisioners = block.map(Provisioners::OfBlock);
+        match standing(&reporter.evaluation, address) {
+            Standing::Declared => continue,
+            Standing::LeftOut(Absence::Deferred) => held.push(urn.clone()),
+            Standing::LeftOut(Absence::Passed) => cx.keep_stored(urn),
+            Standing::Gone => {
+                moved.extend(Some(address.to_string()).filter(|it| it != urn.name()).map(|it| (urn.name(), it)));
+                let written = address.clone().without_keys();
+                let removals = graph.removals.iter().enumerate().filter(|(_, it)| it.from.contains(&written));
+                match removals.max_by_key(|(_, it)| (it.from.resource.is_some(), it.from.modules.len(), !it.destroys)) {
+                    Some((at, removal)) if removal.destroys => provisioners = Some(Provisioners::OfRemoval(at)),
+                    Some(_) => cx.removed_urn(urn).forget().declare(),
+                    None => {}
+                }
+            }
+        }
+        if let Some(hook) = provisioners.and_then(|it| BeforeDelete::of(reporter, it, address, entry)) {
+            cx.removed_urn(urn).hook(hook).declare();
+        }
+    }
+    for (name, why) in deferred {
+        cx.defer(name, std::mem::take(&mut held));
+        if cx.is_preview() || cx.plan().is_none() {
+            cx.log(Severity::Warning, None, &rendered(why));
+        }
+    }
+    moved.into_iter().collect()
+}
+
+fn standing(evaluation: &Evaluation, address: &Address) -> Standing {
+    let (graph, mut instance) = (&evaluation.graph, &evaluation.root);
+    let missing = |absence: Option<&Absence>| absence.map_or(Standing::Gone, |absence| Standing::LeftOut(*absence));
+    for step in &address.modules {
+        let Some(&module) = graph.tree.modules[instance.module].children.get(&step.name) else { return Standing::Gone };
+        let called = instance.instances_of(graph, module);
+        match called.binary_search_by(|it| it.address.key().cmp(&step.key)) {
+            Ok(at) => instance = &called[at],
+            Err(_) => {
+                return missing(graph.modules[module].call.and_then(|call| instance.cell(graph, call).absence.get()));
+            }
+        }
+    }
+    let Some(id) = graph.find_resource(address) else { return Standing::Gone };
+    let cell = instance.cell(graph, id);
+    match instance.block(graph, id, address.key()) {
+        Some(block) if block.handle().is_some() => Standing::Declared,
+        Some(_) => Standing::LeftOut(Absence::Passed),
+        None if cell.members.get().is_some() => Standing::Gone,
+        None => Standing::LeftOut(cell.absence.get().copied().unwrap_or(Absence::Passed)),
+    }
+}

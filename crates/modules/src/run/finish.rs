@@ -1,0 +1,81 @@
+//! What a run works out once every resource is answered: the outputs, and all that nothing has asked for yet.
+
+use std::sync::Arc;
+
+use stepwright::{Context, Map, Output, Severity, Value};
+use stepwright_hcl::Error;
+use stepwright_internal::address::Mode;
+use stepwright_terraform::for_modules::OUTPUT_TYPES;
+
+use super::notes;
+use super::report::{Reporter, rendered};
+use crate::boundary;
+use crate::eval::{Evaluation, Instance, Outcome, Stop, View};
+use crate::graph::{Kind, NodeId};
+
+/// `moved` has the address that each resource which has left would have been moved to.
+pub(super) fn hand_over(cx: &Context, reporter: &Arc<Reporter>, moved: Map) {
+    let evaluation = &reporter.evaluation;
+    for (name, id) in evaluation.graph.root_outputs() {
+        // An output that this run cannot work out stays as it is, unless a further round will give it.
+        let stored = cx.stored().outputs.get(name).cloned();
+        if stored.is_none()
+            && evaluation.root.cell(&evaluation.graph, id).absence.get() == Some(&crate::eval::Absence::Passed)
+        {
+            continue;
+        }
+        let output = reporter.later(&[], move |evaluation| match evaluation.value(&evaluation.root, id, View::Real) {
+            Err(Stop::Unavailable) => Ok(stored.clone().unwrap_or(Value::Unknown)),
+            value => Ok(boundary::to_engine(&value?)),
+        });
+        cx.export(name, output);
+    }
+    let (run, checker) = (cx.clone(), reporter.clone());
+    cx.check(Output::derive([], move |_| {
+        let (errors, warnings) = check_all(&checker.evaluation);
+        warnings.iter().for_each(|warning| run.log(Severity::Warning, None, &rendered(warning)));
+        let untold = checker.untold(&errors);
+        if untold.is_empty() { Ok(Value::Null) } else { Err(untold.join("\n").into()) }
+    }));
+    let stored = cx.stored().clone();
+    cx.note_in_state(
+        OUTPUT_TYPES,
+        reporter.later(&[], move |evaluation| Ok(notes::outputs(evaluation, &stored).into())),
+    );
+    let stored = cx.stored().clone();
+    cx.note_in_plan(
+        notes::NAME,
+        reporter.later(&[], move |evaluation| Ok(notes::for_plan(evaluation, &stored, &moved).into())),
+    );
+}
+
+/// Evaluates every node in every instance. Gives the errors, and a warning for each assertion of a `check` that fails.
+pub(crate) fn check_all(evaluation: &Evaluation) -> (Vec<Error>, Vec<Error>) {
+    let (graph, mut errors, mut warnings) = (&evaluation.graph, Vec::new(), Vec::new());
+    for instance in evaluation.root.with_descendants(graph) {
+        for &id in
+            graph.modules[instance.module].all.iter().filter(|id| instance.cell(graph, **id).absence.get().is_none())
+        {
+            if let Err(Stop::Failed(failed)) = check(evaluation, &instance, id, &mut warnings) {
+                errors.extend(failed);
+            }
+        }
+    }
+    (errors, warnings)
+}
+
+fn check(evaluation: &Evaluation, instance: &Arc<Instance>, id: NodeId, warnings: &mut Vec<Error>) -> Outcome<()> {
+    let node = &evaluation.graph.nodes[id];
+    match &node.kind {
+        Kind::Check(assertions) => {
+            warnings.extend(evaluation.frame(instance, View::Real).unmet(assertions, &format!("{} fails", node.name))?);
+            Ok(())
+        }
+        Kind::Resource(resource) if resource.address.mode != Mode::Managed && !resource.postconditions.is_empty() => {
+            evaluation.value(instance, id, View::Real).map(drop)
+        }
+        Kind::Call { .. } | Kind::Resource(_) => evaluation.confirm_instances(instance, id),
+        Kind::Provider(_) | Kind::Outputs { .. } | Kind::Import(_) => Ok(()),
+        _ => evaluation.value(instance, id, View::Real).map(drop),
+    }
+}

@@ -1,0 +1,175 @@
+//! `--target`, `--exclude` and `--replace`, as Terraform reads them: they are addresses, and a target brings what it depends on.
+
+use std::collections::{BTreeSet, HashSet};
+
+use stepwright::model::{Key, Kind as EntryKind};
+use stepwright::{BoxError, SelectRequest, Selected, Snapshot, Urn};
+use stepwright_internal::address::Address;
+use stepwright_internal::wording::suggestion;
+
+use crate::estate::Estate;
+use crate::eval::Instance;
+use crate::graph::{Graph, NodeId};
+use crate::tree::ROOT;
+
+#[derive(Default)]
+pub(crate) struct Targets {
+    targets: Vec<Address>,
+    excludes: Vec<Address>,
+    /// By node. Empty if there are no targets.
+    wanted: Vec<Wanted>,
+}
+
+/// Why a node is part of a targeted run.
+#[derive(Clone, Default)]
+struct Wanted {
+    /// A target names some of its instances.
+    is_named: bool,
+    /// Targets need it in these instances of modules.
+    within: BTreeSet<Address>,
+}
+
+fn parse_all(texts: &[String]) -> Result<Vec<Address>, BoxError> {
+    let parse =
+        |text: &String| text.parse::<Urn>().map_or(text.clone(), |urn| urn.name().into()).trim().parse::<Address>();
+    Ok(texts.iter().map(parse).collect::<Result<_, _>>()?)
+}
+
+impl Targets {
+    pub(crate) fn new(
+        graph: &Graph,
+        targets: &[String],
+        excludes: &[String],
+        with_dependents: bool,
+    ) -> Result<Targets, BoxError> {
+        let (targets, excludes) = (parse_all(targets)?, parse_all(excludes)?);
+        if targets.is_empty() {
+            return Ok(Targets { excludes, ..Targets::default() });
+        }
+        let mut wanted = vec![Wanted::default(); graph.nodes.len()];
+        // The instances of modules in which each node is named.
+        let mut named_within = vec![BTreeSet::new(); graph.nodes.len()];
+        let mut is_dependent = vec![false; graph.nodes.len()];
+        let blocks: Vec<Address> = targets.iter().map(|target| target.clone().without_keys()).collect();
+        for &id in &graph.order {
+            is_dependent[id] =
+                with_dependents && graph.nodes[id].needs().any(|need| is_dependent[need] || wanted[need].is_named);
+            let Some(address) = graph.resource(id).and_then(|_| graph.address_of(id)) else { continue };
+            let naming = targets.iter().zip(&blocks).filter(|(_, block)| block.contains(&address));
+            named_within[id]
+                .extend(naming.map(|(target, _)| Address { modules: target.modules.clone(), resource: None }));
+            wanted[id].is_named = !named_within[id].is_empty();
+            wanted[id].within.extend(is_dependent[id].then(Address::default));
+        }
+        let depth = |id: NodeId| graph.tree.modules[graph.nodes[id].module].address.modules.len();
+        for &id in graph.order.iter().rev() {
+            let within: Vec<Address> = wanted[id].within.iter().chain(&named_within[id]).cloned().collect();
+            for need in graph.nodes[id].needs() {
+                let shared = |it: &Address| Address {
+                    modules: it.modules.iter().take(depth(need)).cloned().collect(),
+                    resource: None,
+                };
+                wanted[need].within.extend(within.iter().map(shared));
+            }
+        }
+        Ok(Targets { targets, excludes, wanted })
+    }
+
+    pub(crate) fn is_everything(&self) -> bool {
+        self.targets.is_empty() && self.excludes.is_empty()
+    }
+
+    /// Whether any instance of a node may be targeted, or needed by a target.
+    pub(crate) fn reaches(&self, id: NodeId) -> bool {
+        self.wanted.get(id).is_none_or(|wanted| wanted.is_named || !wanted.within.is_empty())
+    }
+
+    /// Whether the run may take in any instance that the block `id` has in this instance of its module.
+    pub(crate) fn may_include(&self, graph: &Graph, instance: &Instance, id: NodeId) -> bool {
+        let is_excluded = |mut address: Address| {
+            address.modules.splice(..instance.address.modules.len(), instance.address.modules.iter().cloned());
+            self.excludes.iter().any(|exclude| exclude.contains(&address))
+        };
+        self.reaches(id) && (self.excludes.is_empty() || !graph.address_of(id).is_some_and(is_excluded))
+    }
+
+    /// Whether the run takes in the instance at this address. `node` is its block, if that is still there.
+    pub(crate) fn includes(&self, node: Option<NodeId>, address: &Address) -> bool {
+        let is_in = |addresses: &[Address]| addresses.iter().any(|it| it.contains(address));
+        let is_needed = node.and_then(|id| self.wanted.get(id)).is_some_and(|wanted| match wanted.is_named {
+            true => wanted.within.iter().any(|it| it.contains(address)),
+            false => !wanted.within.is_empty(),
+        });
+        (self.targets.is_empty() || is_in(&self.targets) || is_needed) && !is_in(&self.excludes)
+    }
+}
+
+/// Chooses among the stored resources.
+pub(crate) fn select(graph: &Graph, request: &SelectRequest) -> Result<Selected, BoxError> {
+    let (stored, estate) = (&request.stored, Estate::of(graph, &request.stored));
+    let mut targets = Targets::new(graph, &request.targets, &request.excludes, request.with_dependents)?;
+    targets.targets.iter().chain(&targets.excludes).try_for_each(|address| check_known(graph, &estate, address))?;
+    if request.is_destroy {
+        targets.wanted.clear();
+    }
+    let mut selected = Selected::default();
+    let objects = estate.objects.iter().filter(|it| targets.includes(graph.find_resource(&it.address), &it.address));
+    selected.included = objects.map(|object| object.entry.urn.clone()).collect();
+    if request.is_destroy {
+        // What is destroyed takes its users with it, and what is spared keeps all that it uses.
+        let users = reached(stored, |urn| selected.included.contains(urn), |key| stored.users(key).collect());
+        let excluded =
+            estate.objects.iter().filter(|it| targets.excludes.iter().any(|exclude| exclude.contains(&it.address)));
+        let excluded: HashSet<&Urn> = excluded.map(|it| &it.entry.urn).collect();
+        let needs = |key| stored.get(key).map(|entry| entry.edges.targets().collect()).unwrap_or_default();
+        selected.included = &users - &reached(stored, |urn| excluded.contains(urn), needs);
+    } else if targets.targets.is_empty() {
+        selected.included.extend(stored.entries().filter(|it| it.kind != EntryKind::Managed).map(|it| it.urn.clone()));
+    }
+    for address in parse_all(&request.replaces)? {
+        selected.replaced.extend(to_replace(graph, &estate, &address)?);
+    }
+    Ok(selected)
+}
+
+/// The entries that `is_start` picks, and all that `next` leads to from them.
+fn reached(stored: &Snapshot, is_start: impl Fn(&Urn) -> bool, next: impl Fn(Key) -> Vec<Key>) -> HashSet<Urn> {
+    let mut open: Vec<Key> = stored.entries().filter(|entry| is_start(&entry.urn)).map(|entry| entry.key).collect();
+    let mut seen: HashSet<Key> = open.iter().copied().collect();
+    while let Some(key) = open.pop() {
+        open.extend(next(key).into_iter().filter(|key| seen.insert(*key)));
+    }
+    seen.into_iter().filter_map(|key| Some(stored.get(key)?.urn.clone())).collect()
+}
+
+/// A mistyped exclude would otherwise spare nothing.
+fn check_known(graph: &Graph, estate: &Estate, address: &Address) -> Result<(), BoxError> {
+    if estate.objects.iter().any(|object| address.contains(&object.address)) {
+        return Ok(());
+    }
+    let is_declared = match &address.resource {
+        Some(_) => graph.find_resource(address).is_some(),
+        None => graph.tree.find(ROOT, &address.modules).is_some(),
+    };
+    if !is_declared {
+        let known = (0..graph.nodes.len()).filter_map(|id| graph.address_of(id)).map(|it| it.to_string());
+        let hint = suggestion(&address.clone().without_keys().to_string(), known);
+        return Err(format!("neither the configuration nor the state has {address}{hint}").into());
+    }
+    match crate::moves::misfit_key(&graph.tree, address) {
+        Some(why) => Err(format!("{address} names nothing: {why}").into()),
+        None => Ok(()),
+    }
+}
+
+/// `None` if it is not stored, and so will be made in any case.
+fn to_replace(graph: &Graph, estate: &Estate, address: &Address) -> Result<Option<Urn>, BoxError> {
+    check_known(graph, estate, address)?;
+    if let Some(object) = estate.at(address) {
+        return Ok(Some(object.entry.urn.clone()));
+    }
+    match estate.objects.iter().find(|object| address.contains(&object.address)) {
+        Some(within) => Err(format!("only single instances can be replaced, such as {}", within.address).into()),
+        None => Ok(None),
+    }
+}
