@@ -15,6 +15,7 @@ struct Library;
 /// Runs the examples in the pages on providers, stores and other tools.
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/installing.md")]
+#[doc = include_str!("../../docs/modules.md")]
 #[doc = include_str!("../../docs/moving.md")]
 #[doc = include_str!("../../docs/pulumi.md")]
 #[doc = include_str!("../../docs/stores.md")]

@@ -53,6 +53,18 @@ fn terraform_providers_make_hundreds_of_resources() {
     assert_eq!(lines[1..], ["{Same: 401} on a second look", "{Delete: 401}: 0 files"]);
 }
 
+#[test]
+fn one_module_serves_many_tenants() {
+    assert_eq!(
+        lines_of(env!("CARGO_BIN_EXE_tenants")),
+        [
+            "100 tenants, 300 resources",
+            r#"t7 grows by {Create: 1}, to ["t7-a.example.com", "t7-b.example.com", "t7-c.example.com"]"#,
+            "refused: true",
+        ]
+    );
+}
+
 struct Service(Child);
 
 impl Drop for Service {

@@ -1,6 +1,6 @@
 //! The providers of one run: which settings each is called with, and which to give back to the pool.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -42,6 +42,8 @@ struct KnownSettings {
     before_update: HashMap<Key, Arc<Entry>>,
     /// For each entry with earlier settings of a provider: the entry with its present ones.
     successors: HashMap<Key, Key>,
+    /// The providers that may plan while their settings are not known.
+    may_be_unknown: HashSet<Urn>,
 }
 
 /// What the run has from the pool.
@@ -50,8 +52,8 @@ struct Borrowed {
     current: Mutex<HashMap<Key, Arc<Connection>>>,
     all: Mutex<Vec<Arc<Connection>>>,
     plugins: Mutex<Vec<Arc<Plugin>>>,
-    /// Whether the plugin of each provider that a preview's deletes need was found.
-    has_plugin: Mutex<HashMap<Key, bool>>,
+    /// For each provider that a preview's deletes need: whether its plugin plans them, or `None` if that is missing.
+    plans_deletes: Mutex<HashMap<Key, Option<bool>>>,
 }
 
 struct Connection {
@@ -70,8 +72,8 @@ impl Connections {
         published: Published,
         does_without_transients: bool,
     ) -> Connections {
-        let (current, all, plugins, has_plugin) = Default::default();
-        let borrowed = Arc::new(Borrowed { pool, current, all, plugins, has_plugin });
+        let (current, all, plugins, plans_deletes) = Default::default();
+        let borrowed = Arc::new(Borrowed { pool, current, all, plugins, plans_deletes });
         Connections { borrowed, calls, published, does_without_transients, settings: Mutex::default() }
     }
 
@@ -168,17 +170,28 @@ impl Connections {
         timeout(PATIENCE_WITH_OLD_SETTINGS, self.configured(&now, settings)).await.ok()?.ok()
     }
 
-    /// Looks for the plugin of the provider `key`, without starting it. Only the first to ask is told why
+    pub(crate) fn allow_unknown_settings(&self, provider: &Urn) {
+        self.settings.lock().may_be_unknown.insert(provider.clone());
+    }
+
+    /// The provider of the entry `key`, configured with what is known of its settings, if that is allowed and works.
+    pub(crate) async fn provider_with_unknown_settings(&self, urn: &Urn, key: Key) -> Option<Arc<dyn Provider>> {
+        let entry = self.entry(key).filter(|_| self.settings.lock().may_be_unknown.contains(urn))?;
+        timeout(PATIENCE_WITH_OLD_SETTINGS, self.configured(&entry, self.settings_of(&entry).ok()?)).await.ok()?.ok()
+    }
+
+    /// Whether the plugin of the provider `key` plans its deletes. It is not started. Only the first to ask is told why
     /// it is missing.
-    pub(crate) async fn require_plugin(&self, key: Key) -> Result<(), Option<provider::ProviderError>> {
-        if let Some(found) = self.borrowed.has_plugin.lock().get(&key) {
-            return if *found { Ok(()) } else { Err(None) };
+    pub(crate) async fn plans_deletes(&self, key: Key) -> Result<bool, Option<provider::ProviderError>> {
+        if let Some(found) = self.borrowed.plans_deletes.lock().get(&key) {
+            return found.ok_or(None);
         }
-        let Some(entry) = self.entry(key) else { return Ok(()) };
+        let Some(entry) = self.entry(key) else { return Ok(false) };
         let (plugin, call) = (self.plugin(&entry.urn, &entry.options), self.calls.looking());
         let found = self.calls.watch(&entry.urn, "find", &call, self.borrowed.pool.factory(&plugin)).await;
-        self.borrowed.has_plugin.lock().insert(key, found.is_ok());
-        found.map(drop).map_err(Some)
+        let found = found.map(|factory| factory.plans_deletes());
+        self.borrowed.plans_deletes.lock().insert(key, found.as_ref().ok().copied());
+        found.map_err(Some)
     }
 
     /// The secret settings of the provider `key`, and the secrets that those were made from.

@@ -69,6 +69,12 @@ pub trait Provider: Send + Sync + 'static {
     /// Changes an object as was planned.
     async fn update(&self, request: UpdateRequest, call: &Call) -> Result<Object>;
 
+    /// Lets a preview refuse a delete, or warn of it, before what depends on the object is gone. Called only if the
+    /// provider's factory [says so](Factory::plans_deletes), and not for a delete ahead of a replacement.
+    async fn plan_delete(&self, _request: DeleteRequest, _call: &Call) -> Result<()> {
+        Ok(())
+    }
+
     /// Deletes an object.
     async fn delete(&self, request: DeleteRequest, call: &Call) -> Result<()>;
 
@@ -133,6 +139,10 @@ impl<P: Provider + ?Sized> Provider for Arc<P> {
 
     async fn update(&self, request: UpdateRequest, call: &Call) -> Result<Object> {
         (**self).update(request, call).await
+    }
+
+    async fn plan_delete(&self, request: DeleteRequest, call: &Call) -> Result<()> {
+        (**self).plan_delete(request, call).await
     }
 
     async fn delete(&self, request: DeleteRequest, call: &Call) -> Result<()> {

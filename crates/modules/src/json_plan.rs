@@ -71,6 +71,7 @@ impl<'a> JsonPlan<'a> {
         let listed = changes.iter().filter(|it| {
             it.actions != ["no-op"] || it.address.resource.as_ref().is_some_and(|it| it.mode == Mode::Managed)
         });
+        let output_changes = writer.output_changes(&noted("outputs"), &noted("storedOutputs"));
         let document = Map::from([
             ("format_version", FORMAT_VERSION.into()),
             ("variables", variables.into()),
@@ -80,7 +81,7 @@ impl<'a> JsonPlan<'a> {
             ),
             ("resource_drift", Value::list(report.drift.iter().map(|drift| writer.drift(drift).record()))),
             ("resource_changes", Value::list(listed.map(Change::record))),
-            ("output_changes", writer.output_changes(&noted("outputs"), &noted("wasSensitive")).into()),
+            ("output_changes", output_changes.filtered(|name, _| !noted("leftOut").contains(name)).into()),
             ("prior_state", Map::from([("format_version", Value::from("1.0")), ("values", prior.into())]).into()),
             ("complete", (plan.is_complete() && report.deferred.is_empty()).into()),
             ("errored", Value::from(false)),
@@ -135,6 +136,8 @@ impl Writer<'_> {
             Some(self.shown(&match (side?, block) {
                 (object, Some(block)) => {
                     let (object, types) = typed_outputs(block, object, &Map::new());
+                    let is_write_only = |name: &str| block.property(name).is_some_and(|it| it.write_only);
+                    let object = object.map_values(|name, value| value.clone().secret_if(is_write_only(name)));
                     Reader { types: &[&types] }.object(block, &object, false)
                 }
                 (object, None) => boundary::to_language_by_looks(&object.clone().into()),
@@ -168,7 +171,8 @@ impl Writer<'_> {
                 .find_map(find)
                 .map(|at| steps[at]);
             if let Some(step) = main.filter(|_| provider.is_some() || planned.is_none()) {
-                let after = planned.map(|it| it.outputs);
+                // A plan under settings that are not known promises no outputs.
+                let after = planned.map(|it| if it.outputs.is_empty() { step.after() } else { it.outputs });
                 let (actions, before) = match step.op() {
                     Op::Replace if gone.contains(urn) || old_objects.next().is_none() => (vec!["create"], None),
                     Op::Replace if find(Op::DeleteReplaced) < find(Op::CreateReplacement) => {
@@ -210,10 +214,13 @@ impl Writer<'_> {
     fn read(&self, address: &str, read: &Map) -> Option<Change> {
         let (outputs, is_later) = (read["outputs"].as_map(), read["isLater"].as_bool() == Some(true));
         let sides = if is_later { [None, outputs] } else { [outputs, None] };
-        Some(Change {
-            actions: vec![if is_later { "read" } else { "no-op" }],
-            ..self.change(address.parse().ok()?, read["provider"].as_str(), sides)
-        })
+        let address: Address = address.parse().ok()?;
+        let action = match address.resource.as_ref()?.mode {
+            Mode::Ephemeral => "open",
+            _ if is_later => "read",
+            _ => "no-op",
+        };
+        Some(Change { actions: vec![action], ..self.change(address, read["provider"].as_str(), sides) })
     }
 
     fn drift(&self, drift: &Drift) -> Change {
@@ -234,18 +241,21 @@ impl Writer<'_> {
         if value.has_unknown() { fields } else { fields.with("value", self.output_value(value, noted).value) }
     }
 
-    fn output_changes(&self, noted: &Map, was_sensitive: &Map) -> Map {
+    fn output_changes(&self, noted: &Map, stored: &Map) -> Map {
         let report = self.plan.report();
         let change = |name: &str, _: &Value| {
             let (before, after) = (&report.previous_outputs[name], &report.outputs[name]);
-            let [old, new] = [before, after].map(|value| self.output_value(value, &noted[name]));
-            let is_sensitive = noted[name].as_map().and_then(|it| it["sensitive"].as_bool());
-            let is_marked_anew = was_sensitive[name].as_bool().zip(is_sensitive).is_some_and(|(was, is)| was != is);
+            let [was, is] = [&stored[name], &noted[name]].map(|it| it.as_map().cloned().unwrap_or_default());
+            let old = boundary::to_language_as(before, was.get("type").unwrap_or(&is["type"]));
+            let new = boundary::to_language_as(after, &is["type"]);
+            let is_marked_anew = was["sensitive"].as_bool().zip(is["sensitive"].as_bool()).is_some_and(|(a, b)| a != b);
+            let is_same = !is_marked_anew && old.equals(&new) == Some(true);
+            let (old, new, is_secret) = (self.shown(&old), self.shown(&new), before.has_secret() || after.has_secret());
             let action = match (before.is_null(), after.is_null()) {
                 _ if !report.outputs.contains(name) => "delete",
                 (true, true) => "no-op",
                 (true, false) => "create",
-                _ if !after.has_unknown() && !is_marked_anew && Shown::is_same(before, after, &noted[name]) => "no-op",
+                _ if is_same => "no-op",
                 _ => "update",
             };
             let fields = [
@@ -253,8 +263,8 @@ impl Writer<'_> {
                 ("before", old.value),
                 ("after", new.value),
                 ("after_unknown", if after.has_unknown() { new.unknown } else { false.into() }),
-                ("before_sensitive", before.has_secret().into()),
-                ("after_sensitive", after.has_secret().into()),
+                ("before_sensitive", is_secret.into()),
+                ("after_sensitive", is_secret.into()),
             ];
             Map::from(fields).into()
         };
@@ -291,9 +301,14 @@ impl Change {
             InstanceKey::Index(index) => (*index).into(),
             InstanceKey::Name(name) => name.clone().into(),
         };
+        let mode = match mode {
+            Mode::Managed => "managed",
+            Mode::Data => "data",
+            Mode::Ephemeral => "ephemeral",
+        };
         without_nulls([
             ("address", self.address.to_string().into()),
-            ("mode", if *mode == Mode::Managed { "managed" } else { "data" }.into()),
+            ("mode", mode.into()),
             ("type", type_name.clone().into()),
             ("name", name.clone().into()),
             ("index", index),

@@ -186,6 +186,12 @@ impl Provider for Direct {
         it.applied_to_pulumi(self.provider.update(request, call).await)
     }
 
+    async fn plan_delete(&self, mut request: DeleteRequest, call: &Call) -> Result<()> {
+        let it = self.retype(&mut request.urn).await?;
+        it.to_terraform(&mut request.object);
+        self.provider.plan_delete(request, call).await.map_err(|error| it.error_to_pulumi(error))
+    }
+
     async fn delete(&self, mut request: DeleteRequest, call: &Call) -> Result<()> {
         let it = self.retype(&mut request.urn).await?;
         it.to_terraform(&mut request.object);

@@ -59,6 +59,10 @@ impl Factory for Routes {
         }))
     }
 
+    fn plans_deletes(&self) -> bool {
+        self.terraform.as_ref().is_ok_and(|terraform| terraform.plans_deletes())
+    }
+
     fn version(&self) -> Option<String> {
         match (&self.tokens, &self.terraform) {
             (Tokens::Plugin(plugin), Ok(terraform)) => {
@@ -127,6 +131,14 @@ impl Provider for Router {
 
     async fn update(&self, request: UpdateRequest, call: &Call) -> Result<Object> {
         self.of(request.urn.type_name(), call).await?.update(request, call).await
+    }
+
+    async fn plan_delete(&self, request: DeleteRequest, call: &Call) -> Result<()> {
+        match self.route(request.urn.type_name()) {
+            // A Pulumi plugin has nothing to say, so it is not started.
+            Route::Later { .. } if request.urn.type_name().contains(':') => Ok(()),
+            _ => self.of(request.urn.type_name(), call).await?.plan_delete(request, call).await,
+        }
     }
 
     async fn delete(&self, request: DeleteRequest, call: &Call) -> Result<()> {

@@ -112,11 +112,6 @@ impl Factory for Binary {
     }
 
     async fn configure(&self, request: SettingsRequest, call: &Call) -> Result<Arc<dyn Provider>> {
-        if request.settings.has_unknown() {
-            // A provider would treat unknown settings as unset, and might then act on its default account or
-            // endpoint.
-            return Err(ProviderError::failed("a provider cannot be configured with settings that are not known yet"));
-        }
         let schema = self.schema(call).await?.clone();
         let client = match self.take_spare(call.folder()) {
             Some(client) => client,
@@ -124,6 +119,10 @@ impl Factory for Binary {
         };
         let identity = (self.address.clone(), self.version.clone());
         Ok(Arc::new(Host::configure(client, schema, identity, &request.settings, call).await?))
+    }
+
+    fn plans_deletes(&self) -> bool {
+        self.schema.get().is_none_or(|schema| schema.capabilities.plan_destroy)
     }
 
     fn version(&self) -> Option<String> {

@@ -10,7 +10,7 @@ mod plan;
 mod read;
 mod upgrade;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::hash::RandomState;
 use std::sync::Arc;
 use std::time::Duration;
@@ -44,6 +44,10 @@ pub(crate) struct Host {
     settings: Map,
     /// Hashes of the configurations that the provider has found no fault with.
     validated: Mutex<HashSet<u64>>,
+    /// What the provider noted when a preview asked about each delete, by a hash of the question.
+    planned_deletes: Mutex<HashMap<u64, Bytes>>,
+    /// The older versions whose objects a run has been told are upgraded.
+    named_upgrades: Arc<Mutex<HashSet<Arc<str>>>>,
     hasher: RandomState,
 }
 
@@ -65,7 +69,8 @@ impl Host {
             proto::Configure { terraform_version: TERRAFORM_VERSION.into(), config, capabilities: proto::CAPABILITIES };
         exchange.check_diagnostics(exchange.ask(rpc::CONFIGURE, &request).await?.diagnostics)?;
         let client = Arc::new(client);
-        Ok(Host { client, schema, address, version, settings, validated: Mutex::default(), hasher: RandomState::new() })
+        let (validated, planned_deletes, named_upgrades, hasher) = Default::default();
+        Ok(Host { client, schema, address, version, settings, validated, planned_deletes, named_upgrades, hasher })
     }
 
     fn exchange<'a>(&'a self, call: &'a Call) -> Exchange<'a> {
@@ -210,6 +215,10 @@ impl Provider for Host {
 
     async fn update(&self, request: UpdateRequest, call: &Call) -> Result<Object> {
         self.apply_planned(&request.urn, Some(&request.prior), &request.planned, call).await
+    }
+
+    async fn plan_delete(&self, request: DeleteRequest, call: &Call) -> Result<()> {
+        self.preview_destroy(&request, call).await
     }
 
     async fn delete(&self, request: DeleteRequest, call: &Call) -> Result<()> {

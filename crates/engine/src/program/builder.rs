@@ -141,6 +141,18 @@ impl ResourceBuilder<'_> {
         self.with(|draft| draft.extras.replace_condition = Some(condition.into()))
     }
 
+    /// Where an [alias](Self::alias) names an object of another package, has this resource's provider
+    /// [convert](crate::provider::Provider::upgrade) that object or fail. Otherwise it is replaced.
+    pub fn convert_aliased(self) -> Self {
+        self.with(|draft| draft.extras.converts_aliased = true)
+    }
+
+    /// For a provider: while its settings are not known and none are stored, a preview gives it the unknowns and lets it
+    /// plan new objects, as Terraform does. Otherwise their inputs go unchecked.
+    pub fn plan_with_unknown_settings(self) -> Self {
+        self.with(|draft| draft.extras.plans_with_unknown_settings = true)
+    }
+
     /// Gives its provider a map that says how to read the inputs, as [`PlanRequest::hints`](crate::provider::PlanRequest).
     /// Hints describe no object, so they are neither shown nor stored, and no plan is held to them.
     pub fn hints(self, hints: impl Into<Output>) -> Self {

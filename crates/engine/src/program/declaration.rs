@@ -60,6 +60,10 @@ pub(crate) struct Extras {
     pub deferred_by: Option<Vec<Resource>>,
     /// For a function: its failure is only a warning.
     pub is_advisory: bool,
+    /// For a provider: it plans new objects even while its settings are not known.
+    pub plans_with_unknown_settings: bool,
+    /// Its provider is asked to take over an object of another package that an alias names.
+    pub converts_aliased: bool,
 }
 
 impl Extras {
@@ -68,6 +72,8 @@ impl Extras {
             && self.implied_by.is_none()
             && self.deferred_by.is_none()
             && !self.is_advisory
+            && !self.plans_with_unknown_settings
+            && !self.converts_aliased
             && !self.are_for_owned_resources();
         (!is_empty).then(|| Box::new(self))
     }

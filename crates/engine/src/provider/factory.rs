@@ -70,9 +70,14 @@ pub trait Factory: Send + Sync + 'static {
         Ok(CheckedSettings::new(request.settings))
     }
 
-    /// A provider with these settings, which are wholly known. Runs of one engine share it while
-    /// their package, folder and settings are equal.
+    /// A provider with these settings. Runs of one engine share it while their package, folder and settings are equal.
+    /// They are wholly known, unless the program [allows otherwise](crate::ResourceBuilder::plan_with_unknown_settings).
     async fn configure(&self, request: SettingsRequest, call: &Call) -> Result<Arc<dyn Provider>>;
+
+    /// Whether a preview should start its providers in order to [ask about deletes](Provider::plan_delete).
+    fn plans_deletes(&self) -> bool {
+        false
+    }
 
     /// The exact version, which a saved plan is bound to.
     fn version(&self) -> Option<String> {

@@ -103,6 +103,11 @@ impl<'a> Caller<'a> {
         Caller { has_stored_settings: stored.is_some(), provider: stored, ..self }
     }
 
+    /// For a new object, if the program lets its provider plan with settings that are not known.
+    pub(super) async fn or_with_unknown_settings(self, provider: &Urn, key: Key) -> Self {
+        Caller { provider: self.tools.connections.provider_with_unknown_settings(provider, key).await, ..self }
+    }
+
     pub(super) fn is_configured(&self) -> bool {
         self.provider.is_some()
     }

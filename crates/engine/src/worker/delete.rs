@@ -23,7 +23,11 @@ pub(super) async fn delete(
     let (tools, entry) = (worker.tools, &deletion.entry);
     worker.steps = deletion.steps();
     if let Some(provider) = entry.edges.provider.filter(|_| worker.is_preview() && deletion.destroys()) {
-        tools.connections.require_plugin(provider).await.map_err(|why| why.map_or(Fault::Reported, Fault::Provider))?;
+        let plans = tools.connections.plans_deletes(provider).await;
+        let plans = plans.map_err(|why| why.map_or(Fault::Reported, Fault::Provider))?;
+        if plans && !deletion.ahead && tools.connections.successor_of(provider).is_none() {
+            Box::pin(plan_delete(worker, entry)).await?;
+        }
     }
     if !worker.is_preview() {
         // These are estimates so far, and a step that calls no provider gets no duration of its own.
@@ -41,7 +45,8 @@ pub(super) async fn delete(
         require_readable(&caller, &current).await?;
     }
     for (place, hooks) in hooks {
-        hooks::before_delete(worker, hooks, deletion.contents.get(*place).unwrap_or(deletion)).await?;
+        let (op, entry) = deletion.contents.get(*place).map_or((deletion.op(), &current), |it| (it.op(), &it.entry));
+        hooks::before_delete(worker, hooks, op, entry).await?;
     }
 
     let pending = Some(tools.ids.fresh_attempt(Intent::Delete));
@@ -65,6 +70,18 @@ pub(super) async fn delete(
             Err(attempt.fail(worker, error).await)
         }
     }
+}
+
+/// Settings that are not known yet, or do not work yet, may work by the time of the delete, which asks again.
+async fn plan_delete(worker: &Worker<'_>, entry: &Arc<Entry>) -> Result<(), Fault> {
+    let caller = Caller::new(worker.tools, worker.urn, entry.edges.provider).await;
+    let Some(caller) = caller.ok().filter(|it| it.is_configured() && !entry.object.outputs.has_unknown()) else {
+        return Ok(());
+    };
+    let (current, calls) = (caller.upgrade(entry).await?, &worker.tools.calls);
+    let (call, request) =
+        (calls.looking(), DeleteRequest::new(worker.urn.clone(), current.object.clone(), current.inputs.clone()));
+    Ok(calls.watch(worker.urn, "plan_delete", &call, caller.provider()?.plan_delete(request, &call)).await?)
 }
 
 /// After a change that partly failed, an entry may hold a name that was only tried. A delete by that name finds

@@ -35,7 +35,8 @@ pub(super) async fn register(worker: &mut Worker<'_>, task: &Register, goal: &Go
         _ => match call_function(worker.tools, goal, is_transient).await {
             Err(Fault::Provider(error)) if is_advisory => {
                 worker.say(Diagnostic::warning(Code::ProviderFailed, error));
-                return Ok(Outcome::Registered(Registered { keys, ..Registered::unknown() }));
+                let outputs = certain_part(worker.tools, goal).await.unwrap_or_default();
+                return Ok(Outcome::Registered(Registered { outputs, keys, ..Registered::unknown() }));
             }
             result => result?,
         },

@@ -1,12 +1,12 @@
 //! Calling a resource's hooks.
 
 use futures::future::BoxFuture;
-use stepwright_model::{Map, Op, Value};
+use stepwright_model::{Entry, Map, Op, Value};
 
 use super::{Fault, Worker};
 use crate::hook::Hooks;
 use crate::planner::managed::expected_answer;
-use crate::planner::{Action, Deletion, Subject};
+use crate::planner::{Action, Subject};
 use crate::provider::Call;
 use crate::registered::Alteration;
 use crate::state::Change;
@@ -56,10 +56,9 @@ pub(super) async fn after_apply(
     Err(failure(worker, &error))
 }
 
-pub(super) async fn before_delete(worker: &Worker<'_>, hooks: &Hooks, deletion: &Deletion) -> Result<(), Fault> {
-    let entry = &deletion.entry;
+pub(super) async fn before_delete(worker: &Worker<'_>, hooks: &Hooks, op: Op, entry: &Entry) -> Result<(), Fault> {
     let (id, before) = (entry.object.id.clone(), entry.object.outputs.clone());
-    let request = HookRequest { urn: entry.urn.clone(), op: deletion.op(), id, before, after: Map::new() };
+    let request = HookRequest { urn: entry.urn.clone(), op, id, before, after: Map::new() };
     let called =
         call_each(worker, hooks, "before_delete", &request, |hook, request, call| hook.before_delete(request, call));
     called.await.map_err(|error| {

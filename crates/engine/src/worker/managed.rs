@@ -39,10 +39,16 @@ pub(super) async fn register(
         return Box::pin(import::import(worker, task, subject, &caller, id)).await;
     }
     let caller = caller.or_as_stored(goal.edges.provider, subject.old.map(|old| &**old)).await;
+    let caller = match task.declaration.provider.as_ref().zip(goal.edges.provider) {
+        Some((provider, key)) if !caller.is_configured() && subject.old.is_none() => {
+            Box::pin(caller.or_with_unknown_settings(provider.urn(), key)).await
+        }
+        _ => caller,
+    };
     let caller = caller.also_hiding(&subject.old.map(|old| earlier_secrets(old, &goal.inputs)).unwrap_or_default());
 
     let followed = match subject.old.filter(|old| has_another_provider(subject, old)) {
-        Some(old) => Box::pin(provider_change::follow(worker, subject, &caller, old)).await?,
+        Some(old) => Box::pin(provider_change::follow(worker, task, subject, &caller, old)).await?,
         None => None,
     };
     let subject = &match &followed {

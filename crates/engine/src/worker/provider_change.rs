@@ -5,7 +5,7 @@ use std::sync::Arc;
 use stepwright_model::Entry;
 
 use super::caller::Caller;
-use super::{Fault, Worker};
+use super::{Fault, Register, Worker};
 use crate::planner::Subject;
 use crate::planner::provider_change::{ProviderChange, Search, Verdict, has_another_provider};
 use crate::planner::secrecy::with_found;
@@ -15,6 +15,7 @@ use crate::state::Change;
 /// `caller` calls the new provider. `None` if the change means nothing for the `old` object.
 pub(super) async fn follow(
     worker: &Worker<'_>,
+    task: &Register,
     subject: &Subject<'_>,
     caller: &Caller<'_>,
     old: &Arc<Entry>,
@@ -23,6 +24,9 @@ pub(super) async fn follow(
         return Ok(None);
     };
     let change = ProviderChange { subject, old, from: &from, to: &to };
+    if change.is_to_unrelated_package() && task.declaration.extras().converts_aliased {
+        return Ok(None);
+    }
     if !change.is_of_settings_only() && (change.is_to_unrelated_package() || replaces(worker, &change).await?) {
         return Ok(Some(change.replace()));
     }

@@ -32,7 +32,7 @@ pub(super) async fn read(worker: &mut Worker<'_>, stored: &Arc<Entry>, purpose: 
     }
     let prior = caller.upgrade(stored).await?;
     let entry = match purpose {
-        Purpose::Refresh => refresh(worker, &caller, &prior).await?,
+        Purpose::Refresh => refresh(worker, &caller, stored, &prior).await?,
         Purpose::Pending { has_users } => after_pending(worker, &caller, &prior, has_users).await?,
         Purpose::Unfinished => Some(after_partial_failure(worker, &caller, &prior).await),
         Purpose::Contested => Some(match look_patiently(worker, &caller, &prior).await? {
@@ -53,14 +53,24 @@ pub(super) async fn read(worker: &mut Worker<'_>, stored: &Arc<Entry>, purpose: 
     Ok(Outcome::Done)
 }
 
-async fn refresh(worker: &mut Worker<'_>, caller: &Caller<'_>, prior: &Entry) -> Result<Option<Entry>, Fault> {
+/// `prior` is the `stored` entry as its provider has upgraded it.
+async fn refresh(
+    worker: &mut Worker<'_>,
+    caller: &Caller<'_>,
+    stored: &Entry,
+    prior: &Entry,
+) -> Result<Option<Entry>, Fault> {
     let entry = match look(worker, caller, prior).await? {
         Sight::Found(entry) => Some(*entry),
         Sight::Unreadable => Some(prior.clone()),
         Sight::Gone => None,
     };
-    let (before, ignored) = (&prior.object.outputs, prior.options.ignore_changes.clone());
     let (after, step) = (entry.as_ref().map(|entry| &entry.object.outputs), Step::new(Op::Refresh, worker.urn));
+    // An output that only a newer provider has is filled in by this read, and nobody has changed it.
+    let is_added = |name: &str, _: &_| !stored.object.outputs.contains(name) && prior.object.outputs.contains(name);
+    let before =
+        &after.iter().fold(prior.object.outputs.clone(), |before, after| before.merged(&after.filtered(is_added)));
+    let ignored = prior.options.ignore_changes.clone();
     worker.steps.push(match after {
         None => Step { effect: Op::Delete, ..step },
         Some(after) if drift(before, after, &ignored).is_empty() => Step { effect: Op::Same, ..step },

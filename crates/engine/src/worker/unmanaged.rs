@@ -99,6 +99,9 @@ pub(super) async fn provider(
     for urn in [worker.urn].into_iter().chain(subject.old.map(|old| &old.urn)) {
         tools.connections.set_transient(urn, checked.transient.clone());
     }
+    if worker.is_preview() && task.declaration.extras().plans_with_unknown_settings {
+        tools.connections.allow_unknown_settings(worker.urn);
+    }
     let fresh_id = if worker.is_preview() { Value::Unknown } else { tools.ids.unique_text(subject.fresh_key.0).into() };
     let decision = unmanaged::provider(
         subject,

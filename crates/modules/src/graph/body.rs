@@ -81,9 +81,6 @@ impl Binder<'_, '_> {
                 errors.push(place.error(format!("no blocks named {name:?} are expected here")));
                 continue;
             };
-            if !property.required && !property.optional {
-                errors.push(place.error(format!("the provider decides {name}, so it cannot be set")));
-            }
             let (first_use, applied_before) = (self.uses.len(), std::mem::take(&mut self.uses_applying));
             let item = match written {
                 Ok(expression) => self.bind(expression).map(Item::Attribute),

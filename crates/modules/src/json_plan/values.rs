@@ -50,10 +50,4 @@ impl Shown {
         };
         Shown { sensitive: if is_secret { true.into() } else { shown.sensitive }, ..shown }
     }
-
-    /// Whether two values of an output are the same. An imported state has a list where the configuration has a set.
-    pub(super) fn is_same(before: &Value, after: &Value, noted: &Value) -> bool {
-        let typed = |value| boundary::to_language_as(value, noted.as_map().map_or(&Value::Null, |it| &it["type"]));
-        boundary::to_engine(&typed(before)).equivalent(&boundary::to_engine(&typed(after)))
-    }
 }

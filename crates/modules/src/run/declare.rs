@@ -207,7 +207,12 @@ impl<'a> Declarer<'a> {
         dependencies: &Dependencies,
     ) -> Result<Answerer, BoxError> {
         let (package, address) = (&provider.plugin.package, format!("{}{}", provider.address, block.key));
-        let mut builder = self.cx.provider(&package.name, &address).set_all(inputs).hints(self.hints(block));
+        let mut builder = self
+            .cx
+            .provider(&package.name, &address)
+            .set_all(inputs)
+            .hints(self.hints(block))
+            .plan_with_unknown_settings();
         builder = package.source.iter().fold(builder, |builder, source| builder.source(source));
         builder = package.version.iter().fold(builder, |builder, version| builder.version(version));
         if let Some(stored) = self.estate.providers.get(&address).filter(|it| it.urn.name() != address) {
@@ -241,7 +246,9 @@ impl<'a> Declarer<'a> {
             builder = builder.delete_before_replace(false);
         }
         match (&stored, block.import.as_ref().map(boundary::to_engine)) {
-            (Some(entry), _) if entry.urn.name() != name => builder = builder.alias(entry.urn.clone()),
+            (Some(entry), _) if entry.urn.name() != name => {
+                builder = builder.alias(entry.urn.clone()).convert_aliased()
+            }
             (None, Some(id)) if id.as_str().is_some() => builder = builder.import(id),
             // The engine imports by a text, and the provider's host finds the identity among the hints.
             (None, Some(identity)) => {

@@ -26,7 +26,7 @@ pub(super) fn hand_over(cx: &Context, reporter: &Arc<Reporter>, moved: Map) {
         }
         let output = reporter.later(&[], move |evaluation| match evaluation.value(&evaluation.root, id, View::Real) {
             Err(Stop::Unavailable) => Ok(stored.clone().unwrap_or(Value::Unknown)),
-            value => Ok(boundary::to_engine(&value?)),
+            value => Ok(as_stored_if_same(&value?, stored.as_ref())),
         });
         cx.export(name, output);
     }
@@ -47,6 +47,16 @@ pub(super) fn hand_over(cx: &Context, reporter: &Arc<Reporter>, moved: Map) {
         notes::NAME,
         reporter.later(&[], move |evaluation| Ok(notes::for_plan(evaluation, &stored, &moved).into())),
     );
+}
+
+/// A state file has a list for each set, which is no change.
+fn as_stored_if_same(value: &stepwright_hcl::Value, stored: Option<&Value>) -> Value {
+    let new = boundary::to_engine(value);
+    let is_same = |stored: &&Value| {
+        let typed = boundary::to_language_as(stored, &boundary::notation(value.ty()).into());
+        boundary::to_engine(&typed) == new
+    };
+    stored.filter(|stored| **stored != new).filter(is_same).cloned().unwrap_or(new)
 }
 
 /// Evaluates every node in every instance. Gives the errors, and a warning for each assertion of a `check` that fails.

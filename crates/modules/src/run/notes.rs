@@ -10,7 +10,7 @@ use stepwright_terraform::for_modules::OUTPUT_TYPES;
 
 use crate::boundary;
 use crate::config::Given;
-use crate::eval::{Evaluation, View};
+use crate::eval::{Absence, Evaluation, View};
 use crate::tree::ROOT;
 
 /// The note's name in the plan.
@@ -25,16 +25,19 @@ pub(super) fn for_plan(evaluation: &Evaluation, stored: &Snapshot, moved: &Map) 
                 Map::from([("type", boundary::notation(value.ty()).into()), ("value", boundary::to_engine(value))]),
             )
         });
-    let was_sensitive =
-        |name: &str, value: &Value| stored_output(stored, name)["sensitive"].as_bool().unwrap_or(value.is_secret());
+    let as_stored =
+        |name: &str, value: &Value| Map::from([("sensitive", value.is_secret())]).merged(&stored_output(stored, name));
     let seconds = evaluation.outside.planned_at.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
+    let is_left_out = |id| evaluation.root.cell(&evaluation.graph, id).absence.get() == Some(&Absence::Passed);
+    let left_out = evaluation.graph.root_outputs().filter(|(_, id)| is_left_out(*id)).map(|(name, _)| (name, true));
     Map::from([
+        ("leftOut", left_out.collect::<Map>().into()),
         ("moved", moved.clone().into()),
         ("outputs", outputs(evaluation, stored).into()),
         ("reads", reads(evaluation).into()),
         ("time", Value::from(seconds)),
         ("variables", variables.collect::<Map>().into()),
-        ("wasSensitive", stored.outputs.map_values(|name, value| was_sensitive(name, value).into()).into()),
+        ("storedOutputs", stored.outputs.map_values(|name, value| as_stored(name, value).into()).into()),
     ])
 }
 
@@ -56,17 +59,24 @@ fn stored_output(stored: &Snapshot, name: &str) -> Map {
     stored.origin[OUTPUT_TYPES].as_map().and_then(|all| all[name].as_map()).cloned().unwrap_or_default()
 }
 
-/// Each data source by its address: its provider, what is known of it, and whether the run that applies the plan reads it.
+/// Each data source and ephemeral resource by its address: its provider, what is known of it, and whether the run that applies the plan reads it.
 fn reads(evaluation: &Evaluation) -> Map {
     let (graph, mut reads) = (&evaluation.graph, Vec::new());
     for instance in evaluation.root.with_descendants(graph) {
-        for &id in graph.modules[instance.module].all.iter().filter(|id| graph.is_resource(**id, Mode::Data)) {
+        for &id in graph.modules[instance.module]
+            .all
+            .iter()
+            .filter(|id| graph.resource(**id).is_some_and(|it| it.address.mode != Mode::Managed))
+        {
             let is_in_check = graph.resource(id).is_some_and(|it| it.is_in_check);
             for (block, registered) in instance.blocks(graph, id).iter().filter_map(|it| Some((it, it.registered()?))) {
                 let provider = block.provider.as_ref().and_then(|it| Some(it.handle()?.urn().as_str()));
                 let fields = [
                     ("isLater", (!registered.complete || is_in_check).into()),
-                    ("outputs", registered.outputs.clone().into()),
+                    (
+                        "outputs",
+                        if graph.is_resource(id, Mode::Data) { registered.outputs.clone().into() } else { Value::Null },
+                    ),
                     ("provider", Value::from(provider)),
                 ];
                 reads.push((block.address(graph).to_string(), Map::from(fields)));

@@ -1,5 +1,8 @@
 //! Creating, updating and deleting. Whatever state comes back is kept, even with an error.
 
+use std::hash::BuildHasher;
+
+use bytes::Bytes;
 use stepwright::provider::{Call, DeleteRequest, Planned, ProviderError, Result};
 use stepwright::{Map, Object, Urn, Value};
 use stepwright_internal::first_departure;
@@ -12,6 +15,9 @@ use crate::marks;
 use crate::rpc::{self, proto};
 use crate::schema::Definition;
 use crate::wire::Typed;
+
+/// Bounds the memory of a provider whose previews are never applied.
+const MOST_PLANNED_DELETES: usize = 1 << 16;
 
 /// What an apply left behind.
 struct Applied {
@@ -68,30 +74,62 @@ impl Host {
         }
     }
 
+    /// Keeps the answer, so that the delete need not ask again.
+    pub(super) async fn preview_destroy(&self, request: &DeleteRequest, call: &Call) -> Result<()> {
+        if !self.schema.capabilities.plan_destroy {
+            return Ok(());
+        }
+        let definition = self.schema.resource_definition(request.urn.type_name())?;
+        let prior = Prior::of(definition, Some(&request.object))?;
+        let exchange =
+            self.exchange(call).hiding(&request.object.outputs).hiding(&request.inputs).hiding_private(&prior.private);
+        let private = self.plan_destroy(definition, &prior, &exchange).await?;
+        let mut planned = self.planned_deletes.lock();
+        if planned.len() >= MOST_PLANNED_DELETES {
+            planned.clear();
+        }
+        // A copy, so as not to keep the whole answer that it is a part of.
+        planned.insert(self.delete_key(definition, &prior), Bytes::copy_from_slice(&private));
+        Ok(())
+    }
+
+    fn delete_key(&self, definition: &Definition, prior: &Prior) -> u64 {
+        self.hasher.hash_one((&definition.name, &prior.state.msgpack, &prior.private))
+    }
+
+    /// Gives the provider's private data for the delete.
+    async fn plan_destroy(&self, definition: &Definition, prior: &Prior, exchange: &Exchange<'_>) -> Result<Bytes> {
+        let plan = proto::Plan {
+            type_name: definition.name.to_string(),
+            prior: Some(prior.state.clone()),
+            proposed: Some(null()),
+            config: Some(null()),
+            private: prior.private.clone(),
+            meta: self.meta(prior.saved.meta.as_ref()),
+            capabilities: proto::CAPABILITIES,
+            identity: prior.identity.clone(),
+        };
+        let answer = exchange.ask(rpc::PLAN, &plan).await?;
+        exchange.clone().hiding_private(&answer.private).check_diagnostics(answer.diagnostics)?;
+        refuse_deferral(answer.deferred.as_ref())?;
+        match decode(&definition.block, answer.planned.as_ref())? {
+            Some(_) => Err(provider_bug("planned to keep an object that is to be deleted")),
+            None => Ok(answer.private),
+        }
+    }
+
     pub(super) async fn destroy(&self, request: &DeleteRequest, call: &Call) -> Result<()> {
         let definition = self.schema.resource_definition(request.urn.type_name())?;
         let (old, type_name) = (&request.object, definition.name.to_string());
-        let Prior { saved, state, mut private, identity } = Prior::of(definition, Some(old))?;
-        let exchange = self.exchange(call).hiding(&old.outputs).hiding(&request.inputs).hiding_private(&private);
-        if self.schema.capabilities.plan_destroy && !request.ahead_of_replacement {
-            let plan = proto::Plan {
-                type_name: type_name.clone(),
-                prior: Some(state.clone()),
-                proposed: Some(null()),
-                config: Some(null()),
-                private,
-                meta: self.meta(saved.meta.as_ref()),
-                capabilities: proto::CAPABILITIES,
-                identity: identity.clone(),
-            };
-            let answer = exchange.ask(rpc::PLAN, &plan).await?;
-            exchange.clone().hiding_private(&answer.private).check_diagnostics(answer.diagnostics)?;
-            refuse_deferral(answer.deferred.as_ref())?;
-            if decode(&definition.block, answer.planned.as_ref())?.is_some() {
-                return Err(provider_bug("planned to keep an object that is to be deleted"));
-            }
-            private = answer.private;
-        }
+        let prior = Prior::of(definition, Some(old))?;
+        let exchange = self.exchange(call).hiding(&old.outputs).hiding(&request.inputs).hiding_private(&prior.private);
+        let previewed = self.planned_deletes.lock().remove(&self.delete_key(definition, &prior));
+        let private = match previewed {
+            _ if !self.schema.capabilities.plan_destroy || request.ahead_of_replacement => prior.private.clone(),
+            Some(private) => private,
+            None => self.plan_destroy(definition, &prior, &exchange).await?,
+        };
+        let Prior { saved, state, identity, .. } = prior;
         let (prior, planned, config) = (Some(state), Some(null()), Some(null()));
         let meta = self.meta(saved.meta.as_ref());
         let request = proto::Apply { type_name, prior, planned, config, private, meta, identity };
@@ -111,6 +149,10 @@ impl Host {
         (model, sensitive): (&Map, Sensitive<'_>),
         exchange: Exchange<'_>,
     ) -> Result<Applied> {
+        // A provider takes an unknown setting for unset, and might act on its default account or endpoint.
+        if self.settings.has_unknown() {
+            return Err(ProviderError::failed("a provider can change nothing while its settings are not known"));
+        }
         let exchange = exchange.hiding_private(&request.private);
         let proto::ApplyAnswer { state, private, diagnostics, legacy, identity } =
             exchange.change(rpc::APPLY, request).await?;

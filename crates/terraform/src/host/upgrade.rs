@@ -31,6 +31,7 @@ impl Host {
         let outputs = with_id(definition, &request.object);
         let exchange = self.exchange(call).hiding(&outputs).hiding(&request.inputs).hiding_private(&saved.data);
         let attributes = saved.attributes(&outputs);
+        self.name_upgrade(&saved, call);
         let answer = match &saved.type_name {
             Some(old) if *old != definition.name => self.moved(definition, attributes, &saved, &exchange).await?,
             _ => self.upgraded(definition, attributes, &saved, &exchange).await?,
@@ -45,6 +46,20 @@ impl Host {
         let mut object = self.object(definition, answer, &model, Sensitive::Listed(&saved.sensitive));
         object.tainted = request.object.tainted;
         Ok(object)
+    }
+
+    /// Says once in a run that objects go over to another version of their provider.
+    fn name_upgrade(&self, saved: &Saved, call: &Call) {
+        let Source::Provider(old) = saved.source.clone() else { return };
+        if saved.provider != self.address || old == self.version || !self.named_upgrades.lock().insert(old.clone()) {
+            return;
+        }
+        let (address, new, named) = (&self.address, &self.version, self.named_upgrades.clone());
+        call.inform(format!("this and all else that {address} {old} stored goes over to version {new}"));
+        call.when_run_ends(async move {
+            named.lock().remove(&old);
+            Ok(())
+        });
     }
 
     async fn upgraded(

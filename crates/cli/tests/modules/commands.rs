@@ -1,0 +1,291 @@
+//! What the commands do with Terraform files where OpenTofu is no guide.
+
+use serde_json::json;
+
+use crate::folder::Folder;
+
+const ONE: &str = "variable \"v\" { default = \"x\" }\nresource \"terraform_data\" \"a\" { input = var.v }\noutput \"a\" { value = terraform_data.a.output }\n";
+
+/// Each block's instances are known only once the one before it is made.
+const DEFERRED: &str = r#"
+variable "keys" { default = "a,b" }
+resource "terraform_data" "first" { input = var.keys }
+resource "terraform_data" "second" {
+  for_each = toset(split(",", terraform_data.first.output))
+  input    = 1
+}
+resource "terraform_data" "third" { count = sum([for it in terraform_data.second : it.output]) }
+output "thirds" { value = length(terraform_data.third) }
+"#;
+
+fn deployed(text: &str) -> Folder {
+    let folder = Folder::new(&[("main.tf", text)]);
+    folder.ours("up --yes").ok();
+    folder
+}
+
+#[test]
+fn unknown_instances_take_further_rounds() {
+    let folder = Folder::new(&[("main.tf", DEFERRED)]);
+    assert_eq!(folder.ours("preview --json").json()["deferred"], json!(["terraform_data.second"]));
+    let document = folder.ours("up --yes --json").json();
+    let created = document["steps"].as_array().unwrap().iter().filter(|step| step["op"] == "create");
+    assert_eq!((created.count(), &document["outputs"]), (5, &json!({"thirds": 2})));
+    folder.ours("preview --detailed-exitcode").ok();
+}
+
+#[test]
+fn a_saved_plan_does_its_own_round_and_deletes_nothing_that_is_deferred() {
+    let folder = deployed(DEFERRED);
+    let before = folder.resources();
+    folder.ours("preview --var keys=c --save-plan next").ok();
+    let ended = folder.ours("up --yes --plan next");
+    assert!(ended.errors.contains("its own round only") && ended.status == Some(0), "{ended:?}");
+    assert_eq!(folder.resources(), before);
+    folder.ours("up --yes --var keys=c").ok();
+    assert_eq!(folder.resources(), ["terraform_data.first", "terraform_data.second[\"c\"]", "terraform_data.third[0]"]);
+}
+
+#[test]
+fn a_replacement_that_was_asked_for_is_made_in_one_round_only() {
+    let folder = deployed(DEFERRED);
+    let document = folder.ours("up --yes --json --replace terraform_data.first").json();
+    assert_eq!(document["steps"].as_array().unwrap().iter().filter(|step| step["op"] == "replace").count(), 1);
+}
+
+#[test]
+fn rounds_that_get_no_nearer_end() {
+    let folder = Folder::new(&[("main.tf", &DEFERRED.replace("input = var.keys", "input = uuid()"))]);
+    folder.ours("up --yes").fails_with("a further round has not told the instances of terraform_data.second");
+}
+
+#[test]
+fn an_estate_is_never_taken_for_an_empty_one() {
+    let state = r#"{"version": 4, "resources": [{"mode": "managed"}]}"#;
+    let backend = "terraform {\n backend \"s3\" {}\n}";
+    for file in [("terraform.tfstate", state), ("backend.tf", backend), ("cloud.tf", "terraform {\n cloud {}\n}")] {
+        let folder = Folder::new(&[("main.tf", ONE), file]);
+        for command in [
+            "preview",
+            "up --yes",
+            "up --yes --skip-preview",
+            "destroy --yes",
+            "refresh --yes",
+            "output",
+            "state list",
+            "state export",
+        ] {
+            folder.ours(command).fails_with("`stepwright state import`");
+        }
+        folder.ours("validate").ok();
+        folder.ours("up --yes --start-empty").ok();
+        assert_eq!(folder.ours("output a").ok(), "x\n");
+        folder.ours("--stack other preview").fails_with("`stepwright --stack other up --start-empty`");
+    }
+}
+
+#[test]
+fn the_stack_is_the_selected_workspace() {
+    let mut folder = deployed("output \"w\" { value = terraform.workspace }");
+    assert_eq!(folder.ours("output w").ok(), "default\n");
+    folder.write(".terraform/environment", "blue\n");
+    assert_eq!(folder.ours("up --yes --json").json()["outputs"]["w"], "blue");
+    folder.environment.push(("TF_WORKSPACE".into(), "green".into()));
+    assert_eq!(folder.ours("up --yes --json").json()["outputs"]["w"], "green");
+    assert_eq!(folder.ours("--stack dev up --yes --json").json()["outputs"]["w"], "dev");
+    folder.ours("--stack dev state show x").fails_with("`stepwright --stack dev state list`");
+}
+
+#[test]
+fn a_shared_store_needs_a_name_and_the_naming_file_holds_nothing_else() {
+    let folder = Folder::new(&[("main.tf", ONE)]);
+    folder.ours("--state ../store preview").fails_with("runtime: hcl");
+    folder.write("Stepwright.yaml", "name: shop\nruntime: hcl\n");
+    assert!(folder.ours("--state ../store up --yes").ok().contains("shop/default"));
+    folder.write("Stepwright.yaml", "name: shop\nruntime: hcl\nresources: {}\n");
+    folder.ours("--state ../store preview").fails_with("Stepwright.yaml:3");
+}
+
+#[test]
+fn the_stacks_configuration_is_the_weakest_source_and_seals_secrets() {
+    let secret = "variable \"key\" { sensitive = true }\n";
+    let mut folder = Folder::new(&[("main.tf", ONE), ("key.tf", secret)]);
+    folder.ours("config set v stored").ok();
+    folder.ours("config set key hunter2-canary").ok();
+    folder.ours("config set w 1").fails_with("no variable named w");
+    assert!(!folder.read("Stepwright.default.yaml").contains("hunter2"));
+    assert_eq!(folder.ours("up --yes --json").json()["outputs"]["a"], "stored");
+    folder.environment.push(("TF_VAR_v".into(), "environment".into()));
+    assert_eq!(folder.ours("up --yes --json").json()["outputs"]["a"], "environment");
+}
+
+#[test]
+fn variables_are_refused_for_a_program_that_has_none() {
+    let folder = Folder::new(&[("Stepwright.yaml", "name: shop\n")]);
+    assert_eq!(folder.ours("preview --var a=b").status, Some(64));
+    folder.ours("validate").ok();
+}
+
+#[test]
+fn validate_needs_no_values_and_looks_into_blocks_with_no_instances() {
+    let text = "variable \"n\" {}\nresource \"terraform_data\" \"a\" {\n  count = 0\n  input = upper([var.n])\n}\n";
+    let folder = Folder::new(&[("main.tf", text)]);
+    let ended = folder.ours("validate --json");
+    let document: serde_json::Value = serde_json::from_str(&ended.output).unwrap();
+    assert_eq!(
+        (ended.status, &document["valid"], &document["diagnostics"][0]["line"]),
+        (Some(1), &json!(false), &json!(4))
+    );
+    folder.write("main.tf", &text.replace("[var.n]", "var.n"));
+    folder.ours("validate").ok();
+    assert!(!folder.path(".stepwright").exists());
+}
+
+#[test]
+fn an_error_names_its_place_its_instance_and_its_values_but_no_secret() {
+    let inner = "variable \"map\" {}\nvariable \"key\" {}\nresource \"terraform_data\" \"a\" {\n  count = 2\n  input = \"${var.key}${var.map[count.index]}\"\n}\n";
+    let root = "module \"m\" {\n  source = \"./m\"\n  for_each = toset([\"k\"])\n  map = [\"only\"]\n  key = sensitive(\"hunter2\")\n}\n";
+    let said = Folder::new(&[("main.tf", root), ("m/main.tf", inner)]).ours("preview").fails_with("m/main.tf:5");
+    for words in [
+        "module.m[\"k\"].terraform_data.a[1]",
+        "count.index is 1",
+        "var.map is a list with 1 element",
+        "var.key is secret",
+    ] {
+        assert!(said.contains(words), "{words}: {said}");
+    }
+    assert!(!said.contains("hunter2"));
+}
+
+#[test]
+fn what_is_not_supported_is_refused_by_name() {
+    let provisioned = |kind: &str| format!("resource \"terraform_data\" \"a\" {{\n  provisioner \"{kind}\" {{}}\n}}\n");
+    for (text, name) in [
+        (provisioned("remote-exec"), "remote-exec"),
+        (provisioned("file"), "file"),
+        ("terraform {\n  encryption {}\n}\n".into(), "encryption"),
+    ] {
+        assert!(Folder::new(&[("main.tf", &text)]).ours("preview").fails_with("main.tf:2").contains(name));
+    }
+}
+
+#[test]
+fn a_saved_plan_shows_its_secrets_only_when_asked() {
+    let folder = Folder::new(&[("main.tf", "resource \"terraform_data\" \"a\" { input = sensitive(\"hunter2\") }")]);
+    folder.ours("preview --save-plan next").ok();
+    assert!(!folder.read("next").contains("hunter2"));
+    for format in ["", "--json", "--format terraform"] {
+        let shown = folder.ours(&format!("show next {format}")).ok();
+        assert!(shown.contains("terraform_data.a") && !shown.contains("hunter2"), "{shown}");
+        assert!(folder.ours(&format!("show next {format} --show-secrets")).ok().contains("hunter2"));
+    }
+}
+
+#[test]
+fn a_plan_of_a_program_file_has_terraforms_format_too() {
+    let program = "name: shop\nresources:\n  page: {type: 'builtin:File', properties: {path: a, content: b}}\n";
+    let folder = Folder::new(&[("Stepwright.yaml", program)]);
+    folder.ours("preview --save-plan next").ok();
+    let change = &folder.ours("show next --format terraform").json()["resource_changes"][0];
+    assert_eq!(
+        (&change["name"], &change["change"]["actions"], &change["change"]["after"]["content"]),
+        (&json!("page"), &json!(["create"]), &json!("b"))
+    );
+}
+
+#[test]
+fn the_console_sees_the_stack() {
+    let folder = deployed(ONE);
+    assert_eq!(folder.ours_with_input("console", "upper(terraform_data.a.output)\n").ok(), "\"X\"\n");
+}
+
+#[test]
+fn a_long_preview_folds_instances_and_ends_with_what_it_destroys() {
+    let inner = "resource \"terraform_data\" \"a\" {\n  count = 12\n  input = { fixed = \"the same in every instance, and long\" }\n}\n";
+    let folder = deployed("resource \"terraform_data\" \"old\" {}");
+    folder.write("m/main.tf", inner);
+    folder.write("main.tf", "module \"m\" {\n  source = \"./m\"\n  count = 2\n}\n");
+    let shown = folder.ours("preview").ok();
+    assert_eq!(shown.matches("the same in every instance").count(), 1, "{shown}");
+    assert!(shown.find("a[2] create") < shown.find("a[10] create"), "{shown}");
+    let end = "By module:\n  the root module: 1 to delete\n  module.m: 24 to create\n\nThese destroy an object:\n -  terraform_data.old\n\nPlan: 24 to create, 1 to delete\n";
+    assert!(shown.ends_with(end), "{shown}");
+}
+
+const LAB: &str = "terraform {\n  required_providers {\n    lab = { source = \"stepwright/lab\" }\n  }\n}\n";
+
+fn with_lab(text: &str) -> Folder {
+    Folder::new(&[("lab.tf", LAB), ("main.tf", text)]).with_providers()
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_lease_is_renewed_while_a_run_lasts_and_closed_though_it_fails() {
+    let folder = with_lab(
+        r#"
+        ephemeral "lab_lease" "it" {
+          name = "n"
+          log  = "log"
+        }
+        resource "terraform_data" "slow" {
+          provisioner "local-exec" {
+            command     = "until grep -q renew log; do sleep 0.05; done; exit 1"
+            environment = { TOKEN = ephemeral.lab_lease.it.token }
+          }
+        }"#,
+    );
+    folder.ours("up --yes --skip-preview").fails_with("exit status: 1");
+    let mut log: Vec<String> = folder.read("log").lines().map(Into::into).collect();
+    log.dedup();
+    assert_eq!(log, ["open", "renew", "close"]);
+}
+
+/// OpenTofu 1.11 has no import by identity.
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn an_object_is_imported_by_its_identity() {
+    let folder = with_lab(
+        "import {\n  to = lab_note.it\n  identity = { path = \"note\" }\n}\nresource \"lab_note\" \"it\" {\n  path = \"note\"\n  text = \"by hand\"\n}\n",
+    );
+    folder.write("note", "by hand");
+    assert!(folder.ours("up --yes").ok().contains("1 imported"));
+    assert_eq!(folder.read("note"), "by hand");
+    folder.ours("preview --detailed-exitcode").ok();
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_preview_refreshes_unless_told_not_to() {
+    let folder = with_lab("resource \"lab_note\" \"it\" {\n  path = \"note\"\n  text = \"a\"\n}\n");
+    folder.ours("up --yes").ok();
+    folder.write("note", "b");
+    assert_eq!(folder.ours("preview --detailed-exitcode").status, Some(2));
+    folder.ours("preview --detailed-exitcode --no-refresh").ok();
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_providers_complaint_points_at_the_attribute() {
+    let folder =
+        Folder::new(&[("main.tf", "resource \"random_integer\" \"a\" {\n  min = 1\n  max = 2\n  result = 1\n}\n")])
+            .with_providers();
+    for command in ["preview", "validate"] {
+        folder.ours(command).fails_with("main.tf:4");
+    }
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn an_upgrade_of_a_provider_is_named_once() {
+    let mut folder =
+        with_lab("resource \"lab_note\" \"it\" {\n  count = 3\n  path = \"note${count.index}\"\n  text = \"a\"\n}\n");
+    folder.ours("up --yes").ok();
+    let installed = std::path::Path::new(&std::env::var_os("STEPWRIGHT_PLUGIN_DIR").unwrap())
+        .join("registry.terraform.io/stepwright/lab/1.0.0");
+    let newer = folder.path("../newer/registry.terraform.io/stepwright/lab/2.0.0");
+    std::fs::create_dir_all(newer.with_file_name("")).unwrap();
+    std::os::unix::fs::symlink(installed, newer).unwrap();
+    folder.environment.push(("STEPWRIGHT_PLUGIN_DIR".into(), folder.path("../newer").into()));
+    let said = folder.ours("preview").errors;
+    assert_eq!(said.matches("lab 1.0.0 stored goes over to version 2.0.0").count(), 1, "{said}");
+}

@@ -1,0 +1,16 @@
+//! The `stepwright` binary on folders of Terraform files, most often beside OpenTofu.
+#![cfg(unix)]
+
+mod cases;
+mod commands;
+mod folder;
+mod generated;
+mod generator;
+mod install;
+mod kills;
+#[path = "../terraform/network.rs"]
+mod network;
+mod plans;
+mod server;
+mod takeover;
+mod twins;
