@@ -11,8 +11,8 @@ use crate::{BoxError, Stack};
 /// rules of its own for them, as Terraform has its addresses.
 ///
 /// It chooses among the stored resources. The program then declares only what the run may change, which it can tell from
-/// [`Context::targets`](crate::Context::targets) and [`Context::excludes`](crate::Context::excludes). A chosen object that
-/// departs is deleted even if one that is not chosen still uses it, with a warning.
+/// [`Context::targets`](crate::Context::targets) and [`Context::excludes`](crate::Context::excludes). In a run with targets, a chosen
+/// object that departs is deleted even if one that is not chosen still uses it, with a warning.
 #[async_trait]
 pub trait Selector: Send + Sync + 'static {
     /// Called before anything is read or changed, and only for a run that names some resource. An error refuses the run.

@@ -13,6 +13,7 @@ use crate::config::key_of;
 use crate::eval::{Absence, BlockInstance, Evaluation, Instance, Members, Outcome, Stop, View, keys_of};
 use crate::graph::{Graph, Kind, NodeId, ResourceNode};
 use crate::targets::Targets;
+use crate::tree::ROOT;
 
 pub(crate) struct Expander {
     evaluation: Arc<Evaluation>,
@@ -114,6 +115,7 @@ impl Expander {
                 Kind::Repeat { of, .. } => !node.is_static && !targets.may_include(graph, instance, *of),
                 Kind::Resource(_) => !targets.may_include(graph, instance, id),
                 Kind::Import(import) => !targets.reaches(import.resource),
+                Kind::Output { .. } => instance.module == ROOT && targets.leaves_out(id),
                 _ => false,
             };
             if is_passed {
@@ -174,6 +176,11 @@ impl Expander {
         };
         _ = instance.cell(graph, id).members.set(members);
         Ok(absence)
+    }
+
+    /// Whether the run's targets leave out every instance of a node.
+    pub(crate) fn leaves_out(&self, id: NodeId) -> bool {
+        matches!(&self.purpose, Purpose::Run { targets, .. } if targets.leaves_out(id))
     }
 
     /// Whether the run's targets take in this instance of a resource.

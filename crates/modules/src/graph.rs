@@ -158,6 +158,19 @@ impl Graph {
         })
     }
 
+    /// By node: whether it is replaced create-first. What such a resource depends on must be too, whatever its own block
+    /// says, or it would be deleted from under the old object. Only the resources that `have_a_say` can ask for it.
+    pub(crate) fn spread_create_first(&self, have_a_say: impl Fn(NodeId) -> bool) -> Vec<bool> {
+        let mut creates_first = vec![false; self.nodes.len()];
+        for &id in self.order.iter().rev() {
+            creates_first[id] |= self.resource(id).is_some_and(|it| it.asks_to_create_first) && have_a_say(id);
+            if creates_first[id] {
+                self.nodes[id].needs().for_each(|need| creates_first[need] = true);
+            }
+        }
+        creates_first
+    }
+
     pub(crate) fn has_provider(&self, address: &str) -> bool {
         self.nodes.iter().any(|node| matches!(&node.kind, Kind::Provider(provider) if provider.address == address))
     }

@@ -156,7 +156,9 @@ impl Writer<'_> {
         let report = self.plan.report();
         let mut by_urn = BTreeMap::<&Urn, Vec<&Step>>::new();
         let is_shown = |it: &&Step| it.status() == StepStatus::Ok && !it.urn().is_provider() && it.op() != Op::Refresh;
-        report.steps.iter().filter(is_shown).for_each(|step| by_urn.entry(step.urn()).or_default().push(step));
+        for (step, urn) in report.steps.iter().zip(resources_of(&report.steps)).filter(|(step, _)| is_shown(step)) {
+            by_urn.entry(urn).or_default().push(step);
+        }
         let gone: std::collections::HashSet<&Urn> =
             report.drift.iter().filter(|it| it.op == Op::Delete).map(|it| &it.urn).collect();
         let mut changes = Vec::new();
@@ -270,6 +272,16 @@ impl Writer<'_> {
         };
         report.previous_outputs.filtered(|_, value| !value.is_null()).merged(&report.outputs).map_values(change)
     }
+}
+
+/// The resource of each step. The delete ahead of a replacement still has the name from before a move.
+fn resources_of(steps: &[Step]) -> impl Iterator<Item = &Urn> {
+    let replacements = steps.iter().filter(|step| step.op() == Op::Replace);
+    let renamed: HashMap<&Urn, &Urn> =
+        replacements.filter_map(|step| Some((step.previous_urn()?, step.urn()))).collect();
+    steps.iter().map(move |step| {
+        renamed.get(step.urn()).copied().filter(|_| step.op() == Op::DeleteReplaced).unwrap_or(step.urn())
+    })
 }
 
 fn address_of(urn: &Urn) -> Address {

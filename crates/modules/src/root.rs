@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
 use stepwright::provider::Package;
-use stepwright::{Diagnostic, Program};
+use stepwright::{Code, Diagnostic, Program};
 use stepwright_hcl::{Context, Disk, Error, Errors, Files, Value};
 use stepwright_internal::address::Address;
 use stepwright_terraform::Terraform;
@@ -129,7 +129,13 @@ impl RootModule {
         let property = diagnostic.property.as_ref().and_then(|path| path.property());
         let part = graph.resource(id)?.body.parts.iter().find(|part| Some(&*part.name) == property);
         let message = diagnostic.to_string().split_once(": ")?.1.to_owned();
-        Some(part.map_or(&graph.nodes[id].place, |part| &part.place).error(message))
+        let error = part.map_or(&graph.nodes[id].place, |part| &part.place).error(message);
+        let is_about_aliases = matches!(diagnostic.code, Code::PossibleRename | Code::Vanished);
+        Some(if is_about_aliases {
+            error.with_note("in Terraform files, a `moved` block does what an alias does")
+        } else {
+            error
+        })
     }
 
     pub(crate) fn tree(&self) -> &Tree {

@@ -55,10 +55,12 @@ impl Selector for Shared {
 pub(crate) async fn run(shared: Shared, cx: Context) -> Result<(), BoxError> {
     let evaluation = Arc::new(prepare(&shared, &cx).await.map_err(ConfigurationError::from)?);
     let graph = evaluation.graph.clone();
+    cx.free_names_in_use();
     let targets = Targets::new(&graph, cx.targets(), cx.excludes(), cx.targets_dependents())?;
     let deferred = cx.plan().map(|plan| plan.report().deferred.iter().cloned().collect()).unwrap_or_default();
+    let creates_first = graph.spread_create_first(|id| !targets.leaves_out(id));
     let mut expander = Expander::new(evaluation.clone(), Purpose::Run { targets, deferred });
-    let reporter = Arc::new(Reporter::new(evaluation));
+    let reporter = Arc::new(Reporter::new(evaluation, creates_first));
     let mut declarer = Declarer::new(&cx, &reporter);
     loop {
         // The program is polled on the scheduler's task, which evaluating must not hold up.
@@ -77,7 +79,7 @@ pub(crate) async fn run(shared: Shared, cx: Context) -> Result<(), BoxError> {
         expander.answered.extend(answered);
     }
     let estate = declarer.finish()?;
-    let moved = departed::describe(&cx, &reporter, &estate, &expander.deferred);
+    let moved = departed::describe(&cx, &reporter, &estate, &expander);
     finish::hand_over(&cx, &reporter, moved);
     Ok(())
 }

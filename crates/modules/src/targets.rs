@@ -18,6 +18,8 @@ pub(crate) struct Targets {
     excludes: Vec<Address>,
     /// By node. Empty if there are no targets.
     wanted: Vec<Wanted>,
+    /// By node: whether it is, or rests on, a block that the run wholly leaves out. Empty if the run takes in everything.
+    left_out: Vec<bool>,
 }
 
 /// Why a node is part of a targeted run.
@@ -44,7 +46,7 @@ impl Targets {
     ) -> Result<Targets, BoxError> {
         let (targets, excludes) = (parse_all(targets)?, parse_all(excludes)?);
         if targets.is_empty() {
-            return Ok(Targets { excludes, ..Targets::default() });
+            return Ok(Targets { excludes, ..Targets::default() }.with_left_out(graph));
         }
         let mut wanted = vec![Wanted::default(); graph.nodes.len()];
         // The instances of modules in which each node is named.
@@ -72,7 +74,24 @@ impl Targets {
                 wanted[need].within.extend(within.iter().map(shared));
             }
         }
-        Ok(Targets { targets, excludes, wanted })
+        Ok(Targets { targets, excludes, wanted, left_out: Vec::new() }.with_left_out(graph))
+    }
+
+    fn with_left_out(self, graph: &Graph) -> Targets {
+        if self.is_everything() {
+            return self;
+        }
+        let mut left_out = vec![false; graph.nodes.len()];
+        for &id in &graph.order {
+            let is_out = |address: Address| !self.reaches(id) || self.excludes.iter().any(|it| it.contains(&address));
+            left_out[id] = graph.resource(id).and_then(|_| graph.address_of(id)).is_some_and(is_out)
+                || graph.nodes[id].needs().any(|need| left_out[need]);
+        }
+        Targets { left_out, ..self }
+    }
+
+    pub(crate) fn leaves_out(&self, id: NodeId) -> bool {
+        self.left_out.get(id) == Some(&true)
     }
 
     pub(crate) fn is_everything(&self) -> bool {

@@ -76,7 +76,10 @@ fn changes(report: &Report) -> Vec<(&Step, Option<Op>)> {
     let mut replaced: HashMap<&Urn, Option<Op>> = HashMap::new();
     for step in steps() {
         if step.op() == Op::Replace {
-            replaced.insert(step.urn(), first.get(step.urn()).copied());
+            // The delete ahead of a replacement still has the name from before a rename.
+            let ahead = step.previous_urn().filter(|old| first.get(old) == Some(&Op::DeleteReplaced));
+            replaced.insert(step.urn(), first.get(ahead.unwrap_or(step.urn())).copied());
+            replaced.extend(ahead.map(|old| (old, None)));
         } else if is_half(step.op()) {
             first.insert(step.urn(), step.op());
         }

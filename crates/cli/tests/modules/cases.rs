@@ -100,5 +100,5 @@ macro_rules! cases {
 
 cases! {
     blocks conditions data_sources edges ephemeral imports lifecycle modules moves planned_deletes providers
-    provisioners remote_state repetition replacement_order targets variables
+    provisioners remote_state renames repetition replacement_order targets variables
 }

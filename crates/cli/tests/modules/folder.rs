@@ -55,6 +55,16 @@ impl Ended {
     }
 }
 
+/// A failed test leaves its folder to be looked at.
+impl Drop for Folder {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.scratch.disable_cleanup(true);
+            println!("kept {}", self.path("").display());
+        }
+    }
+}
+
 impl Folder {
     pub(crate) fn new(files: &[(&str, &str)]) -> Folder {
         let folder = Folder { scratch: tempfile::tempdir().unwrap(), environment: Vec::new() };

@@ -1,11 +1,15 @@
 //! Generated configurations and edits, under both tools. `STEPWRIGHT_SEQUENCES` is how many, or a range such as `7..8`.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::panic::catch_unwind;
 use std::path::PathBuf;
 
 use serde_json::Value;
 
+use crate::folder::Ended;
 use crate::generator::Configuration;
+use crate::plans::changing;
 use crate::twins::Twins;
 
 const EDITS: usize = 3;
@@ -16,48 +20,78 @@ fn seeds() -> Range<u64> {
     start.parse().unwrap()..end.parse().unwrap()
 }
 
+/// How a sequence of edits ends.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum End {
+    Agreed,
+    /// An object that must be created first took the name of one that was deleted afterwards. Stepwright says so.
+    BothLostAFile,
+    /// Some mixes of the two orders of replacement give OpenTofu's steps a cycle.
+    OpenTofuCouldNotOrder,
+    Differed,
+}
+
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
 fn plans_and_files_agree_with_opentofu() {
-    let (mut compared, mut lost, mut ended_early) = (0, 0, 0);
-    for seed in seeds() {
-        let (mut configuration, twins) = (Configuration::new(seed), Twins::new());
-        for edit in 0..=EDITS {
-            configuration.files().for_each(|(name, text)| twins.write(&name, &text));
-            let mut flags = configuration.flags();
-            // OpenTofu refuses targets that leave a move out, where Stepwright leaves the move for a later run.
-            let tried = twins.try_their_plan(&flags);
-            if tried.errors.contains("Moved resource instances excluded by targeting") {
-                flags.clear();
-                twins.try_their_plan(&flags).ok();
-            } else {
-                tried.ok();
-            }
-            println!("seed {seed}, edit {edit} {flags}");
-            twins.match_their_plan(&flags);
-            compared += 1;
-            let [ours, theirs] = twins.apply(&flags);
-            theirs.ok();
-            let missing = restore_what_opentofu_lost(&twins);
-            lost += missing.len();
-            // An object that must be created first may take the name of one that is deleted afterwards. Stepwright says so.
-            if ours.errors.contains("has vanished") {
-                let [own, expected] = twins.made();
-                let is_fair = |name: &PathBuf| own.contains_key(name) || missing.contains(name);
-                assert!(
-                    expected.keys().all(is_fair) && !missing.is_empty(),
-                    "OpenTofu lost only {missing:?}: {}",
-                    ours.errors
-                );
-                ended_early += 1;
-                break;
-            }
-            ours.ok();
-            twins.require_same_files();
-            configuration.edit();
+    let mut ends = BTreeMap::<End, Vec<u64>>::new();
+    seeds().for_each(|seed| ends.entry(catch_unwind(|| follow(seed)).unwrap_or(End::Differed)).or_default().push(seed));
+    ends.iter().for_each(|(end, seeds)| println!("{end:?}: {}", seeds.len()));
+    assert_eq!(ends.get(&End::Differed), None);
+    assert!(
+        ends.get(&End::Agreed).map_or(0, Vec::len) >= seeds().count() * 2 / 3,
+        "too few were compared to their end: {ends:?}"
+    );
+}
+
+fn follow(seed: u64) -> End {
+    let (mut configuration, twins) = (Configuration::new(seed), Twins::new());
+    for edit in 0..=EDITS {
+        configuration.files().for_each(|(name, text)| twins.write(&name, &text));
+        let (flags, planned) = plan_with_opentofu(&twins, configuration.flags());
+        println!("seed {seed}, edit {edit} {flags}");
+        if planned.errors.contains("Error: Cycle: ") && planned.errors.contains("(destroy") {
+            twins.ours.ours(&format!("preview {flags}")).ok();
+            return End::OpenTofuCouldNotOrder;
         }
+        planned.ok();
+        let plan = twins.match_their_plan(&flags);
+        let [ours, theirs] = twins.apply(&flags);
+        theirs.ok();
+        // Of a targeted plan, OpenTofu applies only what leads to a target that changes. The rest must be named.
+        if flags.starts_with("--target")
+            && twins.theirs.tofu(&format!("plan -detailed-exitcode -refresh=false {flags}")).status == Some(2)
+        {
+            let resources =
+                changing(&plan).into_iter().filter(|it| !it.starts_with("output.") && !it.ends_with("(deposed)"));
+            let targets: String = resources.map(|address| format!(" --target={address}")).collect();
+            twins.theirs.tofu(&format!("apply -auto-approve -refresh=false {flags}{targets}")).ok();
+        }
+        let lost = restore_what_opentofu_lost(&twins);
+        if ours.errors.contains("has vanished") {
+            let [own, expected] = twins.made();
+            let is_fair = |name: &PathBuf| own.contains_key(name) || lost.contains(name);
+            assert!(!lost.is_empty() && expected.keys().all(is_fair), "OpenTofu lost only {lost:?}: {}", ours.errors);
+            return End::BothLostAFile;
+        }
+        ours.ok();
+        twins.require_same_files();
+        configuration.edit();
     }
-    println!("{compared} plans agreed; OpenTofu lost {lost} files; {ended_early} sequences ended where both lost one");
+    End::Agreed
+}
+
+/// Drops `flags` where the two tools are meant to differ on them.
+fn plan_with_opentofu(twins: &Twins, flags: String) -> (String, Ended) {
+    // Only Stepwright spares an object that an excluded resource still uses.
+    let spares = flags.starts_with("--exclude")
+        && twins.ours.ours(&format!("preview {flags}")).errors.contains("kept for a later run");
+    // Only OpenTofu refuses targets that leave a move out.
+    let planned = (!spares).then(|| twins.try_their_plan(&flags));
+    match planned.filter(|it| !it.errors.contains("Moved resource instances excluded by targeting")) {
+        Some(planned) => (flags, planned),
+        None => (String::new(), twins.try_their_plan("")),
+    }
 }
 
 /// OpenTofu may delete an old file after it has made a new one of the same name. Its own state says what it should have.

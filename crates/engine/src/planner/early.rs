@@ -154,7 +154,7 @@ impl DeletePlan {
     }
 
     /// What to do now, so as to delete the object of `key` before another takes its name. Unless it is
-    /// replaced delete-first, it goes only once nothing uses it.
+    /// replaced delete-first, or the program allows otherwise, it goes only once nothing uses it.
     pub(crate) fn release(&self, key: Key, progress: &mut impl Progress) -> ReleaseStep {
         let Some(entry) = progress.entry(key).filter(|entry| entry.exists()) else { return ReleaseStep::Done };
         let is_object = !matches!(entry.kind, Kind::Group | Kind::Provider);
@@ -176,17 +176,26 @@ impl DeletePlan {
             }
         }
         let registrations = progress.registrations();
+        let may_go_in_use = registrations.may_go_in_use(&entry);
         match self.order_of(key) {
             _ if !is_object => {}
             _ if was_left_pending(key, progress) => return ReleaseStep::GivenUp,
             _ if entry.status == Status::Doomed && has_sound_successor(&entry, progress) => {}
             _ if entry.status == Status::Live && self.has_left(&entry, registrations) => {}
-            Some(order) if entry.status == Status::Live && order.delete_first && order.is_certain => {
+            Some(order)
+                if entry.status == Status::Live && order.delete_first && (order.is_certain || may_go_in_use) =>
+            {
                 return ReleaseStep::ByCascade;
             }
             _ => return ReleaseStep::GivenUp,
         }
-        match self.waits_until_unused(key, progress) {
+        let waits = if may_go_in_use {
+            self.waits_for_users_that_can(key, progress)
+        } else {
+            self.waits_until_unused(key, progress)
+        };
+        let registrations = progress.registrations();
+        match waits {
             Err(release) => release,
             Ok(waits) if !waits.is_empty() => ReleaseStep::After(waits),
             // A provider's entry stays to the end, and so does a group that the program still has.
@@ -204,6 +213,36 @@ impl DeletePlan {
                 ..self.deletion_ahead(&entry, registrations)
             }),
         }
+    }
+
+    /// Users that are leaving go first, and those that stay get a turn to move off it.
+    fn waits_for_users_that_can(&self, key: Key, progress: &mut impl Progress) -> Result<Vec<Wait>, ReleaseStep> {
+        let (mut waits, mut open, mut seen) =
+            (Vec::new(), Vec::from_iter(present_users(key, progress)), HashSet::new());
+        while let Some(user) = open.pop() {
+            let registration = progress.registrations().of(user.key);
+            let (has_failed, stays) =
+                (registration.is_some_and(|it| it.has_failed()), registration.is_some_and(|it| it.standing.selected));
+            let is_open = registration.is_some_and(|it| matches!(it.status, RegistrationStatus::Open));
+            let still_open = progress.registrations().serial_of(user.key).filter(|_| is_open);
+            let is_going = self.may_free(user.key) || progress.is_being_deleted(user.key);
+            match (user.kind, progress.freeing(user.key)) {
+                _ if !seen.insert(user.key) => {}
+                (Kind::Group, _) => open.extend(present_users(user.key, progress)),
+                _ if has_failed && !self.unplanned.contains(&user.key) => return Err(ReleaseStep::Failed),
+                // Its objects may be out of reach once what its settings came from is gone.
+                (Kind::Provider, _) => return self.waits_until_unused(key, progress),
+                _ if was_left_pending(user.key, progress) => return Err(ReleaseStep::GivenUp),
+                // The old object of one that is created first can go only once its successor is made.
+                (_, Freeing::Unfinished) if is_going && (still_open.is_none() || self.is_deleted_first(user.key)) => {
+                    waits.push(Wait::Freeing(user.key))
+                }
+                _ if stays => waits.extend(still_open.filter(|it| progress.try_yield_to(*it)).map(Wait::UnlessCyclic)),
+                (_, Freeing::Freed) => {}
+                _ => return Err(ReleaseStep::GivenUp),
+            }
+        }
+        Ok(waits)
     }
 
     fn waits_until_unused(&self, key: Key, progress: &impl Progress) -> Result<Vec<Wait>, ReleaseStep> {

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use stepwright_model::{Entry, Key, Kind, Map, Op, Path, Snapshot, Status, Urn, Value};
 
 use super::forecast::{Replaced, shape};
-use super::{Expected, Forecast, renames};
+use super::{Expected, Forecast, Registrations, renames};
 
 /// A digest of a type, a place in its inputs and a value there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -124,7 +124,12 @@ impl NameIndex {
     }
 
     /// For each holder, why it goes early: which resource is `expected` to take one of its names.
-    pub(crate) fn reasons(&self, expected: &HashMap<Urn, Box<Expected>>, base: &Snapshot) -> HashMap<Key, String> {
+    pub(crate) fn reasons(
+        &self,
+        expected: &HashMap<Urn, Box<Expected>>,
+        registrations: &Registrations,
+    ) -> HashMap<Key, String> {
+        let base = registrations.base();
         let mut by_name = HashMap::<Name, &Urn>::new();
         for (urn, it) in expected.iter().filter(|(_, it)| it.op != Op::Same) {
             let updated = it.old.filter(|_| it.op == Op::Update).and_then(|key| base.get(key)).map(|old| &**old);
@@ -132,13 +137,18 @@ impl NameIndex {
                 by_name.entry(name).and_modify(|first| *first = urn.min(first)).or_insert(urn);
             }
         }
-        let reason = |name: &Name| {
+        let reason = |name: &Name, holder: &Key| {
             let taker = *by_name.get(name)?;
             let is_renamed = expected[taker].old.is_some_and(|key| Name::of_renamed(key) == *name);
             let does = if is_renamed { "changes a value that this refers to" } else { "takes what may be its name" };
-            Some(format!("{} {does}, so it goes first if nothing still uses it", taker.name()))
+            let unless = if base.get(*holder).is_some_and(|it| registrations.may_go_in_use(it)) {
+                ""
+            } else {
+                " if nothing still uses it"
+            };
+            Some(format!("{} {does}, so it goes first{unless}", taker.name()))
         };
-        self.0.iter().filter_map(|(name, holder)| Some((*holder, reason(name)?))).collect()
+        self.0.iter().filter_map(|(name, holder)| Some((*holder, reason(name, holder)?))).collect()
     }
 
     /// The names that a planned object takes from others.

@@ -123,6 +123,13 @@ impl Context {
         self.send(Message::Keep(urn.clone()));
     }
 
+    /// Lets an object that has left the program be deleted for the sake of one that takes its name, even from under
+    /// users that cannot move off it first, as Terraform does. One that asked to be created first still waits for them.
+    /// Call this before declaring anything.
+    pub fn free_names_in_use(&self) {
+        self.send(Message::FreeNamesInUse);
+    }
+
     /// Leaves a part of the program for a later run, since it rests on what a preview cannot know. `name` is listed in
     /// the [report](crate::Report::deferred). The `stored` resources belong to that part, and stay as they are.
     ///

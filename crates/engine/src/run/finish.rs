@@ -127,7 +127,7 @@ async fn imagine_deletes(request: &Request, runner: &mut Runner, walked: &mut Wa
     let gone = show_deletes_ahead(runner, walked, &foresight.deletes);
     if walked.has_program_succeeded && !runner.is_halted() {
         promise_deletes(&mut walked.promised, &findings.departures);
-        let (declarations, base) = (&walked.declarations, walked.declarations.registrations.base());
+        let (declarations, registrations) = (&walked.declarations, &walked.declarations.registrations);
         let aids = DeleteAids { weights: &declarations.weights, hooks: &[] };
         let may_be_renames =
             made(walked).filter(|(_, is_first)| *is_first && !findings.departures.deletions.is_empty());
@@ -135,7 +135,7 @@ async fn imagine_deletes(request: &Request, runner: &mut Runner, walked: &mut Wa
         let deleted = delete_departed(runner, findings.departures, imagined, &gone, aids).await?;
         explain_early_deletes(
             runner,
-            &foresight.deletes.names.reasons(&walked.promised.resources, base),
+            &foresight.deletes.names.reasons(&walked.promised.resources, registrations),
             &foresight.deletes,
             &deleted,
         );

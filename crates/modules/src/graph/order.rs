@@ -32,7 +32,6 @@ pub(super) fn settle(nodes: &mut [Node], tree: &Tree) -> Result<Vec<NodeId>, Err
         nodes[id].is_static = is_static;
         nodes[id].may_be_ephemeral |= is_ephemeral;
     }
-    spread_create_first(nodes, &order);
     Ok(order)
 }
 
@@ -99,19 +98,4 @@ fn explain(cycle: &[NodeId], nodes: &[Node], tree: &Tree) -> Errors {
         _ => format!("this is part of a cycle: {} → {}", names.join(" → "), names[0]),
     };
     nodes[cycle[0]].place.error(why).into()
-}
-
-/// What a resource that is created first depends on must be too, whatever its own block says. Otherwise it would be
-/// deleted from under the old object.
-fn spread_create_first(nodes: &mut [Node], order: &[NodeId]) {
-    let mut is_below_one = vec![false; nodes.len()];
-    for &id in order.iter().rev() {
-        if let Kind::Resource(resource) = &mut nodes[id].kind {
-            resource.creates_first |= is_below_one[id];
-            is_below_one[id] = resource.creates_first;
-        }
-        if is_below_one[id] {
-            nodes[id].needs().for_each(|need| is_below_one[need] = true);
-        }
-    }
 }

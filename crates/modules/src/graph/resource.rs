@@ -26,8 +26,7 @@ pub(crate) struct ResourceNode {
     pub meta: Option<Map>,
     pub preconditions: Vec<BoundCondition>,
     pub postconditions: Vec<BoundCondition>,
-    /// It asks for this, or something that depends on it does.
-    pub creates_first: bool,
+    pub asks_to_create_first: bool,
     pub is_protected: bool,
     pub ignore_changes: Vec<Path>,
     pub triggers: Vec<BoundTrigger>,
@@ -105,7 +104,7 @@ impl Builder<'_> {
         let node = ResourceNode {
             address: resource.address.clone(),
             repeat: repetition.map(|(node, _)| node),
-            creates_first: resource.create_before_destroy,
+            asks_to_create_first: resource.create_before_destroy,
             is_protected: resource.prevent_destroy,
             ignore_changes: resource
                 .ignore_changes

@@ -242,7 +242,7 @@ impl<'a> Declarer<'a> {
         builder = dependencies.all.iter().fold(builder, |builder, it| builder.depends_on(it));
         builder =
             resource.ignore_changes.iter().fold(builder, |builder, path| builder.ignore_changes(&path.to_string()));
-        if resource.creates_first {
+        if self.reporter.creates_first[block.node] {
             builder = builder.delete_before_replace(false);
         }
         match (&stored, block.import.as_ref().map(boundary::to_engine)) {

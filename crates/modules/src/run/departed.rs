@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use stepwright::{Context, Map, Severity};
-use stepwright_hcl::Error;
 use stepwright_internal::address::Address;
 
 use super::hooks::{BeforeDelete, Provisioners};
 use super::report::{Reporter, rendered};
 use crate::estate::{Estate, Stored};
 use crate::eval::{Absence, Evaluation};
+use crate::expand::Expander;
 
 /// What a run has made of an address.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,7 +21,7 @@ enum Standing {
 }
 
 /// Gives the address that each resource which has left would have been moved to, by its stored name.
-pub(super) fn describe(cx: &Context, reporter: &Arc<Reporter>, estate: &Estate, deferred: &[(String, Error)]) -> Map {
+pub(super) fn describe(cx: &Context, reporter: &Arc<Reporter>, estate: &Estate, expander: &Expander) -> Map {
     let (graph, mut held, mut moved) = (&reporter.evaluation.graph, Vec::new(), Vec::new());
     for Stored { entry, address } in &estate.objects {
         let (urn, block) = (&entry.urn, graph.find_resource(address));
@@ -35,6 +35,8 @@ pub(super) fn describe(cx: &Context, reporter: &Arc<Reporter>, estate: &Estate, 
             Standing::Declared => continue,
             Standing::LeftOut(Absence::Deferred) => held.push(urn.clone()),
             Standing::LeftOut(Absence::Passed) => cx.keep_stored(urn),
+            // Its module has lost that instance, which a run that leaves its block out does not act on.
+            Standing::Gone if block.is_some_and(|id| expander.leaves_out(id)) => cx.keep_stored(urn),
             Standing::Gone => {
                 moved.extend(Some(address.to_string()).filter(|it| it != urn.name()).map(|it| (urn.name(), it)));
                 let written = address.clone().without_keys();
@@ -50,7 +52,7 @@ pub(super) fn describe(cx: &Context, reporter: &Arc<Reporter>, estate: &Estate, 
             cx.removed_urn(urn).hook(hook).declare();
         }
     }
-    for (name, why) in deferred {
+    for (name, why) in &expander.deferred {
         cx.defer(name, std::mem::take(&mut held));
         if cx.is_preview() || cx.plan().is_none() {
             cx.log(Severity::Warning, None, &rendered(why));

@@ -103,7 +103,9 @@ impl Hook for BeforeDelete {
         let (evaluation, graph) = (&*self.reporter.evaluation, &self.reporter.evaluation.graph);
         let resource = if let Provisioners::OfBlock(id) = self.provisioners { graph.resource(id) } else { None };
         // The successor exists by now, and the provisioner might undo what was done for that. OpenTofu runs none either.
-        if request.op == Op::DeleteReplaced && resource.is_some_and(|it| it.creates_first) {
+        if request.op == Op::DeleteReplaced
+            && matches!(self.provisioners, Provisioners::OfBlock(id) if self.reporter.creates_first[id])
+        {
             return Ok(());
         }
         let own = match resource {

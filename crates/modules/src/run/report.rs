@@ -8,9 +8,11 @@ use stepwright_hcl::Error;
 
 use crate::eval::{Evaluation, Outcome, Stop};
 
-/// An evaluation, with the errors of it that have been told.
+/// A run's evaluation, with the errors of it that have been told.
 pub(super) struct Reporter {
     pub evaluation: Arc<Evaluation>,
+    /// By node: whether this run replaces it create-first.
+    pub creates_first: Vec<bool>,
     told: Mutex<HashSet<String>>,
 }
 
@@ -21,8 +23,8 @@ pub(crate) fn rendered(error: &Error) -> String {
 }
 
 impl Reporter {
-    pub(super) fn new(evaluation: Arc<Evaluation>) -> Reporter {
-        Reporter { evaluation, told: Mutex::default() }
+    pub(super) fn new(evaluation: Arc<Evaluation>, creates_first: Vec<bool>) -> Reporter {
+        Reporter { evaluation, creates_first, told: Mutex::default() }
     }
 
     /// Those of `errors` that have not been told yet, and now count as told.

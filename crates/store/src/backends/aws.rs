@@ -1,4 +1,4 @@
-//! As whom the `s3` backend is read. Profiles and roles are left to the `aws` command, which knows all their kinds.
+//! As whom the `s3` backend is read. Roles, and profiles that hold no keys, are left to the `aws` command.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -37,9 +37,8 @@ pub(super) async fn environment(settings: &Settings<'_>) -> Result<Variables, Bo
         ("AWS_ENDPOINT_URL_STS", settings.text("endpoints.sts").or(settings.text("sts_endpoint"))),
     ];
     variables.extend(named.into_iter().filter_map(|(name, value)| Some((name.into(), value?))));
-    if variables.contains_key("AWS_REGION") {
-        variables.remove("AWS_DEFAULT_REGION");
-    }
+    // Version 1 of the `aws` command knows only the second name.
+    variables.extend(variables.get("AWS_REGION").map(|region| ("AWS_DEFAULT_REGION".to_owned(), region.clone())));
     if let Some((access_key_id, secret_access_key)) = settings.text("access_key").zip(settings.text("secret_key")) {
         sign_with(
             &mut variables,
@@ -47,7 +46,10 @@ pub(super) async fn environment(settings: &Settings<'_>) -> Result<Variables, Bo
         );
     } else if settings.text("profile").is_some() || !variables.contains_key(KEYS[0]) && has_profiles(&variables) {
         variables.retain(|name, _| !KEYS.contains(&&**name));
-        let credentials = aws(&variables, &["configure", "export-credentials", "--format", "process"]).await?;
+        let credentials = match stored_keys(&variables).await {
+            Some(keys) => keys,
+            None => aws(&variables, &["configure", "export-credentials", "--format", "process"]).await?,
+        };
         sign_with(&mut variables, credentials);
     }
     let of_role = |name: &str| settings.text(&format!("assume_role.{name}")).or(settings.text(name));
@@ -70,6 +72,28 @@ fn has_profiles(variables: &Variables) -> bool {
         || variables.get("HOME").is_some_and(|home| Path::new(home).join(".aws").is_dir())
 }
 
+/// The profile's keys, if the credentials file has them.
+async fn stored_keys(variables: &Variables) -> Option<Credentials> {
+    let usual = || Some(format!("{}/.aws/credentials", variables.get("HOME")?));
+    let text =
+        tokio::fs::read_to_string(variables.get("AWS_SHARED_CREDENTIALS_FILE").cloned().or_else(usual)?).await.ok()?;
+    let heading = format!("[{}]", variables.get("AWS_PROFILE").map_or("default", String::as_str));
+    let lines = text
+        .lines()
+        .map(str::trim)
+        .skip_while(|line| *line != heading)
+        .skip(1)
+        .take_while(|line| !line.starts_with('['));
+    let values: BTreeMap<&str, &str> =
+        lines.filter_map(|line| line.split_once('=')).map(|(name, value)| (name.trim(), value.trim())).collect();
+    let value = |name| values.get(name).map(|it| (*it).to_owned());
+    Some(Credentials {
+        access_key_id: value("aws_access_key_id")?,
+        secret_access_key: value("aws_secret_access_key")?,
+        session_token: value("aws_session_token"),
+    })
+}
+
 fn sign_with(variables: &mut Variables, credentials: Credentials) {
     variables.retain(|name, _| !KEYS.contains(&&**name) && name != "AWS_PROFILE");
     let values = [Some(credentials.access_key_id), Some(credentials.secret_access_key), credentials.session_token];
@@ -80,8 +104,9 @@ async fn aws(variables: &Variables, arguments: &[&str]) -> Result<Credentials, B
     let mut command = Command::new("aws");
     let output =
         command.args(arguments).env_clear().envs(variables).stdin(Stdio::null()).kill_on_drop(true).output().await;
-    let output =
-        output.map_err(|cause| format!("a profile or a role needs the `aws` command, which cannot be run: {cause}"))?;
+    let output = output.map_err(|cause| {
+        format!("this profile or role needs version 2 of the `aws` command, which cannot be run: {cause}")
+    })?;
     if !output.status.success() {
         return Err(format!(
             "`aws {} {}` failed: {}",
