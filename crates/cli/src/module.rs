@@ -24,7 +24,8 @@ pub(crate) fn selected_workspace(folder: &Path) -> Result<String> {
 pub(crate) fn inputs(session: &Session, variables: &Variables) -> Result<Inputs> {
     let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(|it| it.starts_with("TF_VAR_"));
     let environment = names.map(|name| variable(&name).map(|text| (name, text.unwrap_or_default())));
-    let inputs = Inputs::new().workspace(&session.stack_name).environment(environment.collect::<Result<Vec<_>>>()?);
+    let workspace = session.globals.stack.clone().map_or_else(|| selected_workspace(&session.folder), Ok)?;
+    let inputs = Inputs::new().workspace(workspace).environment(environment.collect::<Result<Vec<_>>>()?);
     variables.0.iter().try_fold(inputs, |inputs, given| match given {
         Variable::File(path) => Ok(inputs.var_file(path)),
         Variable::Assignment(text) => {

@@ -45,7 +45,7 @@ impl Session {
             Note::new(Severity::Warning, format_args!("`--plugin-dir`: there is no folder {}", missing.display()))
                 .tell();
         }
-        if Project::find(&folder).map_or_else(|_| folder.join(".terraform").is_dir(), |project| project.is_hcl()) {
+        if Project::find(&folder).is_ok_and(|project| project.is_hcl()) {
             remedy::set_usual_stack(module::selected_workspace(&folder)?);
         }
         let stack_name = globals.stack.clone().unwrap_or_else(|| remedy::usual_stack().into());

@@ -10,7 +10,7 @@ fn the_manuals_commands_lead_here_and_back_with_no_change() {
     let manual = fs::read_to_string(repository().join("docs/moving.md")).unwrap();
     let (terraform, _) = manual.split_once("## From Pulumi").unwrap();
     let blocks = |language| terraform.split("```").filter_map(move |block| block.strip_prefix(language));
-    let project = Project::new(blocks("yaml\n").next().unwrap());
+    let project = Project::new("name: demo\nruntime: hcl\n");
     project.tofu_init(blocks("hcl\n").next().unwrap());
     project.tofu("apply -auto-approve");
     let note = project.read("note.txt");

@@ -194,6 +194,9 @@ impl<'a> Writer<'a> {
             Some((provider, false)) => Map::from([("mode", "managed"), ("provider", &provider)]),
             None => self.resource_with_named_provider(entry, saved)?,
         };
+        // A file may spell the root module out as an empty text.
+        let place =
+            if module.is_none() && record["module"].as_str() == Some("") { place.without("module") } else { place };
         Ok(record
             .merged(&place)
             .with("type", &address.type_name)
