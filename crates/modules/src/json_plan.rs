@@ -1,5 +1,6 @@
 //! A plan in the format of `tofu show -json`, which policy and cost tools read.
 
+mod change;
 mod values;
 
 use std::collections::{BTreeMap, HashMap};
@@ -14,6 +15,7 @@ use stepwright_terraform::Terraform;
 use stepwright_terraform::for_modules::typed_outputs;
 use stepwright_terraform::schema::Schema;
 
+use self::change::{Change, module_tree};
 use self::values::Shown;
 use crate::boundary::{self, Reader};
 use crate::run::notes;
@@ -88,21 +90,6 @@ impl<'a> JsonPlan<'a> {
         ]);
         document.to_string()
     }
-}
-
-/// What becomes of one object.
-#[derive(Default)]
-struct Change {
-    address: Address,
-    previous_address: Option<Address>,
-    provider: String,
-    /// The object has a successor from an earlier run.
-    is_deposed: bool,
-    actions: Vec<&'static str>,
-    before: Option<Shown>,
-    after: Option<Shown>,
-    replace_paths: Vec<Value>,
-    import_id: Value,
 }
 
 struct Writer<'a> {
@@ -302,83 +289,4 @@ fn path_steps(path: &stepwright::Path) -> Value {
         Segment::Index(index) => Some(Value::from(*index)),
         _ => None,
     }))
-}
-
-impl Change {
-    /// The fields that name its resource.
-    fn identity(&self) -> Map {
-        let Some(ResourceStep { mode, type_name, name, key }) = &self.address.resource else { return Map::new() };
-        let index = match key {
-            InstanceKey::None => Value::Null,
-            InstanceKey::Index(index) => (*index).into(),
-            InstanceKey::Name(name) => name.clone().into(),
-        };
-        let mode = match mode {
-            Mode::Managed => "managed",
-            Mode::Data => "data",
-            Mode::Ephemeral => "ephemeral",
-        };
-        without_nulls([
-            ("address", self.address.to_string().into()),
-            ("mode", mode.into()),
-            ("type", type_name.clone().into()),
-            ("name", name.clone().into()),
-            ("index", index),
-            ("provider_name", self.provider.as_str().into()),
-        ])
-    }
-
-    fn module(&self) -> Address {
-        Address { modules: self.address.modules.clone(), resource: None }
-    }
-
-    fn record(&self) -> Map {
-        let part = |side: &Option<Shown>, pick: fn(&Shown) -> &Value, otherwise: Value| {
-            side.as_ref().map_or(otherwise, |it| pick(it).clone())
-        };
-        let change = Map::from([
-            ("actions", Value::list(self.actions.iter().copied())),
-            ("before", part(&self.before, |it| &it.value, Value::Null)),
-            ("after", part(&self.after, |it| &it.value, Value::Null)),
-            ("after_unknown", part(&self.after, |it| &it.unknown, Map::new().into())),
-            ("before_sensitive", part(&self.before, |it| &it.sensitive, false.into())),
-            ("after_sensitive", part(&self.after, |it| &it.sensitive, false.into())),
-        ]);
-        let change = change.merged(&without_nulls([
-            ("replace_paths", (!self.replace_paths.is_empty()).then(|| Value::list(self.replace_paths.clone())).into()),
-            ("importing", (!self.import_id.is_null()).then(|| Map::from([("id", &self.import_id)])).into()),
-        ]));
-        self.identity().merged(&without_nulls([
-            ("module_address", (!self.address.modules.is_empty()).then(|| self.module().to_string()).into()),
-            ("previous_address", self.previous_address.as_ref().map(Address::to_string).into()),
-            ("deposed", self.is_deposed.then_some("00000000").into()),
-            ("change", change.into()),
-        ]))
-    }
-}
-
-fn without_nulls<const N: usize>(fields: [(&str, Value); N]) -> Map {
-    fields.into_iter().filter(|(_, value)| !value.is_null()).collect()
-}
-
-/// One side of all `changes`, as modules within modules.
-fn module_tree(changes: &[Change], side: impl Fn(&Change) -> Option<&Shown>) -> Map {
-    // For each module: its resources, and then the modules that it calls.
-    let mut modules = BTreeMap::<Address, (Vec<Map>, Vec<Map>)>::new();
-    for (change, shown) in changes.iter().filter_map(|change| Some((change, side(change)?))) {
-        let resource = change.identity().with("values", &shown.value).with("sensitive_values", &shown.sensitive);
-        modules.entry(change.module()).or_default().0.push(resource);
-    }
-    // A module sorts after the one that calls it, so the last has all its children by then.
-    while let Some((mut address, (resources, mut children))) = modules.pop_last() {
-        children.reverse();
-        let listed = |all: Vec<Map>| Value::from((!all.is_empty()).then(|| Value::list(all)));
-        let module = without_nulls([("resources", listed(resources)), ("child_modules", listed(children))]);
-        let name = address.to_string();
-        if address.modules.pop().is_none() {
-            return module;
-        }
-        modules.entry(address).or_default().1.push(module.with("address", name));
-    }
-    Map::new()
 }

@@ -5,6 +5,7 @@
 
 mod declare;
 mod departed;
+mod dependencies;
 mod edges;
 mod finish;
 mod hooks;

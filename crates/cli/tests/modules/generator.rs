@@ -82,7 +82,7 @@ impl Block {
 
 impl Configuration {
     pub(crate) fn new(seed: u64) -> Configuration {
-        let (random, may_create_first) = (Rng::with_seed(seed), seed % 3 != 0);
+        let (random, may_create_first) = (Rng::with_seed(seed), !seed.is_multiple_of(3));
         let mut it = Configuration { random, modules: Default::default(), names: 0, may_create_first };
         for depth in 0..FOLDERS.len() {
             it.modules[depth].items = (0..it.random.usize(1..3)).map(|_| it.new_name()).collect();

@@ -18,7 +18,8 @@ pub(crate) struct Server {
 
 impl Server {
     pub(crate) fn start() -> Server {
-        let (bodies, requests): (Arc<Mutex<HashMap<String, Vec<u8>>>>, Arc<Mutex<Vec<String>>>) = Default::default();
+        let (bodies, requests) =
+            (Arc::<Mutex<HashMap<String, Vec<u8>>>>::default(), Arc::<Mutex<Vec<String>>>::default());
         let (known, log) = (bodies.clone(), requests.clone());
         let answer = async move |request: Request| {
             let login = request.headers().get("authorization").map_or("", |it| it.to_str().unwrap());

@@ -8,6 +8,7 @@ use stepwright_internal::wording::suggestion;
 
 use super::NodeId;
 use super::build::Builder;
+use super::resource::shape_of;
 use crate::config::{Condition, RepetitionKind};
 use crate::tree::ModuleId;
 
@@ -200,7 +201,7 @@ impl<'a, 'b> Binder<'a, 'b> {
             if resource.check.is_some() && resource.check != self.allowed.check {
                 return Err(reference.place.error(format!("{address} can be used only in its own `check` block")));
             }
-            let schema = self.builder.shape_of(self.module, resource).ok();
+            let schema = shape_of(self.builder, self.module, resource).ok();
             let kind = resource.repetition.as_ref().map(|it| it.kind);
             check_steps(address, kind, schema.as_deref().map(|it| &it.block), &reference.steps[length - 1..])
                 .map_err(|why| reference.place.error(why))?;

@@ -53,92 +53,94 @@ pub(crate) enum Item {
     Dynamic { for_each: Bound, label: Option<Bound>, content: Body },
 }
 
-impl Binder<'_, '_> {
-    /// Whether the provider needs a top-level property is left to it and its host.
-    pub(super) fn bind_body(&mut self, layers: &Layers, block: &schema::Block) -> Result<Body, Errors> {
-        let is_written_as_blocks = |it: &Property| match it.form {
-            Form::Attribute => holds_objects(it) && layers.has_block(&it.name),
-            Form::Nested => false,
-            _ => true,
+/// Whether the provider needs a top-level property is left to it and its host.
+pub(super) fn bind_body(binder: &mut Binder<'_, '_>, layers: &Layers, block: &schema::Block) -> Result<Body, Errors> {
+    let is_written_as_blocks = |it: &Property| match it.form {
+        Form::Attribute => holds_objects(it) && layers.has_block(&it.name),
+        Form::Nested => false,
+        _ => true,
+    };
+    let mut schema = Schema::new().blocks("dynamic", 1);
+    for property in block.properties() {
+        let labels = usize::from(matches!(property.value_type, schema::Type::Map(_)));
+        schema = match is_written_as_blocks(property) {
+            true => schema.blocks(&property.name, labels),
+            false => schema.optional(&property.name),
         };
-        let mut schema = Schema::new().blocks("dynamic", 1);
-        for property in block.properties() {
-            let labels = usize::from(matches!(property.value_type, schema::Type::Map(_)));
-            schema = match is_written_as_blocks(property) {
-                true => schema.blocks(&property.name, labels),
-                false => schema.optional(&property.name),
-            };
-        }
-        let content = layers.content(&schema)?;
-        let attributes = content.attributes.iter().map(|it| (&it.name, &it.place, Ok(&it.expression)));
-        let blocks =
-            content.blocks.iter().map(|it| (if is_dynamic(it) { &it.labels[0] } else { &it.kind }, &it.place, Err(it)));
-
-        let (mut parts, mut errors) = (Vec::<Part>::new(), Vec::new());
-        for (name, place, written) in attributes.chain(blocks) {
-            let takes_it = |it: &&Property| written.is_ok() || is_written_as_blocks(it) || holds_objects(it);
-            let Some(property) = block.property(name).filter(takes_it) else {
-                errors.push(place.error(format!("no blocks named {name:?} are expected here")));
-                continue;
-            };
-            let (first_use, applied_before) = (self.uses.len(), std::mem::take(&mut self.uses_applying));
-            let item = match written {
-                Ok(expression) => self.bind(expression).map(Item::Attribute),
-                Err(inner) => self.bind_block(inner, property),
-            };
-            let at = parts.binary_search_by(|part| part.name.cmp(name)).unwrap_or_else(|at| {
-                parts.insert(at, Part::of(property, place, written.is_ok()));
-                at
-            });
-            parts[at].items.extend(item.map_err(|unbound| errors.extend(unbound)));
-            parts[at].uses.extend_from_slice(&self.uses[first_use..]);
-            parts[at].uses_applying |= self.uses_applying;
-            self.uses_applying |= applied_before;
-        }
-        Errors::check(Body { parts, absent: Vec::new() }, errors)
     }
+    let content = layers.content(&schema)?;
+    let attributes = content.attributes.iter().map(|it| (&it.name, &it.place, Ok(&it.expression)));
+    let blocks =
+        content.blocks.iter().map(|it| (if is_dynamic(it) { &it.labels[0] } else { &it.kind }, &it.place, Err(it)));
 
-    /// As [`bind_body`](Self::bind_body), and every required property must be written.
-    pub(super) fn bind_whole_body(&mut self, layers: &Layers, block: &schema::Block) -> Result<Body, Errors> {
-        let body = self.bind_body(layers, block)?;
-        let missing = unwritten(&body, block).filter(|it| it.required).map(|it| match it.form {
-            Form::Attribute | Form::Nested => layers.place.error(format!("the attribute {:?} is required", it.name)),
-            _ => layers.place.error(format!("a {:?} block is required", it.name)),
+    let (mut parts, mut errors) = (Vec::<Part>::new(), Vec::new());
+    for (name, place, written) in attributes.chain(blocks) {
+        let takes_it = |it: &&Property| written.is_ok() || is_written_as_blocks(it) || holds_objects(it);
+        let Some(property) = block.property(name).filter(takes_it) else {
+            errors.push(place.error(format!("no blocks named {name:?} are expected here")));
+            continue;
+        };
+        let (first_use, applied_before) = (binder.uses.len(), std::mem::take(&mut binder.uses_applying));
+        let item = match written {
+            Ok(expression) => binder.bind(expression).map(Item::Attribute),
+            Err(inner) => bind_block(binder, inner, property),
+        };
+        let at = parts.binary_search_by(|part| part.name.cmp(name)).unwrap_or_else(|at| {
+            parts.insert(at, Part::of(property, place, written.is_ok()));
+            at
         });
-        let missing: Vec<_> = missing.collect();
-        Errors::check(body, missing)
+        parts[at].items.extend(item.map_err(|unbound| errors.extend(unbound)));
+        parts[at].uses.extend_from_slice(&binder.uses[first_use..]);
+        parts[at].uses_applying |= binder.uses_applying;
+        binder.uses_applying |= applied_before;
     }
+    Errors::check(Body { parts, absent: Vec::new() }, errors)
+}
 
-    fn bind_block(&mut self, block: &Block, property: &Property) -> Result<Item, Errors> {
-        let schema = property.value_type.block().expect("only objects are written as blocks");
-        let bind_nested = |binder: &mut Self, block: &Block| {
-            let body = binder.bind_whole_body(&Layers::of(slice::from_ref(block)), schema)?;
-            let absent = unwritten(&body, schema).map(|it| (it.name.clone(), absent(it))).collect();
-            Ok::<_, Errors>(Body { absent, ..body })
-        };
-        if !is_dynamic(block) {
-            return Ok(Item::Block { label: block.labels.first().cloned(), body: bind_nested(self, block)? });
-        }
-        let has_labels = matches!(property.value_type, schema::Type::Map(_));
-        let own = Schema::new().required("for_each").optional("iterator").blocks("content", 0);
-        let content = block.body.content(&if has_labels { own.required("labels") } else { own })?;
-        let [inner] = &content.blocks[..] else {
-            return Err(block.place.error("a `dynamic` block needs exactly one `content` block").into());
-        };
-        let for_each = self.bind(content.get("for_each").expect("the schema requires it"))?;
-        let iterator = match content.get("iterator") {
-            Some(it) => it.as_keyword().ok_or_else(|| it.place().error("this must be a name, without quotes"))?.into(),
-            None => property.name.clone(),
-        };
-        self.iterators.push(iterator);
-        let label = content.get("labels").map(|labels| match labels.as_items().as_deref() {
-            Some([label]) => self.bind(label),
-            _ => Err(labels.place().error("this must be a list of one label, in square brackets").into()),
-        });
-        let content = bind_nested(self, inner);
-        self.iterators.pop();
-        Ok(Item::Dynamic { for_each, label: label.transpose()?, content: content? })
+/// As [`bind_body`], and every required property must be written.
+pub(super) fn bind_whole_body(
+    binder: &mut Binder<'_, '_>,
+    layers: &Layers,
+    block: &schema::Block,
+) -> Result<Body, Errors> {
+    let body = bind_body(binder, layers, block)?;
+    let missing = unwritten(&body, block).filter(|it| it.required).map(|it| match it.form {
+        Form::Attribute | Form::Nested => layers.place.error(format!("the attribute {:?} is required", it.name)),
+        _ => layers.place.error(format!("a {:?} block is required", it.name)),
+    });
+    let missing: Vec<_> = missing.collect();
+    Errors::check(body, missing)
+}
+
+fn bind_block(binder: &mut Binder<'_, '_>, block: &Block, property: &Property) -> Result<Item, Errors> {
+    let schema = property.value_type.block().expect("only objects are written as blocks");
+    let bind_nested = |binder: &mut Binder<'_, '_>, block: &Block| {
+        let body = bind_whole_body(binder, &Layers::of(slice::from_ref(block)), schema)?;
+        let absent = unwritten(&body, schema).map(|it| (it.name.clone(), absent(it))).collect();
+        Ok::<_, Errors>(Body { absent, ..body })
+    };
+    if !is_dynamic(block) {
+        return Ok(Item::Block { label: block.labels.first().cloned(), body: bind_nested(binder, block)? });
     }
+    let has_labels = matches!(property.value_type, schema::Type::Map(_));
+    let own = Schema::new().required("for_each").optional("iterator").blocks("content", 0);
+    let content = block.body.content(&if has_labels { own.required("labels") } else { own })?;
+    let [inner] = &content.blocks[..] else {
+        return Err(block.place.error("a `dynamic` block needs exactly one `content` block").into());
+    };
+    let for_each = binder.bind(content.get("for_each").expect("the schema requires it"))?;
+    let iterator = match content.get("iterator") {
+        Some(it) => it.as_keyword().ok_or_else(|| it.place().error("this must be a name, without quotes"))?.into(),
+        None => property.name.clone(),
+    };
+    binder.iterators.push(iterator);
+    let label = content.get("labels").map(|labels| match labels.as_items().as_deref() {
+        Some([label]) => binder.bind(label),
+        _ => Err(labels.place().error("this must be a list of one label, in square brackets").into()),
+    });
+    let content = bind_nested(binder, inner);
+    binder.iterators.pop();
+    Ok(Item::Dynamic { for_each, label: label.transpose()?, content: content? })
 }
 
 impl Part {

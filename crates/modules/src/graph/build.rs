@@ -8,13 +8,17 @@ use stepwright_internal::address::{Address, InstanceKey, Mode, ModuleStep, Resou
 use stepwright_internal::wording::suggestion;
 
 use super::binder::{Allowed, Binder};
+use super::providers::{bind_provider, check_passed_providers, is_placeholder, provider_node_name};
 use super::resource::Shape;
+use super::resource::{bind_provisioner, bind_resource};
 use super::{Graph, ImportNode, Kind, ModuleNodes, Node, NodeId, Plugins, Removal, order};
 use crate::config::{self, ImportBy, Repetition, RepetitionKind};
 use crate::tree::{ModuleId, ROOT, Tree};
 
 /// A tree with more declarations than this is refused.
 const MOST_NODES: usize = 2_000_000;
+
+type OutputNames = Vec<Arc<str>>;
 
 pub(super) struct Builder<'a> {
     pub tree: &'a Tree,
@@ -27,7 +31,7 @@ pub(super) struct Builder<'a> {
     pub shapes: HashMap<(String, Mode, Arc<str>), Arc<Shape>>,
     pub warnings: Vec<Error>,
     /// The nodes for a called module's outputs, or for all of it.
-    outputs: HashMap<(ModuleId, Option<Vec<Arc<str>>>), NodeId>,
+    outputs: HashMap<(ModuleId, Option<OutputNames>), NodeId>,
     removals: Vec<Removal>,
 }
 
@@ -102,8 +106,8 @@ impl Builder<'_> {
             .for_each(|(name, it)| _ = self.add_named(module, format!("output.{name}"), &it.value.place()));
         config.resources.iter().for_each(|(name, it)| _ = self.add_named(module, name.clone(), &it.place));
         for provider in &config.providers {
-            if !self.is_placeholder(module, provider) {
-                self.add_named(module, self.provider_node_name(module, &provider.name), &provider.settings.place);
+            if !is_placeholder(self, module, provider) {
+                self.add_named(module, provider_node_name(self, module, &provider.name), &provider.settings.place);
             }
         }
         for (name, call) in &config.calls {
@@ -123,7 +127,7 @@ impl Builder<'_> {
         let called = &self.tree.modules[module];
         let (config, mut results) = (&called.config, Vec::new());
         let id = |builder: &Self, name: String| builder.modules[module].named[&name];
-        results.push(self.check_passed_providers(module));
+        results.push(check_passed_providers(self, module));
         for (name, variable) in &config.variables {
             results.push(self.bind_variable(id(self, format!("var.{name}")), name, variable));
         }
@@ -135,12 +139,12 @@ impl Builder<'_> {
             results.push(self.bind_output(id(self, format!("output.{name}")), name, output));
         }
         for provider in config.providers.iter() {
-            if !self.is_placeholder(module, provider) {
-                results.push(self.bind_provider(id(self, self.provider_node_name(module, &provider.name)), provider));
+            if !is_placeholder(self, module, provider) {
+                results.push(bind_provider(self, id(self, provider_node_name(self, module, &provider.name)), provider));
             }
         }
         for (name, resource) in &config.resources {
-            results.push(self.bind_resource(id(self, name.clone()), resource));
+            results.push(bind_resource(self, id(self, name.clone()), resource));
         }
         for (name, call) in &config.calls {
             results.push(self.bind_call(id(self, format!("module.{name}")), called.children[name], call));
@@ -355,7 +359,7 @@ impl Builder<'_> {
         let mut binder =
             Binder::new(self, module, Allowed { count: true, each: true, own: true, ..Allowed::default() });
         let provisioners =
-            removed.provisioners.iter().map(|it| binder.bind_provisioner(it)).collect::<Result<_, _>>()?;
+            removed.provisioners.iter().map(|it| bind_provisioner(&mut binder, it)).collect::<Result<_, _>>()?;
         let modules = [&self.tree.modules[module].address.modules[..], &removed.from.modules].concat();
         let from = Address { modules, resource: removed.from.resource.clone() };
         self.removals.push(Removal { from, module, destroys: removed.destroys, provisioners });

@@ -11,6 +11,7 @@ use stepwright_terraform::for_modules::{parse_source, provider_name};
 use stepwright_terraform::schema::Schema;
 
 use super::binder::{Allowed, Binder};
+use super::body::bind_body;
 use super::build::Builder;
 use super::{Body, Bound, Kind, NodeId, ProviderNode};
 use crate::config::{self, ProviderRef};
@@ -92,139 +93,141 @@ impl Plugins {
     }
 }
 
-impl Builder<'_> {
-    pub(super) fn plugin(&self, module: ModuleId, local_name: &str, place: &Place) -> Result<Arc<Plugin>, Error> {
-        let source = self.tree.modules[module].config.settings.source_of(local_name);
-        self.plugins.get(&source).cloned().map_err(|why| place.error(why))
-    }
+pub(super) fn plugin_of(
+    builder: &Builder<'_>,
+    module: ModuleId,
+    local_name: &str,
+    place: &Place,
+) -> Result<Arc<Plugin>, Error> {
+    let source = builder.tree.modules[module].config.settings.source_of(local_name);
+    builder.plugins.get(&source).cloned().map_err(|why| place.error(why))
+}
 
-    /// The name of a configuration's node.
-    pub(super) fn provider_node_name(&self, module: ModuleId, name: &config::ProviderName) -> String {
-        let source = self.tree.modules[module].config.settings.source_of(&name.local_name);
-        format!("provider.{}", provider_name("", &source, name.alias.as_deref()))
-    }
+/// The name of a configuration's node.
+pub(super) fn provider_node_name(builder: &Builder<'_>, module: ModuleId, name: &config::ProviderName) -> String {
+    let source = builder.tree.modules[module].config.settings.source_of(&name.local_name);
+    format!("provider.{}", provider_name("", &source, name.alias.as_deref()))
+}
 
-    /// An empty block that the caller passes a provider for only says that the module needs one.
-    pub(super) fn is_placeholder(&self, module: ModuleId, provider: &config::Provider) -> bool {
-        provider.settings.is_empty() && self.passed(module, &self.provider_node_name(module, &provider.name)).is_some()
-    }
+/// An empty block that the caller passes a provider for only says that the module needs one.
+pub(super) fn is_placeholder(builder: &Builder<'_>, module: ModuleId, provider: &config::Provider) -> bool {
+    provider.settings.is_empty()
+        && passed(builder, module, &provider_node_name(builder, module, &provider.name)).is_some()
+}
 
-    /// What the call of a module passes for the configuration with this node name.
-    fn passed(&self, module: ModuleId, name: &str) -> Option<&ProviderRef> {
-        let mut passed = self.tree.call_of(module)?.providers.iter();
-        passed.find(|(inner, _)| self.provider_node_name(module, &inner.name) == name).map(|(_, outer)| outer)
-    }
+/// What the call of a module passes for the configuration with this node name.
+fn passed<'a>(builder: &Builder<'a>, module: ModuleId, name: &str) -> Option<&'a ProviderRef> {
+    let mut passed = builder.tree.call_of(module)?.providers.iter();
+    passed.find(|(inner, _)| provider_node_name(builder, module, &inner.name) == name).map(|(_, outer)| outer)
+}
 
-    pub(super) fn bind_provider(&mut self, id: NodeId, provider: &config::Provider) -> Result<(), Errors> {
-        let (module, place) = (self.nodes[id].module, &provider.settings.place);
-        let calls = std::iter::successors(Some(module), |it| self.tree.modules[*it].parent);
-        if calls.filter_map(|it| self.tree.call_of(it)).any(|it| it.repetition.is_some() || !it.depends_on.is_empty()) {
-            let why = "a module with a provider of its own cannot be called with `count`, `for_each`, `enabled` or `depends_on`";
-            return Err(place.error(why).into());
+pub(super) fn bind_provider(builder: &mut Builder<'_>, id: NodeId, provider: &config::Provider) -> Result<(), Errors> {
+    let (module, place) = (builder.nodes[id].module, &provider.settings.place);
+    let calls = std::iter::successors(Some(module), |it| builder.tree.modules[*it].parent);
+    if calls.filter_map(|it| builder.tree.call_of(it)).any(|it| it.repetition.is_some() || !it.depends_on.is_empty()) {
+        let why =
+            "a module with a provider of its own cannot be called with `count`, `for_each`, `enabled` or `depends_on`";
+        return Err(place.error(why).into());
+    }
+    if passed(builder, module, &builder.nodes[id].name).is_some() {
+        return Err(place.error("the module's caller passes this provider, so the module cannot configure it").into());
+    }
+    let plugin = plugin_of(builder, module, &provider.name.local_name, place)?;
+    let repetition = builder.add_repeat(id, provider.repetition.as_ref())?;
+    let mut binder = Binder::new(builder, module, Allowed::repeated(repetition));
+    let settings = bind_body(&mut binder, &provider.settings, plugin.schema.settings())?;
+    let uses = binder.uses;
+    let source = plugin.package.source.as_deref().unwrap_or_default();
+    let address =
+        provider_name(&builder.tree.modules[module].address.to_string(), source, provider.name.alias.as_deref());
+    let node = ProviderNode { address, plugin, repeat: repetition.map(|(node, _)| node), settings };
+    builder.define(id, Kind::Provider(Box::new(node)), uses);
+    Ok(())
+}
+
+/// Follows a resource's `provider` up through the calls. Also gives the nodes that the key uses.
+pub(super) fn resolve_provider(
+    builder: &mut Builder<'_>,
+    module: ModuleId,
+    wanted: &ProviderRef,
+    allowed: Allowed,
+) -> Result<(ProviderUse, Vec<NodeId>), Errors> {
+    let mut binder = Binder::new(builder, module, allowed);
+    let mut key = wanted.key.as_ref().map(|key| binder.bind(key)).transpose()?.map(|key| (key, None));
+    let (mut uses, mut module, mut wanted) = (binder.uses, module, wanted.clone());
+    let mut name = provider_node_name(builder, module, &wanted.name);
+    let plugin = plugin_of(builder, module, &wanted.name.local_name, &wanted.place)?;
+    let node = loop {
+        if let Some(node) = builder.modules[module].named.get(&name) {
+            break *node;
         }
-        if self.passed(module, &self.nodes[id].name).is_some() {
-            return Err(place
-                .error("the module's caller passes this provider, so the module cannot configure it")
-                .into());
+        let (parent, passed) = (builder.tree.modules[module].parent, passed(builder, module, &name).cloned());
+        match (parent, passed) {
+            (Some(parent), Some(outer)) => {
+                if !Arc::ptr_eq(&plugin, &plugin_of(builder, parent, &outer.name.local_name, &outer.place)?) {
+                    let why = format!(
+                        "the module wants a provider of {} here",
+                        plugin.package.source.as_deref().unwrap_or_default()
+                    );
+                    return Err(outer.place.error(why).into());
+                }
+                if let Some(expression) = &outer.key {
+                    let allowed = builder.allowed_in_call(module);
+                    let mut binder = Binder::new(builder, parent, allowed);
+                    key = Some((binder.bind(expression)?, Some(module)));
+                    uses.extend(binder.uses);
+                }
+                (module, name, wanted) = (parent, provider_node_name(builder, parent, &outer.name), outer);
+            }
+            _ if wanted.name.alias.is_some() => {
+                let how = if module == ROOT { "" } else { ", and the module's caller passes none in `providers`" };
+                return Err(wanted.place.error(format!("no provider {} is declared{how}", wanted.name)).into());
+            }
+            (Some(parent), None) => module = parent,
+            (None, _) => break add_default_provider(builder, name, plugin, &wanted.place),
         }
-        let plugin = self.plugin(module, &provider.name.local_name, place)?;
-        let repetition = self.add_repeat(id, provider.repetition.as_ref())?;
-        let mut binder = Binder::new(self, module, Allowed::repeated(repetition));
-        let settings = binder.bind_body(&provider.settings, plugin.schema.settings())?;
-        let uses = binder.uses;
-        let source = plugin.package.source.as_deref().unwrap_or_default();
-        let address =
-            provider_name(&self.tree.modules[module].address.to_string(), source, provider.name.alias.as_deref());
-        let node = ProviderNode { address, plugin, repeat: repetition.map(|(node, _)| node), settings };
-        self.define(id, Kind::Provider(Box::new(node)), uses);
-        Ok(())
-    }
-
-    /// Follows a resource's `provider` up through the calls. Also gives the nodes that the key uses.
-    pub(super) fn resolve_provider(
-        &mut self,
-        module: ModuleId,
-        wanted: &ProviderRef,
-        allowed: Allowed,
-    ) -> Result<(ProviderUse, Vec<NodeId>), Errors> {
-        let mut binder = Binder::new(self, module, allowed);
-        let mut key = wanted.key.as_ref().map(|key| binder.bind(key)).transpose()?.map(|key| (key, None));
-        let (mut uses, mut module, mut wanted) = (binder.uses, module, wanted.clone());
-        let mut name = self.provider_node_name(module, &wanted.name);
-        let plugin = self.plugin(module, &wanted.name.local_name, &wanted.place)?;
-        let node = loop {
-            if let Some(node) = self.modules[module].named.get(&name) {
-                break *node;
-            }
-            let (parent, passed) = (self.tree.modules[module].parent, self.passed(module, &name).cloned());
-            match (parent, passed) {
-                (Some(parent), Some(outer)) => {
-                    if !Arc::ptr_eq(&plugin, &self.plugin(parent, &outer.name.local_name, &outer.place)?) {
-                        let why = format!(
-                            "the module wants a provider of {} here",
-                            plugin.package.source.as_deref().unwrap_or_default()
-                        );
-                        return Err(outer.place.error(why).into());
-                    }
-                    if let Some(expression) = &outer.key {
-                        let allowed = self.allowed_in_call(module);
-                        let mut binder = Binder::new(self, parent, allowed);
-                        key = Some((binder.bind(expression)?, Some(module)));
-                        uses.extend(binder.uses);
-                    }
-                    (module, name, wanted) = (parent, self.provider_node_name(parent, &outer.name), outer);
-                }
-                _ if wanted.name.alias.is_some() => {
-                    let how = if module == ROOT { "" } else { ", and the module's caller passes none in `providers`" };
-                    return Err(wanted.place.error(format!("no provider {} is declared{how}", wanted.name)).into());
-                }
-                (Some(parent), None) => module = parent,
-                (None, _) => break self.add_default_provider(name, plugin, &wanted.place),
-            }
+    };
+    let is_named = |it: &&config::Provider| provider_node_name(builder, module, &it.name) == builder.nodes[node].name;
+    let has_keys =
+        builder.tree.modules[module].config.providers.iter().find(is_named).is_some_and(|it| it.repetition.is_some());
+    if has_keys != key.is_some() {
+        let why = if has_keys {
+            "has `for_each`, so a key must say which is meant"
+        } else {
+            "has no `for_each`, so it takes no key"
         };
-        let is_named = |it: &&config::Provider| self.provider_node_name(module, &it.name) == self.nodes[node].name;
-        let has_keys =
-            self.tree.modules[module].config.providers.iter().find(is_named).is_some_and(|it| it.repetition.is_some());
-        if has_keys != key.is_some() {
-            let why = if has_keys {
-                "has `for_each`, so a key must say which is meant"
-            } else {
-                "has no `for_each`, so it takes no key"
-            };
-            return Err(wanted.place.error(format!("the provider {} {why}", wanted.name)).into());
-        }
-        Ok((ProviderUse { node, key }, uses))
+        return Err(wanted.place.error(format!("the provider {} {why}", wanted.name)).into());
     }
+    Ok((ProviderUse { node, key }, uses))
+}
 
-    /// A provider that has no block has no settings.
-    fn add_default_provider(&mut self, name: String, plugin: Arc<Plugin>, place: &Place) -> NodeId {
-        let address = identity(plugin.package.source.as_deref().unwrap_or_default());
-        let id = self.add_named(ROOT, name, place);
-        self.define(
-            id,
-            Kind::Provider(Box::new(ProviderNode { address, plugin, repeat: None, settings: Body::default() })),
-            Vec::new(),
-        );
-        id
-    }
+/// A provider that has no block has no settings.
+fn add_default_provider(builder: &mut Builder<'_>, name: String, plugin: Arc<Plugin>, place: &Place) -> NodeId {
+    let address = identity(plugin.package.source.as_deref().unwrap_or_default());
+    let id = builder.add_named(ROOT, name, place);
+    builder.define(
+        id,
+        Kind::Provider(Box::new(ProviderNode { address, plugin, repeat: None, settings: Body::default() })),
+        Vec::new(),
+    );
+    id
+}
 
-    /// Checks that a call passes every configuration that its module asks for, and only ones that the caller has.
-    pub(super) fn check_passed_providers(&mut self, module: ModuleId) -> Result<(), Errors> {
-        let tree = self.tree;
-        let (Some(call), Some(parent)) = (tree.call_of(module), tree.modules[module].parent) else { return Ok(()) };
-        for (_, outer) in call.providers.iter().filter(|(_, outer)| outer.name.alias.is_some()) {
-            let allowed = self.allowed_in_call(module);
-            self.resolve_provider(parent, outer, allowed)?;
-        }
-        let requirements = tree.modules[module].config.settings.requirements.iter();
-        let aliases = requirements.flat_map(|(name, it)| it.aliases.iter().map(move |alias| (name, alias)));
-        let names =
-            aliases.map(|(name, alias)| config::ProviderName { local_name: name.clone(), alias: Some(alias.clone()) });
-        let missing = names.filter(|name| self.passed(module, &self.provider_node_name(module, name)).is_none());
-        Errors::check(
-            (),
-            missing
-                .map(|name| call.place.error(format!("the module needs the provider {name}; pass one in `providers`"))),
-        )
+/// Checks that a call passes every configuration that its module asks for, and only ones that the caller has.
+pub(super) fn check_passed_providers(builder: &mut Builder<'_>, module: ModuleId) -> Result<(), Errors> {
+    let tree = builder.tree;
+    let (Some(call), Some(parent)) = (tree.call_of(module), tree.modules[module].parent) else { return Ok(()) };
+    for (_, outer) in call.providers.iter().filter(|(_, outer)| outer.name.alias.is_some()) {
+        let allowed = builder.allowed_in_call(module);
+        resolve_provider(builder, parent, outer, allowed)?;
     }
+    let requirements = tree.modules[module].config.settings.requirements.iter();
+    let aliases = requirements.flat_map(|(name, it)| it.aliases.iter().map(move |alias| (name, alias)));
+    let names =
+        aliases.map(|(name, alias)| config::ProviderName { local_name: name.clone(), alias: Some(alias.clone()) });
+    let missing = names.filter(|name| passed(builder, module, &provider_node_name(builder, module, name)).is_none());
+    Errors::check(
+        (),
+        missing.map(|name| call.place.error(format!("the module needs the provider {name}; pass one in `providers`"))),
+    )
 }

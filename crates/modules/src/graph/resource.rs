@@ -9,7 +9,9 @@ use stepwright_internal::wording::suggestion;
 use stepwright_terraform::schema::Block;
 
 use super::binder::{Allowed, Binder};
+use super::body::bind_whole_body;
 use super::build::Builder;
+use super::providers::{plugin_of, resolve_provider};
 use super::{Body, Bound, BoundCondition, Kind, NodeId, Plugin, ProviderUse};
 use crate::boundary;
 use crate::config::{self, RepetitionKind};
@@ -61,96 +63,96 @@ pub(crate) struct BoundProvisioner {
     pub attributes: Vec<(Arc<str>, Bound)>,
 }
 
-impl Builder<'_> {
-    pub(super) fn shape_of(&mut self, module: ModuleId, resource: &config::Resource) -> Result<Arc<Shape>, Error> {
-        let ResourceStep { mode, type_name, .. } = &resource.address;
-        let source = self.tree.modules[module].config.settings.source_of(&resource.provider.name.local_name);
-        let key = (source, *mode, type_name.clone());
-        if let Some(shape) = self.shapes.get(&key) {
-            return Ok(shape.clone());
-        }
-        let plugin = self.plugin(module, &resource.provider.name.local_name, &resource.place)?;
-        let block = match mode {
-            Mode::Managed => plugin.schema.resource(type_name),
-            Mode::Data => plugin.schema.data_source(type_name),
-            Mode::Ephemeral => plugin.schema.ephemeral_resource(type_name),
-        };
-        let block = block.map_err(|why| resource.place.error(why.to_string()))?.clone();
-        let shape = Arc::new(Shape { ty: boundary::object_type(&block), block, plugin });
-        self.shapes.insert(key, shape.clone());
-        Ok(shape)
+pub(super) fn shape_of(
+    builder: &mut Builder<'_>,
+    module: ModuleId,
+    resource: &config::Resource,
+) -> Result<Arc<Shape>, Error> {
+    let ResourceStep { mode, type_name, .. } = &resource.address;
+    let source = builder.tree.modules[module].config.settings.source_of(&resource.provider.name.local_name);
+    let key = (source, *mode, type_name.clone());
+    if let Some(shape) = builder.shapes.get(&key) {
+        return Ok(shape.clone());
     }
+    let plugin = plugin_of(builder, module, &resource.provider.name.local_name, &resource.place)?;
+    let block = match mode {
+        Mode::Managed => plugin.schema.resource(type_name),
+        Mode::Data => plugin.schema.data_source(type_name),
+        Mode::Ephemeral => plugin.schema.ephemeral_resource(type_name),
+    };
+    let block = block.map_err(|why| resource.place.error(why.to_string()))?.clone();
+    let shape = Arc::new(Shape { ty: boundary::object_type(&block), block, plugin });
+    builder.shapes.insert(key, shape.clone());
+    Ok(shape)
+}
 
-    pub(super) fn bind_resource(&mut self, id: NodeId, resource: &config::Resource) -> Result<(), Errors> {
-        let module = self.nodes[id].module;
-        let shape = self.shape_of(module, resource)?;
-        let repetition = self.add_repeat(id, resource.repetition.as_ref())?;
-        let allowed = Allowed { check: resource.check.clone(), ..Allowed::repeated(repetition) };
-        let (provider, key_uses) = self.resolve_provider(module, &resource.provider, allowed.clone())?;
-        let meta = self.provider_meta(module, resource, &shape.plugin)?;
+pub(super) fn bind_resource(builder: &mut Builder<'_>, id: NodeId, resource: &config::Resource) -> Result<(), Errors> {
+    let module = builder.nodes[id].module;
+    let shape = shape_of(builder, module, resource)?;
+    let repetition = builder.add_repeat(id, resource.repetition.as_ref())?;
+    let allowed = Allowed { check: resource.check.clone(), ..Allowed::repeated(repetition) };
+    let (provider, key_uses) = resolve_provider(builder, module, &resource.provider, allowed.clone())?;
+    let meta = provider_meta(builder, module, resource, &shape.plugin)?;
 
-        let mut binder = Binder::new(self, module, allowed);
-        let depends_on = binder.dependencies(&resource.depends_on)?;
-        let body = binder.bind_whole_body(&resource.body, &shape.block)?;
-        let preconditions = binder.bind_conditions(&resource.preconditions)?;
-        let triggers = resource.triggers.iter().map(|it| binder.bind_trigger(it)).collect::<Result<_, _>>()?;
-        binder.allowed.own = true;
-        let postconditions = binder.bind_conditions(&resource.postconditions)?;
-        let provisioners =
-            resource.provisioners.iter().map(|it| binder.bind_provisioner(it)).collect::<Result<_, _>>()?;
-        let uses = binder.uses;
+    let mut binder = Binder::new(builder, module, allowed);
+    let depends_on = binder.dependencies(&resource.depends_on)?;
+    let body = bind_whole_body(&mut binder, &resource.body, &shape.block)?;
+    let preconditions = binder.bind_conditions(&resource.preconditions)?;
+    let triggers = resource.triggers.iter().map(|it| bind_trigger(&mut binder, it)).collect::<Result<_, _>>()?;
+    binder.allowed.own = true;
+    let postconditions = binder.bind_conditions(&resource.postconditions)?;
+    let provisioners =
+        resource.provisioners.iter().map(|it| bind_provisioner(&mut binder, it)).collect::<Result<_, _>>()?;
+    let uses = binder.uses;
 
-        self.nodes[id].after.extend(depends_on.iter().chain(&key_uses).chain([&provider.node]));
-        let node = ResourceNode {
-            address: resource.address.clone(),
-            repeat: repetition.map(|(node, _)| node),
-            asks_to_create_first: resource.create_before_destroy,
-            is_protected: resource.prevent_destroy,
-            ignore_changes: resource
-                .ignore_changes
-                .iter()
-                .map(|it| checked_path(it, &shape.block))
-                .collect::<Result<_, _>>()?,
-            imports: Vec::new(),
-            is_in_check: resource.check.is_some(),
-            shape,
-            provider,
-            body,
-            meta,
-            preconditions,
-            postconditions,
-            triggers,
-            provisioners,
-            depends_on,
-        };
-        self.define(id, Kind::Resource(Box::new(node)), uses);
-        Ok(())
+    builder.nodes[id].after.extend(depends_on.iter().chain(&key_uses).chain([&provider.node]));
+    let node = ResourceNode {
+        address: resource.address.clone(),
+        repeat: repetition.map(|(node, _)| node),
+        asks_to_create_first: resource.create_before_destroy,
+        is_protected: resource.prevent_destroy,
+        ignore_changes: resource
+            .ignore_changes
+            .iter()
+            .map(|it| checked_path(it, &shape.block))
+            .collect::<Result<_, _>>()?,
+        imports: Vec::new(),
+        is_in_check: resource.check.is_some(),
+        shape,
+        provider,
+        body,
+        meta,
+        preconditions,
+        postconditions,
+        triggers,
+        provisioners,
+        depends_on,
+    };
+    builder.define(id, Kind::Resource(Box::new(node)), uses);
+    Ok(())
+}
+
+fn provider_meta(
+    builder: &mut Builder<'_>,
+    module: ModuleId,
+    resource: &config::Resource,
+    plugin: &Plugin,
+) -> Result<Option<Map>, Errors> {
+    let settings = &builder.tree.modules[module].config.settings;
+    let Some(layers) = settings.provider_meta.get(&resource.provider.name.local_name) else { return Ok(None) };
+    let block =
+        plugin.schema.provider_meta().ok_or_else(|| layers.place.error("this provider takes no `provider_meta`"))?;
+    let schema = block.properties().iter().fold(Schema::new(), |schema, it| schema.optional(&it.name));
+    let mut meta = Vec::new();
+    for attribute in layers.content(&schema)?.attributes {
+        let ty = block.property(&attribute.name).map_or(Type::Any, |it| boundary::written_type(&it.value_type));
+        let unfit = |problem| attribute.expression.place().error(format!("this does not fit: {problem}"));
+        meta.push((
+            attribute.name.clone(),
+            boundary::to_engine(&attribute.expression.constant()?.convert(&ty).map_err(unfit)?),
+        ));
     }
-
-    fn provider_meta(
-        &mut self,
-        module: ModuleId,
-        resource: &config::Resource,
-        plugin: &Plugin,
-    ) -> Result<Option<Map>, Errors> {
-        let settings = &self.tree.modules[module].config.settings;
-        let Some(layers) = settings.provider_meta.get(&resource.provider.name.local_name) else { return Ok(None) };
-        let block = plugin
-            .schema
-            .provider_meta()
-            .ok_or_else(|| layers.place.error("this provider takes no `provider_meta`"))?;
-        let schema = block.properties().iter().fold(Schema::new(), |schema, it| schema.optional(&it.name));
-        let mut meta = Vec::new();
-        for attribute in layers.content(&schema)?.attributes {
-            let ty = block.property(&attribute.name).map_or(Type::Any, |it| boundary::written_type(&it.value_type));
-            let unfit = |problem| attribute.expression.place().error(format!("this does not fit: {problem}"));
-            meta.push((
-                attribute.name.clone(),
-                boundary::to_engine(&attribute.expression.constant()?.convert(&ty).map_err(unfit)?),
-            ));
-        }
-        Ok(Some(meta.into_iter().collect()))
-    }
+    Ok(Some(meta.into_iter().collect()))
 }
 
 fn checked_path((path, place): &(Path, Place), block: &Block) -> Result<Path, Error> {
@@ -163,53 +165,49 @@ fn checked_path((path, place): &(Path, Place), block: &Block) -> Result<Path, Er
     }
 }
 
-impl Binder<'_, '_> {
-    fn bind_trigger(&mut self, trigger: &config::Trigger) -> Result<BoundTrigger, Errors> {
-        let (name, place) = (&trigger.resource, trigger.place.clone());
-        let Some(config) = self.builder.tree.modules[self.module].config.resources.get(name) else {
-            return Err(place.error(format!("{name} is not declared")).into());
-        };
-        let has_keys = config.repetition.as_ref().is_some_and(|it| it.kind != RepetitionKind::Enabled);
-        let (key, steps) = match &trigger.steps[..] {
-            [PathStep::Index(key), steps @ ..] if has_keys => (Some(self.bind(key)?), steps),
-            [_, ..] if has_keys => {
-                return Err(place.error(format!("{name} is repeated, so a key must come before the attribute")).into());
-            }
-            steps => (None, steps),
-        };
-        if let [PathStep::Name(attribute), ..] = steps {
-            checked_path(
-                &(Path::key(attribute.clone()), place.clone()),
-                &self.builder.shape_of(self.module, config)?.block,
-            )?;
+fn bind_trigger(binder: &mut Binder<'_, '_>, trigger: &config::Trigger) -> Result<BoundTrigger, Errors> {
+    let (name, place) = (&trigger.resource, trigger.place.clone());
+    let Some(config) = binder.builder.tree.modules[binder.module].config.resources.get(name) else {
+        return Err(place.error(format!("{name} is not declared")).into());
+    };
+    let has_keys = config.repetition.as_ref().is_some_and(|it| it.kind != RepetitionKind::Enabled);
+    let (key, steps) = match &trigger.steps[..] {
+        [PathStep::Index(key), steps @ ..] if has_keys => (Some(binder.bind(key)?), steps),
+        [_, ..] if has_keys => {
+            return Err(place.error(format!("{name} is repeated, so a key must come before the attribute")).into());
         }
-        let mut step = |step: &PathStep| match step {
-            PathStep::Index(key) => self.bind(key).map(Err),
-            PathStep::Name(name) => Ok(Ok(name.clone())),
-            _ => Err(place.error("this must name an attribute").into()),
-        };
-        let steps = steps.iter().map(&mut step).collect::<Result<_, _>>()?;
-        let resource = self.builder.modules[self.module].named[name];
-        self.uses.push(resource);
-        Ok(BoundTrigger { place, resource, key, steps })
+        steps => (None, steps),
+    };
+    if let [PathStep::Name(attribute), ..] = steps {
+        checked_path(
+            &(Path::key(attribute.clone()), place.clone()),
+            &shape_of(binder.builder, binder.module, config)?.block,
+        )?;
     }
+    let mut step = |step: &PathStep| match step {
+        PathStep::Index(key) => binder.bind(key).map(Err),
+        PathStep::Name(name) => Ok(Ok(name.clone())),
+        _ => Err(place.error("this must name an attribute").into()),
+    };
+    let steps = steps.iter().map(&mut step).collect::<Result<_, _>>()?;
+    let resource = binder.builder.modules[binder.module].named[name];
+    binder.uses.push(resource);
+    Ok(BoundTrigger { place, resource, key, steps })
+}
 
-    pub(super) fn bind_provisioner(&mut self, provisioner: &config::Provisioner) -> Result<BoundProvisioner, Errors> {
-        let config::Provisioner { runs_at_destroy, continues_on_failure, ref body } = *provisioner;
-        let names = ["command", "environment", "interpreter", "quiet", "working_dir"];
-        let content = body.content(&names.into_iter().fold(Schema::new(), Schema::optional))?;
-        if content.get("command").is_none() {
-            return Err(body.place.error("the attribute \"command\" is required").into());
-        }
-        self.allowed.only_own = runs_at_destroy;
-        let attributes: Result<_, Errors> =
-            content.attributes.iter().map(|it| Ok((it.name.clone(), self.bind(&it.expression)?))).collect();
-        self.allowed.only_own = false;
-        Ok(BoundProvisioner {
-            place: body.place.clone(),
-            runs_at_destroy,
-            continues_on_failure,
-            attributes: attributes?,
-        })
+pub(super) fn bind_provisioner(
+    binder: &mut Binder<'_, '_>,
+    provisioner: &config::Provisioner,
+) -> Result<BoundProvisioner, Errors> {
+    let config::Provisioner { runs_at_destroy, continues_on_failure, ref body } = *provisioner;
+    let names = ["command", "environment", "interpreter", "quiet", "working_dir"];
+    let content = body.content(&names.into_iter().fold(Schema::new(), Schema::optional))?;
+    if content.get("command").is_none() {
+        return Err(body.place.error("the attribute \"command\" is required").into());
     }
+    binder.allowed.only_own = runs_at_destroy;
+    let attributes: Result<_, Errors> =
+        content.attributes.iter().map(|it| Ok((it.name.clone(), binder.bind(&it.expression)?))).collect();
+    binder.allowed.only_own = false;
+    Ok(BoundProvisioner { place: body.place.clone(), runs_at_destroy, continues_on_failure, attributes: attributes? })
 }

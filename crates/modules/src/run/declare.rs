@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use stepwright::{BoxError, Context, Output, Resource, Severity, Value};
 use stepwright_hcl::Errors;
-use stepwright_internal::address::{Address, Mode};
+use stepwright_internal::address::Mode;
 use stepwright_terraform::for_modules::Hints;
 
-use super::edges::{Edges, Reach, distinct};
+use super::dependencies::{self, Dependencies};
+use super::edges::{Edges, Reach};
 use super::hooks::{AfterChange, BeforeDelete, Provisioners};
-use super::report::{Reporter, after};
+use super::report::Reporter;
 use crate::ConfigurationError;
 use crate::boundary;
 use crate::estate::Estate;
-use crate::eval::{Answerer, BlockInstance, Instance};
+use crate::eval::{Answerer, BlockInstance};
 use crate::expand::Expander;
 use crate::graph::{Body, Graph, Kind, NodeId, ProviderNode, ResourceNode};
 use crate::moves::Moves;
@@ -25,15 +26,6 @@ pub(super) struct Declarer<'a> {
     edges: Edges<'a>,
     estate: Estate,
     moves: Moves<'a>,
-}
-
-/// What all the instances of one block, in one instance of its module, depend on.
-struct Dependencies {
-    all: Vec<Resource>,
-    /// For each property that is written, what its value is made from.
-    by_property: Vec<Vec<Output>>,
-    /// For a data source: those whose pending changes defer it.
-    deferring: Vec<Resource>,
 }
 
 impl<'a> Declarer<'a> {
@@ -58,7 +50,7 @@ impl<'a> Declarer<'a> {
             if blocks.is_empty() {
                 continue;
             }
-            let dependencies = self.dependencies(instance, id, body, blocks.len() > 1)?;
+            let dependencies = dependencies::of(&mut self.edges, self.graph, instance, id, body, blocks.len() > 1)?;
             for block in blocks {
                 let inputs = self.inputs(block, body, &dependencies);
                 let answerer = match &node.kind {
@@ -100,70 +92,6 @@ impl<'a> Declarer<'a> {
         }
         self.estate.blocked.iter().for_each(|warning| self.cx.log(Severity::Warning, None, warning));
         Ok(self.estate)
-    }
-
-    fn dependencies(
-        &mut self,
-        instance: &Arc<Instance>,
-        id: NodeId,
-        body: &Body,
-        is_shared: bool,
-    ) -> Result<Dependencies, BoxError> {
-        let graph = self.graph;
-        let mut nearest = |needs: &mut dyn Iterator<Item = NodeId>| {
-            let resources = self.edges.of_all(instance, needs, Reach::Nearest)?;
-            if is_shared { self.edges.few(resources) } else { Ok(resources) }
-        };
-        let all = nearest(&mut graph.nodes[id].needs())?;
-        let mut by_property = Vec::new();
-        for part in &body.parts {
-            let mut sources = nearest(&mut part.uses.iter().copied())?;
-            // The engine would take whatever is made from one of these for transient.
-            sources.retain(|source| {
-                !source
-                    .urn()
-                    .name()
-                    .parse::<Address>()
-                    .is_ok_and(|it| it.resource.is_some_and(|it| it.mode == Mode::Ephemeral))
-            });
-            let may_be_ephemeral =
-                part.uses_applying || part.uses.iter().any(|used| graph.nodes[*used].may_be_ephemeral);
-            by_property
-                .push([after(&sources)].into_iter().chain(may_be_ephemeral.then(|| after(&[]).transient())).collect());
-        }
-        let reader = graph.resource(id).filter(|it| it.address.mode != Mode::Managed);
-        let deferring = reader.map(|reader| self.deferring(instance, id, reader)).transpose()?.unwrap_or_default();
-        Ok(Dependencies { all, by_property, deferring })
-    }
-
-    /// A read waits for a managed resource that it names itself, and for all that is behind a `depends_on`. It does not
-    /// wait for one behind a local or a variable, unless it has conditions.
-    fn deferring(
-        &mut self,
-        instance: &Arc<Instance>,
-        id: NodeId,
-        reader: &ResourceNode,
-    ) -> Result<Vec<Resource>, BoxError> {
-        let (graph, node) = (self.graph, &self.graph.nodes[id]);
-        if !reader.preconditions.is_empty() || !reader.postconditions.is_empty() {
-            return Ok(self.edges.of_all(instance, node.needs(), Reach::AllManaged)?);
-        }
-        let modules = std::iter::successors(Some(node.module), |module| graph.tree.modules[*module].parent);
-        let of_calls =
-            modules.filter_map(|module| graph.modules[module].call).flat_map(|call| match &graph.nodes[call].kind {
-                Kind::Call { depends_on, .. } => &depends_on[..],
-                _ => &[],
-            });
-        let (resources, others): (Vec<NodeId>, _) =
-            reader.depends_on.iter().chain(of_calls).partition(|it| graph.resource(**it).is_some());
-        let named = node.uses.iter().chain(reader.repeat.iter().flat_map(|repeat| &graph.nodes[*repeat].uses)).copied();
-        let mut deferring = self.edges.of_all(instance, named.chain(resources), Reach::Own)?;
-        for other in others {
-            // It may be a module that an enclosing one calls.
-            let caller = instance.enclosing(graph.nodes[other].module);
-            deferring.extend(self.edges.of_all(&caller, [other], Reach::AllManaged)?);
-        }
-        Ok(self.edges.few(distinct(deferring))?)
     }
 
     fn inputs(&self, block: &Arc<BlockInstance>, body: &Body, dependencies: &Dependencies) -> Vec<(Arc<str>, Output)> {
