@@ -1,5 +1,6 @@
 //! The rules that the crates share, each by example or as a seeded property.
 
+mod addresses;
 mod conform;
 mod forcing;
 mod ignore;
