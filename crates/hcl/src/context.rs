@@ -18,6 +18,7 @@ pub struct Context {
     pub(crate) provider_functions: Option<Arc<dyn ProviderFunctions>>,
     pub(crate) planned_at: Option<SystemTime>,
     pub(crate) is_applying: bool,
+    pub(crate) is_cautious: bool,
 }
 
 /// Answers calls such as `provider::aws::arn_parse(arn)`.
@@ -52,6 +53,12 @@ impl Context {
     /// Sets the result of `plantimestamp`.
     pub fn planned_at(self, time: SystemTime) -> Context {
         Context { planned_at: Some(time), ..self }
+    }
+
+    /// Makes a `for` over a set with an unknown in it unknown. OpenTofu counts that element, though it may turn out to
+    /// equal another.
+    pub fn cautious(self) -> Context {
+        Context { is_cautious: true, ..self }
     }
 
     /// Lets `timestamp`, `uuid` and `bcrypt` give results. They differ with each call, so a plan cannot know them.

@@ -59,6 +59,10 @@ fn anything() -> Value {
 }
 
 impl<'a> Evaluator<'a> {
+    fn is_cautious(&self) -> bool {
+        self.context.is_some_and(|context| context.is_cautious)
+    }
+
     fn new(context: Option<&'a Context>, budget: &'a Budget, template: Option<Template<'a>>) -> Evaluator<'a> {
         Evaluator {
             context,

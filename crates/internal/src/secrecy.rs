@@ -52,10 +52,31 @@ pub fn inherit_secrecy(outputs: &Map, inputs: &Map, listed: &[String]) -> Map {
     if listed.is_empty() && !inputs.has_secret() {
         return outputs.clone();
     }
-    let texts = SecretTexts::of(inputs);
+    let (texts, mut maps) = (SecretTexts::of(inputs), Vec::new());
+    inputs.values().for_each(|input| collect_secret_maps(input, &mut maps));
     outputs.map_values(|name, value| {
-        texts.mark(&mirror_secrecy(value, &inputs[name])).secret_if(listed.iter().any(|listed| listed == name))
+        let value = mark_copies(&mirror_secrecy(value, &inputs[name]), &maps);
+        texts.mark(&value).secret_if(listed.iter().any(|listed| listed == name))
     })
+}
+
+/// The keys of a secret map are secret too, and no search for its texts finds those.
+fn collect_secret_maps(value: &Value, found: &mut Vec<Value>) {
+    fn has_keys(value: &Value) -> bool {
+        value.as_map().is_some_and(|map| !map.is_empty()) || value.plain().children().any(has_keys)
+    }
+    match value.is_secret() {
+        true => found.extend(has_keys(value).then(|| value.revealed())),
+        false => value.children().filter(|it| it.has_secret()).for_each(|child| collect_secret_maps(child, found)),
+    }
+}
+
+fn mark_copies(value: &Value, secrets: &[Value]) -> Value {
+    match value {
+        _ if secrets.is_empty() || value.is_secret() || value.children().next().is_none() => value.clone(),
+        _ if secrets.contains(&value.revealed()) => Value::secret(value),
+        _ => value.map_children(|child| mark_copies(child, secrets)),
+    }
 }
 
 /// `output`, with a secret mark wherever `input` has one; as a whole, if their shapes differ.

@@ -54,6 +54,7 @@ const MODULE_ARGUMENTS: [&str; 10] =
 /// The declarations of one folder. It is read once, however often it is called.
 #[derive(Default)]
 pub(crate) struct Module {
+    pub sources: Vec<stepwright_hcl::Source>,
     pub settings: Settings,
     pub variables: BTreeMap<Arc<str>, Variable>,
     pub locals: BTreeMap<Arc<str>, Expression>,
@@ -145,7 +146,8 @@ struct Reader {
 impl Reader {
     fn file(&mut self, path: &Path, role: Role) {
         let schema = BLOCKS.iter().fold(Schema::new(), |schema, (kind, labels)| schema.blocks(kind, *labels));
-        match files::parse(path).and_then(|body| body.content(&schema)) {
+        let source = files::read(path).inspect(|source| self.module.sources.push(source.clone()));
+        match source.and_then(|source| files::parse(&source)?.content(&schema)) {
             Ok(content) => {
                 for block in content.blocks {
                     let read = self.block(block, role);

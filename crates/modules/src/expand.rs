@@ -88,13 +88,17 @@ impl Expander {
 
     fn must_wait(&self, graph: &Graph, id: NodeId) -> bool {
         let node = &graph.nodes[id];
-        let is_open = |instance: &Arc<Instance>| {
-            self.absence(graph, instance, id).is_none()
-                && !self.was_deferred(instance, id)
-                && self.early(instance, id).is_none()
+        let is_known_early = |instance: &Arc<Instance>| match node.kind {
+            Kind::Resource(_) => node.deciding().iter().all(|used| {
+                let holders = instance.holders_of(graph, *used);
+                holders.iter().all(|it| self.early(it, *used).is_some_and(|value| value.is_wholly_known()))
+            }),
+            _ => self.was_deferred(instance, id) || self.early(instance, id).is_some(),
         };
-        let decides = matches!(node.kind, Kind::Repeat { .. } | Kind::Import(_));
-        decides && !node.is_static && !self.answered.contains(&id) && self.instances[node.module].iter().any(is_open)
+        let is_open =
+            |instance: &Arc<Instance>| self.absence(graph, instance, id).is_none() && !is_known_early(instance);
+        let rests_on_resources = node.deciding().iter().any(|used| !graph.nodes[*used].is_static);
+        rests_on_resources && !self.answered.contains(&id) && self.instances[node.module].iter().any(is_open)
     }
 
     /// A value that needs no waiting. An error here may be only for want of the resources.
@@ -247,15 +251,16 @@ impl Expander {
             block.provider = providers.block(graph, resource.provider.node, &InstanceKey::None).cloned();
             return Ok(block);
         };
+        let view = if self.answered.contains(&block.node) { View::Real } else { View::Early };
         let key = match called {
-            Some(module) => evaluation.argument(&instance.enclosing(*module), bound, View::Early)?,
-            None => block.in_frame(evaluation, View::Early, |frame| frame.evaluate(bound))?,
+            Some(module) => evaluation.argument(&instance.enclosing(*module), bound, view)?,
+            None => block.in_frame(evaluation, view, |frame| frame.evaluate(bound))?,
         };
         let refuse =
             |why: String| bound.expression.place().error(why).with_note(&format!("for {}", block.address(graph)));
         let key = key.convert(&Type::String).ok().filter(|it| it.marks().is_empty()).as_ref().and_then(key_of);
         let key = key.ok_or_else(|| {
-            refuse("a provider's key must be a string that is not secret, and rests on no resource".into())
+            refuse("a provider's key must be a string that is not secret, and is known before the apply".into())
         })?;
         let provider = providers.block(graph, resource.provider.node, &key);
         block.provider = Some(provider.ok_or_else(|| refuse(format!("the provider has no instance {key}")))?.clone());

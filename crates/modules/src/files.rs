@@ -66,11 +66,13 @@ fn is_override(stem: &str) -> bool {
     stem == "override" || stem.ends_with("_override")
 }
 
+pub(crate) fn read(path: &Path) -> Result<Source, Errors> {
+    Source::read(&path.to_string_lossy(), fs::File::open(path).map_err(|cause| unreadable(path, &cause))?)
+}
+
 /// Parses a file in the syntax that its name says.
-pub(crate) fn parse(path: &Path) -> Result<Body, Errors> {
-    let file = fs::File::open(path).map_err(|cause| unreadable(path, &cause))?;
-    let source = Source::read(&path.to_string_lossy(), file)?;
-    if source.name().ends_with(".json") { Body::parse_json(&source) } else { Body::parse(&source) }
+pub(crate) fn parse(source: &Source) -> Result<Body, Errors> {
+    if source.name().ends_with(".json") { Body::parse_json(source) } else { Body::parse(source) }
 }
 
 pub(crate) fn unreadable(path: &Path, cause: &std::io::Error) -> Errors {

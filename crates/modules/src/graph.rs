@@ -210,6 +210,15 @@ impl Graph {
 }
 
 impl Node {
+    /// What must be known before its instances can be made.
+    pub(crate) fn deciding(&self) -> &[NodeId] {
+        match &self.kind {
+            Kind::Repeat { .. } | Kind::Import(_) => &self.uses,
+            Kind::Resource(resource) => &resource.provider.key_uses,
+            _ => &[],
+        }
+    }
+
     pub(crate) fn needs(&self) -> impl Iterator<Item = NodeId> {
         self.uses.iter().chain(&self.after).copied()
     }

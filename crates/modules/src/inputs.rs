@@ -132,7 +132,8 @@ impl Gatherer<'_> {
             Explicit::Value { name, value } => (name, Given::Value(boundary::to_language_by_looks(value))),
             Explicit::File(path) => {
                 // Until it has been read, any line may be a secret's.
-                for value in files::parse(path).and_then(|it| it.attributes()).map_err(Errors::without_excerpts)? {
+                let values = files::read(path).and_then(|source| files::parse(&source)?.attributes());
+                for value in values.map_err(Errors::without_excerpts)? {
                     let warning = self.undeclared(&value.name).map(|it| value.place.error(it).without_excerpt());
                     self.warnings.extend(warning);
                     given.insert(value.name, Given::Expression(value.expression));

@@ -3,6 +3,7 @@
 mod git;
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -59,32 +60,31 @@ pub(crate) async fn install(
         }
         for call in wanted {
             let failed = |cause: BoxError| call.place.error(format!("this module cannot be installed: {cause}"));
-            // Whatever happens next, the list must not vouch for the folder's old content.
+            let ModuleSource::Remote { package, subfolder } = &call.source else {
+                unreachable!("a local module is never wanted")
+            };
+            let download = match downloads.entry((package.clone(), call.constraint.clone())) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(place) => place.insert(
+                    download(package, call.constraint.as_deref(), installer, &root.join(FOLDER))
+                        .await
+                        .map_err(failed)?,
+                ),
+            };
+            let inner = folder_within(download.files.path(), &download.top.join(subfolder)).map_err(failed)?;
+            // If the copy is cut short, the list must not vouch for the folder.
             manifest.remove(&call.key);
             manifest.write(root).map_err(|cause| failed(cause.into()))?;
-            let record = install_one(root, &call, installer, &mut downloads).await.map_err(failed)?;
+            let record = put_in_place(root, &call, download, &inner).await.map_err(failed)?;
             installed.push(InstalledModule { key: record.key.clone(), version: record.version.clone() });
             manifest.modules.push(record);
         }
     }
 }
 
-async fn install_one(
-    root: &Path,
-    call: &Wanted,
-    installer: &Installer,
-    downloads: &mut HashMap<(Package, Option<String>), Download>,
-) -> Result<Record, BoxError> {
-    let ModuleSource::Remote { package, subfolder } = &call.source else {
-        unreachable!("a local module is never wanted")
-    };
-    let (key, home) = ((package.clone(), call.constraint.clone()), root.join(FOLDER));
-    fs::create_dir_all(&home)?;
-    if !downloads.contains_key(&key) {
-        downloads.insert(key.clone(), download(package, call.constraint.as_deref(), installer, &home).await?);
-    }
-    let Download { files, version, top } = &downloads[&key];
-    let inner = folder_within(files.path(), &top.join(subfolder))?;
+/// `inner` is the module's folder within the download.
+async fn put_in_place(root: &Path, call: &Wanted, download: &Download, inner: &Path) -> Result<Record, BoxError> {
+    let (Download { files, version, .. }, home) = (download, root.join(FOLDER));
     let (from, to) = (files.path().to_owned(), home.join(&call.key));
     tokio::task::spawn_blocking(move || replace_with_copy(&to, &from)).await??;
     let dir = Path::new(FOLDER).join(&call.key).join(inner).components().collect();
@@ -97,6 +97,7 @@ async fn download(
     installer: &Installer,
     home: &Path,
 ) -> Result<Download, BoxError> {
+    fs::create_dir_all(home)?;
     let mut download = Download { files: TempDir::new_in(home)?, version: None, top: PathBuf::new() };
     let mut package = package.clone();
     for _ in 0..MOST_HOPS {

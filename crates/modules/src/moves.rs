@@ -13,8 +13,8 @@ pub(crate) struct Moves<'a> {
     tree: &'a Tree,
     /// The most specific first, since an object leaves a module before the module moves.
     statements: Vec<Statement<'a>>,
-    /// The blocks that a statement names. Those have no implied move.
-    mentioned: HashSet<Address>,
+    /// The blocks that a statement names, each after the module that has the statement. Those have no implied move.
+    mentioned: HashSet<(Address, Address)>,
 }
 
 struct Statement<'a> {
@@ -33,12 +33,8 @@ impl<'a> Moves<'a> {
             let length = home.modules.len() + moved.from.modules.len() + usize::from(moved.from.resource.is_some());
             (std::cmp::Reverse(length), *moved.from.key() == InstanceKey::None)
         });
-        let block = |home: &Address, end: &Address| {
-            Address { modules: [&home.modules[..], &end.modules].concat(), resource: end.resource.clone() }
-                .without_keys()
-        };
-        let mentioned =
-            statements.iter().flat_map(|it| [block(it.home, &it.moved.from), block(it.home, &it.moved.to)]).collect();
+        let ends = statements.iter().flat_map(|it| [&it.moved.from, &it.moved.to].map(|end| (it.home, end)));
+        let mentioned = ends.map(|(home, end)| (home.clone(), end.clone().with_key(InstanceKey::None))).collect();
         Moves { tree, statements, mentioned }
     }
 
@@ -88,6 +84,16 @@ impl<'a> Moves<'a> {
             .map(|statement| &statement.moved.place)
     }
 
+    /// Whether a statement names the block of this instance, in this very instance of its module.
+    fn is_mentioned(&self, instance: &Address) -> bool {
+        let block = instance.clone().with_key(InstanceKey::None);
+        (0..=block.modules.len()).any(|depth| {
+            let (outer, inner) = block.modules.split_at(depth);
+            let home = Address { modules: outer.into(), resource: None }.without_keys();
+            self.mentioned.contains(&(home, Address { modules: inner.into(), resource: block.resource.clone() }))
+        })
+    }
+
     /// Adds or drops `[0]` at each step of `address` that no explicit move has changed from `stored`.
     fn imply(&self, stored: &Address, address: &mut Address) {
         let implied = |key: &mut InstanceKey, repetition: Option<&Repetition>, block: &dyn Fn() -> Address| {
@@ -96,25 +102,28 @@ impl<'a> Moves<'a> {
                 (None | Some(RepetitionKind::Enabled), InstanceKey::Index(0)) => InstanceKey::None,
                 _ => return,
             };
-            if !self.mentioned.contains(&block()) {
+            if !self.is_mentioned(&block()) {
                 *key = wanted;
             }
         };
         let (mut module, is_as_deep) = (ROOT, stored.modules.len() == address.modules.len());
-        for (step, was) in address.modules.iter_mut().zip(&stored.modules) {
+        for (depth, (step, was)) in address.modules.iter_mut().zip(&stored.modules).enumerate() {
             let Some(&child) = self.tree.modules[module].children.get(&step.name).filter(|_| step.name == was.name)
             else {
                 return;
             };
             let repetition = self.tree.call_of(child).and_then(|call| call.repetition.as_ref());
-            implied(&mut step.key, repetition, &|| self.tree.modules[child].address.clone());
+            implied(&mut step.key, repetition, &|| Address {
+                modules: stored.modules[..=depth].into(),
+                resource: None,
+            });
             module = child;
         }
         let is_unmoved = is_as_deep && address.resource == stored.resource;
         if let Some(step) = address.resource.as_mut().filter(|_| is_unmoved)
             && let Some(resource) = self.tree.modules[module].config.resource(step)
         {
-            implied(&mut step.key, resource.repetition.as_ref(), &|| stored.clone().without_keys());
+            implied(&mut step.key, resource.repetition.as_ref(), &|| stored.clone());
         }
     }
 }

@@ -12,6 +12,7 @@ mod hooks;
 pub(crate) mod notes;
 mod provisioner;
 mod report;
+mod triggers;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -20,7 +21,7 @@ use std::time::SystemTime;
 use futures::FutureExt;
 use futures::future::select_all;
 use stepwright::{BoxError, Context, SelectRequest, Selected, Selector, Severity, async_trait};
-use stepwright_hcl::{Errors, Value};
+use stepwright_hcl::{Errors, Source, Value};
 
 use self::declare::Declarer;
 pub(crate) use self::finish::check_all;
@@ -94,6 +95,14 @@ async fn prepare(shared: &Shared, cx: &Context) -> Result<Evaluation, Errors> {
     }
     let mut warnings = given.warnings.clone();
     let planned = notes::Recalled::of(cx.plan());
+    // A plan does not hold a run to its provisioners, nor to the expressions behind its unknowns.
+    if planned.files.as_ref().is_some_and(|digest| digest != module.tree().digest()) {
+        let start = Source::new(&module.folder().to_string_lossy(), "").start();
+        return Err(start
+            .error("the Terraform files have changed since the plan was made; preview again")
+            .without_excerpt()
+            .into());
+    }
     let variables = root_variables(module, given, &planned, &mut warnings)?;
     let circumstances = Circumstances {
         folder: cx.folder(),

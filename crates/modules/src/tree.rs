@@ -1,9 +1,10 @@
 //! A root module with all the modules that it calls.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use sha2::{Digest, Sha256};
 use stepwright_hcl::{Error, Errors, Expression, Place, Source, Type};
 use stepwright_internal::address::{Address, InstanceKey, ModuleStep};
 use stepwright_terraform::for_modules::check_constraint;
@@ -28,6 +29,7 @@ pub(crate) struct Tree {
     pub folder: Folder,
     pub modules: Vec<Called>,
     pub warnings: Vec<Error>,
+    digest: OnceLock<String>,
 }
 
 /// A module at the end of one chain of calls. `count` and `for_each` make instances of it later.
@@ -73,7 +75,7 @@ impl Tree {
             package: None,
             chosen_by,
         };
-        let tree = Tree { folder, modules: vec![called], warnings };
+        let tree = Tree { folder, modules: vec![called], warnings, digest: OnceLock::new() };
         let mut loader = Loader {
             tree,
             root,
@@ -90,6 +92,18 @@ impl Tree {
             next += 1;
         }
         Errors::check((loader.tree, loader.wanted), errors)
+    }
+
+    /// Of the text of every module.
+    pub(crate) fn digest(&self) -> &str {
+        self.digest.get_or_init(|| {
+            let (mut seen, mut digest) = (HashSet::new(), Sha256::new());
+            let distinct = self.modules.iter().filter(|called| seen.insert(&called.path));
+            distinct
+                .flat_map(|called| &called.config.sources)
+                .for_each(|source| digest.update(Sha256::digest(source.text())));
+            hex::encode(digest.finalize())
+        })
     }
 
     /// The block that calls a module.

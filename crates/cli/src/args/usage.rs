@@ -22,8 +22,11 @@ pub(super) fn explain(mut error: clap::Error, words: &[OsString]) -> clap::Error
         return error;
     }
     // This replaces the parser's own tips, which quote the word too.
-    let mut tips = vec![format!("that is argument {}, not shown since it may be a secret", position(&error, words))];
-    if slot == ContextKind::InvalidArg && typed.starts_with('-') {
+    let position = position(&error, words);
+    let mut tips = vec![format!("that is argument {position}, not shown since it may be a secret")];
+    if let Some(ours) = words.get(position).and_then(|word| our_flag_for(word.to_str()?)) {
+        tips.push(format!("if it is one of Terraform's flags, use {ours}"));
+    } else if slot == ContextKind::InvalidArg && typed.starts_with('-') {
         tips.push("to pass a value that starts with '-', put '--' before it".into());
     }
     error.insert(ContextKind::Suggested, ContextValue::StyledStrs(tips.into_iter().map(Into::into).collect()));
@@ -47,6 +50,22 @@ fn our_command_for(typed: &str) -> Option<&'static str> {
         "plan" => Some("preview"),
         "apply" => Some("up"),
         "init" => Some("install"),
+        "mv" => Some("rename"),
+        "rm" => Some("remove"),
+        _ => None,
+    }
+}
+
+/// What to type for one of Terraform's flags.
+fn our_flag_for(typed: &str) -> Option<&'static str> {
+    match typed.strip_prefix('-')?.trim_start_matches('-').split('=').next()? {
+        "auto-approve" => Some("'--yes'"),
+        "out" => Some("'--save-plan'"),
+        "parallelism" => Some("'--parallel'"),
+        "raw" => Some("none: a lone string has no quotes"),
+        "var" | "var-file" | "target" | "exclude" | "replace" | "json" if !typed.starts_with("--") => {
+            Some("two dashes")
+        }
         _ => None,
     }
 }

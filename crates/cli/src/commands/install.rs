@@ -77,6 +77,9 @@ fn explain(error: InstallError) -> Failure {
     let failure = Failure::new(format_args!("cannot install: {error}"));
     match error.kind() {
         InstallErrorKind::Pinned => failure.advise("run `stepwright install --upgrade` to choose a version afresh"),
+        InstallErrorKind::Network => {
+            failure.advise("`--mirror URL` takes providers from a mirror; one in a plugin folder needs no installing")
+        }
         _ => failure,
     }
 }

@@ -99,7 +99,7 @@ pub(super) async fn load_for_destroy(
     }
     let loaded = load(session, project, stack, settings).await.ok();
     if loaded.is_none() {
-        let why = "the program cannot be loaded, so only the state is followed; `preview` shows what is wrong with it";
+        let why = "the program cannot be loaded, so only the state is followed, also on what is protected; `preview` shows what is wrong with it";
         warning.insert(Note::new(Severity::Warning, why)).tell();
     }
     Ok(loaded)

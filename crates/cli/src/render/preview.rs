@@ -1,6 +1,6 @@
 //! A preview, for review: drift, then the changes by name, then outputs and a summary.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use stepwright::model::{Difference, diff};
 use stepwright::{Drift, Op, Report, Stack, Step, StepStatus, Urn, Value};
@@ -84,9 +84,12 @@ fn changes(report: &Report) -> Vec<(&Step, Option<Op>)> {
             first.insert(step.urn(), step.op());
         }
     }
+    // A replacement has one old object. Any other of its name is left from an earlier run.
+    let mut folded = HashSet::new();
     let is_shown = |step: &&Step| match step.op() {
         _ if step.status() != StepStatus::Ok => true,
         Op::Refresh => false,
+        Op::DeleteReplaced if !folded.insert(step.urn().clone()) => true,
         op if is_half(op) => !replaced.contains_key(step.urn()),
         _ => step.is_change() || summary::sets_option(step),
     };
@@ -103,6 +106,9 @@ fn change(page: &mut Page, step: &Step, first: Option<Op>) {
         (StepStatus::Skipped, ..) => paint.with(YELLOW, "skipped").to_string(),
         (_, Op::Same, _) if step.previous_urn().is_some() => "rename".into(),
         (_, Op::Same, _) => "change its options".into(),
+        (_, Op::Delete | Op::DeleteReplaced, _) if step.retains() && modules::address(step.urn()).is_some() => {
+            "forget".into()
+        }
         (_, Op::DeleteReplaced, _) => "delete the object that was replaced".into(),
         (.., Some(Op::CreateReplacement)) => "replace, creating the new one first".into(),
         (.., Some(Op::DeleteReplaced)) => "replace, deleting the old one first".into(),

@@ -99,6 +99,7 @@ macro_rules! cases {
 }
 
 cases! {
-    blocks conditions data_sources edges ephemeral imports lifecycle modules moves planned_deletes providers
-    provisioners remote_state renames repetition replacement_order targets variables
+    blocks conditions data_sources edges ephemeral imports lifecycle modules moves moves_in_one_instance old_objects
+    planned_deletes providers provisioners remote_state renames repetition replacement_order targets variables
+    waiting
 }

@@ -54,6 +54,43 @@ fn a_replacement_that_was_asked_for_is_made_in_one_round_only() {
 }
 
 #[test]
+fn a_trigger_that_changes_in_one_round_replaces_its_resource_in_the_next() {
+    let triggered = r#"
+        resource "terraform_data" "release" { input = { changing = var.keys, fixed = 1 } }
+        resource "terraform_data" "server" {
+          depends_on = [terraform_data.third]
+          lifecycle { replace_triggered_by = [terraform_data.release] }
+        }
+        resource "terraform_data" "spared" {
+          depends_on = [terraform_data.third]
+          lifecycle { replace_triggered_by = [terraform_data.release.input.fixed] }
+        }"#;
+    let folder = deployed(&format!("{DEFERRED}{triggered}"));
+    let document = folder.ours("up --yes --json --var keys=c").json();
+    let replaced = document["steps"].as_array().unwrap().iter().filter(|step| step["op"] == "replace");
+    assert_eq!(replaced.map(|step| &step["name"]).collect::<Vec<_>>(), ["terraform_data.server"]);
+    folder.ours("preview --detailed-exitcode --var keys=c").ok();
+}
+
+#[test]
+fn a_saved_plan_is_refused_once_a_file_has_changed() {
+    let text =
+        "resource \"terraform_data\" \"a\" {\n  provisioner \"local-exec\" { command = \"touch reviewed\" }\n}\n";
+    let folder = Folder::new(&[("main.tf", "module \"m\" { source = \"./m\" }"), ("m/main.tf", text)]);
+    folder.ours("preview --save-plan next").ok();
+    folder.write("m/main.tf", &text.replace("reviewed", "other"));
+    folder.ours("up --yes --plan next").fails_with("have changed since the plan was made");
+    assert!(!folder.path("other").exists());
+}
+
+#[test]
+fn a_secret_that_is_a_key_is_not_stored() {
+    let folder = deployed("resource \"terraform_data\" \"a\" { input = [{ (sensitive(\"hunter22\")) = true }] }");
+    assert!(!folder.ours("state show terraform_data.a").ok().contains("hunter22"));
+    assert!(folder.files(".stepwright").values().all(|text| !text.contains("hunter22")));
+}
+
+#[test]
 fn rounds_that_get_no_nearer_end() {
     let folder = Folder::new(&[("main.tf", &DEFERRED.replace("input = var.keys", "input = uuid()"))]);
     folder.ours("up --yes").fails_with("a further round has not told the instances of terraform_data.second");
@@ -124,6 +161,20 @@ fn variables_are_refused_for_a_program_that_has_none() {
     let folder = Folder::new(&[("Stepwright.yaml", "name: shop\n")]);
     assert_eq!(folder.ours("preview --var a=b").status, Some(64));
     folder.ours("validate").ok();
+}
+
+#[test]
+fn terraforms_flags_are_translated() {
+    let folder = Folder::new(&[("main.tf", ONE)]);
+    for (typed, tip) in
+        [("up -auto-approve", "'--yes'"), ("preview -var=v=hunter2", "two dashes"), ("state mv a b", "'rename'")]
+    {
+        let ended = folder.ours(typed);
+        assert!(
+            ended.status == Some(64) && ended.errors.contains(tip) && !ended.errors.contains("hunter2"),
+            "{ended:?}"
+        );
+    }
 }
 
 #[test]
@@ -238,6 +289,19 @@ fn a_lease_is_renewed_while_a_run_lasts_and_closed_though_it_fails() {
     let mut log: Vec<String> = folder.read("log").lines().map(Into::into).collect();
     log.dedup();
     assert_eq!(log, ["open", "renew", "close"]);
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn an_object_that_a_later_round_takes_is_missed() {
+    let keyed = "variable \"key\" {}\nresource \"terraform_data\" \"key\" { input = var.key }\n\
+        resource \"lab_note\" \"keyed\" {\n  for_each = toset([terraform_data.key.output])\n  path = each.key\n  text = 1\n}\n";
+    let folder = with_lab(keyed);
+    folder.ours("up --yes --var key=a").ok();
+    folder.write("taker.tf", "resource \"lab_note\" \"taker\" {\n  path = \"a\"\n  text = 2\n}\n");
+    folder.ours("up --yes --var key=b").fails_with("has vanished");
+    folder.ours("up --yes --var key=b").ok();
+    assert!(folder.read("a").starts_with('2'));
 }
 
 /// OpenTofu 1.11 has no import by identity.

@@ -113,6 +113,8 @@ fn a_registry_gives_the_newest_version_that_will_do_and_it_stays_until_an_upgrad
     folder.write("main.tf", &call(&source, "version = \">= 4\""));
     folder.ours("preview").fails_with("`stepwright install`");
     folder.ours("install").fails_with("has no version");
+    folder.write("main.tf", &call(&source, ""));
+    assert_eq!(says(&folder), "top v2");
 }
 
 #[test]

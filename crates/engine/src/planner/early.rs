@@ -239,6 +239,8 @@ impl DeletePlan {
                 }
                 _ if stays => waits.extend(still_open.filter(|it| progress.try_yield_to(*it)).map(Wait::UnlessCyclic)),
                 (_, Freeing::Freed) => {}
+                // The program may be waiting for the very resource that takes the name, and declares this one later.
+                _ if user.status == Status::Live && !progress.registrations().is_whole => {}
                 _ => return Err(ReleaseStep::GivenUp),
             }
         }

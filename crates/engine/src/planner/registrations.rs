@@ -158,7 +158,9 @@ impl Registrations {
 
     /// Whether the program wants the entry's object left in place, should it not declare it.
     pub(super) fn is_forgotten(&self, entry: &Entry) -> bool {
-        entry.status == Status::Live && self.of(entry.key).is_none() && self.forgets.find(&entry.urn).is_some()
+        // An old object is forgotten only along with its resource.
+        let has_left = || self.current_key(&entry.urn).is_none_or(|current| self.of(current).is_none());
+        entry.exists() && self.of(entry.key).is_none() && self.forgets.find(&entry.urn).is_some() && has_left()
     }
 
     pub(super) fn is_protected(&self, entry: &Entry) -> bool {

@@ -77,6 +77,7 @@ async fn apply_deletes(runner: &mut Runner, walked: &Walked) -> Result<(), Stopp
 
     let registrations = &declarations.registrations;
     let is_complete = registrations.is_whole
+        && registrations.scope.kept.is_empty()
         && registrations.scope.is_everything()
         && !has_kept_something
         && !runner.reporter().has_errors();

@@ -43,7 +43,8 @@ pub(super) fn for_expression(evaluator: &mut Evaluator, repeat: &For) -> Value {
         }
         condition_marks = tried.marks();
     }
-    if !collection.is_known() {
+    let may_shrink = || collection.kind() == Kind::Set && !collection.is_wholly_known();
+    if !collection.is_known() || evaluator.is_cautious() && may_shrink() {
         return anything().marked(collection.marks() | condition_marks);
     }
     let mut gathered = Gathered { marks: collection.marks(), ..Gathered::default() };

@@ -152,10 +152,11 @@ impl BlockInstance {
         self.in_frame(evaluation, View::Real, require)
     }
 
-    /// Whether anything in its `replace_triggered_by` has changed, or may have.
-    pub(crate) fn is_triggered(&self, evaluation: &Evaluation, resource: &ResourceNode) -> Outcome<bool> {
+    /// Whether anything in its `replace_triggered_by` has changed, or may have. `owed` has those that changed in an
+    /// earlier round, by their addresses, with the attributes that they had.
+    pub(crate) fn is_triggered(&self, evaluation: &Evaluation, resource: &ResourceNode, owed: &Map) -> Outcome<bool> {
         self.in_frame(evaluation, View::Real, |frame| {
-            resource.triggers.iter().try_fold(false, |any, trigger| Ok(any || has_changed(&frame, trigger)?))
+            resource.triggers.iter().try_fold(false, |any, trigger| Ok(any || has_changed(&frame, trigger, owed)?))
         })
     }
 }
@@ -164,7 +165,7 @@ fn marked_by_mode(value: Value, resource: &ResourceNode) -> Value {
     value.marked(if resource.address.mode == Mode::Ephemeral { Marks::EPHEMERAL } else { Marks::NONE })
 }
 
-fn has_changed(frame: &Frame<'_>, trigger: &BoundTrigger) -> Outcome<bool> {
+fn has_changed(frame: &Frame<'_>, trigger: &BoundTrigger, owed: &Map) -> Outcome<bool> {
     let (evaluation, graph) = (frame.evaluation, &frame.evaluation.graph);
     let key = |bound| {
         key_of(&frame.evaluate(bound)?).ok_or_else(|| frame.error(bound, "this must be a known string or whole number"))
@@ -176,17 +177,21 @@ fn has_changed(frame: &Frame<'_>, trigger: &BoundTrigger) -> Outcome<bool> {
             std::slice::from_ref(block.ok_or_else(|| trigger.place.error("the resource has no such instance"))?)
         }
     };
-    let Some(altered) = blocks.iter().find(|block| block.registered().is_some_and(Registered::is_altered)) else {
-        return Ok(false);
+    let earlier =
+        |block: &BlockInstance| if owed.is_empty() { None } else { owed.get(&block.address(graph).to_string()) };
+    let is_altered = |block: &&Arc<BlockInstance>| {
+        earlier(block).is_some() || block.registered().is_some_and(Registered::is_altered)
     };
-    let (Some(Answerer::Engine(_, Some(before))), [_, ..]) = (altered.answerer.get(), &trigger.steps[..]) else {
+    let Some(altered) = blocks.iter().find(is_altered) else { return Ok(false) };
+    let (Some(Answerer::Engine(_, Some(stored))), [_, ..]) = (altered.answerer.get(), &trigger.steps[..]) else {
+        return Ok(true);
+    };
+    let Some(before) = earlier(altered).map_or(Some(&stored.object.outputs), stepwright::Value::as_map) else {
         return Ok(true);
     };
     let resource = graph.resource(trigger.resource).expect("a trigger is a resource");
-    let mut sides = [
-        altered.read(resource, &before.object.outputs, &before.object.private, true),
-        altered.value(evaluation, View::Real)?,
-    ];
+    let mut sides =
+        [altered.read(resource, before, &stored.object.private, true), altered.value(evaluation, View::Real)?];
     for step in &trigger.steps {
         let step = step.as_ref().map_or_else(key, |name| Ok(InstanceKey::Name(name.clone())))?;
         sides = sides.map(|side| match &step {

@@ -46,7 +46,9 @@ pub(crate) enum Repeated<'a> {
 
 impl Frame<'_> {
     pub(crate) fn evaluate(&self, bound: &Bound) -> Outcome {
-        self.evaluate_in(self.evaluation.outside.contexts[self.instance.module].clone(), bound)
+        let context = self.evaluation.outside.contexts[self.instance.module].clone();
+        // What is known early decides instances, so it must hold whatever the resources turn out to be.
+        self.evaluate_in(if self.view == View::Early { context.cautious() } else { context }, bound)
     }
 
     /// As [`evaluate`](Self::evaluate), where the time and chance may be used even if the frame is a preview's.

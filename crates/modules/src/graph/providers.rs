@@ -31,6 +31,8 @@ pub(crate) struct ProviderUse {
     pub node: NodeId,
     /// Which of its instances. If a `module` block says that, this comes with the module that it calls.
     pub key: Option<(Bound, Option<ModuleId>)>,
+    /// The nodes whose values the key takes.
+    pub key_uses: Vec<NodeId>,
 }
 
 /// The same for every way to write one source.
@@ -145,13 +147,13 @@ pub(super) fn bind_provider(builder: &mut Builder<'_>, id: NodeId, provider: &co
     Ok(())
 }
 
-/// Follows a resource's `provider` up through the calls. Also gives the nodes that the key uses.
+/// Follows a resource's `provider` up through the calls.
 pub(super) fn resolve_provider(
     builder: &mut Builder<'_>,
     module: ModuleId,
     wanted: &ProviderRef,
     allowed: Allowed,
-) -> Result<(ProviderUse, Vec<NodeId>), Errors> {
+) -> Result<ProviderUse, Errors> {
     let mut binder = Binder::new(builder, module, allowed);
     let mut key = wanted.key.as_ref().map(|key| binder.bind(key)).transpose()?.map(|key| (key, None));
     let (mut uses, mut module, mut wanted) = (binder.uses, module, wanted.clone());
@@ -198,7 +200,7 @@ pub(super) fn resolve_provider(
         };
         return Err(wanted.place.error(format!("the provider {} {why}", wanted.name)).into());
     }
-    Ok((ProviderUse { node, key }, uses))
+    Ok(ProviderUse { node, key, key_uses: uses })
 }
 
 /// A provider that has no block has no settings.

@@ -91,7 +91,7 @@ pub(super) fn bind_resource(builder: &mut Builder<'_>, id: NodeId, resource: &co
     let shape = shape_of(builder, module, resource)?;
     let repetition = builder.add_repeat(id, resource.repetition.as_ref())?;
     let allowed = Allowed { check: resource.check.clone(), ..Allowed::repeated(repetition) };
-    let (provider, key_uses) = resolve_provider(builder, module, &resource.provider, allowed.clone())?;
+    let provider = resolve_provider(builder, module, &resource.provider, allowed.clone())?;
     let meta = provider_meta(builder, module, resource, &shape.plugin)?;
 
     let mut binder = Binder::new(builder, module, allowed);
@@ -105,7 +105,7 @@ pub(super) fn bind_resource(builder: &mut Builder<'_>, id: NodeId, resource: &co
         resource.provisioners.iter().map(|it| bind_provisioner(&mut binder, it)).collect::<Result<_, _>>()?;
     let uses = binder.uses;
 
-    builder.nodes[id].after.extend(depends_on.iter().chain(&key_uses).chain([&provider.node]));
+    builder.nodes[id].after.extend(depends_on.iter().chain(&provider.key_uses).chain([&provider.node]));
     let node = ResourceNode {
         address: resource.address.clone(),
         repeat: repetition.map(|(node, _)| node),

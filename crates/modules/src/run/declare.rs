@@ -11,6 +11,7 @@ use super::dependencies::{self, Dependencies};
 use super::edges::{Edges, Reach};
 use super::hooks::{AfterChange, BeforeDelete, Provisioners};
 use super::report::Reporter;
+use super::triggers;
 use crate::ConfigurationError;
 use crate::boundary;
 use crate::estate::Estate;
@@ -71,7 +72,7 @@ impl<'a> Declarer<'a> {
     pub(super) fn awaited_by(&mut self, expander: &Expander, id: NodeId) -> Result<Vec<Resource>, BoxError> {
         let (node, mut awaited) = (&self.graph.nodes[id], Vec::new());
         for instance in &expander.instances[node.module] {
-            awaited.extend(self.edges.of_all(instance, node.uses.iter().copied(), Reach::Nearest)?);
+            awaited.extend(self.edges.of_all(instance, node.deciding().iter().copied(), Reach::Nearest)?);
         }
         Ok(awaited)
     }
@@ -185,10 +186,12 @@ impl<'a> Declarer<'a> {
             _ => {}
         }
         if !resource.triggers.is_empty() {
+            let owed =
+                triggers::owed_to(self.cx.stored(), &block.instance().name_of(&self.graph.nodes[block.node].name));
             let block = block.clone();
             builder = builder.replace_if(self.reporter.later(&[], move |evaluation| {
                 let resource = evaluation.graph.resource(block.node).expect("it is a resource");
-                Ok(block.is_triggered(evaluation, resource)?.into())
+                Ok(block.is_triggered(evaluation, resource, &owed)?.into())
             }));
         }
         if !resource.postconditions.is_empty() || resource.provisioners.iter().any(|it| !it.runs_at_destroy) {

@@ -7,8 +7,8 @@ use stepwright_hcl::Error;
 use stepwright_internal::address::Mode;
 use stepwright_terraform::for_modules::OUTPUT_TYPES;
 
-use super::notes;
 use super::report::{Reporter, rendered};
+use super::{notes, triggers};
 use crate::boundary;
 use crate::eval::{Evaluation, Instance, Outcome, Stop, View};
 use crate::graph::{Kind, NodeId};
@@ -41,6 +41,11 @@ pub(super) fn hand_over(cx: &Context, reporter: &Arc<Reporter>, moved: Map) {
     cx.note_in_state(
         OUTPUT_TYPES,
         reporter.later(&[], move |evaluation| Ok(notes::outputs(evaluation, &stored).into())),
+    );
+    let stored = cx.stored().clone();
+    cx.note_in_state(
+        triggers::NOTE,
+        reporter.later(&[], move |evaluation| Ok(triggers::still_owed(evaluation, &stored).into())),
     );
     let stored = cx.stored().clone();
     cx.note_in_plan(

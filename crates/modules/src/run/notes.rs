@@ -31,6 +31,7 @@ pub(super) fn for_plan(evaluation: &Evaluation, stored: &Snapshot, moved: &Map) 
     let is_left_out = |id| evaluation.root.cell(&evaluation.graph, id).absence.get() == Some(&Absence::Passed);
     let left_out = evaluation.graph.root_outputs().filter(|(_, id)| is_left_out(*id)).map(|(name, _)| (name, true));
     Map::from([
+        ("files", evaluation.graph.tree.digest().into()),
         ("leftOut", left_out.collect::<Map>().into()),
         ("moved", moved.clone().into()),
         ("outputs", outputs(evaluation, stored).into()),
@@ -89,6 +90,8 @@ fn reads(evaluation: &Evaluation) -> Map {
 /// What the run that applies a plan takes from it.
 #[derive(Default)]
 pub(crate) struct Recalled {
+    /// The digest of the modules that it was made from.
+    pub files: Option<String>,
     pub time: Option<SystemTime>,
     pub variables: HashMap<Arc<str>, Given>,
 }
@@ -102,6 +105,7 @@ impl Recalled {
         });
         let seconds = note["time"].as_i64().and_then(|it| u64::try_from(it).ok());
         Recalled {
+            files: note["files"].as_str().map(Into::into),
             time: seconds.map(|it| SystemTime::UNIX_EPOCH + Duration::from_secs(it)),
             variables: variables.collect(),
         }
