@@ -5,11 +5,12 @@ use std::{env, fs};
 
 use stepwright::{Map, Stack};
 use stepwright_hcl::Errors;
+use stepwright_internal::address::{Address, Mode};
 use stepwright_modules::{Inputs, RootFolder, RootModule};
 
 use crate::args::{Variable, Variables};
 use crate::config::ConfigFile;
-use crate::failure::{Failure, Result};
+use crate::failure::{Context, Failure, Result};
 use crate::render::remedy::command;
 use crate::session::{Session, describe_if_missing, variable};
 
@@ -26,7 +27,14 @@ pub(crate) fn inputs(session: &Session, variables: &Variables) -> Result<Inputs>
     let environment = names.map(|name| variable(&name).map(|text| (name, text.unwrap_or_default())));
     let workspace = session.globals.stack.clone().map_or_else(|| selected_workspace(&session.folder), Ok)?;
     let inputs = Inputs::new().workspace(workspace).environment(environment.collect::<Result<Vec<_>>>()?);
-    variables.0.iter().try_fold(inputs, |inputs, given| match given {
+    let started_in = env::current_dir().context("cannot find this folder")?;
+    let is_ambiguous =
+        |path: &Path| session.folder.join(path).canonicalize().is_ok_and(|it| path.canonicalize().ok() != Some(it));
+    variables.0.iter().try_fold(inputs.started_in(started_in), |inputs, given| match given {
+        Variable::File(path) if is_ambiguous(path) => Err(Failure::usage(format_args!(
+            "{} is in the folder of `-C`, where OpenTofu would look, but this path starts where you are; give the whole path",
+            path.display()
+        ))),
         Variable::File(path) => Ok(inputs.var_file(path)),
         Variable::Assignment(text) => {
             let (name, value) = text.split_once('=').ok_or_else(|| Failure::usage("`--var` takes NAME=VALUE"))?;
@@ -39,6 +47,18 @@ pub(crate) fn inputs(session: &Session, variables: &Variables) -> Result<Inputs>
 pub(crate) async fn inputs_of_stack(session: &Session, stack: &Stack, variables: &Variables) -> Result<Inputs> {
     let config: Map = ConfigFile::read(stack)?.open_all(stack).await?;
     Ok(inputs(session, variables)?.config(config))
+}
+
+/// Refuses a new name under which the next run would delete the object.
+pub(crate) fn check_rename(old: &str, new: &str) -> Result {
+    let type_of =
+        |name: &str| Some(name.parse::<Address>().ok()?.resource.filter(|it| it.mode == Mode::Managed)?.type_name);
+    let is_fit = type_of(new).is_some_and(|new| type_of(old).map_or(!old.starts_with("module."), |old| old == new));
+    match is_fit {
+        true => Ok(()),
+        false => Err(Failure::new("both names must be addresses of single instances of one type")
+            .advise("a `moved` block also moves whole blocks and modules, and shows in a preview first")),
+    }
 }
 
 pub(crate) fn load(session: &Session, inputs: &Inputs) -> Result<RootModule> {

@@ -42,8 +42,7 @@ impl Console {
         let mut scope = Scope::of_root(module.folder(), &module.tree().folder, config, inputs, &mut warnings)?;
         let variables =
             config.variables.keys().filter_map(|name| Some((name.clone(), scope.get(&format!("var.{name}"))?.clone())));
-        let objects =
-            offline::stored_objects(module, &host, variables.collect(), inputs.workspace_or("default"), stored).await?;
+        let objects = offline::stored_objects(module, &host, variables.collect(), inputs, stored).await?;
         objects.into_iter().for_each(|(address, value)| scope.define(address, value));
         let (graph, plugins) = module.graph(&host, module.folder()).await?;
         scope.call_functions_with(host.functions(&graph.tree.modules[ROOT].config, &plugins));

@@ -41,9 +41,9 @@ pub(crate) struct Outside {
     /// Files, the clock and providers' functions, by [`ModuleId`].
     pub contexts: Vec<Context>,
     pub workspace: String,
-    /// Absolute. Relative paths start here.
-    pub working_folder: PathBuf,
-    /// The root module's folder: empty if that is the working one.
+    /// `path.cwd`.
+    pub started_in: PathBuf,
+    /// The root module's folder: empty if that is the stack's.
     pub root_folder: PathBuf,
     pub planned_at: SystemTime,
     pub is_applying: bool,

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use stepwright::{Map, Value};
@@ -28,6 +28,7 @@ pub struct Inputs {
     environment: Vec<(String, String)>,
     explicit: Vec<Explicit>,
     workspace: Option<String>,
+    started_in: Option<PathBuf>,
     starts_empty: bool,
 }
 
@@ -80,6 +81,11 @@ impl Inputs {
         Inputs { workspace: Some(name.into()), ..self }
     }
 
+    /// Sets `path.cwd`, which is otherwise the stack's folder.
+    pub fn started_in(self, folder: impl Into<PathBuf>) -> Inputs {
+        Inputs { started_in: Some(folder.into()), ..self }
+    }
+
     /// Lets a new stack run though [another tool may have state](crate::RootFolder::require_no_other_state) for the folder.
     pub fn start_empty(self) -> Inputs {
         Inputs { starts_empty: true, ..self }
@@ -87,6 +93,10 @@ impl Inputs {
 
     pub(crate) fn workspace_or<'a>(&'a self, usual: &'a str) -> &'a str {
         self.workspace.as_deref().unwrap_or(usual)
+    }
+
+    pub(crate) fn started_in_or<'a>(&'a self, usual: &'a Path) -> &'a Path {
+        self.started_in.as_deref().unwrap_or(usual)
     }
 
     pub(crate) fn starts_empty(&self) -> bool {

@@ -15,13 +15,13 @@ use crate::expand::{Expander, Purpose};
 use crate::graph::{Kind, ResourceNode};
 use crate::root::{Circumstances, Host, RootModule};
 use crate::run::{Command, check_all};
-use crate::{boundary, tree};
+use crate::{Inputs, boundary, tree};
 
 pub(crate) async fn validate(module: &RootModule, host: &Host) -> Result<Vec<Error>, Errors> {
     let variables =
         module.config().variables.iter().map(|(name, variable)| (name.clone(), variable.unknown())).collect();
     let (evaluation, mut errors) =
-        expanded(module, host, variables, "default", Purpose::Validation, &Snapshot::default()).await?;
+        expanded(module, host, variables, &Inputs::new(), Purpose::Validation, &Snapshot::default()).await?;
     let (graph, mut warnings) = (&evaluation.graph, evaluation.graph.warnings.clone());
     errors.extend(check_all(&evaluation).0);
     let mut providers = HashMap::new();
@@ -99,10 +99,10 @@ pub(crate) async fn stored_objects(
     module: &RootModule,
     host: &Host,
     variables: HashMap<Arc<str>, Value>,
-    workspace: &str,
+    inputs: &Inputs,
     stored: &Snapshot,
 ) -> Result<Vec<(String, Value)>, Errors> {
-    let (evaluation, _) = expanded(module, host, variables, workspace, Purpose::Console, stored).await?;
+    let (evaluation, _) = expanded(module, host, variables, inputs, Purpose::Console, stored).await?;
     let (graph, root) = (&evaluation.graph, &evaluation.root);
     let objects = graph.modules[tree::ROOT].named.iter().filter_map(|(name, &id)| {
         let value = match &graph.nodes[id].kind {
@@ -126,11 +126,12 @@ async fn expanded(
     module: &RootModule,
     host: &Host,
     variables: HashMap<Arc<str>, Value>,
-    workspace: &str,
+    inputs: &Inputs,
     purpose: Purpose,
     stored: &Snapshot,
 ) -> Result<(Arc<Evaluation>, Vec<Error>), Errors> {
-    let circumstances = Circumstances { folder: module.folder(), workspace, planned_at: SystemTime::now(), run: None };
+    let circumstances =
+        Circumstances { folder: module.folder(), inputs, stack: "default", planned_at: SystemTime::now(), run: None };
     let evaluation = Arc::new(module.evaluation(host, variables, circumstances).await?);
     let (graph, mut errors) = (&evaluation.graph, Vec::new());
     let (mut expander, estate) = (Expander::new(evaluation.clone(), purpose), Estate::of(graph, stored));

@@ -47,7 +47,9 @@ pub(crate) struct Host {
 pub(crate) struct Circumstances<'a> {
     /// Relative paths start here.
     pub folder: &'a Path,
-    pub workspace: &'a str,
+    pub inputs: &'a Inputs,
+    /// The workspace, unless `inputs` names another.
+    pub stack: &'a str,
     pub planned_at: SystemTime,
     pub run: Option<&'a stepwright::Context>,
 }
@@ -167,7 +169,7 @@ impl RootModule {
         variables: HashMap<Arc<str>, Value>,
         circumstances: Circumstances<'_>,
     ) -> Result<Evaluation, Errors> {
-        let Circumstances { folder, workspace, planned_at, run } = circumstances;
+        let Circumstances { folder, inputs, stack, planned_at, run } = circumstances;
         let (graph, plugins) = self.graph(host, folder).await?;
         let disk = Disk::new(folder).map_err(|cause| unreadable(folder, &cause))?;
         let (working_folder, is_applying) = (disk.folder().to_owned(), run.is_some_and(|cx| !cx.is_preview()));
@@ -181,9 +183,9 @@ impl RootModule {
         let outside = Outside {
             variables,
             contexts: contexts.collect(),
-            workspace: workspace.into(),
+            workspace: inputs.workspace_or(stack).into(),
             root_folder: if working_folder == self.folder() { PathBuf::new() } else { self.folder().into() },
-            working_folder,
+            started_in: inputs.started_in_or(&working_folder).into(),
             planned_at,
             is_applying,
             run: run.cloned(),

@@ -106,7 +106,8 @@ async fn prepare(shared: &Shared, cx: &Context) -> Result<Evaluation, Errors> {
     let variables = root_variables(module, given, &planned, &mut warnings)?;
     let circumstances = Circumstances {
         folder: cx.folder(),
-        workspace,
+        inputs,
+        stack: cx.stack().name(),
         planned_at: planned.time.unwrap_or_else(SystemTime::now),
         run: Some(cx),
     };

@@ -33,7 +33,7 @@ impl Scope {
         let given = inputs.gather(folder, module)?;
         warnings.extend_from_slice(&given.warnings);
         let disk = Disk::new(path).map_err(|cause| unreadable(path, &cause))?;
-        let absolute = Value::from(&*disk.folder().to_string_lossy());
+        let absolute = Value::from(&*inputs.started_in_or(disk.folder()).to_string_lossy());
         let mut scope = Scope { outside: Context::new().files(Arc::new(disk)).applying(), values: BTreeMap::new() };
         scope.define("path.cwd", absolute);
         scope.define("path.module", ".".into());

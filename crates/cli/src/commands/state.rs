@@ -6,11 +6,11 @@ use super::{history, inspect, program, rekey};
 use crate::args::State;
 use crate::failure::{Failure, Result};
 use crate::follow::Follower;
-use crate::formats;
 use crate::render::note::Note;
 use crate::render::preview;
 use crate::session::{Session, describe_if_missing};
 use crate::terminal::{self, Paint};
+use crate::{formats, module};
 
 pub(super) async fn run(session: &Session, command: State) -> Result {
     let stack = match command {
@@ -28,6 +28,7 @@ pub(super) async fn run(session: &Session, command: State) -> Result {
             _ => return Err(Failure::new(absence)),
         }
     }
+    let is_hcl = session.project()?.is_hcl();
     let edit = match command {
         State::List { json } => return inspect::list(&stack, json).await,
         State::Show { name, showing } => return inspect::show(&stack, &name, showing).await,
@@ -46,7 +47,9 @@ pub(super) async fn run(session: &Session, command: State) -> Result {
             let plan = Follower::new(session).preview(import.preview()).await.map_err(|it| Failure::of_run(&it))?;
             return terminal::print(&preview::render(Paint::stdout(), &stack, plan.report(), &[]));
         }
+        State::Remove { name } if is_hcl => stack.forget_despite_users(&name),
         State::Remove { name } => stack.forget(&name),
+        State::Rename { old, new } if is_hcl => module::check_rename(&old, &new).map(|()| stack.rename(&old, &new))?,
         State::Rename { old, new } => stack.rename(&old, &new),
         State::Unprotect { name } => stack.unprotect(&name),
         State::Repair => stack.repair(),

@@ -20,6 +20,11 @@ pub(super) fn address(urn: &Urn) -> Option<Address> {
     is_own.then_some(address)
 }
 
+/// Whether a `removed` block keeps the object that the step takes out of the state.
+pub(super) fn forgets(step: &Step) -> bool {
+    step.retains() && address(step.urn()).is_some()
+}
+
 /// Sorts by name, with `[2]` before `[10]`.
 pub(super) fn order(urn: &Urn) -> (Option<Address>, &str, &Urn) {
     (address(urn), urn.name(), urn)

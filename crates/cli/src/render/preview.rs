@@ -106,9 +106,7 @@ fn change(page: &mut Page, step: &Step, first: Option<Op>) {
         (StepStatus::Skipped, ..) => paint.with(YELLOW, "skipped").to_string(),
         (_, Op::Same, _) if step.previous_urn().is_some() => "rename".into(),
         (_, Op::Same, _) => "change its options".into(),
-        (_, Op::Delete | Op::DeleteReplaced, _) if step.retains() && modules::address(step.urn()).is_some() => {
-            "forget".into()
-        }
+        (_, Op::Delete | Op::DeleteReplaced, _) if modules::forgets(step) => "forget".into(),
         (_, Op::DeleteReplaced, _) => "delete the object that was replaced".into(),
         (.., Some(Op::CreateReplacement)) => "replace, creating the new one first".into(),
         (.., Some(Op::DeleteReplaced)) => "replace, deleting the old one first".into(),

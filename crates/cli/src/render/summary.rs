@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use stepwright::{Op, Report, Step, StepStatus};
 
 use super::diff::{KEPT, Page};
-use super::time;
+use super::{modules, time};
 use crate::terminal::{BOLD, DIM, Paint, RED, YELLOW, style_of};
 
 pub(crate) fn planned(paint: Paint, report: &Report, held_back: usize) -> String {
@@ -53,6 +53,8 @@ fn counts(paint: Paint, report: &Report, verb: fn(Op) -> String) -> Vec<String> 
     let renamed =
         steps(&|step| step.op() == Op::Same && step.status() == StepStatus::Ok && step.previous_urn().is_some());
     let guarded = steps(&|step| sets_option(step) && step.status() == StepStatus::Ok);
+    let forgotten = steps(&|step| step.op() == Op::Delete && step.status() == StepStatus::Ok && modules::forgets(step));
+    summary.entry(Op::Delete).and_modify(|count| *count = count.saturating_sub(forgotten));
     let only_refresh = report.steps.iter().all(|step| step.op() == Op::Refresh || step.urn().is_provider());
     // A refresh changes only the state, so "to delete" would frighten for nothing.
     let words = |op| match op {
@@ -62,6 +64,7 @@ fn counts(paint: Paint, report: &Report, verb: fn(Op) -> String) -> Vec<String> 
     };
     let changes = summary.into_iter().map(|(op, count)| (count, words(op), style_of(op.tone())));
     let others = [
+        (forgotten, "forgotten".into(), YELLOW),
         (renamed, "renamed".into(), YELLOW),
         (guarded, "with new options".into(), YELLOW),
         (steps(&|step| step.status() == StepStatus::Failed), "failed".into(), RED.bold()),

@@ -164,6 +164,31 @@ fn variables_are_refused_for_a_program_that_has_none() {
 }
 
 #[test]
+fn from_another_folder_paths_mean_what_they_do_to_opentofu_or_are_refused() {
+    let text = "variable \"v\" { default = 0 }\noutput \"cwd\" { value = basename(path.cwd) }\n";
+    let folder = Folder::new(&[("app/main.tf", text), ("app/x.tfvars", "v = 1"), ("x.tfvars", "v = 2")]);
+    assert_eq!(folder.ours("-C app preview --json --var-file app/x.tfvars").json()["outputs"]["cwd"], "work");
+    assert_eq!(folder.ours("-C app preview --var-file x.tfvars").status, Some(64));
+}
+
+#[test]
+fn the_state_is_edited_by_address() {
+    let folder = deployed(&format!("{ONE}resource \"terraform_data\" \"b\" {{ input = terraform_data.a.id }}"));
+    for names in ["terraform_data.a a", "terraform_data.a null_resource.a", "module.m module.n"] {
+        folder.ours(&format!("state rename {names}")).fails_with("`moved`");
+    }
+    folder.ours("state rename terraform_data.b module.m[0].terraform_data.b").ok();
+    folder.ours("state remove terraform_data.a").ok();
+    folder.ours("state check").ok();
+    assert_eq!(folder.resources(), ["module.m[0].terraform_data.b"]);
+}
+
+#[test]
+fn an_output_that_is_null_does_not_exist() {
+    assert_eq!(deployed("output \"a\" { value = null }").ours("output --json").json(), json!({}));
+}
+
+#[test]
 fn terraforms_flags_are_translated() {
     let folder = Folder::new(&[("main.tf", ONE)]);
     for (typed, tip) in

@@ -66,7 +66,7 @@ impl Command {
             Command::Resolve { name, id: given } => {
                 [name.clone()].into_iter().chain(given.iter().flat_map(id)).collect()
             }
-            Command::Edit(Edit::Forget(name) | Edit::Unprotect(name)) => vec![name.clone()],
+            Command::Edit(Edit::Forget { name, .. } | Edit::Unprotect(name)) => vec![name.clone()],
             Command::Edit(Edit::Rename(name, new_name)) => vec![name.clone(), new_name.clone()],
             Command::Restore(incoming) => match &**incoming {
                 Incoming::Export(text) => vec![hex::encode(Sha256::digest(text))],

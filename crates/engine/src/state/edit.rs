@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Snapshot, Status};
+use stepwright_model::{Entry, Kind, Snapshot, Status};
 
 use super::{Change, DisplayNames, StoredStack, cut_off_create, find, users_through_groups};
 use crate::wording::listed;
@@ -11,7 +11,7 @@ use crate::{Code, Error, Remedy};
 /// An edit that needs no provider.
 #[derive(Clone)]
 pub(crate) enum Edit {
-    Forget(String),
+    Forget { name: String, despite_users: bool },
     Rename(String, String),
     Unprotect(String),
     Repair,
@@ -20,7 +20,7 @@ pub(crate) enum Edit {
 impl Edit {
     pub(crate) fn name(&self) -> &'static str {
         match self {
-            Edit::Forget(_) => "state remove",
+            Edit::Forget { .. } => "state remove",
             Edit::Rename(..) => "state rename",
             Edit::Unprotect(_) => "state unprotect",
             Edit::Repair => "state repair",
@@ -30,7 +30,7 @@ impl Edit {
     /// The changes, and a sentence that says what they do.
     pub(crate) fn changes(&self, stack: &StoredStack, snapshot: &Snapshot) -> Result<(Vec<Change>, String), Error> {
         match self {
-            Edit::Forget(name) => forget(stack, snapshot, name),
+            Edit::Forget { name, despite_users } => forget(stack, snapshot, name, *despite_users),
             Edit::Rename(name, new_name) => {
                 let entries = find(snapshot, name)?;
                 let urn = entries[0].urn.renamed(new_name).map_err(Error::invalid)?;
@@ -57,7 +57,12 @@ impl Edit {
     }
 }
 
-fn forget(stack: &StoredStack, snapshot: &Snapshot, name: &str) -> Result<(Vec<Change>, String), Error> {
+fn forget(
+    stack: &StoredStack,
+    snapshot: &Snapshot,
+    name: &str,
+    despite_users: bool,
+) -> Result<(Vec<Change>, String), Error> {
     let refusal = |code, why: &str| Error::new(code, format_args!("cannot remove {name}: {why}"));
     let mut entries = find(snapshot, name)?;
     if let Some(creating) = entries.iter().find(|entry| entry.status == Status::Creating) {
@@ -72,7 +77,7 @@ fn forget(stack: &StoredStack, snapshot: &Snapshot, name: &str) -> Result<(Vec<C
     }
     let users = entries.iter().flat_map(|entry| users_through_groups(snapshot, entry.key));
     let users: Vec<&str> = users.filter(|user| user.urn != entries[0].urn).map(|user| user.urn.name()).collect();
-    if !users.is_empty() {
+    if !users.is_empty() && !(despite_users && entries[0].kind == Kind::Managed) {
         return Err(refusal(Code::InvalidRequest, &format!("it is needed by {}", listed(&users))));
     }
     let what = if has_doomed { format!("the replaced objects of {name}") } else { name.into() };

@@ -134,8 +134,8 @@ impl<'a> Caller<'a> {
     pub(super) fn request(&self, written: &Map, options: &Arc<Options>, prior: Option<&Entry>) -> PlanRequest {
         let inputs = prior.filter(|_| !options.ignore_changes.is_empty()).map(|prior| {
             let (inputs, unrestored) = restore_ignored(written, &prior.inputs, &options.ignore_changes);
-            // Another tool's state may have no inputs at all.
-            for path in unrestored.into_iter().filter(|_| !prior.inputs.is_empty()) {
+            // Another tool's state may have no inputs at all, and a provider that is given hints restores them itself.
+            for path in unrestored.into_iter().filter(|_| !prior.inputs.is_empty() && self.hints.is_empty()) {
                 let notice = format_args!("changes to {path} cannot be ignored, since what holds it has changed shape");
                 self.say(Diagnostic::info(Code::Message, notice));
             }

@@ -124,7 +124,7 @@ impl Frame<'_> {
             (Use::Iterator(depth), _) => self.iterators[depth].clone(),
             (Use::PathModule, _) => folder(&evaluation.graph.tree.modules[self.instance.module].path),
             (Use::PathRoot, _) => folder("".as_ref()),
-            (Use::PathCwd, _) => Value::from(&*outside.working_folder.to_string_lossy()),
+            (Use::PathCwd, _) => Value::from(&*outside.started_in.to_string_lossy()),
             (Use::Workspace, _) => outside.workspace.as_str().into(),
             (Use::Applying, _) => Value::from(outside.is_applying).marked(Marks::EPHEMERAL),
         })
