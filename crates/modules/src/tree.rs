@@ -118,6 +118,7 @@ impl Tree {
     }
 }
 
+#[cfg(feature = "install")]
 impl Called {
     /// What the list of installed modules knows it by.
     pub(crate) fn key(&self) -> String {

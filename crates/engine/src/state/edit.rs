@@ -77,7 +77,8 @@ fn forget(
     }
     let users = entries.iter().flat_map(|entry| users_through_groups(snapshot, entry.key));
     let users: Vec<&str> = users.filter(|user| user.urn != entries[0].urn).map(|user| user.urn.name()).collect();
-    if !users.is_empty() && !(despite_users && entries[0].kind == Kind::Managed) {
+    let may_leave_users = despite_users && entries[0].kind == Kind::Managed;
+    if !users.is_empty() && !may_leave_users {
         return Err(refusal(Code::InvalidRequest, &format!("it is needed by {}", listed(&users))));
     }
     let what = if has_doomed { format!("the replaced objects of {name}") } else { name.into() };
