@@ -63,7 +63,7 @@ pub(crate) async fn import(
     file: Option<&Path>,
     variables: &Variables,
 ) -> Result<Operation<Report>> {
-    let is_hcl = session.project()?.is_hcl();
+    let is_hcl = session.is_hcl();
     let (text, origin) = match file {
         Some(path) if path == "-" => {
             (terminal::read_input(|| io::read_to_string(io::stdin())).await?, "standard input".into())

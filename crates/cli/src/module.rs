@@ -1,6 +1,6 @@
 //! A folder of Terraform files, with what the command line, the environment and the stack give it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use stepwright::{Map, Stack};
@@ -14,9 +14,34 @@ use crate::failure::{Context, Failure, Result};
 use crate::render::remedy::command;
 use crate::session::{Session, describe_if_missing, variable};
 
+/// The flags of OpenTofu that change a plan, as they begin.
+const PLANNING_FLAGS: [&str; 6] = ["destroy", "exclude", "replace", "state", "target", "var"];
+
+/// Where `tofu init` leaves what it has set up, from the program's folder.
+pub(crate) fn data_folder() -> PathBuf {
+    env::var_os("TF_DATA_DIR").filter(|it| !it.is_empty()).unwrap_or_else(|| ".terraform".into()).into()
+}
+
+/// A pipeline may give OpenTofu its variables or targets this way. Without them the plan would be another.
+pub(crate) fn refuse_flags_in_environment() -> Result {
+    for name in ["TF_CLI_ARGS", "TF_CLI_ARGS_apply", "TF_CLI_ARGS_destroy", "TF_CLI_ARGS_plan"] {
+        let text = variable(name)?.unwrap_or_default();
+        let mut flags =
+            text.split_whitespace().filter_map(|word| word.trim_start_matches(['"', '\'']).strip_prefix('-'));
+        if flags.any(|flag| PLANNING_FLAGS.iter().any(|start| flag.trim_start_matches('-').starts_with(start))) {
+            return Err(Failure::usage(format_args!(
+                "{name} has a flag that changes OpenTofu's plan, and is not read"
+            ))
+            .advise("give the flag on the command line, and unset the variable"));
+        }
+    }
+    Ok(())
+}
+
 /// The workspace that is selected for OpenTofu.
 pub(crate) fn selected_workspace(folder: &Path) -> Result<String> {
-    let recorded = fs::read_to_string(folder.join(".terraform/environment")).ok().map(|it| it.trim().to_owned());
+    let recorded =
+        fs::read_to_string(folder.join(data_folder()).join("environment")).ok().map(|it| it.trim().to_owned());
     let chosen = [variable("TF_WORKSPACE")?, recorded].into_iter().flatten().find(|name| !name.is_empty());
     Ok(chosen.unwrap_or_else(|| "default".into()))
 }
@@ -26,7 +51,10 @@ pub(crate) fn inputs(session: &Session, variables: &Variables) -> Result<Inputs>
     let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(|it| it.starts_with("TF_VAR_"));
     let environment = names.map(|name| variable(&name).map(|text| (name, text.unwrap_or_default())));
     let workspace = session.globals.stack.clone().map_or_else(|| selected_workspace(&session.folder), Ok)?;
-    let inputs = Inputs::new().workspace(workspace).environment(environment.collect::<Result<Vec<_>>>()?);
+    let inputs = Inputs::new()
+        .workspace(workspace)
+        .data_folder(data_folder())
+        .environment(environment.collect::<Result<Vec<_>>>()?);
     let started_in = env::current_dir().context("cannot find this folder")?;
     let is_ambiguous =
         |path: &Path| session.folder.join(path).canonicalize().is_ok_and(|it| path.canonicalize().ok() != Some(it));

@@ -19,6 +19,7 @@ const UNNAMED: &str = "main";
 const HCL: &str = "hcl";
 
 /// A folder's program, of which only the name has been read. The rest may be wrong.
+#[derive(Clone)]
 pub(crate) struct Project {
     pub name: String,
     language: Language,
@@ -27,6 +28,7 @@ pub(crate) struct Project {
 }
 
 /// With the path of the program file.
+#[derive(Clone)]
 enum Language {
     Yaml(PathBuf),
     Sdk(PathBuf),

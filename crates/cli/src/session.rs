@@ -27,6 +27,8 @@ pub(crate) struct Session {
     pub globals: Globals,
     /// The program's folder, absolute.
     pub folder: PathBuf,
+    /// `None` if the folder has none, or it cannot be read. Some commands need none.
+    project: Option<Project>,
     pub stack_name: String,
     /// The engine and a Terraform configuration share it, so that each schema is read once.
     pub terraform: Terraform,
@@ -40,22 +42,36 @@ impl Session {
         let listed = std::env::var_os("STEPWRIGHT_PLUGIN_DIR").unwrap_or_default();
         let listed = std::env::split_paths(&listed).filter(|folder| !folder.as_os_str().is_empty());
         let plugin_dirs = globals.plugin_dirs.iter().cloned().chain(listed).map(|folder| anchored(&folder));
-        let (plugin_dirs, folder) = (plugin_dirs.collect::<Result<Vec<_>>>()?, anchored(&globals.directory)?);
+        let (mut plugin_dirs, folder) = (plugin_dirs.collect::<Result<Vec<_>>>()?, anchored(&globals.directory)?);
         for missing in globals.plugin_dirs.iter().filter(|folder| !folder.is_dir()) {
             Note::new(Severity::Warning, format_args!("`--plugin-dir`: there is no folder {}", missing.display()))
                 .tell();
         }
-        if Project::find(&folder).is_ok_and(|project| project.is_hcl()) {
+        // As the user wrote it, which keeps the places in messages short.
+        let project = Project::find(&globals.directory).ok();
+        if project.as_ref().is_some_and(Project::is_hcl) {
             remedy::set_usual_stack(module::selected_workspace(&folder)?);
+            plugin_dirs
+                .extend(std::env::var_os("TF_DATA_DIR").map(|_| folder.join(module::data_folder()).join("providers")));
         }
         let stack_name = globals.stack.clone().unwrap_or_else(|| remedy::usual_stack().into());
         let terraform = project::terraform(&plugin_dirs)?;
-        Ok(Session { globals, folder, stack_name, terraform, interrupts, engines: RefCell::default() })
+        Ok(Session { globals, folder, project, stack_name, terraform, interrupts, engines: RefCell::default() })
     }
 
     pub(crate) fn project(&self) -> Result<Project> {
-        // As the user wrote it, which keeps the places in messages short.
-        Project::find(&self.globals.directory)
+        // Looking again gives the error.
+        self.project.clone().map_or_else(|| Project::find(&self.globals.directory), Ok)
+    }
+
+    /// Whether the program is a Terraform configuration.
+    pub(crate) fn is_hcl(&self) -> bool {
+        self.project.as_ref().is_some_and(Project::is_hcl)
+    }
+
+    /// Two folders with no name would take each other's resources in a shared store for their own.
+    pub(crate) fn needs_a_name(&self) -> Result<bool> {
+        Ok(self.project.as_ref().is_some_and(|it| !it.is_named()) && self.shared_store()?.is_some())
     }
 
     /// Where the state is, unless it is in the folder's own store.
@@ -85,8 +101,7 @@ impl Session {
     }
 
     pub(crate) fn stack_in(&self, engine: &Engine, project: &Project) -> Result<Stack> {
-        // Two such folders would take each other's resources for their own.
-        if !project.is_named() && self.shared_store()?.is_some() {
+        if self.needs_a_name()? {
             return Err(Failure::new("a project in a shared store needs a name of its own")
                 .advise("write a Stepwright.yaml with two lines, `name: NAME` and `runtime: hcl`"));
         }
@@ -96,7 +111,7 @@ impl Session {
     /// The stack, unless it is new and another tool has the folder's state.
     pub(crate) async fn stack(&self) -> Result<Stack> {
         let stack = self.stack_even_if_new().await?;
-        if self.project()?.is_hcl() {
+        if self.is_hcl() {
             module::require_no_other_state(self, &stack).await?;
         }
         Ok(stack)

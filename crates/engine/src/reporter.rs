@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use stepwright_internal::SecretMatcher;
+use stepwright_internal::{SecretMatcher, exposed_secrets};
 use stepwright_model::{Entry, Map, Op, Urn, Value};
 use tokio::sync::mpsc::{UnboundedSender, WeakUnboundedSender};
 use tokio::time::Instant;
 
+use crate::planner::secrecy::awaits_its_schema;
 use crate::{Activity, BoxError, Diagnostic, Error, ErrorKind, Event, Interval, Report, Severity, Step};
 
 pub(crate) struct Reporter {
@@ -48,8 +49,22 @@ impl Secrets {
         map.values().for_each(|value| self.add(value));
     }
 
+    /// For a resource's inputs as they are shown and stored.
+    pub(crate) fn add_inputs(&self, inputs: &Map) {
+        if inputs.has_secret() {
+            self.add_map(inputs);
+            let exposed = exposed_secrets(inputs);
+            self.0.lock().expose(exposed);
+        }
+    }
+
     pub(crate) fn add_entry(&self, entry: &Entry) {
-        [&entry.inputs, &entry.object.outputs, &entry.pending_secrets].into_iter().for_each(|map| self.add_map(map));
+        self.add_inputs(&entry.inputs);
+        self.add_map(&entry.pending_secrets);
+        // Hiding each of its attributes would garble every message. Its real secrets are among its parts.
+        if !awaits_its_schema(entry) {
+            self.add_map(&entry.object.outputs);
+        }
         let values = [&entry.object.id, &entry.options.import_id].into_iter().chain(&*entry.secret_parts);
         values.for_each(|value| self.add(value));
     }
@@ -57,6 +72,11 @@ impl Secrets {
     /// The known secrets whose text is inside a secret of `value`.
     pub(crate) fn parts_of(&self, value: &Value) -> Vec<Value> {
         self.0.lock().parts_of(&Map::from([("", value)]))
+    }
+
+    /// See [`SecretMatcher::newly_in`].
+    pub(crate) fn newly_in(&self, before: &Map, after: &Map) -> Vec<Value> {
+        self.0.lock().newly_in(before, after)
     }
 
     /// Text from a provider, a hook or a program, without any of the secrets.

@@ -26,6 +26,7 @@ mod walk;
 
 use std::sync::Arc;
 
+use stepwright_model::Map;
 use tracing::Instrument;
 
 pub use request::ProviderSettings;
@@ -36,6 +37,7 @@ use self::load::{Edited, Locked};
 use self::recover::Recovered;
 use self::runner::{Runner, Stopped};
 use crate::plan::{Contents, Foresight};
+use crate::planner::secrecy::hide_in_drift;
 use crate::reporter::Reporter;
 use crate::selection::Selection;
 use crate::signals::{Signals, cancelled};
@@ -111,6 +113,7 @@ async fn attempt(
     reporter.edit(|report| {
         report.outputs = outputs;
         report.drift.sort_by(|a, b| a.urn.cmp(&b.urn));
+        report.drift.iter_mut().for_each(|it| hide_in_drift(it, |side| reporter.secrets.newly_in(&Map::new(), side)));
     });
     tools.calls.clean_up().await;
     if signals.cancel.is_cancelled() {

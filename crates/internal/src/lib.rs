@@ -17,4 +17,4 @@ pub use conform::first_departure;
 pub use forcing::mark_forcing;
 pub use groups::through_groups;
 pub use ignore::restore_ignored;
-pub use secrecy::{SecretMatcher, SecretTexts, inherit_secrecy, mirror_secrecy};
+pub use secrecy::{SecretMatcher, SecretTexts, exposed_secrets, inherit_secrecy, mirror_secrecy};

@@ -5,6 +5,9 @@ mod index;
 mod matcher;
 mod spelling;
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
 use parking_lot::Mutex;
 use stepwright_model::{Map, Value};
 
@@ -58,6 +61,17 @@ pub fn inherit_secrecy(outputs: &Map, inputs: &Map, listed: &[String]) -> Map {
         let value = mark_copies(&mirror_secrecy(value, &inputs[name]), &maps);
         texts.mark(&value).secret_if(listed.iter().any(|listed| listed == name))
     })
+}
+
+/// The secret texts of `inputs` that also stand in a plain one, as a parameter's value `prod` does in its name
+/// `/prod/region`. They are shown and stored as part of that input, so to look for them elsewhere hides only what is harmless.
+pub fn exposed_secrets(inputs: &Map) -> HashSet<Arc<str>> {
+    let (mut matcher, mut found) = (SecretMatcher::default(), HashSet::new());
+    if inputs.has_secret() {
+        inputs.values().for_each(|input| matcher.add(input));
+        inputs.values().for_each(|input| matcher.find_in_plain(input, &mut found));
+    }
+    found
 }
 
 /// The keys of a secret map are secret too, and no search for its texts finds those.

@@ -11,8 +11,8 @@ use crate::files::Folder;
 use crate::scope::Scope;
 use crate::{Inputs, boundary};
 
-/// Where `tofu init` records the backend's settings, with those that `-backend-config` gave it.
-const INITIALISED: &str = ".terraform/terraform.tfstate";
+/// Where in the data folder `tofu init` records the backend's settings, with those that `-backend-config` gave it.
+const INITIALISED: &str = "terraform.tfstate";
 /// The settings of the `s3` backend that may be written as blocks.
 const NESTED: [&str; 3] = ["assume_role", "assume_role_with_web_identity", "endpoints"];
 
@@ -31,7 +31,8 @@ pub(crate) fn location(
     }
     let mut scope = Scope::of_root(folder, files, config, inputs, &mut Vec::new())?;
     scope.define_locals(config, &mut Vec::new())?;
-    Ok(Location::new(kind, settings(body, &scope)?.merged(&initialised(folder, kind)), workspace, folder))
+    let recorded = initialised(&folder.join(inputs.in_data_folder(INITIALISED)), kind);
+    Ok(Location::new(kind, settings(body, &scope)?.merged(&recorded), workspace, folder))
 }
 
 fn settings(body: &Body, scope: &Scope) -> Result<Map, Errors> {
@@ -56,8 +57,8 @@ fn settings(body: &Body, scope: &Scope) -> Result<Map, Errors> {
 }
 
 /// The settings that `tofu init` recorded for this kind of backend. OpenTofu goes by those, so they overrule the block's.
-fn initialised(folder: &Path, kind: &str) -> Map {
-    let file = std::fs::read_to_string(folder.join(INITIALISED)).ok().and_then(|text| Value::from_json(&text).ok());
+fn initialised(path: &Path, kind: &str) -> Map {
+    let file = std::fs::read_to_string(path).ok().and_then(|text| Value::from_json(&text).ok());
     let backend = file
         .as_ref()
         .and_then(|file| file.as_map()?["backend"].as_map())

@@ -3,7 +3,7 @@
 //! A `count` is first evaluated with every resource's attributes unknown. That is nearly always enough, so everything is
 //! declared before anything changes. Otherwise the run waits for those resources, and evaluates it again.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use stepwright_hcl::{Error, Type, Value};
@@ -21,6 +21,8 @@ pub(crate) struct Expander {
     /// The nodes that are not settled yet, in the graph's order.
     due: Vec<NodeId>,
     is_settled: Vec<bool>,
+    /// The id or the identity that an `import` block has for each address.
+    imports: HashMap<Arc<str>, Value>,
     /// By module.
     pub instances: Vec<Vec<Arc<Instance>>>,
     /// The waiting nodes whose resources have been answered since.
@@ -53,7 +55,8 @@ impl Expander {
         let mut instances = vec![Vec::new(); graph.modules.len()];
         instances[0].push(evaluation.root.clone());
         let (due, is_settled) = (graph.order.clone(), vec![false; graph.nodes.len()]);
-        Expander { evaluation, purpose, due, is_settled, instances, answered: HashSet::new(), deferred: Vec::new() }
+        let (imports, answered, deferred) = Default::default();
+        Expander { evaluation, purpose, due, is_settled, imports, instances, answered, deferred }
     }
 
     /// Settles each node whose needs are settled, in all its module's instances. What has an error is left out.
@@ -136,6 +139,10 @@ impl Expander {
         let (node, evaluation) = (&graph.nodes[id], self.evaluation.clone());
         let (members, absence) = match &node.kind {
             Kind::Repeat { .. } | Kind::Import(_) => match self.decide(instance, id)? {
+                Some(value) if matches!(node.kind, Kind::Import(_)) => {
+                    self.note_imports(&value).map_err(|why| node.place.error(why))?;
+                    (Members::Decided(value), None)
+                }
                 Some(value) => (Members::Decided(value), None),
                 None => return Ok(Some(Absence::Deferred)),
             },
@@ -180,6 +187,15 @@ impl Expander {
         };
         _ = instance.cell(graph, id).members.set(members);
         Ok(absence)
+    }
+
+    fn note_imports(&mut self, by_address: &Value) -> Result<(), String> {
+        by_address.entries().iter().try_for_each(|(address, by)| {
+            match self.imports.insert(address.clone(), by.clone()) {
+                Some(_) => Err(format!("{address} has another import already")),
+                None => Ok(()),
+            }
+        })
     }
 
     /// Whether the run's targets leave out every instance of a node.
@@ -230,18 +246,8 @@ impl Expander {
         mut block: BlockInstance,
     ) -> Outcome<BlockInstance> {
         let (evaluation, instance) = (&*self.evaluation, block.instance());
-        for &import in &resource.imports {
-            let wanted = evaluation
-                .value(&evaluation.root, import, View::Early)?
-                .get(&block.address(graph).to_string())
-                .cloned();
-            if wanted.is_some() && block.import.is_some() {
-                return Err(graph.nodes[import]
-                    .place
-                    .error(format!("{} has another import already", block.address(graph)))
-                    .into());
-            }
-            block.import = block.import.take().or(wanted);
+        if !resource.imports.is_empty() {
+            block.import = self.imports.get(&*block.address(graph).to_string()).cloned();
         }
         if !matches!(self.purpose, Purpose::Run { .. }) {
             return Ok(block);

@@ -19,7 +19,7 @@ use stepwright_internal::address::{Address, Mode, ResourceStep};
 pub(crate) use binder::{Bound, BoundCondition, Names, Use};
 pub(crate) use body::{Body, Item, Nesting, Part};
 pub(crate) use providers::{Plugin, Plugins, ProviderUse};
-pub(crate) use resource::{BoundProvisioner, BoundTrigger, ResourceNode};
+pub(crate) use resource::{BoundProvisioner, BoundTrigger, ResourceNode, TriggerStep};
 
 use crate::config::{Module, RepetitionKind};
 use crate::tree::{ModuleId, ROOT, Tree};

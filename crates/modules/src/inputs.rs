@@ -29,6 +29,7 @@ pub struct Inputs {
     explicit: Vec<Explicit>,
     workspace: Option<String>,
     started_in: Option<PathBuf>,
+    data_folder: Option<PathBuf>,
     starts_empty: bool,
 }
 
@@ -86,6 +87,12 @@ impl Inputs {
         Inputs { started_in: Some(folder.into()), ..self }
     }
 
+    /// Says where `tofu init` keeps the modules and the backend's settings, as `TF_DATA_DIR` does. That is otherwise
+    /// `.terraform`. A relative path starts in the root module's folder.
+    pub fn data_folder(self, folder: impl Into<PathBuf>) -> Inputs {
+        Inputs { data_folder: Some(folder.into()), ..self }
+    }
+
     /// Lets a new stack run though [another tool may have state](crate::RootFolder::require_no_other_state) for the folder.
     pub fn start_empty(self) -> Inputs {
         Inputs { starts_empty: true, ..self }
@@ -97,6 +104,10 @@ impl Inputs {
 
     pub(crate) fn started_in_or<'a>(&'a self, usual: &'a Path) -> &'a Path {
         self.started_in.as_deref().unwrap_or(usual)
+    }
+
+    pub(crate) fn in_data_folder(&self, name: &str) -> PathBuf {
+        self.data_folder.as_deref().unwrap_or(".terraform".as_ref()).join(name)
     }
 
     pub(crate) fn starts_empty(&self) -> bool {

@@ -16,7 +16,7 @@ use tempfile::TempDir;
 
 use crate::Inputs;
 use crate::files::unreadable;
-use crate::manifest::{FOLDER, Manifest, Record};
+use crate::manifest::{Manifest, Record, modules_folder};
 use crate::source::{ModuleSource, Package};
 use crate::tree::{Tree, Wanted};
 
@@ -46,17 +46,14 @@ pub(crate) async fn install(
     inputs: &Inputs,
     installer: &Installer,
 ) -> Result<Vec<InstalledModule>, Errors> {
-    let mut manifest = if upgrades(installer) { Manifest::default() } else { Manifest::read(root)? };
+    let mut manifest = if upgrades(installer) { Manifest::default() } else { Manifest::read(root, inputs)? };
+    let home = root.join(modules_folder(inputs));
     let (mut downloads, mut installed) = (HashMap::new(), Vec::new());
     // A module's own calls are known only once it is there.
     loop {
         let (tree, wanted) = Tree::load(root, inputs, &manifest)?;
         if wanted.is_empty() {
-            return manifest
-                .of_tree(&tree)
-                .write(root)
-                .map(|()| installed)
-                .map_err(|cause| unreadable(&root.join(FOLDER), &cause));
+            return manifest.of_tree(&tree).write(&home).map(|()| installed).map_err(|cause| unreadable(&home, &cause));
         }
         for call in wanted {
             let failed = |cause: BoxError| call.place.error(format!("this module cannot be installed: {cause}"));
@@ -65,17 +62,15 @@ pub(crate) async fn install(
             };
             let download = match downloads.entry((package.clone(), call.constraint.clone())) {
                 Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(place) => place.insert(
-                    download(package, call.constraint.as_deref(), installer, &root.join(FOLDER))
-                        .await
-                        .map_err(failed)?,
-                ),
+                Entry::Vacant(place) => {
+                    place.insert(download(package, call.constraint.as_deref(), installer, &home).await.map_err(failed)?)
+                }
             };
             let inner = folder_within(download.files.path(), &download.top.join(subfolder)).map_err(failed)?;
             // If the copy is cut short, the list must not vouch for the folder.
             manifest.remove(&call.key);
-            manifest.write(root).map_err(|cause| failed(cause.into()))?;
-            let record = put_in_place(root, &call, download, &inner).await.map_err(failed)?;
+            manifest.write(&home).map_err(|cause| failed(cause.into()))?;
+            let record = put_in_place(root, inputs, &call, download, &inner).await.map_err(failed)?;
             installed.push(InstalledModule { key: record.key.clone(), version: record.version.clone() });
             manifest.modules.push(record);
         }
@@ -83,11 +78,17 @@ pub(crate) async fn install(
 }
 
 /// `inner` is the module's folder within the download.
-async fn put_in_place(root: &Path, call: &Wanted, download: &Download, inner: &Path) -> Result<Record, BoxError> {
-    let (Download { files, version, .. }, home) = (download, root.join(FOLDER));
-    let (from, to) = (files.path().to_owned(), home.join(&call.key));
+async fn put_in_place(
+    root: &Path,
+    inputs: &Inputs,
+    call: &Wanted,
+    download: &Download,
+    inner: &Path,
+) -> Result<Record, BoxError> {
+    let (Download { files, version, .. }, own) = (download, modules_folder(inputs).join(&call.key));
+    let (from, to) = (files.path().to_owned(), root.join(&own));
     tokio::task::spawn_blocking(move || replace_with_copy(&to, &from)).await??;
-    let dir = Path::new(FOLDER).join(&call.key).join(inner).components().collect();
+    let dir = own.join(inner).components().collect();
     Ok(Record { key: call.key.clone(), source: call.source.to_string(), version: version.clone(), dir })
 }
 

@@ -7,12 +7,16 @@ use serde::{Deserialize, Serialize};
 use stepwright_hcl::Errors;
 use stepwright_terraform::for_modules::allows;
 
+use crate::Inputs;
 use crate::files::unreadable;
 use crate::source::{ModuleSource, Package};
 
+const FILE_NAME: &str = "modules.json";
+
 /// Where modules are installed, from the root module's folder.
-pub(crate) const FOLDER: &str = ".terraform/modules";
-pub(crate) const FILE_NAME: &str = "modules.json";
+pub(crate) fn modules_folder(inputs: &Inputs) -> PathBuf {
+    inputs.in_data_folder("modules")
+}
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -33,8 +37,8 @@ pub(crate) struct Record {
 }
 
 impl Manifest {
-    pub(crate) fn read(root: &Path) -> Result<Manifest, Errors> {
-        let path = root.join(FOLDER).join(FILE_NAME);
+    pub(crate) fn read(root: &Path, inputs: &Inputs) -> Result<Manifest, Errors> {
+        let path = root.join(modules_folder(inputs)).join(FILE_NAME);
         match std::fs::read(&path) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(Manifest::default()),
             read => {
@@ -83,9 +87,8 @@ impl Manifest {
         Manifest { modules: tree.modules.iter().filter_map(record).collect() }
     }
 
-    pub(crate) fn write(&self, root: &Path) -> std::io::Result<()> {
-        let folder = root.join(FOLDER);
-        std::fs::create_dir_all(&folder)?;
+    pub(crate) fn write(&self, folder: &Path) -> std::io::Result<()> {
+        std::fs::create_dir_all(folder)?;
         let draft = folder.join(format!("{FILE_NAME}.{}", std::process::id()));
         std::fs::write(&draft, serde_json::to_vec(self)?)?;
         std::fs::rename(draft, folder.join(FILE_NAME))

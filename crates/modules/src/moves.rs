@@ -1,6 +1,6 @@
 //! Where `moved` blocks take a stored object, and the moves that adding or dropping `count` implies.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use stepwright_hcl::{Errors, Place};
 use stepwright_internal::address::{Address, InstanceKey, ResourceStep};
@@ -13,6 +13,8 @@ pub(crate) struct Moves<'a> {
     tree: &'a Tree,
     /// The most specific first, since an object leaves a module before the module moves.
     statements: Vec<Statement<'a>>,
+    /// The places of the statements, by the module that has each and by its `from`.
+    by_origin: HashMap<(Address, Address), Vec<usize>>,
     /// The blocks that a statement names, each after the module that has the statement. Those have no implied move.
     mentioned: HashSet<(Address, Address)>,
 }
@@ -35,7 +37,11 @@ impl<'a> Moves<'a> {
         });
         let ends = statements.iter().flat_map(|it| [&it.moved.from, &it.moved.to].map(|end| (it.home, end)));
         let mentioned = ends.map(|(home, end)| (home.clone(), end.clone().with_key(InstanceKey::None))).collect();
-        Moves { tree, statements, mentioned }
+        let mut by_origin = HashMap::<_, Vec<usize>>::new();
+        for (at, it) in statements.iter().enumerate() {
+            by_origin.entry((it.home.clone(), it.moved.from.clone())).or_default().push(at);
+        }
+        Moves { tree, statements, by_origin, mentioned }
     }
 
     /// Refuses two moves from one address, or to one.
@@ -59,16 +65,10 @@ impl<'a> Moves<'a> {
 
     /// Where the object at `stored` belongs now, and how many moves take it there.
     pub(crate) fn follow(&self, stored: &Address) -> (Address, usize) {
-        let (mut address, mut used) = (stored.clone(), Vec::new());
-        while let Some((at, next)) = self
-            .statements
-            .iter()
-            .enumerate()
-            .filter(|(at, _)| !used.contains(at))
-            .find_map(|(at, it)| Some((at, it.apply(&address)?)))
-        {
+        let (mut address, mut used) = (stored.clone(), HashSet::new());
+        while let Some((at, next)) = self.next_move(&address, &used) {
             address = next;
-            used.push(at);
+            used.insert(at);
         }
         let before = address.clone();
         self.imply(stored, &mut address);
@@ -78,20 +78,31 @@ impl<'a> Moves<'a> {
 
     /// The block that moves away from this address.
     pub(crate) fn leaving(&self, address: &Address) -> Option<&'a Place> {
-        self.statements
-            .iter()
-            .find(|statement| statement.apply(address).is_some())
-            .map(|statement| &statement.moved.place)
+        self.next_move(address, &HashSet::new()).map(|(at, _)| &self.statements[at].moved.place)
+    }
+
+    /// The place of the first statement that is about `address` and is not `used`, and where that takes it.
+    fn next_move(&self, address: &Address, used: &HashSet<usize>) -> Option<(usize, Address)> {
+        if self.statements.is_empty() {
+            return None;
+        }
+        let mut places = BTreeSet::new();
+        for (home, within) in seen_from_each_module(address) {
+            let modules =
+                (1..=within.modules.len()).map(|end| Address { modules: within.modules[..end].into(), resource: None });
+            for from in modules.chain([within.clone()]).flat_map(|it| [it.clone().with_key(InstanceKey::None), it]) {
+                places.extend(self.by_origin.get(&(home.clone(), from)).into_iter().flatten().copied());
+            }
+        }
+        places
+            .into_iter()
+            .filter(|at| !used.contains(at))
+            .find_map(|at| Some((at, self.statements[at].apply(address)?)))
     }
 
     /// Whether a statement names the block of this instance, in this very instance of its module.
     fn is_mentioned(&self, instance: &Address) -> bool {
-        let block = instance.clone().with_key(InstanceKey::None);
-        (0..=block.modules.len()).any(|depth| {
-            let (outer, inner) = block.modules.split_at(depth);
-            let home = Address { modules: outer.into(), resource: None }.without_keys();
-            self.mentioned.contains(&(home, Address { modules: inner.into(), resource: block.resource.clone() }))
-        })
+        seen_from_each_module(&instance.clone().with_key(InstanceKey::None)).any(|it| self.mentioned.contains(&it))
     }
 
     /// Adds or drops `[0]` at each step of `address` that no explicit move has changed from `stored`.
@@ -126,6 +137,15 @@ impl<'a> Moves<'a> {
             implied(&mut step.key, resource.repetition.as_ref(), &|| stored.clone());
         }
     }
+}
+
+/// Each module on the way to `address`, with no keys, and the rest of the way from there.
+fn seen_from_each_module(address: &Address) -> impl Iterator<Item = (Address, Address)> {
+    (0..=address.modules.len()).map(|depth| {
+        let (outer, inner) = address.modules.split_at(depth);
+        let home = Address { modules: outer.into(), resource: None }.without_keys();
+        (home, Address { modules: inner.into(), resource: address.resource.clone() })
+    })
 }
 
 impl Statement<'_> {

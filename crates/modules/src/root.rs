@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
 use stepwright::provider::Package;
-use stepwright::{Code, Diagnostic, Program};
+use stepwright::{Code, Diagnostic, Program, Remedy};
 use stepwright_hcl::{Context, Disk, Error, Errors, Files, Value};
 use stepwright_internal::address::Address;
 use stepwright_terraform::Terraform;
@@ -76,10 +76,11 @@ impl RootModule {
         RootModule::load_with(folder, &Inputs::new())
     }
 
-    /// Like [`load`](Self::load), for a folder in which the `source` or the `version` of a module rests on variables.
+    /// Like [`load`](Self::load), for a folder in which the `source` or the `version` of a module rests on variables,
+    /// or that has another [data folder](Inputs::data_folder).
     pub fn load_with(folder: impl AsRef<Path>, inputs: &Inputs) -> Result<RootModule, Errors> {
         let folder = folder.as_ref();
-        let (tree, wanted) = Tree::load(folder, inputs, &Manifest::read(folder)?)?;
+        let (tree, wanted) = Tree::load(folder, inputs, &Manifest::read(folder, inputs)?)?;
         Errors::check(
             (),
             wanted
@@ -131,12 +132,17 @@ impl RootModule {
         let property = diagnostic.property.as_ref().and_then(|path| path.property());
         let part = graph.resource(id)?.body.parts.iter().find(|part| Some(&*part.name) == property);
         let message = diagnostic.to_string().split_once(": ")?.1.to_owned();
-        let error = part.map_or(&graph.nodes[id].place, |part| &part.place).error(message);
-        let is_about_aliases = matches!(diagnostic.code, Code::PossibleRename | Code::Vanished);
-        Some(if is_about_aliases {
-            error.with_note("in Terraform files, a `moved` block does what an alias does")
-        } else {
-            error
+        let place = part.map_or(&graph.nodes[id].place, |part| &part.place);
+        Some(match &diagnostic.remedies[..] {
+            [Remedy::Alias { previous }] => place.error(format!(
+                "{address}: it is created with the same type and known inputs as {0}, which is deleted; if this is a rename, \
+                 a `moved` block from {0} keeps the object",
+                previous.name()
+            )),
+            _ if matches!(diagnostic.code, Code::PossibleRename | Code::Vanished) => {
+                place.error(message).with_note("in Terraform files, a `moved` block does what an alias does")
+            }
+            _ => place.error(message),
         })
     }
 

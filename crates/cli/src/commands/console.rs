@@ -35,8 +35,7 @@ pub(super) async fn run(session: &Session, variables: &Variables) -> Result<Stat
 
 /// With the stack's resources, if the folder has a stack.
 async fn open(session: &Session, variables: &Variables) -> Result<Console> {
-    let project = session.project().ok().filter(|it| it.is_hcl());
-    if project.is_none_or(|it| !it.is_named() && session.shared_store().is_ok_and(|store| store.is_some())) {
+    if !session.is_hcl() || session.needs_a_name()? {
         return Ok(Console::open(&session.globals.directory, &module::inputs(session, variables)?)?);
     }
     let stack = session.stack().await?;

@@ -184,6 +184,7 @@ struct Deployment<'a> {
     shared: &'a Shared,
     stack: Stack,
     loaded: Option<Loaded>,
+    /// Whether an `up` reads every object first.
     refreshes: bool,
     /// Those of `--replace` that no round has dealt with.
     replace: Vec<String>,

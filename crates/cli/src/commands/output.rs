@@ -16,7 +16,7 @@ use crate::terminal::{self, harmless, harmless_lines};
 pub(super) async fn run(session: &Session, name: Option<&str>, showing: Showing) -> Result {
     let stack = session.stack().await?;
     // To Terraform, an output that is null does not exist.
-    let is_hcl = session.project()?.is_hcl();
+    let is_hcl = session.is_hcl();
     let outputs = snapshot(&stack, showing).await?.outputs.filtered(|_, value| !(is_hcl && value.is_null()));
     if outputs.is_empty()
         && let Some(absence) = describe_if_missing(&stack).await?

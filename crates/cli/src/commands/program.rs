@@ -32,6 +32,7 @@ pub(super) async fn load(session: &Session, project: &Project, stack: &Stack, se
 }
 
 async fn load_module(session: &Session, stack: &Stack, settings: &Settings, given: Map) -> Result<Loaded> {
+    module::refuse_flags_in_environment()?;
     let inputs = module::inputs_of_stack(session, stack, &settings.variables).await?.config(given);
     let inputs = if settings.start_empty { inputs.start_empty() } else { inputs };
     let module = module::load(session, &inputs)?;

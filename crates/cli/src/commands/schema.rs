@@ -3,11 +3,11 @@
 use stepwright::model::package_of;
 use stepwright::provider::{Package, Plugins};
 use stepwright_builtin::Builtin;
-use stepwright_modules::RootModule;
 use stepwright_terraform::schema::{Block, Form, Property, Type};
 
-use crate::args::Schema;
+use crate::args::{Schema, Variables};
 use crate::failure::{Context, Failure, Result};
+use crate::module;
 use crate::render::diff::{ASIDE, KEPT, Page};
 use crate::render::remedy::INSTALL;
 use crate::session::Session;
@@ -52,7 +52,7 @@ fn builtin(page: &mut Page, name: &str) -> Result {
 async fn terraform(page: &mut Page, session: &Session, name: &str, is_data: bool) -> Result {
     // People look a type up while their program is still wrong, or before they have one.
     let packages = session.project().and_then(|project| match project.is_hcl() {
-        true => Ok(RootModule::load(&session.folder)?.packages()),
+        true => Ok(module::load(session, &module::inputs(session, &Variables::default())?)?.packages()),
         false => Ok(project.file()?.map(|file| file.packages(&session.folder)).unwrap_or_default()),
     });
     let listed = packages.into_iter().flatten().find(|it| it.name == package_of(name));

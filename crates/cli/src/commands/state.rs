@@ -28,7 +28,7 @@ pub(super) async fn run(session: &Session, command: State) -> Result {
             _ => return Err(Failure::new(absence)),
         }
     }
-    let is_hcl = session.project()?.is_hcl();
+    let is_hcl = session.is_hcl();
     let edit = match command {
         State::List { json } => return inspect::list(&stack, json).await,
         State::Show { name, showing } => return inspect::show(&stack, &name, showing).await,

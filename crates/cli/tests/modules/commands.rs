@@ -1,5 +1,7 @@
 //! What the commands do with Terraform files where OpenTofu is no guide.
 
+use std::path::PathBuf;
+
 use serde_json::json;
 
 use crate::folder::Folder;
@@ -131,6 +133,39 @@ fn the_stack_is_the_selected_workspace() {
     assert_eq!(folder.ours("up --yes --json").json()["outputs"]["w"], "green");
     assert_eq!(folder.ours("--stack dev up --yes --json").json()["outputs"]["w"], "dev");
     folder.ours("--stack dev state show x").fails_with("`stepwright --stack dev state list`");
+}
+
+#[test]
+fn what_tofu_init_left_is_found_where_the_environment_says() {
+    let call = "module \"m\" { source = \"git::file:///nowhere\" }\noutput \"w\" { value = module.m.w }\n";
+    let list = r#"{"Modules": [{"Key": "m", "Source": "git::file:///nowhere", "Dir": "data/modules/m"}]}"#;
+    let mut folder = Folder::new(&[
+        ("main.tf", call),
+        ("data/environment", "blue"),
+        ("data/modules/modules.json", list),
+        ("data/modules/m/main.tf", "output \"w\" { value = terraform.workspace }"),
+    ]);
+    folder.ours("preview").fails_with("not installed");
+    folder.environment.push(("TF_DATA_DIR".into(), "data".into()));
+    assert_eq!(folder.ours("preview --json").json()["outputs"]["w"], "blue");
+}
+
+#[test]
+fn flags_for_opentofu_in_the_environment_are_refused_if_they_change_the_plan() {
+    for (flags, status) in
+        [("-no-color -lock=false", 0), ("-no-color '-var-file=prod.tfvars'", 64), ("--target a.b", 64)]
+    {
+        let mut folder = Folder::new(&[("main.tf", ONE)]);
+        folder.environment.push(("TF_CLI_ARGS_plan".into(), flags.into()));
+        assert_eq!(folder.ours("preview").status, Some(status), "{flags}");
+    }
+}
+
+#[test]
+fn a_missing_remote_state_is_named() {
+    let text =
+        "data \"terraform_remote_state\" \"a\" {\n  backend = \"local\"\n  config = { path = \"net.tfstate\" }\n}\n";
+    Folder::new(&[("main.tf", text)]).ours("preview").fails_with("with path \"net.tfstate\"");
 }
 
 #[test]
@@ -327,6 +362,73 @@ fn an_object_that_a_later_round_takes_is_missed() {
     folder.ours("up --yes --var key=b").fails_with("has vanished");
     folder.ours("up --yes --var key=b").ok();
     assert!(folder.read("a").starts_with('2'));
+}
+
+const SHIFTING: &str = r#"
+variable "names" {}
+resource "local_file" "it" {
+  count    = length(split(",", var.names))
+  filename = "out/${split(",", var.names)[count.index]}"
+  content  = "the same"
+  lifecycle { create_before_destroy = true }
+}
+resource "terraform_data" "user" { input = local_file.it[*].filename }
+"#;
+
+/// OpenTofu loses `a` and `b`, and then `a` again.
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn an_object_that_a_neighbour_has_made_again_is_not_deleted() {
+    for flags in ["", "--skip-preview"] {
+        let folder = Folder::new(&[("main.tf", SHIFTING)]).with_providers();
+        for (more, names) in [("", "a,b"), ("", "c,a,b"), ("--replace local_file.it[1]", "c,a,b"), ("", "b")] {
+            folder.ours(&format!("up --yes {flags} {more} --var names={names}")).ok();
+            let mut expected: Vec<PathBuf> = names.split(',').map(|name| format!("out/{name}").into()).collect();
+            expected.sort();
+            assert_eq!(Vec::from_iter(folder.files("out").into_keys()), expected);
+        }
+    }
+}
+
+/// Only the schema calls `content` sensitive.
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_word_that_a_plain_attribute_shows_is_hidden_only_in_its_own() {
+    let text = r#"
+        resource "local_sensitive_file" "it" {
+          filename = "prod/stage"
+          content  = "prod"
+        }
+        resource "terraform_data" "user" {
+          input = local_sensitive_file.it.filename
+          provisioner "local-exec" { command = "echo deploying prod" }
+        }
+        output "file" { value = terraform_data.user.output }"#;
+    for is_taken_over in [false, true] {
+        let folder = Folder::new(&[("main.tf", text)]).with_providers();
+        if is_taken_over {
+            folder.tofu("init").ok();
+            folder.tofu("apply -auto-approve -target=local_sensitive_file.it").ok();
+            folder.ours("state import").ok();
+        }
+        let said = folder.ours("up --yes").errors;
+        assert!(said.contains("deploying prod"), "{said}");
+        folder.ours("refresh --yes").ok();
+        folder.ours("preview --detailed-exitcode").ok();
+        assert_eq!(folder.ours("output file").ok(), "prod/stage\n");
+        let shown = folder.ours("state show local_sensitive_file.it").ok();
+        assert!(shown.contains("content: [secret]") && !shown.contains("filename: [secret]"), "{shown}");
+    }
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn the_attributes_of_an_imported_state_garble_no_message() {
+    let folder = Folder::new(&[("main.tf", ONE)]).with_providers();
+    folder.tofu("apply -auto-approve -var=v=harmless").ok();
+    folder.ours("state import").ok();
+    folder.write("more.tf", "locals { a = tonumber(\"harmless\") }");
+    folder.ours("preview").fails_with("tonumber(\"harmless\")");
 }
 
 /// OpenTofu 1.11 has no import by identity.

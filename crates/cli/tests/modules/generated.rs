@@ -24,8 +24,6 @@ fn seeds() -> Range<u64> {
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum End {
     Agreed,
-    /// An object that must be created first took the name of one that was deleted afterwards. Stepwright says so.
-    BothLostAFile,
     /// Some mixes of the two orders of replacement give OpenTofu's steps a cycle.
     OpenTofuCouldNotOrder,
     Differed,
@@ -67,13 +65,7 @@ fn follow(seed: u64) -> End {
             let targets: String = resources.map(|address| format!(" --target={address}")).collect();
             twins.theirs.tofu(&format!("apply -auto-approve -refresh=false {flags}{targets}")).ok();
         }
-        let lost = restore_what_opentofu_lost(&twins);
-        if ours.errors.contains("has vanished") {
-            let [own, expected] = twins.made();
-            let is_fair = |name: &PathBuf| own.contains_key(name) || lost.contains(name);
-            assert!(!lost.is_empty() && expected.keys().all(is_fair), "OpenTofu lost only {lost:?}: {}", ours.errors);
-            return End::BothLostAFile;
-        }
+        restore_what_opentofu_lost(&twins);
         ours.ok();
         twins.require_same_files();
         configuration.edit();
@@ -95,14 +87,13 @@ fn plan_with_opentofu(twins: &Twins, flags: String) -> (String, Ended) {
 }
 
 /// OpenTofu may delete an old file after it has made a new one of the same name. Its own state says what it should have.
-fn restore_what_opentofu_lost(twins: &Twins) -> Vec<PathBuf> {
-    let Ok(text) = std::fs::read_to_string(twins.theirs.path("terraform.tfstate")) else { return Vec::new() };
+fn restore_what_opentofu_lost(twins: &Twins) {
+    let Ok(text) = std::fs::read_to_string(twins.theirs.path("terraform.tfstate")) else { return };
     let state: Value = serde_json::from_str(&text).unwrap();
     let files = state["resources"].as_array().unwrap().iter().filter(|it| it["type"] == "local_file");
     let files = files.flat_map(|it| it["instances"].as_array().unwrap()).map(|it| &it["attributes"]);
     let expected = files.map(|it| (it["filename"].as_str().unwrap(), it["content"].as_str().unwrap()));
     let present = twins.theirs.files("out");
-    let lost: Vec<_> = expected.filter(|(name, _)| !present.contains_key(&PathBuf::from(name))).collect();
-    lost.iter().for_each(|(name, content)| twins.theirs.write(name, content));
-    lost.iter().map(|(name, _)| name.into()).collect()
+    let lost = expected.filter(|(name, _)| !present.contains_key(&PathBuf::from(name)));
+    lost.for_each(|(name, content)| twins.theirs.write(name, content));
 }

@@ -29,6 +29,8 @@ pub(crate) struct Circumstances {
     pub replacement_is_asked_for: bool,
     /// A dependent must be replaced create-first, so this must be too unless it says otherwise.
     pub create_first: bool,
+    /// The program [deletes eagerly](crate::Context::delete_eagerly).
+    pub deletes_eagerly: bool,
     /// An object with a pending change may be using the old one.
     pub is_pinned: bool,
     pub resumed: Resumed,

@@ -22,14 +22,23 @@ pub(crate) struct Deletion {
     pub ahead: bool,
     /// The object stays, and is only forgotten.
     pub retain: bool,
-    /// The `get` for whose sake it stays, if any.
-    pub reader: Option<Urn>,
+    /// Why it stays, if that is not for an option of its own.
+    pub spared_for: Option<Spared>,
     /// An entry of another provider has its type and id. What its own provider's new settings find by that id
     /// may be the other's object, so only the old settings may delete it.
     pub has_a_twin: bool,
     /// Those that are deleted with this one. They leave the state in the same commit, and so are not lost
     /// if this delete fails.
     pub contents: Vec<Deletion>,
+}
+
+/// The resource for whose sake a departing entry's object stays.
+#[derive(Clone)]
+pub(crate) enum Spared {
+    /// A `get` that reads it.
+    Reader(Urn),
+    /// One whose own object is the same in every way.
+    Heir(Urn),
 }
 
 impl Deletion {
@@ -40,7 +49,7 @@ impl Deletion {
             hollow: false,
             ahead: false,
             retain,
-            reader: None,
+            spared_for: None,
             has_a_twin: false,
             contents: Vec::new(),
         }
@@ -73,8 +82,9 @@ impl Deletion {
             return Vec::new();
         }
         let is_retained = self.retain && self.entry.kind == Kind::Managed;
-        let own = self.step(is_retained.then(|| match &self.reader {
-            Some(reader) => format!("{} reads an object with its id, so the object stays", reader.name()),
+        let own = self.step(is_retained.then(|| match &self.spared_for {
+            Some(Spared::Reader(urn)) => format!("{} reads an object with its id, so the object stays", urn.name()),
+            Some(Spared::Heir(urn)) => format!("{} has this very object now, so the object stays", urn.name()),
             None => "it is retained, so the object stays".into(),
         }));
         let with_this = || Some(format!("it is deleted with {}", self.entry.urn.name()));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use stepwright_model::{Entry, Key, Kind, Snapshot, Status, Urn};
 
+use super::deletion::Spared;
 use super::edges::{reach, targets_of};
 use super::lookups::Lookups;
 use super::owners::{Identity, Owners, identity};
@@ -257,8 +258,8 @@ impl<'a> WalkEnd<'a> {
         let deletion = |entry: &&Arc<Entry>| {
             let mut deletion = Deletion { has_a_twin: with_twins.contains(&entry.key), ..Deletion::of(entry) };
             let reader = lookups.readers_of(entry).into_iter().find(|reader| !discarded.contains(&reader.key));
-            deletion.reader = reader.map(|reader| reader.urn.clone());
-            deletion.retain |= deletion.reader.is_some();
+            deletion.spared_for = reader.map(|reader| Spared::Reader(reader.urn.clone()));
+            deletion.retain |= deletion.spared_for.is_some();
             deletion.retain |= self.registrations.is_forgotten(entry);
             deletion.retain |= self.held_to.is_some_and(|promises| promises.forgets.contains(&entry.key));
             deletion

@@ -6,11 +6,11 @@
 //! place, waits for the delete. A wrong guess brings that delete forward, ahead of a create that may then
 //! fail, so the guess is narrowed wherever something tells which input is the name.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Key, Kind, Map, Op, Path, Snapshot, Status, Urn, Value};
+use stepwright_model::{Entry, Key, Kind, Map, Op, Path, Snapshot, Status, Urn, Value, package_of};
 
 use super::forecast::{Replaced, shape};
 use super::{Expected, Forecast, Registrations, renames};
@@ -34,18 +34,52 @@ impl Name {
         key.hash(&mut hasher);
         Name(hasher.finish())
     }
+
+    /// Stands for a text that makes objects of one package [related](super::eager), wherever in them it is.
+    fn of_related(urn: &Urn, departure: Departure, text: &str) -> Name {
+        let mut hasher = DefaultHasher::new();
+        (package_of(urn.type_name()), departure, text).hash(&mut hasher);
+        Name(hasher.finish())
+    }
+}
+
+#[derive(Clone, Copy, Hash)]
+enum Departure {
+    Left,
+    /// Only updates wait for these, or the instances of one block would all be gone at once.
+    Replaced,
 }
 
 /// Which stored objects hold which names.
 #[derive(Default)]
-pub(crate) struct NameIndex(Vec<(Name, Key)>);
+pub(crate) struct NameIndex {
+    pairs: Vec<(Name, Key)>,
+    has_related: bool,
+}
 
 impl NameIndex {
     fn new(mut pairs: Vec<(Name, Key)>) -> NameIndex {
         pairs.sort_unstable();
         pairs.dedup();
         pairs.shrink_to_fit();
-        NameIndex(pairs)
+        NameIndex { pairs, has_related: false }
+    }
+
+    /// Has changes wait for those of these objects that they are [related](super::eager) to.
+    pub(super) fn add_related<'a>(
+        &mut self,
+        left: impl Iterator<Item = &'a Entry>,
+        replaced: impl Iterator<Item = &'a Entry>,
+    ) {
+        let (mut pairs, mut has_related) = (std::mem::take(&mut self.pairs), false);
+        for (entry, departure) in
+            left.map(|it| (it, Departure::Left)).chain(replaced.map(|it| (it, Departure::Replaced)))
+        {
+            let texts = all_texts([inputs_or_outputs(entry)]).into_iter();
+            pairs.extend(texts.map(|text| (Name::of_related(&entry.urn, departure, text), entry.key)));
+            has_related = true;
+        }
+        *self = NameIndex { has_related, ..NameIndex::new(pairs) };
     }
 
     /// Of every stored object, for a run that does not know yet which of them depart.
@@ -119,8 +153,8 @@ impl NameIndex {
     }
 
     pub(crate) fn holders(&self, name: Name) -> impl Iterator<Item = Key> {
-        let from = self.0.partition_point(|(held, _)| *held < name);
-        self.0[from..].iter().take_while(move |(held, _)| *held == name).map(|(_, key)| *key)
+        let from = self.pairs.partition_point(|(held, _)| *held < name);
+        self.pairs[from..].iter().take_while(move |(held, _)| *held == name).map(|(_, key)| *key)
     }
 
     /// For each holder, why it goes early: which resource is `expected` to take one of its names.
@@ -148,12 +182,25 @@ impl NameIndex {
             };
             Some(format!("{} {does}, so it goes first{unless}", taker.name()))
         };
-        self.0.iter().filter_map(|(name, holder)| Some((*holder, reason(name, holder)?))).collect()
+        self.pairs.iter().filter_map(|(name, holder)| Some((*holder, reason(name, holder)?))).collect()
+    }
+
+    /// The names that a planned object [takes](Self::taken_by), and those that stand for related departing objects.
+    pub(super) fn awaited_by(&self, taker: &Taker<'_>) -> Vec<Name> {
+        let mut names = self.taken_by(taker);
+        if self.has_related {
+            let texts = all_texts([taker.inputs, taker.state]);
+            for departure in [Departure::Left].into_iter().chain(taker.updated.map(|_| Departure::Replaced)) {
+                let related = texts.iter().map(|text| Name::of_related(taker.urn, departure, text));
+                names.extend(related.filter(|name| self.holders(*name).next().is_some()));
+            }
+        }
+        names
     }
 
     /// The names that a planned object takes from others.
-    pub(super) fn taken_by(&self, taker: &Taker<'_>) -> Vec<Name> {
-        if self.0.is_empty() {
+    fn taken_by(&self, taker: &Taker<'_>) -> Vec<Name> {
+        if self.pairs.is_empty() {
             return Vec::new();
         }
         let mut taken = Vec::from_iter(taker.own.is_none().then(|| Name::of_resource(taker.urn)));
@@ -227,6 +274,18 @@ pub(super) fn is_last_part(text: &str, id: &str) -> bool {
 /// Those of its inputs that are text.
 pub(super) fn texts_of(entry: &Entry) -> impl Iterator<Item = &str> {
     entry.inputs.values().filter_map(Value::as_str).filter(|text| !text.is_empty())
+}
+
+/// The texts at any depth.
+fn all_texts<const N: usize>(maps: [&Map; N]) -> BTreeSet<&str> {
+    let (mut texts, mut open) = (BTreeSet::new(), Vec::from_iter(maps.into_iter().flat_map(Map::values)));
+    while let Some(value) = open.pop() {
+        match value.as_str() {
+            Some(text) => texts.extend(Some(text).filter(|it| !it.is_empty())),
+            None => open.extend(value.children()),
+        }
+    }
+    texts
 }
 
 pub(super) fn names_of(entry: &Entry, counts: impl Fn(&str) -> bool, found: impl FnMut(Name)) {

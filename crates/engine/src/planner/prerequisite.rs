@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use stepwright_model::{Entry, Kind, Op, Snapshot, Status};
 
-use super::names::Taker;
+use super::names::{Taker, objects};
 use super::promises::beyond_plan;
 use super::{Action, Decision, DeletePlan, Name, NameIndex, Subject, renames};
 use crate::Diagnostic;
@@ -60,7 +60,7 @@ pub(crate) fn prerequisite(
     };
     let taken = |planned: &Planned, updated| {
         let (urn, own) = (&subject.goal.urn, subject.old.map(|old| old.key));
-        index.taken_by(&Taker { urn, inputs: &planned.inputs, state: &planned.state, own, updated })
+        index.awaited_by(&Taker { urn, inputs: &planned.inputs, state: &planned.state, own, updated })
     };
     let names = match &decision.action {
         Action::Create { planned, .. } if may_wait.for_names => taken(planned, None),
@@ -74,6 +74,9 @@ pub(crate) fn prerequisite(
     {
         return Ok(Some(Prerequisite::LookAhead { wants_to_delete_first: false }));
     }
+    let is_blind_to_related = matches!(outlook, Outlook::StateOnly(stored) if subject.circumstances.deletes_eagerly
+        && matches!(decision.action, Action::Create { .. } | Action::Update { .. })
+        && objects(&stored.snapshot).next().is_some());
     if let Some((old, wants_to_delete_first)) = replaced_object(subject, decision) {
         match deletes.and_then(|deletes| deletes.order_of(old.key)) {
             Some(order) if order.delete_first => return Ok(Some(Prerequisite::DeleteFirst(names))),
@@ -92,7 +95,7 @@ pub(crate) fn prerequisite(
         }
     }
     Ok(match deletes {
-        _ if names.is_empty() => None,
+        _ if names.is_empty() && !is_blind_to_related => None,
         Some(_) => Some(Prerequisite::FreeNames(names)),
         None => Some(Prerequisite::LookAhead { wants_to_delete_first: false }),
     })

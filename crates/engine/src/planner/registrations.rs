@@ -83,8 +83,8 @@ pub(crate) struct Registrations {
     pub protections: HashMap<Urn, bool>,
     /// The program has ended, and left nothing out for want of an answer.
     pub is_whole: bool,
-    /// The program has [asked for this](crate::Context::free_names_in_use).
-    pub frees_names_in_use: bool,
+    /// The program has [asked for this](crate::Context::delete_eagerly).
+    pub deletes_eagerly: bool,
 }
 
 impl Registrations {
@@ -106,7 +106,7 @@ impl Registrations {
             forgets: Patterns::default(),
             protections: HashMap::new(),
             is_whole: false,
-            frees_names_in_use: false,
+            deletes_eagerly: false,
         }
     }
 
@@ -153,7 +153,7 @@ impl Registrations {
     pub(super) fn may_go_in_use(&self, entry: &Entry) -> bool {
         let options = self.of(entry.key).map_or(&entry.options, |it| &it.options);
         let may_go_first = options.delete_before_replace != Some(false) && !options.protect;
-        self.frees_names_in_use && may_go_first && entry.kind == Kind::Managed && entry.status == Status::Live
+        self.deletes_eagerly && may_go_first && entry.kind == Kind::Managed && entry.status == Status::Live
     }
 
     /// Whether the program wants the entry's object left in place, should it not declare it.

@@ -1,11 +1,12 @@
 //! Keeping secrets marked in whatever a provider gives back.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use stepwright_internal::{SecretTexts, inherit_secrecy, mirror_secrecy};
+use stepwright_internal::{SecretTexts, exposed_secrets, inherit_secrecy, mirror_secrecy};
 use stepwright_model::{Entry, Map, Object, Options, Value};
 
+use crate::Drift;
 use crate::provider::Found;
 
 /// Secrets that belong to no input, in the form in which [`concealed`] takes inputs.
@@ -39,6 +40,22 @@ pub(crate) fn with_found(entry: &Entry, mut found: Found) -> Entry {
     new
 }
 
+/// `entry`, with these secrets hidden in it from now on.
+pub(crate) fn with_secret_parts(mut entry: Entry, parts: &[Value]) -> Entry {
+    if !parts.is_empty() {
+        entry.secret_parts = joined(&entry.secret_parts, parts);
+        entry.object = concealed(entry.object, &[&unnamed(&entry.secret_parts)], &entry.options);
+    }
+    entry
+}
+
+/// `drift`, with those of the run's secrets hidden that `found_in` finds in it. They may have been declared since it was read.
+pub(crate) fn hide_in_drift(drift: &mut Drift, found_in: impl Fn(&Map) -> Vec<Value>) {
+    for side in [&mut drift.before, &mut drift.after] {
+        *side = inherit_secrecy(side, &unnamed(&found_in(side).into()), &[]);
+    }
+}
+
 /// Marks in `entry` what was secret while `owner` had its object.
 pub(crate) fn take_over_secrets(entry: &mut Entry, owner: &Entry) {
     let parts = unnamed(&owner.secret_parts);
@@ -57,10 +74,45 @@ fn keep_secrets(object: &mut Object, prior: &Object) {
     }
 }
 
+/// Whether it came from another tool's state, and no program has given it inputs since.
+fn lacks_inputs(entry: &Entry) -> bool {
+    entry.inputs.is_empty() && !entry.origin.is_empty()
+}
+
+/// Whether all its outputs are secret only because no provider has said yet which of them are.
+pub(crate) fn awaits_its_schema(entry: &Entry) -> bool {
+    lacks_inputs(entry) && entry.object.outputs.values().all(|it| it.is_secret() || it.is_null())
+}
+
+/// The secret parts that `entry` still needs once it has these `inputs`. While it lacks inputs, its parts stand in for the
+/// secret ones.
+fn parts_beside(entry: &Entry, inputs: &Map) -> Arc<[Value]> {
+    if !lacks_inputs(entry) {
+        return entry.secret_parts.clone();
+    }
+    let given: HashSet<&str> = inputs.values().filter_map(Value::as_str).collect();
+    entry.secret_parts.iter().filter(|part| !part.as_str().is_some_and(|it| given.contains(it))).cloned().collect()
+}
+
+/// `entry`, ready for its first `inputs`, which from then on say what to hide in its id.
+pub(crate) fn ready_for_inputs(entry: Arc<Entry>, inputs: &Map) -> Arc<Entry> {
+    let parts = parts_beside(&entry, inputs);
+    if parts.len() == entry.secret_parts.len() {
+        return entry;
+    }
+    let is_hidden_by = |parts| SecretTexts::of(&unnamed(parts)).mark(&entry.object.id.revealed()).is_secret();
+    let mut ready = Entry::clone(&entry);
+    if is_hidden_by(&entry.secret_parts) && !is_hidden_by(&parts) {
+        ready.object.id = ready.object.id.revealed();
+    }
+    ready.secret_parts = parts;
+    Arc::new(ready)
+}
+
 /// The secrets that an object was given before it got these `inputs`. One that the program now gives as the same
 /// value in plain is a secret no more.
 pub(crate) fn earlier_secrets(old: &Entry, inputs: &Map) -> Vec<Value> {
-    let mut secrets = old.secret_parts.to_vec();
+    let mut secrets = parts_beside(old, inputs).to_vec();
     let changed = old.inputs.iter().filter(|(name, input)| input.has_secret() && !input.equivalent(&inputs[name]));
     changed.for_each(|(_, input)| collect_secret_texts(input, false, &mut secrets));
     secrets
@@ -89,25 +141,52 @@ pub(crate) fn collect_secret_texts(value: &Value, is_inside_secret: bool, found:
 
 /// `object`, with everything marked secret that its inputs and options make so.
 pub(crate) fn concealed(mut object: Object, inputs: &[&Map], options: &Options) -> Object {
-    object.outputs = marked(&object.outputs, inputs, options);
+    let searched: Vec<Map> = inputs.iter().map(|it| without_exposed(it)).collect();
+    object.outputs = marked(&object.outputs, inputs, &searched, options);
     // Outputs often repeat the id, or the one that the object was imported by.
     for id in [&object.id, &options.import_id].into_iter().filter(|id| id.is_secret()) {
         object.outputs = inherit_secrecy(&object.outputs, &Map::from([("id", id)]), &[]);
     }
     object.id = object.id.clone().secret_if(options.import_id.is_secret() && !object.id.is_null());
-    let secret = inputs.iter().copied().chain([&object.outputs]).filter(|map| map.has_secret());
+    let own = own_secrets(&object.outputs, inputs);
+    let secret = searched.iter().chain([&own]).filter(|map| map.has_secret());
     object.id = secret.fold(object.id, |id, map| SecretTexts::of(map).mark(&id));
     object
 }
 
-fn marked(outputs: &Map, inputs: &[&Map], options: &Options) -> Map {
+/// `inputs`, with no mark on the secrets that are [exposed](exposed_secrets).
+fn without_exposed(inputs: &Map) -> Map {
+    let exposed = exposed_secrets(inputs);
+    if exposed.is_empty() {
+        return inputs.clone();
+    }
+    inputs.map_values(
+        |_, it| if it.as_str().is_some_and(|text| exposed.contains(text)) { it.revealed() } else { it.clone() },
+    )
+}
+
+/// The outputs that hold secrets, and are more than a copy of a secret input.
+fn own_secrets(outputs: &Map, inputs: &[&Map]) -> Map {
+    if !outputs.has_secret() {
+        return Map::new();
+    }
+    outputs.filtered(|name, output| output.has_secret() && inputs.iter().all(|it| it[name] != *output))
+}
+
+/// Marks `outputs` in the places where `inputs` have secrets, and wherever they repeat one of the `searched`.
+fn marked(outputs: &Map, inputs: &[&Map], searched: &[Map], options: &Options) -> Map {
     let listed: Vec<String> = options.additional_secret_outputs.iter().filter(|name| *name != "id").cloned().collect();
-    let outputs = inputs.iter().fold(outputs.clone(), |outputs, inputs| inherit_secrecy(&outputs, inputs, &listed));
+    let outputs = inputs.iter().zip(searched).fold(outputs.clone(), |outputs, (inputs, searched)| {
+        let outputs = inherit_secrecy(&outputs, searched, &listed);
+        if inputs.has_secret() { outputs.map_values(|name, it| mirror_secrecy(it, &inputs[name])) } else { outputs }
+    });
     if !outputs.has_secret() {
         return outputs;
     }
     // An id often repeats a secret output, and any output may repeat one that the program listed.
-    let (all, named) =
-        (SecretTexts::of(&outputs), SecretTexts::of(&outputs.filtered(|name, _| listed.iter().any(|it| it == name))));
+    let (all, named) = (
+        SecretTexts::of(&own_secrets(&outputs, inputs)),
+        SecretTexts::of(&outputs.filtered(|name, _| listed.iter().any(|it| it == name))),
+    );
     outputs.map_values(|name, value| if name == "id" { all.mark(value) } else { named.mark(value) })
 }

@@ -123,11 +123,14 @@ impl Context {
         self.send(Message::Keep(urn.clone()));
     }
 
-    /// Lets an object that has left the program be deleted for the sake of one that takes its name, even from under
-    /// users that cannot move off it first, as Terraform does. One that asked to be created first still waits for them.
-    /// Call this before declaring anything.
-    pub fn free_names_in_use(&self) {
-        self.send(Message::FreeNamesInUse);
+    /// Orders deletes as Terraform's users expect. Call this before declaring anything.
+    ///
+    /// - An object that has left the program is deleted before any create or update of its package that has a text in common
+    ///   with it. One that is replaced delete-first is deleted before any such update.
+    /// - One whose name is taken is deleted even from under users that cannot move off it first.
+    /// - Neither holds for one that asked to be created first. It is only forgotten if a new object is the same in every way.
+    pub fn delete_eagerly(&self) {
+        self.send(Message::DeleteEagerly);
     }
 
     /// Leaves a part of the program for a later run, since it rests on what a preview cannot know. `name` is listed in

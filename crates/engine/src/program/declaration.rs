@@ -19,7 +19,7 @@ pub(crate) enum Message {
     Keep(Urn),
     /// The name of a part that is left for a later run.
     Defer(String),
-    FreeNamesInUse,
+    DeleteEagerly,
 }
 
 /// Where a value goes that is worked out once every declaration is answered.

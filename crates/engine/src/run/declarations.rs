@@ -80,7 +80,7 @@ impl Declarations {
                 Message::Export(destination, output) => self.exports.push((destination, output)),
                 Message::Protect(urn, protect) => _ = self.registrations.protections.insert(urn, protect),
                 Message::Keep(urn) => _ = self.registrations.scope.kept.insert(urn),
-                Message::FreeNamesInUse => self.registrations.frees_names_in_use = true,
+                Message::DeleteEagerly => self.registrations.deletes_eagerly = true,
                 Message::Defer(name) => runner.reporter().edit(|report| report.deferred.push(name)),
                 Message::Removed(removal) => removal.add_to(&mut self.hooks, &mut self.registrations.forgets),
             }

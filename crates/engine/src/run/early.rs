@@ -11,13 +11,14 @@ use super::deletes::{DeleteAids, Deletes};
 use super::runner::{Job, Runner};
 use crate::Diagnostic;
 use crate::plan::Foresight;
-use crate::planner::{CascadeStep, Deletion, Freeing, Name, Progress, Registrations, ReleaseStep, Serial, Wait};
+use crate::planner::{CascadeStep, Deletion, Freeing, Heirs, Name, Progress, Registrations, ReleaseStep, Serial, Wait};
 use crate::scheduler::{Id, Need};
 
 /// Its jobs' waits, and the [`Deletes`] that they have led to.
 #[derive(Default)]
 pub(super) struct EarlyDeletes {
     pub deletes: Deletes,
+    pub heirs: Heirs,
     /// The job that gets each entry out of the way.
     freeing: HashMap<Key, (Id, Freeing)>,
     /// The job that waits for all the holders of each name. Takers wait for that, so that many takers and
@@ -162,7 +163,8 @@ impl EarlyDeletes {
         scene.runner.graph().resume_after(id, edges);
     }
 
-    fn add_deletes(&mut self, scene: &mut Scene<'_>, asker: Id, deletions: Vec<Deletion>) {
+    fn add_deletes(&mut self, scene: &mut Scene<'_>, asker: Id, mut deletions: Vec<Deletion>) {
+        deletions.iter_mut().for_each(|deletion| self.heirs.spare(deletion));
         let (declarations, registrations) = (scene.declarations, &scene.declarations.registrations);
         let aids = DeleteAids { weights: &declarations.weights, hooks: &[&declarations.hooks, &scene.foresight.hooks] };
         let added = self.deletes.add(scene.runner, deletions, registrations.base(), aids);

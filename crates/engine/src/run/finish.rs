@@ -15,7 +15,7 @@ use super::{Command, Request};
 use crate::plan::Foresight;
 use crate::planner::reads::{self, Effects};
 use crate::planner::{
-    DeletePlan, Deletion, Departures, Owners, Promises, Registrations, Role, WalkEnd, Weights, departures,
+    DeletePlan, Deletion, Departures, Heirs, Owners, Promises, Registrations, Role, WalkEnd, Weights, departures,
     possible_renames, promise_ranks,
 };
 use crate::registered::Alteration;
@@ -61,7 +61,7 @@ async fn apply_deletes(runner: &mut Runner, walked: &Walked) -> Result<(), Stopp
         return Ok(());
     }
     let (declarations, snapshot, none) = (&walked.declarations, runner.tools.writer.snapshot().await?, HashSet::new());
-    let departures = departures(WalkEnd {
+    let mut departures = departures(WalkEnd {
         snapshot: &snapshot,
         registrations: &declarations.registrations,
         owners: &walked.owners,
@@ -71,6 +71,10 @@ async fn apply_deletes(runner: &mut Runner, walked: &Walked) -> Result<(), Stopp
         gone: &none,
         tried: &walked.early_deletes.tried_in_vain(runner),
     });
+    if declarations.registrations.deletes_eagerly && !departures.deletions.is_empty() {
+        let heirs = Heirs::at_the_end(&snapshot, &made(walked).map(|(key, _)| key).collect(), &departures.deletions);
+        departures.deletions.iter_mut().for_each(|deletion| heirs.spare(deletion));
+    }
     let has_kept_something = !departures.kept.is_empty();
     let aids = DeleteAids { weights: &declarations.weights, hooks: &[&declarations.hooks] };
     let last = delete_departed(runner, departures, snapshot, &none, aids).await?;

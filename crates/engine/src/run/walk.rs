@@ -322,6 +322,7 @@ impl<'a> Walk<'a> {
                 [&registration.urn, &old.urn].into_iter().any(|urn| registrations.scope.selection.replaces(urn))
             }),
             create_first: registration.create_first,
+            deletes_eagerly: registrations.deletes_eagerly,
             is_pinned: stored.is_some_and(|old| self.pinned.contains(&old.key) && !has_an_order(old)),
             resumed: match stored.is_some_and(|old| self.promised.resumes.contains(&old.key)) {
                 false => Resumed::No,
@@ -381,10 +382,19 @@ impl<'a> Walk<'a> {
                 }
                 if let Some(key) = self.created_by(serial, &registered) {
                     self.owners.note_created(key);
+                    self.note_if_heir(serial, key);
                 }
                 self.restarts.remove(&serial);
                 self.declarations.answer(self.runner, serial, Answer::Done(registered), None);
             }
+        }
+    }
+
+    /// An object that was made before its name was free may be the very one that an early delete is still to take.
+    fn note_if_heir(&mut self, serial: Serial, key: Key) {
+        let was_contested = self.restarts.get(&serial).is_some_and(|it| it.stage.names == NameWait::Contested);
+        if was_contested && self.declarations.registrations.deletes_eagerly {
+            self.runner.tools.writer.published.get(key).inspect(|entry| self.early.heirs.add(entry));
         }
     }
 

@@ -180,6 +180,7 @@ impl<'a> Caller<'a> {
         }
         values().for_each(|value| calls.reporter.secrets.add(value));
         planned.inputs = self.conceal_values(inherit_secrecy(&planned.inputs, &request.inputs, &[]));
+        calls.reporter.secrets.add_inputs(&planned.inputs);
         let id = request.prior.as_ref().map(|prior| prior.id.clone());
         let state = Object::new(id, self.conceal_values(std::mem::take(&mut planned.state)));
         planned.state = concealed(state, &[&request.written, &planned.inputs], &request.options).outputs;

@@ -10,7 +10,7 @@ use super::register::{check_or_promise, prerequisite};
 use super::{Fault, NameWait, Outcome, Promise, Register, Worker, apply, hooks, import, provider_change};
 use crate::planner::managed::{self, Replacement, Upstream};
 use crate::planner::provider_change::{Verdict, has_another_provider};
-use crate::planner::secrecy::earlier_secrets;
+use crate::planner::secrecy::{earlier_secrets, ready_for_inputs};
 use crate::planner::{Action, Cause, Decision, Resumed, Subject, name_may_be_taken};
 use crate::program::Resource;
 use crate::provider::{PlanRequest, Planned, ProviderErrorKind};
@@ -93,6 +93,7 @@ async fn decide(
         (_, Some(Verdict::Keep { found: Some(found), .. })) => found.clone(),
         _ => caller.upgrade(old).await?,
     };
+    let prior = ready_for_inputs(prior, &goal.inputs);
     let request = caller.request(&goal.inputs, &goal.options, Some(&prior));
     let planned = caller.plan_goal(goal, &request).await?;
     match managed::cause_in_plan(subject, &prior, &planned, upstream(worker, task, subject, old)) {

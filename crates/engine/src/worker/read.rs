@@ -9,7 +9,7 @@ use super::caller::Caller;
 use super::{Fault, Outcome, Worker};
 use crate::planner::Purpose;
 use crate::planner::reads::without_what_was_tried;
-use crate::planner::secrecy::with_found;
+use crate::planner::secrecy::{with_found, with_secret_parts};
 use crate::provider::{self, ProviderErrorKind};
 use crate::state::Change;
 use crate::step::Detail;
@@ -175,6 +175,9 @@ async fn look(worker: &Worker<'_>, caller: &Caller<'_>, prior: &Entry) -> provid
     entry.init_errors = seen.init_errors;
     if !prior.object.outputs.equivalent(&entry.object.outputs) || !prior.inputs.equivalent(&entry.inputs) {
         entry.modified = Some(SystemTime::now());
+        // An object may come to repeat another resource's secret, as a role does the policy that is put in it.
+        let repeated = worker.reporter().secrets.newly_in(&prior.object.outputs, &entry.object.outputs);
+        entry = with_secret_parts(entry, &repeated);
     }
     Ok(Sight::Found(Box::new(entry)))
 }

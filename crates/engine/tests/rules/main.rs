@@ -15,6 +15,7 @@ mod embedding;
 mod failures;
 mod fixtures;
 mod formats;
+mod front_ends;
 mod functions;
 mod groups;
 mod handover;

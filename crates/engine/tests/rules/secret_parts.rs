@@ -33,6 +33,13 @@ cases! {
 
     a_part_that_is_found_by_its_text_stays_hidden: stays_hidden(BY_TEXT);
 
+    a_part_that_another_object_comes_to_repeat_is_hidden_there:
+        given("role v=1; policy v=join:id-+secret:long-token").outside("role1", r#"{"inline": "has long-token"}"#)
+        .refresh().hides("long-token")
+        .up("role v=1; policy v=join:id-+secret:next-token").outside("role1", r#"{"inline": "has next-token"}"#)
+        .refresh().up("role v=2").fault("update role1", Fault::Answer(|it| it.with("inline", "has next-token")))
+        .hides("next-token");
+
     a_part_of_a_part_stays_hidden:
         stays_hidden("s v=join:user:+secret:hunter2; a v=join:Basic-+s.v; export x=a.echo");
 

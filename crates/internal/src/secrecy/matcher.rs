@@ -39,6 +39,8 @@ pub struct SecretMatcher {
     /// Texts of several lines whose lines are not in `lines` yet. Only messages are searched for those.
     unsplit: Vec<Arc<str>>,
     lines: TextIndex<()>,
+    /// Secrets that are not hidden in messages, since they are shown in any case.
+    exposed: HashSet<Arc<str>>,
 }
 
 impl SecretMatcher {
@@ -54,11 +56,13 @@ impl SecretMatcher {
         });
     }
 
+    /// Stops hiding these texts in messages.
+    pub fn expose(&mut self, texts: HashSet<Arc<str>>) {
+        self.exposed.extend(texts);
+    }
+
     /// `message`, with `[secret]` in place of each secret and of each line of one, since a message
     /// may show only part of a key or a script.
-    ///
-    /// A secret of up to three characters is hidden only as a whole word: the rest of a word that it
-    /// happens to be in would give it away.
     pub fn redact(&mut self, message: &str) -> String {
         if self.known.is_empty() {
             return message.into();
@@ -68,12 +72,11 @@ impl SecretMatcher {
         let mut hidden = vec![];
         for_each_decoding(message, |decoded| {
             let mut hide = |range: Range<usize>| {
-                let in_word = splits_word(decoded.text, range.start) || splits_word(decoded.text, range.end);
-                if !in_word || is_distinctive(&decoded.text[range.clone()]) {
+                if is_no_accident(decoded.text, &range) {
                     push_joined(&mut hidden, decoded.original_range(range));
                 }
             };
-            self.whole.find(decoded.text, |range, _| hide(range));
+            self.whole.find(decoded.text, |range, secret| _ = (!self.exposed.contains(secret)).then(|| hide(range)));
             self.lines.find(decoded.text, |range, ()| hide(range));
         });
         with_ranges_hidden(message, hidden)
@@ -141,11 +144,39 @@ impl SecretMatcher {
         }
     }
 
+    /// Adds to `found` each known secret that stands, in any spelling, in a part of `value` that is not secret.
+    pub(super) fn find_in_plain(&mut self, value: &Value, found: &mut HashSet<Arc<str>>) {
+        self.index_secrets();
+        match value {
+            Value::Secret(_) => {}
+            Value::String(text) => for_each_decoding(text, |decoded| {
+                self.whole.find(decoded.text, |_, secret| _ = found.insert(secret.clone()));
+            }),
+            _ => value.children().for_each(|child| self.find_in_plain(child, found)),
+        }
+    }
+
+    /// The known secrets that `after` has and `before` has not, in plain or as part of a longer secret. Short ones turn up by
+    /// chance, and are left out.
+    pub fn newly_in(&mut self, before: &Map, after: &Map) -> Vec<Value> {
+        if self.known.is_empty() {
+            return Vec::new();
+        }
+        let [old, new] = [before, after].map(|values| {
+            let mut found: HashSet<Arc<str>> =
+                self.parts_of(values).iter().filter_map(Value::as_str).map(Arc::from).collect();
+            values.values().for_each(|value| self.find_in_plain(value, &mut found));
+            found
+        });
+        let is_telling = |text: &&Arc<str>| text.len() >= DISTINCTIVE_LINE_BYTES && !self.exposed.contains(*text);
+        new.difference(&old).filter(is_telling).cloned().map(Value::secret).collect()
+    }
+
     fn occurs_in(&mut self, text: &str) -> bool {
         let mut occurs = false;
         for_each_decoding(text, |decoded| {
             if !occurs {
-                self.whole.find(decoded.text, |_, _| occurs = true);
+                self.whole.find(decoded.text, |range, _| occurs |= is_no_accident(decoded.text, &range));
             }
         });
         occurs
@@ -211,6 +242,11 @@ fn texts_in_base64(text: &str) -> impl Iterator<Item = String> {
 
 fn is_distinctive(text: &str) -> bool {
     text.chars().nth(DISTINCTIVE_CHARACTERS - 1).is_some()
+}
+
+/// A very short secret counts only as a whole word: the rest of a word that it happens to be in would give it away.
+fn is_no_accident(text: &str, found: &Range<usize>) -> bool {
+    is_distinctive(&text[found.clone()]) || !(splits_word(text, found.start) || splits_word(text, found.end))
 }
 
 /// Only ASCII counts, since other scripts may have no spaces between their words.

@@ -11,7 +11,7 @@ use stepwright_terraform::for_modules::typed_outputs;
 use super::{Evaluation, Frame, Instance, Outcome, Repeated, Stop, View, body};
 use crate::boundary::{self, Reader};
 use crate::config::key_of;
-use crate::graph::{BoundTrigger, Graph, Kind, NodeId, ResourceNode};
+use crate::graph::{BoundTrigger, Graph, Kind, NodeId, ResourceNode, TriggerStep};
 
 pub(crate) struct BlockInstance {
     /// Weak, since that owns this.
@@ -193,7 +193,10 @@ fn has_changed(frame: &Frame<'_>, trigger: &BoundTrigger, owed: &Map) -> Outcome
     let mut sides =
         [altered.read(resource, before, &stored.object.private, true), altered.value(evaluation, View::Real)?];
     for step in &trigger.steps {
-        let step = step.as_ref().map_or_else(key, |name| Ok(InstanceKey::Name(name.clone())))?;
+        let step = match step {
+            TriggerStep::Name(name) => InstanceKey::Name(name.clone()),
+            TriggerStep::Index(bound) => key(bound)?,
+        };
         sides = sides.map(|side| match &step {
             _ if !side.is_known() => Value::unknown(Type::Any),
             InstanceKey::Index(index) => side.items().get(*index).cloned().unwrap_or(Value::null(Type::Any)),

@@ -3,7 +3,7 @@
 use std::slice;
 use std::sync::Arc;
 
-use stepwright_hcl::{Block, Errors, Place, Schema, Type};
+use stepwright_hcl::{Block, Errors, Expression, Place, Schema, Type};
 use stepwright_terraform::schema::{self, Form, Property};
 
 use super::binder::Binder;
@@ -53,6 +53,11 @@ pub(crate) enum Item {
     Dynamic { for_each: Bound, label: Option<Bound>, content: Body },
 }
 
+enum Written<'a> {
+    Attribute(&'a Expression),
+    Block(&'a Block),
+}
+
 /// Whether the provider needs a top-level property is left to it and its host.
 pub(super) fn bind_body(binder: &mut Binder<'_, '_>, layers: &Layers, block: &schema::Block) -> Result<Body, Errors> {
     let is_written_as_blocks = |it: &Property| match it.form {
@@ -69,24 +74,27 @@ pub(super) fn bind_body(binder: &mut Binder<'_, '_>, layers: &Layers, block: &sc
         };
     }
     let content = layers.content(&schema)?;
-    let attributes = content.attributes.iter().map(|it| (&it.name, &it.place, Ok(&it.expression)));
-    let blocks =
-        content.blocks.iter().map(|it| (if is_dynamic(it) { &it.labels[0] } else { &it.kind }, &it.place, Err(it)));
+    let attributes = content.attributes.iter().map(|it| (&it.name, &it.place, Written::Attribute(&it.expression)));
+    let blocks = content
+        .blocks
+        .iter()
+        .map(|it| (if is_dynamic(it) { &it.labels[0] } else { &it.kind }, &it.place, Written::Block(it)));
 
     let (mut parts, mut errors) = (Vec::<Part>::new(), Vec::new());
     for (name, place, written) in attributes.chain(blocks) {
-        let takes_it = |it: &&Property| written.is_ok() || is_written_as_blocks(it) || holds_objects(it);
+        let is_attribute = matches!(written, Written::Attribute(_));
+        let takes_it = |it: &&Property| is_attribute || is_written_as_blocks(it) || holds_objects(it);
         let Some(property) = block.property(name).filter(takes_it) else {
             errors.push(place.error(format!("no blocks named {name:?} are expected here")));
             continue;
         };
         let (first_use, applied_before) = (binder.uses.len(), std::mem::take(&mut binder.uses_applying));
         let item = match written {
-            Ok(expression) => binder.bind(expression).map(Item::Attribute),
-            Err(inner) => bind_block(binder, inner, property),
+            Written::Attribute(expression) => binder.bind(expression).map(Item::Attribute),
+            Written::Block(inner) => bind_block(binder, inner, property),
         };
         let at = parts.binary_search_by(|part| part.name.cmp(name)).unwrap_or_else(|at| {
-            parts.insert(at, Part::of(property, place, written.is_ok()));
+            parts.insert(at, Part::of(property, place, is_attribute));
             at
         });
         parts[at].items.extend(item.map_err(|unbound| errors.extend(unbound)));

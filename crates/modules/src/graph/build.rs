@@ -45,9 +45,10 @@ impl Graph {
         let errors: Vec<Error> = (0..tree.modules.len()).flat_map(|module| builder.bind_module(module)).collect();
         // A module that is called twice has each of its errors twice, and a missing provider one for each resource.
         let mut seen = HashSet::new();
-        let is_missing_plugin = |error: &Error| error.message().contains(" is not installed; ");
-        let identity =
-            |error: &Error| if is_missing_plugin(error) { error.message().to_owned() } else { error.to_string() };
+        let identity = |error: &Error| {
+            let failure = plugins.failures().find(|why| *why == error.message());
+            failure.map_or_else(|| error.to_string(), str::to_owned)
+        };
         Errors::check((), errors.into_iter().filter(|error| seen.insert(identity(error))))?;
         builder.close_modules();
         let Builder { mut nodes, modules, removals, warnings, .. } = builder;

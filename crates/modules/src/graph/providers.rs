@@ -86,6 +86,11 @@ impl Plugins {
         found.as_ref().map_err(String::clone)
     }
 
+    /// Why each that cannot be had cannot.
+    pub(crate) fn failures(&self) -> impl Iterator<Item = &str> {
+        self.0.values().filter_map(|found| Some(found.as_ref().err()?.as_str()))
+    }
+
     /// Whether a graph that was built with `other` holds for these too.
     pub(crate) fn has_the_schemas_of(&self, other: &Plugins) -> bool {
         self.0.values().zip(other.0.values()).all(|pair| match pair {

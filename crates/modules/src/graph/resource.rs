@@ -51,8 +51,13 @@ pub(crate) struct BoundTrigger {
     pub resource: NodeId,
     /// `None` for all its instances.
     pub key: Option<Bound>,
-    /// The way to an attribute, each step a name or an expression. Empty for the whole resource.
-    pub steps: Vec<Result<Arc<str>, Bound>>,
+    /// The way to an attribute. Empty for the whole resource.
+    pub steps: Vec<TriggerStep>,
+}
+
+pub(crate) enum TriggerStep {
+    Name(Arc<str>),
+    Index(Bound),
 }
 
 /// A `local-exec` provisioner.
@@ -185,8 +190,8 @@ fn bind_trigger(binder: &mut Binder<'_, '_>, trigger: &config::Trigger) -> Resul
         )?;
     }
     let mut step = |step: &PathStep| match step {
-        PathStep::Index(key) => binder.bind(key).map(Err),
-        PathStep::Name(name) => Ok(Ok(name.clone())),
+        PathStep::Index(key) => binder.bind(key).map(TriggerStep::Index),
+        PathStep::Name(name) => Ok(TriggerStep::Name(name.clone())),
         _ => Err(place.error("this must name an attribute").into()),
     };
     let steps = steps.iter().map(&mut step).collect::<Result<_, _>>()?;

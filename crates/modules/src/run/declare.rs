@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use stepwright::{BoxError, Context, Output, Resource, Severity, Value};
+use stepwright::{BoxError, Context, Output, Resource, ResourceBuilder, Severity, Value};
 use stepwright_hcl::Errors;
 use stepwright_internal::address::Mode;
 use stepwright_terraform::for_modules::Hints;
@@ -128,6 +128,17 @@ impl<'a> Declarer<'a> {
         })
     }
 
+    /// `builder`, with what resources and providers alike are given.
+    fn described(
+        &self,
+        builder: ResourceBuilder<'a>,
+        block: &Arc<BlockInstance>,
+        inputs: Inputs,
+        dependencies: &Dependencies,
+    ) -> ResourceBuilder<'a> {
+        dependencies.all.iter().fold(builder.set_all(inputs).hints(self.hints(block)), ResourceBuilder::depends_on)
+    }
+
     fn provider(
         &self,
         provider: &ProviderNode,
@@ -136,21 +147,14 @@ impl<'a> Declarer<'a> {
         dependencies: &Dependencies,
     ) -> Result<Answerer, BoxError> {
         let (package, address) = (&provider.plugin.package, format!("{}{}", provider.address, block.key));
-        let mut builder = self
-            .cx
-            .provider(&package.name, &address)
-            .set_all(inputs)
-            .hints(self.hints(block))
-            .plan_with_unknown_settings();
+        let mut builder = self.cx.provider(&package.name, &address).plan_with_unknown_settings();
+        builder = self.described(builder, block, inputs, dependencies);
         builder = package.source.iter().fold(builder, |builder, source| builder.source(source));
         builder = package.version.iter().fold(builder, |builder, version| builder.version(version));
         if let Some(stored) = self.estate.providers.get(&address).filter(|it| it.urn.name() != address) {
             builder = builder.alias(stored.urn.clone());
         }
-        Ok(Answerer::Engine(
-            dependencies.all.iter().fold(builder, |builder, it| builder.depends_on(it)).declare()?,
-            None,
-        ))
+        Ok(Answerer::Engine(builder.declare()?, None))
     }
 
     fn managed(
@@ -167,8 +171,7 @@ impl<'a> Declarer<'a> {
         }
         let (name, stored) = (address.to_string(), self.estate.at(&address).map(|it| it.entry.clone()));
         let mut builder = self.cx.resource(&resource.address.type_name, &name).provider(provider_of(block));
-        builder = builder.set_all(inputs).hints(self.hints(block)).protected(resource.is_protected);
-        builder = dependencies.all.iter().fold(builder, |builder, it| builder.depends_on(it));
+        builder = self.described(builder, block, inputs, dependencies).protected(resource.is_protected);
         builder =
             resource.ignore_changes.iter().fold(builder, |builder, path| builder.ignore_changes(&path.to_string()));
         if self.reporter.creates_first[block.node] {

@@ -23,6 +23,9 @@ pub(super) const ATTRIBUTES: [(&str, Type, Usage); 5] = [
     ("workspace", Type::String, Usage::Optional),
 ];
 
+/// The settings that tell which state is meant, and hold no credentials.
+const NAMING_SETTINGS: [&str; 6] = ["bucket", "key", "path", "project", "schema_name", "stack"];
+
 /// An output that the other state calls sensitive is secret.
 pub(crate) async fn read(builtin: &Builtin, config: &Map, call: &Call) -> Result<Typed> {
     let map = |name: &str| match &config[name] {
@@ -39,8 +42,10 @@ pub(crate) async fn read(builtin: &Builtin, config: &Map, call: &Call) -> Result
         text = builtin.backends.read(&location) => text.map_err(|cause| cannot_read(&cause))?,
         () = call.cancelled() => return Err(cannot_read(&"cancelled")),
     };
+    let place = location.settings.filtered(|name, _| NAMING_SETTINGS.contains(&name));
+    let place: String = place.iter().map(|(name, value)| format!(", with {name} {value}")).collect();
     let text =
-        text.ok_or_else(|| cannot_read(&format_args!("the backend has none for the workspace {workspace:?}")))?;
+        text.ok_or_else(|| cannot_read(&format_args!("the backend has none for the workspace {workspace:?}{place}")))?;
     let Typed { values, types } = state::typed_outputs(&text).map_err(|cause| cannot_read(&cause))?;
 
     let outputs = map("defaults")?.merged(&values);

@@ -7,6 +7,8 @@
 //! | `a:function v=1` | A call whose result is its arguments |
 //! | `g:group a b` | A group of these |
 //! | `removed a* +forget +hook` | What becomes of resources that have left |
+//! | `defer part a`, `keep a`, `guard a` | What becomes of the stored `a`: left for a later run, left as it is, protected |
+//! | `eager`, `check a.out`, `remember x=1` | Delete eagerly; fail unless a value is true; note it in the plan and the state |
 //! | `conceal secret:x` | Make a secret known, as an SDK does with its configuration |
 //! | `export x=a.out`, `outputs c x=1` | Outputs of the stack, and of a component |
 //! | `settings region=east` | The default provider's settings |
@@ -17,7 +19,7 @@
 
 use std::collections::HashMap;
 
-use stepwright::{BoxError, Context, Output, Program, Resource, ResourceBuilder, Timeouts, Value, program};
+use stepwright::{BoxError, Context, Output, Program, Resource, ResourceBuilder, Timeouts, Urn, Value, program};
 
 use super::hook::LoggingHook;
 use super::seconds;
@@ -42,6 +44,18 @@ async fn run(cx: Context, text: String) -> Result<(), BoxError> {
             ["await", name] => drop(cx.answer(&scope.resources[name]).await),
             ["need", value] if cx.known(&scope.value(value)).await?.is_none() => break,
             ["need", _] => {}
+            ["defer", part, name] => cx.defer(part, [stored(&cx, name)]),
+            ["keep", name] => cx.keep_stored(&stored(&cx, name)),
+            ["guard", name] => cx.protect_stored(&stored(&cx, name), true),
+            ["eager"] => cx.delete_eagerly(),
+            ["check", value] => cx.check(Output::derive([scope.value(value)], |values| match values[0].as_bool() {
+                Some(false) => Err("the check fails".into()),
+                _ => Ok(Value::Null),
+            })),
+            ["remember", ref words @ ..] => scope.inputs(words).for_each(|(name, value)| {
+                cx.note_in_plan(name, value.clone());
+                cx.note_in_state(name, value);
+            }),
             ["conceal", value] => cx.conceal(&constant(value)),
             ["removed", pattern, ref words @ ..] => {
                 let described = words.iter().fold(cx.removed(pattern), |removed, word| match *word {
@@ -61,6 +75,10 @@ async fn run(cx: Context, text: String) -> Result<(), BoxError> {
         }
     }
     Ok(())
+}
+
+fn stored(cx: &Context, name: &str) -> Urn {
+    cx.stored().named(name).next().unwrap().urn.clone()
 }
 
 impl Scope {
@@ -106,6 +124,7 @@ impl Scope {
             "parent" => builder.parent(other()),
             "protect" => builder.protected(flag),
             "provider" => builder.provider(other()),
+            "replace-if" => builder.replace_if(self.value(argument)),
             "replace-on" => builder.replace_on_changes(argument),
             "retain" => builder.retain_on_delete(flag),
             "secret" => builder.secret_output(argument),

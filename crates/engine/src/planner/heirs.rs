@@ -1,0 +1,60 @@
+//! Sparing a departing object that another resource has just made again.
+//!
+//! When the items of a list shift, a create-first resource makes the object that its neighbour is about to give up. If the
+//! provider cannot tell the two apart, they are one object, and the neighbour's delete would take it.
+
+use std::collections::{HashMap, HashSet};
+
+use stepwright_model::{Entry, Key, Map, Snapshot, Status, Urn, Value};
+
+use super::Deletion;
+use super::deletion::Spared;
+use super::names::objects;
+
+/// Resources whose objects may also be a departing entry's.
+#[derive(Default)]
+pub(crate) struct Heirs(HashMap<Likeness, Urn>);
+
+/// All that a delete knows of an object.
+#[derive(PartialEq, Eq, Hash)]
+struct Likeness {
+    provider: Option<Key>,
+    type_name: String,
+    id: Value,
+    outputs: Map,
+    private: Map,
+}
+
+impl Likeness {
+    fn of(Entry { urn, edges, object, .. }: &Entry) -> Likeness {
+        Likeness {
+            provider: edges.provider,
+            type_name: urn.type_name().into(),
+            id: object.id.revealed(),
+            outputs: object.outputs.revealed(),
+            private: object.private.revealed(),
+        }
+    }
+}
+
+impl Heirs {
+    /// The objects that outlast the final `deletions`, and that this run has `made` or whose names are contested.
+    pub(crate) fn at_the_end(snapshot: &Snapshot, made: &HashSet<Key>, deletions: &[Deletion]) -> Heirs {
+        let departing: HashSet<Key> = deletions.iter().flat_map(Deletion::all).map(|it| it.entry.key).collect();
+        let stays = |it: &Entry| it.status == Status::Live && it.pending.is_none() && !departing.contains(&it.key);
+        let heirs = objects(snapshot).filter(|it| (made.contains(&it.key) || it.name_contested) && stays(it));
+        Heirs(heirs.map(|heir| (Likeness::of(heir), heir.urn.clone())).collect())
+    }
+
+    pub(crate) fn add(&mut self, heir: &Entry) {
+        self.0.insert(Likeness::of(heir), heir.urn.clone());
+    }
+
+    /// Has `deletion` only forget its object, if that is an heir's too.
+    pub(crate) fn spare(&self, deletion: &mut Deletion) {
+        let may_be_spared = !self.0.is_empty() && deletion.destroys() && deletion.contents.is_empty();
+        if may_be_spared && let Some(heir) = self.0.get(&Likeness::of(&deletion.entry)) {
+            (deletion.retain, deletion.spared_for) = (true, Some(Spared::Heir(heir.clone())));
+        }
+    }
+}
