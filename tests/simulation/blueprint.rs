@@ -148,6 +148,9 @@ impl Blueprint {
     }
 
     async fn declare_all(self: Arc<Self>, cx: Context, round: Arc<Round>, judge: Arc<Judge>) -> Result<(), BoxError> {
+        if round.has(Way::Eager) {
+            cx.delete_eagerly();
+        }
         let mut declared = BTreeMap::new();
         'parts: for part in &self.parts {
             if round.has(Way::ProgramFailsAt(part.node.label)) {

@@ -21,7 +21,8 @@ pub(crate) fn scenario(seed: u64) -> Scenario {
         } else if number > 0 {
             (0..maker.random.usize(..=7)).for_each(|_| maker.edit());
         }
-        let ways = if number == 0 && !maker.one_in(4) { Vec::new() } else { maker.ways(keeps_recovery_files) };
+        let mut ways = if number == 0 && !maker.one_in(4) { Vec::new() } else { maker.ways(keeps_recovery_files) };
+        ways.extend((seed % 5 == 2).then_some(Way::Eager));
         rounds.push(Round { nodes: maker.nodes.clone(), ways });
     }
     Scenario {

@@ -96,6 +96,8 @@ pub(crate) enum Way {
     OneByOne,
     /// Another task waits for each answer.
     Listening,
+    /// The program deletes in Terraform's order.
+    Eager,
     ProgramFailsAt(Label),
     Spoil(Label, Method, Fault),
     FaultPercent(u8),

@@ -93,6 +93,25 @@ fn a_secret_that_is_a_key_is_not_stored() {
 }
 
 #[test]
+fn a_short_secret_inside_a_plain_word_stays_hidden() {
+    let folder = deployed(
+        "resource \"terraform_data\" \"a\" {\n  input = sensitive(\"739\")\n  triggers_replace = \"a1739f\"\n}\n",
+    );
+    assert!(!folder.ours("state show terraform_data.a").ok().contains("\"739\""));
+}
+
+#[test]
+fn what_a_deferred_import_may_name_is_not_deleted() {
+    let folder = deployed("resource \"terraform_data\" \"old\" {}\noutput \"id\" { value = terraform_data.old.id }");
+    let id = folder.ours("output id").ok();
+    let import = "import {\n  to = terraform_data.new\n  id = terraform_data.finder.output\n}\nresource \"terraform_data\" \"new\" {}";
+    folder.write("main.tf", &format!("resource \"terraform_data\" \"finder\" {{ input = {:?} }}\n{import}", id.trim()));
+    let document = folder.ours("up --yes --json").json();
+    assert!(document["steps"].as_array().unwrap().iter().all(|step| step["op"] != "delete"), "{document}");
+    assert_eq!(folder.resources(), ["terraform_data.finder", "terraform_data.new"]);
+}
+
+#[test]
 fn rounds_that_get_no_nearer_end() {
     let folder = Folder::new(&[("main.tf", &DEFERRED.replace("input = var.keys", "input = uuid()"))]);
     folder.ours("up --yes").fails_with("a further round has not told the instances of terraform_data.second");

@@ -56,10 +56,13 @@ fn follow(seed: u64) -> End {
         let plan = twins.match_their_plan(&flags);
         let [ours, theirs] = twins.apply(&flags);
         theirs.ok();
-        // Of a targeted plan, OpenTofu applies only what leads to a target that changes. The rest must be named.
-        if flags.starts_with("--target")
-            && twins.theirs.tofu(&format!("plan -detailed-exitcode -refresh=false {flags}")).status == Some(2)
-        {
+        // Of a targeted plan, OpenTofu applies only what leads to a target that changes, which no delete of an old object
+        // does. The rest must be named.
+        let has_left_some = || {
+            twins.theirs.read("terraform.tfstate").contains("\"deposed\"")
+                || twins.theirs.tofu(&format!("plan -detailed-exitcode -refresh=false {flags}")).status == Some(2)
+        };
+        if flags.starts_with("--target") && has_left_some() {
             let resources =
                 changing(&plan).into_iter().filter(|it| !it.starts_with("output.") && !it.ends_with("(deposed)"));
             let targets: String = resources.map(|address| format!(" --target={address}")).collect();

@@ -24,6 +24,8 @@ pub(crate) trait Progress {
     /// Whether to let an open registration try to finish before the one who asks. Each gets one such turn.
     fn try_yield_to(&mut self, serial: Serial) -> bool;
     fn freeing(&self, key: Key) -> Freeing;
+    /// How far the users of a group are with getting out of its members' way.
+    fn clearing(&self, group: Key) -> Freeing;
 }
 
 /// How far the run is with getting an object out of the way for its name's sake.
@@ -41,6 +43,8 @@ pub(crate) enum Wait {
     UnlessCyclic(Serial),
     /// For this entry's object to be out of the way, or for the run to give up on that.
     Freeing(Key),
+    /// For the users of this group to have gone or had their turn, or for the run to give up on that.
+    Clearing(Key),
 }
 
 /// What to do next for a cascade.
@@ -215,11 +219,20 @@ impl DeletePlan {
         }
     }
 
+    /// What to do now, so that the members of a group may go. All of them share the answer, since both they and the
+    /// group's users may be many.
+    pub(crate) fn clear(&self, group: Key, progress: &mut impl Progress) -> ReleaseStep {
+        match self.waits_for_users_that_can(group, progress) {
+            Ok(waits) if waits.is_empty() => ReleaseStep::Done,
+            Ok(waits) => ReleaseStep::After(waits),
+            Err(step) => step,
+        }
+    }
+
     /// Users that are leaving go first, and those that stay get a turn to move off it.
     fn waits_for_users_that_can(&self, key: Key, progress: &mut impl Progress) -> Result<Vec<Wait>, ReleaseStep> {
-        let (mut waits, mut open, mut seen) =
-            (Vec::new(), Vec::from_iter(present_users(key, progress)), HashSet::new());
-        while let Some(user) = open.pop() {
+        let mut waits = Vec::new();
+        for user in Vec::from_iter(present_users(key, progress)) {
             let registration = progress.registrations().of(user.key);
             let (has_failed, stays) =
                 (registration.is_some_and(|it| it.has_failed()), registration.is_some_and(|it| it.standing.selected));
@@ -227,11 +240,15 @@ impl DeletePlan {
             let still_open = progress.registrations().serial_of(user.key).filter(|_| is_open);
             let is_going = self.may_free(user.key) || progress.is_being_deleted(user.key);
             match (user.kind, progress.freeing(user.key)) {
-                _ if !seen.insert(user.key) => {}
-                (Kind::Group, _) => open.extend(present_users(user.key, progress)),
+                (Kind::Group, _) => match progress.clearing(user.key) {
+                    Freeing::Unfinished => waits.push(Wait::Clearing(user.key)),
+                    Freeing::Freed => {}
+                    Freeing::GivenUp => return Err(ReleaseStep::GivenUp),
+                },
                 _ if has_failed && !self.unplanned.contains(&user.key) => return Err(ReleaseStep::Failed),
                 // Its objects may be out of reach once what its settings came from is gone.
                 (Kind::Provider, _) => return self.waits_until_unused(key, progress),
+                _ if user.edges.deleted_with == Some(key) => return self.waits_until_unused(key, progress),
                 _ if was_left_pending(user.key, progress) => return Err(ReleaseStep::GivenUp),
                 // The old object of one that is created first can go only once its successor is made.
                 (_, Freeing::Unfinished) if is_going && (still_open.is_none() || self.is_deleted_first(user.key)) => {

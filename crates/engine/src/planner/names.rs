@@ -164,38 +164,45 @@ impl NameIndex {
         registrations: &Registrations,
     ) -> HashMap<Key, String> {
         let base = registrations.base();
-        let mut by_name = HashMap::<Name, &Urn>::new();
+        let (mut takers, mut related) = (HashMap::<Name, &Urn>::new(), HashMap::<Name, &Urn>::new());
         for (urn, it) in expected.iter().filter(|(_, it)| it.op != Op::Same) {
             let updated = it.old.filter(|_| it.op == Op::Update).and_then(|key| base.get(key)).map(|old| &**old);
-            for name in self.taken_by(&Taker { urn, inputs: &it.inputs, state: &it.state, own: it.old, updated }) {
-                by_name.entry(name).and_modify(|first| *first = urn.min(first)).or_insert(urn);
+            let taker = Taker { urn, inputs: &it.inputs, state: &it.state, own: it.old, updated };
+            for (firsts, names) in [(&mut takers, self.taken_by(&taker)), (&mut related, self.related_to(&taker))] {
+                names
+                    .into_iter()
+                    .for_each(|name| _ = firsts.entry(name).and_modify(|first| *first = urn.min(first)).or_insert(urn));
             }
         }
-        let reason = |name: &Name, holder: &Key| {
-            let taker = *by_name.get(name)?;
+        let for_a_name = |name: &Name, holder: &Key| {
+            let taker = *takers.get(name)?;
             let is_renamed = expected[taker].old.is_some_and(|key| Name::of_renamed(key) == *name);
             let does = if is_renamed { "changes a value that this refers to" } else { "takes what may be its name" };
-            let unless = if base.get(*holder).is_some_and(|it| registrations.may_go_in_use(it)) {
-                ""
-            } else {
-                " if nothing still uses it"
-            };
-            Some(format!("{} {does}, so it goes first{unless}", taker.name()))
+            let is_sure = base.get(*holder).is_some_and(|it| registrations.may_go_in_use(it));
+            let unless = if is_sure { "" } else { " if nothing still uses it" };
+            Some((*holder, format!("{} {does}, so it goes first{unless}", taker.name())))
         };
-        self.pairs.iter().filter_map(|(name, holder)| Some((*holder, reason(name, holder)?))).collect()
+        let for_a_relation = |name: &Name, holder: &Key| {
+            Some((*holder, format!("{} has a value in common with it, so it goes first", related.get(name)?.name())))
+        };
+        let relations = self.pairs.iter().filter_map(|(name, holder)| for_a_relation(name, holder));
+        relations.chain(self.pairs.iter().filter_map(|(name, holder)| for_a_name(name, holder))).collect()
     }
 
     /// The names that a planned object [takes](Self::taken_by), and those that stand for related departing objects.
     pub(super) fn awaited_by(&self, taker: &Taker<'_>) -> Vec<Name> {
-        let mut names = self.taken_by(taker);
-        if self.has_related {
-            let texts = all_texts([taker.inputs, taker.state]);
-            for departure in [Departure::Left].into_iter().chain(taker.updated.map(|_| Departure::Replaced)) {
-                let related = texts.iter().map(|text| Name::of_related(taker.urn, departure, text));
-                names.extend(related.filter(|name| self.holders(*name).next().is_some()));
-            }
+        [self.taken_by(taker), self.related_to(taker)].concat()
+    }
+
+    fn related_to(&self, taker: &Taker<'_>) -> Vec<Name> {
+        if !self.has_related {
+            return Vec::new();
         }
-        names
+        let texts = all_texts([taker.inputs, taker.state]);
+        let departures = [Departure::Left].into_iter().chain(taker.updated.map(|_| Departure::Replaced));
+        let names =
+            departures.flat_map(|departure| texts.iter().map(move |text| Name::of_related(taker.urn, departure, text)));
+        names.filter(|name| self.holders(*name).next().is_some()).collect()
     }
 
     /// The names that a planned object takes from others.

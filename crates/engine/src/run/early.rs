@@ -21,6 +21,8 @@ pub(super) struct EarlyDeletes {
     pub heirs: Heirs,
     /// The job that gets each entry out of the way.
     freeing: HashMap<Key, (Id, Freeing)>,
+    /// The job that gets the users of each group out of its members' way.
+    clearing: HashMap<Key, (Id, Freeing)>,
     /// The job that waits for all the holders of each name. Takers wait for that, so that many takers and
     /// many holders do not cost takers times holders.
     names: HashMap<Name, NameGate>,
@@ -39,6 +41,16 @@ pub(super) struct Scene<'a> {
     pub runner: &'a mut Runner,
     pub declarations: &'a Declarations,
     pub foresight: &'a Foresight,
+}
+
+impl Scene<'_> {
+    /// Adds a job about the stored entry `key`.
+    fn start(&mut self, job: Job, key: Key) -> (Id, Freeing) {
+        let entry = self.declarations.registrations.base().get(key).expect("only a stored entry departs");
+        let id = self.runner.graph().add(job, &entry.urn, false, 0);
+        self.runner.graph().release(id);
+        (id, Freeing::Unfinished)
+    }
 }
 
 /// What has come of a job's asking for a delete.
@@ -108,13 +120,20 @@ impl EarlyDeletes {
     }
 
     fn job_to_free(&mut self, scene: &mut Scene<'_>, key: Key) -> Id {
-        let add = || {
-            let entry = scene.declarations.registrations.base().get(key).expect("only a stored entry departs");
-            let id = scene.runner.graph().add(Job::Free(key), &entry.urn, false, 0);
-            scene.runner.graph().release(id);
-            (id, Freeing::Unfinished)
+        self.freeing.entry(key).or_insert_with(|| scene.start(Job::Free(key), key)).0
+    }
+
+    /// Takes the next step of the job `id`, which gets the users of `group` out of its members' way.
+    pub(super) fn clear(&mut self, scene: &mut Scene<'_>, id: Id, group: Key) {
+        let step = scene.foresight.deletes.clear(group, &mut self.progress(scene, id, Some(HashSet::new())));
+        let result = match step {
+            ReleaseStep::After(waits) => return self.wait(scene, id, waits),
+            ReleaseStep::Failed => return scene.runner.graph().finish(id, false),
+            ReleaseStep::Done => Freeing::Freed,
+            _ => Freeing::GivenUp,
         };
-        self.freeing.entry(key).or_insert_with(add).0
+        self.clearing.insert(group, (id, result));
+        scene.runner.graph().finish(id, true);
     }
 
     /// Takes the next step of the job `id`, which gets the entry `key` out of the way.
@@ -158,6 +177,9 @@ impl EarlyDeletes {
             Wait::For(serial) => (scene.declarations.job(serial), Need::Order),
             Wait::UnlessCyclic(serial) => (scene.declarations.job(serial), Need::OrderUnlessCyclic),
             Wait::Freeing(key) => (self.job_to_free(scene, key), Need::Success),
+            Wait::Clearing(key) => {
+                (self.clearing.entry(key).or_insert_with(|| scene.start(Job::Clear(key), key)).0, Need::Success)
+            }
         };
         let edges: Vec<_> = waits.into_iter().map(edge).collect();
         scene.runner.graph().resume_after(id, edges);
@@ -229,5 +251,9 @@ impl Progress for ProgressNow<'_> {
 
     fn freeing(&self, key: Key) -> Freeing {
         self.early.freeing.get(&key).map_or(Freeing::Unfinished, |(_, freeing)| *freeing)
+    }
+
+    fn clearing(&self, group: Key) -> Freeing {
+        self.early.clearing.get(&group).map_or(Freeing::Unfinished, |(_, clearing)| *clearing)
     }
 }

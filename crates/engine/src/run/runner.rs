@@ -37,6 +37,8 @@ pub(super) enum Job {
     Register(Serial),
     /// Getting the object of this entry out of the way, since another takes its name.
     Free(Key),
+    /// Getting the users of this group out of its members' way.
+    Clear(Key),
 }
 
 /// How a job's work ended, once its steps and errors are reported.

@@ -196,16 +196,15 @@ impl<'a> Walk<'a> {
             (&Job::Register(serial), Turn::Start(_, slot)) => self.start(id, serial, slot),
             (&Job::Register(serial), Turn::Skip(_)) => self.give_up(serial, StepStatus::Skipped),
             (&Job::Register(serial), Turn::Ended(_, result, slot)) => self.end(id, serial, result, slot),
-            (&Job::Free(key), Turn::Start(..)) => {
-                let foresight = self.foresight.as_ref().expect("a run frees names only once it has foresight");
-                self.early.free(
-                    &mut Scene { runner: self.runner, declarations: &self.declarations, foresight },
-                    id,
-                    key,
-                );
-            }
+            (&Job::Free(key), Turn::Start(..)) => self.with_scene(|early, scene| early.free(scene, id, key)),
+            (&Job::Clear(group), Turn::Start(..)) => self.with_scene(|early, scene| early.clear(scene, id, group)),
             (_, turn) => self.runner.take(turn),
         }
+    }
+
+    fn with_scene(&mut self, work: impl FnOnce(&mut EarlyDeletes, &mut Scene<'_>)) {
+        let foresight = self.foresight.as_ref().expect("a run frees names only once it has foresight");
+        work(&mut self.early, &mut Scene { runner: self.runner, declarations: &self.declarations, foresight });
     }
 
     fn start(&mut self, id: Id, serial: Serial, slot: Option<Slot>) {

@@ -56,6 +56,10 @@ cases! {
         given("base on=wall; old on=base.on; user v=old.id").up("eager; new:Safe in=wall; user v=new.id")
         .calls("create new > update user1 > delete old1 > delete base1");
 
+    the_users_of_a_group_go_before_its_members:
+        given("a on=wall; b on=wall; all:group a b; user +after=all").up("eager; new:Safe in=wall")
+        .calls("delete user1 > delete a1, delete b1 > create new");
+
     what_asked_to_be_created_first_is_not_deleted_eagerly:
         given("old on=wall +delete-first=false").up("eager; new:Safe in=wall").calls("create new > delete old1");
 

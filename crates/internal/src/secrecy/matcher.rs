@@ -150,7 +150,9 @@ impl SecretMatcher {
         match value {
             Value::Secret(_) => {}
             Value::String(text) => for_each_decoding(text, |decoded| {
-                self.whole.find(decoded.text, |_, secret| _ = found.insert(secret.clone()));
+                self.whole.find(decoded.text, |range, secret| {
+                    found.extend(is_no_accident(decoded.text, &range).then(|| secret.clone()));
+                });
             }),
             _ => value.children().for_each(|child| self.find_in_plain(child, found)),
         }

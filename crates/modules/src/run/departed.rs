@@ -1,5 +1,6 @@
 //! Saying what becomes of each stored resource that the run has not declared.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use stepwright::{Context, Map, Severity};
@@ -23,6 +24,11 @@ enum Standing {
 /// Gives the address that each resource which has left would have been moved to, by its stored name.
 pub(super) fn describe(cx: &Context, reporter: &Arc<Reporter>, estate: &Estate, expander: &Expander) -> Map {
     let (graph, mut held, mut moved) = (&reporter.evaluation.graph, Vec::new(), Vec::new());
+    // The import may be among what is deferred, and then turn out to name an object that seems to have left.
+    let resources =
+        (0..graph.nodes.len()).filter(|_| !expander.deferred.is_empty()).filter_map(|id| graph.resource(id));
+    let imported_types: HashSet<&str> =
+        resources.filter(|it| !it.imports.is_empty()).map(|it| &*it.address.type_name).collect();
     for Stored { entry, address } in &estate.objects {
         let (urn, block) = (&entry.urn, graph.find_resource(address));
         // As in Terraform, `prevent_destroy` holds for as long as it is written, and no longer.
@@ -37,6 +43,7 @@ pub(super) fn describe(cx: &Context, reporter: &Arc<Reporter>, estate: &Estate, 
             Standing::LeftOut(Absence::Passed) => cx.keep_stored(urn),
             // Its module has lost that instance, which a run that leaves its block out does not act on.
             Standing::Gone if block.is_some_and(|id| expander.leaves_out(id)) => cx.keep_stored(urn),
+            Standing::Gone if imported_types.contains(urn.type_name()) => held.push(urn.clone()),
             Standing::Gone => {
                 moved.extend(Some(address.to_string()).filter(|it| it != urn.name()).map(|it| (urn.name(), it)));
                 let written = address.clone().without_keys();
