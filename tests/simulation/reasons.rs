@@ -10,7 +10,7 @@ use stepwright::model::{Entry, Key, Kind, Status};
 use stepwright::{Code, Diagnostic, Op, Plan, Report, Severity, Snapshot, Step, StepStatus};
 use stepwright_testkit::cloud::{Method, Record, Refusal};
 
-use crate::blueprint::{Part, Sort, Source, label_of};
+use crate::blueprint::{Part, Sort, label_of};
 use crate::judge::{Books, id_of};
 use crate::scenario::{Label, Round, Trait, Way};
 use crate::verdict::{Verdict, ensure};
@@ -60,7 +60,7 @@ impl Run<'_> {
             let is_explained = match refusal {
                 Refusal::NoSuchObject(id) | Refusal::MissingDependency(id) => self.books.vanished.contains(id),
                 Refusal::InUse(user) => {
-                    (call.ahead_of_replacement && self.must_leave_alone(user)) || self.may_free_a_name(call)
+                    (call.ahead_of_replacement && self.must_leave_alone(user)) || self.may_be_stranded(user)
                 }
                 _ => false,
             };
@@ -71,15 +71,10 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// An eager program has an object deleted from under its users if another takes a value of it, in the same input.
-    fn may_free_a_name(&self, delete: &Record) -> bool {
-        let Some(old) = self.before().entries().find(|it| it.object.id == delete.id) else { return false };
-        let may_take = |(input, source): &(&str, Source)| match source {
-            Source::Constant(value) => old.inputs[*input] == *value,
-            Source::Outputs(..) => old.inputs.contains(input),
-        };
-        self.round.has(Way::Eager)
-            && self.books.run.blueprint.parts.iter().any(|part| part.inputs().iter().any(may_take))
+    /// All objects here have one type, so an eager program has any that departs deleted from under a user that it still declares.
+    fn may_be_stranded(&self, id: &str) -> bool {
+        let mut users = self.before().entries().filter(|entry| id_of(entry) == Some(id));
+        self.round.has(Way::Eager) && users.any(|user| self.books.run.blueprint.find(label_of(&user.urn)).is_some())
     }
 
     /// A delete-first replacement leaves alone a user that is being given up, is not targeted, or is kept

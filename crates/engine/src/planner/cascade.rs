@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use stepwright_model::{Entry, Key, Kind, Status, Urn};
 
-use super::eager;
+use super::eager::Relations;
 use super::edges::{inputs_from, is_tied, reach};
 use super::forecast::{Replaced, Wish};
 use super::lookups::Lookups;
@@ -121,16 +121,11 @@ pub(crate) fn plan_deletes(forecast: &Forecast<'_>) -> (DeletePlan, Findings) {
     note_departures(&mut plan, forecast, &departures, &lookups);
     let is_surely_deleted_first = |key: &Key| plan.order_of(*key).is_some_and(|it| it.delete_first && it.is_certain);
     let may_go_early = plan.leaving.difference(&plan.with_successor).copied();
-    let may_go_early: HashSet<Key> =
-        may_go_early.chain(deleted_first.into_iter().filter(is_surely_deleted_first)).collect();
+    let may_go_early = may_go_early.chain(deleted_first.into_iter().filter(is_surely_deleted_first)).collect();
     plan.names = NameIndex::of_departing(forecast, &replaced, &plan.retained, &may_go_early);
     if forecast.registrations().deletes_eagerly {
-        let replaced = may_go_early.iter().filter(|key| plan.is_deleted_first(**key) && plan.may_free(**key));
-        let (left, replaced) =
-            (eager::left_and_unused(&plan, forecast), replaced.filter_map(|key| forecast.base().get(*key)));
-        let replaced: Vec<&Entry> = replaced.map(|it| &**it).filter(|it| it.kind == Kind::Managed).collect();
-        let is_destroyed = |entry: &&Entry| !plan.retained.contains(&entry.key);
-        plan.names.add_related(left.into_iter().filter(is_destroyed), replaced.into_iter().filter(is_destroyed));
+        let (relations, held) = Relations::of(&plan, forecast);
+        plan.names.add_relations(relations, held);
     }
     (plan.takes, plan.movers, plan.unplanned) = (found.takes, found.movers, found.unplanned);
     findings.departures = departures;

@@ -6,12 +6,13 @@
 //! place, waits for the delete. A wrong guess brings that delete forward, ahead of a create that may then
 //! fail, so the guess is narrowed wherever something tells which input is the name.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Key, Kind, Map, Op, Path, Snapshot, Status, Urn, Value, package_of};
+use stepwright_model::{Entry, Key, Kind, Map, Op, Path, Snapshot, Status, Urn, Value};
 
+use super::eager::Relations;
 use super::forecast::{Replaced, shape};
 use super::{Expected, Forecast, Registrations, renames};
 
@@ -20,41 +21,29 @@ use super::{Expected, Forecast, Registrations, renames};
 pub(crate) struct Name(u64);
 
 impl Name {
+    pub(super) fn of(parts: impl Hash) -> Name {
+        let mut hasher = DefaultHasher::new();
+        parts.hash(&mut hasher);
+        Name(hasher.finish())
+    }
+
     /// Stands for all the names of a resource that changes its type, whose inputs cannot be matched by place.
     fn of_resource(urn: &Urn) -> Name {
-        let mut hasher = DefaultHasher::new();
-        urn.name().hash(&mut hasher);
-        Name(hasher.finish())
+        Name::of(urn.name())
     }
 
     /// Stands for the old name of an object that an update may [rename](super::renames). Its holders are the departing
     /// dependents that know the object by it, and the update takes it from them.
     fn of_renamed(key: Key) -> Name {
-        let mut hasher = DefaultHasher::new();
-        key.hash(&mut hasher);
-        Name(hasher.finish())
+        Name::of(key)
     }
-
-    /// Stands for a text that makes objects of one package [related](super::eager), wherever in them it is.
-    fn of_related(urn: &Urn, departure: Departure, text: &str) -> Name {
-        let mut hasher = DefaultHasher::new();
-        (package_of(urn.type_name()), departure, text).hash(&mut hasher);
-        Name(hasher.finish())
-    }
-}
-
-#[derive(Clone, Copy, Hash)]
-enum Departure {
-    Left,
-    /// Only updates wait for these, or the instances of one block would all be gone at once.
-    Replaced,
 }
 
 /// Which stored objects hold which names.
 #[derive(Default)]
 pub(crate) struct NameIndex {
     pairs: Vec<(Name, Key)>,
-    has_related: bool,
+    relations: Relations,
 }
 
 impl NameIndex {
@@ -62,24 +51,13 @@ impl NameIndex {
         pairs.sort_unstable();
         pairs.dedup();
         pairs.shrink_to_fit();
-        NameIndex { pairs, has_related: false }
+        NameIndex { pairs, relations: Relations::default() }
     }
 
-    /// Has changes wait for those of these objects that they are [related](super::eager) to.
-    pub(super) fn add_related<'a>(
-        &mut self,
-        left: impl Iterator<Item = &'a Entry>,
-        replaced: impl Iterator<Item = &'a Entry>,
-    ) {
-        let (mut pairs, mut has_related) = (std::mem::take(&mut self.pairs), false);
-        for (entry, departure) in
-            left.map(|it| (it, Departure::Left)).chain(replaced.map(|it| (it, Departure::Replaced)))
-        {
-            let texts = all_texts([inputs_or_outputs(entry)]).into_iter();
-            pairs.extend(texts.map(|text| (Name::of_related(&entry.urn, departure, text), entry.key)));
-            has_related = true;
-        }
-        *self = NameIndex { has_related, ..NameIndex::new(pairs) };
+    /// Has changes also wait for the departing objects that are [related](super::eager) to them.
+    pub(super) fn add_relations(&mut self, relations: Relations, mut held: Vec<(Name, Key)>) {
+        held.append(&mut self.pairs);
+        *self = NameIndex { relations, ..NameIndex::new(held) };
     }
 
     /// Of every stored object, for a run that does not know yet which of them depart.
@@ -166,8 +144,9 @@ impl NameIndex {
         let base = registrations.base();
         let (mut takers, mut related) = (HashMap::<Name, &Urn>::new(), HashMap::<Name, &Urn>::new());
         for (urn, it) in expected.iter().filter(|(_, it)| it.op != Op::Same) {
-            let updated = it.old.filter(|_| it.op == Op::Update).and_then(|key| base.get(key)).map(|old| &**old);
-            let taker = Taker { urn, inputs: &it.inputs, state: &it.state, own: it.old, updated };
+            let own = it.old.and_then(|key| base.get(key)).map(|old| &**old);
+            let updated = own.filter(|_| it.op == Op::Update);
+            let taker = Taker { urn, inputs: &it.inputs, state: &it.state, own, updated };
             for (firsts, names) in [(&mut takers, self.taken_by(&taker)), (&mut related, self.related_to(&taker))] {
                 names
                     .into_iter()
@@ -194,15 +173,13 @@ impl NameIndex {
         [self.taken_by(taker), self.related_to(taker)].concat()
     }
 
+    /// An update does not wait for an object that it used: it had better move off that first.
     fn related_to(&self, taker: &Taker<'_>) -> Vec<Name> {
-        if !self.has_related {
-            return Vec::new();
-        }
-        let texts = all_texts([taker.inputs, taker.state]);
-        let departures = [Departure::Left].into_iter().chain(taker.updated.map(|_| Departure::Replaced));
-        let names =
-            departures.flat_map(|departure| texts.iter().map(move |text| Name::of_related(taker.urn, departure, text)));
-        names.filter(|name| self.holders(*name).next().is_some()).collect()
+        let used = || taker.updated.and(taker.own).into_iter().flat_map(|old| old.edges.targets());
+        let is_of_used = |name: Name| used().any(|key| self.pairs.binary_search(&(name, key)).is_ok());
+        let mut names = self.relations.names_for(taker);
+        names.retain(|name| self.holders(*name).next().is_some() && !is_of_used(*name));
+        names
     }
 
     /// The names that a planned object takes from others.
@@ -213,7 +190,7 @@ impl NameIndex {
         let mut taken = Vec::from_iter(taker.own.is_none().then(|| Name::of_resource(taker.urn)));
         taken.extend(taker.updated.map(|updated| Name::of_renamed(updated.key)));
         names_in(taker.urn.type_name(), taker.inputs, taker.state, |it| !taker.keeps(it), |name| taken.push(name));
-        taken.retain(|name| self.holders(*name).any(|holder| Some(holder) != taker.own));
+        taken.retain(|name| self.holders(*name).any(|holder| Some(holder) != taker.own.map(|own| own.key)));
         if let Some(updated) = taker.updated.filter(|_| !taken.is_empty()) {
             let mut had = HashSet::new();
             names_of(updated, |_| true, |name| _ = had.insert(name));
@@ -232,7 +209,7 @@ pub(super) struct Taker<'a> {
     /// As its provider plans it.
     pub state: &'a Map,
     /// The resource's old entry.
-    pub own: Option<Key>,
+    pub own: Option<&'a Entry>,
     /// The object before an update, which takes no name that it has already.
     pub updated: Option<&'a Entry>,
 }
@@ -281,18 +258,6 @@ pub(super) fn is_last_part(text: &str, id: &str) -> bool {
 /// Those of its inputs that are text.
 pub(super) fn texts_of(entry: &Entry) -> impl Iterator<Item = &str> {
     entry.inputs.values().filter_map(Value::as_str).filter(|text| !text.is_empty())
-}
-
-/// The texts at any depth.
-fn all_texts<const N: usize>(maps: [&Map; N]) -> BTreeSet<&str> {
-    let (mut texts, mut open) = (BTreeSet::new(), Vec::from_iter(maps.into_iter().flat_map(Map::values)));
-    while let Some(value) = open.pop() {
-        match value.as_str() {
-            Some(text) => texts.extend(Some(text).filter(|it| !it.is_empty())),
-            None => open.extend(value.children()),
-        }
-    }
-    texts
 }
 
 pub(super) fn names_of(entry: &Entry, counts: impl Fn(&str) -> bool, found: impl FnMut(Name)) {

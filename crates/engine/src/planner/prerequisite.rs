@@ -59,7 +59,7 @@ pub(crate) fn prerequisite(
         Outlook::Previewed(deletes) => (&deletes.names, Some(deletes)),
     };
     let taken = |planned: &Planned, updated| {
-        let (urn, own) = (&subject.goal.urn, subject.old.map(|old| old.key));
+        let (urn, own) = (&subject.goal.urn, subject.old.map(|old| &**old));
         index.awaited_by(&Taker { urn, inputs: &planned.inputs, state: &planned.state, own, updated })
     };
     let names = match &decision.action {

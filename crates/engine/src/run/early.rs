@@ -99,7 +99,9 @@ impl EarlyDeletes {
         }
         let (plan, urn) = (&scene.foresight.deletes, scene.runner.graph().urn(taker).clone());
         let id = scene.runner.add_gate(&urn);
-        for holder in plan.names.holders(name).filter(|holder| plan.may_free(*holder)) {
+        // A preview in the middle of a run also knows the entries that the run has imported by then.
+        let base = scene.declarations.registrations.base();
+        for holder in plan.names.holders(name).filter(|holder| plan.may_free(*holder) && base.get(*holder).is_some()) {
             let freeing = self.job_to_free(scene, holder);
             scene.runner.graph().wait_for(id, freeing, Need::Success);
         }

@@ -52,9 +52,24 @@ cases! {
         given("old on=wall; user v=1 +after=old").up("eager; new:Safe in=wall; user v=2 +after=new")
         .calls("delete old1 > create new > update user1");
 
-    a_user_that_refers_to_it_moves_off_first:
+    a_user_that_can_moves_off_first_though_it_is_related:
+        given("old on=wall; user v=old.id on=wall").up("eager; new:Safe in=wall; user v=1 on=wall")
+        .calls("update user1 > delete old1 > create new");
+
+    a_user_that_needs_the_related_change_holds_no_eager_delete_up:
         given("base on=wall; old on=base.on; user v=old.id").up("eager; new:Safe in=wall; user v=new.id")
-        .calls("create new > update user1 > delete old1 > delete base1");
+        .calls("delete old1 > delete base1 > create new > update user1");
+
+    a_replacement_that_rests_on_an_unknown_goes_before_a_related_update:
+        given("db name=shop; grant on=shop unique=1").up("eager; db name=shop v=2; role takes=9; grant on=shop unique=role.id")
+        .orders("delete grant1", "update db1");
+
+    a_replacement_goes_before_a_related_create_of_another_type:
+        given("slow v=1; old on=wall unique=1").up("eager; slow:Safe takes=9; old on=roof unique=2 +after=slow; new:Safe in=wall")
+        .orders("delete old1", "create new");
+
+    an_object_goes_before_a_create_of_its_type:
+        given("old").up("eager; new").calls("delete old1 > create new");
 
     the_users_of_a_group_go_before_its_members:
         given("a on=wall; b on=wall; all:group a b; user +after=all").up("eager; new:Safe in=wall")
