@@ -279,3 +279,16 @@ fn a_cascade_waits_for_a_departed_user_that_a_cut_off_replacement_keeps() {
         round(&[], &edited),
     ]);
 }
+
+#[test]
+fn an_eager_delete_waits_for_what_would_go_with_it() {
+    check(&[
+        round(&[], &[('a', &[Fixed(0)]), ('b', &[Within('a')])]),
+        round(&[Eager], &[('a', &[Fixed(0), Named(1)]), ('b', &[])]),
+    ]);
+}
+
+#[test]
+fn an_eager_run_does_not_try_to_free_what_it_has_just_imported() {
+    check(&[round(&[], &[('e', &[])]), round(&[Replace('e'), Eager], &[('e', &[PrefersDeleteFirst, Imports])])]);
+}
