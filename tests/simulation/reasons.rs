@@ -71,7 +71,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// All objects here have one type, so an eager program has any that departs deleted from under a user that it still declares.
+    /// An eager program has what departs deleted even from under a user that it still declares.
     fn may_be_stranded(&self, id: &str) -> bool {
         let mut users = self.before().entries().filter(|entry| id_of(entry) == Some(id));
         self.round.has(Way::Eager) && users.any(|user| self.books.run.blueprint.find(label_of(&user.urn)).is_some())

@@ -142,6 +142,7 @@ impl RootModule {
             _ if matches!(diagnostic.code, Code::PossibleRename | Code::Vanished) => {
                 place.error(message).with_note("in Terraform files, a `moved` block does what an alias does")
             }
+            _ if diagnostic.code == Code::Protected => place.error(message).with_note("in Terraform files, that is `prevent_destroy`"),
             _ => place.error(message),
         })
     }

@@ -372,13 +372,12 @@ fn a_lease_is_renewed_while_a_run_lasts_and_closed_though_it_fails() {
 
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
-fn an_object_that_a_later_round_takes_is_missed() {
+fn a_later_round_spares_an_object_that_an_earlier_one_gave_to_another() {
     let keyed = "variable \"key\" {}\nresource \"terraform_data\" \"key\" { input = var.key }\n\
         resource \"lab_note\" \"keyed\" {\n  for_each = toset([terraform_data.key.output])\n  path = each.key\n  text = 1\n}\n";
     let folder = with_lab(keyed);
     folder.ours("up --yes --var key=a").ok();
     folder.write("taker.tf", "resource \"lab_note\" \"taker\" {\n  path = \"a\"\n  text = 2\n}\n");
-    folder.ours("up --yes --var key=b").fails_with("has vanished");
     folder.ours("up --yes --var key=b").ok();
     assert!(folder.read("a").starts_with('2'));
 }
@@ -407,6 +406,19 @@ fn an_object_that_a_neighbour_has_made_again_is_not_deleted() {
             assert_eq!(Vec::from_iter(folder.files("out").into_keys()), expected);
         }
     }
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn an_object_that_a_targeted_run_made_again_is_not_deleted_later() {
+    let file = "resource \"local_file\" \"old\" {\n  filename = \"note\"\n  content = \"a\"\n}\n";
+    let folder = Folder::new(&[("main.tf", file)]).with_providers();
+    folder.ours("up --yes").ok();
+    folder.write("main.tf", &file.replace("old", "new"));
+    folder.ours("up --yes --target local_file.new").ok();
+    folder.write("more.tf", ONE);
+    folder.ours("up --yes").ok();
+    assert_eq!((folder.read("note"), folder.resources().len()), ("a".into(), 2));
 }
 
 /// Only the schema calls `content` sensitive.

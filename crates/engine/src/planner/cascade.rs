@@ -9,7 +9,8 @@ use std::sync::Arc;
 
 use stepwright_model::{Entry, Key, Kind, Status, Urn};
 
-use super::eager::Relations;
+use super::Heirs;
+use super::eager::Waves;
 use super::edges::{inputs_from, is_tied, reach};
 use super::forecast::{Replaced, Wish};
 use super::lookups::Lookups;
@@ -43,6 +44,9 @@ pub(crate) struct DeletePlan {
     /// Why an object cannot be deleted first.
     pub(super) refusals: HashMap<Key, Diagnostic>,
     pub names: NameIndex,
+    /// These two are empty unless the program deletes eagerly.
+    pub waves: Waves,
+    pub heirs: Heirs,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -124,8 +128,9 @@ pub(crate) fn plan_deletes(forecast: &Forecast<'_>) -> (DeletePlan, Findings) {
     let may_go_early = may_go_early.chain(deleted_first.into_iter().filter(is_surely_deleted_first)).collect();
     plan.names = NameIndex::of_departing(forecast, &replaced, &plan.retained, &may_go_early);
     if forecast.registrations().deletes_eagerly {
-        let (relations, held) = Relations::of(&plan, forecast);
-        plan.names.add_relations(relations, held);
+        plan.waves = Waves::of(&plan, forecast);
+        let departing = plan.leaving.iter().chain(plan.orders.keys()).copied().collect();
+        plan.heirs = Heirs::among(forecast.base(), &departing, &HashSet::new());
     }
     (plan.takes, plan.movers, plan.unplanned) = (found.takes, found.movers, found.unplanned);
     findings.departures = departures;

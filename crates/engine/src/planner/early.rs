@@ -180,7 +180,7 @@ impl DeletePlan {
             }
         }
         let registrations = progress.registrations();
-        let may_go_in_use = registrations.may_go_in_use(&entry);
+        let may_go_in_use = registrations.may_go_in_use(&entry) || self.waves.has_left(key);
         match self.order_of(key) {
             _ if !is_object => {}
             _ if was_left_pending(key, progress) => return ReleaseStep::GivenUp,

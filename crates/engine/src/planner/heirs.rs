@@ -1,4 +1,4 @@
-//! Sparing a departing object that another resource has just made again.
+//! Sparing a departing object that another resource has made again.
 //!
 //! When the items of a list shift, a create-first resource makes the object that its neighbour is about to give up. If the
 //! provider cannot tell the two apart, they are one object, and the neighbour's delete would take it.
@@ -38,11 +38,13 @@ impl Likeness {
 }
 
 impl Heirs {
-    /// The objects that outlast the final `deletions`, and that this run has `made` or whose names are contested.
-    pub(crate) fn at_the_end(snapshot: &Snapshot, made: &HashSet<Key>, deletions: &[Deletion]) -> Heirs {
-        let departing: HashSet<Key> = deletions.iter().flat_map(Deletion::all).map(|it| it.entry.key).collect();
+    /// Of the objects that are not `departing`: those that this run has `made`, and all of a type in which a name is contested.
+    pub(crate) fn among(snapshot: &Snapshot, departing: &HashSet<Key>, made: &HashSet<Key>) -> Heirs {
+        let contested: HashSet<&str> =
+            objects(snapshot).filter(|it| it.name_contested).map(|it| it.urn.type_name()).collect();
         let stays = |it: &Entry| it.status == Status::Live && it.pending.is_none() && !departing.contains(&it.key);
-        let heirs = objects(snapshot).filter(|it| (made.contains(&it.key) || it.name_contested) && stays(it));
+        let heirs = objects(snapshot)
+            .filter(|it| (made.contains(&it.key) || contested.contains(it.urn.type_name())) && stays(it));
         Heirs(heirs.map(|heir| (Likeness::of(heir), heir.urn.clone())).collect())
     }
 

@@ -12,7 +12,6 @@ use std::sync::Arc;
 
 use stepwright_model::{Entry, Key, Kind, Map, Op, Path, Snapshot, Status, Urn, Value};
 
-use super::eager::Relations;
 use super::forecast::{Replaced, shape};
 use super::{Expected, Forecast, Registrations, renames};
 
@@ -21,43 +20,32 @@ use super::{Expected, Forecast, Registrations, renames};
 pub(crate) struct Name(u64);
 
 impl Name {
-    pub(super) fn of(parts: impl Hash) -> Name {
-        let mut hasher = DefaultHasher::new();
-        parts.hash(&mut hasher);
-        Name(hasher.finish())
-    }
-
     /// Stands for all the names of a resource that changes its type, whose inputs cannot be matched by place.
     fn of_resource(urn: &Urn) -> Name {
-        Name::of(urn.name())
+        let mut hasher = DefaultHasher::new();
+        urn.name().hash(&mut hasher);
+        Name(hasher.finish())
     }
 
     /// Stands for the old name of an object that an update may [rename](super::renames). Its holders are the departing
     /// dependents that know the object by it, and the update takes it from them.
     fn of_renamed(key: Key) -> Name {
-        Name::of(key)
+        let mut hasher = DefaultHasher::new();
+        key.hash(&mut hasher);
+        Name(hasher.finish())
     }
 }
 
 /// Which stored objects hold which names.
 #[derive(Default)]
-pub(crate) struct NameIndex {
-    pairs: Vec<(Name, Key)>,
-    relations: Relations,
-}
+pub(crate) struct NameIndex(Vec<(Name, Key)>);
 
 impl NameIndex {
     fn new(mut pairs: Vec<(Name, Key)>) -> NameIndex {
         pairs.sort_unstable();
         pairs.dedup();
         pairs.shrink_to_fit();
-        NameIndex { pairs, relations: Relations::default() }
-    }
-
-    /// Has changes also wait for the departing objects that are [related](super::eager) to them.
-    pub(super) fn add_relations(&mut self, relations: Relations, mut held: Vec<(Name, Key)>) {
-        held.append(&mut self.pairs);
-        *self = NameIndex { relations, ..NameIndex::new(held) };
+        NameIndex(pairs)
     }
 
     /// Of every stored object, for a run that does not know yet which of them depart.
@@ -131,8 +119,8 @@ impl NameIndex {
     }
 
     pub(crate) fn holders(&self, name: Name) -> impl Iterator<Item = Key> {
-        let from = self.pairs.partition_point(|(held, _)| *held < name);
-        self.pairs[from..].iter().take_while(move |(held, _)| *held == name).map(|(_, key)| *key)
+        let from = self.0.partition_point(|(held, _)| *held < name);
+        self.0[from..].iter().take_while(move |(held, _)| *held == name).map(|(_, key)| *key)
     }
 
     /// For each holder, why it goes early: which resource is `expected` to take one of its names.
@@ -142,55 +130,36 @@ impl NameIndex {
         registrations: &Registrations,
     ) -> HashMap<Key, String> {
         let base = registrations.base();
-        let (mut takers, mut related) = (HashMap::<Name, &Urn>::new(), HashMap::<Name, &Urn>::new());
+        let mut by_name = HashMap::<Name, &Urn>::new();
         for (urn, it) in expected.iter().filter(|(_, it)| it.op != Op::Same) {
-            let own = it.old.and_then(|key| base.get(key)).map(|old| &**old);
-            let updated = own.filter(|_| it.op == Op::Update);
-            let taker = Taker { urn, inputs: &it.inputs, state: &it.state, own, updated };
-            for (firsts, names) in [(&mut takers, self.taken_by(&taker)), (&mut related, self.related_to(&taker))] {
-                names
-                    .into_iter()
-                    .for_each(|name| _ = firsts.entry(name).and_modify(|first| *first = urn.min(first)).or_insert(urn));
+            let updated = it.old.filter(|_| it.op == Op::Update).and_then(|key| base.get(key)).map(|old| &**old);
+            for name in self.taken_by(&Taker { urn, inputs: &it.inputs, state: &it.state, own: it.old, updated }) {
+                by_name.entry(name).and_modify(|first| *first = urn.min(first)).or_insert(urn);
             }
         }
-        let for_a_name = |name: &Name, holder: &Key| {
-            let taker = *takers.get(name)?;
+        let reason = |name: &Name, holder: &Key| {
+            let taker = *by_name.get(name)?;
             let is_renamed = expected[taker].old.is_some_and(|key| Name::of_renamed(key) == *name);
             let does = if is_renamed { "changes a value that this refers to" } else { "takes what may be its name" };
-            let is_sure = base.get(*holder).is_some_and(|it| registrations.may_go_in_use(it));
-            let unless = if is_sure { "" } else { " if nothing still uses it" };
-            Some((*holder, format!("{} {does}, so it goes first{unless}", taker.name())))
+            let unless = if base.get(*holder).is_some_and(|it| registrations.may_go_in_use(it)) {
+                ""
+            } else {
+                " if nothing still uses it"
+            };
+            Some(format!("{} {does}, so it goes first{unless}", taker.name()))
         };
-        let for_a_relation = |name: &Name, holder: &Key| {
-            Some((*holder, format!("{} has a value in common with it, so it goes first", related.get(name)?.name())))
-        };
-        let relations = self.pairs.iter().filter_map(|(name, holder)| for_a_relation(name, holder));
-        relations.chain(self.pairs.iter().filter_map(|(name, holder)| for_a_name(name, holder))).collect()
-    }
-
-    /// The names that a planned object [takes](Self::taken_by), and those that stand for related departing objects.
-    pub(super) fn awaited_by(&self, taker: &Taker<'_>) -> Vec<Name> {
-        [self.taken_by(taker), self.related_to(taker)].concat()
-    }
-
-    /// An update does not wait for an object that it used: it had better move off that first.
-    fn related_to(&self, taker: &Taker<'_>) -> Vec<Name> {
-        let used = || taker.updated.and(taker.own).into_iter().flat_map(|old| old.edges.targets());
-        let is_of_used = |name: Name| used().any(|key| self.pairs.binary_search(&(name, key)).is_ok());
-        let mut names = self.relations.names_for(taker);
-        names.retain(|name| self.holders(*name).next().is_some() && !is_of_used(*name));
-        names
+        self.0.iter().filter_map(|(name, holder)| Some((*holder, reason(name, holder)?))).collect()
     }
 
     /// The names that a planned object takes from others.
-    fn taken_by(&self, taker: &Taker<'_>) -> Vec<Name> {
-        if self.pairs.is_empty() {
+    pub(super) fn taken_by(&self, taker: &Taker<'_>) -> Vec<Name> {
+        if self.0.is_empty() {
             return Vec::new();
         }
         let mut taken = Vec::from_iter(taker.own.is_none().then(|| Name::of_resource(taker.urn)));
         taken.extend(taker.updated.map(|updated| Name::of_renamed(updated.key)));
         names_in(taker.urn.type_name(), taker.inputs, taker.state, |it| !taker.keeps(it), |name| taken.push(name));
-        taken.retain(|name| self.holders(*name).any(|holder| Some(holder) != taker.own.map(|own| own.key)));
+        taken.retain(|name| self.holders(*name).any(|holder| Some(holder) != taker.own));
         if let Some(updated) = taker.updated.filter(|_| !taken.is_empty()) {
             let mut had = HashSet::new();
             names_of(updated, |_| true, |name| _ = had.insert(name));
@@ -209,7 +178,7 @@ pub(super) struct Taker<'a> {
     /// As its provider plans it.
     pub state: &'a Map,
     /// The resource's old entry.
-    pub own: Option<&'a Entry>,
+    pub own: Option<Key>,
     /// The object before an update, which takes no name that it has already.
     pub updated: Option<&'a Entry>,
 }

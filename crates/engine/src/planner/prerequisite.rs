@@ -59,8 +59,8 @@ pub(crate) fn prerequisite(
         Outlook::Previewed(deletes) => (&deletes.names, Some(deletes)),
     };
     let taken = |planned: &Planned, updated| {
-        let (urn, own) = (&subject.goal.urn, subject.old.map(|old| &**old));
-        index.awaited_by(&Taker { urn, inputs: &planned.inputs, state: &planned.state, own, updated })
+        let (urn, own) = (&subject.goal.urn, subject.old.map(|old| old.key));
+        index.taken_by(&Taker { urn, inputs: &planned.inputs, state: &planned.state, own, updated })
     };
     let names = match &decision.action {
         Action::Create { planned, .. } if may_wait.for_names => taken(planned, None),
@@ -74,7 +74,8 @@ pub(crate) fn prerequisite(
     {
         return Ok(Some(Prerequisite::LookAhead { wants_to_delete_first: false }));
     }
-    let is_blind_to_related = matches!(outlook, Outlook::StateOnly(stored) if subject.circumstances.deletes_eagerly
+    // Any stored object may turn out to have left, and so to go first.
+    let must_learn_what_leaves = matches!(outlook, Outlook::StateOnly(stored) if subject.circumstances.deletes_eagerly
         && matches!(decision.action, Action::Create { .. } | Action::Update { .. })
         && objects(&stored.snapshot).next().is_some());
     if let Some((old, wants_to_delete_first)) = replaced_object(subject, decision) {
@@ -95,7 +96,7 @@ pub(crate) fn prerequisite(
         }
     }
     Ok(match deletes {
-        _ if names.is_empty() && !is_blind_to_related => None,
+        _ if names.is_empty() && !must_learn_what_leaves => None,
         Some(_) => Some(Prerequisite::FreeNames(names)),
         None => Some(Prerequisite::LookAhead { wants_to_delete_first: false }),
     })

@@ -125,10 +125,11 @@ impl Context {
 
     /// Orders deletes as Terraform's users expect. Call this before declaring anything.
     ///
-    /// - An object that has left the program, or is replaced delete-first, is deleted before any create or update of its
-    ///   package that has its type or a text in common with it. A replacement holds up no create of its own type.
-    /// - It is deleted even from under users that cannot move off it first, and even if its replacement rests on an unknown.
-    /// - Neither holds for one that asked to be created first. It is only forgotten if a new object is the same in every way.
+    /// - What has left the program is deleted before anything is created or updated, even from under users that stay. If such a
+    ///   delete fails, the run goes on with what the object did not depend on.
+    /// - A delete-first replacement deletes before what it depended on changes, even if it rests on a value that is not known.
+    /// - An object that asked to be created first still outlasts the changes to its users. It is only forgotten if a new object
+    ///   is the same in every way.
     pub fn delete_eagerly(&self) {
         self.send(Message::DeleteEagerly);
     }

@@ -11,13 +11,16 @@ use super::deletes::{DeleteAids, Deletes};
 use super::runner::{Job, Runner};
 use crate::Diagnostic;
 use crate::plan::Foresight;
-use crate::planner::{CascadeStep, Deletion, Freeing, Heirs, Name, Progress, Registrations, ReleaseStep, Serial, Wait};
+use crate::planner::{
+    CascadeStep, Deletion, Freeing, Heirs, Name, Progress, Registrations, ReleaseStep, Serial, Wait, Wave,
+};
 use crate::scheduler::{Id, Need};
 
 /// Its jobs' waits, and the [`Deletes`] that they have led to.
 #[derive(Default)]
 pub(super) struct EarlyDeletes {
     pub deletes: Deletes,
+    /// Those that this run has made.
     pub heirs: Heirs,
     /// The job that gets each entry out of the way.
     freeing: HashMap<Key, (Id, Freeing)>,
@@ -26,6 +29,8 @@ pub(super) struct EarlyDeletes {
     /// The job that waits for all the holders of each name. Takers wait for that, so that many takers and
     /// many holders do not cost takers times holders.
     names: HashMap<Name, NameGate>,
+    /// The job that waits for all the deletes of each wave.
+    waves: HashMap<Wave, Id>,
     /// Each job, and a registration that it has let go first.
     yielded: HashSet<(Id, Serial)>,
 }
@@ -93,19 +98,36 @@ impl EarlyDeletes {
         scene.runner.graph().resume_after(taker, gates.into_iter().map(|gate| (gate, Need::SuccessUnlessCyclic)));
     }
 
+    /// Has the running job `change` start again once the deletes of `wave` have ended, or cannot come before it.
+    pub(super) fn wait_for_wave(&mut self, scene: &mut Scene<'_>, change: Id, wave: Wave) {
+        if !self.waves.contains_key(&wave) {
+            let need = if wave == Wave::Left { Need::Order } else { Need::Success };
+            let gate = self.add_gate(scene, change, scene.foresight.deletes.waves.members(wave), need);
+            self.waves.insert(wave, gate);
+        }
+        scene.runner.graph().resume_after(change, [(self.waves[&wave], Need::SuccessUnlessCyclic)]);
+    }
+
+    /// Adds a job that has these objects freed for `asker`, and waits for that.
+    fn add_gate(&mut self, scene: &mut Scene<'_>, asker: Id, keys: Vec<Key>, need: Need) -> Id {
+        let urn = scene.runner.graph().urn(asker).clone();
+        let (id, base) = (scene.runner.add_gate(&urn), scene.declarations.registrations.base());
+        // A preview in the middle of a run also knows the entries that the run has imported by then.
+        for key in keys.into_iter().filter(|key| base.get(*key).is_some()) {
+            let freeing = self.job_to_free(scene, key);
+            scene.runner.graph().wait_for(id, freeing, need);
+        }
+        scene.runner.graph().release(id);
+        id
+    }
+
     fn gate_for(&mut self, scene: &mut Scene<'_>, taker: Id, name: Name) -> Id {
         if let Some(gate) = self.names.get(&name) {
             return gate.id;
         }
-        let (plan, urn) = (&scene.foresight.deletes, scene.runner.graph().urn(taker).clone());
-        let id = scene.runner.add_gate(&urn);
-        // A preview in the middle of a run also knows the entries that the run has imported by then.
-        let base = scene.declarations.registrations.base();
-        for holder in plan.names.holders(name).filter(|holder| plan.may_free(*holder) && base.get(*holder).is_some()) {
-            let freeing = self.job_to_free(scene, holder);
-            scene.runner.graph().wait_for(id, freeing, Need::Success);
-        }
-        scene.runner.graph().release(id);
+        let plan = &scene.foresight.deletes;
+        let holders = plan.names.holders(name).filter(|holder| plan.may_free(*holder)).collect();
+        let id = self.add_gate(scene, taker, holders, Need::Success);
         self.names.insert(name, NameGate { id, is_free: None });
         id
     }
@@ -188,7 +210,10 @@ impl EarlyDeletes {
     }
 
     fn add_deletes(&mut self, scene: &mut Scene<'_>, asker: Id, mut deletions: Vec<Deletion>) {
-        deletions.iter_mut().for_each(|deletion| self.heirs.spare(deletion));
+        for deletion in &mut deletions {
+            [&self.heirs, &scene.foresight.deletes.heirs].iter().for_each(|heirs| heirs.spare(deletion));
+            deletion.is_eager = scene.foresight.deletes.waves.has_left(deletion.entry.key);
+        }
         let (declarations, registrations) = (scene.declarations, &scene.declarations.registrations);
         let aids = DeleteAids { weights: &declarations.weights, hooks: &[&declarations.hooks, &scene.foresight.hooks] };
         let added = self.deletes.add(scene.runner, deletions, registrations.base(), aids);

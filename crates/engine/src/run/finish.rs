@@ -72,7 +72,8 @@ async fn apply_deletes(runner: &mut Runner, walked: &Walked) -> Result<(), Stopp
         tried: &walked.early_deletes.tried_in_vain(runner),
     });
     if declarations.registrations.deletes_eagerly && !departures.deletions.is_empty() {
-        let heirs = Heirs::at_the_end(&snapshot, &made(walked).map(|(key, _)| key).collect(), &departures.deletions);
+        let departing = departures.deletions.iter().flat_map(Deletion::all).map(|it| it.entry.key).collect();
+        let heirs = Heirs::among(&snapshot, &departing, &made(walked).map(|(key, _)| key).collect());
         departures.deletions.iter_mut().for_each(|deletion| heirs.spare(deletion));
     }
     let has_kept_something = !departures.kept.is_empty();

@@ -112,6 +112,13 @@ impl Runner {
         self.halt_if_failed();
     }
 
+    fn fail_job(&self, id: Id, diagnostic: Diagnostic) {
+        match self.task(id) {
+            Some(Task::Delete(deletion, _)) if deletion.is_eager => self.reporter().say_without_stopping(diagnostic),
+            _ => self.fail(diagnostic),
+        }
+    }
+
     /// Reports a fault in what was asked, after which it is not safe to go on.
     pub(super) fn refuse(&self, diagnostic: Diagnostic) -> Stopped {
         self.reporter().say(diagnostic);
@@ -238,7 +245,7 @@ impl Runner {
             }
             Err(Fault::Provider(error)) => self.report_provider_error(id, &error, !steps.is_empty()),
             Err(Fault::Refused(refusal)) => {
-                self.fail(refusal.diagnostic.clone());
+                self.fail_job(id, refusal.diagnostic.clone());
                 Ended::Failed(Some(refusal))
             }
             Err(Fault::HeldBack(diagnostic)) => {
@@ -287,7 +294,7 @@ impl Runner {
             let diagnostic = Diagnostic { property: property.cloned(), ..Diagnostic::error(code, message).about(urn) };
             first.get_or_insert_with(|| diagnostic.clone().into());
             // One read that fails does not stop the others.
-            if is_read { self.reporter().say(diagnostic) } else { self.fail(diagnostic) }
+            if is_read { self.reporter().say(diagnostic) } else { self.fail_job(id, diagnostic) }
         }
         Ended::Failed(first)
     }

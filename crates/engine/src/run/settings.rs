@@ -197,6 +197,13 @@ impl<'a> Listener<'a> {
             Some(Some(first)) if candidates.iter().all(|it| it.is_some_and(|it| it.inputs == first.inputs)) => {
                 Ok(Some(first))
             }
+            Some(None) if candidates.len() == 1 => Err(Error::new(
+                Code::SettingsUnclear,
+                format!(
+                    "the imported state has no settings for the provider {name}, and the program's cannot be worked out, as when \
+                     they rest on a resource that is not made yet; first run the program as it was when that state was written"
+                ),
+            )),
             Some(_) => Err(unclear("give just one set of them")),
         }
     }

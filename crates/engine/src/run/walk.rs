@@ -132,6 +132,8 @@ struct Restart {
     /// The names that it takes from departing objects.
     names: Vec<Name>,
     has_waited_for_names: bool,
+    /// How many waves of eager deletes it has waited for.
+    waves_awaited: usize,
 }
 
 impl<'a> Walk<'a> {
@@ -253,8 +255,17 @@ impl<'a> Walk<'a> {
     /// Whether the deletes that come before a registration are done. If not, its job now waits or has failed.
     fn is_clear_to_start(&mut self, id: Id, serial: Serial) -> bool {
         let Some(foresight) = &self.foresight else { return true };
-        let old = self.declarations.registrations.get(serial).old;
+        let registration = self.declarations.registrations.get(serial);
+        let (old, may_change) =
+            (registration.old, registration.role == Role::Managed && registration.standing.selected);
         let mut scene = Scene { runner: self.runner, declarations: &self.declarations, foresight };
+
+        let awaited = self.restarts.get(&serial).map_or(0, |it| it.waves_awaited);
+        if let Some(wave) = foresight.deletes.waves.ahead_of(old).nth(awaited).filter(|_| may_change) {
+            self.restarts.entry(serial).or_default().waves_awaited += 1;
+            self.early.wait_for_wave(&mut scene, id, wave);
+            return false;
+        }
         let restart = self.restarts.get_mut(&serial);
 
         if let Some(old) = old.filter(|_| restart.as_ref().is_some_and(|it| it.delete_first_cause.is_some())) {

@@ -38,48 +38,42 @@ cases! {
         given("a:Lock name=x; user v=a.id").up("eager; b:Lock name=x; user v=b.out")
         .calls("delete a1 > create b > update user1");
 
-    an_eager_delete_comes_before_a_create_of_another_type_with_a_text_in_common:
-        given("wall; rule v=wall.id").up("eager; wall; rule2:Safe other=wall.id").calls("delete rule1 > create rule2");
+    what_has_left_goes_before_any_create_or_update:
+        given("old; other v=1").up("eager; other v=2; new:Safe").calls("delete old1 > create new, update other1");
 
-    an_eager_delete_comes_before_the_update_of_what_it_belongs_to:
-        given("db name=shop; grant on=db.name").up("eager; db name=shop v=2").calls("delete grant1 > update db1");
-
-    so_does_the_delete_of_a_delete_first_replacement:
-        given("db name=shop; grant on=db.name unique=1").up("eager; db name=shop v=2; grant on=db.name unique=2")
-        .calls("delete grant1 > update db1 > create grant");
-
-    a_user_that_only_comes_after_it_holds_no_eager_delete_up:
-        given("old on=wall; user v=1 +after=old").up("eager; new:Safe in=wall; user v=2 +after=new")
-        .calls("delete old1 > create new > update user1");
-
-    a_user_that_can_moves_off_first_though_it_is_related:
-        given("old on=wall; user v=old.id on=wall").up("eager; new:Safe in=wall; user v=1 on=wall")
-        .calls("update user1 > delete old1 > create new");
-
-    a_user_that_needs_the_related_change_holds_no_eager_delete_up:
-        given("base on=wall; old on=base.on; user v=old.id").up("eager; new:Safe in=wall; user v=new.id")
+    a_user_that_stays_holds_no_eager_delete_up:
+        given("base; old on=base.id; user v=old.id").up("eager; new:Safe; user v=new.id")
         .calls("delete old1 > delete base1 > create new > update user1");
 
-    a_replacement_that_rests_on_an_unknown_goes_before_a_related_update:
-        given("db name=shop; grant on=shop unique=1").up("eager; db name=shop v=2; role takes=9; grant on=shop unique=role.id")
-        .orders("delete grant1", "update db1");
-
-    a_replacement_goes_before_a_related_create_of_another_type:
-        given("slow v=1; old on=wall unique=1").up("eager; slow:Safe takes=9; old on=roof unique=2 +after=slow; new:Safe in=wall")
-        .orders("delete old1", "create new");
-
-    an_object_goes_before_a_create_of_its_type:
-        given("old").up("eager; new").calls("delete old1 > create new");
-
     the_users_of_a_group_go_before_its_members:
-        given("a on=wall; b on=wall; all:group a b; user +after=all").up("eager; new:Safe in=wall")
+        given("a; b; all:group a b; user +after=all").up("eager; new:Safe")
         .calls("delete user1 > delete a1, delete b1 > create new");
 
-    what_asked_to_be_created_first_is_not_deleted_eagerly:
-        given("old on=wall +delete-first=false").up("eager; new:Safe in=wall").calls("create new > delete old1");
+    an_eager_delete_that_fails_holds_up_only_what_it_depended_on:
+        given("db v=1; grant +after=db; other v=1").up("eager; db v=2; other v=2").failing("delete grant1")
+        .calls("delete grant1 > update other1");
 
-    a_change_with_nothing_in_common_waits_for_no_delete:
-        given("old on=wall").up("eager; new:Safe in=roof").calls("create new > delete old1");
+    a_replacement_deletes_before_what_it_depended_on_is_updated:
+        given("db; grant unique=1 +after=db").up("eager; db v=2; grant unique=2 +after=db")
+        .calls("delete grant1 > update db1 > create grant");
+
+    so_does_one_that_rests_on_an_unknown:
+        given("db; grant unique=1 +after=db").up("eager; db v=2; role takes=9; grant unique=role.id")
+        .orders("delete grant1", "update db1");
+
+    any_other_replacement_keeps_its_object_until_what_has_left_is_gone:
+        given("old takes=9; lock unique=1").up("eager; lock unique=2").calls("delete old1 > delete lock1 > create lock");
+
+    what_asked_to_be_created_first_outlasts_the_update_of_its_user:
+        given("old +delete-first=false; user v=old.id").up("eager; new:Safe; user v=new.id")
+        .calls("create new > update user1 > delete old1");
+
+    but_not_a_user_that_does_not_change:
+        given("old +delete-first=false; user +after=old").up("eager; new:Safe; user +after=new")
+        .calls("delete old1 > create new");
+
+    what_the_old_object_of_a_create_first_replacement_uses_goes_last:
+        given("old; user key=old.id").up("eager; user key=2").calls("create user > delete user1 > delete old1");
 
     a_selector_reads_the_targets:
         given("apple; avocado; berry").run(|stack| stack.up(&script("").with_selector(Initials)).target("a"))
