@@ -46,6 +46,8 @@ pub(crate) struct ModuleNodes {
     pub named: HashMap<String, NodeId>,
     /// The node of its call, which is in the calling module.
     pub call: Option<NodeId>,
+    /// The node for a reference to all of it, which is in the calling module too.
+    pub whole: Option<NodeId>,
 }
 
 pub(crate) struct Node {

@@ -17,6 +17,8 @@ pub(crate) struct Moves<'a> {
     by_origin: HashMap<(Address, Address), Vec<usize>>,
     /// The blocks that a statement names, each after the module that has the statement. Those have no implied move.
     mentioned: HashSet<(Address, Address)>,
+    /// In the same form, the modules in which a statement names a resource. OpenTofu implies no move for those either.
+    entered: HashSet<(Address, Address)>,
 }
 
 struct Statement<'a> {
@@ -36,12 +38,18 @@ impl<'a> Moves<'a> {
             (std::cmp::Reverse(length), *moved.from.key() == InstanceKey::None)
         });
         let ends = statements.iter().flat_map(|it| [&it.moved.from, &it.moved.to].map(|end| (it.home, end)));
+        let module_of = |end: &Address| Address { modules: end.modules.clone(), resource: None };
+        let entered = ends
+            .clone()
+            .filter(|(_, end)| end.resource.is_some())
+            .map(|(home, end)| (home.clone(), module_of(end)))
+            .collect();
         let mentioned = ends.map(|(home, end)| (home.clone(), end.clone().with_key(InstanceKey::None))).collect();
         let mut by_origin = HashMap::<_, Vec<usize>>::new();
         for (at, it) in statements.iter().enumerate() {
             by_origin.entry((it.home.clone(), it.moved.from.clone())).or_default().push(at);
         }
-        Moves { tree, statements, by_origin, mentioned }
+        Moves { tree, statements, by_origin, mentioned, entered }
     }
 
     /// Refuses two moves from one address, or to one.
@@ -100,9 +108,10 @@ impl<'a> Moves<'a> {
             .find_map(|at| Some((at, self.statements[at].apply(address)?)))
     }
 
-    /// Whether a statement names the block of this instance, in this very instance of its module.
+    /// Whether a statement names the block of this instance, in this very instance of its module; or a resource within it.
     fn is_mentioned(&self, instance: &Address) -> bool {
         seen_from_each_module(&instance.clone().with_key(InstanceKey::None)).any(|it| self.mentioned.contains(&it))
+            || seen_from_each_module(instance).any(|it| self.entered.contains(&it))
     }
 
     /// Adds or drops `[0]` at each step of `address` that no explicit move has changed from `stored`.

@@ -18,6 +18,8 @@ pub(crate) struct Targets {
     excludes: Vec<Address>,
     /// By node. Empty if there are no targets.
     wanted: Vec<Wanted>,
+    /// The modules that targets need all of, with no keys. That includes the objects whose blocks are gone.
+    whole_modules: HashSet<Address>,
     /// By node: whether it is, or rests on, a block that the run wholly leaves out. Empty if the run takes in everything.
     left_out: Vec<bool>,
 }
@@ -74,7 +76,10 @@ impl Targets {
                 wanted[need].within.extend(within.iter().map(shared));
             }
         }
-        Ok(Targets { targets, excludes, wanted, left_out: Vec::new() }.with_left_out(graph))
+        let is_whole = |module: &usize| graph.modules[*module].whole.is_some_and(|id| !wanted[id].within.is_empty());
+        let whole_modules =
+            (0..graph.modules.len()).filter(is_whole).map(|it| graph.tree.modules[it].address.clone()).collect();
+        Ok(Targets { targets, excludes, wanted, whole_modules, left_out: Vec::new() }.with_left_out(graph))
     }
 
     fn with_left_out(self, graph: &Graph) -> Targets {
@@ -119,6 +124,9 @@ impl Targets {
             true => wanted.within.iter().any(|it| it.contains(address)),
             false => !wanted.within.is_empty(),
         });
+        let module = |end: usize| Address { modules: address.modules[..end].into(), resource: None }.without_keys();
+        let is_needed = is_needed
+            || (node.is_none() && (1..=address.modules.len()).any(|end| self.whole_modules.contains(&module(end))));
         (self.targets.is_empty() || is_in(&self.targets) || is_needed) && !is_in(&self.excludes)
     }
 }
@@ -130,6 +138,7 @@ pub(crate) fn select(graph: &Graph, request: &SelectRequest) -> Result<Selected,
     targets.targets.iter().chain(&targets.excludes).try_for_each(|address| check_known(graph, &estate, address))?;
     if request.is_destroy {
         targets.wanted.clear();
+        targets.whole_modules.clear();
     }
     let mut selected = Selected::default();
     let objects = estate.objects.iter().filter(|it| targets.includes(graph.find_resource(&it.address), &it.address));

@@ -20,8 +20,6 @@ pub(crate) struct Deletion {
     pub hollow: bool,
     /// It is part of a delete-first replacement, its own or another's.
     pub ahead: bool,
-    /// It comes [first](super::Wave::Left), so its failure must not keep the rest of the run from starting.
-    pub is_eager: bool,
     /// The object stays, and is only forgotten.
     pub retain: bool,
     /// Why it stays, if that is not for an option of its own.
@@ -50,7 +48,6 @@ impl Deletion {
             entry: entry.clone(),
             hollow: false,
             ahead: false,
-            is_eager: false,
             retain,
             spared_for: None,
             has_a_twin: false,

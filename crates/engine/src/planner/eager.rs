@@ -15,15 +15,28 @@ use super::{DeletePlan, Forecast};
 /// what has left does not keep a replaced object away for longer.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Wave {
-    /// What has left the program. Every change comes after these, even if one fails: a change may be what it lacks.
+    /// What has left the program.
     Left,
-    /// What has left or is replaced, and depended on a resource that changes. Those resources need all of them to succeed.
+    /// What is replaced delete-first.
+    Replaced,
+    /// Those of both that depended on a resource which changes.
     Dependents,
+}
+
+/// What a change asks of a wave.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Until {
+    /// A successor does not wait for the deletes of other replaced objects, which would keep it away for as long as the slowest.
+    Started,
+    /// Even if a delete fails, since this change may be what it lacks.
+    Ended,
+    Succeeded,
 }
 
 #[derive(Default)]
 pub(crate) struct Waves {
     left: HashSet<Key>,
+    replaced: HashSet<Key>,
     dependents: HashSet<Key>,
     /// The changing resources that `dependents` depended on.
     depended_on: HashSet<Key>,
@@ -36,40 +49,53 @@ impl Waves {
         if going.is_empty() {
             return Waves::default();
         }
-        let op_of = |key: &Key| {
-            base.get(*key).filter(|it| it.kind == Kind::Managed).and(forecast.expected_of(*key)).map(|it| it.op)
-        };
+        let op_of = |key: &Key| base.get(*key).and_then(|entry| op_of(entry, forecast));
         // One that is replaced delete-first has a cascade to order its dependents.
         let changes = |key: &Key| op_of(key).is_some_and(|op| op != Op::Same) && !plan.is_deleted_first(*key);
         let (mut depended_on, mut dependents) = (HashSet::new(), HashSet::new());
         reach(going.iter().copied(), |key| targets_of(base, key), &mut depended_on);
         depended_on.retain(changes);
         reach(depended_on.iter().copied(), |key| base.users(key).collect(), &mut dependents);
-        Waves {
-            left: going.iter().copied().filter(|key| !plan.is_deleted_first(*key)).collect(),
-            dependents: &dependents & &going,
-            depended_on,
-            unchanged: base.entries().map(|it| it.key).filter(|key| op_of(key) == Some(Op::Same)).collect(),
-        }
+        let (replaced, left) = going.iter().partition(|key| plan.is_deleted_first(**key));
+        let unchanged = base.entries().map(|it| it.key).filter(|key| op_of(key) == Some(Op::Same)).collect();
+        Waves { left, replaced, dependents: &dependents & &going, depended_on, unchanged }
     }
 
-    /// The waves that a resource which the stack owns comes after, given its `old` entry.
-    pub(crate) fn ahead_of(&self, old: Option<Key>) -> impl Iterator<Item = Wave> + use<> {
+    /// The waves that a resource which the stack owns comes after, in their order, given its `old` entry.
+    pub(crate) fn ahead_of(&self, old: Option<Key>, needs_deletes: bool) -> impl Iterator<Item = (Wave, Until)> {
         let is_in = |keys: &HashSet<Key>| old.is_some_and(|key| keys.contains(&key));
-        let left = (!self.left.is_empty() && !is_in(&self.unchanged)).then_some(Wave::Left);
-        left.into_iter().chain(is_in(&self.depended_on).then_some(Wave::Dependents))
+        let waves = [
+            Some((Wave::Left, if needs_deletes { Until::Succeeded } else { Until::Ended })),
+            Some((Wave::Replaced, if is_in(&self.replaced) { Until::Started } else { Until::Ended })),
+            is_in(&self.depended_on).then_some((Wave::Dependents, Until::Succeeded)),
+        ];
+        let changes = !is_in(&self.unchanged);
+        waves.into_iter().flatten().filter(move |(wave, _)| changes && !self.keys(*wave).is_empty())
     }
 
     /// In the order of their keys.
     pub(crate) fn members(&self, wave: Wave) -> Vec<Key> {
-        let mut keys = Vec::from_iter(if wave == Wave::Left { &self.left } else { &self.dependents }.iter().copied());
+        let mut keys = Vec::from_iter(self.keys(wave).iter().copied());
         keys.sort_unstable();
         keys
     }
 
-    pub(crate) fn has_left(&self, key: Key) -> bool {
-        self.left.contains(&key)
+    pub(super) fn has(&self, key: Key) -> bool {
+        self.left.contains(&key) || self.replaced.contains(&key)
     }
+
+    fn keys(&self, wave: Wave) -> &HashSet<Key> {
+        match wave {
+            Wave::Left => &self.left,
+            Wave::Replaced => &self.replaced,
+            Wave::Dependents => &self.dependents,
+        }
+    }
+}
+
+/// What becomes of a stored object that is still declared.
+fn op_of(entry: &Entry, forecast: &Forecast<'_>) -> Option<Op> {
+    forecast.expected_of(entry.key).filter(|_| entry.kind == Kind::Managed).map(|it| it.op)
 }
 
 /// The objects that have left the program or are replaced delete-first, less those that must wait for something.
@@ -80,18 +106,18 @@ fn able_to_go_first(plan: &DeletePlan, forecast: &Forecast<'_>) -> HashSet<Key> 
         let is_object = entry.kind == Kind::Managed && entry.status == Status::Live;
         is_object && plan.may_free(entry.key) && (has_left || plan.is_deleted_first(entry.key))
     };
-    let only_passes_on = |entry: &Entry| entry.kind == Kind::Group || departs(entry);
-    let op_of = |entry: &Entry| forecast.expected_of(entry.key).filter(|_| entry.kind == Kind::Managed).map(|it| it.op);
+    let only_passes_on = |entry: &Entry| matches!(entry.kind, Kind::Group | Kind::Provider) || departs(entry);
     let used_by = |is_user: &dyn Fn(Option<Op>) -> bool| {
-        let users =
-            base.entries().filter(|it| it.status != Status::Hollow && !only_passes_on(it) && is_user(op_of(it)));
+        let users = base
+            .entries()
+            .filter(|it| it.status != Status::Hollow && !only_passes_on(it) && is_user(op_of(it, forecast)));
         let mut used: HashSet<Key> = users.flat_map(|user| user.edges.targets()).collect();
         let next =
             |key| if base.get(key).is_some_and(|it| only_passes_on(it)) { targets_of(base, key) } else { Vec::new() };
         reach(used.clone(), next, &mut used);
         used
     };
-    // By the old object of one that is created first, by a provider, or by what the run leaves out.
+    // By the old object of one that is created first, or by what the run leaves out.
     let needed_to_the_end = used_by(&|op| !matches!(op, Some(Op::Same | Op::Update)));
     let needed_until_an_update = used_by(&|op| op == Some(Op::Update));
     let must_wait = |entry: &Entry| {

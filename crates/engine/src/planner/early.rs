@@ -173,14 +173,14 @@ impl DeletePlan {
                     return ReleaseStep::After(vec![Wait::For(serial)]);
                 }
                 // Its own step deletes it, and no sooner than it must. Failing that, the cascade below does.
-                RegistrationStatus::Open if progress.try_yield_to(serial) => {
+                RegistrationStatus::Open if !self.waves.has(key) && progress.try_yield_to(serial) => {
                     return ReleaseStep::After(vec![Wait::UnlessCyclic(serial)]);
                 }
                 RegistrationStatus::Open => {}
             }
         }
         let registrations = progress.registrations();
-        let may_go_in_use = registrations.may_go_in_use(&entry) || self.waves.has_left(key);
+        let may_go_in_use = registrations.may_go_in_use(&entry) || self.waves.has(key);
         match self.order_of(key) {
             _ if !is_object => {}
             _ if was_left_pending(key, progress) => return ReleaseStep::GivenUp,
@@ -219,8 +219,8 @@ impl DeletePlan {
         }
     }
 
-    /// What to do now, so that the members of a group may go. All of them share the answer, since both they and the
-    /// group's users may be many.
+    /// What to do now, so that the members of a group may go, or what a provider's settings came from. All of them share
+    /// the answer, since both they and its users may be many.
     pub(crate) fn clear(&self, group: Key, progress: &mut impl Progress) -> ReleaseStep {
         match self.waits_for_users_that_can(group, progress) {
             Ok(waits) if waits.is_empty() => ReleaseStep::Done,
@@ -240,14 +240,12 @@ impl DeletePlan {
             let still_open = progress.registrations().serial_of(user.key).filter(|_| is_open);
             let is_going = self.may_free(user.key) || progress.is_being_deleted(user.key);
             match (user.kind, progress.freeing(user.key)) {
-                (Kind::Group, _) => match progress.clearing(user.key) {
+                (Kind::Group | Kind::Provider, _) => match progress.clearing(user.key) {
                     Freeing::Unfinished => waits.push(Wait::Clearing(user.key)),
                     Freeing::Freed => {}
                     Freeing::GivenUp => return Err(ReleaseStep::GivenUp),
                 },
                 _ if has_failed && !self.unplanned.contains(&user.key) => return Err(ReleaseStep::Failed),
-                // Its objects may be out of reach once what its settings came from is gone.
-                (Kind::Provider, _) => return self.waits_until_unused(key, progress),
                 _ if user.edges.deleted_with == Some(key) => return self.waits_until_unused(key, progress),
                 _ if was_left_pending(user.key, progress) => return Err(ReleaseStep::GivenUp),
                 // The old object of one that is created first can go only once its successor is made.

@@ -141,6 +141,12 @@ impl ResourceBuilder<'_> {
         self.with(|draft| draft.extras.replace_condition = Some(condition.into()))
     }
 
+    /// In a program that [deletes eagerly](Context::delete_eagerly): leaves it unchanged if the delete of anything that has
+    /// left the program fails. For a resource that comes after one which has lost instances.
+    pub fn needs_deletes(self) -> Self {
+        self.with(|draft| draft.extras.needs_deletes = true)
+    }
+
     /// Where an [alias](Self::alias) names an object of another package, has this resource's provider
     /// [convert](crate::provider::Provider::upgrade) that object or fail. Otherwise it is replaced.
     pub fn convert_aliased(self) -> Self {

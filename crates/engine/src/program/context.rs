@@ -125,9 +125,10 @@ impl Context {
 
     /// Orders deletes as Terraform's users expect. Call this before declaring anything.
     ///
-    /// - What has left the program is deleted before anything is created or updated, even from under users that stay. If such a
-    ///   delete fails, the run goes on with what the object did not depend on.
-    /// - A delete-first replacement deletes before what it depended on changes, even if it rests on a value that is not known.
+    /// - What has left the program is deleted before anything is created or updated, even from under users that stay. Then so is
+    ///   what is replaced delete-first, even if that rests on a value which is not known.
+    /// - The run [goes on after a failure](crate::Operation::continue_on_error), so that what was deleted is made again. A failed
+    ///   delete holds up the changes to what its object depended on.
     /// - An object that asked to be created first still outlasts the changes to its users. It is only forgotten if a new object
     ///   is the same in every way.
     pub fn delete_eagerly(&self) {

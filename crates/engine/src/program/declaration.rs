@@ -65,6 +65,8 @@ pub(crate) struct Extras {
     pub plans_with_unknown_settings: bool,
     /// Its provider is asked to take over an object of another package that an alias names.
     pub converts_aliased: bool,
+    /// It does not change unless all that has left the program has been deleted.
+    pub needs_deletes: bool,
 }
 
 impl Extras {
@@ -75,6 +77,7 @@ impl Extras {
             && !self.is_advisory
             && !self.plans_with_unknown_settings
             && !self.converts_aliased
+            && !self.needs_deletes
             && !self.are_for_owned_resources();
         (!is_empty).then(|| Box::new(self))
     }

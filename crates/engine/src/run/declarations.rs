@@ -57,6 +57,11 @@ impl Declarations {
         self.handles[serial].open.as_ref()?.0.provider.as_ref()?.key()
     }
 
+    /// Whether an open declaration [needs](crate::ResourceBuilder::needs_deletes) the eager deletes to succeed.
+    pub(super) fn needs_deletes(&self, serial: Serial) -> bool {
+        self.handles[serial].open.as_ref().is_some_and(|(declaration, _)| declaration.extras().needs_deletes)
+    }
+
     pub(super) fn has_started(&self, serial: Serial) -> bool {
         self.handles[serial].has_started
     }
@@ -80,7 +85,10 @@ impl Declarations {
                 Message::Export(destination, output) => self.exports.push((destination, output)),
                 Message::Protect(urn, protect) => _ = self.registrations.protections.insert(urn, protect),
                 Message::Keep(urn) => _ = self.registrations.scope.kept.insert(urn),
-                Message::DeleteEagerly => self.registrations.deletes_eagerly = true,
+                // To stop at a failure would leave unmade all that has been deleted for its replacement.
+                Message::DeleteEagerly => {
+                    (self.registrations.deletes_eagerly, runner.continues_on_error) = (true, true)
+                }
                 Message::Defer(name) => runner.reporter().edit(|report| report.deferred.push(name)),
                 Message::Removed(removal) => removal.add_to(&mut self.hooks, &mut self.registrations.forgets),
             }

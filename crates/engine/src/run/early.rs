@@ -12,7 +12,7 @@ use super::runner::{Job, Runner};
 use crate::Diagnostic;
 use crate::plan::Foresight;
 use crate::planner::{
-    CascadeStep, Deletion, Freeing, Heirs, Name, Progress, Registrations, ReleaseStep, Serial, Wait, Wave,
+    CascadeStep, Deletion, Freeing, Heirs, Name, Progress, Registrations, ReleaseStep, Serial, Until, Wait, Wave,
 };
 use crate::scheduler::{Id, Need};
 
@@ -30,7 +30,7 @@ pub(super) struct EarlyDeletes {
     /// many holders do not cost takers times holders.
     names: HashMap<Name, NameGate>,
     /// The job that waits for all the deletes of each wave.
-    waves: HashMap<Wave, Id>,
+    waves: HashMap<(Wave, Until), Id>,
     /// Each job, and a registration that it has let go first.
     yielded: HashSet<(Id, Serial)>,
 }
@@ -98,14 +98,15 @@ impl EarlyDeletes {
         scene.runner.graph().resume_after(taker, gates.into_iter().map(|gate| (gate, Need::SuccessUnlessCyclic)));
     }
 
-    /// Has the running job `change` start again once the deletes of `wave` have ended, or cannot come before it.
-    pub(super) fn wait_for_wave(&mut self, scene: &mut Scene<'_>, change: Id, wave: Wave) {
-        if !self.waves.contains_key(&wave) {
-            let need = if wave == Wave::Left { Need::Order } else { Need::Success };
+    /// Has the running job `change` start again once the deletes of `wave` have come that far, or cannot before it.
+    pub(super) fn wait_for_wave(&mut self, scene: &mut Scene<'_>, change: Id, wave: Wave, until: Until) {
+        if !self.waves.contains_key(&(wave, until)) {
+            let need = if until == Until::Succeeded { Need::Success } else { Need::Order };
             let gate = self.add_gate(scene, change, scene.foresight.deletes.waves.members(wave), need);
-            self.waves.insert(wave, gate);
+            self.waves.insert((wave, until), gate);
         }
-        scene.runner.graph().resume_after(change, [(self.waves[&wave], Need::SuccessUnlessCyclic)]);
+        let wait = (until != Until::Started).then(|| (self.waves[&(wave, until)], Need::SuccessUnlessCyclic));
+        scene.runner.graph().resume_after(change, wait);
     }
 
     /// Adds a job that has these objects freed for `asker`, and waits for that.
@@ -212,7 +213,6 @@ impl EarlyDeletes {
     fn add_deletes(&mut self, scene: &mut Scene<'_>, asker: Id, mut deletions: Vec<Deletion>) {
         for deletion in &mut deletions {
             [&self.heirs, &scene.foresight.deletes.heirs].iter().for_each(|heirs| heirs.spare(deletion));
-            deletion.is_eager = scene.foresight.deletes.waves.has_left(deletion.entry.key);
         }
         let (declarations, registrations) = (scene.declarations, &scene.declarations.registrations);
         let aids = DeleteAids { weights: &declarations.weights, hooks: &[&declarations.hooks, &scene.foresight.hooks] };

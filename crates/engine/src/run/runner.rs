@@ -37,7 +37,7 @@ pub(super) enum Job {
     Register(Serial),
     /// Getting the object of this entry out of the way, since another takes its name.
     Free(Key),
-    /// Getting the users of this group out of its members' way.
+    /// Getting the users of this group or provider out of the way of what it needs.
     Clear(Key),
 }
 
@@ -54,7 +54,7 @@ pub(super) enum Ended {
 pub(super) struct Runner {
     pub scheduler: Scheduler<Job, Finished>,
     pub tools: Arc<Tools>,
-    continues_on_error: bool,
+    pub continues_on_error: bool,
     /// What tasks have found out, for [`run_all`](Self::run_all) to return.
     findings: Vec<(Key, Outcome)>,
 }
@@ -110,13 +110,6 @@ impl Runner {
     pub(super) fn fail(&self, diagnostic: Diagnostic) {
         self.reporter().say(diagnostic);
         self.halt_if_failed();
-    }
-
-    fn fail_job(&self, id: Id, diagnostic: Diagnostic) {
-        match self.task(id) {
-            Some(Task::Delete(deletion, _)) if deletion.is_eager => self.reporter().say_without_stopping(diagnostic),
-            _ => self.fail(diagnostic),
-        }
     }
 
     /// Reports a fault in what was asked, after which it is not safe to go on.
@@ -245,7 +238,7 @@ impl Runner {
             }
             Err(Fault::Provider(error)) => self.report_provider_error(id, &error, !steps.is_empty()),
             Err(Fault::Refused(refusal)) => {
-                self.fail_job(id, refusal.diagnostic.clone());
+                self.fail(refusal.diagnostic.clone());
                 Ended::Failed(Some(refusal))
             }
             Err(Fault::HeldBack(diagnostic)) => {
@@ -294,7 +287,7 @@ impl Runner {
             let diagnostic = Diagnostic { property: property.cloned(), ..Diagnostic::error(code, message).about(urn) };
             first.get_or_insert_with(|| diagnostic.clone().into());
             // One read that fails does not stop the others.
-            if is_read { self.reporter().say(diagnostic) } else { self.fail_job(id, diagnostic) }
+            if is_read { self.reporter().say(diagnostic) } else { self.fail(diagnostic) }
         }
         Ended::Failed(first)
     }

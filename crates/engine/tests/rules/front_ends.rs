@@ -57,7 +57,25 @@ cases! {
         given("db; grant unique=1 +after=db").up("eager; db v=2; grant unique=2 +after=db")
         .calls("delete grant1 > update db1 > create grant");
 
-    so_does_one_that_rests_on_an_unknown:
+    a_failed_delete_holds_up_what_asks_for_that:
+        given("old").up("eager; patient +needs-deletes; other").failing("delete old1").calls("delete old1 > create other");
+
+    a_replacement_deletes_before_a_new_resource_is_made:
+        given("lock unique=1").up("eager; new; lock unique=2 +after=new").calls("delete lock1 > create new > create lock");
+
+    a_successor_waits_for_no_other_replacement:
+        given("slow unique=1 takes=9; quick unique=1").up("eager; slow unique=2; quick unique=2")
+        .orders("create quick", "create slow");
+
+    what_was_deleted_first_is_made_again_though_another_step_fails:
+        given("lock unique=1").up("eager; bad_luck; slow takes=9; lock unique=2 +after=slow").failing("create bad_luck")
+        .objects("lock2, slow1");
+
+    what_a_providers_settings_came_from_goes_first_too:
+        given("admin; p:provider token=admin.id; gone +provider=p; kept +provider=p")
+        .up("eager; p:provider token=secret:x; kept +provider=p; new").calls("delete gone1, delete admin1 > create new");
+
+    a_replacement_that_rests_on_an_unknown_deletes_first_too:
         given("db; grant unique=1 +after=db").up("eager; db v=2; role takes=9; grant unique=role.id")
         .orders("delete grant1", "update db1");
 

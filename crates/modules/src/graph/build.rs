@@ -302,6 +302,7 @@ impl Builder<'_> {
             };
             let members: Vec<NodeId> = self.modules[module].all.iter().filter(is_awaited).copied().collect();
             self.nodes[whole].after.extend(members);
+            self.modules[module].whole = Some(whole);
         }
         for import in 0..self.nodes.len() {
             let Kind::Import(node) = &self.nodes[import].kind else { continue };

@@ -1,5 +1,6 @@
 //! Telling the engine of each instance of a resource or a provider.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use stepwright::{BoxError, Context, Output, Resource, ResourceBuilder, Severity, Value};
@@ -27,18 +28,41 @@ pub(super) struct Declarer<'a> {
     edges: Edges<'a>,
     estate: Estate,
     moves: Moves<'a>,
+    /// By node: how many of its stored instances have not been declared.
+    undeclared: HashMap<NodeId, usize>,
+    /// By node: whether it comes after a block that has lost instances.
+    follows_a_loss: Vec<bool>,
 }
 
 impl<'a> Declarer<'a> {
     pub(super) fn new(cx: &'a Context, reporter: &'a Arc<Reporter>) -> Declarer<'a> {
         let graph = &*reporter.evaluation.graph;
         let (edges, estate, moves) = (Edges::new(cx, graph), Estate::of(graph, cx.stored()), Moves::of(&graph.tree));
-        Declarer { cx, reporter, graph, edges, estate, moves }
+        let mut undeclared = HashMap::new();
+        estate
+            .objects
+            .iter()
+            .filter_map(|it| graph.find_resource(&it.address))
+            .for_each(|id| *undeclared.entry(id).or_default() += 1);
+        Declarer {
+            cx,
+            reporter,
+            graph,
+            edges,
+            estate,
+            moves,
+            undeclared,
+            follows_a_loss: vec![false; graph.nodes.len()],
+        }
     }
 
     /// Declares a settled node's instances, if it has any that the engine knows of.
     pub(super) fn declare(&mut self, expander: &Expander, id: NodeId) -> Result<(), BoxError> {
         let node = &self.graph.nodes[id];
+        let has_lost = |need: NodeId| self.undeclared.get(&need).is_some_and(|count| *count > 0);
+        self.follows_a_loss[id] = node
+            .needs()
+            .any(|need| has_lost(need) || (self.follows_a_loss[need] && self.graph.resource(need).is_none()));
         let body = match &node.kind {
             Kind::Provider(provider) => &provider.settings,
             Kind::Resource(resource) => &resource.body,
@@ -62,6 +86,9 @@ impl<'a> Declarer<'a> {
                     Kind::Resource(resource) => self.read(resource, block, inputs, &dependencies)?,
                     _ => continue,
                 };
+                if matches!(answerer, Answerer::Engine(_, Some(_))) {
+                    self.undeclared.entry(id).and_modify(|count| *count -= 1);
+                }
                 _ = block.answerer.set(answerer);
             }
         }
@@ -176,6 +203,9 @@ impl<'a> Declarer<'a> {
             resource.ignore_changes.iter().fold(builder, |builder, path| builder.ignore_changes(&path.to_string()));
         if self.reporter.creates_first[block.node] {
             builder = builder.delete_before_replace(false);
+        }
+        if self.follows_a_loss[block.node] {
+            builder = builder.needs_deletes();
         }
         match (&stored, block.import.as_ref().map(boundary::to_engine)) {
             (Some(entry), _) if entry.urn.name() != name => {

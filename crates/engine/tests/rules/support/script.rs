@@ -121,6 +121,7 @@ impl Scope {
             "hook" => builder.hook(LoggingHook::new(Some(argument).filter(|_| !flag))),
             "ignore" => builder.ignore_changes(argument),
             "import" => builder.import(constant(argument)),
+            "needs-deletes" => builder.needs_deletes(),
             "parent" => builder.parent(other()),
             "protect" => builder.protected(flag),
             "provider" => builder.provider(other()),
