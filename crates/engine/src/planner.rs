@@ -56,7 +56,7 @@ pub(crate) use cascade::{DeletePlan, Findings, plan_deletes};
 pub(crate) use decision::{Action, Cause, Circumstances, Decision, Refusal, Resumed, Subject, retire, sides};
 pub(crate) use deletion::{Deletion, DeletionGraph, Predecessor};
 pub(crate) use departures::{Departures, WalkEnd, departures, unused_providers};
-pub(crate) use eager::{Until, Wave};
+pub(crate) use eager::{Until, WaveWait};
 pub(crate) use early::{CascadeStep, Freeing, Progress, ReleaseStep, Wait};
 pub(crate) use edges::{pinned, widened};
 pub(crate) use forecast::{Forecast, Question};

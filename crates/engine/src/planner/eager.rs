@@ -6,15 +6,16 @@
 
 use std::collections::HashSet;
 
-use stepwright_model::{Entry, Key, Kind, Op, Status};
+use stepwright_model::{Entry, Key, Kind, Op, Status, Urn};
 
 use super::edges::{reach, targets_of};
-use super::{DeletePlan, Forecast};
+use super::registrations::Registration;
+use super::{DeletePlan, Forecast, Role};
 
 /// Deletes that changes wait for together. One wave starts when the one before it has ended, so that a slow delete of
 /// what has left does not keep a replaced object away for longer.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Wave {
+enum Wave {
     /// What has left the program.
     Left,
     /// What is replaced delete-first.
@@ -33,6 +34,15 @@ pub(crate) enum Until {
     Succeeded,
 }
 
+/// One wait of a change.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct WaveWait {
+    wave: Wave,
+    pub until: Until,
+    /// The change may give a provider what it needs for its deletes, and so comes before those.
+    feeds_a_provider: bool,
+}
+
 #[derive(Default)]
 pub(crate) struct Waves {
     left: HashSet<Key>,
@@ -41,6 +51,10 @@ pub(crate) struct Waves {
     /// The changing resources that `dependents` depended on.
     depended_on: HashSet<Key>,
     unchanged: HashSet<Key>,
+    /// The objects whose providers' settings rest on a change.
+    awaiting_providers: HashSet<Key>,
+    /// All that those providers need.
+    feeding_providers: HashSet<Urn>,
 }
 
 impl Waves {
@@ -58,24 +72,35 @@ impl Waves {
         reach(depended_on.iter().copied(), |key| base.users(key).collect(), &mut dependents);
         let (replaced, left) = going.iter().partition(|key| plan.is_deleted_first(**key));
         let unchanged = base.entries().map(|it| it.key).filter(|key| op_of(key) == Some(Op::Same)).collect();
-        Waves { left, replaced, dependents: &dependents & &going, depended_on, unchanged }
+        let (awaiting_providers, feeding_providers) = held_up_by_providers(&going, forecast);
+        Waves {
+            left,
+            replaced,
+            dependents: &dependents & &going,
+            depended_on,
+            unchanged,
+            awaiting_providers,
+            feeding_providers,
+        }
     }
 
-    /// The waves that a resource which the stack owns comes after, in their order, given its `old` entry.
-    pub(crate) fn ahead_of(&self, old: Option<Key>, needs_deletes: bool) -> impl Iterator<Item = (Wave, Until)> {
-        let is_in = |keys: &HashSet<Key>| old.is_some_and(|key| keys.contains(&key));
+    /// What a resource which the stack owns waits for, in order.
+    pub(crate) fn ahead_of(&self, registration: &Registration, needs_deletes: bool) -> impl Iterator<Item = WaveWait> {
+        let is_in = |keys: &HashSet<Key>| registration.old.is_some_and(|key| keys.contains(&key));
         let waves = [
             Some((Wave::Left, if needs_deletes { Until::Succeeded } else { Until::Ended })),
             Some((Wave::Replaced, if is_in(&self.replaced) { Until::Started } else { Until::Ended })),
             is_in(&self.depended_on).then_some((Wave::Dependents, Until::Succeeded)),
         ];
-        let changes = !is_in(&self.unchanged);
-        waves.into_iter().flatten().filter(move |(wave, _)| changes && !self.keys(*wave).is_empty())
+        let (changes, feeds_a_provider) = (!is_in(&self.unchanged), self.feeding_providers.contains(&registration.urn));
+        let waves = waves.into_iter().flatten().filter(move |(wave, _)| changes && !self.keys(*wave).is_empty());
+        waves.map(move |(wave, until)| WaveWait { wave, until, feeds_a_provider })
     }
 
-    /// In the order of their keys.
-    pub(crate) fn members(&self, wave: Wave) -> Vec<Key> {
-        let mut keys = Vec::from_iter(self.keys(wave).iter().copied());
+    /// The entries that it is for, in the order of their keys.
+    pub(crate) fn awaited_in(&self, wait: WaveWait) -> Vec<Key> {
+        let is_awaited = |key: &Key| !(wait.feeds_a_provider && self.awaiting_providers.contains(key));
+        let mut keys = Vec::from_iter(self.keys(wait.wave).iter().copied().filter(is_awaited));
         keys.sort_unstable();
         keys
     }
@@ -91,6 +116,25 @@ impl Waves {
             Wave::Dependents => &self.dependents,
         }
     }
+}
+
+/// Those of the `going` objects whose providers need a resource that changes, and all that those providers need.
+fn held_up_by_providers(going: &HashSet<Key>, forecast: &Forecast<'_>) -> (HashSet<Key>, HashSet<Urn>) {
+    let (registrations, mut rests_on_a_change) = (forecast.registrations(), Vec::<bool>::new());
+    for Registration { urn, role, needs, .. } in registrations.iter() {
+        let changes = *role == Role::Managed && forecast.expected.get(urn).is_some_and(|it| it.op != Op::Same);
+        rests_on_a_change.push(changes || needs.iter().any(|need| rests_on_a_change[*need]));
+    }
+    let provider_of = |key: &Key| registrations.serial_of(forecast.base().get(*key)?.edges.provider?);
+    let held = going.iter().filter_map(|key| Some((*key, provider_of(key).filter(|it| rests_on_a_change[*it])?)));
+    let (held, mut open): (HashSet<Key>, Vec<_>) = held.unzip();
+    let mut needed = HashSet::new();
+    while let Some(registration) = open.pop().map(|serial| registrations.get(serial)) {
+        if needed.insert(registration.urn.clone()) {
+            open.extend(&registration.needs);
+        }
+    }
+    (held, needed)
 }
 
 /// What becomes of a stored object that is still declared.

@@ -12,7 +12,7 @@ use super::runner::{Job, Runner};
 use crate::Diagnostic;
 use crate::plan::Foresight;
 use crate::planner::{
-    CascadeStep, Deletion, Freeing, Heirs, Name, Progress, Registrations, ReleaseStep, Serial, Until, Wait, Wave,
+    CascadeStep, Deletion, Freeing, Heirs, Name, Progress, Registrations, ReleaseStep, Serial, Until, Wait, WaveWait,
 };
 use crate::scheduler::{Id, Need};
 
@@ -30,7 +30,7 @@ pub(super) struct EarlyDeletes {
     /// many holders do not cost takers times holders.
     names: HashMap<Name, NameGate>,
     /// The job that waits for all the deletes of each wave.
-    waves: HashMap<(Wave, Until), Id>,
+    waves: HashMap<WaveWait, Id>,
     /// Each job, and a registration that it has let go first.
     yielded: HashSet<(Id, Serial)>,
 }
@@ -98,15 +98,15 @@ impl EarlyDeletes {
         scene.runner.graph().resume_after(taker, gates.into_iter().map(|gate| (gate, Need::SuccessUnlessCyclic)));
     }
 
-    /// Has the running job `change` start again once the deletes of `wave` have come that far, or cannot before it.
-    pub(super) fn wait_for_wave(&mut self, scene: &mut Scene<'_>, change: Id, wave: Wave, until: Until) {
-        if !self.waves.contains_key(&(wave, until)) {
-            let need = if until == Until::Succeeded { Need::Success } else { Need::Order };
-            let gate = self.add_gate(scene, change, scene.foresight.deletes.waves.members(wave), need);
-            self.waves.insert((wave, until), gate);
+    /// Has the running job `change` start again once the deletes of a wave have come that far, or cannot before it.
+    pub(super) fn wait_for_wave(&mut self, scene: &mut Scene<'_>, change: Id, wait: WaveWait) {
+        if !self.waves.contains_key(&wait) {
+            let need = if wait.until == Until::Succeeded { Need::Success } else { Need::Order };
+            let gate = self.add_gate(scene, change, scene.foresight.deletes.waves.awaited_in(wait), need);
+            self.waves.insert(wait, gate);
         }
-        let wait = (until != Until::Started).then(|| (self.waves[&(wave, until)], Need::SuccessUnlessCyclic));
-        scene.runner.graph().resume_after(change, wait);
+        let gate = (wait.until != Until::Started).then(|| (self.waves[&wait], Need::SuccessUnlessCyclic));
+        scene.runner.graph().resume_after(change, gate);
     }
 
     /// Adds a job that has these objects freed for `asker`, and waits for that.

@@ -261,10 +261,10 @@ impl<'a> Walk<'a> {
         let mut scene = Scene { runner: self.runner, declarations: &self.declarations, foresight };
 
         let awaited = self.restarts.get(&serial).map_or(0, |it| it.waves_awaited);
-        let next = foresight.deletes.waves.ahead_of(old, self.declarations.needs_deletes(serial)).nth(awaited);
-        if let Some((wave, until)) = next.filter(|_| may_change) {
+        let next = foresight.deletes.waves.ahead_of(registration, self.declarations.needs_deletes(serial)).nth(awaited);
+        if let Some(wait) = next.filter(|_| may_change) {
             self.restarts.entry(serial).or_default().waves_awaited += 1;
-            self.early.wait_for_wave(&mut scene, id, wave, until);
+            self.early.wait_for_wave(&mut scene, id, wait);
             return false;
         }
         let restart = self.restarts.get_mut(&serial);

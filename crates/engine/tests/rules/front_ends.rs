@@ -93,6 +93,11 @@ cases! {
     what_the_old_object_of_a_create_first_replacement_uses_goes_last:
         given("old; user key=old.id").up("eager; user key=2").calls("create user > delete user1 > delete old1");
 
+    a_delete_waits_for_the_change_that_its_providers_settings_rest_on:
+        given("old; admin name=root; p:provider token=admin.name; gone +provider=p")
+        .up("eager; admin name=root v=2; p:provider token=admin.name; new")
+        .calls("delete old1 > update admin1 > delete gone1 > create new");
+
     a_selector_reads_the_targets:
         given("apple; avocado; berry").run(|stack| stack.up(&script("").with_selector(Initials)).target("a"))
         .calls("delete apple1, delete avocado1")
