@@ -110,11 +110,14 @@ impl Targets {
 
     /// Whether the run may take in any instance that the block `id` has in this instance of its module.
     pub(crate) fn may_include(&self, graph: &Graph, instance: &Instance, id: NodeId) -> bool {
-        let is_excluded = |mut address: Address| {
-            address.modules.splice(..instance.address.modules.len(), instance.address.modules.iter().cloned());
-            self.excludes.iter().any(|exclude| exclude.contains(&address))
-        };
-        self.reaches(id) && (self.excludes.is_empty() || !graph.address_of(id).is_some_and(is_excluded))
+        let is_excluded = |address: Address| self.excludes.iter().any(|exclude| exclude.contains(&address));
+        self.reaches(id) && (self.excludes.is_empty() || !block_in(graph, instance, id).is_some_and(is_excluded))
+    }
+
+    /// The excludes that name one instance of the block `id`, or something within that, in this instance of its module.
+    pub(crate) fn excluded_instances(&self, graph: &Graph, instance: &Instance, id: NodeId) -> Vec<&Address> {
+        let block = if self.excludes.is_empty() { None } else { block_in(graph, instance, id) };
+        self.excludes.iter().filter(|exclude| block.as_ref().is_some_and(|it| it.contains(exclude))).collect()
     }
 
     /// Whether the run takes in the instance at this address. `node` is its block, if that is still there.
@@ -129,6 +132,13 @@ impl Targets {
             || (node.is_none() && (1..=address.modules.len()).any(|end| self.whole_modules.contains(&module(end))));
         (self.targets.is_empty() || is_in(&self.targets) || is_needed) && !is_in(&self.excludes)
     }
+}
+
+/// The address of a resource or a call in one instance of its module.
+fn block_in(graph: &Graph, instance: &Instance, id: NodeId) -> Option<Address> {
+    let mut address = graph.address_of(id)?;
+    address.modules.splice(..instance.address.modules.len(), instance.address.modules.iter().cloned());
+    Some(address)
 }
 
 /// Chooses among the stored resources.

@@ -112,6 +112,15 @@ fn what_a_deferred_import_may_name_is_not_deleted() {
 }
 
 #[test]
+fn an_excluded_instance_of_a_module_that_is_gone_spares_what_uses_the_module() {
+    let root = "variable \"n\" { default = 2 }\nmodule \"m\" {\n  source = \"./m\"\n  count = var.n\n}\n\
+        resource \"terraform_data\" \"user\" { triggers_replace = module.m[*].a }";
+    let folder = Folder::new(&[("main.tf", root), ("m/main.tf", ONE)]);
+    folder.ours("up --yes").ok();
+    folder.ours("preview --detailed-exitcode --var n=1 --exclude module.m[1]").ok();
+}
+
+#[test]
 fn rounds_that_get_no_nearer_end() {
     let folder = Folder::new(&[("main.tf", &DEFERRED.replace("input = var.keys", "input = uuid()"))]);
     folder.ours("up --yes").fails_with("a further round has not told the instances of terraform_data.second");

@@ -155,7 +155,11 @@ impl<'a> WalkEnd<'a> {
         };
         let is_unused_provider =
             || entry.kind == Kind::Provider && self.is_up && !registrations.scope.selection.excludes(&entry.urn);
+        // Terraform deletes nothing under a provider whose settings rest on a step that has failed.
+        let provider =
+            entry.edges.provider.filter(|_| registrations.deletes_eagerly).and_then(|key| registrations.of(key));
         has_departed
+            && !provider.is_some_and(|it| it.has_failed())
             && entry.pending.is_none()
             && !self.tried.contains(&entry.key)
             && (registrations.may_change(entry) || is_unused_provider())

@@ -123,6 +123,11 @@ impl Context {
         self.send(Message::Keep(urn.clone()));
     }
 
+    /// Gives a resource that is [kept](Self::keep_stored) another name at the end of the run, unless that is taken. It has no step.
+    pub fn rename_stored(&self, urn: &Urn, name: impl Into<String>) {
+        self.send(Message::Rename(urn.clone(), name.into()));
+    }
+
     /// Orders deletes as Terraform's users expect. Call this before declaring anything.
     ///
     /// - What has left the program is deleted before anything is created or updated, even from under users that stay. Then so is

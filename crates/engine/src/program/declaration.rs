@@ -17,6 +17,8 @@ pub(crate) enum Message {
     Protect(Urn, bool),
     /// A stored resource that is not declared, and has not left the program.
     Keep(Urn),
+    /// Such a resource, and its new name.
+    Rename(Urn, String),
     /// The name of a part that is left for a later run.
     Defer(String),
     DeleteEagerly,

@@ -18,6 +18,8 @@ pub(super) struct Declarations {
     /// By serial number.
     handles: Vec<Handle>,
     pub exports: Vec<(Destination, Output)>,
+    /// The new names of resources that are kept.
+    pub renames: HashMap<Urn, String>,
     pub hooks: DeleteHooks,
     pub weights: Weights,
     /// The longest path from each stored entry, made if the program declares as it goes.
@@ -39,6 +41,7 @@ impl Declarations {
             registrations: Registrations::new(base, selection),
             handles: Vec::new(),
             exports: Vec::new(),
+            renames: HashMap::new(),
             hooks: DeleteHooks::default(),
             stored_ranks: None,
         }
@@ -84,6 +87,7 @@ impl Declarations {
                 Message::Declare(declaration, completion) => self.declare(runner, declaration, completion),
                 Message::Export(destination, output) => self.exports.push((destination, output)),
                 Message::Protect(urn, protect) => _ = self.registrations.protections.insert(urn, protect),
+                Message::Rename(urn, name) => _ = self.renames.insert(urn, name),
                 Message::Keep(urn) => _ = self.registrations.scope.kept.insert(urn),
                 // To stop at a failure would leave unmade all that has been deleted for its replacement.
                 Message::DeleteEagerly => {

@@ -222,10 +222,13 @@ impl EarlyDeletes {
             // Its provider's registration may bring the only credentials that still work.
             let provider =
                 registrations.base().get(key).and_then(|entry| registrations.serial_of(entry.edges.provider?));
-            if let Some(provider) = provider.map(|it| declarations.job(it)).filter(|it| graph.succeeded(*it).is_none())
+            if let Some(provider) =
+                provider.map(|it| declarations.job(it)).filter(|it| graph.succeeded(*it) != Some(true))
                 && !waiting_for_asker.get_or_insert_with(|| graph.downstream(asker)).contains(&provider)
             {
-                graph.wait_for(id, provider, Need::OrderUnlessCyclic);
+                let need =
+                    if registrations.deletes_eagerly { Need::SuccessUnlessCyclic } else { Need::OrderUnlessCyclic };
+                graph.wait_for(id, provider, need);
             }
             // A job that is to free its name need now wait only for this delete.
             if let Some((freeing, _)) = self.freeing.get(&key).filter(|(freeing, _)| *freeing != asker) {

@@ -19,8 +19,10 @@ use crate::planner::{
     possible_renames, promise_ranks,
 };
 use crate::registered::Alteration;
+use crate::state::Change;
 use crate::step::Detail;
 use crate::worker::Task;
+use crate::writer::Commit;
 use crate::{Code, Diagnostic, Registered, Step};
 
 #[derive(Default)]
@@ -47,6 +49,7 @@ pub(super) async fn finish(request: &Request, runner: &mut Runner, mut walked: W
         Some(imagine_deletes(request, runner, &mut walked).await?)
     } else {
         apply_deletes(runner, &walked).await?;
+        rename_kept(runner, &walked).await?;
         None
     };
     // What a run that failed did not get to export stays as it was.
@@ -94,6 +97,24 @@ async fn apply_deletes(runner: &mut Runner, walked: &Walked) -> Result<(), Stopp
         effects.updated = updates.filter_map(|(_, registered)| registered.keys.first().copied()).collect();
     }
     verify_survivors(runner, &effects).await
+}
+
+async fn rename_kept(runner: &Runner, walked: &Walked) -> Result<(), Stopped> {
+    let (names, kept) = (&walked.declarations.renames, &walked.declarations.registrations.scope.kept);
+    if names.is_empty() || runner.is_halted() {
+        return Ok(());
+    }
+    let snapshot = runner.tools.writer.snapshot().await?;
+    // Each URN that is in use, with the one that its entries had.
+    let mut holders: HashMap<Urn, &Urn> = snapshot.entries().map(|entry| (entry.urn.clone(), &entry.urn)).collect();
+    let mut changes = Vec::new();
+    for entry in snapshot.entries().filter(|entry| kept.contains(&entry.urn)) {
+        let Some(urn) = names.get(&entry.urn).and_then(|name| entry.urn.renamed(name).ok()) else { continue };
+        if **holders.entry(urn.clone()).or_insert(&entry.urn) == entry.urn {
+            changes.push(Change::edit(entry, |entry| entry.urn = urn));
+        }
+    }
+    Ok(runner.tools.writer.commit(Commit { changes, ..Commit::default() }).await?)
 }
 
 /// Reads the objects that a delete may have taken with it.

@@ -98,6 +98,11 @@ cases! {
         .up("eager; admin name=root v=2; p:provider token=admin.name; new")
         .calls("delete old1 > update admin1 > delete gone1 > create new");
 
+    nothing_is_deleted_under_a_provider_whose_settings_rest_on_a_failed_step:
+        given("admin name=root; p:provider token=admin.name; gone +provider=p")
+        .up("eager; admin name=root v=2; p:provider token=admin.name").failing("update admin1").deletes_nothing()
+        .up("eager; admin name=root v=2; p:provider token=admin.name; new").failing("update admin1").deletes_nothing();
+
     a_selector_reads_the_targets:
         given("apple; avocado; berry").run(|stack| stack.up(&script("").with_selector(Initials)).target("a"))
         .calls("delete apple1, delete avocado1")

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use stepwright::{Context, Map, Severity};
+use stepwright::{Context, Map, Severity, Urn};
 use stepwright_internal::address::Address;
 
 use super::hooks::{BeforeDelete, Provisioners};
@@ -40,9 +40,9 @@ pub(super) fn describe(cx: &Context, reporter: &Arc<Reporter>, estate: &Estate, 
         match standing(&reporter.evaluation, address) {
             Standing::Declared => continue,
             Standing::LeftOut(Absence::Deferred) => held.push(urn.clone()),
-            Standing::LeftOut(Absence::Passed) => cx.keep_stored(urn),
+            Standing::LeftOut(Absence::Passed) => keep(cx, urn, address),
             // Its module has lost that instance, which a run that leaves its block out does not act on.
-            Standing::Gone if block.is_some_and(|id| expander.leaves_out(id)) => cx.keep_stored(urn),
+            Standing::Gone if block.is_some_and(|id| expander.leaves_out(id)) => keep(cx, urn, address),
             Standing::Gone if imported_types.contains(urn.type_name()) => held.push(urn.clone()),
             Standing::Gone => {
                 moved.extend(Some(address.to_string()).filter(|it| it != urn.name()).map(|it| (urn.name(), it)));
@@ -66,6 +66,15 @@ pub(super) fn describe(cx: &Context, reporter: &Arc<Reporter>, estate: &Estate, 
         }
     }
     moved.into_iter().collect()
+}
+
+/// A move holds even for what the run leaves out, so that its block may be removed afterwards. One to another type needs the provider.
+fn keep(cx: &Context, urn: &Urn, address: &Address) {
+    cx.keep_stored(urn);
+    let has_moved = urn.name().parse::<Address>().is_ok_and(|stored| stored != *address);
+    if has_moved && address.resource.as_ref().is_some_and(|it| *it.type_name == *urn.type_name()) {
+        cx.rename_stored(urn, address.to_string());
+    }
 }
 
 fn standing(evaluation: &Evaluation, address: &Address) -> Standing {
