@@ -33,7 +33,7 @@ impl Report {
     /// Refreshes count by their [effect](Step::effect), where there is nothing else.
     pub fn summary(&self) -> BTreeMap<Op, usize> {
         let counted = || self.steps.iter().filter(|step| step.status == StepStatus::Ok && !step.urn.is_provider());
-        let only_refresh = counted().all(|step| step.op == Op::Refresh);
+        let only_refresh = self.steps.iter().all(|step| step.op == Op::Refresh || step.urn.is_provider());
         let mut summary = BTreeMap::new();
         for step in counted().filter(|step| only_refresh || step.op.is_logical()) {
             *summary.entry(step.effect).or_default() += 1;

@@ -122,11 +122,6 @@ impl Expander {
                 Kind::Repeat { of, .. } => !node.is_static && !targets.may_include(graph, instance, *of),
                 Kind::Resource(_) => !targets.may_include(graph, instance, id),
                 Kind::Import(import) => !targets.reaches(import.resource),
-                // An instance that is there passes its exclusion on through the outputs that it has a part in.
-                Kind::Outputs { call, .. } => targets.excluded_instances(graph, instance, *call).iter().any(|exclude| {
-                    let is_called = |it: &Arc<Instance>| it.address.contains(exclude);
-                    matches!(instance.cell(graph, *call).members.get(), Some(Members::Modules(called)) if !called.iter().any(is_called))
-                }),
                 Kind::Output { .. } => instance.module == ROOT && targets.leaves_out(id),
                 _ => false,
             };
@@ -183,9 +178,7 @@ impl Expander {
                 let block =
                     |key| self.resource_instance(graph, resource, BlockInstance::new(instance, id, key)).map(Arc::new);
                 let blocks = self.keys(instance, id)?.into_iter().map(block).collect::<Outcome<Vec<_>>>()?;
-                // An excluded instance counts even if the block has it no more.
-                let has_excluded = matches!(&self.purpose, Purpose::Run { targets, .. } if !targets.excluded_instances(graph, instance, id).is_empty());
-                let is_whole = !has_excluded && blocks.iter().all(|block| self.includes(block));
+                let is_whole = blocks.iter().all(|block| self.includes(block));
                 (Members::Blocks(blocks), (!is_whole).then_some(Absence::Passed))
             }
             Kind::Check(_) => return Ok(None),

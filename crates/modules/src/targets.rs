@@ -20,7 +20,8 @@ pub(crate) struct Targets {
     wanted: Vec<Wanted>,
     /// The modules that targets need all of, with no keys. That includes the objects whose blocks are gone.
     whole_modules: HashSet<Address>,
-    /// By node: whether it is, or rests on, a block that the run wholly leaves out. Empty if the run takes in everything.
+    /// By node: whether it is a block that the run wholly leaves out, or rests on one or on a block with an excluded
+    /// instance. Empty if the run takes in everything.
     left_out: Vec<bool>,
 }
 
@@ -87,10 +88,17 @@ impl Targets {
             return self;
         }
         let mut left_out = vec![false; graph.nodes.len()];
+        // Dependencies are between blocks, so one excluded instance counts for its block in every instance of the module.
+        let mut has_excluded = vec![false; graph.nodes.len()];
+        let blocks: Vec<Address> = self.excludes.iter().map(|exclude| exclude.clone().without_keys()).collect();
         for &id in &graph.order {
-            let is_out = |address: Address| !self.reaches(id) || self.excludes.iter().any(|it| it.contains(&address));
-            left_out[id] = graph.resource(id).and_then(|_| graph.address_of(id)).is_some_and(is_out)
-                || graph.nodes[id].needs().any(|need| left_out[need]);
+            let address = graph.resource(id).and_then(|_| graph.address_of(id));
+            let is_in =
+                |addresses: &[Address]| addresses.iter().any(|it| address.as_ref().is_some_and(|own| it.contains(own)));
+            has_excluded[id] = is_in(&blocks);
+            left_out[id] = (address.is_some() && !self.reaches(id))
+                || is_in(&self.excludes)
+                || graph.nodes[id].needs().any(|need| left_out[need] || has_excluded[need]);
         }
         Targets { left_out, ..self }
     }
@@ -110,14 +118,12 @@ impl Targets {
 
     /// Whether the run may take in any instance that the block `id` has in this instance of its module.
     pub(crate) fn may_include(&self, graph: &Graph, instance: &Instance, id: NodeId) -> bool {
-        let is_excluded = |address: Address| self.excludes.iter().any(|exclude| exclude.contains(&address));
-        self.reaches(id) && (self.excludes.is_empty() || !block_in(graph, instance, id).is_some_and(is_excluded))
-    }
-
-    /// The excludes that name one instance of the block `id`, or something within that, in this instance of its module.
-    pub(crate) fn excluded_instances(&self, graph: &Graph, instance: &Instance, id: NodeId) -> Vec<&Address> {
-        let block = if self.excludes.is_empty() { None } else { block_in(graph, instance, id) };
-        self.excludes.iter().filter(|exclude| block.as_ref().is_some_and(|it| it.contains(exclude))).collect()
+        let is_excluded = |mut address: Address| {
+            address.modules.splice(..instance.address.modules.len(), instance.address.modules.iter().cloned());
+            self.excludes.iter().any(|exclude| exclude.contains(&address))
+        };
+        self.reaches(id)
+            && (self.excludes.is_empty() || !(self.leaves_out(id) || graph.address_of(id).is_some_and(is_excluded)))
     }
 
     /// Whether the run takes in the instance at this address. `node` is its block, if that is still there.
@@ -132,13 +138,6 @@ impl Targets {
             || (node.is_none() && (1..=address.modules.len()).any(|end| self.whole_modules.contains(&module(end))));
         (self.targets.is_empty() || is_in(&self.targets) || is_needed) && !is_in(&self.excludes)
     }
-}
-
-/// The address of a resource or a call in one instance of its module.
-fn block_in(graph: &Graph, instance: &Instance, id: NodeId) -> Option<Address> {
-    let mut address = graph.address_of(id)?;
-    address.modules.splice(..instance.address.modules.len(), instance.address.modules.iter().cloned());
-    Some(address)
 }
 
 /// Chooses among the stored resources.

@@ -121,6 +121,17 @@ fn an_excluded_instance_of_a_module_that_is_gone_spares_what_uses_the_module() {
 }
 
 #[test]
+fn an_excluded_resource_in_a_module_that_is_gone_spares_what_uses_it_there() {
+    let root = "variable \"n\" { default = 2 }\nmodule \"m\" {\n  source = \"./m\"\n  count = var.n\n}";
+    let module = "resource \"terraform_data\" \"database\" {}\n\
+        resource \"terraform_data\" \"schema\" { input = terraform_data.database.id }";
+    let folder = Folder::new(&[("main.tf", root), ("m/main.tf", module)]);
+    folder.ours("up --yes").ok();
+    folder.ours("up --yes --var n=1 --exclude module.m[1].terraform_data.database").ok();
+    assert_eq!(folder.resources().len(), 4);
+}
+
+#[test]
 fn rounds_that_get_no_nearer_end() {
     let folder = Folder::new(&[("main.tf", &DEFERRED.replace("input = var.keys", "input = uuid()"))]);
     folder.ours("up --yes").fails_with("a further round has not told the instances of terraform_data.second");

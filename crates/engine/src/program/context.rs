@@ -29,6 +29,7 @@ pub struct Context(Arc<Shared>);
 /// What a program is told of the run that it is for.
 pub(crate) struct Briefing {
     pub stored: Snapshot,
+    pub stored_before_reads: Snapshot,
     pub selection: Selection,
     /// The plan that the run is held to.
     pub plan: Option<Plan>,
@@ -274,6 +275,11 @@ impl Context {
     /// The state that the program is compared with.
     pub fn stored(&self) -> &Snapshot {
         &self.0.briefing.stored
+    }
+
+    /// The state as the run found it. Unlike [`stored`](Self::stored), it has the objects that a refresh has since found gone.
+    pub fn stored_before_reads(&self) -> &Snapshot {
+        &self.0.briefing.stored_before_reads
     }
 
     /// The plan that this run is held to.

@@ -133,6 +133,7 @@ async fn load(request: &mut Request, reporter: &Reporter) -> Result<(State, Basi
     }
     state.snapshot.entries().for_each(|entry| reporter.secrets.add_entry(entry));
     request.ask_selector(&state.snapshot).await?;
+    request.loaded = state.snapshot.clone();
     if !request.preview {
         state.begin_run();
     }

@@ -91,6 +91,8 @@ pub(crate) struct Request {
     pub selection: Selection,
     pub continue_on_error: bool,
     pub provider_settings: Option<ProviderSettings>,
+    /// The state as the run found it. Empty until that is loaded.
+    pub loaded: Snapshot,
 }
 
 impl Request {
@@ -114,6 +116,7 @@ impl Request {
             selection: Selection::default(),
             continue_on_error: false,
             provider_settings: None,
+            loaded: Snapshot::default(),
         }
     }
 
@@ -156,6 +159,7 @@ impl Request {
         let is_up = matches!(self.command, Command::Up);
         Briefing {
             stored: stored.clone(),
+            stored_before_reads: self.loaded.clone(),
             selection: if is_up { self.selection.clone() } else { Selection::default() },
             plan: self.plan.clone(),
             is_preview: self.preview,

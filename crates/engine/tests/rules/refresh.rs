@@ -41,6 +41,10 @@ cases! {
             assert_eq!((&*seen.diff(Op::Refresh, "a"), &seen.entry("a").object.outputs["v"]), ("", &2.into()));
         });
 
+    an_up_whose_steps_all_fail_does_not_count_what_has_vanished_as_deleted:
+        given("a").vanish("a1").up("a").with(|run| run.refresh()).unplanned().failing("create a")
+        .then(|seen| assert_eq!(seen.report.summary(), [].into()));
+
     what_has_vanished_leaves_the_state_with_every_edge_to_it:
         given("a +protect; p:provider token=a.id; b v=a.id +provider=p").vanish("a1").refresh()
         .state("b=b1, p").edges("b1->p")

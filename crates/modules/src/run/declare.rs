@@ -1,7 +1,7 @@
 //! Telling the engine of each instance of a resource or a provider.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use stepwright::{BoxError, Context, Output, Resource, ResourceBuilder, Severity, Value};
 use stepwright_hcl::Errors;
@@ -27,6 +27,8 @@ pub(super) struct Declarer<'a> {
     graph: &'a Graph,
     edges: Edges<'a>,
     estate: Estate,
+    /// Worked out only for a configuration that imports.
+    estate_before_reads: OnceLock<Estate>,
     moves: Moves<'a>,
     /// By node: how many of its stored instances have not been declared.
     undeclared: HashMap<NodeId, usize>,
@@ -50,6 +52,7 @@ impl<'a> Declarer<'a> {
             graph,
             edges,
             estate,
+            estate_before_reads: OnceLock::new(),
             moves,
             undeclared,
             follows_a_loss: vec![false; graph.nodes.len()],
@@ -207,7 +210,11 @@ impl<'a> Declarer<'a> {
         if self.follows_a_loss[block.node] {
             builder = builder.needs_deletes();
         }
-        match (&stored, block.import.as_ref().map(boundary::to_engine)) {
+        // An `import` block may stay after its work is done. If the object is then deleted outside, another is made.
+        let before_reads =
+            || self.estate_before_reads.get_or_init(|| Estate::of(self.graph, self.cx.stored_before_reads()));
+        let import = block.import.as_ref().filter(|_| before_reads().at(&address).is_none());
+        match (&stored, import.map(boundary::to_engine)) {
             (Some(entry), _) if entry.urn.name() != name => {
                 builder = builder.alias(entry.urn.clone()).convert_aliased()
             }
