@@ -1,6 +1,6 @@
 //! `--target`, `--exclude` and `--replace`, as Terraform reads them: they are addresses, and a target brings what it depends on.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use stepwright::model::{Key, Kind as EntryKind};
 use stepwright::{BoxError, SelectRequest, Selected, Snapshot, Urn};
@@ -18,8 +18,8 @@ pub(crate) struct Targets {
     excludes: Vec<Address>,
     /// By node. Empty if there are no targets.
     wanted: Vec<Wanted>,
-    /// The modules that targets need all of, with no keys. That includes the objects whose blocks are gone.
-    whole_modules: HashSet<Address>,
+    /// By a module's address with no keys: where targets need all of it. That includes the objects whose blocks are gone.
+    whole_modules: HashMap<Address, Wanted>,
     /// By node: whether it is a block that the run wholly leaves out, or rests on one or on a block with an excluded
     /// instance. Empty if the run takes in everything.
     left_out: Vec<bool>,
@@ -32,6 +32,13 @@ struct Wanted {
     is_named: bool,
     /// Targets need it in these instances of modules.
     within: BTreeSet<Address>,
+}
+
+impl Wanted {
+    /// A target in one instance of a module needs nothing of its other instances.
+    fn is_needed_at(&self, address: &Address) -> bool {
+        self.within.iter().any(|it| it.contains(address))
+    }
 }
 
 fn parse_all(texts: &[String]) -> Result<Vec<Address>, BoxError> {
@@ -77,9 +84,10 @@ impl Targets {
                 wanted[need].within.extend(within.iter().map(shared));
             }
         }
-        let is_whole = |module: &usize| graph.modules[*module].whole.is_some_and(|id| !wanted[id].within.is_empty());
-        let whole_modules =
-            (0..graph.modules.len()).filter(is_whole).map(|it| graph.tree.modules[it].address.clone()).collect();
+        let whole = |module: usize| {
+            Some((graph.tree.modules[module].address.clone(), wanted[graph.modules[module].whole?].clone()))
+        };
+        let whole_modules = (0..graph.modules.len()).filter_map(whole).collect();
         Ok(Targets { targets, excludes, wanted, whole_modules, left_out: Vec::new() }.with_left_out(graph))
     }
 
@@ -129,13 +137,13 @@ impl Targets {
     /// Whether the run takes in the instance at this address. `node` is its block, if that is still there.
     pub(crate) fn includes(&self, node: Option<NodeId>, address: &Address) -> bool {
         let is_in = |addresses: &[Address]| addresses.iter().any(|it| it.contains(address));
-        let is_needed = node.and_then(|id| self.wanted.get(id)).is_some_and(|wanted| match wanted.is_named {
-            true => wanted.within.iter().any(|it| it.contains(address)),
-            false => !wanted.within.is_empty(),
-        });
         let module = |end: usize| Address { modules: address.modules[..end].into(), resource: None }.without_keys();
-        let is_needed = is_needed
-            || (node.is_none() && (1..=address.modules.len()).any(|end| self.whole_modules.contains(&module(end))));
+        let is_needed = match node {
+            Some(id) => self.wanted.get(id).is_some_and(|it| it.is_needed_at(address)),
+            None => (1..=address.modules.len())
+                .filter_map(|end| self.whole_modules.get(&module(end)))
+                .any(|it| it.is_needed_at(address)),
+        };
         (self.targets.is_empty() || is_in(&self.targets) || is_needed) && !is_in(&self.excludes)
     }
 }

@@ -131,6 +131,28 @@ fn an_excluded_resource_in_a_module_that_is_gone_spares_what_uses_it_there() {
     assert_eq!(folder.resources().len(), 4);
 }
 
+/// OpenTofu plans changes to the other instance, and then does not make them.
+#[test]
+fn a_target_in_one_instance_of_a_module_brings_nothing_from_another() {
+    let root = "variable \"n\" { default = 2 }\nvariable \"v\" { default = 1 }\n\
+        resource \"terraform_data\" \"shared\" { input = var.v }\n\
+        module \"m\" {\n  source = \"./m\"\n  count = var.n\n  v = terraform_data.shared.input\n}";
+    let module = "variable \"v\" {}\nresource \"terraform_data\" \"database\" { triggers_replace = var.v }\n\
+        resource \"terraform_data\" \"schema\" { input = terraform_data.database.id }";
+    let folder = Folder::new(&[("main.tf", root), ("m/main.tf", module)]);
+    folder.ours("up --yes").ok();
+    for variables in ["--var v=2", "--var v=3 --var n=1"] {
+        let run = folder.ours(&format!("up --yes {variables} --target module.m[0].terraform_data.schema"));
+        let said = run.ok();
+        assert!(
+            said.contains("terraform_data.shared") && said.contains("module.m[0].terraform_data.database"),
+            "{said}"
+        );
+        assert!(!said.contains("module.m[1]"), "{said}");
+    }
+    assert_eq!(folder.resources().len(), 5);
+}
+
 #[test]
 fn rounds_that_get_no_nearer_end() {
     let folder = Folder::new(&[("main.tf", &DEFERRED.replace("input = var.keys", "input = uuid()"))]);
