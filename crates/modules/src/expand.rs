@@ -200,7 +200,15 @@ impl Expander {
 
     /// Whether the run's targets leave out every instance of a node.
     pub(crate) fn leaves_out(&self, id: NodeId) -> bool {
-        matches!(&self.purpose, Purpose::Run { targets, .. } if targets.leaves_out(id))
+        self.targets().is_some_and(|targets| targets.leaves_out(id))
+    }
+
+    /// `None` if everything is taken in.
+    pub(crate) fn targets(&self) -> Option<&Targets> {
+        match &self.purpose {
+            Purpose::Run { targets, .. } if !targets.is_everything() => Some(targets),
+            _ => None,
+        }
     }
 
     /// Whether the run's targets take in this instance of a resource.

@@ -7,7 +7,7 @@ use stepwright::{BoxError, SelectRequest, Selected, Snapshot, Urn};
 use stepwright_internal::address::Address;
 use stepwright_internal::wording::suggestion;
 
-use crate::estate::Estate;
+use crate::estate::{Estate, Stored};
 use crate::eval::Instance;
 use crate::graph::{Graph, NodeId};
 use crate::tree::ROOT;
@@ -146,6 +146,25 @@ impl Targets {
         };
         (self.targets.is_empty() || is_in(&self.targets) || is_needed) && !is_in(&self.excludes)
     }
+
+    /// Those of the `gone` objects that must stay for a gone instance which the run leaves out, of a block that a target
+    /// names. A target on one tenant's schema would otherwise drop another tenant's database from under its schema.
+    pub(crate) fn spared<'a>(&self, graph: &Graph, stored: &Snapshot, gone: &[&'a Stored]) -> HashSet<&'a Urn> {
+        let is_beside_a_target = |object: &&&Stored| {
+            let block = graph.find_resource(&object.address);
+            block.and_then(|id| self.wanted.get(id)).is_some_and(|it| it.is_named)
+                && !self.includes(block, &object.address)
+        };
+        let users: HashSet<&Urn> = gone.iter().filter(is_beside_a_target).map(|it| &it.entry.urn).collect();
+        let used = used_by(stored, &users);
+        let is_only_needed = |address: &Address| {
+            self.includes(graph.find_resource(address), address) && !self.targets.iter().any(|it| it.contains(address))
+        };
+        gone.iter()
+            .filter(|it| used.contains(&it.entry.urn) && is_only_needed(&it.address))
+            .map(|it| &it.entry.urn)
+            .collect()
+    }
 }
 
 /// Chooses among the stored resources.
@@ -166,8 +185,7 @@ pub(crate) fn select(graph: &Graph, request: &SelectRequest) -> Result<Selected,
         let excluded =
             estate.objects.iter().filter(|it| targets.excludes.iter().any(|exclude| exclude.contains(&it.address)));
         let excluded: HashSet<&Urn> = excluded.map(|it| &it.entry.urn).collect();
-        let needs = |key| stored.get(key).map(|entry| entry.edges.targets().collect()).unwrap_or_default();
-        selected.included = &users - &reached(stored, |urn| excluded.contains(urn), needs);
+        selected.included = &users - &used_by(stored, &excluded);
     } else if targets.targets.is_empty() {
         selected.included.extend(stored.entries().filter(|it| it.kind != EntryKind::Managed).map(|it| it.urn.clone()));
     }
@@ -175,6 +193,12 @@ pub(crate) fn select(graph: &Graph, request: &SelectRequest) -> Result<Selected,
         selected.replaced.extend(to_replace(graph, &estate, &address)?);
     }
     Ok(selected)
+}
+
+/// `users`, and all that they use.
+fn used_by(stored: &Snapshot, users: &HashSet<&Urn>) -> HashSet<Urn> {
+    let needs = |key| stored.get(key).map(|entry| entry.edges.targets().collect()).unwrap_or_default();
+    reached(stored, |urn| users.contains(urn), needs)
 }
 
 /// The entries that `is_start` picks, and all that `next` leads to from them.

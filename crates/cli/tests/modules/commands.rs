@@ -131,6 +131,21 @@ fn an_excluded_resource_in_a_module_that_is_gone_spares_what_uses_it_there() {
     assert_eq!(folder.resources().len(), 4);
 }
 
+#[test]
+fn a_target_on_one_instance_deletes_nothing_from_under_another_that_is_gone() {
+    let root = "variable \"n\" { default = 2 }\nresource \"terraform_data\" \"database\" { count = var.n }\n\
+        module \"m\" {\n  source = \"./m\"\n  count = var.n\n  database = terraform_data.database[count.index].id\n}";
+    let module = "variable \"database\" {}\nresource \"terraform_data\" \"schema\" { input = var.database }";
+    let folder = Folder::new(&[("main.tf", root), ("m/main.tf", module)]);
+    folder.ours("up --yes").ok();
+    let spared = folder.ours("up --yes --var n=1 --target module.m[0]");
+    assert!(spared.errors.contains("terraform_data.database[1]: it is kept for a later run"), "{}", spared.errors);
+    spared.ok();
+    assert_eq!(folder.resources().len(), 4);
+    folder.ours("up --yes --var n=1 --target module.m").ok();
+    assert_eq!(folder.resources().len(), 2);
+}
+
 /// OpenTofu plans changes to the other instance, and then does not make them.
 #[test]
 fn a_target_in_one_instance_of_a_module_brings_nothing_from_another() {

@@ -29,6 +29,10 @@ pub(super) fn describe(cx: &Context, reporter: &Arc<Reporter>, estate: &Estate, 
         (0..graph.nodes.len()).filter(|_| !expander.deferred.is_empty()).filter_map(|id| graph.resource(id));
     let imported_types: HashSet<&str> =
         resources.filter(|it| !it.imports.is_empty()).map(|it| &*it.address.type_name).collect();
+    let spared = expander.targets().map_or_else(HashSet::new, |targets| {
+        let gone = estate.objects.iter().filter(|it| standing(&reporter.evaluation, &it.address) == Standing::Gone);
+        targets.spared(graph, cx.stored(), &gone.collect::<Vec<_>>())
+    });
     for Stored { entry, address } in &estate.objects {
         let (urn, block) = (&entry.urn, graph.find_resource(address));
         // As in Terraform, `prevent_destroy` holds for as long as it is written, and no longer.
@@ -43,6 +47,11 @@ pub(super) fn describe(cx: &Context, reporter: &Arc<Reporter>, estate: &Estate, 
             Standing::LeftOut(Absence::Passed) => keep(cx, urn, address),
             // Its module has lost that instance, which a run that leaves its block out does not act on.
             Standing::Gone if block.is_some_and(|id| expander.leaves_out(id)) => keep(cx, urn, address),
+            Standing::Gone if spared.contains(urn) => {
+                let why = "it is kept for a later run, since an instance that the targets leave out may still use it";
+                cx.log(Severity::Warning, Some(urn), why);
+                keep(cx, urn, address)
+            }
             Standing::Gone if imported_types.contains(urn.type_name()) => held.push(urn.clone()),
             Standing::Gone => {
                 moved.extend(Some(address.to_string()).filter(|it| it != urn.name()).map(|it| (urn.name(), it)));
