@@ -17,9 +17,13 @@ use crate::session::{Session, describe_if_missing, variable};
 /// The flags of OpenTofu that change a plan, as they begin.
 const PLANNING_FLAGS: [&str; 6] = ["destroy", "exclude", "replace", "state", "target", "var"];
 
-/// Where `tofu init` leaves what it has set up, from the program's folder.
-pub(crate) fn data_folder() -> PathBuf {
-    env::var_os("TF_DATA_DIR").filter(|it| !it.is_empty()).unwrap_or_else(|| ".terraform".into()).into()
+/// Where `tofu init` is told to leave what it has set up, from the program's folder.
+pub(crate) fn chosen_data_folder() -> Option<PathBuf> {
+    env::var_os("TF_DATA_DIR").filter(|it| !it.is_empty()).map(PathBuf::from)
+}
+
+fn data_folder() -> PathBuf {
+    chosen_data_folder().unwrap_or_else(|| ".terraform".into())
 }
 
 /// A pipeline may give OpenTofu its variables or targets this way. Without them the plan would be another.

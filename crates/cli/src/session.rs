@@ -51,8 +51,7 @@ impl Session {
         let project = Project::find(&globals.directory).ok();
         if project.as_ref().is_some_and(Project::is_hcl) {
             remedy::set_usual_stack(module::selected_workspace(&folder)?);
-            plugin_dirs
-                .extend(std::env::var_os("TF_DATA_DIR").map(|_| folder.join(module::data_folder()).join("providers")));
+            plugin_dirs.extend(module::chosen_data_folder().map(|data| folder.join(data).join("providers")));
         }
         let stack_name = globals.stack.clone().unwrap_or_else(|| remedy::usual_stack().into());
         let terraform = project::terraform(&plugin_dirs)?;

@@ -30,22 +30,27 @@ pub struct Report {
 
 impl Report {
     /// How many resources each op succeeded on. A replacement counts once, and providers not at all.
-    /// Refreshes count by their [effect](Step::effect), where there is nothing else.
+    /// Refreshes count by their [effect](Step::effect), where [there is nothing else](Self::only_refreshes).
     pub fn summary(&self) -> BTreeMap<Op, usize> {
         let counted = || self.steps.iter().filter(|step| step.status == StepStatus::Ok && !step.urn.is_provider());
-        let only_refresh = self.steps.iter().all(|step| step.op == Op::Refresh || step.urn.is_provider());
-        let mut summary = BTreeMap::new();
-        for step in counted().filter(|step| only_refresh || step.op.is_logical()) {
+        let (only_refreshes, mut summary) = (self.only_refreshes(), BTreeMap::new());
+        for step in counted().filter(|step| only_refreshes || step.op.is_logical()) {
             *summary.entry(step.effect).or_default() += 1;
         }
         summary
     }
 
+    /// Whether every step of a resource is a refresh, so that the [summary](Self::summary) counts what changed outside.
+    pub fn only_refreshes(&self) -> bool {
+        self.steps.iter().all(|step| step.op == Op::Refresh || step.urn.is_provider())
+    }
+
     /// Whether any step [is a change](Step::is_change), an output changes, or something is deferred. Options that are only stored, such
     /// as a new `protect`, do not count, so apply a plan even if this is false.
     pub fn has_changes(&self) -> bool {
-        let only_refresh = self.steps.iter().all(|step| step.op == Op::Refresh);
-        let mut steps = self.steps.iter().filter(|step| only_refresh || step.op != Op::Refresh);
+        // What a refresh finds is a change only in a run that does nothing else. A provider's step shows that it does.
+        let is_a_refresh = self.steps.iter().all(|step| step.op == Op::Refresh);
+        let mut steps = self.steps.iter().filter(|step| is_a_refresh || step.op != Op::Refresh);
         steps.any(Step::is_change) || !self.deferred.is_empty() || !self.outputs.equivalent(&self.previous_outputs)
     }
 }

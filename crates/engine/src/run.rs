@@ -20,6 +20,7 @@ mod load;
 mod outputs;
 mod recover;
 mod request;
+mod restarts;
 mod runner;
 mod settings;
 mod walk;

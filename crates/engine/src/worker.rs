@@ -138,6 +138,25 @@ pub(crate) enum Promise {
     ComponentOutputs(Urn, Map),
 }
 
+impl Promise {
+    /// Adds what a preview's worker has promised for the resource `urn` to the plan.
+    pub(crate) fn add_to(self, promises: &mut Promises, urn: &Urn, registered: &mut Registered) {
+        match self {
+            Promise::Resource { expected, version, is_blind } => {
+                promises.incomplete |= is_blind;
+                promises.versions.extend(version.map(|version| (urn.clone(), version)));
+                promises.resources.insert(urn.clone(), Box::new(expected));
+            }
+            // Two calls that nothing tells apart must have one result, since the run cannot tell whose is whose.
+            Promise::Call(question, result) => {
+                registered.outputs =
+                    promises.calls.entry(question).or_default().entry(urn.name().into()).or_insert(result).clone();
+            }
+            Promise::ComponentOutputs(component, outputs) => _ = promises.component_outputs.insert(component, outputs),
+        }
+    }
+}
+
 impl Task {
     pub(crate) fn urn(&self) -> &Urn {
         match self {

@@ -57,6 +57,11 @@ pub enum InstanceKey {
 }
 
 impl Address {
+    /// The address of the module that these steps lead to.
+    pub fn of_module(steps: &[ModuleStep]) -> Address {
+        Address { modules: steps.into(), resource: None }
+    }
+
     /// The key of its last step.
     pub fn key(&self) -> &InstanceKey {
         let of_module = || self.modules.last().map(|step| &step.key);

@@ -138,14 +138,15 @@ impl Expander {
     fn settle(&mut self, graph: &Graph, instance: &Arc<Instance>, id: NodeId) -> Outcome<Option<Absence>> {
         let (node, evaluation) = (&graph.nodes[id], self.evaluation.clone());
         let (members, absence) = match &node.kind {
-            Kind::Repeat { .. } | Kind::Import(_) => match self.decide(instance, id)? {
-                Some(value) if matches!(node.kind, Kind::Import(_)) => {
-                    self.note_imports(&value).map_err(|why| node.place.error(why))?;
-                    (Members::Decided(value), None)
-                }
+            Kind::Repeat { .. } => match self.decide(instance, id)? {
                 Some(value) => (Members::Decided(value), None),
                 None => return Ok(Some(Absence::Deferred)),
             },
+            Kind::Import(_) => {
+                let Some(value) = self.decide(instance, id)? else { return Ok(Some(Absence::Deferred)) };
+                self.note_imports(&value).map_err(|why| node.place.error(why))?;
+                (Members::Decided(value), None)
+            }
             Kind::Call { module, chosen_by, .. } => {
                 let frame = evaluation.frame(instance, View::Early);
                 for (bound, loaded) in chosen_by {

@@ -53,7 +53,11 @@ pub(crate) async fn install(
     loop {
         let (tree, wanted) = Tree::load(root, inputs, &manifest)?;
         if wanted.is_empty() {
-            return manifest.of_tree(&tree).write(&home).map(|()| installed).map_err(|cause| unreadable(&home, &cause));
+            return manifest
+                .of_tree(&tree)
+                .write(root, inputs)
+                .map(|()| installed)
+                .map_err(|cause| unreadable(&home, &cause));
         }
         for call in wanted {
             let failed = |cause: BoxError| call.place.error(format!("this module cannot be installed: {cause}"));
@@ -69,7 +73,7 @@ pub(crate) async fn install(
             let inner = folder_within(download.files.path(), &download.top.join(subfolder)).map_err(failed)?;
             // If the copy is cut short, the list must not vouch for the folder.
             manifest.remove(&call.key);
-            manifest.write(&home).map_err(|cause| failed(cause.into()))?;
+            manifest.write(root, inputs).map_err(|cause| failed(cause.into()))?;
             let record = put_in_place(root, inputs, &call, download, &inner).await.map_err(failed)?;
             installed.push(InstalledModule { key: record.key.clone(), version: record.version.clone() });
             manifest.modules.push(record);

@@ -87,8 +87,9 @@ impl Manifest {
         Manifest { modules: tree.modules.iter().filter_map(record).collect() }
     }
 
-    pub(crate) fn write(&self, folder: &Path) -> std::io::Result<()> {
-        std::fs::create_dir_all(folder)?;
+    pub(crate) fn write(&self, root: &Path, inputs: &Inputs) -> std::io::Result<()> {
+        let folder = root.join(modules_folder(inputs));
+        std::fs::create_dir_all(&folder)?;
         let draft = folder.join(format!("{FILE_NAME}.{}", std::process::id()));
         std::fs::write(&draft, serde_json::to_vec(self)?)?;
         std::fs::rename(draft, folder.join(FILE_NAME))

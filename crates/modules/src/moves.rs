@@ -18,7 +18,7 @@ pub(crate) struct Moves<'a> {
     /// The blocks that a statement names, each after the module that has the statement. Those have no implied move.
     mentioned: HashSet<(Address, Address)>,
     /// In the same form, the modules in which a statement names a resource. OpenTofu implies no move for those either.
-    entered: HashSet<(Address, Address)>,
+    with_mentioned_resources: HashSet<(Address, Address)>,
 }
 
 struct Statement<'a> {
@@ -38,18 +38,17 @@ impl<'a> Moves<'a> {
             (std::cmp::Reverse(length), *moved.from.key() == InstanceKey::None)
         });
         let ends = statements.iter().flat_map(|it| [&it.moved.from, &it.moved.to].map(|end| (it.home, end)));
-        let module_of = |end: &Address| Address { modules: end.modules.clone(), resource: None };
-        let entered = ends
+        let with_mentioned_resources = ends
             .clone()
             .filter(|(_, end)| end.resource.is_some())
-            .map(|(home, end)| (home.clone(), module_of(end)))
+            .map(|(home, end)| (home.clone(), Address::of_module(&end.modules)))
             .collect();
         let mentioned = ends.map(|(home, end)| (home.clone(), end.clone().with_key(InstanceKey::None))).collect();
         let mut by_origin = HashMap::<_, Vec<usize>>::new();
         for (at, it) in statements.iter().enumerate() {
             by_origin.entry((it.home.clone(), it.moved.from.clone())).or_default().push(at);
         }
-        Moves { tree, statements, by_origin, mentioned, entered }
+        Moves { tree, statements, by_origin, mentioned, with_mentioned_resources }
     }
 
     /// Refuses two moves from one address, or to one.
@@ -96,8 +95,7 @@ impl<'a> Moves<'a> {
         }
         let mut places = BTreeSet::new();
         for (home, within) in seen_from_each_module(address) {
-            let modules =
-                (1..=within.modules.len()).map(|end| Address { modules: within.modules[..end].into(), resource: None });
+            let modules = (1..=within.modules.len()).map(|end| Address::of_module(&within.modules[..end]));
             for from in modules.chain([within.clone()]).flat_map(|it| [it.clone().with_key(InstanceKey::None), it]) {
                 places.extend(self.by_origin.get(&(home.clone(), from)).into_iter().flatten().copied());
             }
@@ -111,7 +109,7 @@ impl<'a> Moves<'a> {
     /// Whether a statement names the block of this instance, in this very instance of its module; or a resource within it.
     fn is_mentioned(&self, instance: &Address) -> bool {
         seen_from_each_module(&instance.clone().with_key(InstanceKey::None)).any(|it| self.mentioned.contains(&it))
-            || seen_from_each_module(instance).any(|it| self.entered.contains(&it))
+            || seen_from_each_module(instance).any(|it| self.with_mentioned_resources.contains(&it))
     }
 
     /// Adds or drops `[0]` at each step of `address` that no explicit move has changed from `stored`.
@@ -133,10 +131,7 @@ impl<'a> Moves<'a> {
                 return;
             };
             let repetition = self.tree.call_of(child).and_then(|call| call.repetition.as_ref());
-            implied(&mut step.key, repetition, &|| Address {
-                modules: stored.modules[..=depth].into(),
-                resource: None,
-            });
+            implied(&mut step.key, repetition, &|| Address::of_module(&stored.modules[..=depth]));
             module = child;
         }
         let is_unmoved = is_as_deep && address.resource == stored.resource;
@@ -152,7 +147,7 @@ impl<'a> Moves<'a> {
 fn seen_from_each_module(address: &Address) -> impl Iterator<Item = (Address, Address)> {
     (0..=address.modules.len()).map(|depth| {
         let (outer, inner) = address.modules.split_at(depth);
-        let home = Address { modules: outer.into(), resource: None }.without_keys();
+        let home = Address::of_module(outer).without_keys();
         (home, Address { modules: inner.into(), resource: address.resource.clone() })
     })
 }

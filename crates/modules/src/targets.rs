@@ -68,8 +68,7 @@ impl Targets {
                 with_dependents && graph.nodes[id].needs().any(|need| is_dependent[need] || wanted[need].is_named);
             let Some(address) = graph.resource(id).and_then(|_| graph.address_of(id)) else { continue };
             let naming = targets.iter().zip(&blocks).filter(|(_, block)| block.contains(&address));
-            named_within[id]
-                .extend(naming.map(|(target, _)| Address { modules: target.modules.clone(), resource: None }));
+            named_within[id].extend(naming.map(|(target, _)| Address::of_module(&target.modules)));
             wanted[id].is_named = !named_within[id].is_empty();
             wanted[id].within.extend(is_dependent[id].then(Address::default));
         }
@@ -77,10 +76,7 @@ impl Targets {
         for &id in graph.order.iter().rev() {
             let within: Vec<Address> = wanted[id].within.iter().chain(&named_within[id]).cloned().collect();
             for need in graph.nodes[id].needs() {
-                let shared = |it: &Address| Address {
-                    modules: it.modules.iter().take(depth(need)).cloned().collect(),
-                    resource: None,
-                };
+                let shared = |it: &Address| Address::of_module(&it.modules[..depth(need).min(it.modules.len())]);
                 wanted[need].within.extend(within.iter().map(shared));
             }
         }
@@ -137,7 +133,7 @@ impl Targets {
     /// Whether the run takes in the instance at this address. `node` is its block, if that is still there.
     pub(crate) fn includes(&self, node: Option<NodeId>, address: &Address) -> bool {
         let is_in = |addresses: &[Address]| addresses.iter().any(|it| it.contains(address));
-        let module = |end: usize| Address { modules: address.modules[..end].into(), resource: None }.without_keys();
+        let module = |end: usize| Address::of_module(&address.modules[..end]).without_keys();
         let is_needed = match node {
             Some(id) => self.wanted.get(id).is_some_and(|it| it.is_needed_at(address)),
             None => (1..=address.modules.len())
@@ -149,7 +145,7 @@ impl Targets {
 
     /// Those of the `gone` objects that must stay for a gone instance which the run leaves out, of a block that a target
     /// names. A target on one tenant's schema would otherwise drop another tenant's database from under its schema.
-    pub(crate) fn spared<'a>(&self, graph: &Graph, stored: &Snapshot, gone: &[&'a Stored]) -> HashSet<&'a Urn> {
+    pub(crate) fn spared<'a>(&self, graph: &Graph, stored: &Snapshot, gone: Vec<&'a Stored>) -> HashSet<&'a Urn> {
         let is_beside_a_target = |object: &&&Stored| {
             let block = graph.find_resource(&object.address);
             block.and_then(|id| self.wanted.get(id)).is_some_and(|it| it.is_named)

@@ -55,11 +55,10 @@ fn counts(paint: Paint, report: &Report, verb: fn(Op) -> String) -> Vec<String> 
     let guarded = steps(&|step| sets_option(step) && step.status() == StepStatus::Ok);
     let forgotten = steps(&|step| step.op() == Op::Delete && step.status() == StepStatus::Ok && modules::forgets(step));
     summary.entry(Op::Delete).and_modify(|count| *count = count.saturating_sub(forgotten));
-    let only_refresh = report.steps.iter().all(|step| step.op() == Op::Refresh || step.urn().is_provider());
     // A refresh changes only the state, so "to delete" would frighten for nothing.
     let words = |op| match op {
-        Op::Update if only_refresh => "changed outside".into(),
-        Op::Delete if only_refresh => "gone".into(),
+        Op::Update if report.only_refreshes() => "changed outside".into(),
+        Op::Delete if report.only_refreshes() => "gone".into(),
         op => verb(op),
     };
     let changes = summary.into_iter().map(|(op, count)| (count, words(op), style_of(op.tone())));

@@ -6,72 +6,12 @@ use serde_json::json;
 
 use crate::folder::Folder;
 
-const ONE: &str = "variable \"v\" { default = \"x\" }\nresource \"terraform_data\" \"a\" { input = var.v }\noutput \"a\" { value = terraform_data.a.output }\n";
+pub(crate) const ONE: &str = "variable \"v\" { default = \"x\" }\nresource \"terraform_data\" \"a\" { input = var.v }\noutput \"a\" { value = terraform_data.a.output }\n";
 
-/// Each block's instances are known only once the one before it is made.
-const DEFERRED: &str = r#"
-variable "keys" { default = "a,b" }
-resource "terraform_data" "first" { input = var.keys }
-resource "terraform_data" "second" {
-  for_each = toset(split(",", terraform_data.first.output))
-  input    = 1
-}
-resource "terraform_data" "third" { count = sum([for it in terraform_data.second : it.output]) }
-output "thirds" { value = length(terraform_data.third) }
-"#;
-
-fn deployed(text: &str) -> Folder {
+pub(crate) fn deployed(text: &str) -> Folder {
     let folder = Folder::new(&[("main.tf", text)]);
     folder.ours("up --yes").ok();
     folder
-}
-
-#[test]
-fn unknown_instances_take_further_rounds() {
-    let folder = Folder::new(&[("main.tf", DEFERRED)]);
-    assert_eq!(folder.ours("preview --json").json()["deferred"], json!(["terraform_data.second"]));
-    let document = folder.ours("up --yes --json").json();
-    let created = document["steps"].as_array().unwrap().iter().filter(|step| step["op"] == "create");
-    assert_eq!((created.count(), &document["outputs"]), (5, &json!({"thirds": 2})));
-    folder.ours("preview --detailed-exitcode").ok();
-}
-
-#[test]
-fn a_saved_plan_does_its_own_round_and_deletes_nothing_that_is_deferred() {
-    let folder = deployed(DEFERRED);
-    let before = folder.resources();
-    folder.ours("preview --var keys=c --save-plan next").ok();
-    let ended = folder.ours("up --yes --plan next");
-    assert!(ended.errors.contains("its own round only") && ended.status == Some(0), "{ended:?}");
-    assert_eq!(folder.resources(), before);
-    folder.ours("up --yes --var keys=c").ok();
-    assert_eq!(folder.resources(), ["terraform_data.first", "terraform_data.second[\"c\"]", "terraform_data.third[0]"]);
-}
-
-#[test]
-fn a_replacement_that_was_asked_for_is_made_in_one_round_only() {
-    let folder = deployed(DEFERRED);
-    let document = folder.ours("up --yes --json --replace terraform_data.first").json();
-    assert_eq!(document["steps"].as_array().unwrap().iter().filter(|step| step["op"] == "replace").count(), 1);
-}
-
-#[test]
-fn a_trigger_that_changes_in_one_round_replaces_its_resource_in_the_next() {
-    let triggered = r#"
-        resource "terraform_data" "release" { input = { changing = var.keys, fixed = 1 } }
-        resource "terraform_data" "server" {
-          depends_on = [terraform_data.third]
-          lifecycle { replace_triggered_by = [terraform_data.release] }
-        }
-        resource "terraform_data" "spared" {
-          depends_on = [terraform_data.third]
-          lifecycle { replace_triggered_by = [terraform_data.release.input.fixed] }
-        }"#;
-    let folder = deployed(&format!("{DEFERRED}{triggered}"));
-    let document = folder.ours("up --yes --json --var keys=c").json();
-    let replaced = document["steps"].as_array().unwrap().iter().filter(|step| step["op"] == "replace");
-    assert_eq!(replaced.map(|step| &step["name"]).collect::<Vec<_>>(), ["terraform_data.server"]);
-    folder.ours("preview --detailed-exitcode --var keys=c").ok();
 }
 
 #[test]
@@ -98,80 +38,6 @@ fn a_short_secret_inside_a_plain_word_stays_hidden() {
         "resource \"terraform_data\" \"a\" {\n  input = sensitive(\"739\")\n  triggers_replace = \"a1739f\"\n}\n",
     );
     assert!(!folder.ours("state show terraform_data.a").ok().contains("\"739\""));
-}
-
-#[test]
-fn what_a_deferred_import_may_name_is_not_deleted() {
-    let folder = deployed("resource \"terraform_data\" \"old\" {}\noutput \"id\" { value = terraform_data.old.id }");
-    let id = folder.ours("output id").ok();
-    let import = "import {\n  to = terraform_data.new\n  id = terraform_data.finder.output\n}\nresource \"terraform_data\" \"new\" {}";
-    folder.write("main.tf", &format!("resource \"terraform_data\" \"finder\" {{ input = {:?} }}\n{import}", id.trim()));
-    let document = folder.ours("up --yes --json").json();
-    assert!(document["steps"].as_array().unwrap().iter().all(|step| step["op"] != "delete"), "{document}");
-    assert_eq!(folder.resources(), ["terraform_data.finder", "terraform_data.new"]);
-}
-
-#[test]
-fn an_excluded_instance_of_a_module_that_is_gone_spares_what_uses_the_module() {
-    let root = "variable \"n\" { default = 2 }\nmodule \"m\" {\n  source = \"./m\"\n  count = var.n\n}\n\
-        resource \"terraform_data\" \"user\" { triggers_replace = module.m[*].a }";
-    let folder = Folder::new(&[("main.tf", root), ("m/main.tf", ONE)]);
-    folder.ours("up --yes").ok();
-    folder.ours("preview --detailed-exitcode --var n=1 --exclude module.m[1]").ok();
-}
-
-#[test]
-fn an_excluded_resource_in_a_module_that_is_gone_spares_what_uses_it_there() {
-    let root = "variable \"n\" { default = 2 }\nmodule \"m\" {\n  source = \"./m\"\n  count = var.n\n}";
-    let module = "resource \"terraform_data\" \"database\" {}\n\
-        resource \"terraform_data\" \"schema\" { input = terraform_data.database.id }";
-    let folder = Folder::new(&[("main.tf", root), ("m/main.tf", module)]);
-    folder.ours("up --yes").ok();
-    folder.ours("up --yes --var n=1 --exclude module.m[1].terraform_data.database").ok();
-    assert_eq!(folder.resources().len(), 4);
-}
-
-#[test]
-fn a_target_on_one_instance_deletes_nothing_from_under_another_that_is_gone() {
-    let root = "variable \"n\" { default = 2 }\nresource \"terraform_data\" \"database\" { count = var.n }\n\
-        module \"m\" {\n  source = \"./m\"\n  count = var.n\n  database = terraform_data.database[count.index].id\n}";
-    let module = "variable \"database\" {}\nresource \"terraform_data\" \"schema\" { input = var.database }";
-    let folder = Folder::new(&[("main.tf", root), ("m/main.tf", module)]);
-    folder.ours("up --yes").ok();
-    let spared = folder.ours("up --yes --var n=1 --target module.m[0]");
-    assert!(spared.errors.contains("terraform_data.database[1]: it is kept for a later run"), "{}", spared.errors);
-    spared.ok();
-    assert_eq!(folder.resources().len(), 4);
-    folder.ours("up --yes --var n=1 --target module.m").ok();
-    assert_eq!(folder.resources().len(), 2);
-}
-
-/// OpenTofu plans changes to the other instance, and then does not make them.
-#[test]
-fn a_target_in_one_instance_of_a_module_brings_nothing_from_another() {
-    let root = "variable \"n\" { default = 2 }\nvariable \"v\" { default = 1 }\n\
-        resource \"terraform_data\" \"shared\" { input = var.v }\n\
-        module \"m\" {\n  source = \"./m\"\n  count = var.n\n  v = terraform_data.shared.input\n}";
-    let module = "variable \"v\" {}\nresource \"terraform_data\" \"database\" { triggers_replace = var.v }\n\
-        resource \"terraform_data\" \"schema\" { input = terraform_data.database.id }";
-    let folder = Folder::new(&[("main.tf", root), ("m/main.tf", module)]);
-    folder.ours("up --yes").ok();
-    for variables in ["--var v=2", "--var v=3 --var n=1"] {
-        let run = folder.ours(&format!("up --yes {variables} --target module.m[0].terraform_data.schema"));
-        let said = run.ok();
-        assert!(
-            said.contains("terraform_data.shared") && said.contains("module.m[0].terraform_data.database"),
-            "{said}"
-        );
-        assert!(!said.contains("module.m[1]"), "{said}");
-    }
-    assert_eq!(folder.resources().len(), 5);
-}
-
-#[test]
-fn rounds_that_get_no_nearer_end() {
-    let folder = Folder::new(&[("main.tf", &DEFERRED.replace("input = var.keys", "input = uuid()"))]);
-    folder.ours("up --yes").fails_with("a further round has not told the instances of terraform_data.second");
 }
 
 #[test]

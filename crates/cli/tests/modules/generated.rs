@@ -78,8 +78,8 @@ fn follow(seed: u64) -> End {
 
 /// Drops `flags` where the two tools are meant to differ on them.
 fn plan_with_opentofu(twins: &Twins, flags: String) -> (String, Ended) {
-    // Only Stepwright spares an object that an excluded resource still uses.
-    let spares = flags.starts_with("--exclude")
+    // Only Stepwright spares an object that an excluded resource still uses, or another instance of a target's block.
+    let spares = (flags.starts_with("--exclude") || (flags.starts_with("--target") && flags.ends_with(']')))
         && twins.ours.ours(&format!("preview {flags}")).errors.contains("kept for a later run");
     // Only OpenTofu refuses targets that leave a move out.
     let planned = (!spares).then(|| twins.try_their_plan(&flags));

@@ -145,13 +145,20 @@ impl Configuration {
         }
     }
 
-    /// Flags for one run: none, or a target, an exclude or a replacement.
+    /// Flags for one run: none, or a target, an exclude or a replacement. Each names a block, or one instance of it.
     pub(crate) fn flags(&mut self) -> String {
-        let block = self.random.choice(&self.modules[0].blocks).unwrap();
+        let Module { blocks, items, .. } = &self.modules[0];
+        let block = self.random.choice(blocks).unwrap();
+        let key = match (block.repeat, self.random.choice(0..items.len()).filter(|_| self.random.bool())) {
+            (Repeat::Count, Some(at)) => format!("[{at}]"),
+            (Repeat::ForEach, Some(at)) => format!("[{:?}]", items[at]),
+            _ => String::new(),
+        };
+        let (address, is_single) = (block.address() + &key, block.repeat == Repeat::No || !key.is_empty());
         match self.random.u8(..10) {
-            0 | 1 => format!("--target={}", block.address()),
-            2 => format!("--exclude={}", block.address()),
-            3 if block.kind != Kind::Call && block.repeat == Repeat::No => format!("--replace={}", block.address()),
+            0 | 1 => format!("--target={address}"),
+            2 => format!("--exclude={address}"),
+            3 if block.kind != Kind::Call && is_single => format!("--replace={address}"),
             _ => String::new(),
         }
     }

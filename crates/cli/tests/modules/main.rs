@@ -11,6 +11,8 @@ mod kills;
 #[path = "../terraform/network.rs"]
 mod network;
 mod plans;
+mod rounds;
 mod server;
 mod takeover;
+mod targets;
 mod twins;

@@ -17,7 +17,7 @@ use super::{DeletePlan, Forecast, Role};
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Wave {
     /// What has left the program.
-    Left,
+    Removed,
     /// What is replaced delete-first.
     Replaced,
     /// Those of both that depended on a resource which changes.
@@ -45,7 +45,7 @@ pub(crate) struct WaveWait {
 
 #[derive(Default)]
 pub(crate) struct Waves {
-    left: HashSet<Key>,
+    removed: HashSet<Key>,
     replaced: HashSet<Key>,
     dependents: HashSet<Key>,
     /// The changing resources that `dependents` depended on.
@@ -70,11 +70,11 @@ impl Waves {
         reach(going.iter().copied(), |key| targets_of(base, key), &mut depended_on);
         depended_on.retain(changes);
         reach(depended_on.iter().copied(), |key| base.users(key).collect(), &mut dependents);
-        let (replaced, left) = going.iter().partition(|key| plan.is_deleted_first(**key));
+        let (replaced, removed) = going.iter().partition(|key| plan.is_deleted_first(**key));
         let unchanged = base.entries().map(|it| it.key).filter(|key| op_of(key) == Some(Op::Same)).collect();
         let (awaiting_providers, feeding_providers) = held_up_by_providers(&going, forecast);
         Waves {
-            left,
+            removed,
             replaced,
             dependents: &dependents & &going,
             depended_on,
@@ -88,7 +88,7 @@ impl Waves {
     pub(crate) fn ahead_of(&self, registration: &Registration, needs_deletes: bool) -> impl Iterator<Item = WaveWait> {
         let is_in = |keys: &HashSet<Key>| registration.old.is_some_and(|key| keys.contains(&key));
         let waves = [
-            Some((Wave::Left, if needs_deletes { Until::Succeeded } else { Until::Ended })),
+            Some((Wave::Removed, if needs_deletes { Until::Succeeded } else { Until::Ended })),
             Some((Wave::Replaced, if is_in(&self.replaced) { Until::Started } else { Until::Ended })),
             is_in(&self.depended_on).then_some((Wave::Dependents, Until::Succeeded)),
         ];
@@ -97,7 +97,7 @@ impl Waves {
         waves.map(move |(wave, until)| WaveWait { wave, until, feeds_a_provider })
     }
 
-    /// The entries that it is for, in the order of their keys.
+    /// The entries whose deletes `wait` waits for, in the order of their keys.
     pub(crate) fn awaited_in(&self, wait: WaveWait) -> Vec<Key> {
         let is_awaited = |key: &Key| !(wait.feeds_a_provider && self.awaiting_providers.contains(key));
         let mut keys = Vec::from_iter(self.keys(wait.wave).iter().copied().filter(is_awaited));
@@ -106,12 +106,12 @@ impl Waves {
     }
 
     pub(super) fn has(&self, key: Key) -> bool {
-        self.left.contains(&key) || self.replaced.contains(&key)
+        self.removed.contains(&key) || self.replaced.contains(&key)
     }
 
     fn keys(&self, wave: Wave) -> &HashSet<Key> {
         match wave {
-            Wave::Left => &self.left,
+            Wave::Removed => &self.removed,
             Wave::Replaced => &self.replaced,
             Wave::Dependents => &self.dependents,
         }

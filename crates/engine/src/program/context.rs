@@ -121,12 +121,12 @@ impl Context {
 
     /// Leaves a stored resource as it is, though the program does not declare it in this run. A destroy still deletes it.
     pub fn keep_stored(&self, urn: &Urn) {
-        self.send(Message::Keep(urn.clone()));
+        self.send(Message::Keep(urn.clone(), None));
     }
 
-    /// Gives a resource that is [kept](Self::keep_stored) another name at the end of the run, unless that is taken. It has no step.
-    pub fn rename_stored(&self, urn: &Urn, name: impl Into<String>) {
-        self.send(Message::Rename(urn.clone(), name.into()));
+    /// [Keeps](Self::keep_stored) a stored resource, and gives it this name at the end of the run, unless that is taken. It has no step.
+    pub fn keep_stored_as(&self, urn: &Urn, name: impl Into<String>) {
+        self.send(Message::Keep(urn.clone(), Some(name.into())));
     }
 
     /// Orders deletes as Terraform's users expect. Call this before declaring anything.
@@ -152,7 +152,7 @@ impl Context {
             return self.mark_incomplete();
         }
         self.send(Message::Defer(name.into()));
-        stored.into_iter().for_each(|urn| self.send(Message::Keep(urn)));
+        stored.into_iter().for_each(|urn| self.keep_stored(&urn));
     }
 
     /// Describes a call of a function or a read of a data source. `label` names it in diagnostics.

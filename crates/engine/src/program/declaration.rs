@@ -15,10 +15,8 @@ pub(crate) enum Message {
     Removed(Box<Removal>),
     /// Whether a stored resource is protected, whatever the state says.
     Protect(Urn, bool),
-    /// A stored resource that is not declared, and has not left the program.
-    Keep(Urn),
-    /// Such a resource, and its new name.
-    Rename(Urn, String),
+    /// A stored resource that is not declared, and has not left the program; and its new name, if it gets one.
+    Keep(Urn, Option<String>),
     /// The name of a part that is left for a later run.
     Defer(String),
     DeleteEagerly,

@@ -87,8 +87,10 @@ impl Declarations {
                 Message::Declare(declaration, completion) => self.declare(runner, declaration, completion),
                 Message::Export(destination, output) => self.exports.push((destination, output)),
                 Message::Protect(urn, protect) => _ = self.registrations.protections.insert(urn, protect),
-                Message::Rename(urn, name) => _ = self.renames.insert(urn, name),
-                Message::Keep(urn) => _ = self.registrations.scope.kept.insert(urn),
+                Message::Keep(urn, name) => {
+                    self.renames.extend(name.map(|name| (urn.clone(), name)));
+                    self.registrations.scope.kept.insert(urn);
+                }
                 // To stop at a failure would leave unmade all that has been deleted for its replacement.
                 Message::DeleteEagerly => {
                     (self.registrations.deletes_eagerly, runner.continues_on_error) = (true, true)

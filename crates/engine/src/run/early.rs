@@ -20,7 +20,7 @@ use crate::scheduler::{Id, Need};
 #[derive(Default)]
 pub(super) struct EarlyDeletes {
     pub deletes: Deletes,
-    /// Those that this run has made.
+    /// The objects that this run made before their names were free. An early delete spares an object that is one of them.
     pub heirs: Heirs,
     /// The job that gets each entry out of the way.
     freeing: HashMap<Key, (Id, Freeing)>,
@@ -203,7 +203,7 @@ impl EarlyDeletes {
             Wait::UnlessCyclic(serial) => (scene.declarations.job(serial), Need::OrderUnlessCyclic),
             Wait::Freeing(key) => (self.job_to_free(scene, key), Need::Success),
             Wait::Clearing(key) => {
-                (self.clearing.entry(key).or_insert_with(|| scene.start(Job::Clear(key), key)).0, Need::Success)
+                (self.clearing.entry(key).or_insert_with(|| scene.start(Job::FreeUsersOf(key), key)).0, Need::Success)
             }
         };
         let edges: Vec<_> = waits.into_iter().map(edge).collect();

@@ -100,7 +100,7 @@ async fn apply_deletes(runner: &mut Runner, walked: &Walked) -> Result<(), Stopp
 }
 
 async fn rename_kept(runner: &Runner, walked: &Walked) -> Result<(), Stopped> {
-    let (names, kept) = (&walked.declarations.renames, &walked.declarations.registrations.scope.kept);
+    let names = &walked.declarations.renames;
     if names.is_empty() || runner.is_halted() {
         return Ok(());
     }
@@ -108,7 +108,7 @@ async fn rename_kept(runner: &Runner, walked: &Walked) -> Result<(), Stopped> {
     // Each URN that is in use, with the one that its entries had.
     let mut holders: HashMap<Urn, &Urn> = snapshot.entries().map(|entry| (entry.urn.clone(), &entry.urn)).collect();
     let mut changes = Vec::new();
-    for entry in snapshot.entries().filter(|entry| kept.contains(&entry.urn)) {
+    for entry in snapshot.entries() {
         let Some(urn) = names.get(&entry.urn).and_then(|name| entry.urn.renamed(name).ok()) else { continue };
         if **holders.entry(urn.clone()).or_insert(&entry.urn) == entry.urn {
             changes.push(Change::edit(entry, |entry| entry.urn = urn));

@@ -38,7 +38,7 @@ pub(super) enum Job {
     /// Getting the object of this entry out of the way, since another takes its name.
     Free(Key),
     /// Getting the users of this group or provider out of the way of what it needs.
-    Clear(Key),
+    FreeUsersOf(Key),
 }
 
 /// How a job's work ended, once its steps and errors are reported.

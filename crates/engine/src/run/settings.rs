@@ -253,11 +253,7 @@ impl<'a> Listener<'a> {
                 Message::Declare(declaration, completion) => declared.push((declaration, completion)),
                 Message::Removed(removal) => removal.add_to(&mut self.facts.hooks, &mut self.facts.forgets),
                 Message::Protect(urn, protect) => _ = self.facts.protections.insert(urn, protect),
-                Message::Export(..)
-                | Message::Keep(_)
-                | Message::Rename(..)
-                | Message::Defer(_)
-                | Message::DeleteEagerly => {}
+                Message::Export(..) | Message::Keep(..) | Message::Defer(_) | Message::DeleteEagerly => {}
             }
         }
         // Once the program has ended, no function need be called but for a provider's sake.

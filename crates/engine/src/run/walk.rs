@@ -6,25 +6,26 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Key, Op, Snapshot, Urn, Value};
+use stepwright_model::{Entry, Key, Snapshot, Urn, Value};
 
 use super::declarations::Declarations;
 use super::deletes::Deletes;
-use super::early::{Asked, EarlyDeletes, Scene};
+use super::early::{EarlyDeletes, Scene};
 use super::foresight::look_ahead;
 use super::import::place;
 use super::recover::Recovered;
+use super::restarts::{Readiness, Restarts};
 use super::runner::{Ended, Job, Runner, Stopped};
 use super::{Command, Request};
 use crate::plan::Foresight;
 use crate::planner::{
-    Cause, Circumstances, Claim, Name, Outlook, Owners, Prerequisite, Promises, Resumed, Role, Ruling, Serial, pinned,
+    Cause, Circumstances, Claim, Outlook, Owners, Prerequisite, Promises, Resumed, Role, Ruling, Serial, pinned,
 };
 use crate::program::{Answer, Briefing, Message, Running};
 use crate::registered::Alteration;
-use crate::scheduler::{Id, Need, Turn};
+use crate::scheduler::{Id, Turn};
 use crate::slots::Slot;
-use crate::worker::{Adoption, Fault, Finished, NameWait, Outcome, Promise, Register, Stage, Task};
+use crate::worker::{Adoption, Fault, Finished, NameWait, Outcome, Register, Task};
 use crate::{Code, Diagnostic, Error, Registered, Remedy, StepStatus};
 
 /// What a walk starts from.
@@ -97,8 +98,7 @@ struct Walk<'a> {
     request: &'a Request,
     runner: &'a mut Runner,
     declarations: Declarations,
-    /// What is known of the registrations whose workers have ended without an answer.
-    restarts: HashMap<Serial, Restart>,
+    restarts: Restarts,
     /// In a preview: what it has promised so far.
     promised: Promises,
     owners: Owners,
@@ -122,20 +122,6 @@ struct Paused {
     deleting_first: Vec<Key>,
 }
 
-#[derive(Default)]
-struct Restart {
-    stage: Stage,
-    /// The entry that it was imported as, and by which op.
-    imported: Option<(Key, Op)>,
-    /// Its old object is to be deleted first, for this cause.
-    delete_first_cause: Option<Arc<Cause>>,
-    /// The names that it takes from departing objects.
-    names: Vec<Name>,
-    has_waited_for_names: bool,
-    /// How many waves of eager deletes it has waited for.
-    waves_awaited: usize,
-}
-
 impl<'a> Walk<'a> {
     fn new(request: &'a Request, runner: &'a mut Runner, start: Start) -> Walk<'a> {
         let Start { base, promised, foresight, answers, owners } = start;
@@ -145,7 +131,7 @@ impl<'a> Walk<'a> {
             pinned: pinned(&base),
             without_foresight: Outlook::state_only(base.clone()),
             declarations: Declarations::new(base, &request.selection),
-            restarts: HashMap::new(),
+            restarts: Restarts::default(),
             promised,
             owners,
             imported: HashSet::new(),
@@ -199,7 +185,9 @@ impl<'a> Walk<'a> {
             (&Job::Register(serial), Turn::Skip(_)) => self.give_up(serial, StepStatus::Skipped),
             (&Job::Register(serial), Turn::Ended(_, result, slot)) => self.end(id, serial, result, slot),
             (&Job::Free(key), Turn::Start(..)) => self.with_scene(|early, scene| early.free(scene, id, key)),
-            (&Job::Clear(group), Turn::Start(..)) => self.with_scene(|early, scene| early.clear(scene, id, group)),
+            (&Job::FreeUsersOf(group), Turn::Start(..)) => {
+                self.with_scene(|early, scene| early.clear(scene, id, group))
+            }
             (_, turn) => self.runner.take(turn),
         }
     }
@@ -255,45 +243,13 @@ impl<'a> Walk<'a> {
     /// Whether the deletes that come before a registration are done. If not, its job now waits or has failed.
     fn is_clear_to_start(&mut self, id: Id, serial: Serial) -> bool {
         let Some(foresight) = &self.foresight else { return true };
-        let registration = self.declarations.registrations.get(serial);
-        let (old, may_change) =
-            (registration.old, registration.role == Role::Managed && registration.standing.selected);
         let mut scene = Scene { runner: self.runner, declarations: &self.declarations, foresight };
-
-        let awaited = self.restarts.get(&serial).map_or(0, |it| it.waves_awaited);
-        let next = foresight.deletes.waves.ahead_of(registration, self.declarations.needs_deletes(serial)).nth(awaited);
-        if let Some(wait) = next.filter(|_| may_change) {
-            self.restarts.entry(serial).or_default().waves_awaited += 1;
-            self.early.wait_for_wave(&mut scene, id, wait);
-            return false;
+        match self.restarts.wait_for_deletes(&mut self.early, &mut scene, id, serial) {
+            Readiness::Ready => return true,
+            Readiness::Waiting => {}
+            Readiness::Refused(diagnostic) => self.refuse_cascade(serial, diagnostic),
         }
-        let restart = self.restarts.get_mut(&serial);
-
-        if let Some(old) = old.filter(|_| restart.as_ref().is_some_and(|it| it.delete_first_cause.is_some())) {
-            match self.early.delete_first(&mut scene, id, old) {
-                Asked::Scheduled => {}
-                Asked::Waiting => return false,
-                Asked::Refused(diagnostic) => {
-                    self.refuse_cascade(serial, diagnostic);
-                    return false;
-                }
-            }
-        }
-        // Its old object's delete comes first, whether it was scheduled just now or by another cascade.
-        let gone = old.and_then(|old| self.early.deletes.of(old)).map(|jobs| jobs.gone);
-        if let Some(gone) = gone.filter(|gone| scene.runner.graph().succeeded(*gone) != Some(true)) {
-            scene.runner.graph().resume_after(id, [(gone, Need::Success)]);
-            return false;
-        }
-        if let Some(restart) = restart.filter(|it| !it.names.is_empty()) {
-            if !std::mem::replace(&mut restart.has_waited_for_names, true) {
-                self.early.wait_for_names(&mut scene, id, &restart.names);
-                return false;
-            }
-            restart.stage.names =
-                if self.early.are_free(&scene, &restart.names) { NameWait::Freed } else { NameWait::Contested };
-        }
-        true
+        false
     }
 
     fn refuse_cascade(&mut self, serial: Serial, mut diagnostic: Diagnostic) {
@@ -318,7 +274,7 @@ impl<'a> Walk<'a> {
 
     fn task(&mut self, serial: Serial) -> Register {
         let (moved, declaration) = (self.moved(serial), self.declarations.start(serial));
-        let (registrations, restart) = (&self.declarations.registrations, self.restarts.get(&serial));
+        let (registrations, restart) = (&self.declarations.registrations, self.restarts.get(serial));
         let registration = registrations.get(serial);
         let stored = registration.old.and_then(|key| registrations.base().get(key));
         let imported = restart.and_then(|it| it.imported);
@@ -378,16 +334,15 @@ impl<'a> Walk<'a> {
             Outcome::LookedUp(entry, found_by) => self.claim(id, serial, entry, &found_by, slot),
             Outcome::Imported(key, op) => {
                 self.imported.insert(key);
-                self.restarts.entry(serial).or_default().imported = Some((key, op));
+                self.restarts.edit(serial).imported = Some((key, op));
                 self.runner.graph().resume_after(id, []);
             }
             outcome => {
                 let mut registered = if let Outcome::Registered(it) = outcome { it } else { Registered::unknown() };
                 if let Some(promise) = promise {
-                    keep_promise(
+                    promise.add_to(
                         &mut self.promised,
                         &self.declarations.registrations.get(serial).urn,
-                        *promise,
                         &mut registered,
                     );
                 }
@@ -395,7 +350,7 @@ impl<'a> Walk<'a> {
                     self.owners.note_created(key);
                     self.note_if_heir(serial, key);
                 }
-                self.restarts.remove(&serial);
+                self.restarts.remove(serial);
                 self.declarations.answer(self.runner, serial, Answer::Done(registered), None);
             }
         }
@@ -403,7 +358,7 @@ impl<'a> Walk<'a> {
 
     /// An object that was made before its name was free may be the very one that an early delete is still to take.
     fn note_if_heir(&mut self, serial: Serial, key: Key) {
-        let was_contested = self.restarts.get(&serial).is_some_and(|it| it.stage.names == NameWait::Contested);
+        let was_contested = self.restarts.get(serial).is_some_and(|it| it.stage.names == NameWait::Contested);
         if was_contested && self.declarations.registrations.deletes_eagerly {
             self.runner.tools.writer.published.get(key).inspect(|entry| self.early.heirs.add(entry));
         }
@@ -441,7 +396,7 @@ impl<'a> Walk<'a> {
     }
 
     fn await_prerequisite(&mut self, id: Id, serial: Serial, prerequisite: Prerequisite, cause: Option<Arc<Cause>>) {
-        let restart = self.restarts.entry(serial).or_default();
+        let restart = self.restarts.edit(serial);
         match prerequisite {
             Prerequisite::LookAhead { wants_to_delete_first } => {
                 restart.stage.has_looked_ahead = true;
@@ -491,7 +446,7 @@ impl<'a> Walk<'a> {
         };
         match self.owners.rule_on(&claim, &mut self.declarations.registrations) {
             Ruling::Granted(owner) => {
-                self.restarts.entry(serial).or_default().stage.looked_up = Some((entry, owner));
+                self.restarts.edit(serial).stage.looked_up = Some((entry, owner));
                 // It goes on at once, so that nothing comes between claiming the object and storing it.
                 self.spawn(id, serial, slot);
             }
@@ -503,22 +458,5 @@ impl<'a> Walk<'a> {
                 self.give_up(serial, StepStatus::Failed);
             }
         }
-    }
-}
-
-/// Adds what a preview's worker has promised for the resource `urn` to the plan.
-fn keep_promise(promises: &mut Promises, urn: &Urn, promise: Promise, registered: &mut Registered) {
-    match promise {
-        Promise::Resource { expected, version, is_blind } => {
-            promises.incomplete |= is_blind;
-            promises.versions.extend(version.map(|version| (urn.clone(), version)));
-            promises.resources.insert(urn.clone(), Box::new(expected));
-        }
-        // Two calls that nothing tells apart must have one result, since the run cannot tell whose is whose.
-        Promise::Call(question, result) => {
-            registered.outputs =
-                promises.calls.entry(question).or_default().entry(urn.name().into()).or_insert(result).clone();
-        }
-        Promise::ComponentOutputs(component, outputs) => _ = promises.component_outputs.insert(component, outputs),
     }
 }

@@ -24,6 +24,12 @@ cases! {
     what_is_kept_keeps_what_it_uses:
         given("a; b v=a.id").up("keep b").deletes_nothing().objects("a1, b1");
 
+    what_is_kept_can_take_a_name_that_is_free:
+        given("a").up("keep a as b").deletes_nothing().state("b=a1").up("b").calls("");
+
+    what_is_kept_takes_no_name_from_another:
+        given("a; b").up("b; keep a as b").deletes_nothing().state("a=a1, b=b1");
+
     a_stored_resource_can_be_protected_without_being_declared:
         given("a; b").up("guard a").refused("protect").deletes_nothing();
 

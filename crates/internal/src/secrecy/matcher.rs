@@ -76,7 +76,11 @@ impl SecretMatcher {
                     push_joined(&mut hidden, decoded.original_range(range));
                 }
             };
-            self.whole.find(decoded.text, |range, secret| _ = (!self.exposed.contains(secret)).then(|| hide(range)));
+            self.whole.find(decoded.text, |range, secret| {
+                if !self.exposed.contains(secret) {
+                    hide(range);
+                }
+            });
             self.lines.find(decoded.text, |range, ()| hide(range));
         });
         with_ranges_hidden(message, hidden)

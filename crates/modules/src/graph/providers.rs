@@ -86,7 +86,7 @@ impl Plugins {
         found.as_ref().map_err(String::clone)
     }
 
-    /// Why each that cannot be had cannot.
+    /// The error of each provider that could not be found or started.
     pub(crate) fn failures(&self) -> impl Iterator<Item = &str> {
         self.0.values().filter_map(|found| Some(found.as_ref().err()?.as_str()))
     }

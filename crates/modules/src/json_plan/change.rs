@@ -47,7 +47,7 @@ impl Change {
     }
 
     fn module(&self) -> Address {
-        Address { modules: self.address.modules.clone(), resource: None }
+        Address::of_module(&self.address.modules)
     }
 
     pub(super) fn record(&self) -> Map {

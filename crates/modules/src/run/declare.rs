@@ -32,8 +32,8 @@ pub(super) struct Declarer<'a> {
     moves: Moves<'a>,
     /// By node: how many of its stored instances have not been declared.
     undeclared: HashMap<NodeId, usize>,
-    /// By node: whether it comes after a block that has lost instances.
-    follows_a_loss: Vec<bool>,
+    /// By node: whether it comes after a block that no longer declares some of its stored instances.
+    follows_shrunk_block: Vec<bool>,
 }
 
 impl<'a> Declarer<'a> {
@@ -55,17 +55,17 @@ impl<'a> Declarer<'a> {
             estate_before_reads: OnceLock::new(),
             moves,
             undeclared,
-            follows_a_loss: vec![false; graph.nodes.len()],
+            follows_shrunk_block: vec![false; graph.nodes.len()],
         }
     }
 
     /// Declares a settled node's instances, if it has any that the engine knows of.
     pub(super) fn declare(&mut self, expander: &Expander, id: NodeId) -> Result<(), BoxError> {
         let node = &self.graph.nodes[id];
-        let has_lost = |need: NodeId| self.undeclared.get(&need).is_some_and(|count| *count > 0);
-        self.follows_a_loss[id] = node
+        let has_shrunk = |need: NodeId| self.undeclared.get(&need).is_some_and(|count| *count > 0);
+        self.follows_shrunk_block[id] = node
             .needs()
-            .any(|need| has_lost(need) || (self.follows_a_loss[need] && self.graph.resource(need).is_none()));
+            .any(|need| has_shrunk(need) || (self.follows_shrunk_block[need] && self.graph.resource(need).is_none()));
         let body = match &node.kind {
             Kind::Provider(provider) => &provider.settings,
             Kind::Resource(resource) => &resource.body,
@@ -207,7 +207,7 @@ impl<'a> Declarer<'a> {
         if self.reporter.creates_first[block.node] {
             builder = builder.delete_before_replace(false);
         }
-        if self.follows_a_loss[block.node] {
+        if self.follows_shrunk_block[block.node] {
             builder = builder.needs_deletes();
         }
         // An `import` block may stay after its work is done. If the object is then deleted outside, another is made.

@@ -29,11 +29,10 @@ pub(super) fn describe(cx: &Context, reporter: &Arc<Reporter>, estate: &Estate, 
         (0..graph.nodes.len()).filter(|_| !expander.deferred.is_empty()).filter_map(|id| graph.resource(id));
     let imported_types: HashSet<&str> =
         resources.filter(|it| !it.imports.is_empty()).map(|it| &*it.address.type_name).collect();
-    let spared = expander.targets().map_or_else(HashSet::new, |targets| {
-        let gone = estate.objects.iter().filter(|it| standing(&reporter.evaluation, &it.address) == Standing::Gone);
-        targets.spared(graph, cx.stored(), &gone.collect::<Vec<_>>())
-    });
-    for Stored { entry, address } in &estate.objects {
+    let objects: Vec<_> = estate.objects.iter().map(|it| (it, standing(&reporter.evaluation, &it.address))).collect();
+    let gone = objects.iter().filter(|(_, standing)| *standing == Standing::Gone).map(|(object, _)| *object);
+    let spared = expander.targets().map(|it| it.spared(graph, cx.stored(), gone.collect())).unwrap_or_default();
+    for (Stored { entry, address }, standing) in objects {
         let (urn, block) = (&entry.urn, graph.find_resource(address));
         // As in Terraform, `prevent_destroy` holds for as long as it is written, and no longer.
         let is_protected = block.and_then(|id| graph.resource(id)).is_some_and(|it| it.is_protected);
@@ -41,7 +40,7 @@ pub(super) fn describe(cx: &Context, reporter: &Arc<Reporter>, estate: &Estate, 
             cx.protect_stored(urn, is_protected);
         }
         let mut provisioners = block.map(Provisioners::OfBlock);
-        match standing(&reporter.evaluation, address) {
+        match standing {
             Standing::Declared => continue,
             Standing::LeftOut(Absence::Deferred) => held.push(urn.clone()),
             Standing::LeftOut(Absence::Passed) => keep(cx, urn, address),
@@ -79,10 +78,11 @@ pub(super) fn describe(cx: &Context, reporter: &Arc<Reporter>, estate: &Estate, 
 
 /// A move holds even for what the run leaves out, so that its block may be removed afterwards. One to another type needs the provider.
 fn keep(cx: &Context, urn: &Urn, address: &Address) {
-    cx.keep_stored(urn);
     let has_moved = urn.name().parse::<Address>().is_ok_and(|stored| stored != *address);
     if has_moved && address.resource.as_ref().is_some_and(|it| *it.type_name == *urn.type_name()) {
-        cx.rename_stored(urn, address.to_string());
+        cx.keep_stored_as(urn, address.to_string());
+    } else {
+        cx.keep_stored(urn);
     }
 }
 

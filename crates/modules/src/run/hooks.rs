@@ -114,8 +114,7 @@ impl Hook for BeforeDelete {
         };
         // The instance of the module may be gone, and these expressions need nothing of it.
         let (module, provisioners) = self.provisioners.find(graph);
-        let instance =
-            Instance::detached(graph, module, Address { modules: self.address.modules.clone(), resource: None });
+        let instance = Instance::detached(graph, module, Address::of_module(&self.address.modules));
         let repeated = Repeated::Instance { repeat: None, key: self.address.key() };
         for provisioner in provisioners.iter().filter(|it| it.runs_at_destroy) {
             let command = Command::of(

@@ -8,6 +8,7 @@
 //! | `g:group a b` | A group of these |
 //! | `removed a* +forget +hook` | What becomes of resources that have left |
 //! | `defer part a`, `keep a`, `guard a` | What becomes of the stored `a`: left for a later run, left as it is, protected |
+//! | `keep a as b` | Keep the stored `a` under another name |
 //! | `eager`, `check a.out`, `remember x=1` | Delete eagerly; fail unless a value is true; note it in the plan and the state |
 //! | `conceal secret:x` | Make a secret known, as an SDK does with its configuration |
 //! | `export x=a.out`, `outputs c x=1` | Outputs of the stack, and of a component |
@@ -46,6 +47,7 @@ async fn run(cx: Context, text: String) -> Result<(), BoxError> {
             ["need", _] => {}
             ["defer", part, name] => cx.defer(part, [stored(&cx, name)]),
             ["keep", name] => cx.keep_stored(&stored(&cx, name)),
+            ["keep", name, "as", new_name] => cx.keep_stored_as(&stored(&cx, name), new_name),
             ["guard", name] => cx.protect_stored(&stored(&cx, name), true),
             ["eager"] => cx.delete_eagerly(),
             ["check", value] => cx.check(Output::derive([scope.value(value)], |values| match values[0].as_bool() {

@@ -1,0 +1,61 @@
+//! Targets and excludes, where Stepwright spares more than OpenTofu does.
+
+use crate::commands::ONE;
+use crate::folder::Folder;
+
+#[test]
+fn an_excluded_instance_of_a_module_that_is_gone_spares_what_uses_the_module() {
+    let root = "variable \"n\" { default = 2 }\nmodule \"m\" {\n  source = \"./m\"\n  count = var.n\n}\n\
+        resource \"terraform_data\" \"user\" { triggers_replace = module.m[*].a }";
+    let folder = Folder::new(&[("main.tf", root), ("m/main.tf", ONE)]);
+    folder.ours("up --yes").ok();
+    folder.ours("preview --detailed-exitcode --var n=1 --exclude module.m[1]").ok();
+}
+
+#[test]
+fn an_excluded_resource_in_a_module_that_is_gone_spares_what_uses_it_there() {
+    let root = "variable \"n\" { default = 2 }\nmodule \"m\" {\n  source = \"./m\"\n  count = var.n\n}";
+    let module = "resource \"terraform_data\" \"database\" {}\n\
+        resource \"terraform_data\" \"schema\" { input = terraform_data.database.id }";
+    let folder = Folder::new(&[("main.tf", root), ("m/main.tf", module)]);
+    folder.ours("up --yes").ok();
+    folder.ours("up --yes --var n=1 --exclude module.m[1].terraform_data.database").ok();
+    assert_eq!(folder.resources().len(), 4);
+}
+
+#[test]
+fn a_target_on_one_instance_deletes_nothing_from_under_another_that_is_gone() {
+    let root = "variable \"n\" { default = 2 }\nresource \"terraform_data\" \"database\" { count = var.n }\n\
+        module \"m\" {\n  source = \"./m\"\n  count = var.n\n  database = terraform_data.database[count.index].id\n}";
+    let module = "variable \"database\" {}\nresource \"terraform_data\" \"schema\" { input = var.database }";
+    let folder = Folder::new(&[("main.tf", root), ("m/main.tf", module)]);
+    folder.ours("up --yes").ok();
+    let spared = folder.ours("up --yes --var n=1 --target module.m[0]");
+    assert!(spared.errors.contains("terraform_data.database[1]: it is kept for a later run"), "{}", spared.errors);
+    spared.ok();
+    assert_eq!(folder.resources().len(), 4);
+    folder.ours("up --yes --var n=1 --target module.m").ok();
+    assert_eq!(folder.resources().len(), 2);
+}
+
+/// OpenTofu plans changes to the other instance, and then does not make them.
+#[test]
+fn a_target_in_one_instance_of_a_module_brings_nothing_from_another() {
+    let root = "variable \"n\" { default = 2 }\nvariable \"v\" { default = 1 }\n\
+        resource \"terraform_data\" \"shared\" { input = var.v }\n\
+        module \"m\" {\n  source = \"./m\"\n  count = var.n\n  v = terraform_data.shared.input\n}";
+    let module = "variable \"v\" {}\nresource \"terraform_data\" \"database\" { triggers_replace = var.v }\n\
+        resource \"terraform_data\" \"schema\" { input = terraform_data.database.id }";
+    let folder = Folder::new(&[("main.tf", root), ("m/main.tf", module)]);
+    folder.ours("up --yes").ok();
+    for variables in ["--var v=2", "--var v=3 --var n=1"] {
+        let run = folder.ours(&format!("up --yes {variables} --target module.m[0].terraform_data.schema"));
+        let said = run.ok();
+        assert!(
+            said.contains("terraform_data.shared") && said.contains("module.m[0].terraform_data.database"),
+            "{said}"
+        );
+        assert!(!said.contains("module.m[1]"), "{said}");
+    }
+    assert_eq!(folder.resources().len(), 5);
+}
