@@ -6,11 +6,12 @@ mod body;
 mod frame;
 mod imports;
 mod instance;
+mod left_out;
 mod repeat;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use stepwright_hcl::{Context, Error, Errors, Marks, Type, Value};
@@ -18,6 +19,7 @@ use stepwright_hcl::{Context, Error, Errors, Marks, Type, Value};
 pub(crate) use block::{Answerer, BlockInstance};
 pub(crate) use frame::{Frame, Repeated};
 pub(crate) use instance::{Absence, Instance, Members};
+pub(crate) use left_out::LeftOut;
 pub(crate) use repeat::keys_of;
 
 use crate::boundary;
@@ -32,6 +34,8 @@ pub(crate) struct Evaluation {
     pub graph: Arc<Graph>,
     pub root: Arc<Instance>,
     pub outside: Outside,
+    /// Set once a run has declared all that it will.
+    pub left_out: OnceLock<LeftOut>,
 }
 
 /// All that comes from outside the configuration, resources aside.
@@ -58,6 +62,8 @@ pub(crate) enum View {
     Early,
     /// What the engine has answered. Ask only once it has answered all that the expression depends on.
     Real,
+    /// That, and the [instances that the run leaves out](LeftOut).
+    WithLeftOut,
 }
 
 /// Why there is no value.
@@ -89,7 +95,12 @@ pub(crate) fn with_stack<T>(work: impl FnOnce() -> T) -> T {
 
 impl Evaluation {
     pub(crate) fn new(graph: Arc<Graph>, outside: Outside) -> Evaluation {
-        Evaluation { root: Instance::detached(&graph, ROOT, Default::default()), graph, outside }
+        Evaluation {
+            root: Instance::detached(&graph, ROOT, Default::default()),
+            graph,
+            outside,
+            left_out: OnceLock::new(),
+        }
     }
 
     /// The value of a node of this instance's module, or of a module that it lies within.
@@ -97,8 +108,13 @@ impl Evaluation {
         let node = &self.graph.nodes[id];
         let instance = instance.enclosing(node.module);
         let cell = &instance.cells[node.slot];
-        if cell.absence.get().is_some() {
-            return Err(Stop::Unavailable);
+        match (cell.absence.get(), view) {
+            (None, _) => {}
+            // It has no real value, so the place for that is free.
+            (Some(Absence::Passed), View::WithLeftOut) => {
+                return cell.real.get_or_init(|| with_stack(|| self.compute(&instance, id, view))).clone();
+            }
+            (Some(_), _) => return Err(Stop::Unavailable),
         }
         let (memo, view) = match (view, cell.members.get()) {
             (View::Early, Some(Members::Decided(value))) => return Ok(value.clone()),
@@ -108,6 +124,26 @@ impl Evaluation {
         // A static value is the same in both views, and may be asked for before any resource is answered.
         let view = if node.is_static { View::Early } else { view };
         memo.get_or_init(|| with_stack(|| self.compute(&instance, id, view))).clone()
+    }
+
+    /// Whether the run leaves this output of the root module as it is, since it rests on a block that is wholly left out.
+    pub(crate) fn leaves_output(&self, id: NodeId) -> bool {
+        self.is_passed(id) && !self.left_out.get().is_some_and(|it| it.outputs.contains_key(&id))
+    }
+
+    /// Whether a node of the root module rests on any instance that is left out.
+    pub(crate) fn is_passed(&self, id: NodeId) -> bool {
+        self.root.cell(&self.graph, id).absence.get() == Some(&Absence::Passed)
+    }
+
+    /// The value of an output of the root module.
+    pub(crate) fn root_output(&self, id: NodeId) -> Outcome {
+        let Some(stored) = self.left_out.get().and_then(|it| it.outputs.get(&id)).filter(|_| self.is_passed(id)) else {
+            return self.value(&self.root, id, View::Real);
+        };
+        // It may name an instance that is not made yet, which is no fault of this run's.
+        let value = self.value(&self.root, id, View::WithLeftOut).map_err(|_| Stop::Unavailable)?;
+        Ok(if self.outside.is_applying { left_out::filled_in(&value, stored) } else { value })
     }
 
     pub(crate) fn frame<'a>(&'a self, instance: &'a Arc<Instance>, view: View) -> Frame<'a> {
@@ -145,6 +181,9 @@ impl Evaluation {
             }
             Kind::Import(import) => imports::evaluate(&frame, import),
             Kind::Outputs { call, outputs } => self.outputs_of(instance, *call, outputs, view),
+            Kind::Resource(resource) if view == View::WithLeftOut => {
+                self.left_out.get().ok_or(Stop::Unavailable)?.value_of(self, instance, id, resource)
+            }
             Kind::Resource(resource) => {
                 let value = |block: &Arc<BlockInstance>| Ok((block.key.clone(), block.value(self, view)?));
                 let values = instance.blocks(&self.graph, id).iter().map(value).collect::<Outcome<_>>()?;
@@ -160,8 +199,14 @@ impl Evaluation {
             return Err(Stop::Unavailable);
         };
         let object = |called: &Arc<Instance>| {
-            let output =
-                |id: &NodeId| Ok((&self.graph.nodes[*id].name["output.".len()..], self.value(called, *id, view)?));
+            let output = |id: &NodeId| {
+                let value = match self.value(called, *id, view) {
+                    // An instance that is left out must not take away the outputs of the others.
+                    Err(_) if view == View::WithLeftOut => Value::unknown(Type::Any),
+                    value => value?,
+                };
+                Ok((&self.graph.nodes[*id].name["output.".len()..], value))
+            };
             Ok((called.address.key().clone(), Value::object(outputs.iter().map(output).collect::<Outcome<Vec<_>>>()?)))
         };
         Ok(repeat::gathered(self, instance, call, called.iter().map(object).collect::<Outcome<_>>()?, &Type::Any))

@@ -179,7 +179,9 @@ impl Expander {
                 let block =
                     |key| self.resource_instance(graph, resource, BlockInstance::new(instance, id, key)).map(Arc::new);
                 let blocks = self.keys(instance, id)?.into_iter().map(block).collect::<Outcome<Vec<_>>>()?;
-                let is_whole = blocks.iter().all(|block| self.includes(block));
+                // A target on each of its instances still leaves out any that is stored and no longer declared.
+                let all_instances = BlockInstance::new(instance, id, InstanceKey::None);
+                let is_whole = self.includes(&all_instances) && blocks.iter().all(|block| self.includes(block));
                 (Members::Blocks(blocks), (!is_whole).then_some(Absence::Passed))
             }
             Kind::Check(_) => return Ok(None),

@@ -28,7 +28,7 @@ pub(crate) use self::finish::check_all;
 pub(crate) use self::provisioner::Command;
 use self::report::Reporter;
 pub(crate) use self::report::rendered;
-use crate::eval::Evaluation;
+use crate::eval::{Evaluation, LeftOut};
 use crate::expand::{Expander, Purpose};
 use crate::graph::NodeId;
 use crate::inputs::Gathered;
@@ -81,6 +81,10 @@ pub(crate) async fn run(shared: Shared, cx: Context) -> Result<(), BoxError> {
         expander.answered.extend(answered);
     }
     let estate = declarer.finish()?;
+    if let Some(targets) = expander.targets() {
+        let left_out = LeftOut::new(&graph, targets, &estate, |name| notes::stored_value(cx.stored(), name));
+        _ = reporter.evaluation.left_out.set(left_out);
+    }
     let moved = departed::describe(&cx, &reporter, &estate, &expander);
     finish::hand_over(&cx, &reporter, moved);
     Ok(())

@@ -100,6 +100,6 @@ macro_rules! cases {
 
 cases! {
     blocks conditions data_sources edges ephemeral imports lifecycle modules moves moves_in_one_instance old_objects
-    planned_deletes providers provisioners remote_state renames repetition replacement_order targets variables
-    waiting
+    planned_deletes providers provisioners remote_state renames repetition replacement_order targeted_instances
+    targets variables waiting
 }

@@ -434,3 +434,24 @@ fn an_upgrade_of_a_provider_is_named_once() {
     let said = folder.ours("preview").errors;
     assert_eq!(said.matches("lab 1.0.0 stored goes over to version 2.0.0").count(), 1, "{said}");
 }
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn attributes_that_a_providers_upgrade_adds_and_drops_change_nothing() {
+    let folder = with_lab(
+        "resource \"lab_note\" \"it\" {\n  path = \"note\"\n  text = \"a\"\n}\n\
+        resource \"terraform_data\" \"user\" { triggers_replace = [keys(lab_note.it), length(lab_note.it.rule)] }",
+    );
+    folder.ours("up --yes").ok();
+    let mut state = folder.ours("state export --format terraform --show-secrets").json();
+    let note = state["resources"].as_array_mut().unwrap().iter_mut().find(|it| it["type"] == "lab_note").unwrap();
+    let attributes = note["instances"][0]["attributes"].as_object_mut().unwrap();
+    for added in ["on_delete", "rule"] {
+        attributes.remove(added).unwrap();
+    }
+    attributes.insert("dropped".into(), 1.into());
+    folder.write("../older.tfstate", &state.to_string());
+    folder.ours("state import --force ../older.tfstate").ok();
+    folder.ours("preview --detailed-exitcode").ok();
+    folder.ours("preview --detailed-exitcode --no-refresh").ok();
+}

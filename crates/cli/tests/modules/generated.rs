@@ -83,10 +83,23 @@ fn plan_with_opentofu(twins: &Twins, flags: String) -> (String, Ended) {
         && twins.ours.ours(&format!("preview {flags}")).errors.contains("kept for a later run");
     // Only OpenTofu refuses targets that leave a move out.
     let planned = (!spares).then(|| twins.try_their_plan(&flags));
-    match planned.filter(|it| !it.errors.contains("Moved resource instances excluded by targeting")) {
+    let planned = planned.filter(|it| !it.errors.contains("Moved resource instances excluded by targeting"));
+    match planned.filter(|it| it.status != Some(0) || !changes_another_instance(twins, &flags)) {
         Some(planned) => (flags, planned),
         None => (String::new(), twins.try_their_plan("")),
     }
+}
+
+/// Whether the target is one instance of a module, and OpenTofu's plan changes another. Stepwright never does.
+fn changes_another_instance(twins: &Twins, flags: &str) -> bool {
+    let target = flags.strip_prefix("--target=").filter(|it| it.starts_with("module."));
+    target.and_then(|it| Some((it, it.split_once('[')?.0))).is_some_and(|(instance, call)| {
+        let is_in_another = |address: &String| {
+            address.strip_prefix(call).is_some_and(|rest| rest.starts_with(['[', '.']))
+                && !address.starts_with(instance)
+        };
+        changing(&twins.theirs.tofu("show -json ../plan").json()).iter().any(is_in_another)
+    })
 }
 
 /// OpenTofu may delete an old file after it has made a new one of the same name. Its own state says what it should have.

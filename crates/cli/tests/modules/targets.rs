@@ -1,5 +1,7 @@
 //! Targets and excludes, where Stepwright spares more than OpenTofu does.
 
+use serde_json::json;
+
 use crate::commands::ONE;
 use crate::folder::Folder;
 
@@ -58,4 +60,30 @@ fn a_target_in_one_instance_of_a_module_brings_nothing_from_another() {
         assert!(!said.contains("module.m[1]"), "{said}");
     }
     assert_eq!(folder.resources().len(), 5);
+}
+
+#[test]
+fn an_output_has_null_for_an_instance_that_a_target_leaves_unmade() {
+    let text = "variable \"n\" { default = 1 }\nresource \"terraform_data\" \"it\" {\n  count = var.n\n  input = count.index\n}\n\
+        output \"all\" { value = terraform_data.it[*].output }\noutput \"last\" { value = terraform_data.it[var.n - 1].output }";
+    let folder = Folder::new(&[("main.tf", text)]);
+    folder.ours("up --yes").ok();
+    folder.ours("up --yes --var n=4 --target terraform_data.it[2]").ok();
+    assert_eq!(folder.ours("output --json").json(), json!({"all": [0, null, 2], "last": 0}));
+}
+
+#[test]
+fn an_output_keeps_the_part_that_rests_on_a_data_source_which_is_left_out() {
+    let root = "variable \"v\" { default = 1 }\nmodule \"m\" {\n  source = \"./m\"\n  count = 2\n  v = var.v\n}\n\
+        output \"all\" { value = module.m[*].text }";
+    let module = "variable \"v\" {}\nresource \"terraform_data\" \"it\" { input = var.v }\n\
+        data \"terraform_remote_state\" \"other\" {\n  backend = \"local\"\n  config = { path = \"other.json\" }\n}\n\
+        output \"text\" { value = \"${data.terraform_remote_state.other.outputs.name}${terraform_data.it.output}\" }";
+    let other = json!({"version": 4, "outputs": {"name": {"type": "string", "value": "v"}}, "resources": []});
+    let folder = Folder::new(&[("main.tf", root), ("m/main.tf", module), ("other.json", &other.to_string())]);
+    folder.ours("up --yes").ok();
+    folder.ours("up --yes --var v=2 --target module.m[0]").ok();
+    let exported = folder.ours("state export --format terraform").json();
+    assert_eq!(exported["outputs"]["all"]["value"], json!(["v2", "v1"]));
+    assert_eq!(exported["outputs"]["all"]["type"], json!(["tuple", ["string", "string"]]));
 }

@@ -19,13 +19,12 @@ pub(super) fn hand_over(cx: &Context, reporter: &Arc<Reporter>, moved: Map) {
     for (name, id) in evaluation.graph.root_outputs() {
         // An output that this run cannot work out stays as it is, unless a further round will give it.
         let stored = cx.stored().outputs.get(name).cloned();
-        if stored.is_none()
-            && evaluation.root.cell(&evaluation.graph, id).absence.get() == Some(&crate::eval::Absence::Passed)
-        {
+        if stored.is_none() && evaluation.leaves_output(id) {
             continue;
         }
-        let output = reporter.later(&[], move |evaluation| match evaluation.value(&evaluation.root, id, View::Real) {
-            Err(Stop::Unavailable) => Ok(stored.clone().unwrap_or(Value::Unknown)),
+        let fallback = stored.clone().unwrap_or(if evaluation.is_passed(id) { Value::Null } else { Value::Unknown });
+        let output = reporter.later(&[], move |evaluation| match evaluation.root_output(id) {
+            Err(Stop::Unavailable) => Ok(fallback.clone()),
             value => Ok(as_stored_if_same(&value?, stored.as_ref())),
         });
         cx.export(name, output);

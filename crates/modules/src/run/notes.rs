@@ -10,7 +10,7 @@ use stepwright_terraform::for_modules::OUTPUT_TYPES;
 
 use crate::boundary;
 use crate::config::Given;
-use crate::eval::{Absence, Evaluation, View};
+use crate::eval::Evaluation;
 use crate::tree::ROOT;
 
 /// The note's name in the plan.
@@ -28,11 +28,10 @@ pub(super) fn for_plan(evaluation: &Evaluation, stored: &Snapshot, moved: &Map) 
     let as_stored =
         |name: &str, value: &Value| Map::from([("sensitive", value.is_secret())]).merged(&stored_output(stored, name));
     let seconds = evaluation.outside.planned_at.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
-    let is_left_out = |id| evaluation.root.cell(&evaluation.graph, id).absence.get() == Some(&Absence::Passed);
-    let left_out = evaluation.graph.root_outputs().filter(|(_, id)| is_left_out(*id)).map(|(name, _)| (name, true));
+    let outputs_left = evaluation.graph.root_outputs().filter(|(_, id)| evaluation.leaves_output(*id));
     Map::from([
         ("files", evaluation.graph.tree.digest().into()),
-        ("leftOut", left_out.collect::<Map>().into()),
+        ("leftOut", outputs_left.map(|(name, _)| (name, true)).collect::<Map>().into()),
         ("moved", moved.clone().into()),
         ("outputs", outputs(evaluation, stored).into()),
         ("reads", reads(evaluation).into()),
@@ -45,7 +44,7 @@ pub(super) fn for_plan(evaluation: &Evaluation, stored: &Snapshot, moved: &Map) 
 /// The type of each output, and whether it is sensitive. That of one which this run cannot work out is as it was stored.
 pub(super) fn outputs(evaluation: &Evaluation, stored: &Snapshot) -> Map {
     let described = evaluation.graph.root_outputs().map(|(name, id)| {
-        let Ok(value) = evaluation.value(&evaluation.root, id, View::Real) else {
+        let Ok(value) = evaluation.root_output(id) else {
             return (name, stored_output(stored, name));
         };
         let is_sensitive = evaluation.graph.config(ROOT).outputs[name].is_sensitive;
@@ -54,6 +53,11 @@ pub(super) fn outputs(evaluation: &Evaluation, stored: &Snapshot) -> Map {
         (name, Map::from([("sensitive", is_sensitive.into()), ("type", notation)]))
     });
     described.collect()
+}
+
+/// The value that an output has in the state, with its type. Null if it has none.
+pub(super) fn stored_value(stored: &Snapshot, name: &str) -> stepwright_hcl::Value {
+    boundary::to_language_as(&stored.outputs[name], &stored_output(stored, name)["type"])
 }
 
 fn stored_output(stored: &Snapshot, name: &str) -> Map {
