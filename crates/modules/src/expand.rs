@@ -179,9 +179,8 @@ impl Expander {
                 let block =
                     |key| self.resource_instance(graph, resource, BlockInstance::new(instance, id, key)).map(Arc::new);
                 let blocks = self.keys(instance, id)?.into_iter().map(block).collect::<Outcome<Vec<_>>>()?;
-                // A target on each of its instances still leaves out any that is stored and no longer declared.
-                let all_instances = BlockInstance::new(instance, id, InstanceKey::None);
-                let is_whole = self.includes(&all_instances) && blocks.iter().all(|block| self.includes(block));
+                let address = || BlockInstance::new(instance, id, InstanceKey::None).address(graph);
+                let is_whole = self.targets().is_none_or(|targets| targets.includes_all(id, &address()));
                 (Members::Blocks(blocks), (!is_whole).then_some(Absence::Passed))
             }
             Kind::Check(_) => return Ok(None),

@@ -111,6 +111,16 @@ impl Targets {
         self.left_out.get(id) == Some(&true)
     }
 
+    /// By node: whether it rests on a resource block that is wholly left out.
+    pub(crate) fn out_of_reach(&self, graph: &Graph) -> Vec<bool> {
+        let mut out_of_reach = vec![false; graph.nodes.len()];
+        for &id in &graph.order {
+            out_of_reach[id] = (graph.resource(id).is_some() && self.leaves_out(id))
+                || graph.nodes[id].needs().any(|need| out_of_reach[need]);
+        }
+        out_of_reach
+    }
+
     pub(crate) fn is_everything(&self) -> bool {
         self.targets.is_empty() && self.excludes.is_empty()
     }
@@ -141,6 +151,11 @@ impl Targets {
                 .any(|it| it.is_needed_at(address)),
         };
         (self.targets.is_empty() || is_in(&self.targets) || is_needed) && !is_in(&self.excludes)
+    }
+
+    /// Whether the run takes in every instance of the block `id` at this address, even one that is only stored.
+    pub(crate) fn includes_all(&self, id: NodeId, block: &Address) -> bool {
+        self.includes(Some(id), block) && !self.excludes.iter().any(|exclude| block.contains(exclude))
     }
 
     /// Those of the `gone` objects that must stay for a gone instance which the run leaves out, of a block that a target

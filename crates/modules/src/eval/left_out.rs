@@ -1,4 +1,4 @@
-//! What outputs see of the instances that a run's targets leave out.
+//! What outputs see of the instances that a run's targets or excludes leave out.
 //!
 //! A target on `web[0]` leaves `web[1]` out, and so `web` has no value for other resources to rest on. An output such as
 //! `web[0].ip` must still follow the change, so it sees the instances that are left out as they are stored.
@@ -19,7 +19,7 @@ use crate::targets::Targets;
 pub(crate) struct LeftOut {
     /// By the address of their block in its instance of the module.
     objects: HashMap<Address, Vec<(InstanceKey, Arc<Entry>)>>,
-    /// The root outputs that rest only on blocks which the targets reach, each with its stored value.
+    /// The root outputs that rest on no block which is wholly left out, each with its stored value.
     pub(super) outputs: HashMap<NodeId, Value>,
 }
 
@@ -37,7 +37,8 @@ impl LeftOut {
                 objects.entry(block).or_default().push((address.key().clone(), entry.clone()));
             }
         }
-        let outputs = graph.root_outputs().filter(|(_, id)| !targets.leaves_out(*id));
+        let out_of_reach = targets.out_of_reach(graph);
+        let outputs = graph.root_outputs().filter(|(_, id)| !out_of_reach[*id]);
         LeftOut { objects, outputs: outputs.map(|(name, id)| (id, stored_output(name))).collect() }
     }
 
