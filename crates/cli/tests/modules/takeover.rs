@@ -149,3 +149,29 @@ fn remote_state_reads_a_stepwright_stack() {
         format!("backend = \"stepwright\"\nconfig = {{ state = {:?}, stack = \"prod\" }}", other.path(".stepwright"));
     assert_eq!(read_remotely(&other, &settings), serde_json::json!({"zones": ["a", "b"]}));
 }
+
+/// OpenTofu makes no move to a module of which its state has anything, and destroys what should have moved.
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_module_that_has_gone_leaves_no_data_source_in_the_export() {
+    let call = |name: &str| format!("module \"{name}\" {{ source = \"./m\" }}\n");
+    let module = "data \"local_file\" \"read\" { filename = \"main.tf\" }\nresource \"terraform_data\" \"it\" {}";
+    let folder = Folder::new(&[("main.tf", &(call("old") + &call("new"))), ("m/main.tf", module)]).with_providers();
+    let export = || folder.ours("state export --format terraform --show-secrets").ok();
+    folder.tofu("init").ok();
+    folder.tofu("apply -auto-approve").ok();
+    folder.ours("state import").ok();
+    assert!(export().contains("local_file"), "an import that nothing has changed comes back whole");
+    folder.ours("state remove module.old.terraform_data.it").ok();
+    assert!(!export().contains("module.old"));
+
+    folder.ours("state import --force").ok();
+    folder.write("main.tf", &call("new"));
+    folder.ours("up --yes").ok();
+    folder.write("../back.tfstate", &export());
+    folder.tofu("state push ../back.tfstate").ok();
+    folder.write("main.tf", &(call("old") + "moved {\n  from = module.new\n  to = module.old\n}"));
+    folder.tofu("init").ok();
+    let planned = folder.tofu("plan").ok();
+    assert!(planned.contains("0 to add, 0 to change, 0 to destroy"), "{planned}");
+}

@@ -30,7 +30,10 @@ pub fn export(snapshot: &Snapshot) -> Result<Exported, Error> {
         return Err(Error::unsupported("a newer Stepwright imported this state; upgrade to export it"));
     }
     let mut notices = Vec::new();
-    let content = content_of(snapshot, &mut notices)?;
+    let mut content = content_of(snapshot, &mut notices)?;
+    if has_outdated_data(snapshot, !origin[DIGEST].equivalent(&digest(&content))) {
+        content = with_only_objects(&content);
+    }
     let serial = origin["serial"].as_i64().unwrap_or_default();
     let is_unchanged = origin[DIGEST].equivalent(&digest(&content));
     let file = Map::from([("terraform_version", WRITER_VERSION.into()), ("lineage", lineage(snapshot))])
@@ -39,6 +42,21 @@ pub fn export(snapshot: &Snapshot) -> Result<Exported, Error> {
         .with("version", 4)
         .with("serial", serial.saturating_add((!is_unchanged).into()));
     Ok(Exported::new(format!("{file}\n"), notices))
+}
+
+/// Whether the configuration that the imported data sources belong to may have changed since. Terraform reads them afresh,
+/// but one that is left in a module which has gone blocks a move to that address, and so has the moved objects destroyed.
+fn has_outdated_data(snapshot: &Snapshot, has_changed: bool) -> bool {
+    let is_configuration =
+        || snapshot.entries().filter(|it| it.kind == Kind::Managed).all(|it| own_address(it).is_some());
+    snapshot.origin.contains(outputs::OUTPUT_TYPES) || (has_changed && is_configuration())
+}
+
+/// `content`, less the data sources and the resources that have no instance.
+fn with_only_objects(content: &Map) -> Map {
+    let has_objects = |it: &&Map| it["mode"].as_str() == Some("managed") && it["instances"].children().next().is_some();
+    let resources = content["resources"].children().filter_map(Value::as_map).filter(has_objects);
+    content.with("resources", Value::list(resources.cloned()))
 }
 
 pub(super) fn digest_of(snapshot: &Snapshot) -> Result<Value, Error> {
