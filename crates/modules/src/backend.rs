@@ -68,9 +68,9 @@ fn initialised(path: &Path, kind: &str) -> Map {
 
 pub(crate) fn require_none(folder: &Path, config: &Module, workspace: &str) -> Result<(), Errors> {
     const RISK: &str =
-        "this stack is new, and would make all that is deployed again; import that state, or start empty on purpose";
+        "This stack is new, so it would create everything again. Import that state, or start empty on purpose";
     if let Some(backend) = &config.settings.backend {
-        return Err(backend.place.error(format!("the folder's state is kept in this backend, while {RISK}")).into());
+        return Err(backend.place.error(format!("the folder's state is kept in this backend. {RISK}")).into());
     }
     // Any workspace's resources count, since the stack may only have been given another name.
     let mut workspaces = vec![workspace.to_owned(), "default".to_owned()];
@@ -82,7 +82,7 @@ pub(crate) fn require_none(folder: &Path, config: &Module, workspace: &str) -> R
         let state = serde_json::from_slice::<serde_json::Value>(&text).unwrap_or_default();
         if !state["resources"].as_array().is_some_and(Vec::is_empty) {
             let start = Source::new(&file.to_string_lossy(), "").start();
-            return Err(start.error(format!("this state file has resources, while {RISK}")).without_excerpt().into());
+            return Err(start.error(format!("this state file has resources. {RISK}")).without_excerpt().into());
         }
     }
     Ok(())
