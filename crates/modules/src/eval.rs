@@ -128,7 +128,7 @@ impl Evaluation {
 
     /// Whether the run leaves this output of the root module as it is, since it rests on a block that is wholly left out.
     pub(crate) fn leaves_output(&self, id: NodeId) -> bool {
-        self.is_passed(id) && !self.left_out.get().is_some_and(|it| it.outputs.contains_key(&id))
+        self.is_passed(id) && !self.left_out.get().is_some_and(|it| it.reaches(id))
     }
 
     /// Whether a node of the root module rests on any instance that is left out.
@@ -137,13 +137,11 @@ impl Evaluation {
     }
 
     /// The value of an output of the root module.
-    pub(crate) fn root_output(&self, id: NodeId) -> Outcome {
-        let Some(stored) = self.left_out.get().and_then(|it| it.outputs.get(&id)).filter(|_| self.is_passed(id)) else {
-            return self.value(&self.root, id, View::Real);
-        };
-        // It may name an instance that is not made yet, which is no fault of this run's.
-        let value = self.value(&self.root, id, View::WithLeftOut).map_err(|_| Stop::Unavailable)?;
-        Ok(if self.outside.is_applying { left_out::filled_in(&value, stored) } else { value })
+    pub(crate) fn root_output(&self, name: &str, id: NodeId) -> Outcome {
+        match self.left_out.get().filter(|it| it.reaches(id) && self.is_passed(id)) {
+            Some(left_out) => left_out.output(self, id, name),
+            None => self.value(&self.root, id, View::Real),
+        }
     }
 
     pub(crate) fn frame<'a>(&'a self, instance: &'a Arc<Instance>, view: View) -> Frame<'a> {
@@ -182,7 +180,7 @@ impl Evaluation {
             Kind::Import(import) => imports::evaluate(&frame, import),
             Kind::Outputs { call, outputs } => self.outputs_of(instance, *call, outputs, view),
             Kind::Resource(resource) if view == View::WithLeftOut => {
-                self.left_out.get().ok_or(Stop::Unavailable)?.value_of(self, instance, id, resource)
+                self.left_out.get().ok_or(Stop::Unavailable)?.block(self, instance, id, resource)
             }
             Kind::Resource(resource) => {
                 let value = |block: &Arc<BlockInstance>| Ok((block.key.clone(), block.value(self, view)?));
@@ -202,7 +200,9 @@ impl Evaluation {
             let output = |id: &NodeId| {
                 let value = match self.value(called, *id, view) {
                     // An instance that is left out must not take away the outputs of the others.
-                    Err(_) if view == View::WithLeftOut => Value::unknown(Type::Any),
+                    Err(_) if view == View::WithLeftOut && left_out::is_untouched(self, called) => {
+                        Value::unknown(Type::Any)
+                    }
                     value => value?,
                 };
                 Ok((&self.graph.nodes[*id].name["output.".len()..], value))

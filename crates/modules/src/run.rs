@@ -82,8 +82,7 @@ pub(crate) async fn run(shared: Shared, cx: Context) -> Result<(), BoxError> {
     }
     let estate = declarer.finish()?;
     if let Some(targets) = expander.targets() {
-        let left_out = LeftOut::new(&graph, targets, &estate, |name| notes::stored_value(cx.stored(), name));
-        _ = reporter.evaluation.left_out.set(left_out);
+        _ = reporter.evaluation.left_out.set(LeftOut::new(&reporter.evaluation, targets, &estate));
     }
     let moved = departed::describe(&cx, &reporter, &estate, &expander);
     finish::hand_over(&cx, &reporter, moved);

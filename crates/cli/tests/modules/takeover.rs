@@ -35,12 +35,14 @@ fn take_over_and_go_back(folder: &Folder, init: &str) {
     folder.ours("state import").ok();
     assert_eq!(folder.resources(), ["random_password.key", "random_pet.name[0]", "random_pet.name[1]"]);
     folder.ours("preview --detailed-exitcode").ok();
+    folder.write("added.tf", "resource \"random_id\" \"added\" { byte_length = 2 }");
     folder.ours("up --yes --var size=3").ok();
     assert_eq!(folder.tofu("state pull").ok(), theirs);
 
     folder.write("../back.tfstate", &folder.ours("state export --format terraform --show-secrets").ok());
     folder.tofu("state push ../back.tfstate").ok();
     folder.tofu("plan -detailed-exitcode -var size=3").ok();
+    folder.tofu("show").ok();
 }
 
 /// The outputs that `terraform_remote_state` gives with these settings, as JSON.

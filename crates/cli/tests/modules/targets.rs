@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::commands::ONE;
+use crate::commands::{ONE, deployed};
 use crate::folder::Folder;
 
 #[test]
@@ -62,28 +62,61 @@ fn a_target_in_one_instance_of_a_module_brings_nothing_from_another() {
     assert_eq!(folder.resources().len(), 5);
 }
 
+const COUNTED: &str = "variable \"n\" { default = 2 }\nvariable \"v\" { default = 1 }\n\
+    resource \"terraform_data\" \"it\" {\n  count = var.n\n  input = var.v + count.index\n}\n";
+
 #[test]
 fn an_output_has_null_for_an_instance_that_a_target_leaves_unmade() {
-    let text = "variable \"n\" { default = 1 }\nresource \"terraform_data\" \"it\" {\n  count = var.n\n  input = count.index\n}\n\
-        output \"all\" { value = terraform_data.it[*].output }\noutput \"last\" { value = terraform_data.it[var.n - 1].output }";
-    let folder = Folder::new(&[("main.tf", text)]);
-    folder.ours("up --yes").ok();
-    folder.ours("up --yes --var n=4 --target terraform_data.it[2]").ok();
-    assert_eq!(folder.ours("output --json").json(), json!({"all": [0, null, 2], "last": 0}));
+    let outputs = "output \"all\" { value = terraform_data.it[*].output }\noutput \"sum\" { value = sum(terraform_data.it[*].output) }";
+    let folder = deployed(&format!("{COUNTED}{outputs}"));
+    let said = folder.ours("up --yes --var n=5 --target terraform_data.it[3]").errors;
+    assert!(said.contains("the output sum may be out of date") && !said.contains("output all"), "{said}");
+    assert_eq!(folder.ours("output --json").json(), json!({"all": [1, 2, null, 4], "sum": 3}));
 }
 
 #[test]
-fn an_output_keeps_the_part_that_rests_on_a_data_source_which_is_left_out() {
+fn an_output_that_needs_a_data_source_which_is_left_out_stays_whole() {
     let root = "variable \"v\" { default = 1 }\nmodule \"m\" {\n  source = \"./m\"\n  count = 2\n  v = var.v\n}\n\
-        output \"all\" { value = module.m[*].text }";
+        output \"all\" { value = toset(module.m[*].text) }\noutput \"first\" { value = module.m[0].text }";
     let module = "variable \"v\" {}\nresource \"terraform_data\" \"it\" { input = var.v }\n\
         data \"terraform_remote_state\" \"other\" {\n  backend = \"local\"\n  config = { path = \"other.json\" }\n}\n\
         output \"text\" { value = \"${data.terraform_remote_state.other.outputs.name}${terraform_data.it.output}\" }";
     let other = json!({"version": 4, "outputs": {"name": {"type": "string", "value": "v"}}, "resources": []});
     let folder = Folder::new(&[("main.tf", root), ("m/main.tf", module), ("other.json", &other.to_string())]);
     folder.ours("up --yes").ok();
-    folder.ours("up --yes --var v=2 --target module.m[0]").ok();
-    let exported = folder.ours("state export --format terraform").json();
-    assert_eq!(exported["outputs"]["all"]["value"], json!(["v2", "v1"]));
-    assert_eq!(exported["outputs"]["all"]["type"], json!(["tuple", ["string", "string"]]));
+    let said = folder.ours("up --yes --var v=2 --target module.m[0]").errors;
+    assert!(said.contains("the output all may be out of date"), "{said}");
+    assert_eq!(folder.ours("output --json").json(), json!({"all": ["v1"], "first": "v2"}));
+}
+
+#[test]
+fn a_secret_of_an_instance_that_is_left_out_reaches_no_plain_output() {
+    let folder = deployed(&COUNTED.replace("var.v + count.index", "{ key = sensitive(\"canary\") }"));
+    folder.write("leak.tf", "output \"leak\" { value = terraform_data.it[1].input.key }");
+    folder.ours("up --yes --target terraform_data.it[0]").ok();
+    assert_eq!(folder.ours("state export --format terraform --show-secrets").json()["outputs"], json!({}));
+}
+
+#[test]
+fn an_outputs_precondition_holds_for_a_target_on_one_instance() {
+    let output = "output \"a\" {\n  value = 1\n  precondition {\n    condition = terraform_data.it[0].input < 5\n    error_message = \"too much\"\n  }\n}";
+    let folder = Folder::new(&[
+        (
+            "main.tf",
+            "variable \"v\" { default = 1 }\nmodule \"m\" {\n  source = \"./m\"\n  v = var.v\n}\noutput \"a\" { value = module.m.a }",
+        ),
+        ("m/main.tf", &format!("{COUNTED}{output}")),
+    ]);
+    folder.ours("up --yes").ok();
+    folder.ours("preview --var v=5 --target module.m.terraform_data.it[0]").fails_with("too much");
+}
+
+#[test]
+fn a_move_that_a_target_leaves_out_is_named() {
+    let folder = deployed(&format!("{COUNTED}resource \"terraform_data\" \"old\" {{}}"));
+    let moved =
+        "resource \"terraform_data\" \"new\" {}\nmoved {\n  from = terraform_data.old\n  to = terraform_data.new\n}";
+    folder.write("main.tf", &format!("{COUNTED}{moved}"));
+    let said = folder.ours("preview --target terraform_data.it").errors;
+    assert!(said.contains("terraform_data.old: it moves to terraform_data.new"), "{said}");
 }

@@ -10,40 +10,58 @@ use stepwright::model::Entry;
 use stepwright_hcl::{Type, Value};
 use stepwright_internal::address::{Address, InstanceKey, Mode};
 
-use super::{BlockInstance, Evaluation, Instance, Outcome, View, repeat};
+use super::{BlockInstance, Evaluation, Instance, Outcome, Stop, View, repeat};
 use crate::config::RepetitionKind;
 use crate::estate::{Estate, Stored};
-use crate::graph::{Graph, NodeId, ResourceNode};
+use crate::graph::{Kind, NodeId, ResourceNode};
 use crate::targets::Targets;
+use crate::tree::ROOT;
 
 pub(crate) struct LeftOut {
     /// By the address of their block in its instance of the module.
     objects: HashMap<Address, Vec<(InstanceKey, Arc<Entry>)>>,
-    /// The root outputs that rest on no block which is wholly left out, each with its stored value.
-    pub(super) outputs: HashMap<NodeId, Value>,
+    /// By node: whether it rests on a block that is wholly left out.
+    out_of_reach: Vec<bool>,
+    /// By node: whether it is made from something that is left out and that the state does not hold, such as a data source.
+    has_gaps: Vec<bool>,
 }
 
 impl LeftOut {
-    pub(crate) fn new(
-        graph: &Graph,
-        targets: &Targets,
-        estate: &Estate,
-        stored_output: impl Fn(&str) -> Value,
-    ) -> LeftOut {
-        let mut objects = HashMap::<_, Vec<_>>::new();
+    pub(crate) fn new(evaluation: &Evaluation, targets: &Targets, estate: &Estate) -> LeftOut {
+        let (graph, mut objects) = (&evaluation.graph, HashMap::<_, Vec<_>>::new());
         for Stored { entry, address } in &estate.objects {
             if entry.is_current() && entry.exists() && !targets.includes(graph.find_resource(address), address) {
                 let block = address.clone().with_key(InstanceKey::None);
                 objects.entry(block).or_default().push((address.key().clone(), entry.clone()));
             }
         }
-        let out_of_reach = targets.out_of_reach(graph);
-        let outputs = graph.root_outputs().filter(|(_, id)| !out_of_reach[*id]);
-        LeftOut { objects, outputs: outputs.map(|(name, id)| (id, stored_output(name))).collect() }
+        LeftOut { objects, out_of_reach: targets.out_of_reach(graph), has_gaps: gaps(evaluation) }
+    }
+
+    /// Whether the run takes in some of each block that the node `id` rests on.
+    pub(super) fn reaches(&self, id: NodeId) -> bool {
+        !self.out_of_reach[id]
+    }
+
+    /// The value of the root output `id`. It is unavailable where it could not be told truly.
+    pub(super) fn output(&self, evaluation: &Evaluation, id: NodeId, name: &str) -> Outcome {
+        let value = evaluation.value(&evaluation.root, id, View::WithLeftOut)?;
+        // The state says that a value is secret, and not whether the configuration calls it sensitive.
+        if !value.all_marks().is_empty() && !evaluation.graph.config(ROOT).outputs[name].is_sensitive {
+            return Err(Stop::Unavailable);
+        }
+        let may_stay = self.has_gaps[id] || !value.is_known();
+        match (may_stay, evaluation.outside.is_applying) {
+            _ if value.is_wholly_known() => Ok(value),
+            (true, false) => Ok(Value::unknown(value.ty().clone()).marked(value.all_marks())),
+            (true, true) => Err(Stop::Unavailable),
+            (false, false) => Ok(value),
+            (false, true) => Ok(with_nulls_for_unknowns(&value)),
+        }
     }
 
     /// The value of the block `id`, of the instances that the run takes in and those that are stored.
-    pub(super) fn value_of(
+    pub(super) fn block(
         &self,
         evaluation: &Evaluation,
         instance: &Arc<Instance>,
@@ -55,14 +73,17 @@ impl LeftOut {
         let read = |(key, entry): &(InstanceKey, Arc<Entry>)| {
             (key.clone(), block(key).read(resource, &entry.object.outputs, &entry.object.private, true))
         };
-        let mut values: BTreeMap<InstanceKey, Value> = stored.map(read).collect();
-        for block in instance.blocks(&evaluation.graph, id).iter().filter(|it| it.handle().is_some()) {
-            values.insert(block.key.clone(), block.value(evaluation, View::Real)?);
-        }
         let unknown = || Value::unknown(resource.shape.ty.clone());
+        let is_stored = resource.address.mode == Mode::Managed;
+        let mut values: BTreeMap<InstanceKey, Value> = stored.map(read).collect();
+        for block in instance.blocks(&evaluation.graph, id) {
+            match block.handle() {
+                Some(_) => _ = values.insert(block.key.clone(), block.value(evaluation, View::Real)?),
+                None => values.extend((!is_stored).then(|| (block.key.clone(), unknown()))),
+            }
+        }
         let values = match evaluation.graph.repetition(id).map(|(_, kind, _)| kind) {
-            // Only managed resources are stored, so nothing tells which instances another kind has.
-            _ if values.is_empty() && resource.address.mode != Mode::Managed => return Ok(Value::unknown(Type::Any)),
+            _ if values.is_empty() && !is_stored => return Ok(Value::unknown(Type::Any)),
             Some(RepetitionKind::Count) => {
                 let length = values.keys().filter_map(index_of).max().map_or(0, |last| last + 1);
                 let keys = (0..length).map(InstanceKey::Index);
@@ -75,22 +96,45 @@ impl LeftOut {
     }
 }
 
-/// `value`, with each unknown part as it was `before`, or else null. An instance that is not made yet leaves such parts, and
-/// so does a data source that is not read.
-pub(super) fn filled_in(value: &Value, before: &Value) -> Value {
-    let part = |part: &Value, earlier: Option<&Value>| {
-        filled_in(part, &earlier.map_or(Value::null(Type::Any), |it| it.clone().marked(before.marks())))
-    };
-    let filled = match value.ty() {
-        _ if value.is_wholly_known() => return value.clone(),
-        _ if !value.is_known() => before.clone(),
-        Type::Object(_) | Type::Map(_) => {
-            Value::object(value.entries().iter().map(|(key, it)| (key, part(it, before.get(key)))))
+/// Whether the run takes in no resource of this instance of a module, nor of any within it.
+pub(super) fn is_untouched(evaluation: &Evaluation, called: &Arc<Instance>) -> bool {
+    let graph = &evaluation.graph;
+    called.with_descendants(graph).iter().all(|instance| {
+        let resources = graph.modules[instance.module].all.iter().filter(|id| graph.resource(**id).is_some());
+        resources.flat_map(|id| instance.blocks(graph, *id)).all(|block| block.handle().is_none())
+    })
+}
+
+fn gaps(evaluation: &Evaluation) -> Vec<bool> {
+    let graph = &evaluation.graph;
+    let mut is_absent = vec![false; graph.nodes.len()];
+    for instance in evaluation.root.with_descendants(graph) {
+        for &id in &graph.modules[instance.module].all {
+            is_absent[id] |= instance.cell(graph, id).absence.get().is_some();
         }
-        Type::Set(_) => Value::tuple(value.items().iter().map(|it| part(it, None))),
-        _ => Value::tuple(value.items().iter().enumerate().map(|(at, it)| part(it, before.items().get(at)))),
+    }
+    let mut has_gaps = vec![false; graph.nodes.len()];
+    for &id in &graph.order {
+        has_gaps[id] = match &graph.nodes[id].kind {
+            Kind::Resource(resource) => resource.address.mode != Mode::Managed && is_absent[id],
+            Kind::Call { .. } => is_absent[id],
+            _ => graph.nodes[id].needs().any(|need| has_gaps[need]),
+        };
+    }
+    has_gaps
+}
+
+/// What is still unknown after a run belongs to an instance that is not made yet.
+fn with_nulls_for_unknowns(value: &Value) -> Value {
+    let known = match value.ty() {
+        _ if value.is_wholly_known() => return value.clone(),
+        _ if !value.is_known() => Value::null(value.ty().clone()),
+        Type::Object(_) | Type::Map(_) => {
+            Value::object(value.entries().iter().map(|(key, it)| (key, with_nulls_for_unknowns(it))))
+        }
+        _ => Value::tuple(value.items().iter().map(with_nulls_for_unknowns)),
     };
-    filled.convert(value.ty()).unwrap_or(filled).marked(value.marks())
+    known.convert(value.ty()).unwrap_or(known).marked(value.marks())
 }
 
 fn index_of(key: &InstanceKey) -> Option<usize> {

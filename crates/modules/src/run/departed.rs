@@ -80,6 +80,9 @@ pub(super) fn describe(cx: &Context, reporter: &Arc<Reporter>, estate: &Estate, 
 fn keep(cx: &Context, urn: &Urn, address: &Address) {
     let has_moved = urn.name().parse::<Address>().is_ok_and(|stored| stored != *address);
     if has_moved && address.resource.as_ref().is_some_and(|it| *it.type_name == *urn.type_name()) {
+        if cx.is_preview() || cx.plan().is_none() {
+            cx.log(Severity::Info, Some(urn), &format!("it moves to {address}, and is otherwise left as it is"));
+        }
         cx.keep_stored_as(urn, address.to_string());
     } else {
         cx.keep_stored(urn);

@@ -23,8 +23,15 @@ pub(super) fn hand_over(cx: &Context, reporter: &Arc<Reporter>, moved: Map) {
             continue;
         }
         let fallback = stored.clone().unwrap_or(if evaluation.is_passed(id) { Value::Null } else { Value::Unknown });
-        let output = reporter.later(&[], move |evaluation| match evaluation.root_output(id) {
-            Err(Stop::Unavailable) => Ok(fallback.clone()),
+        let (run, own_name) = (cx.clone(), name.to_owned());
+        let output = reporter.later(&[], move |evaluation| match evaluation.root_output(&own_name, id) {
+            Err(Stop::Unavailable) => {
+                if evaluation.is_passed(id) && !evaluation.leaves_output(id) {
+                    let why = "it also rests on something that this run leaves out";
+                    run.log(Severity::Warning, None, &format!("the output {own_name} may be out of date: {why}"));
+                }
+                Ok(fallback.clone())
+            }
             value => Ok(as_stored_if_same(&value?, stored.as_ref())),
         });
         cx.export(name, output);

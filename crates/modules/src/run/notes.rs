@@ -44,7 +44,7 @@ pub(super) fn for_plan(evaluation: &Evaluation, stored: &Snapshot, moved: &Map) 
 /// The type of each output, and whether it is sensitive. That of one which this run cannot work out is as it was stored.
 pub(super) fn outputs(evaluation: &Evaluation, stored: &Snapshot) -> Map {
     let described = evaluation.graph.root_outputs().map(|(name, id)| {
-        let Ok(value) = evaluation.root_output(id) else {
+        let Ok(value) = evaluation.root_output(name, id) else {
             return (name, stored_output(stored, name));
         };
         let is_sensitive = evaluation.graph.config(ROOT).outputs[name].is_sensitive;
@@ -53,11 +53,6 @@ pub(super) fn outputs(evaluation: &Evaluation, stored: &Snapshot) -> Map {
         (name, Map::from([("sensitive", is_sensitive.into()), ("type", notation)]))
     });
     described.collect()
-}
-
-/// The value that an output has in the state, with its type. Null if it has none.
-pub(super) fn stored_value(stored: &Snapshot, name: &str) -> stepwright_hcl::Value {
-    boundary::to_language_as(&stored.outputs[name], &stored_output(stored, name)["type"])
 }
 
 fn stored_output(stored: &Snapshot, name: &str) -> Map {

@@ -11,7 +11,7 @@ use super::file::kept;
 use super::names::{self, Instance};
 use super::provider::Configuration;
 use super::{Error, Exported, FORMAT, FORMAT_KEY, object, outputs, provider};
-use crate::address::Address;
+use crate::address::{Address, DEFAULT_HOST};
 use crate::saved::{Saved, Source};
 
 /// The key, in a snapshot's origin, of a hash of what was imported. The serial rises if that changes.
@@ -174,6 +174,8 @@ struct Writer<'a> {
     configurations: BTreeMap<&'a str, BTreeSet<&'a Urn>>,
     /// The addresses behind each entry that is no member, kept because a group may have many users.
     passed_on: HashMap<Key, BTreeSet<String>>,
+    /// Some member was imported with a provider of OpenTofu's registry.
+    is_from_opentofu: bool,
 }
 
 impl<'a> Writer<'a> {
@@ -190,16 +192,21 @@ impl<'a> Writer<'a> {
         for target in applied.flat_map(|it| it.entry.edges.targets()).filter(|it| !declarations.contains_key(it)) {
             passed_on.entry(target).or_insert_with(|| addresses_behind(target, snapshot, &declarations));
         }
-        Writer { snapshot, declared: declarations.values().cloned().collect(), declarations, configurations, passed_on }
+        let mut imported = members.iter().filter_map(|it| imported_provider(it.entry));
+        let is_from_opentofu = imported.any(|it| it.host() == Some(DEFAULT_HOST));
+        let declared = declarations.values().cloned().collect();
+        Writer { snapshot, declared, declarations, configurations, passed_on, is_from_opentofu }
     }
 
     /// The provider of a member, if that is named by its address: how the file writes it, and whether it has a key.
     fn addressed_provider(&self, Member { entry, saved, .. }: &Member<'_>) -> Option<(String, bool)> {
         let configuration = Configuration::parse(self.snapshot.get(entry.edges.provider?)?.urn.name())?;
         let address = provider::on_shared_host(&saved.provider.parse().ok()?);
-        let imported = ["instance", "resource"].map(|part| kept(&entry.origin, &[part]));
-        let imported = imported.iter().find_map(|it| Some(Configuration::parse(it["provider"].as_str()?)?.address));
-        let address = imported.filter(|it| provider::on_shared_host(it) == address).unwrap_or(address);
+        let address =
+            imported_provider(entry).filter(|it| provider::on_shared_host(it) == address).unwrap_or_else(|| {
+                // `tofu show` cannot read a state that has a provider on Terraform's host, until an apply has rewritten it.
+                if self.is_from_opentofu { provider::on_opentofus_host(&address) } else { address }
+            });
         Some((configuration.written_with(&address), configuration.has_key()))
     }
 
@@ -261,6 +268,11 @@ impl<'a> Writer<'a> {
         found.remove(&*self.declarations[&member.entry.key]);
         if found.is_empty() { Value::Null } else { Value::list(found) }
     }
+}
+
+fn imported_provider(entry: &Entry) -> Option<Address> {
+    let records = ["instance", "resource"].map(|part| kept(&entry.origin, &[part]));
+    records.iter().find_map(|it| Some(Configuration::parse(it["provider"].as_str()?)?.address))
 }
 
 /// Groups, providers and components are not in the file, so they pass on the members that they come after.

@@ -86,7 +86,16 @@ fn in_module(module: &str, rest: &str) -> String {
 
 /// The same provider, on a host that both tools accept.
 pub(super) fn on_shared_host(address: &Address) -> Address {
-    let public = format!("{SHARED_HOST}/{}/{}", address.namespace(), address.name()).parse().ok();
+    on_public_host(address, SHARED_HOST)
+}
+
+pub(super) fn on_opentofus_host(address: &Address) -> Address {
+    on_public_host(address, DEFAULT_HOST)
+}
+
+/// A provider of a private registry stays there.
+fn on_public_host(address: &Address, host: &str) -> Address {
+    let public = format!("{host}/{}/{}", address.namespace(), address.name()).parse().ok();
     public.filter(|_| is_public(address)).unwrap_or_else(|| address.clone())
 }
 
