@@ -198,12 +198,9 @@ impl Evaluation {
         };
         let object = |called: &Arc<Instance>| {
             let output = |id: &NodeId| {
-                let value = match self.value(called, *id, view) {
-                    // An instance that is left out must not take away the outputs of the others.
-                    Err(_) if view == View::WithLeftOut && left_out::is_untouched(self, called) => {
-                        Value::unknown(Type::Any)
-                    }
-                    value => value?,
+                let value = match self.left_out.get().filter(|_| view == View::WithLeftOut) {
+                    Some(left_out) => left_out.module_output(self, called, *id)?,
+                    None => self.value(called, *id, view)?,
                 };
                 Ok((&self.graph.nodes[*id].name["output.".len()..], value))
             };

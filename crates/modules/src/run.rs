@@ -82,7 +82,7 @@ pub(crate) async fn run(shared: Shared, cx: Context) -> Result<(), BoxError> {
     }
     let estate = declarer.finish()?;
     if let Some(targets) = expander.targets() {
-        _ = reporter.evaluation.left_out.set(LeftOut::new(&reporter.evaluation, targets, &estate));
+        _ = reporter.evaluation.left_out.set(LeftOut::new(&graph, targets, &estate));
     }
     let moved = departed::describe(&cx, &reporter, &estate, &expander);
     finish::hand_over(&cx, &reporter, moved);

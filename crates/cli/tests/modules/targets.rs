@@ -90,6 +90,18 @@ fn an_output_that_needs_a_data_source_which_is_left_out_stays_whole() {
 }
 
 #[test]
+fn an_output_that_a_left_out_instance_of_a_module_cannot_give_stays_whole() {
+    let root = "variable \"n\" { default = 1 }\nmodule \"m\" {\n  source = \"./m\"\n  count = 2\n  n = var.n\n}\n\
+        output \"all\" { value = module.m[*].last }\noutput \"first\" { value = module.m[0].last }";
+    let module = format!("{COUNTED}output \"last\" {{ value = terraform_data.it[var.n - 1].output }}");
+    let folder = Folder::new(&[("main.tf", root), ("m/main.tf", &module)]);
+    folder.ours("up --yes").ok();
+    let said = folder.ours("up --yes --var n=2 --target module.m[0]").errors;
+    assert!(said.contains("the output all may be out of date"), "{said}");
+    assert_eq!(folder.ours("output --json").json(), json!({"all": [1, 1], "first": 2}));
+}
+
+#[test]
 fn a_secret_of_an_instance_that_is_left_out_reaches_no_plain_output() {
     let folder = deployed(&COUNTED.replace("var.v + count.index", "{ key = sensitive(\"canary\") }"));
     folder.write("leak.tf", "output \"leak\" { value = terraform_data.it[1].input.key }");

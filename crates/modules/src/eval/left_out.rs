@@ -3,8 +3,8 @@
 //! A target on `web[0]` leaves `web[1]` out, and so `web` has no value for other resources to rest on. An output such as
 //! `web[0].ip` must still follow the change, so it sees the instances that are left out as they are stored.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use stepwright::model::Entry;
 use stepwright_hcl::{Type, Value};
@@ -13,7 +13,7 @@ use stepwright_internal::address::{Address, InstanceKey, Mode};
 use super::{BlockInstance, Evaluation, Instance, Outcome, Stop, View, repeat};
 use crate::config::RepetitionKind;
 use crate::estate::{Estate, Stored};
-use crate::graph::{Kind, NodeId, ResourceNode};
+use crate::graph::{Graph, NodeId, ResourceNode};
 use crate::targets::Targets;
 use crate::tree::ROOT;
 
@@ -22,20 +22,20 @@ pub(crate) struct LeftOut {
     objects: HashMap<Address, Vec<(InstanceKey, Arc<Entry>)>>,
     /// By node: whether it rests on a block that is wholly left out.
     out_of_reach: Vec<bool>,
-    /// By node: whether it is made from something that is left out and that the state does not hold, such as a data source.
-    has_gaps: Vec<bool>,
+    /// The nodes that were given an unknown for something that exists, such as a data source that is not read.
+    gaps: Mutex<HashSet<NodeId>>,
 }
 
 impl LeftOut {
-    pub(crate) fn new(evaluation: &Evaluation, targets: &Targets, estate: &Estate) -> LeftOut {
-        let (graph, mut objects) = (&evaluation.graph, HashMap::<_, Vec<_>>::new());
+    pub(crate) fn new(graph: &Graph, targets: &Targets, estate: &Estate) -> LeftOut {
+        let mut objects = HashMap::<_, Vec<_>>::new();
         for Stored { entry, address } in &estate.objects {
             if entry.is_current() && entry.exists() && !targets.includes(graph.find_resource(address), address) {
                 let block = address.clone().with_key(InstanceKey::None);
                 objects.entry(block).or_default().push((address.key().clone(), entry.clone()));
             }
         }
-        LeftOut { objects, out_of_reach: targets.out_of_reach(graph), has_gaps: gaps(evaluation) }
+        LeftOut { objects, out_of_reach: targets.out_of_reach(graph), gaps: Mutex::default() }
     }
 
     /// Whether the run takes in some of each block that the node `id` rests on.
@@ -50,14 +50,39 @@ impl LeftOut {
         if !value.all_marks().is_empty() && !evaluation.graph.config(ROOT).outputs[name].is_sensitive {
             return Err(Stop::Unavailable);
         }
-        let may_stay = self.has_gaps[id] || !value.is_known();
+        if value.is_wholly_known() {
+            return Ok(value);
+        }
+        let may_stay = !value.is_known() || self.has_gap(&evaluation.graph, id);
         match (may_stay, evaluation.outside.is_applying) {
-            _ if value.is_wholly_known() => Ok(value),
             (true, false) => Ok(Value::unknown(value.ty().clone()).marked(value.all_marks())),
             (true, true) => Err(Stop::Unavailable),
             (false, false) => Ok(value),
             (false, true) => Ok(with_nulls_for_unknowns(&value)),
         }
+    }
+
+    /// The output `id` of an instance of a module. One that the run does not touch must not fail the others.
+    pub(super) fn module_output(&self, evaluation: &Evaluation, called: &Arc<Instance>, id: NodeId) -> Outcome {
+        let value = evaluation.value(called, id, View::WithLeftOut);
+        if value.is_ok() || !is_untouched(&evaluation.graph, called) {
+            return value;
+        }
+        self.gaps().insert(id);
+        Ok(Value::unknown(Type::Any))
+    }
+
+    fn gaps(&self) -> MutexGuard<'_, HashSet<NodeId>> {
+        self.gaps.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether the value of a node, once it is worked out, is made from a gap. A resource's attributes never are.
+    fn has_gap(&self, graph: &Graph, id: NodeId) -> bool {
+        let (mut due, mut seen) = (vec![id], HashSet::from([id]));
+        while let Some(id) = due.pop() {
+            due.extend(graph.nodes[id].needs().filter(|need| graph.resource(id).is_none() && seen.insert(*need)));
+        }
+        !self.gaps().is_disjoint(&seen)
     }
 
     /// The value of the block `id`, of the instances that the run takes in and those that are stored.
@@ -75,6 +100,7 @@ impl LeftOut {
         };
         let unknown = || Value::unknown(resource.shape.ty.clone());
         let is_stored = resource.address.mode == Mode::Managed;
+        self.gaps().extend((!is_stored).then_some(id));
         let mut values: BTreeMap<InstanceKey, Value> = stored.map(read).collect();
         for block in instance.blocks(&evaluation.graph, id) {
             match block.handle() {
@@ -97,31 +123,11 @@ impl LeftOut {
 }
 
 /// Whether the run takes in no resource of this instance of a module, nor of any within it.
-pub(super) fn is_untouched(evaluation: &Evaluation, called: &Arc<Instance>) -> bool {
-    let graph = &evaluation.graph;
+fn is_untouched(graph: &Graph, called: &Arc<Instance>) -> bool {
     called.with_descendants(graph).iter().all(|instance| {
         let resources = graph.modules[instance.module].all.iter().filter(|id| graph.resource(**id).is_some());
         resources.flat_map(|id| instance.blocks(graph, *id)).all(|block| block.handle().is_none())
     })
-}
-
-fn gaps(evaluation: &Evaluation) -> Vec<bool> {
-    let graph = &evaluation.graph;
-    let mut is_absent = vec![false; graph.nodes.len()];
-    for instance in evaluation.root.with_descendants(graph) {
-        for &id in &graph.modules[instance.module].all {
-            is_absent[id] |= instance.cell(graph, id).absence.get().is_some();
-        }
-    }
-    let mut has_gaps = vec![false; graph.nodes.len()];
-    for &id in &graph.order {
-        has_gaps[id] = match &graph.nodes[id].kind {
-            Kind::Resource(resource) => resource.address.mode != Mode::Managed && is_absent[id],
-            Kind::Call { .. } => is_absent[id],
-            _ => graph.nodes[id].needs().any(|need| has_gaps[need]),
-        };
-    }
-    has_gaps
 }
 
 /// What is still unknown after a run belongs to an instance that is not made yet.

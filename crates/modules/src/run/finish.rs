@@ -27,7 +27,7 @@ pub(super) fn hand_over(cx: &Context, reporter: &Arc<Reporter>, moved: Map) {
         let output = reporter.later(&[], move |evaluation| match evaluation.root_output(&own_name, id) {
             Err(Stop::Unavailable) => {
                 if evaluation.is_passed(id) && !evaluation.leaves_output(id) {
-                    let why = "it also rests on something that this run leaves out";
+                    let why = "it also rests on what this run leaves out, so only a run of everything can tell it";
                     run.log(Severity::Warning, None, &format!("the output {own_name} may be out of date: {why}"));
                 }
                 Ok(fallback.clone())
