@@ -133,6 +133,10 @@ impl RootModule {
         let part = graph.resource(id)?.body.parts.iter().find(|part| Some(&*part.name) == property);
         let message = diagnostic.to_string().split_once(": ")?.1.to_owned();
         let place = part.map_or(&graph.nodes[id].place, |part| &part.place);
+        // An error's heading is one line, and what a command or a provider has said may be many.
+        let mut lines = message.lines().filter(|line| !line.trim().is_empty());
+        let heading = place.error(lines.next()?);
+        let located = lines.fold(heading, |error, line| error.with_note(line));
         Some(match &diagnostic.remedies[..] {
             [Remedy::Alias { previous }] => place.error(format!(
                 "{address}: it is created with the same type and known inputs as {0}, which is deleted; if this is a rename, \
@@ -140,10 +144,10 @@ impl RootModule {
                 previous.name()
             )),
             _ if matches!(diagnostic.code, Code::PossibleRename | Code::Vanished) => {
-                place.error(message).with_note("in Terraform files, a `moved` block does what an alias does")
+                located.with_note("in Terraform files, a `moved` block does what an alias does")
             }
-            _ if diagnostic.code == Code::Protected => place.error(message).with_note("in Terraform files, that is `prevent_destroy`"),
-            _ => place.error(message),
+            _ if diagnostic.code == Code::Protected => located.with_note("in Terraform files, that is `prevent_destroy`"),
+            _ => located,
         })
     }
 

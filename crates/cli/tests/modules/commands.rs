@@ -211,6 +211,13 @@ fn an_error_names_its_place_its_instance_and_its_values_but_no_secret() {
 }
 
 #[test]
+fn what_a_failed_command_printed_keeps_its_lines() {
+    let text = "resource \"terraform_data\" \"a\" {\n  provisioner \"local-exec\" { command = \"seq 2; false\" }\n}";
+    let said = Folder::new(&[("main.tf", text)]).ours("up --yes").errors;
+    assert!(said.contains("= note: 1\n") && said.contains("= note: 2\n"), "{said}");
+}
+
+#[test]
 fn what_is_not_supported_is_refused_by_name() {
     let provisioned = |kind: &str| format!("resource \"terraform_data\" \"a\" {{\n  provisioner \"{kind}\" {{}}\n}}\n");
     for (text, name) in [
