@@ -42,6 +42,8 @@ impl World {
     fn python(&self, code: &str) -> Project {
         self.write("Pulumi.yaml", "name: demo\nruntime: python\n");
         self.write("__main__.py", &format!("import pulumi\n{code}"));
+        // Python would run the last program again if this one has its size and is written in the same second.
+        _ = fs::remove_dir_all(self.path().join("__pycache__"));
         Project::load(self.path()).unwrap().unwrap()
     }
 
