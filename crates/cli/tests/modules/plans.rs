@@ -23,17 +23,24 @@ pub(crate) fn differences(theirs: &Value, ours: &Value) -> Vec<String> {
     for address in theirs.keys().chain(ours.keys()).collect::<BTreeSet<_>>() {
         let [want, got] = [&theirs, &ours].map(|side| side.get(address).unwrap_or(&Value::Null));
         let [want_text, got_text] = [want, got].map(|it| without_drawn_ids(&essence(it).to_string()));
-        // OpenTofu stores null for an output that a targeted run leaves unknown, so its next step starts from another value.
-        let was_nulled =
-            address.starts_with("output.") && want["actions"] == json!(["update"]) && want["before"].is_null();
-        let [want_after, got_after] = [want, got].map(|it| with_unknowns(&it["after"], &it["after_unknown"]));
-        if want_text != got_text && !(was_nulled && want_after == got_after) {
+        if want_text != got_text {
             found.push(format!("{address}\n  OpenTofu:   {want_text}\n  Stepwright: {got_text}"));
         } else if !hides_as_much(&got["after_sensitive"], &want["after_sensitive"]) {
             found.push(format!("{address} should hide {}", want["after_sensitive"]));
         }
     }
     found
+}
+
+/// OpenTofu stores null for an output that a targeted run leaves unknown, so its next step starts from another value.
+/// This gives each such step of `theirs` the start that it has in `ours`. Where the step leads stays as it is.
+pub(crate) fn as_if_no_output_was_nulled(mut theirs: Value, ours: &Value) -> Value {
+    for (name, change) in theirs["output_changes"].as_object_mut().into_iter().flatten() {
+        if change["actions"] == json!(["update"]) && change["before"].is_null() {
+            ["actions", "before"].into_iter().for_each(|key| change[key] = ours["output_changes"][name][key].clone());
+        }
+    }
+    theirs
 }
 
 /// The address of each resource or output that changes.

@@ -8,18 +8,24 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use crate::folder::{Ended, Folder};
-use crate::plans::{differences, without_drawn_ids};
+use crate::plans::{as_if_no_output_was_nulled, differences, without_drawn_ids};
 
 pub(crate) struct Twins {
     pub(crate) ours: Folder,
     pub(crate) theirs: Folder,
     is_initialised: Cell<bool>,
+    has_applied_a_part: Cell<bool>,
 }
 
 impl Twins {
     pub(crate) fn new() -> Twins {
         let folder = || Folder::new(&[]).with_providers();
-        Twins { ours: folder(), theirs: folder(), is_initialised: Cell::new(false) }
+        Twins {
+            ours: folder(),
+            theirs: folder(),
+            is_initialised: Cell::new(false),
+            has_applied_a_part: Cell::new(false),
+        }
     }
 
     pub(crate) fn write(&self, name: &str, text: &str) {
@@ -59,12 +65,19 @@ impl Twins {
 
     pub(crate) fn match_their_plan(&self, flags: &str) -> Value {
         let theirs = self.theirs.tofu("show -json ../plan").json();
-        require_same(&theirs, &our_plan(&self.ours, flags));
+        let ours = our_plan(&self.ours, flags);
+        match self.has_applied_a_part.get() {
+            true => require_same(&as_if_no_output_was_nulled(theirs.clone(), &ours), &ours),
+            false => require_same(&theirs, &ours),
+        }
         theirs
     }
 
     /// Has both apply their saved plans.
     pub(crate) fn apply(&self, flags: &str) -> [Ended; 2] {
+        if flags.contains("--target") || flags.contains("--exclude") {
+            self.has_applied_a_part.set(true);
+        }
         // A plan keeps no ephemeral variable.
         let variables = flags.split(' ').filter(|it| it.starts_with("--var=")).collect::<Vec<_>>().join(" ");
         [
