@@ -135,6 +135,7 @@ impl Follower {
         match event {
             Event::StepStarted { op, urn, .. } if !urn.is_provider() => progress.started(op, urn),
             Event::StepFinished(step) if !step.urn().is_provider() => progress.finished(&step),
+            Event::Progress { urn, message, .. } => progress.got_to(urn, &message),
             Event::Diagnostic(diagnostic) => {
                 let held = self.held.as_mut().filter(|_| diagnostic.severity == Severity::Error);
                 let note = Note::located(diagnostic, self.text.as_ref());

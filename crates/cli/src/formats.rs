@@ -82,7 +82,9 @@ pub(crate) async fn import(
             stack.restore_snapshot(imported.snapshot)
         }
         StateFormat::Pulumi => {
-            let imported = checkpoint::import(text, pulumi_passphrase()?.as_deref()).context(&cannot)?;
+            let is_yaml = session.project().is_ok_and(|project| project.is_yaml());
+            let import = if is_yaml { checkpoint::import_for_yaml } else { checkpoint::import };
+            let imported = import(text, pulumi_passphrase()?.as_deref()).context(&cannot)?;
             announce(&imported.notices);
             stack.restore_snapshot(imported.snapshot)
         }

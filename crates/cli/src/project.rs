@@ -2,16 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use stepwright::provider::Package;
-use stepwright::{EngineBuilder, Map, Program};
+use stepwright::{EngineBuilder, Map, Program, Severity};
 use stepwright_builtin::Builtin;
 use stepwright_modules::RootModule;
-use stepwright_pulumi::Pulumi;
+use stepwright_pulumi::{Pulumi, StackConfig};
 use stepwright_store::Backends;
 use stepwright_terraform::Terraform;
 use stepwright_yaml::{LoadError, ProgramFile};
 
 use crate::failure::{Failure, Result};
+use crate::render::note::Note;
 use crate::session::{Session, passphrase, variable};
 
 /// The project of a Terraform configuration that has no program file.
@@ -79,6 +79,10 @@ impl Project {
         matches!(self.language, Language::Hcl(_))
     }
 
+    pub(crate) fn is_yaml(&self) -> bool {
+        matches!(self.language, Language::Yaml(_))
+    }
+
     /// Whether its user chose its name.
     pub(crate) fn is_named(&self) -> bool {
         !matches!(self.language, Language::Hcl(None))
@@ -98,17 +102,14 @@ impl Project {
         project.ok_or_else(misnamed).map(Some)
     }
 
-    /// What a program in YAML or on an SDK needs installed.
-    pub(crate) fn packages(&self, folder: &Path) -> Result<Vec<Package>> {
-        let of_file = self.file()?.map(|file| file.packages(folder));
-        Ok(of_file.or(self.sdk()?.map(|sdk| sdk.packages())).unwrap_or_default())
-    }
-
     /// Loads a program in YAML or on an SDK. The inner error is that of a sound program file whose configuration does
     /// not fit it.
-    pub(crate) fn load(&self, config: &Map) -> Result<std::result::Result<Loaded, ConfigMismatch>> {
-        if let Some(file) = self.file()? {
-            return Ok(match file.program(config) {
+    pub(crate) fn load(&self, stack: &str, config: &Map) -> Result<std::result::Result<Loaded, ConfigMismatch>> {
+        if let Language::Yaml(path) = &self.language {
+            let file = ProgramFile::load(path)?;
+            let is_given = |key: &str| config.contains(key.strip_prefix(&format!("{}:", self.name)).unwrap_or(key));
+            let below = pulumi_stack_file(path, &file, stack)?.filtered(|key, _| !is_given(key));
+            return Ok(match file.program(&below.merged(config)) {
                 Ok(program) => Ok(Loaded { program, text: Some(ProgramText::Yaml(file)) }),
                 Err(error) => Err(ConfigMismatch { error, file }),
             });
@@ -121,8 +122,32 @@ impl Project {
     }
 }
 
+/// What `Pulumi.STACK.yaml` gives a program that is in a `Pulumi.yaml`.
+fn pulumi_stack_file(path: &Path, file: &ProgramFile, stack: &str) -> Result<Map> {
+    let is_pulumis = path.file_stem().is_some_and(|stem| stem == "Pulumi");
+    let files = is_pulumis.then(|| StackConfig::load(path.with_file_name("."))).transpose().map_err(Failure::new)?;
+    let Some(files) = files.flatten() else { return Ok(Map::new()) };
+    let values =
+        pulumi_passphrase()?.into_iter().fold(files, StackConfig::passphrase).values(stack).map_err(Failure::new)?;
+    Ok(values.filtered(|key, _| {
+        let namespace = key.split(':').next().unwrap_or_default();
+        // As under Pulumi, a value that the program has no use for is no error.
+        let is_unused =
+            key != "pulumi:tags" && (namespace == "pulumi" || (namespace == file.name() && !file.has_config(key)));
+        if is_unused {
+            Note::new(Severity::Warning, format_args!("`{key}` in Pulumi.{stack}.yaml has no effect on this program"))
+                .tell();
+        }
+        !is_unused && namespace != "pulumi"
+    }))
+}
+
 pub(crate) fn with_providers(engine: EngineBuilder, session: &Session) -> EngineBuilder {
-    engine.provider(Builtin::PACKAGE, Builtin).plugins(Pulumi::new(session.terraform.clone()).usual_dir())
+    engine.provider(Builtin::PACKAGE, Builtin).plugins(plugins(session))
+}
+
+pub(crate) fn plugins(session: &Session) -> Pulumi {
+    cache("schemas").into_iter().fold(Pulumi::new(session.terraform.clone()).usual_dir(), Pulumi::schema_cache)
 }
 
 /// What opens the secrets in Pulumi's own files.

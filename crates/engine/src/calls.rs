@@ -11,9 +11,10 @@ use tokio::time::Instant;
 use tracing::Instrument;
 
 use crate::cleanups::Cleanups;
-use crate::provider::{self, Call, Note, ProviderError};
+use crate::provider::{self, Call, Messenger, Note, ProviderError};
 use crate::reporter::Reporter;
 use crate::signals::Signals;
+use crate::state::Neighbours;
 use crate::wording::panic_message;
 use crate::{Activity, Diagnostic, Severity};
 
@@ -26,12 +27,18 @@ pub(crate) struct Calls {
     pub timeout: Option<Duration>,
     pub grace: Duration,
     pub cleanups: Cleanups,
+    pub neighbours: Neighbours,
 }
 
 impl Calls {
     /// The circumstances of a call that changes nothing.
     pub(crate) fn looking(&self) -> Call {
-        self.changing(String::new(), None)
+        self.reading(None)
+    }
+
+    /// The circumstances of a read, which may have a timeout of its own.
+    pub(crate) fn reading(&self, timeout: Option<Duration>) -> Call {
+        self.changing(String::new(), timeout)
     }
 
     /// The circumstances of one attempt at a change, which may have a timeout of its own.
@@ -40,6 +47,8 @@ impl Calls {
         call.timeout = timeout.or(self.timeout);
         call.preview = self.is_preview;
         call.cleanups = Some(self.cleanups.clone());
+        call.neighbours = Some(self.neighbours.clone());
+        call.messenger = Messenger::to(&self.reporter);
         call
     }
 

@@ -13,6 +13,7 @@ use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
 use crate::calls::Calls;
+use crate::cleanups::Cleanups;
 use crate::planner::unmanaged::{has_no_recorded_settings, is_same_provider};
 use crate::pool::{Instance, Plugin, Pool};
 use crate::provider::{self, CheckedSettings, Package, Provider, SettingsRequest};
@@ -81,6 +82,10 @@ impl Connections {
     pub(crate) fn fork(&self, calls: Calls, published: Published) -> Connections {
         let (borrowed, settings) = (self.borrowed.clone(), Mutex::new(self.settings.lock().clone()));
         Connections { borrowed, calls, published, does_without_transients: self.does_without_transients, settings }
+    }
+
+    pub(crate) fn cleanups(&self) -> &Cleanups {
+        &self.calls.cleanups
     }
 
     pub(crate) fn note_stored(&self, snapshot: &Snapshot) {
@@ -168,6 +173,25 @@ impl Connections {
         let stored = [key].into_iter().chain(former).filter_map(as_stored).find(fits)?;
         let settings = Some(self.with_transient(&now.urn, &stored.inputs)).filter(|it| !it.has_unknown())?;
         timeout(PATIENCE_WITH_OLD_SETTINGS, self.configured(&now, settings)).await.ok()?.ok()
+    }
+
+    /// The provider's answer to a program's own message; `None` while it has neither known settings nor stored ones.
+    pub(crate) async fn relay(
+        &self,
+        urn: &Urn,
+        key: Key,
+        method: &str,
+        message: Vec<u8>,
+    ) -> provider::Result<Option<Vec<u8>>> {
+        let provider = match self.provider(key).await.map_err(|it| provider::ProviderError::failed(it.message))? {
+            None => self.provider_as_stored(key, None).await,
+            configured => configured,
+        };
+        let Some(provider) = provider else { return Ok(None) };
+        // It lasts as long as all that it has the program declare, and each of those has a timeout of its own.
+        let mut call = self.calls.looking();
+        call.timeout = None;
+        self.calls.watch(urn, "relay", &call, provider.relay(method, message, &call)).await.map(Some)
     }
 
     pub(crate) fn allow_unknown_settings(&self, provider: &Urn) {

@@ -203,6 +203,8 @@ pub enum Remedy {
     Repair,
     /// [`Stack::rekey`](crate::Stack::rekey).
     Rekey,
+    /// Where a program's inputs differ each time it runs, as a timestamp does: run with no [plan](crate::Operation::plan).
+    SkipPreview,
 }
 
 impl Diagnostic {

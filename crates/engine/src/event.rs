@@ -23,6 +23,14 @@ pub enum Event {
     StepFinished(Step),
     /// Something to tell the user.
     Diagnostic(Diagnostic),
+    /// The work on a resource has got this far. Each takes the place of the last, and no report keeps them.
+    #[non_exhaustive]
+    Progress {
+        /// The resource.
+        urn: Urn,
+        /// What its provider or the program says.
+        message: String,
+    },
 }
 
 impl fmt::Display for Event {
@@ -31,6 +39,7 @@ impl fmt::Display for Event {
             Event::StepStarted { op, urn } => {
                 write!(f, "{} {} ({}): {op} started", op.prefix(), urn.name(), urn.type_name())
             }
+            Event::Progress { urn, message } => write!(f, "  {} ({}): {message}", urn.name(), urn.type_name()),
             Event::StepFinished(step) => step.fmt(f),
             Event::Diagnostic(diagnostic) => diagnostic.fmt(f),
         }

@@ -19,7 +19,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use stepwright_model::{Key, MAX_DEPTH, Op, Value};
+use stepwright_model::{Key, Op};
 
 pub(crate) use archive::{Archive, Incoming};
 pub(crate) use entry::{EntryRow, OutputsRow};
@@ -137,14 +137,6 @@ pub(crate) fn to_bytes(stored: &impl Serialize) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(512);
     serde_json::to_writer(&mut bytes, stored).expect("stored types always serialize");
     bytes
-}
-
-/// Whether storing the value would give a row that cannot be read back.
-pub(crate) fn is_too_deep(value: &Value) -> bool {
-    fn exceeds(value: &Value, room: usize) -> bool {
-        value.plain().children().any(|child| room == 0 || exceeds(child, room - 1))
-    }
-    exceeds(value, MAX_DEPTH)
 }
 
 pub(crate) fn damaged(what: impl fmt::Display, cause: impl fmt::Display) -> Error {

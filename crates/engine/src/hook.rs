@@ -1,4 +1,4 @@
-//! A program's own code, run at three points in a resource's life.
+//! A program's own code, run at each turn of a resource's life.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
@@ -42,15 +42,31 @@ pub trait Hook: Send + Sync + 'static {
         Ok(())
     }
 
+    /// The object is about to be created, updated or replaced. An error leaves it as it is. This is called again if the
+    /// change is tried again in the same run, and never in a preview.
+    async fn before_apply(&self, _request: &HookRequest, _call: &Call) -> Result<(), HookError> {
+        Ok(())
+    }
+
     /// A create, update or replacement is stored, and no dependent has started. If the process dies
     /// before this returns, no later run calls it again.
     async fn after_apply(&self, _request: &HookRequest, _call: &Call) -> Result<(), HookError> {
         Ok(())
     }
 
+    /// A preview has found that the object would be deleted. An error fails the preview. It must change nothing.
+    async fn after_plan_delete(&self, _request: &HookRequest, _call: &Call) -> Result<(), HookError> {
+        Ok(())
+    }
+
     /// The object is about to be deleted, for a replacement or for good. An error keeps it. This is
     /// called again if the delete is tried again, and never for an object that is only forgotten.
     async fn before_delete(&self, _request: &HookRequest, _call: &Call) -> Result<(), HookError> {
+        Ok(())
+    }
+
+    /// The object's delete is stored. If the process dies before this returns, no later run calls it again.
+    async fn after_delete(&self, _request: &HookRequest, _call: &Call) -> Result<(), HookError> {
         Ok(())
     }
 }
@@ -61,7 +77,7 @@ pub trait Hook: Send + Sync + 'static {
 pub struct HookRequest {
     /// The resource.
     pub urn: Urn,
-    /// Same, create, update or replace; before a delete, delete or delete-replaced.
+    /// Same, create, update or replace; for a delete, delete or delete-replaced.
     pub op: Op,
     /// The object's id: unknown until a new object is made.
     pub id: Value,
@@ -69,6 +85,10 @@ pub struct HookRequest {
     pub before: Map,
     /// The outputs after it: as planned, with unknowns, until it is applied. Empty for a delete.
     pub after: Map,
+    /// The inputs that the object was last given. Empty for a create.
+    pub inputs_before: Map,
+    /// The inputs that it is given now. Empty for a delete.
+    pub inputs_after: Map,
 }
 
 /// Why a [`Hook`] fails a step.

@@ -8,6 +8,7 @@
 mod call;
 mod error;
 mod factory;
+mod messenger;
 mod plan_request;
 mod planned;
 mod request;
@@ -20,6 +21,7 @@ use stepwright_model::{Map, Object};
 pub use call::{Call, Note};
 pub use error::{ProviderError, ProviderErrorKind};
 pub use factory::{CheckedSettings, Factory, Package, Plugins, SettingsRequest};
+pub use messenger::Messenger;
 pub use plan_request::PlanRequest;
 pub use planned::{Action, Planned};
 pub use request::{CreateRequest, DeleteRequest, Found, ImportRequest, InvokeRequest, ReadRequest, UpdateRequest};
@@ -106,6 +108,12 @@ pub trait Provider: Send + Sync + 'static {
         Ok(Map::new())
     }
 
+    /// Answers a message that a program [relays](crate::Context::relay) to it, in a notation that the two share. It
+    /// may call back into the program, and so have resources declared.
+    async fn relay(&self, method: &str, _message: Vec<u8>, _call: &Call) -> Result<Vec<u8>> {
+        Err(ProviderError::unsupported(method))
+    }
+
     /// Whether a create of this type may be repeated with the same
     /// [idempotency key](Call::idempotency_key) and never make a second object. If so, the engine
     /// finishes a create that a crash cut off; if not, a person must resolve it.
@@ -167,6 +175,10 @@ impl<P: Provider + ?Sized> Provider for Arc<P> {
 
     async fn plan_invoke(&self, request: InvokeRequest, call: &Call) -> Result<Map> {
         (**self).plan_invoke(request, call).await
+    }
+
+    async fn relay(&self, method: &str, message: Vec<u8>, call: &Call) -> Result<Vec<u8>> {
+        (**self).relay(method, message, call).await
     }
 
     fn repeats_creates_safely(&self, type_name: &str) -> bool {

@@ -3,6 +3,8 @@
 use stepwright_internal::first_departure;
 use stepwright_model::{Entry, Key, Map, Value};
 
+use crate::provider::Planned;
+
 /// A resource after its step.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -20,8 +22,25 @@ pub struct Registered {
     /// This run changes it, so a preview cannot read what depends on it.
     pub(crate) changing: bool,
     pub(crate) alteration: Alteration,
-    /// Its update has left an output other than its provider planned, or it only passes on such a resource's.
-    pub(crate) was_misplanned: bool,
+    /// Of its own outputs, or of the resources whose outputs it only passes on.
+    pub(crate) accuracy: Accuracy,
+}
+
+/// How well a preview has foretold a resource's outputs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Accuracy {
+    #[default]
+    AsPlanned,
+    /// Its update has left an output other than its provider promised.
+    Misplanned,
+    /// Its provider promised nothing, and only [estimated](crate::provider::Planned::is_estimate) them.
+    Estimated,
+}
+
+impl Accuracy {
+    pub(crate) fn of(planned: &Planned) -> Accuracy {
+        if planned.is_estimate { Accuracy::Estimated } else { Accuracy::AsPlanned }
+    }
 }
 
 /// A provider's private data, which no message may show.
@@ -71,7 +90,7 @@ impl Registered {
             keys: [].into(),
             changing: false,
             alteration: Alteration::None,
-            was_misplanned: false,
+            accuracy: Accuracy::AsPlanned,
         }
     }
 

@@ -65,8 +65,8 @@ impl Secrets {
         if !awaits_its_schema(entry) {
             self.add_map(&entry.object.outputs);
         }
-        let values = [&entry.object.id, &entry.options.import_id].into_iter().chain(&*entry.secret_parts);
-        values.for_each(|value| self.add(value));
+        let values = [&entry.object.id, &entry.options.import_id, &entry.options.replacement_trigger];
+        values.into_iter().chain(&*entry.secret_parts).for_each(|value| self.add(value));
     }
 
     /// The known secrets whose text is inside a secret of `value`.
@@ -115,6 +115,10 @@ impl Reporter {
 
     pub(crate) fn started(&self, op: Op, urn: &Urn) {
         self.emit(|| Event::StepStarted { op, urn: urn.clone() });
+    }
+
+    pub(crate) fn progress(&self, urn: &Urn, message: &str) {
+        self.emit(|| Event::Progress { urn: urn.clone(), message: self.secrets.redact(message) });
     }
 
     pub(crate) fn step(&self, step: Step) {

@@ -3,6 +3,7 @@
 mod edit;
 mod keyring;
 mod lookup;
+mod outputs;
 mod recovery;
 mod restore;
 
@@ -15,6 +16,7 @@ use stepwright_model::{Entry, Key, Map, Snapshot};
 pub(crate) use edit::Edit;
 pub(crate) use keyring::Keyring;
 pub(crate) use lookup::{DisplayNames, cut_off_create, find, users_through_groups};
+pub(crate) use outputs::Neighbours;
 pub(crate) use recovery::{Recovery, Unsaved};
 
 use crate::cipher::{Cipher, random_bytes};

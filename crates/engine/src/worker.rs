@@ -46,7 +46,7 @@ use crate::{Activity, Diagnostic, Registered, Step};
 /// What workers work with. It holds no facts about other resources: those come with each task.
 pub(crate) struct Tools {
     pub calls: Calls,
-    pub connections: Connections,
+    pub connections: Arc<Connections>,
     pub writer: Writer,
     pub ids: Arc<Ids>,
     /// The plan that the run is held to.

@@ -7,6 +7,7 @@
 
 pub mod address;
 mod conform;
+mod depth;
 mod forcing;
 mod groups;
 mod ignore;
@@ -14,6 +15,7 @@ mod secrecy;
 pub mod wording;
 
 pub use conform::first_departure;
+pub use depth::is_too_deep;
 pub use forcing::mark_forcing;
 pub use groups::through_groups;
 pub use ignore::restore_ignored;

@@ -50,7 +50,7 @@ impl Clone for SecretTexts {
 }
 
 /// `outputs`, with a secret mark on each that is `listed`, that sits where a secret input does, or
-/// that contains the text of one.
+/// that contains the text of one. One that is its input, marks and all, stays as the program gave it.
 pub fn inherit_secrecy(outputs: &Map, inputs: &Map, listed: &[String]) -> Map {
     if listed.is_empty() && !inputs.has_secret() {
         return outputs.clone();
@@ -58,8 +58,11 @@ pub fn inherit_secrecy(outputs: &Map, inputs: &Map, listed: &[String]) -> Map {
     let (texts, mut maps) = (SecretTexts::of(inputs), Vec::new());
     inputs.values().for_each(|input| collect_secret_maps(input, &mut maps));
     outputs.map_values(|name, value| {
-        let value = mark_copies(&mirror_secrecy(value, &inputs[name]), &maps);
-        texts.mark(&value).secret_if(listed.iter().any(|listed| listed == name))
+        let marked = match mirror_secrecy(value, &inputs[name]) {
+            as_given if as_given == inputs[name] => as_given,
+            other => texts.mark(&mark_copies(&other, &maps)),
+        };
+        marked.secret_if(listed.iter().any(|listed| listed == name))
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Path, Value};
+use crate::{Map, Path, Value};
 
 /// How a resource is to be treated, after inheriting from its parent.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -18,6 +18,10 @@ pub struct Options {
     pub ignore_changes: Vec<Path>,
     /// Inputs whose changes force a replacement.
     pub replace_on_changes: Vec<Path>,
+    /// A value whose change forces a replacement, or null.
+    pub replacement_trigger: Value,
+    /// Properties whose changes are applied, and left out of diffs.
+    pub hide_diffs: Vec<Path>,
     /// Outputs to treat as secret.
     pub additional_secret_outputs: Vec<String>,
     /// How long each kind of change may take.
@@ -28,6 +32,8 @@ pub struct Options {
     pub version: Option<String>,
     /// For a provider: where its plugin comes from, such as `hashicorp/aws`.
     pub source: Option<String>,
+    /// What the program keeps here for its later runs, or for an export to another tool. The engine does not read it.
+    pub notes: Map,
 }
 
 /// How long each kind of change may take.
@@ -40,6 +46,8 @@ pub struct Timeouts {
     pub update: Option<Duration>,
     /// For a delete.
     pub delete: Option<Duration>,
+    /// For a read or an import.
+    pub read: Option<Duration>,
 }
 
 impl Timeouts {
@@ -59,5 +67,11 @@ impl Timeouts {
     #[must_use]
     pub fn delete(self, limit: Duration) -> Timeouts {
         Timeouts { delete: Some(limit), ..self }
+    }
+
+    /// These timeouts with one for a read or an import.
+    #[must_use]
+    pub fn read(self, limit: Duration) -> Timeouts {
+        Timeouts { read: Some(limit), ..self }
     }
 }

@@ -1,4 +1,4 @@
-//! Pulumi checkpoints, version 3: a way in, and a way back.
+//! Pulumi checkpoints, versions 3 and 4: a way in, and a way back.
 //!
 //! Both directions need no plugin, touch no file, and are all or nothing. What has no place in a
 //! snapshot is kept in its `origin` fields, so that a checkpoint exports with nothing lost. Where a
@@ -31,9 +31,18 @@ use std::fmt;
 pub use stepwright::model::foreign::{Exported, Imported};
 
 pub use export::export;
-pub use import::import;
+pub use import::{import, import_for_yaml};
 
 const VERSION: i64 = 3;
+/// The same format, with a list of the newer features that the stack uses.
+const VERSION_WITH_FEATURES: i64 = 4;
+/// The features that are understood, each with the field of a resource that uses it.
+const FEATURES: [(&str, &str); 4] = [
+    ("hooks", "resourceHooks"),
+    ("refreshBeforeUpdate", "refreshBeforeUpdate"),
+    ("replaceWith", "replaceWith"),
+    ("taint", "taint"),
+];
 
 /// How an export writes secrets.
 #[derive(Clone, Copy)]

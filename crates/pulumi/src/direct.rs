@@ -3,7 +3,6 @@
 //! The state holds inputs and outputs under Pulumi's names, as programs see them. Each call turns
 //! them into Terraform's and back.
 
-pub(crate) mod meta;
 mod names;
 mod overrides;
 mod shape;
@@ -18,10 +17,12 @@ use stepwright::provider::{
     ProviderError, ProviderErrorKind, ReadRequest, Result, SettingsRequest, UpdateRequest,
 };
 use stepwright::{Map, Object, Urn, Value, async_trait};
-use stepwright_terraform::Terraform;
+use stepwright_internal::inherit_secrecy;
 use stepwright_terraform::schema::{Schema, Type};
+use stepwright_terraform::{Terraform, state};
 use tokio::sync::OnceCell;
 
+use crate::meta::schema_version;
 use names::Kind;
 use shape::Fields;
 
@@ -43,6 +44,19 @@ impl Translator {
         schema.ok_or_else(|| {
             ProviderError::failed(format_args!("the provider {} is no longer installed", self.package.name))
         })
+    }
+
+    /// A program on an SDK was written for the plugin, and a fault that Terraform's provider finds may be only in the
+    /// translation.
+    pub(crate) fn with_advice(&self, error: ProviderError) -> ProviderError {
+        if !self.from_sdk {
+            return error;
+        }
+        error.and(ProviderError::failed(format_args!(
+            "that is from Terraform's provider, which stands in because the plugin pulumi-resource-{} is not installed; \
+             install the plugin",
+            self.package.name
+        )))
     }
 
     /// The settings under Terraform's names. Those that have them already stay as they are.
@@ -151,6 +165,27 @@ impl Translation {
     }
 }
 
+/// Upgrades an object that the bridge made. `request` has Terraform's names; `stored` has Pulumi's.
+async fn upgrade_bridged(
+    provider: &dyn Provider,
+    mut request: ReadRequest,
+    stored: &Map,
+    call: &Call,
+) -> Result<Option<Found>> {
+    let marked = request.object.outputs.clone();
+    if marked["id"].is_null() {
+        request.object.outputs = marked.with("id", &request.object.id);
+    }
+    if let Some(version) = schema_version(stored) {
+        state::set_schema_version(&mut request.object, request.urn.type_name(), version);
+    }
+    let mut found = provider.upgrade(request, call).await?;
+    if let Some(found) = &mut found {
+        found.object.outputs = inherit_secrecy(&found.object.outputs, &marked, &[]);
+    }
+    Ok(found)
+}
+
 #[async_trait]
 impl Provider for Direct {
     async fn plan(&self, mut request: PlanRequest, call: &Call) -> Result<Planned> {
@@ -160,7 +195,8 @@ impl Provider for Direct {
         }
         request.prior.iter_mut().for_each(|prior| it.to_terraform(prior));
         it.options_to_terraform(&mut request.options);
-        let mut planned = self.provider.plan(request, call).await.map_err(|error| it.error_to_pulumi(error))?;
+        let planned = self.provider.plan(request, call).await;
+        let mut planned = planned.map_err(|error| self.translator.with_advice(it.error_to_pulumi(error)))?;
         (planned.inputs, planned.state) = (it.fields.pulumi(&planned.inputs), it.fields.pulumi(&planned.state));
         planned.forcing.iter_mut().chain(&mut planned.write_only).for_each(|path| *path = it.fields.pulumi_path(path));
         // Pulumi's programs count on the new object being there before the old one goes.
@@ -215,7 +251,7 @@ impl Provider for Direct {
         let stored = request.object.clone();
         it.to_terraform(&mut request.object);
         if stored.private.is_empty() {
-            let upgraded = meta::upgrade_bridged(&*self.provider, request, &stored.outputs, call).await;
+            let upgraded = upgrade_bridged(&*self.provider, request, &stored.outputs, call).await;
             return it.found_to_pulumi(upgraded);
         }
         it.found_to_pulumi(self.provider.upgrade(request, call).await)
@@ -224,7 +260,11 @@ impl Provider for Direct {
     async fn invoke(&self, request: InvokeRequest, call: &Call) -> Result<Map> {
         let it = self.translation(Kind::Function, &request.function).await?;
         let request = InvokeRequest::new(&it.terraform_name, it.fields.config(&request.arguments));
-        let result = self.provider.invoke(request, call).await.map_err(|error| it.error_to_pulumi(error))?;
-        Ok(it.fields.pulumi(&result))
+        let result = self.provider.invoke(request, call).await;
+        Ok(it.fields.pulumi(&result.map_err(|error| self.translator.with_advice(it.error_to_pulumi(error)))?))
+    }
+
+    async fn relay(&self, _: &str, _: Vec<u8>, _: &Call) -> Result<Vec<u8>> {
+        Err(self.translator.with_advice(ProviderError::unsupported("components or methods")))
     }
 }

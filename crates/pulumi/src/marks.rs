@@ -8,14 +8,17 @@ use crate::error::{Error, Result};
 /// The key whose value says what a map stands for.
 const SIGNATURE: &str = "4dabf18193072939515e22adb298388d";
 const SECRET: &str = "1b47061264138c4ac30d75fd1eb44270";
+/// A value with the URNs that it is made from, and perhaps not known yet.
+const OUTPUT: &str = "d0e6a833031e9bbcd3f4e8bde6ca49a4";
 const TAGS: [(Tag, &str); 3] = [
     (Tag::Asset, "c44067f5952c0a294b673a41bacd8c17"),
     (Tag::Archive, "0def7320c3a5731c473e5ecbe6d01bc7"),
     (Tag::Resource, "5cf8f73096256a8f31e491e813e4eb8e"),
 ];
+pub(crate) const UNKNOWN: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 /// The first stands for any value. Plugins may use the others, one for each type.
 const UNKNOWNS: [&str; 7] = [
-    "04da6b54-80e4-46f7-96ec-b56ff0331ba9",
+    UNKNOWN,
     "1c4a061d-8072-4f0a-a4cb-0ff528b18fe7",
     "3eeb2bf0-c639-47a8-9e75-3b44932eb421",
     "6a19a0b0-7e62-4c92-b797-7f8e31da9cc2",
@@ -34,6 +37,9 @@ pub(crate) fn decode(data: &Value, open: &impl Fn(&Map) -> Result<Value>) -> Res
     let signature = fields[SIGNATURE].as_str();
     if signature == Some(SECRET) {
         return Ok(Value::secret(decode(&open(fields)?, open)?));
+    } else if signature == Some(OUTPUT) {
+        let value = fields.get("value").map_or(Ok(Value::Unknown), |value| decode(value, open))?;
+        return Ok(value.secret_if(fields["secret"].as_bool() == Some(true)));
     }
     let Some((tag, _)) = TAGS.iter().find(|(_, known)| Some(*known) == signature) else {
         return Err(Error::unsupported(format_args!(
@@ -46,10 +52,18 @@ pub(crate) fn decode(data: &Value, open: &impl Fn(&Map) -> Result<Value>) -> Res
     try_map_children(&Value::tagged(*tag, fields), |child| decode(child, open))
 }
 
+/// Adds the URNs that the outputs in plain data are made from.
+pub(crate) fn add_dependencies(data: &Value, found: &mut Vec<String>) {
+    if let Some(output) = data.as_map().filter(|it| it[SIGNATURE].as_str() == Some(OUTPUT)) {
+        found.extend(output["dependencies"].children().filter_map(Value::as_str).map(String::from));
+    }
+    data.children().for_each(|child| add_dependencies(child, found));
+}
+
 /// A value as plain data. `close` gives a secret's fields, from the data inside it.
 pub(crate) fn encode(value: &Value, close: &impl Fn(Value) -> Result<Map>) -> Result<Value> {
     Ok(match try_map_children(value, |child| encode(child, close))? {
-        Value::Unknown => UNKNOWNS[0].into(),
+        Value::Unknown => UNKNOWN.into(),
         Value::Secret(inner) => close(Value::clone(&inner))?.with(SIGNATURE, SECRET).into(),
         Value::Tagged(tagged) => {
             let signature = TAGS.iter().find(|(tag, _)| *tag == tagged.tag).map(|(_, signature)| *signature);

@@ -1,215 +1,232 @@
 //! The resource monitor: runs a program's process, and turns its calls into declarations.
 
+mod callbacks;
+mod component;
+mod hooks;
 mod invoke;
+mod options;
+mod providers;
 mod read;
 mod register;
+mod registrations;
+mod transforms;
+mod values;
+mod verdict;
 
-use std::collections::HashMap;
-use std::fmt;
-use std::path::PathBuf;
-use std::process::ExitStatus;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
-use prost_types::Struct;
-use stepwright::{Context, Map, Resource, Severity, Urn, Value};
-use stepwright_internal::SecretTexts;
+use stepwright::{Context, Map, Severity};
 use stepwright_plugin::Launch;
+use tokio::sync::Notify;
 use tonic::Status;
 
 use crate::error::{Error, Result};
-use crate::project::runtime::Language;
-use crate::project::{Project, config};
-use crate::proto::{Log, monitor as proto};
-use crate::server::{Request, Response, Server, Service, unary};
-use crate::{assets, plugins, token, wire};
+use crate::grpc::{Request, Response, Server, Service, unary};
+use crate::proto::{LogRequest, Logged, RequirePulumiVersionRequest, monitor as proto};
+use crate::runtime::{Briefing, ORGANIZATION, Runtime, bypass_proxies};
+use crate::{config, token, version};
+use callbacks::Callbacks;
+use hooks::Hooks;
+pub(crate) use hooks::{HOOKS_NOTE, LiveHooks};
+pub(crate) use options::REPLACE_WITH_NOTE;
+use providers::Providers;
+use registrations::Registrations;
+use transforms::Transforms;
+use values::Values;
+pub(crate) use verdict::ECHO;
+use verdict::Verdict;
 
-const FEATURES: [&str; 4] = ["secrets", "resourceReferences", "aliasSpecs", "deletedWith"];
-/// Ends each error that a program is given, so that its own report of the error is not shown again.
-const ECHO: &str = "(reported by Stepwright)";
+/// Each by the name that older SDKs ask for, and by its number. The last two are offered only so that a program which
+/// uses them is refused by name, and is not told to update Pulumi.
+const FEATURES: [(&str, i32); 15] = [
+    ("secrets", 0),
+    ("resourceReferences", 1),
+    ("outputValues", 2),
+    ("aliasSpecs", 3),
+    ("replacementTrigger", 4),
+    ("deletedWith", 5),
+    ("replaceWith", 6),
+    ("transforms", 7),
+    ("invokeTransforms", 8),
+    ("parameterization", 9),
+    ("resourceHooks", 10),
+    ("invokeDependsOn", 14),
+    ("invokeParent", 15),
+    ("errorHooks", 11),
+    ("stateMigrations", 16),
+];
 
 type Answered<T> = std::result::Result<T, Status>;
 
-struct Monitor {
-    cx: Context,
-    config: Map,
-    folder: PathBuf,
-    root: String,
-    /// What the program has registered, by URN.
-    known: Mutex<HashMap<String, Known>>,
-    /// An id reaches the program without its secret mark, so the mark is put back on its way in.
-    secret_ids: Mutex<SecretTexts>,
-    unanswered: AtomicUsize,
-    exported: AtomicBool,
-    reported_error: AtomicBool,
-    echoed_error: AtomicBool,
+/// What one run of a program needs.
+pub(crate) struct Setup<'a> {
+    pub(crate) runtime: &'a Runtime,
+    pub(crate) config: Map,
+    pub(crate) parallel: usize,
+    pub(crate) live_hooks: LiveHooks,
 }
 
-#[derive(Clone, Default)]
-struct Known {
-    /// `None` for the root and for references to stacks, which are not entries.
-    resource: Option<Resource>,
-    id: String,
-    outputs: Map,
+/// What the handlers of the program's calls share.
+struct Monitor {
+    cx: Context,
+    /// Tells it apart from every other monitor in this process.
+    run: u64,
+    config: Map,
+    parallel: usize,
+    /// Where it listens, for a plugin that registers resources too.
+    address: OnceLock<String>,
+    registrations: Registrations,
+    providers: Providers,
+    values: Values,
+    transforms: Transforms,
+    hooks: Arc<Hooks>,
+    verdict: Verdict,
+    /// Told when the program has said all that it has to, and only stays to serve its hooks.
+    is_waiting: Notify,
 }
 
 /// Runs the program to its end. Dropping this kills it.
-pub(crate) async fn run(project: &Project, config: Map, cx: Context) -> Result<()> {
-    let monitor = Arc::new(Monitor::new(project, config, cx));
+pub(crate) async fn run(setup: Setup<'_>, cx: Context) -> Result<()> {
+    let monitor = Arc::new(Monitor::new(&setup, cx));
     let server = Server::start(&monitor)?;
-    let mut command = project.program_command(&monitor.cx, &server.address).await?;
+    monitor.address.get_or_init(|| server.address.clone());
+    let mut command = setup.runtime.program(&monitor.briefing()).await?;
     config::pass(&monitor.config, &mut command);
+    bypass_proxies(&mut command);
     let listener = Arc::downgrade(&monitor);
     let launch = Launch::new(command).on_line(move |line| {
         if let Some(monitor) = listener.upgrade() {
-            monitor.log(Severity::Info, None, line);
+            monitor.verdict.log(Severity::Info, None, line);
         }
     });
     let process = launch.start().await.map_err(Error::invalid)?;
-    monitor.check_exit(process.wait().await)
+    tokio::select! {
+        status = process.wait() => return monitor.verdict.after_exit(status),
+        () = monitor.is_waiting.notified() => {}
+    }
+    let (verdict, cx) = (monitor.verdict.after_exit(Default::default()), monitor.cx.clone());
+    cx.when_run_ends(async move {
+        process.stop(Default::default()).await;
+        drop((server, monitor));
+        Ok(())
+    });
+    verdict
 }
 
 impl Service for Monitor {
     async fn serve(&self, method: &str, request: Request) -> Response {
-        // If the program exits during a call, this future is dropped and the count stays up, which marks the program
-        // as unfinished.
-        let counts = usize::from(method != "Log");
-        self.unanswered.fetch_add(counts, Relaxed);
+        match method {
+            "Log" => return unary(request, |it| self.log(it)).await,
+            "SignalAndWaitForShutdown" => return unary(request, |()| self.wait_for_shutdown()).await,
+            _ => {}
+        }
+        let unanswered = self.verdict.expect_answer();
         let response = match method {
-            "RegisterResource" => unary(request, |it| self.register(it)).await,
-            "RegisterResourceOutputs" => unary(request, |it| self.register_outputs(it)).await,
-            "ReadResource" => unary(request, |it| self.read(it)).await,
-            "Invoke" => unary(request, |it| self.invoke(it)).await,
-            "Log" => unary(request, |it| self.receive_log(it)).await,
+            "RegisterResource" => unary(request, |it| register::register(self, it)).await,
+            "RegisterResourceOutputs" => unary(request, |it| register::register_outputs(self, it)).await,
+            "ReadResource" => unary(request, |it| read::read(self, it)).await,
+            "Invoke" => unary(request, |it| invoke::invoke(self, it)).await,
+            "Call" => unary(request, |it| component::call(self, it)).await,
+            "RegisterPackage" => unary(request, |it| async { self.or_refuse(self.providers.add_package(it)) }).await,
+            "RegisterStackTransform" => noting(request, |it| self.transforms.add_for_resources(it)).await,
+            "RegisterStackInvokeTransform" => noting(request, |it| self.transforms.add_for_functions(it)).await,
+            "RegisterResourceHook" => noting(request, |it| self.hooks.add(it)).await,
+            "RequirePulumiVersion" => unary(request, |it| self.require_version(it)).await,
+            "GetDeploymentInfo" => unary(request, |()| async { Ok(self.deployment_info()) }).await,
             "SupportsFeature" => unary(request, supports).await,
             // The SDKs carry on when these are unimplemented, so they do not fail the run.
-            "GetDeploymentInfo" | "GetRootResource" | "SetRootResource" | "SignalAndWaitForShutdown" => {
-                Status::unimplemented(method).into_http()
-            }
-            "Call" => self.refuse("methods of resources (Call) are not supported").into_http(),
-            _ => self.refuse(format_args!("the program asks for {method}, which is not supported")).into_http(),
+            "GetRootResource" | "SetRootResource" => Status::unimplemented(method).into_http(),
+            "RegisterErrorHook" => self.verdict.refuse("error hooks (`onError`) are not supported").into_http(),
+            _ => self.verdict.refuse(format_args!("the program asks for {method}, which is not supported")).into_http(),
         };
-        self.unanswered.fetch_sub(counts, Relaxed);
+        unanswered.answer();
         response
     }
 }
 
-async fn supports(feature: proto::Feature) -> Answered<proto::Support> {
-    Ok(proto::Support { has_support: FEATURES.contains(&&*feature.id) })
+/// Answers a call that only tells the monitor something.
+async fn noting<Q: prost::Message + Default + 'static>(request: Request, note: impl Fn(Q) + Send + Sync) -> Response {
+    let handle = |told| {
+        note(told);
+        std::future::ready(Ok(()))
+    };
+    unary(request, handle).await
+}
+
+async fn supports(feature: proto::SupportsFeatureRequest) -> Answered<proto::SupportsFeatureResponse> {
+    Ok(proto::SupportsFeatureResponse { has_support: FEATURES.iter().any(|(name, _)| *name == feature.id) })
 }
 
 impl Monitor {
-    fn new(project: &Project, config: Map, cx: Context) -> Monitor {
-        for value in config.values().filter(|value| value.is_secret()) {
-            cx.conceal(value);
-            // A program may print one part of a structured secret.
-            if let Ok(parts @ (Value::Map(_) | Value::List(_))) = Value::from_json(&wire::text(value)) {
-                cx.conceal(&Value::secret(parts));
-            }
-        }
-        let root = token::root_urn(cx.stack().name(), cx.stack().project());
+    fn new(setup: &Setup<'_>, cx: Context) -> Monitor {
+        static RUNS: AtomicU64 = AtomicU64::new(0);
+        let callbacks = Arc::new(Callbacks::default());
         Monitor {
+            run: RUNS.fetch_add(1, Ordering::Relaxed),
+            config: setup.config.clone(),
+            parallel: setup.parallel,
+            address: OnceLock::new(),
+            registrations: Registrations::new(token::root_urn(cx.stack().name(), cx.stack().project())),
+            providers: Providers::new(cx.clone(), setup.config.clone()),
+            values: Values::new(cx.clone(), &setup.config, setup.runtime.folder.clone()),
+            hooks: Hooks::start(&cx, callbacks.clone(), setup.live_hooks.clone()),
+            transforms: Transforms::new(callbacks),
+            verdict: Verdict::new(cx.clone()),
+            is_waiting: Notify::new(),
             cx,
+        }
+    }
+
+    fn briefing(&self) -> Briefing {
+        Briefing {
+            project: self.cx.stack().project().into(),
+            stack: self.cx.stack().name().into(),
+            is_preview: self.cx.is_preview(),
+            parallel: self.parallel,
+            address: self.address.get().cloned().unwrap_or_default(),
+        }
+    }
+
+    fn deployment_info(&self) -> proto::DeploymentInfo {
+        let Briefing { project, stack, is_preview, parallel, .. } = self.briefing();
+        let (config, config_secret_keys) = config::revealed(&self.config);
+        proto::DeploymentInfo {
+            project,
+            stack,
+            organization: ORGANIZATION.into(),
             config,
-            folder: project.folder.clone(),
-            known: Mutex::new(HashMap::from([(root.clone(), Known::default())])),
-            root,
-            secret_ids: Mutex::default(),
-            unanswered: 0.into(),
-            exported: false.into(),
-            reported_error: false.into(),
-            echoed_error: false.into(),
+            config_secret_keys,
+            dry_run: is_preview,
+            parallel: parallel.try_into().unwrap_or(i32::MAX),
+            supported_features: FEATURES.map(|(_, number)| number).into(),
         }
     }
 
-    /// Whether the program said all that it had to say. Only then may what it left out be deleted.
-    fn check_exit(&self, status: ExitStatus) -> Result<()> {
-        let finished = self.exported.load(Relaxed) && self.unanswered.load(Relaxed) == 0;
-        match status.code() {
-            Some(_) if self.reported_error.load(Relaxed) => Err(Error::invalid("the program failed")),
-            // The program stopped because a resource failed. The engine has reported that already, and needs no
-            // second error.
-            Some(_) if self.echoed_error.load(Relaxed) => Ok(()),
-            Some(0) if finished => Ok(()),
-            Some(0) => Err(Error::invalid("the program exited before it had finished registering its resources")),
-            _ => Err(Error::invalid(format_args!("the program ended with {status}"))),
-        }
-    }
-
-    async fn receive_log(&self, log: Log) -> Answered<()> {
-        if let Some(severity) = log.severity() {
-            let urn = log.urn.parse().ok().filter(|_| log.urn != self.root);
-            self.log(severity, urn.as_ref(), &log.message);
+    async fn log(&self, log: LogRequest) -> Answered<()> {
+        let urn = log.urn.parse().ok().filter(|_| log.urn != self.registrations.root);
+        match (log.kind(), urn) {
+            (Logged::Diagnostic(severity), urn) => self.verdict.log(severity, urn.as_ref(), &log.message),
+            (Logged::Status, Some(urn)) => self.cx.messenger().progress(&urn, &log.message),
+            _ => {}
         }
         Ok(())
     }
 
-    fn log(&self, severity: Severity, urn: Option<&Urn>, message: &str) {
-        if message.contains(ECHO) {
-            self.echoed_error.store(true, Relaxed);
-        } else if severity == Severity::Error || !message.trim().is_empty() {
-            self.reported_error.fetch_or(severity == Severity::Error, Relaxed);
-            self.cx.log(severity, urn, message.trim_end());
+    async fn require_version(&self, request: RequirePulumiVersionRequest) -> Answered<()> {
+        self.or_refuse(version::require(&request.pulumi_version_range))
+    }
+
+    /// The final deletes come after the program's end, so one that has hooks is never told to exit.
+    async fn wait_for_shutdown(&self) -> Answered<()> {
+        if self.hooks.is_empty() {
+            return Ok(());
         }
+        self.is_waiting.notify_one();
+        std::future::pending().await
     }
 
-    /// Fails the run, whatever the program makes of the answer.
-    fn refuse(&self, problem: impl fmt::Display) -> Status {
-        self.log(Severity::Error, None, &problem.to_string());
-        already_reported(problem)
+    fn or_refuse<T>(&self, result: Result<T>) -> Answered<T> {
+        result.map_err(|error| self.verdict.refuse(error))
     }
-
-    /// The values in a request, with their secret marks and the hashes of their files.
-    async fn decode_values(&self, message: Option<Struct>) -> Result<Map> {
-        let values = wire::decode(message)?;
-        let values = {
-            let secret_ids = self.secret_ids.lock();
-            values.map_values(|_, value| secret_ids.mark(value))
-        };
-        self.note_secrets_and_unknowns(&values);
-        assets::hashed(values, &self.folder).await
-    }
-
-    /// Notes values that the program holds: it may print a secret, or declare more once it knows more.
-    fn note_secrets_and_unknowns(&self, values: &Map) {
-        values.values().filter(|value| value.has_secret()).for_each(|value| self.cx.conceal(value));
-        if values.has_unknown() {
-            self.cx.mark_incomplete();
-        }
-    }
-
-    /// The resource with this URN; `None` for no URN, and for what is not an entry.
-    fn resource(&self, urn: &str) -> Result<Option<Resource>> {
-        match self.known.lock().get(urn) {
-            Some(known) => Ok(known.resource.clone()),
-            None if urn.is_empty() => Ok(None),
-            None => Err(Error::invalid(format_args!("it refers to {urn}, which the program has not registered"))),
-        }
-    }
-
-    fn resources(&self, urns: &[String]) -> Result<Vec<Resource>> {
-        urns.iter().filter_map(|urn| self.resource(urn).transpose()).collect()
-    }
-
-    /// The provider that `URN::ID` names. Without one, the package's default is made ready.
-    fn provider(&self, reference: &str, package: &str) -> Result<Option<Resource>> {
-        let provider = self.resource(reference.rsplit_once("::").map_or(reference, |(urn, _)| urn))?;
-        self.cx.require_source(package, plugins::SOURCE);
-        let settings = match Language::of_package(package) {
-            Some(_) => self.config.clone(),
-            None => {
-                let own = |key: &str| Some(key.strip_prefix(package)?.strip_prefix(':')?.to_owned());
-                self.config.iter().filter_map(|(key, value)| Some((own(key)?, value))).collect()
-            }
-        };
-        self.cx.default_settings(package, settings);
-        Ok(provider)
-    }
-}
-
-/// Tells the program of a failure that the run has reported already.
-fn already_reported(problem: impl fmt::Display) -> Status {
-    Status::failed_precondition(format!("{problem} {ECHO}"))
 }

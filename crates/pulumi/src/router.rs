@@ -4,12 +4,17 @@ use std::sync::Arc;
 
 use stepwright::provider::{
     Call, CheckedSettings, CreateRequest, DeleteRequest, Factory, Found, ImportRequest, InvokeRequest, PlanRequest,
-    Planned, Provider, ReadRequest, Result, SettingsRequest, UpdateRequest,
+    Planned, Provider, ProviderError, ReadRequest, Result, SettingsRequest, UpdateRequest,
 };
 use stepwright::{Map, Object, async_trait};
 use tokio::sync::OnceCell;
 
+#[cfg(feature = "terraform-names")]
 use crate::direct::{Direct, Translator};
+use crate::relay::Relays;
+
+/// The hint that has a function's failure given as its result, with the message under this same name.
+pub(crate) const FAILURE: &str = "__failure";
 
 /// The factories of one package.
 pub(crate) struct Routes {
@@ -24,14 +29,23 @@ pub(crate) struct Routes {
 pub(crate) enum Tokens {
     Plugin(Arc<dyn Factory>),
     /// A Terraform provider, under Pulumi's names.
+    #[cfg(feature = "terraform-names")]
     Direct(Arc<dyn Factory>, Translator),
+    /// Nothing, for this reason.
+    #[cfg(not(feature = "terraform-names"))]
+    Missing(String),
 }
 
 #[async_trait]
 impl Factory for Routes {
     async fn check(&self, request: SettingsRequest, call: &Call) -> Result<CheckedSettings> {
         match (&self.tokens, &self.terraform) {
-            (Tokens::Direct(factory, translator), _) => factory.check(translator.settings(request).await?, call).await,
+            #[cfg(feature = "terraform-names")]
+            (Tokens::Direct(factory, translator), _) => {
+                factory.check(translator.settings(request).await?, call).await.map_err(|it| translator.with_advice(it))
+            }
+            #[cfg(not(feature = "terraform-names"))]
+            (Tokens::Missing(_), terraform) => terraform.clone()?.check(request, call).await,
             // Both a Terraform provider and a Pulumi plugin serve this package, and the settings could be meant for
             // either. Terraform's is tried first.
             (Tokens::Plugin(plugin), Ok(terraform)) if !self.from_sdk => {
@@ -45,16 +59,23 @@ impl Factory for Routes {
     }
 
     async fn configure(&self, request: SettingsRequest, call: &Call) -> Result<Arc<dyn Provider>> {
+        let later = |factory| Route::Later { factory, request: request.clone(), provider: OnceCell::new() };
         Ok(Arc::new(match &self.tokens {
             Tokens::Plugin(plugin) => {
-                let later = |factory| Route::Later { factory, request: request.clone(), provider: OnceCell::new() };
-                Router { terraform: later(self.terraform.clone()), tokens: later(Ok(plugin.clone())), shared: None }
+                let (tokens, relays) = (later(Ok(plugin.clone())), Some(Relays::new(plugin.clone(), request.clone())));
+                Router { terraform: later(self.terraform.clone()), tokens, shared: None, relays }
             }
+            #[cfg(not(feature = "terraform-names"))]
+            Tokens::Missing(why) => {
+                let tokens = Route::Ready(Err(ProviderError::failed(why)));
+                Router { terraform: later(self.terraform.clone()), tokens, shared: None, relays: None }
+            }
+            #[cfg(feature = "terraform-names")]
             Tokens::Direct(factory, translator) => {
-                let provider = factory.configure(translator.settings(request).await?, call).await?;
+                let provider = factory.configure(translator.settings(request.clone()).await?, call).await?;
                 let direct = Arc::new(Direct::new(provider.clone(), translator.clone()));
                 let terraform = Route::Ready(self.terraform.clone().map(|_| provider.clone()));
-                Router { terraform, tokens: Route::Ready(Ok(direct)), shared: Some(provider) }
+                Router { terraform, tokens: Route::Ready(Ok(direct)), shared: Some(provider), relays: None }
             }
         }))
     }
@@ -68,7 +89,11 @@ impl Factory for Routes {
             (Tokens::Plugin(plugin), Ok(terraform)) => {
                 Some(format!("{} and {}", terraform.version()?, plugin.version()?))
             }
-            (Tokens::Plugin(factory) | Tokens::Direct(factory, _), _) => factory.version(),
+            (Tokens::Plugin(plugin), Err(_)) => plugin.version(),
+            #[cfg(feature = "terraform-names")]
+            (Tokens::Direct(factory, _), _) => factory.version(),
+            #[cfg(not(feature = "terraform-names"))]
+            (Tokens::Missing(_), terraform) => terraform.as_ref().ok()?.version(),
         }
     }
 }
@@ -78,6 +103,8 @@ struct Router {
     tokens: Route,
     /// The provider behind both routes, where they have the same.
     shared: Option<Arc<dyn Provider>>,
+    /// `None` without a Pulumi plugin.
+    relays: Option<Relays>,
 }
 
 enum Route {
@@ -91,6 +118,15 @@ enum Route {
 }
 
 impl Route {
+    async fn provider(&self, call: &Call) -> Result<&Arc<dyn Provider>> {
+        match self {
+            Route::Ready(provider) => provider.as_ref().map_err(Clone::clone),
+            Route::Later { factory, request, provider } => {
+                provider.get_or_try_init(|| async { factory.clone()?.configure(request.clone(), call).await }).await
+            }
+        }
+    }
+
     fn started(&self) -> Option<&Arc<dyn Provider>> {
         match self {
             Route::Ready(provider) => provider.as_ref().ok(),
@@ -105,12 +141,7 @@ impl Router {
     }
 
     async fn of(&self, type_name: &str, call: &Call) -> Result<&Arc<dyn Provider>> {
-        match self.route(type_name) {
-            Route::Ready(provider) => provider.as_ref().map_err(Clone::clone),
-            Route::Later { factory, request, provider } => {
-                provider.get_or_try_init(|| async { factory.clone()?.configure(request.clone(), call).await }).await
-            }
-        }
+        self.route(type_name).provider(call).await
     }
 
     fn running(&self) -> impl Iterator<Item = &Arc<dyn Provider>> {
@@ -157,8 +188,22 @@ impl Provider for Router {
         self.of(request.urn.type_name(), call).await?.upgrade(request, call).await
     }
 
-    async fn invoke(&self, request: InvokeRequest, call: &Call) -> Result<Map> {
-        self.of(&request.function, call).await?.invoke(request, call).await
+    async fn invoke(&self, mut request: InvokeRequest, call: &Call) -> Result<Map> {
+        let gives_failure = request.hints.contains(FAILURE);
+        request.hints = request.hints.without(FAILURE);
+        let provider = self.of(&request.function, call).await?;
+        match provider.invoke(request, call).await {
+            // A provider that has died, or was cancelled, has said nothing about what the function looks for.
+            Err(error) if gives_failure && provider.is_alive() && !call.is_cancelled() => {
+                Ok(Map::from([(FAILURE, error.to_string())]))
+            }
+            result => result,
+        }
+    }
+
+    async fn relay(&self, method: &str, message: Vec<u8>, call: &Call) -> Result<Vec<u8>> {
+        let missing = || ProviderError::failed("components and methods need Pulumi's plugin, which is not installed");
+        self.relays.as_ref().ok_or_else(missing)?.deliver(method, &message, call).await
     }
 
     async fn plan_invoke(&self, request: InvokeRequest, call: &Call) -> Result<Map> {
@@ -170,7 +215,8 @@ impl Provider for Router {
     }
 
     async fn cancel(&self) {
-        for provider in self.running().collect::<Vec<_>>() {
+        let relaying = self.relays.iter().flat_map(Relays::started);
+        for provider in self.running().cloned().chain(relaying).collect::<Vec<_>>() {
             provider.cancel().await;
         }
     }

@@ -26,6 +26,9 @@ impl<'a> Token<'a> {
     }
 }
 
+/// Where an object's private data has the full token of its type, if its URN has a shorter one.
+pub(crate) const FULL_TOKEN: &str = "token";
+
 /// The URN that Pulumi gives the root resource of a stack.
 pub(crate) fn root_urn(stack: &str, project: &str) -> String {
     format!("urn:pulumi:{stack}::{project}::{ROOT_TYPE}::{project}-{stack}")

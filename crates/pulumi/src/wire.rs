@@ -1,15 +1,36 @@
 //! Values as `google.protobuf.Struct`, whose numbers are doubles.
 
-use prost_types::value::Kind;
-use prost_types::{ListValue, Struct};
+use prost::Message;
+use prost::bytes::Bytes;
+use stepwright::model::MAX_DEPTH;
 use stepwright::{Map, Value};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::marks;
+use crate::proto::value::{self as proto, Kind, ListValue, Struct};
+
+/// On the wire, each level of a value may be wrapped as a secret.
+const DEEPEST: usize = 2 * MAX_DEPTH;
 
 pub(crate) fn decode(message: Option<Struct>) -> Result<Map> {
-    let open = |secret: &Map| Ok(secret["value"].clone());
-    marks::try_map_values(&map_of(message.unwrap_or_default()), |data| marks::decode(data, &open))
+    unmark(&data(message)?)
+}
+
+/// The plain data in a message, in which secrets and the like are still [spelt out](marks).
+pub(crate) fn data(message: Option<Struct>) -> Result<Map> {
+    let (mut properties, mut faults) = (Vec::new(), Vec::new());
+    for (name, value) in message.unwrap_or_default().fields {
+        match data_of(value, 0) {
+            Ok(data) => properties.push((name, data)),
+            Err(fault) => faults.push(fault.at(name).to_string()),
+        }
+    }
+    if faults.is_empty() { Ok(Map::from_iter(properties)) } else { Err(Error::invalid(faults.join("; "))) }
+}
+
+/// The values that plain data spells.
+pub(crate) fn unmark(data: &Map) -> Result<Map> {
+    marks::try_map_values(data, |data| marks::decode(data, &|secret| Ok(secret["value"].clone())))
 }
 
 pub(crate) fn encode(map: &Map) -> Option<Struct> {
@@ -23,38 +44,39 @@ pub(crate) fn text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.revealed().to_string(), str::to_owned)
 }
 
-fn map_of(message: Struct) -> Map {
-    message.fields.into_iter().map(|(key, value)| (key, value_of(value))).collect()
-}
-
-fn value_of(message: prost_types::Value) -> Value {
-    match message.kind {
-        None | Some(Kind::NullValue(_)) => Value::Null,
-        Some(Kind::BoolValue(flag)) => flag.into(),
-        Some(Kind::NumberValue(number)) => number.into(),
-        Some(Kind::StringValue(text)) => text.into(),
-        Some(Kind::ListValue(list)) => Value::list(list.values.into_iter().map(value_of)),
-        Some(Kind::StructValue(fields)) => map_of(fields).into(),
+fn data_of(message: Bytes, depth: usize) -> Result<Value> {
+    if depth > DEEPEST {
+        return Err(Error::invalid(format_args!("it is nested more than {MAX_DEPTH} levels deep")));
     }
+    let inner = |message| data_of(message, depth + 1);
+    Ok(match proto::Value::decode(message).map_err(Error::invalid)?.kind {
+        None | Some(Kind::Null(_)) => Value::Null,
+        Some(Kind::Bool(flag)) => flag.into(),
+        Some(Kind::Number(number)) if number.is_finite() => number.into(),
+        Some(Kind::Number(number)) => return Err(Error::invalid(format_args!("{number} cannot be stored"))),
+        Some(Kind::String(text)) => text.into(),
+        Some(Kind::List(list)) => list.values.into_iter().map(inner).collect::<Result<Vec<_>>>()?.into(),
+        Some(Kind::Struct(Struct { fields })) => {
+            fields.into_iter().map(|(key, value)| Ok((key, inner(value)?))).collect::<Result<Map>>()?.into()
+        }
+    })
 }
 
 fn struct_of(map: &Map) -> Struct {
     Struct { fields: map.iter().map(|(key, value)| (key.to_string(), message_of(value))).collect() }
 }
 
-fn message_of(data: &Value) -> prost_types::Value {
+fn message_of(data: &Value) -> Bytes {
     let kind = match data {
-        Value::Bool(flag) => Kind::BoolValue(*flag),
-        Value::Number(number) => Kind::NumberValue(number.to_f64()),
-        Value::String(text) => Kind::StringValue(text.to_string()),
-        Value::Bytes(_) => Kind::StringValue(data.to_serde().unwrap_or_default()),
-        Value::List(_) | Value::Set(_) => {
-            Kind::ListValue(ListValue { values: data.children().map(message_of).collect() })
-        }
-        Value::Map(map) => Kind::StructValue(struct_of(map)),
-        _ => Kind::NullValue(0),
+        Value::Bool(flag) => Kind::Bool(*flag),
+        Value::Number(number) => Kind::Number(number.to_f64()),
+        Value::String(text) => Kind::String(text.to_string()),
+        Value::Bytes(_) => Kind::String(data.to_serde().unwrap_or_default()),
+        Value::List(_) | Value::Set(_) => Kind::List(ListValue { values: data.children().map(message_of).collect() }),
+        Value::Map(map) => Kind::Struct(struct_of(map)),
+        _ => Kind::Null(0),
     };
-    prost_types::Value { kind: Some(kind) }
+    proto::Value { kind: Some(kind) }.encode_to_vec().into()
 }
 
 #[cfg(test)]
@@ -80,5 +102,23 @@ mod tests {
         let map = Map::from([("odd", Map::from([("4dabf18193072939515e22adb298388d", "new")]))]);
         let error = decode(encode(&map)).unwrap_err();
         assert_eq!(error.to_string(), r#"odd: values with the signature "new" are not supported"#);
+    }
+
+    #[test]
+    fn a_value_may_be_as_deep_as_the_engine_allows_and_one_far_deeper_is_refused() {
+        let nested =
+            |levels| Map::from([("deep", (0..levels).fold(Value::from(1), |it, _| Map::from([("in", it)]).into()))]);
+        assert_eq!(decode(encode(&nested(MAX_DEPTH))), Ok(nested(MAX_DEPTH)));
+        let error = decode(encode(&nested(DEEPEST + 1))).unwrap_err();
+        assert_eq!(error.to_string(), format!("deep: it is nested more than {MAX_DEPTH} levels deep"));
+    }
+
+    #[test]
+    fn a_number_that_is_not_finite_is_refused_with_its_property() {
+        for (number, shown) in [(f64::NAN, "NaN"), (f64::NEG_INFINITY, "-inf")] {
+            let value = proto::Value { kind: Some(Kind::Number(number)) }.encode_to_vec();
+            let error = decode(Some(Struct { fields: [("ratio".into(), value.into())].into() })).unwrap_err();
+            assert_eq!(error.to_string(), format!("ratio: {shown} cannot be stored"));
+        }
     }
 }

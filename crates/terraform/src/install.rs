@@ -20,6 +20,8 @@
 
 mod archive;
 mod cache;
+#[doc(hidden)]
+pub mod downloads;
 mod error;
 mod http;
 mod job;
@@ -46,6 +48,7 @@ pub use self::error::{InstallError, InstallErrorKind};
 pub use self::report::{Installed, Progress, Stage, Trust};
 use crate::address::DEFAULT_HOST;
 
+const MAX_BYTES: u64 = 4 << 30;
 const PARALLEL: usize = 8;
 
 /// Installs providers into a cache, which then serves as a plugin folder.
@@ -69,7 +72,7 @@ impl Installer {
             mirror: None,
             tokens: HashMap::new(),
             upgrade: false,
-            max_bytes: 4 << 30,
+            max_bytes: MAX_BYTES,
             listener: Box::new(|_| {}),
         }
     }

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use stepwright::model::Tag;
-use stepwright::{Context, Error, Map, Output, Path, Resource, Value};
+use stepwright::{Context, Error, Map, Output, Path, Resource, Severity, Value};
 
 pub(crate) use self::functions::Function;
 use self::term::{Budget, Numerals, Term};
@@ -71,6 +71,7 @@ impl<'a> Evaluator<'a> {
     pub(crate) fn run(mut self, order: &[usize]) -> Result<(), Error> {
         let outline = self.outline;
         if let Some(cx) = self.cx {
+            outline.warnings.iter().for_each(|warning| cx.log(Severity::Warning, None, warning));
             for (package, plugin) in &outline.plugins {
                 plugin.source.iter().for_each(|source| cx.require_source(package, source));
                 plugin.version.iter().for_each(|version| cx.require_version(package, version));
@@ -193,12 +194,11 @@ impl<'a> Evaluator<'a> {
     }
 
     fn call(&mut self, function: Function, arguments: &[Expr], span: Span) -> Term {
-        let reader = self.cx.filter(|_| function == Function::ReadFile);
         let mut arguments = self.terms(arguments);
-        if let Some(cx) = reader {
+        if let Some(cx) = self.cx.filter(|_| function.looks_at_the_world()) {
             arguments.iter_mut().for_each(|path| path.await_changes(cx));
         }
-        let folder: Option<Arc<std::path::Path>> = reader.map(|cx| cx.folder().into());
+        let folder: Option<Arc<std::path::Path>> = self.cx.map(|cx| cx.folder().into());
         self.combine(span, arguments, function.numerals(), move |values| function.call(values, folder.as_deref()))
     }
 

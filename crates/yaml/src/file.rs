@@ -47,7 +47,16 @@ impl ProgramFile {
 
     /// Reads and checks a file.
     pub fn load(path: impl AsRef<Path>) -> Result<ProgramFile, LoadError> {
-        let source = Source::read(path.as_ref()).and_then(|(bytes, name)| Source::decode(&bytes, &name))?;
+        let path = path.as_ref();
+        let source = Source::read(path).and_then(|(bytes, name)| Source::decode(&bytes, &name))?;
+        // Pulumi would run that file. This one would seem to be an empty program, which deletes everything.
+        let mut others =
+            ["Main.json", "Main.yaml"].into_iter().filter(|_| path.file_stem().is_some_and(|it| it == "Pulumi"));
+        if let Some(other) = others.find(|other| path.with_file_name(other).is_file()) {
+            return Err(
+                source.error(Span::START, &format!("a program in {other} is not supported; move it into this file"))
+            );
+        }
         ProgramFile::check(source)
     }
 
@@ -83,6 +92,12 @@ impl ProgramFile {
         self.0.outline.packages().into_iter().map(package).collect()
     }
 
+    /// Whether a package is one for a Pulumi plugin: the file uses only Pulumi's types of it, and does not say where its
+    /// provider comes from.
+    pub fn needs_pulumi_plugin(&self, package: &str) -> bool {
+        self.0.outline.has_only_pulumi_types(package)
+    }
+
     /// The resources that the file declares, in its order and less providers, with what each needs.
     ///
     /// ```
@@ -92,6 +107,12 @@ impl ProgramFile {
     /// ```
     pub fn graph(&self) -> Vec<Vertex> {
         graph::of(&self.0.outline)
+    }
+
+    /// Whether the file declares this config key.
+    pub fn has_config(&self, key: &str) -> bool {
+        let key = config::own_key(self.name(), key);
+        self.0.outline.configs().any(|(item, _)| &*item.name == key)
     }
 
     /// Whether the file declares this config key secret.

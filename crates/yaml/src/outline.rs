@@ -24,6 +24,8 @@ pub(crate) struct Outline {
     pub outputs: Vec<Field>,
     /// The resource marked `defaultProvider`, by package.
     pub default_providers: BTreeMap<Arc<str>, usize>,
+    /// What each run says of things in the file that have no effect.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Default)]
@@ -119,7 +121,7 @@ pub(crate) enum Form {
     Reference(usize, Path),
     /// `${pulumi.stack}`.
     Stack,
-    /// `${pulumi.cwd}`.
+    /// `${pulumi.cwd}` and `${pulumi.rootDirectory}`.
     Folder,
     Template(Vec<Expr>),
     List(Vec<Expr>),
@@ -177,6 +179,14 @@ impl Outline {
         };
         let used = self.declared().filter(brings_provider).map(|(_, declared)| self.requirement_of(declared));
         used.chain(self.plugins.keys().map(|package| self.usual_requirement(package))).collect()
+    }
+
+    /// Whether the file says nothing of where a package comes from, and uses only Pulumi's types of it.
+    pub(crate) fn has_only_pulumi_types(&self, package: &str) -> bool {
+        let declared = || self.declared().map(|(_, it)| it).filter(|it| it.package() == package);
+        !self.plugins.contains_key(package)
+            && declared().any(|it| it.role.needs_provider())
+            && declared().all(|it| it.type_name.contains(':') && it.source.is_none())
     }
 
     fn requirement_of<'a>(&'a self, declared: &'a Declared) -> Requirement<'a> {

@@ -1,6 +1,7 @@
 //! A YAML document as a tree with places, its aliases and merge keys resolved.
 
 mod build;
+pub(crate) mod respell;
 mod secrets;
 mod typos;
 

@@ -10,6 +10,9 @@ pub(crate) const SECTIONS: &[&str] = &[
     "website",
     "license",
     "template",
+    "backend",
+    "stackConfigDir",
+    "packages",
     "plugins",
     "config",
     "variables",
@@ -51,6 +54,13 @@ pub(crate) const FUNCTIONS: &[&str] = &[
     "fn::split",
     "fn::select",
     "fn::readFile",
+    "fn::stringAsset",
+    "fn::fileAsset",
+    "fn::remoteAsset",
+    "fn::fileArchive",
+    "fn::remoteArchive",
+    "fn::assetArchive",
+    "fn::stackReference",
 ];
 pub(crate) const INVOKE: &[&str] = &["function", "arguments", "options", "return"];
 pub(crate) const INVOKE_OPTIONS: &[&str] = &["dependsOn", "provider", "version"];

@@ -26,6 +26,8 @@ pub(super) fn explain(mut error: clap::Error, words: &[OsString]) -> clap::Error
     let mut tips = vec![format!("that is argument {position}, not shown since it may be a secret")];
     if let Some(ours) = words.get(position).and_then(|word| our_flag_for(word.to_str()?)) {
         tips.push(format!("if it is one of Terraform's flags, use {ours}"));
+    } else if typed.split('=').next() == Some("--policy-pack") {
+        tips.push("Pulumi's policy packs are not supported".into());
     } else if slot == ContextKind::InvalidArg && typed.starts_with('-') {
         tips.push("to pass a value that starts with '-', put '--' before it".into());
     }

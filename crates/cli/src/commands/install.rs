@@ -1,5 +1,7 @@
 //! `install`, the only command that downloads.
 
+mod plugins;
+
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
@@ -18,21 +20,33 @@ use crate::render::note::Note;
 use crate::session::Session;
 use crate::terminal::{self, harmless};
 
+/// What is left to install once Pulumi's plugins are there.
+struct Left {
+    /// Terraform's providers.
+    packages: Vec<Package>,
+    has_plugins: bool,
+}
+
 pub(super) async fn run(session: &Session, Install { upgrade, mirror, registry, variables }: Install) -> Result {
     let project = session.project()?;
     let cache =
         plugin_cache().ok_or_else(|| Failure::new("there is no home folder to install in; set XDG_CACHE_HOME"))?;
+    let prefers_terraform = mirror.is_some() || registry.is_some();
     let installer = Installer::new(cache).upgrade(upgrade).on_progress(bars());
     let installer =
         registry.into_iter().fold(mirror.into_iter().fold(installer, Installer::mirror), Installer::registry);
     let installer = registry_tokens().fold(installer, |installer, (host, token)| installer.token(&host, token));
-    let mut packages = match project.is_hcl() {
-        true => install_modules(session, &variables, &installer).await?,
-        false => variables.refuse().and_then(|()| project.packages(&session.folder))?,
+    let Left { mut packages, has_plugins } = if project.is_hcl() {
+        Left { packages: install_modules(session, &variables, &installer).await?, has_plugins: false }
+    } else {
+        variables.refuse()?;
+        plugins::install(session, &project, prefers_terraform).await?
     };
     packages.retain(|package| package.name != Builtin::PACKAGE);
     if packages.is_empty() {
-        Note::new(Severity::Info, "the program names no provider that needs installing").tell();
+        if !has_plugins {
+            Note::new(Severity::Info, "the program names no provider that needs installing").tell();
+        }
         return Ok(());
     }
     let installed = installer.install(&packages).await;

@@ -25,7 +25,7 @@ pub(super) async fn load(session: &Session, project: &Project, stack: &Stack, se
     let is_given = |key: &str| given.contains(key.strip_prefix(&prefix).unwrap_or(&format!("{prefix}{key}")));
     let stored = ConfigFile::read(stack)?;
     let kept = stored.open_all(stack).await?.filtered(|key, _| !is_given(key));
-    match project.load(&kept.merged(&given))? {
+    match project.load(stack.name(), &kept.merged(&given))? {
         Ok(loaded) => Ok(loaded),
         Err(mismatch) => Err(explain(&mismatch, stack, &stored, &given).await),
     }

@@ -28,6 +28,7 @@ enum What<'a> {
     Started(OpJson<'a>),
     Finished(StepJson<'a>),
     Diagnostic(NoteJson<'a>),
+    Progress { urn: &'a str, message: &'a str },
 }
 
 impl EventFile {
@@ -51,6 +52,7 @@ impl EventFile {
                 note = Note::located(diagnostic.clone(), text);
                 What::Diagnostic(NoteJson::of(&note, stack))
             }
+            Event::Progress { urn, message, .. } => What::Progress { urn: urn.as_str(), message },
             _ => return,
         };
         self.0.json(&Line { what, phase, seconds: at.as_secs_f64() });

@@ -27,6 +27,8 @@ pub(super) struct Progress {
     /// Oldest first.
     running: BTreeMap<(Instant, Urn), Op>,
     started: HashMap<(Urn, Op), Instant>,
+    /// What was last said of how far each resource has got.
+    statuses: HashMap<Urn, String>,
     done: usize,
     failed: HashSet<Urn>,
     forecast: Option<Forecast>,
@@ -80,9 +82,9 @@ impl Progress {
     pub(super) fn of_run(expected: Option<(&Plan, usize)>) -> Progress {
         let live = Screen::of_stderr();
         let forecast = expected.filter(|_| live.is_some()).map(Forecast::new);
-        let (is_preview, lines, running, started, done, failed) = Default::default();
+        let (is_preview, lines, running, started, statuses, done, failed) = Default::default();
         let (paint, began) = (Paint::stderr(), Instant::now());
-        Progress { is_preview, paint, live, began, lines, running, started, done, failed, forecast }
+        Progress { is_preview, paint, live, began, lines, running, started, statuses, done, failed, forecast }
     }
 
     pub(super) fn say(&mut self, text: &str) {
@@ -101,7 +103,16 @@ impl Progress {
         }
     }
 
+    pub(super) fn got_to(&mut self, urn: Urn, message: &str) {
+        let status = harmless(&message.split_whitespace().collect::<Vec<_>>().join(" ")).into_owned();
+        if self.live.is_none() && !self.is_preview && self.statuses.get(&urn) != Some(&status) {
+            self.say(&format!("   {}: {}\n", harmless(urn.name()), self.paint.with(DIM, &status)));
+        }
+        self.statuses.insert(urn, status);
+    }
+
     pub(super) fn finished(&mut self, step: &Step) {
+        self.statuses.remove(step.urn());
         let key = (step.urn().clone(), step.op());
         if let Some(since) = self.started.remove(&key) {
             self.running.remove(&(since, step.urn().clone()));
@@ -147,7 +158,8 @@ impl Progress {
     fn frame(&self) -> Vec<String> {
         let shown = RUNNING_SHOWN.min(Screen::rows().saturating_sub(3));
         let line = |((since, urn), op): (&(Instant, Urn), &Op)| {
-            format!(" {:>6} {}", seconds(since.elapsed()), headline(self.paint, *op, urn))
+            let status = self.statuses.get(urn).map(|it| format!(" {}", self.paint.with(DIM, it))).unwrap_or_default();
+            format!(" {:>6} {}{status}", seconds(since.elapsed()), headline(self.paint, *op, urn))
         };
         let hidden = self.running.len().saturating_sub(shown);
         let more = (hidden > 0).then(|| self.paint.with(DIM, format!("        and {hidden} more")).to_string());

@@ -7,7 +7,7 @@ use stepwright::{Code, Diagnostic, Remedy};
 use stepwright_internal::wording::shell_word;
 
 /// What to do where a provider is missing.
-pub(crate) const INSTALL: &str = "`stepwright install` gets the Terraform providers that the program uses";
+pub(crate) const INSTALL: &str = "`stepwright install` gets the providers and plugins that the program uses";
 
 /// The stack that a command reaches when it names none, where that is not `dev`.
 static USUAL_STACK: OnceLock<String> = OnceLock::new();
@@ -82,6 +82,9 @@ impl Advice {
             Remedy::UpAgain => ("up-again", "to make it again", run("up")),
             Remedy::Repair => ("repair", "to repair it", run("state repair")),
             Remedy::Rekey => ("rekey", "to seal them afresh", run("state rekey")),
+            Remedy::SkipPreview => {
+                ("skip-preview", "if the program gives another value each time it runs", pass("--skip-preview"))
+            }
             _ => return None,
         };
         Some(Advice { kind, name, action, purpose })

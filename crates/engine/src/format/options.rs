@@ -22,6 +22,10 @@ pub(super) struct OptionsRow {
     ignore_changes: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     replace_on_changes: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    replacement_trigger: Raw,
+    #[serde(skip_serializing_if = "is_default")]
+    hide_diffs: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     additional_secret_outputs: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
@@ -30,12 +34,16 @@ pub(super) struct OptionsRow {
     update_timeout_ms: Option<u64>,
     #[serde(skip_serializing_if = "is_default")]
     delete_timeout_ms: Option<u64>,
+    #[serde(skip_serializing_if = "is_default")]
+    read_timeout_ms: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     import_id: Raw,
     #[serde(skip_serializing_if = "is_default")]
     version: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     source: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    notes: Raw,
     #[serde(flatten)]
     pub rest: Rest,
 }
@@ -43,19 +51,24 @@ pub(super) struct OptionsRow {
 impl OptionsRow {
     pub(super) fn encode(options: &Options, rest: Rest, codec: &Codec) -> OptionsRow {
         let timeouts = options.timeouts;
+        let optional = |value: &Value| (*value != Value::Null).then(|| codec.encode(value));
         OptionsRow {
             protect: options.protect,
             retain_on_delete: options.retain_on_delete,
             delete_before_replace: options.delete_before_replace,
             ignore_changes: texts(&options.ignore_changes),
             replace_on_changes: texts(&options.replace_on_changes),
+            replacement_trigger: optional(&options.replacement_trigger),
+            hide_diffs: texts(&options.hide_diffs),
             additional_secret_outputs: options.additional_secret_outputs.clone(),
             create_timeout_ms: timeouts.create.map(millis),
             update_timeout_ms: timeouts.update.map(millis),
             delete_timeout_ms: timeouts.delete.map(millis),
-            import_id: (options.import_id != Value::Null).then(|| codec.encode(&options.import_id)),
+            read_timeout_ms: timeouts.read.map(millis),
+            import_id: optional(&options.import_id),
             version: options.version.clone(),
             source: options.source.clone(),
+            notes: codec.encode_map(&options.notes),
             rest,
         }
     }
@@ -67,13 +80,17 @@ impl OptionsRow {
         options.delete_before_replace = self.delete_before_replace;
         options.ignore_changes = parse_all(&self.ignore_changes)?;
         options.replace_on_changes = parse_all(&self.replace_on_changes)?;
+        options.replacement_trigger = reader.optional(&self.replacement_trigger)?;
+        options.hide_diffs = parse_all(&self.hide_diffs)?;
         options.additional_secret_outputs.clone_from(&self.additional_secret_outputs);
         options.timeouts.create = self.create_timeout_ms.map(Duration::from_millis);
         options.timeouts.update = self.update_timeout_ms.map(Duration::from_millis);
         options.timeouts.delete = self.delete_timeout_ms.map(Duration::from_millis);
+        options.timeouts.read = self.read_timeout_ms.map(Duration::from_millis);
         options.import_id = reader.optional(&self.import_id)?;
         options.version.clone_from(&self.version);
         options.source.clone_from(&self.source);
+        options.notes = reader.map(&self.notes)?;
         Ok(if is_default(&options) { reader.no_options.clone() } else { Arc::new(options) })
     }
 }

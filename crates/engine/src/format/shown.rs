@@ -82,6 +82,7 @@ enum ShownRemedy {
     UpAgain,
     Repair,
     Rekey,
+    SkipPreview,
 }
 
 impl Shown {
@@ -214,6 +215,7 @@ impl ShownRemedy {
             Remedy::UpAgain => ShownRemedy::UpAgain,
             Remedy::Repair => ShownRemedy::Repair,
             Remedy::Rekey => ShownRemedy::Rekey,
+            Remedy::SkipPreview => ShownRemedy::SkipPreview,
         }
     }
 
@@ -233,6 +235,7 @@ impl ShownRemedy {
             ShownRemedy::UpAgain => Remedy::UpAgain,
             ShownRemedy::Repair => Remedy::Repair,
             ShownRemedy::Rekey => Remedy::Rekey,
+            ShownRemedy::SkipPreview => Remedy::SkipPreview,
         })
     }
 }

@@ -179,7 +179,7 @@ pub(crate) fn retire(old: &Entry, successor: &Entry) -> Change {
 /// The two states that a step's diff is between.
 pub(crate) fn sides(prior: Option<&Entry>, planned: &Planned) -> (Map, Map) {
     let after = if planned.diff_inputs { &planned.inputs } else { &planned.state };
-    match prior {
+    let (before, after) = match prior {
         None => (Map::new(), after.clone()),
         Some(prior) if planned.diff_inputs => (prior.inputs.clone(), after.clone()),
         Some(prior) if planned.complete => (prior.object.outputs.clone(), after.clone()),
@@ -187,5 +187,20 @@ pub(crate) fn sides(prior: Option<&Entry>, planned: &Planned) -> (Map, Map) {
             let computed = prior.object.outputs.filtered(|name, _| !prior.inputs.contains(name));
             (prior.inputs.merged(&prior.object.outputs), computed.map_values(|_, _| Value::Unknown).merged(after))
         }
+    };
+    match &planned.own_keys[..] {
+        [] => (before, after),
+        keys => (without_keys(&before, keys), without_keys(&after, keys)),
     }
+}
+
+/// `map` with none of these keys, at any depth.
+fn without_keys(map: &Map, keys: &[String]) -> Map {
+    fn inside(value: &Value, keys: &[String]) -> Value {
+        match value {
+            Value::Map(map) => without_keys(map, keys).into(),
+            _ => value.map_children(|child| inside(child, keys)),
+        }
+    }
+    map.filtered(|key, _| keys.iter().all(|own| own != key)).map_values(|_, value| inside(value, keys))
 }

@@ -94,6 +94,16 @@ impl Goal {
         options
     }
 
+    /// Whether its replacement trigger differs from that of `old`, or may. Adding or removing one replaces nothing.
+    pub(crate) fn has_another_trigger_than(&self, old: &Entry) -> bool {
+        let (old, new) = (&old.options.replacement_trigger, &self.options.replacement_trigger);
+        !old.is_null() && !new.is_null() && !old.equivalent(new)
+    }
+
+    pub(crate) fn has_unknown_trigger(&self) -> bool {
+        self.options.replacement_trigger.has_unknown()
+    }
+
     /// The inputs as a plan may keep them: those that must never be stored are unknown.
     pub(crate) fn storable_inputs(&self, write_only: &[Path]) -> Map {
         if write_only.is_empty() && self.transient.is_empty() {

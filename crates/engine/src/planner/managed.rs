@@ -10,7 +10,7 @@ use stepwright_model::{Difference, Entry, Key, Kind, Op, Options, Path, Segment,
 use super::secrecy::{concealed, joined, still_repeated, unnamed};
 use super::{Action, Cause, Decision, Expected, Refusal, Resumed, Subject, sides};
 use crate::provider::{self, Planned};
-use crate::registered::{Alteration, Private};
+use crate::registered::{Accuracy, Alteration, Private};
 use crate::step::Detail;
 use crate::{Code, Diagnostic, Registered, Step};
 
@@ -54,11 +54,13 @@ pub(crate) fn cause_in_plan(
     let is_asked_for = circumstances.replacement_is_asked_for && circumstances.imported.is_none();
     let reason = match upstream {
         _ if is_asked_for => Some("its replacement was asked for"),
+        _ if subject.goal.has_another_trigger_than(prior) => Some("its replacement trigger has changed"),
         Upstream { container_is_replaced: true, .. } => Some("what it is deleted with is replaced"),
         Upstream { trigger_has_changed: true, .. } => Some("a resource that triggers its replacement has changed"),
         _ => None,
     };
-    let follows_another = forcing.is_none() && !is_asked_for;
+    let is_surely_triggered = subject.goal.has_another_trigger_than(prior) && !subject.goal.has_unknown_trigger();
+    let follows_another = forcing.is_none() && !is_asked_for && !is_surely_triggered;
     (forcing.is_some() || reason.is_some()).then(|| Cause {
         forcing: Some(forcing.unwrap_or_default()),
         reason,
@@ -93,8 +95,9 @@ fn changes_at(difference: &Difference, path: &Path) -> bool {
 }
 
 pub(crate) fn create(subject: &Subject<'_>, planned: Planned) -> Decision {
+    let detail = Detail { ignored: subject.goal.options.hide_diffs.clone(), ..Detail::default() };
     Decision {
-        steps: vec![subject.step(Op::Create).showing(sides(None, &planned))],
+        steps: vec![subject.step(Op::Create).showing(sides(None, &planned)).detailed(detail)],
         expected: Some(expected(Op::Create, subject, &planned)),
         action: Action::Create { entry: new_entry(subject, &planned), planned, replaces: None },
     }
@@ -129,7 +132,8 @@ pub(crate) fn change_in_place(subject: &Subject<'_>, prior: &Entry, planned: Pla
     }
     let reason = (!prior.init_errors.is_empty())
         .then(|| format!("its last change did not finish: {}", prior.init_errors.join("; ")));
-    let detail = Detail { ignored: goal.options.ignore_changes.clone(), reason, ..subject.renaming() };
+    let ignored = [&goal.options.ignore_changes[..], &goal.options.hide_diffs].concat();
+    let detail = Detail { ignored, reason, ..subject.renaming() };
     entry.secret_parts = goal.storable_secret_parts(&planned.write_only, &Arc::default());
     Decision {
         steps: vec![subject.step(Op::Update).showing(goal.hiding(sides(Some(prior), &planned))).detailed(detail)],
@@ -194,7 +198,8 @@ pub(crate) fn replace(subject: &Subject<'_>, replacement: Replacement<'_>) -> De
     let is_retained = old.kind == Kind::Managed && (old.options.retain_on_delete || goal.options.retain_on_delete);
     let retention = is_retained.then_some("its old object is retained, so that is only forgotten");
     let reason = cause.reason.into_iter().chain(retention).map(String::from).reduce(|a, b| format!("{a}; {b}"));
-    let detail = Detail { causes: caused_by, forcing, reason, ..subject.renaming() };
+    let detail =
+        Detail { ignored: goal.options.hide_diffs.clone(), causes: caused_by, forcing, reason, ..subject.renaming() };
     let step = subject.step(Op::Replace).showing(subject.goal.hiding(sides(Some(prior), &planned))).detailed(detail);
 
     if let Some(diagnostic) = subject.protection_refusal().filter(|_| destroys) {
@@ -247,7 +252,7 @@ fn expected(op: Op, subject: &Subject<'_>, planned: &Planned) -> Expected {
     expected.import = subject.circumstances.imported;
     expected.delete_first = subject.goal.options.delete_before_replace.unwrap_or(planned.delete_first);
     // A preview only imagines the object of a resumed create, so a plan on it promises nothing.
-    if subject.circumstances.resumed != Resumed::InPreview {
+    if subject.circumstances.resumed != Resumed::InPreview && !planned.is_estimate {
         expected.state = planned.state.clone();
         expected.complete = planned.complete;
     }
@@ -282,6 +287,6 @@ pub(crate) fn expected_answer(
         keys: [key].into(),
         changing: true,
         alteration,
-        was_misplanned: false,
+        accuracy: Accuracy::of(planned),
     }
 }

@@ -10,7 +10,7 @@ use stepwright_model::{Entry, Key, Kind, Map, Op, Options, Path, Urn, Value};
 use super::{DeletePlan, Goal, Registrations, Subject};
 use crate::state::Change;
 use crate::wording::listed;
-use crate::{Code, Diagnostic, Step, StepStatus};
+use crate::{Code, Diagnostic, Remedy, Step, StepStatus};
 
 #[derive(Default)]
 pub(crate) struct Promises {
@@ -119,6 +119,30 @@ impl Expected {
         }
     }
 
+    fn first_other_input(&self, actual: &Expected) -> Option<Path> {
+        let is_in_place = matches!(actual.op, Op::Same | Op::Update);
+        let inputs = if is_in_place { self.ignoring_changes(&actual.inputs) } else { actual.inputs.clone() };
+        first_departure(&self.inputs, &inputs)
+    }
+
+    fn admits_options(&self, actual: &Options) -> bool {
+        self.admits_trigger(actual) && {
+            let mut actual = actual.clone();
+            actual.replacement_trigger = self.options.replacement_trigger.clone();
+            actual == *self.options
+        }
+    }
+
+    fn admits_trigger(&self, actual: &Options) -> bool {
+        let trigger = |options: &Options| Map::from([("trigger", &options.replacement_trigger)]);
+        *self.options == *actual || first_departure(&trigger(&self.options), &trigger(actual)).is_none()
+    }
+
+    /// Whether the program gives other values than it gave the preview.
+    fn is_asked_otherwise(&self, actual: &Expected) -> bool {
+        self.first_other_input(actual).is_some() || !self.admits_trigger(&actual.options)
+    }
+
     /// `inputs`, with what was shown in place of whatever `ignoreChanges` keeps from reaching an existing object.
     fn ignoring_changes(&self, inputs: &Map) -> Map {
         restore_ignored(inputs, &self.inputs, &self.options.ignore_changes).0
@@ -161,6 +185,13 @@ impl Promises {
         (can_be_kept && is_known && is_outdated()).then_some(shown)
     }
 
+    /// The value that the preview showed for an input of a resource that it changes, if `actual` has another.
+    pub(crate) fn other_input(&self, urn: &Urn, actual: &Expected, name: &str) -> Option<&Value> {
+        let expected = self.resources.get(urn).filter(|it| it.op != Op::Same)?;
+        let only = |inputs: &Map| inputs.filtered(|it, _| it == name);
+        first_departure(&only(&expected.inputs), &only(&actual.inputs)).map(|_| &expected.inputs[name])
+    }
+
     /// Whether the preview planned this resource against that stored entry.
     pub(crate) fn planned_on(&self, urn: &Urn, old: &Entry) -> bool {
         self.resources.get(urn).is_some_and(|it| it.old == Some(old.key) && it.import.is_none())
@@ -173,7 +204,11 @@ impl Promises {
 
     /// Refuses a step that goes beyond what the preview showed.
     pub(crate) fn admit(&self, urn: &Urn, actual: &Expected) -> Result<(), Diagnostic> {
-        self.objection(urn, actual).map_or(Ok(()), |why| Err(beyond_plan(why).about(urn)))
+        let Some(why) = self.objection(urn, actual) else { return Ok(()) };
+        let refusal = beyond_plan(why).about(urn);
+        // A preview that was made a moment ago, from the same program, would only be refused again.
+        let varies = !self.is_saved() && self.resources.get(urn).is_some_and(|it| it.is_asked_otherwise(actual));
+        Err(if varies { refusal.with(Remedy::SkipPreview) } else { refusal })
     }
 
     fn objection(&self, urn: &Urn, actual: &Expected) -> Option<String> {
@@ -191,12 +226,10 @@ impl Promises {
         if !actual.op.constrained_to(expected.op) && (actual.op, expected.op) != (Op::Read, Op::ReadReplacement) {
             return Some(format!("the preview showed `{}`, and now it needs `{}`", expected.op, actual.op));
         }
-        let is_in_place = matches!(actual.op, Op::Same | Op::Update);
-        let inputs = if is_in_place { expected.ignoring_changes(&actual.inputs) } else { actual.inputs.clone() };
-        if let Some(path) = first_departure(&expected.inputs, &inputs) {
+        if let Some(path) = expected.first_other_input(actual) {
             return Some(format!("the input {path} is not what the preview showed"));
         }
-        if actual.options != expected.options {
+        if !expected.admits_options(&actual.options) {
             return Some("its options are not those of the preview".into());
         }
         // Edges that a program finds by looking at values may grow once those are known.
@@ -257,7 +290,7 @@ impl Promises {
     }
 
     pub(crate) fn admit_component_outputs(&self, component: &Urn, outputs: &Map) -> Result<(), Diagnostic> {
-        let promised = self.component_outputs.get(component).filter(|_| self.is_saved());
+        let promised = self.component_outputs.get(component).filter(|_| self.is_saved() && !self.incomplete);
         match promised.and_then(|promised| first_departure(promised, outputs)) {
             None => Ok(()),
             Some(path) => {

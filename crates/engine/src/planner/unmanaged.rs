@@ -55,6 +55,7 @@ pub(crate) fn component(subject: &Subject<'_>, is_imported: bool) -> Decision {
         None if is_imported => Op::Import,
         None => Op::Create,
         Some(old) if old.kind != Kind::Component || subject.circumstances.replacement_is_asked_for => Op::Replace,
+        Some(old) if subject.goal.has_another_trigger_than(old) => Op::Replace,
         Some(old) if old.inputs.equivalent(inputs) => Op::Same,
         Some(_) => Op::Update,
     };
@@ -83,6 +84,7 @@ pub(crate) fn provider(subject: &Subject<'_>, facts: ProviderFacts) -> Decision 
     let op = match subject.old {
         None => Op::Create,
         Some(_) if facts.replaces || subject.circumstances.replacement_is_asked_for => Op::Replace,
+        Some(old) if goal.has_another_trigger_than(old) => Op::Replace,
         Some(old) if old.inputs.equivalent(settings) && is_same_plugin(old) => Op::Same,
         Some(_) => Op::Update,
     };
@@ -103,7 +105,8 @@ pub(crate) fn provider(subject: &Subject<'_>, facts: ProviderFacts) -> Decision 
     // Its entry stays to the end either way; deleting first is about the resources that it made.
     if let Some(expected) = &mut decision.expected {
         expected.delete_first = op == Op::Replace && goal.options.delete_before_replace == Some(true);
-        expected.certainty.may_not_replace = settings.has_unknown() && !subject.circumstances.replacement_is_asked_for;
+        expected.certainty.may_not_replace =
+            (settings.has_unknown() || goal.has_unknown_trigger()) && !subject.circumstances.replacement_is_asked_for;
     }
     decision
 }

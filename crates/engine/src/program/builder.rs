@@ -90,6 +90,20 @@ impl ResourceBuilder<'_> {
         })
     }
 
+    /// For a resource that is only [read](Self::get): as [`InvokeBuilder::deferred_only_by`].
+    pub fn deferred_only_by(self, others: impl IntoIterator<Item = Resource>) -> Self {
+        self.with(|draft| draft.extras.deferred_by = Some(others.into_iter().collect()))
+    }
+
+    /// For a component in an [incomplete](Context::mark_incomplete) preview: stands in for one that cannot be described
+    /// yet. The run that applies the plan may give it other inputs and options.
+    pub fn provisional(self) -> Self {
+        self.with(|draft| match draft.role {
+            Role::Component => draft.extras.is_provisional = true,
+            _ => draft.fault = Some("only a component can be provisional".into()),
+        })
+    }
+
     /// Comes after `other`; after a component, also after its descendants declared so far.
     pub fn depends_on(self, other: &Resource) -> Self {
         self.with(|draft| draft.depends_on.push(other.clone()))
@@ -133,7 +147,17 @@ impl ResourceBuilder<'_> {
     /// Comes after `other`, and is replaced in any run that updates or replaces that, or a member of
     /// that [group](Context::group).
     pub fn replace_when_changed(self, other: &Resource) -> Self {
-        self.with(|draft| draft.extras.replace_triggers.push(other.clone()))
+        self.with(|draft| draft.extras.replaced_when_changed.push(other.clone()))
+    }
+
+    /// Comes after `other`, and is replaced in any run that replaces that, or a member of that [group](Context::group).
+    pub fn replace_with(self, other: &Resource) -> Self {
+        self.with(|draft| draft.extras.replaced_with.push(other.clone()))
+    }
+
+    /// Stores this value with it, and replaces it when the value changes. A change from or to null replaces nothing.
+    pub fn replacement_trigger(self, value: impl Into<Output>) -> Self {
+        self.with(|draft| draft.extras.replacement_trigger = Some(value.into()))
     }
 
     /// Replaces it in any run in which `condition` is true. A preview takes an unknown for true.
@@ -203,6 +227,23 @@ impl ResourceBuilder<'_> {
         self.with(|draft| {
             let path = draft.path(path);
             draft.options.replace_on_changes.extend(path);
+        })
+    }
+
+    /// Leaves the changes at or below this path out of its [diffs](crate::Step::diff). They are still applied.
+    pub fn hide_diffs(self, path: &str) -> Self {
+        self.with(|draft| {
+            let path = draft.path(path);
+            draft.options.hide_diffs.extend(path);
+        })
+    }
+
+    /// Keeps a value in the [notes](Options::notes) of its stored options. It must be known.
+    pub fn note(self, name: &str, value: impl Into<Value>) -> Self {
+        let value = value.into();
+        self.with(|draft| match value.has_unknown() {
+            true => draft.fault = Some(format!("its note {name} is not known")),
+            false => draft.options.notes = draft.options.notes.with(name, value),
         })
     }
 
@@ -278,7 +319,7 @@ impl InvokeBuilder<'_> {
     /// Comes after `others`. A preview leaves the call to `up` for a change that is pending on one of these, and not
     /// for one on any other dependency.
     pub fn deferred_only_by(self, others: impl IntoIterator<Item = Resource>) -> Self {
-        InvokeBuilder(self.0.with(|draft| draft.extras.deferred_by = Some(others.into_iter().collect())))
+        InvokeBuilder(self.0.deferred_only_by(others))
     }
 
     /// Makes it a call that only observes, such as a health check. Its failure is a warning and leaves its result unknown,

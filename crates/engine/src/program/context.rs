@@ -3,8 +3,8 @@
 use std::fmt;
 use std::panic::AssertUnwindSafe;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 
 use futures::FutureExt;
 use parking_lot::Mutex;
@@ -15,7 +15,9 @@ use super::builder::Draft;
 use super::registry::{Defaults, Registry};
 use super::removed::Removal;
 use super::{Answer, Destination, InvokeBuilder, Message, Output, Program, RemovedBuilder, Resource, ResourceBuilder};
+use crate::connections::Connections;
 use crate::planner::Role;
+use crate::provider::{self, Messenger, ProviderError};
 use crate::reporter::Reporter;
 use crate::selection::{Pattern, Selection};
 use crate::wording::panic_message;
@@ -36,6 +38,8 @@ pub(crate) struct Briefing {
     pub is_preview: bool,
     /// It is the preview that a run with no plan makes of its own rest.
     pub is_look_ahead: bool,
+    /// Weak, since a program may keep its context.
+    pub connections: Weak<Connections>,
 }
 
 struct Shared {
@@ -244,6 +248,41 @@ impl Context {
         Ok(Some(value).filter(|value| !value.has_unknown()))
     }
 
+    /// Sends a message to a provider's [`relay`](provider::Provider::relay), once that is declared and configured, and
+    /// waits for the answer. This takes no slot, so the provider may have resources declared meanwhile. No plan keeps
+    /// the answer, and an error does not fail the run by itself.
+    ///
+    /// `None` while the provider's settings are not known, which marks the preview [incomplete](Self::mark_incomplete).
+    pub async fn relay(
+        &self,
+        provider: &Resource,
+        method: &str,
+        message: Vec<u8>,
+    ) -> provider::Result<Option<Vec<u8>>> {
+        let name = provider.urn().name();
+        if !provider.urn().is_provider() || !self.0.registry.lock().owns(provider) {
+            return Err(ProviderError::failed(format_args!("{name} is not a provider that this run has declared")));
+        } else if !matches!(self.answer(provider).await, Answer::Done(_)) {
+            return Err(ProviderError::failed(format_args!("the provider {name} did not succeed")));
+        }
+        let answer = match provider.key().zip(self.0.briefing.connections.upgrade()) {
+            Some((key, connections)) => connections.relay(provider.urn(), key, method, message).await?,
+            None => None,
+        };
+        if answer.is_none() {
+            self.mark_incomplete();
+        }
+        Ok(answer)
+    }
+
+    /// As [`Call::when_run_ends`](provider::Call::when_run_ends): for what must outlast the program, such as a process
+    /// that serves its hooks.
+    pub fn when_run_ends(&self, cleanup: impl Future<Output = provider::Result<()>> + Send + 'static) {
+        if let Some(connections) = self.0.briefing.connections.upgrade() {
+            connections.cleanups().add(Box::pin(cleanup));
+        }
+    }
+
     /// `output`, but unknown in a preview while a resource that it is made from has a change pending.
     /// For a value that is used to look at the world, such as the path of a file to read.
     pub fn once_settled(&self, output: &Output) -> Output {
@@ -264,7 +303,12 @@ impl Context {
 
     /// Adds a diagnostic to the run. An error fails it.
     pub fn log(&self, severity: Severity, urn: Option<&Urn>, message: &str) {
-        self.0.reporter.say(Diagnostic::new(severity, urn, self.0.reporter.secrets.redact(message)));
+        self.messenger().log(severity, urn, message);
+    }
+
+    /// For saying how far a resource has got, and for logging from code that should not hold the context.
+    pub fn messenger(&self) -> Messenger {
+        Messenger::to(&self.0.reporter)
     }
 
     /// Whether nothing real will change in this run of the program.

@@ -54,10 +54,13 @@ pub(crate) struct Extras {
     /// For a provider that the program never mentioned: the first resource that needed it.
     pub implied_by: Option<Urn>,
     pub hooks: Hooks,
-    pub replace_triggers: Vec<Resource>,
+    pub replaced_when_changed: Vec<Resource>,
+    /// Those whose replacement alone, and no update, replaces it.
+    pub replaced_with: Vec<Resource>,
     pub replace_condition: Option<Output>,
+    pub replacement_trigger: Option<Output>,
     pub hints: Option<Output>,
-    /// For a function: the only resources whose pending changes defer it, if not all its dependencies.
+    /// For a function or a read: the only resources whose pending changes defer it, if not all its dependencies.
     pub deferred_by: Option<Vec<Resource>>,
     /// For a function: its failure is only a warning.
     pub is_advisory: bool,
@@ -65,6 +68,8 @@ pub(crate) struct Extras {
     pub plans_with_unknown_settings: bool,
     /// Its provider is asked to take over an object of another package that an alias names.
     pub converts_aliased: bool,
+    /// For a component: the plan promises nothing about it.
+    pub is_provisional: bool,
     /// It does not change unless all that has left the program has been deleted.
     pub needs_deletes: bool,
 }
@@ -77,21 +82,25 @@ impl Extras {
             && !self.is_advisory
             && !self.plans_with_unknown_settings
             && !self.converts_aliased
+            && !self.is_provisional
             && !self.needs_deletes
             && !self.are_for_owned_resources();
         (!is_empty).then(|| Box::new(self))
     }
 
     pub(super) fn are_for_owned_resources(&self) -> bool {
-        !self.hooks.0.is_empty() || !self.replace_triggers.is_empty() || self.replace_condition.is_some()
+        let follows_others = !self.replaced_when_changed.is_empty() || !self.replaced_with.is_empty();
+        !self.hooks.0.is_empty() || follows_others || self.replace_condition.is_some()
     }
 
     fn outputs(&self) -> impl Iterator<Item = &Output> {
-        [&self.read_id, &self.replace_condition, &self.hints].into_iter().flatten()
+        [&self.read_id, &self.replace_condition, &self.replacement_trigger, &self.hints].into_iter().flatten()
     }
 
     pub(super) fn dependencies(&self) -> impl Iterator<Item = &Resource> {
-        self.outputs().flat_map(Output::sources).chain(&self.replace_triggers).chain(self.deferred_by.iter().flatten())
+        let named =
+            self.replaced_when_changed.iter().chain(&self.replaced_with).chain(self.deferred_by.iter().flatten());
+        self.outputs().flat_map(Output::sources).chain(named)
     }
 }
 

@@ -178,6 +178,9 @@ impl Registry {
             role if *role != Role::Managed && draft.extras.are_for_owned_resources() => {
                 Err("only a resource that the stack owns can have hooks, or be replaced when another changes".into())
             }
+            Role::Managed | Role::Component | Role::Provider if draft.extras.deferred_by.is_some() => {
+                Err("only a function, or a resource that is read, can be deferred".into())
+            }
             Role::Outputs => self.check_outputs(draft),
             _ => Ok(()),
         }

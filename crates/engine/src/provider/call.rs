@@ -5,9 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use stepwright_model::Map;
 use tokio_util::sync::CancellationToken;
 
+use super::{Messenger, ProviderError};
 use crate::cleanups::Cleanups;
+use crate::state::Neighbours;
 
 /// The circumstances of one call to a provider, and its way to say something beside its result.
 #[derive(Debug)]
@@ -19,6 +22,9 @@ pub struct Call {
     pub(crate) preview: bool,
     /// `None` outside a run.
     pub(crate) cleanups: Option<Cleanups>,
+    /// `None` outside a run.
+    pub(crate) neighbours: Option<Neighbours>,
+    pub(crate) messenger: Messenger,
     notes: Mutex<Vec<Note>>,
 }
 
@@ -50,8 +56,8 @@ impl Call {
     }
 
     pub(crate) fn within(folder: Arc<Path>, cancellation: CancellationToken, idempotency_key: String) -> Call {
-        let notes = Mutex::default();
-        Call { folder, cancellation, timeout: None, idempotency_key, preview: false, cleanups: None, notes }
+        let (timeout, preview, cleanups, neighbours, messenger, notes) = Default::default();
+        Call { folder, cancellation, timeout, idempotency_key, preview, cleanups, neighbours, messenger, notes }
     }
 
     /// The stack's folder, where relative paths start.
@@ -85,14 +91,27 @@ impl Call {
         self.cancellation.cancelled().await;
     }
 
-    /// Reports a warning about the resource.
+    /// Reports a warning about the resource, once the call has ended.
     pub fn warn(&self, message: impl Into<String>) {
         self.notes.lock().push(Note::Warning(message.into()));
     }
 
-    /// Reports something about the resource that is worth knowing.
+    /// Reports something about the resource that is worth knowing, once the call has ended.
     pub fn inform(&self, message: impl Into<String>) {
         self.notes.lock().push(Note::Information(message.into()));
+    }
+
+    /// For what should not wait until the call has ended.
+    pub fn messenger(&self) -> &Messenger {
+        &self.messenger
+    }
+
+    /// The outputs of a stack in the run's store, of this project or else of the run's own; `None` if there is no such
+    /// stack. Nothing else of it is loaded. An output with a secret that the engine's keys do not open is a secret
+    /// unknown.
+    pub async fn outputs_of(&self, project: Option<&str>, stack: &str) -> super::Result<Option<Map>> {
+        let Some(neighbours) = &self.neighbours else { return Ok(None) };
+        neighbours.outputs(project, stack).await.map_err(ProviderError::failed)
     }
 
     /// Has `cleanup` awaited when the run ends, however it ends, and before its providers are closed. It is for what

@@ -31,9 +31,14 @@ pub struct Planned {
     pub state: Map,
     /// `state` names every output. Otherwise one that it leaves out is unknown.
     pub complete: bool,
+    /// `state` is only the provider's best guess. A preview builds on it, and a run is not held to it: an input that is
+    /// made from it may turn out otherwise, with a warning, though no step may do more than the preview showed.
+    pub is_estimate: bool,
     /// Show the change from the old inputs to `inputs`, and not from the old outputs to `state`.
     /// For providers whose outputs do not repeat their inputs.
     pub diff_inputs: bool,
+    /// Keys that the provider adds to the inputs for its own use, at any depth. Diffs leave them out.
+    pub own_keys: Vec<String>,
     /// The changes that force a replacement.
     pub forcing: Vec<Path>,
     /// Unless the program says otherwise, delete the old object before making its replacement.
@@ -53,7 +58,9 @@ impl Planned {
             inputs,
             state,
             complete: false,
+            is_estimate: false,
             diff_inputs: false,
+            own_keys: Vec::new(),
             forcing: Vec::new(),
             delete_first: false,
             write_only: Vec::new(),

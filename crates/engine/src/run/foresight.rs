@@ -100,6 +100,6 @@ fn tools_for_preview(request: &Request, run: &Tools, snapshot: &Snapshot) -> Too
     let calls = Calls { reporter: run.calls.reporter.quiet(), is_preview: true, ..run.calls.clone() };
     let (state, halt) = (State::in_memory(snapshot.clone()), calls.signals.halt.clone());
     let writer = Writer::start(state, None, calls.reporter.clone(), halt, &request.services.tasks);
-    let connections = run.connections.fork(calls.clone(), writer.published.clone());
+    let connections = Arc::new(run.connections.fork(calls.clone(), writer.published.clone()));
     Tools { calls, connections, writer, ids: run.ids.clone(), held_to: None }
 }

@@ -18,7 +18,7 @@ use crate::format::RunRow;
 use crate::planner::restore_steps;
 use crate::reporter::Reporter;
 use crate::signals::Signals;
-use crate::state::{Basis, Edit, Keyring, Recovery, SecretAccess, State};
+use crate::state::{Basis, Edit, Keyring, Neighbours, Recovery, SecretAccess, State};
 use crate::store::{Lease, StoreErrorKind};
 use crate::worker::{Ids, Tools};
 use crate::writer::{Commit, Destination, Writer};
@@ -190,10 +190,11 @@ impl Loaded {
             timeout: settings.call_timeout,
             grace: settings.grace,
             cleanups: Default::default(),
+            neighbours: Neighbours::of(request.stack.clone()),
         };
         let uses_stored = request.provider_settings == Some(ProviderSettings::Stored);
         let connections = Connections::new(services.pool.clone(), calls.clone(), writer.published.clone(), uses_stored);
-        (Runner::new(request, Tools { calls, connections, writer, ids, held_to }), edited)
+        (Runner::new(request, Tools { calls, connections: Arc::new(connections), writer, ids, held_to }), edited)
     }
 }
 

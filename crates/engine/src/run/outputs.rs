@@ -1,12 +1,14 @@
 //! A stack's outputs: working them out, and storing them.
 
-use stepwright_internal::first_departure;
+use std::collections::HashSet;
+
+use stepwright_internal::{first_departure, is_too_deep};
 use stepwright_model::{Map, Path, Snapshot, Value};
 
 use super::declarations::Declarations;
 use super::runner::{Runner, Stopped};
-use crate::format::is_too_deep;
 use crate::program::{Destination, Output, Resource};
+use crate::registered::Accuracy;
 use crate::state::Change;
 use crate::writer::Commit;
 use crate::{Code, Diagnostic};
@@ -24,6 +26,7 @@ pub(super) fn evaluate(runner: &Runner, declarations: &mut Declarations) -> Expo
     let has_outputs =
         |source: &Resource| source.registered().is_some() && registrations.get(source.serial()).standing.is_present();
     let (mut outputs, mut state_notes, mut plan_notes) = (Vec::new(), Vec::new(), Vec::new());
+    let mut estimated = HashSet::new();
     for (destination, output) in exports {
         if matches!(destination, Destination::PlanNote(_)) && !runner.is_preview() {
             continue;
@@ -39,6 +42,8 @@ pub(super) fn evaluate(runner: &Runner, declarations: &mut Declarations) -> Expo
         });
         match destination {
             Destination::Output(name) => {
+                let is_estimated = |it: &Resource| it.registered().is_some_and(|it| it.accuracy == Accuracy::Estimated);
+                estimated.extend(output.sources().iter().any(is_estimated).then(|| name.clone()));
                 outputs.extend(value.or_else(|| registrations.base().outputs.get(&name).cloned()).map(|it| (name, it)));
             }
             Destination::StateNote(name) => state_notes.extend(value.map(|value| (name, value))),
@@ -50,7 +55,8 @@ pub(super) fn evaluate(runner: &Runner, declarations: &mut Declarations) -> Expo
     // The rehearsal of a saved plan finds a program that has changed. After that, an output is what the objects say.
     let is_checked = runner.is_preview() && !runner.reporter().has_errors();
     let saved = runner.tools.held_to.as_ref().filter(|it| is_checked && it.is_saved() && !it.incomplete);
-    if let Some(path) = saved.and_then(|promises| first_departure(&promises.outputs, &outputs)) {
+    let promised = |outputs: &Map| outputs.filtered(|name, _| !estimated.contains(name));
+    if let Some(path) = saved.and_then(|it| first_departure(&promised(&it.outputs), &promised(&outputs))) {
         let why = format!("the output {path} is not what the preview showed; preview again");
         runner.refuse(Diagnostic::error(Code::StalePlan, why));
     }

@@ -13,6 +13,7 @@ use crate::program::{Briefing, Launcher};
 use crate::selection::Selection;
 use crate::services::Services;
 use crate::state::{Basis, Edit, StoredStack};
+use crate::worker::Tools;
 use crate::{Code, Error, Import, Plan, SelectRequest};
 
 /// Which settings a provider gets for reading and deleting, where the program's differ from the
@@ -155,7 +156,7 @@ impl Request {
     }
 
     /// What the program is told of this run, which starts from the `stored` state.
-    pub(super) fn briefing(&self, stored: &Snapshot) -> Briefing {
+    pub(super) fn briefing(&self, tools: &Tools, stored: &Snapshot) -> Briefing {
         let is_up = matches!(self.command, Command::Up);
         Briefing {
             stored: stored.clone(),
@@ -164,6 +165,7 @@ impl Request {
             plan: self.plan.clone(),
             is_preview: self.preview,
             is_look_ahead: false,
+            connections: Arc::downgrade(&tools.connections),
         }
     }
 

@@ -64,7 +64,7 @@ async fn listen(request: &Request, tools: &Tools, snapshot: &Snapshot) -> Result
     // What the program says now, it will say again if it is walked.
     let quiet = tools.calls.reporter.quiet();
     let mut program =
-        request.launcher.start(Briefing { is_preview: true, ..request.briefing(snapshot) }, quiet.clone());
+        request.launcher.start(Briefing { is_preview: true, ..request.briefing(tools, snapshot) }, quiet.clone());
     let mut listener = Listener::new(tools, snapshot);
     // Running on would read data sources for nothing.
     let needs_only_settings = matches!(request.command, Command::Up)

@@ -148,7 +148,7 @@ impl<'a> Walk<'a> {
         let briefing = Briefing {
             is_preview: self.runner.is_preview(),
             is_look_ahead: self.runner.is_preview() && !self.request.preview,
-            ..self.request.briefing(self.declarations.registrations.base())
+            ..self.request.briefing(&self.runner.tools, self.declarations.registrations.base())
         };
         let Command::Import(import) = &self.request.command else { return Ok(launcher.start(briefing, reporter)) };
         let registrations = &mut self.declarations.registrations;

@@ -1,9 +1,10 @@
 //! Putting other state in the place of a stack's own.
 
+use stepwright_internal::is_too_deep;
 use stepwright_model::{Entry, Kind, Map, Snapshot, Tag, Urn, Value};
 
 use super::State;
-use crate::format::{Archive, Incoming, Kept, is_too_deep};
+use crate::format::{Archive, Incoming, Kept};
 use crate::reporter::Reporter;
 use crate::state::StoredStack;
 use crate::{Code, Diagnostic, Error, Remedy, history};

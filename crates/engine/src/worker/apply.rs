@@ -16,7 +16,7 @@ use crate::planner::{retire, widened};
 use crate::provider::{
     self, Call, CreateRequest, PlanRequest, Planned, ProviderError, ProviderErrorKind, UpdateRequest,
 };
-use crate::registered::Alteration;
+use crate::registered::{Accuracy, Alteration};
 use crate::state::Change;
 use crate::writer::Commit;
 
@@ -117,8 +117,10 @@ pub(super) async fn create(
     let op = if old.is_some() { Op::CreateReplacement } else { Op::Create };
     let attempt =
         Attempt::begin(worker, op, intent, Vec::from_iter(also), undo.into_iter().flatten().collect()).await?;
+    let accuracy = Accuracy::of(&planned);
     let request = CreateRequest::new(worker.urn.clone(), written.clone(), planned);
-    Ok(Registered { alteration, ..finish_create(worker, caller, attempt, entry, request, predecessor).await? })
+    let created = finish_create(worker, caller, attempt, entry, request, predecessor).await?;
+    Ok(Registered { alteration, accuracy, ..created })
 }
 
 pub(super) async fn finish_create(
@@ -199,7 +201,11 @@ pub(super) async fn update(
         concealed(object, &[&written, &inputs, &entry.inputs, &unnamed(&entry.secret_parts)], &entry.options);
     entry.modified = Some(SystemTime::now());
     let updated = commit_result(worker, attempt, entry, None, failure).await?;
-    Ok(Registered { alteration: Alteration::Updated, was_misplanned: updated.departs_from(&promised), ..updated })
+    let accuracy = match promised.accuracy {
+        Accuracy::AsPlanned if updated.departs_from(&promised) => Accuracy::Misplanned,
+        as_promised => as_promised,
+    };
+    Ok(Registered { alteration: Alteration::Updated, accuracy, ..updated })
 }
 
 async fn commit_result(

@@ -1,14 +1,14 @@
 //! Calling a provider about one resource, and checking what comes back.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use stepwright_internal::{inherit_secrecy, mirror_secrecy, restore_ignored};
+use stepwright_internal::{inherit_secrecy, is_too_deep, mirror_secrecy, restore_ignored};
 use stepwright_model::{Entry, Key, Map, Object, Options, Status, Urn, Value};
 use tokio::time::timeout;
 
 use super::{Fault, Tools};
 use crate::connections::PATIENCE_WITH_OLD_SETTINGS;
-use crate::format::is_too_deep;
 use crate::planner::secrecy::{concealed, joined, unnamed, with_found};
 use crate::planner::{Expected, Goal};
 use crate::provider::{
@@ -28,6 +28,8 @@ pub(super) struct Caller<'a> {
     secrets: Arc<[Value]>,
     /// The program's, for what it declares.
     hints: Map,
+    /// Likewise.
+    read_timeout: Option<Duration>,
 }
 
 /// An object that was read, and what its provider says is wrong with it.
@@ -41,14 +43,14 @@ impl<'a> Caller<'a> {
         let key = provider.ok_or_else(|| Diagnostic::error(Code::Bug, "it has no provider").about(urn))?;
         let provider = tools.connections.provider(key).await?;
         let secrets = tools.connections.secrets_of(key);
-        Ok(Caller { tools, urn, provider, has_stored_settings: false, secrets, hints: Map::new() })
+        Ok(Caller { tools, urn, provider, has_stored_settings: false, secrets, hints: Map::new(), read_timeout: None })
     }
 
     /// The caller for what the program declares.
     pub(super) async fn for_goal(tools: &'a Tools, urn: &'a Urn, goal: &Goal) -> Result<Caller<'a>, Fault> {
         let caller = Caller::new(tools, urn, goal.edges.provider).await?;
         let parts: Vec<Value> = goal.secret_parts.iter().map(|(_, part)| part.clone()).collect();
-        Ok(Caller { hints: goal.hints.clone(), ..caller.also_hiding(&parts) })
+        Ok(Caller { hints: goal.hints.clone(), read_timeout: goal.options.timeouts.read, ..caller.also_hiding(&parts) })
     }
 
     /// The same caller, hiding these too in what the provider says.
@@ -231,13 +233,13 @@ impl<'a> Caller<'a> {
     }
 
     pub(super) async fn read(&self, entry: &Entry) -> provider::Result<Option<Seen>> {
-        let call = self.tools.calls.looking();
+        let call = self.tools.calls.reading(entry.options.timeouts.read);
         let answer = self.provider()?.read(self.about(entry), &call);
         self.interpret(self.tools.calls.watch(self.urn, "read", &call, answer).await)
     }
 
     pub(super) async fn import(&self, id: &Value, hints: &Map) -> provider::Result<Option<Seen>> {
-        let call = self.tools.calls.looking();
+        let call = self.tools.calls.reading(self.read_timeout);
         self.tools.calls.reporter.secrets.add(id);
         let request = ImportRequest { urn: self.urn.clone(), id: id.clone(), hints: hints.merged(&self.hints) };
         let answer = self.tools.calls.watch(self.urn, "import", &call, self.provider()?.import(request, &call)).await;

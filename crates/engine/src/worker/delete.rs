@@ -6,6 +6,7 @@ use stepwright_model::{Entry, Intent};
 
 use super::apply::Attempt;
 use super::caller::{Caller, why_unstorable};
+use super::hooks::Moment;
 use super::{Fault, Outcome, Worker, hooks};
 use crate::hook::Hooks;
 use crate::planner::Deletion;
@@ -13,7 +14,7 @@ use crate::planner::reads::is_unfinished;
 use crate::planner::secrecy::with_found;
 use crate::provider::{DeleteRequest, ProviderErrorKind};
 use crate::state::Change;
-use crate::{Code, Diagnostic, Remedy};
+use crate::{Code, Diagnostic, HookRequest, Remedy};
 
 pub(super) async fn delete(
     worker: &mut Worker<'_>,
@@ -27,6 +28,9 @@ pub(super) async fn delete(
         let plans = plans.map_err(|why| why.map_or(Fault::Reported, Fault::Provider))?;
         if plans && !deletion.ahead && tools.connections.successor_of(provider).is_none() {
             Box::pin(plan_delete(worker, entry)).await?;
+        }
+        for (hooks, request) in &requests_for(hooks, deletion, entry) {
+            hooks::call(worker, hooks, Moment::AfterPlanDelete, request).await?;
         }
     }
     if !worker.is_preview() {
@@ -44,9 +48,9 @@ pub(super) async fn delete(
     if is_unfinished(entry) {
         require_readable(&caller, &current).await?;
     }
-    for (place, hooks) in hooks {
-        let (op, entry) = deletion.contents.get(*place).map_or((deletion.op(), &current), |it| (it.op(), &it.entry));
-        hooks::before_delete(worker, hooks, op, entry).await?;
+    let hooked = requests_for(hooks, deletion, &current);
+    for (hooks, request) in &hooked {
+        hooks::call(worker, hooks, Moment::BeforeDelete, request).await?;
     }
 
     let pending = Some(tools.ids.fresh_attempt(Intent::Delete));
@@ -61,7 +65,13 @@ pub(super) async fn delete(
     let mut request = DeleteRequest::new(worker.urn.clone(), current.object.clone(), current.inputs.clone());
     request.ahead_of_replacement = deletion.ahead;
     match tools.calls.watch(worker.urn, "delete", &call, caller.provider()?.delete(request, &call)).await {
-        Ok(()) => attempt.end(worker, deletion.results()).await.map(|()| Outcome::Done),
+        Ok(()) => {
+            attempt.end(worker, deletion.results()).await?;
+            for (hooks, request) in &hooked {
+                hooks::call(worker, hooks, Moment::AfterDelete, request).await?;
+            }
+            Ok(Outcome::Done)
+        }
         Err(error) => {
             let left =
                 error.object().filter(|object| why_unstorable(object).is_none() && !object.outputs.has_unknown());
@@ -70,6 +80,19 @@ pub(super) async fn delete(
             Err(attempt.fail(worker, error).await)
         }
     }
+}
+
+/// The `hooks` of a deletion and of its contents, each with what it is told. `own` is the deletion's entry.
+fn requests_for<'a>(
+    hooks: &'a [(usize, Hooks)],
+    deletion: &Deletion,
+    own: &Arc<Entry>,
+) -> Vec<(&'a Hooks, HookRequest)> {
+    let with_request = |(place, hooks): &'a (usize, Hooks)| {
+        let (op, entry) = deletion.contents.get(*place).map_or((deletion.op(), own), |it| (it.op(), &it.entry));
+        (hooks, hooks::request_to_delete(op, entry))
+    };
+    hooks.iter().map(with_request).collect()
 }
 
 /// Settings that are not known yet, or do not work yet, may work by the time of the delete, which asks again.

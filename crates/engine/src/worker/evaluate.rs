@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use stepwright_internal::is_too_deep;
 use stepwright_model::{Edges, Entry, MAX_DEPTH, Map, Path, Urn, Value};
 
-use crate::format::is_too_deep;
 use crate::planner::secrecy::collect_secret_texts;
 use crate::planner::{Goal, Links};
 use crate::program::{Declaration, Output, Resource};
+use crate::registered::Accuracy;
 use crate::reporter::Secrets;
 use crate::{Code, Diagnostic};
 
@@ -52,7 +53,15 @@ pub(crate) fn goal_of(declaration: &Declaration, secrets: &Secrets) -> Result<Go
             .map(|it| it.as_ref().and_then(Resource::key));
     secrets.add(&declaration.options.import_id);
     let condition = value_of(&declaration.extras().replace_condition)?;
+    let (mut options, trigger) = (declaration.options.clone(), &declaration.extras().replacement_trigger);
+    if trigger.as_ref().is_some_and(Output::is_transient) {
+        let why = "its replacement trigger is transient, and would be stored";
+        return Err(Diagnostic::error(Code::TransientValue, why).about(declaration.urn()));
+    } else if trigger.is_some() {
+        Arc::make_mut(&mut options).replacement_trigger = value_of(trigger)?;
+    }
     Ok(Goal {
+        options,
         inputs: inputs.into_iter().collect(),
         edges: edges.sorted(),
         secret_parts,
@@ -105,8 +114,8 @@ pub(super) fn is_changing(resource: &Resource) -> bool {
     resource.registered().is_some_and(|it| it.changing)
 }
 
-pub(super) fn was_misplanned(resource: &Resource) -> bool {
-    resource.registered().is_some_and(|it| it.was_misplanned)
+pub(super) fn accuracy(resource: &Resource) -> Accuracy {
+    resource.registered().map(|it| it.accuracy).unwrap_or_default()
 }
 
 pub(super) fn is_group(resource: &Resource) -> bool {

@@ -1,12 +1,11 @@
 //! Calling a provider's function, or reading a data source.
 
-use stepwright_internal::inherit_secrecy;
+use stepwright_internal::{inherit_secrecy, is_too_deep};
 use stepwright_model::{Map, Value};
 
 use super::caller::Caller;
 use super::evaluate::{is_changing, is_group};
 use super::{Fault, Outcome, Promise, Register, Tools, Worker};
-use crate::format::is_too_deep;
 use crate::planner::Goal;
 use crate::program::Declaration;
 use crate::provider::{InvokeRequest, ProviderError};

@@ -1,7 +1,7 @@
 //! Calling a resource's hooks.
 
 use futures::future::BoxFuture;
-use stepwright_model::{Entry, Map, Op, Value};
+use stepwright_model::{Entry, Map, Op};
 
 use super::{Fault, Worker};
 use crate::hook::Hooks;
@@ -13,37 +13,61 @@ use crate::state::Change;
 use crate::writer::Commit;
 use crate::{Code, Diagnostic, Hook, HookError, HookRequest, Registered};
 
-pub(super) async fn after_plan(
-    worker: &Worker<'_>,
-    hooks: &Hooks,
-    subject: &Subject<'_>,
-    action: &Action,
-) -> Result<(), Fault> {
-    let (op, after) = match action {
-        Action::Record { registered, .. } => (Op::Same, registered.clone()),
+/// The change that `action` plans; `None` if it is refused.
+pub(super) fn request_for(subject: &Subject<'_>, action: &Action) -> Option<Box<HookRequest>> {
+    let (op, after, inputs) = match action {
+        Action::Record { registered, .. } => (Op::Same, registered.clone(), &subject.goal.inputs),
         Action::Update { entry, planned } => {
-            (Op::Update, expected_answer(entry.key, Some(entry), planned, Alteration::None))
+            (Op::Update, expected_answer(entry.key, Some(entry), planned, Alteration::None), &planned.inputs)
         }
         Action::Create { entry, planned, replaces } => (
             if replaces.is_some() { Op::Replace } else { Op::Create },
             expected_answer(entry.key, None, planned, Alteration::None),
+            &planned.inputs,
         ),
-        Action::Refuse(_) | Action::HoldBack(_) => return Ok(()),
+        Action::Refuse(_) | Action::HoldBack(_) => return None,
     };
-    let request = request(subject, op, after);
-    call_each(worker, hooks, "after_plan", &request, |hook, request, call| hook.after_plan(request, call))
-        .await
-        .map_err(|error| failure(worker, &error))
+    let old = subject.old.filter(|_| op != Op::Create);
+    let (before, inputs_before) = old.map(|old| (old.object.outputs.clone(), old.inputs.clone())).unwrap_or_default();
+    let (urn, inputs_after) = (subject.goal.urn.clone(), inputs.clone());
+    Some(Box::new(HookRequest { urn, op, id: after.id, before, after: after.outputs, inputs_before, inputs_after }))
+}
+
+/// The methods of a [`Hook`] whose error only fails the step.
+#[derive(Clone, Copy)]
+pub(super) enum Moment {
+    AfterPlan,
+    BeforeApply,
+    AfterPlanDelete,
+    BeforeDelete,
+    AfterDelete,
+}
+
+pub(super) async fn call(
+    worker: &Worker<'_>,
+    hooks: &Hooks,
+    moment: Moment,
+    request: &HookRequest,
+) -> Result<(), Fault> {
+    let (name, method): (_, Method) = match moment {
+        Moment::AfterPlan => ("after_plan", |hook, request, call| hook.after_plan(request, call)),
+        Moment::BeforeApply => ("before_apply", |hook, request, call| hook.before_apply(request, call)),
+        Moment::AfterPlanDelete => ("after_plan_delete", |hook, request, call| hook.after_plan_delete(request, call)),
+        Moment::BeforeDelete => ("before_delete", |hook, request, call| hook.before_delete(request, call)),
+        Moment::AfterDelete => ("after_delete", |hook, request, call| hook.after_delete(request, call)),
+    };
+    call_each(worker, hooks, name, request, method).await.map_err(|error| failure(worker, request, &error))
 }
 
 pub(super) async fn after_apply(
     worker: &Worker<'_>,
     hooks: &Hooks,
-    subject: &Subject<'_>,
+    planned: HookRequest,
     op: Op,
     registered: &Registered,
 ) -> Result<(), Fault> {
-    let request = request(subject, op, registered.clone());
+    let before = if op == Op::Create { Map::new() } else { planned.before };
+    let request = HookRequest { op, id: registered.id.clone(), before, after: registered.outputs.clone(), ..planned };
     let Err(error) =
         call_each(worker, hooks, "after_apply", &request, |hook, request, call| hook.after_apply(request, call)).await
     else {
@@ -53,25 +77,13 @@ pub(super) async fn after_apply(
         let changes = vec![Change::edit(&entry, |entry| entry.object.tainted = true)];
         worker.commit(Commit { changes, ..Commit::default() }).await.ok();
     }
-    Err(failure(worker, &error))
+    Err(failure(worker, &request, &error))
 }
 
-pub(super) async fn before_delete(worker: &Worker<'_>, hooks: &Hooks, op: Op, entry: &Entry) -> Result<(), Fault> {
-    let (id, before) = (entry.object.id.clone(), entry.object.outputs.clone());
-    let request = HookRequest { urn: entry.urn.clone(), op, id, before, after: Map::new() };
-    let called =
-        call_each(worker, hooks, "before_delete", &request, |hook, request, call| hook.before_delete(request, call));
-    called.await.map_err(|error| {
-        Diagnostic::error(Code::HookFailed, worker.reporter().secrets.redact(&error.to_string()))
-            .about(&entry.urn)
-            .into()
-    })
-}
-
-fn request(subject: &Subject<'_>, op: Op, after: Registered) -> HookRequest {
-    let before = subject.old.filter(|_| op != Op::Create).map(|old| old.object.outputs.clone()).unwrap_or_default();
-    let id: Value = after.id;
-    HookRequest { urn: subject.goal.urn.clone(), op, id, before, after: after.outputs }
+pub(super) fn request_to_delete(op: Op, entry: &Entry) -> HookRequest {
+    let (urn, id, before) = (entry.urn.clone(), entry.object.id.clone(), entry.object.outputs.clone());
+    let (after, inputs_after) = Default::default();
+    HookRequest { urn, op, id, before, after, inputs_before: entry.inputs.clone(), inputs_after }
 }
 
 type Method = for<'a> fn(&'a dyn Hook, &'a HookRequest, &'a Call) -> BoxFuture<'a, Result<(), HookError>>;
@@ -92,6 +104,6 @@ async fn call_each(
     Ok(())
 }
 
-fn failure(worker: &Worker<'_>, error: &HookError) -> Fault {
-    Diagnostic::error(Code::HookFailed, worker.reporter().secrets.redact(&error.to_string())).about(worker.urn).into()
+fn failure(worker: &Worker<'_>, request: &HookRequest, error: &HookError) -> Fault {
+    Diagnostic::error(Code::HookFailed, worker.reporter().secrets.redact(&error.to_string())).about(&request.urn).into()
 }

@@ -6,6 +6,7 @@ use stepwright_model::{Entry, Op, Status};
 
 use super::caller::Caller;
 use super::evaluate::causes;
+use super::hooks::Moment;
 use super::register::{check_or_promise, prerequisite};
 use super::{Fault, NameWait, Outcome, Promise, Register, Worker, apply, hooks, import, provider_change};
 use crate::planner::managed::{self, Replacement, Upstream};
@@ -138,10 +139,13 @@ fn upstream(worker: &Worker<'_>, task: &Register, subject: &Subject<'_>, old: &E
         let has_same_key = *container.keys == [old_container.key];
         old_container.status == Status::Doomed || (has_same_key && container.alteration == Alteration::Replaced)
     };
-    let mut triggers = declaration.extras().replace_triggers.iter().filter_map(Resource::registered);
+    let mut triggers = declaration.extras().replaced_when_changed.iter().filter_map(Resource::registered);
+    let mut followed = declaration.extras().replaced_with.iter().filter_map(Resource::registered);
     Upstream {
         container_is_replaced: worker.entry(old.edges.deleted_with).zip(container).is_some_and(is_replaced),
-        trigger_has_changed: subject.goal.wants_replacing || triggers.any(|trigger| trigger.is_altered()),
+        trigger_has_changed: subject.goal.wants_replacing
+            || triggers.any(|trigger| trigger.is_altered())
+            || followed.any(|other| other.alteration == Alteration::Replaced),
     }
 }
 
@@ -160,11 +164,15 @@ async fn carry_out(
         *is_blind = caller.is_some_and(|caller| !caller.is_configured());
     }
     let hooks = &task.declaration.extras().hooks;
-    if !hooks.0.is_empty() {
-        Box::pin(hooks::after_plan(worker, hooks, subject, &decision.action)).await?;
+    let hooked = (!hooks.0.is_empty()).then(|| hooks::request_for(subject, &decision.action)).flatten();
+    if let Some(request) = &hooked {
+        Box::pin(hooks::call(worker, hooks, Moment::AfterPlan, request)).await?;
     }
     if let Some(prerequisite) = prerequisite(worker, task, subject, &decision)? {
         return Ok(Outcome::Waits(prerequisite, cause.map(Arc::new)));
+    }
+    if let Some(request) = hooked.as_ref().filter(|it| it.op != Op::Same && !worker.is_preview()) {
+        Box::pin(hooks::call(worker, hooks, Moment::BeforeApply, request)).await?;
     }
 
     let is_contested = task.stage.names == NameWait::Contested;
@@ -191,8 +199,8 @@ async fn carry_out(
         }
         _ => unreachable!("a refusal is not accepted, and a change is planned by a provider"),
     };
-    if !hooks.0.is_empty() && op != Op::Same && !worker.is_preview() {
-        Box::pin(hooks::after_apply(worker, hooks, subject, op, &registered)).await?;
+    if let Some(planned) = hooked.filter(|_| op != Op::Same && !worker.is_preview()) {
+        Box::pin(hooks::after_apply(worker, hooks, *planned, op, &registered)).await?;
     }
     Ok(Outcome::Registered(registered))
 }

@@ -5,12 +5,13 @@ use std::time::SystemTime;
 
 use stepwright_model::{Entry, Key, Op, Path, Status, Value};
 
-use super::evaluate::{goal_of, links_of, unevaluated, was_misplanned};
+use super::evaluate::{accuracy, goal_of, links_of, unevaluated};
 use super::{Fault, Outcome, Promise, Worker, function, managed, unmanaged};
 use crate::planner::{
-    self, Action, Circumstances, Decision, Expected, Goal, MayWait, Outlook, Prerequisite, Role, Subject,
+    self, Action, Circumstances, Decision, Expected, Goal, MayWait, Outlook, Prerequisite, Promises, Role, Subject,
 };
 use crate::program::Declaration;
+use crate::registered::Accuracy;
 use crate::wording::listed;
 use crate::{Code, Diagnostic};
 
@@ -74,7 +75,7 @@ pub(super) async fn register(worker: &mut Worker<'_>, task: &Register) -> Result
     if let Some(old) = old.as_ref().filter(|_| task.selected && role.is_resource()) {
         keep_outdated_inputs(worker, declaration, old, &mut goal);
     }
-    if !worker.is_preview() && goal.inputs.has_unknown() && role.is_resource() {
+    if !worker.is_preview() && (goal.inputs.has_unknown() || goal.has_unknown_trigger()) && role.is_resource() {
         let why = "an input is still unknown, which only a preview allows";
         return Err(Diagnostic::error(Code::InvalidValue, why).about(worker.urn).into());
     }
@@ -99,7 +100,7 @@ pub(super) async fn register(worker: &mut Worker<'_>, task: &Register) -> Result
         Role::Function => Box::pin(function::register(worker, task, &goal)).await,
     }?;
     if let (Outcome::Registered(registered), false) = (&mut outcome, role == Role::Managed) {
-        registered.was_misplanned = declaration.dependencies().any(was_misplanned);
+        registered.accuracy = declaration.dependencies().map(accuracy).max().unwrap_or_default();
     }
     Ok(outcome)
 }
@@ -109,7 +110,8 @@ pub(super) async fn register(worker: &mut Worker<'_>, task: &Register) -> Result
 fn keep_outdated_inputs(worker: &Worker<'_>, declaration: &Declaration, old: &Entry, goal: &mut Goal) {
     let Some(promises) = worker.tools.held_to.as_deref().filter(|_| !worker.is_preview()) else { return };
     for (name, input) in &declaration.inputs {
-        let misplanned = || input.sources().iter().filter(|it| was_misplanned(it)).map(|it| it.urn().name());
+        let misplanned =
+            || input.sources().iter().filter(|it| accuracy(it) != Accuracy::AsPlanned).map(|it| it.urn().name());
         let Some(previewed) = misplanned().next().and_then(|_| promises.outdated_input(goal, old, name)) else {
             continue;
         };
@@ -120,6 +122,29 @@ fn keep_outdated_inputs(worker: &Worker<'_>, declaration: &Declaration, old: &En
         );
         worker.say(Diagnostic::warning(Code::HeldBack, why).at(Path::key(name.clone())));
     }
+}
+
+/// `actual`, with what the preview showed in place of each input that is made from an estimate and has turned out
+/// otherwise. The plan is then held only to the rest.
+fn excusing_estimates(
+    worker: &Worker<'_>,
+    declaration: &Declaration,
+    promises: &Promises,
+    mut actual: Expected,
+) -> Expected {
+    for (name, input) in &declaration.inputs {
+        let estimated =
+            || input.sources().iter().filter(|it| accuracy(it) == Accuracy::Estimated).map(|it| it.urn().name());
+        if let Some(previewed) = estimated().next().and_then(|_| promises.other_input(worker.urn, &actual, name)) {
+            actual.inputs = actual.inputs.with(name.clone(), previewed);
+            let why = format!(
+                "this input is not what the preview showed, which had only an estimate of {}",
+                listed(estimated())
+            );
+            worker.say(Diagnostic::warning(Code::Message, why).at(Path::key(name.clone())));
+        }
+    }
+    actual
 }
 
 /// Takes on a decision's steps, and fails if the planner or the plan refuses it.
@@ -147,11 +172,11 @@ pub(super) fn check_or_promise(
         let is_hollow = subject.old.is_some_and(|old| old.status == Status::Hollow);
         if is_hollow && expected.op == Op::Replace && !promises.resources.contains_key(worker.urn) {
             promises.admit(worker.urn, &Expected { op: Op::Create, ..expected.clone() })?;
-        } else {
-            promises.admit(worker.urn, expected)?;
+        } else if promises.admit(worker.urn, expected).is_err() {
+            promises.admit(worker.urn, &excusing_estimates(worker, &task.declaration, promises, expected.clone()))?;
         }
     }
-    if is_preview {
+    if is_preview && !task.declaration.extras().is_provisional {
         worker.promise =
             Some(Box::new(Promise::Resource { expected: expected.clone(), version: None, is_blind: false }));
     }

@@ -6,6 +6,17 @@ cases! {
     making_the_trigger_or_leaving_it_replaces_nothing:
         given("b").up("a; b +trigger=a").calls("create a").up("a; b +trigger=a").changes_nothing();
 
+    replace_with_follows_a_replacement_and_no_update:
+        given("a key=1 v=1; b +replace-with=a").up("a key=1 v=2; b +replace-with=a").calls("update a1")
+        .up("a key=2 v=2; b +replace-with=a").calls("create a > create b > delete b1 > delete a1");
+
+    a_stored_trigger_replaces_only_when_it_goes_from_one_value_to_another:
+        given("a").up("a +replacement-trigger=1").calls("").up("a +replacement-trigger=1").calls("")
+        .up("a +replacement-trigger=2").calls("create a > delete a1").up("a").calls("");
+
+    a_stored_trigger_that_a_preview_cannot_know_replaces_it:
+        given("z key=1; a +replacement-trigger=z.id").up("z key=2; a +replacement-trigger=z.id").objects("a2, z2");
+
     an_update_replaces_it:
         given("a v=1; b +trigger=a").up("a v=2; b +trigger=a").calls("update a1 > create b > delete b1");
 

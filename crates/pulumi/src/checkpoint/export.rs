@@ -11,7 +11,7 @@ use stepwright::{Map, Snapshot, Value};
 use super::flatten::flattened;
 use super::origin::{FORMAT, Home, ORIGIN, restored};
 use super::render::{OPERATION, Renderer, time};
-use super::{Exported, Secrets, VERSION, secrets};
+use super::{Exported, FEATURES, Secrets, VERSION, VERSION_WITH_FEATURES, secrets};
 use crate::error::{Error, Result};
 use crate::token::ROOT_TYPE;
 
@@ -24,8 +24,12 @@ pub fn export(snapshot: &Snapshot, stack: &str, project: &str, secrets: Secrets<
         let name = entry.urn.name();
         return Err(Error::secrets(format_args!("the id of {name} is secret, and Pulumi cannot encrypt one")));
     }
-    let deployment = secrets::encoded(deployment(snapshot, Home { stack, project })?, secrets)?;
-    let file = File { version: VERSION, deployment: Json(&deployment) };
+    let deployment = deployment(snapshot, Home { stack, project })?;
+    let is_used = |field| deployment["resources"].children().any(|it| it.as_map().is_some_and(|it| it.contains(field)));
+    let features: Vec<_> =
+        FEATURES.into_iter().filter_map(|(feature, field)| is_used(field).then_some(feature)).collect();
+    let version = if features.is_empty() { VERSION } else { VERSION_WITH_FEATURES };
+    let file = File { version, features, deployment: Json(&secrets::encoded(deployment, secrets)?) };
     Ok(Exported::new(serde_json::to_string_pretty(&file).map_err(Error::unfit)? + "\n", notices(snapshot)))
 }
 
@@ -77,28 +81,20 @@ fn ordered(snapshot: &Snapshot) -> Result<Vec<&Arc<Entry>>> {
 }
 
 fn notices(snapshot: &Snapshot) -> Vec<String> {
-    let about = |concerns: fn(&Entry) -> bool, notice: &str| {
-        let names: Vec<&str> =
-            snapshot.entries().filter(|entry| concerns(entry)).map(|entry| entry.urn.name()).collect();
-        (!names.is_empty()).then(|| format!("{notice}: {}", names.join(", ")))
-    };
     let is_foreign = |entry: &Entry| {
         let type_name = entry.urn.type_name();
         entry.kind.is_real() && (!type_name.contains(':') || type_name.starts_with("builtin:"))
     };
-    let notices = [
-        about(is_foreign, "Pulumi has no plugin for the types of these resources"),
-        about(
-            |entry| entry.object.tainted,
-            "a checkpoint cannot say that these are damaged; replace them with `pulumi up --replace`",
-        ),
-    ];
-    notices.into_iter().flatten().collect()
+    let names: Vec<&str> = snapshot.entries().filter(|entry| is_foreign(entry)).map(|entry| entry.urn.name()).collect();
+    let notice = || format!("Pulumi has no plugin for the types of these resources: {}", names.join(", "));
+    Vec::from_iter((!names.is_empty()).then(notice))
 }
 
 #[derive(Serialize)]
 struct File<'a> {
     version: i64,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    features: Vec<&'static str>,
     deployment: Json<'a>,
 }
 

@@ -1,6 +1,7 @@
 //! From a checkpoint to a snapshot.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -12,9 +13,10 @@ use super::edges::Earlier;
 use super::fields::Fields;
 use super::origin::{FORMAT, Home, ORIGIN, differences};
 use super::render::{OPERATION, Renderer};
-use super::{Imported, VERSION, secrets};
+use super::{FEATURES, Imported, VERSION, VERSION_WITH_FEATURES, secrets};
 use crate::error::{Error, Result};
-use crate::plugins::SOURCE;
+use crate::monitor::{HOOKS_NOTE, REPLACE_WITH_NOTE};
+use crate::source;
 use crate::token::ROOT_TYPE;
 
 /// Reads what `pulumi stack export` writes, or a stack's file from a self-managed backend. The
@@ -26,16 +28,28 @@ pub fn import(text: &str, passphrase: Option<&str>) -> Result<Imported> {
     Reader::default().read(&secrets::decoded(&deployment(text)?, passphrase)?)
 }
 
+/// Like [`import`], for a program in YAML. Such a program does not say where its providers come from, so neither does
+/// the snapshot.
+pub fn import_for_yaml(text: &str, passphrase: Option<&str>) -> Result<Imported> {
+    Reader { is_for_yaml: true, ..Reader::default() }.read(&secrets::decoded(&deployment(text)?, passphrase)?)
+}
+
 fn deployment(text: &str) -> Result<Map> {
     let file = Value::from_json(text.trim_start_matches('\u{feff}'))
         .map_err(|cause| Error::invalid(format_args!("it is truncated, or is not valid JSON: {cause}")))?;
     let file = file.as_map().ok_or_else(|| Error::invalid("it is not a JSON object"))?;
-    if file["version"] != VERSION.into() {
+    if !matches!(file["version"].as_i64(), Some(VERSION | VERSION_WITH_FEATURES)) {
         let version = file["version"].as_number().map_or("no version".into(), |it| format!("version {it}"));
-        let features = Fields(file).texts("features")?.join(", ");
-        let features = if features.is_empty() { features } else { format!(" (with the features {features})") };
         return Err(Error::unsupported(format_args!(
-            "it has {version}{features}, and only version {VERSION} is supported"
+            "it has {version}, and only versions {VERSION} and {VERSION_WITH_FEATURES} are supported"
+        )));
+    }
+    let mut features = Fields(file).texts("features")?;
+    features.retain(|feature| FEATURES.iter().all(|(known, _)| known != feature));
+    if !features.is_empty() {
+        return Err(Error::unsupported(format_args!(
+            "it uses features that are not supported: {}",
+            features.join(", ")
         )));
     }
     match (file.contains("deployment"), file["checkpoint"].as_map()) {
@@ -47,6 +61,7 @@ fn deployment(text: &str) -> Result<Map> {
 
 #[derive(Default)]
 struct Reader {
+    is_for_yaml: bool,
     earlier: Earlier,
     root: Option<(Urn, Map)>,
     /// Each entry's fields, as the file has them.
@@ -62,9 +77,13 @@ impl Reader {
         for operation in Fields(deployment).list("pending_operations", "maps", Value::as_map)? {
             self.add_operation(operation).map_err(|error| error.at("a pending operation"))?;
         }
-        let Reader { earlier: Earlier { mut snapshot, .. }, root, written, notices } = self;
+        let Reader { earlier: Earlier { mut snapshot, .. }, root, written, mut notices, .. } = self;
         snapshot.check().map_err(Error::invalid)?;
 
+        if written.values().any(|fields| fields["refreshBeforeUpdate"].as_bool() == Some(true)) {
+            notices
+                .push("Pulumi refreshed some of these resources before each update; here, that takes a refresh".into());
+        }
         let first = root.as_ref().map(|(urn, _)| urn).or(snapshot.entries().next().map(|entry| &entry.urn)).cloned();
         let (stack, project) = first.as_ref().map_or(("", ""), |urn| (urn.stack(), urn.project()));
         let root = root.map(|(_, fields)| fields).unwrap_or_default();
@@ -99,6 +118,9 @@ impl Reader {
             return Ok(key);
         }
         let mut entry = entry(key, urn.clone(), Fields(resource)).map_err(|error| error.at(&urn))?;
+        if self.is_for_yaml && !entry.inputs.contains(source::INTERNAL) {
+            Arc::make_mut(&mut entry.options).source = None;
+        }
         if is_creating {
             (entry.status, entry.pending) = (Status::Creating, Some(Pending::new(Intent::Create, key.0)));
         }
@@ -159,6 +181,7 @@ fn entry(key: Key, urn: Urn, fields: Fields<'_>) -> Result<Entry> {
     };
     entry.inputs = fields.map("inputs")?;
     entry.object = Object::new(fields.text("id")?, fields.map("outputs")?);
+    entry.object.tainted = fields.flag("taint")?;
     entry.init_errors = fields.texts("initErrors")?;
     let time = |name| fields.get(name, "a time", |it| it.as_str()?.parse::<Timestamp>().ok()?.try_into().ok());
     (entry.created, entry.modified) = (time("created")?, time("modified")?);
@@ -169,9 +192,15 @@ fn entry(key: Key, urn: Urn, fields: Fields<'_>) -> Result<Entry> {
     }
     if kind == Kind::Provider {
         // Pulumi keeps what says which plugin to use among the plugin's settings.
-        (options.source, options.version) =
-            (Some(SOURCE.into()), Fields(&entry.inputs).text("version")?.map(Into::into));
-        entry.inputs = entry.inputs.filtered(|name, _| !["version", "pluginDownloadURL", "__internal"].contains(&name));
+        let is_noted = |name: &str| [source::DOWNLOAD_URL, source::CHECKSUMS].contains(&name);
+        let internal = source::internal(&entry.inputs);
+        options.version = Fields(&entry.inputs).text("version")?.map(Into::into);
+        options.source = Some(source::of_settings(&entry.inputs));
+        options.notes = options.notes.merged(&internal.filtered(|name, _| is_noted(name)));
+        // An older Pulumi kept those beside the settings. Since it has kept them apart, such a name is a setting.
+        let is_older = !entry.inputs.contains(source::INTERNAL);
+        let settings = entry.inputs.filtered(|name, _| name != "version" && !(is_older && is_noted(name)));
+        entry.inputs = source::with_internal(&settings, internal.filtered(|name, _| !is_noted(name)));
     }
     entry.options = options.into();
     Ok(entry)
@@ -188,9 +217,13 @@ fn options(fields: Fields<'_>) -> Result<Options> {
     (options.protect, options.retain_on_delete) = (fields.flag("protect")?, fields.flag("retainOnDelete")?);
     (options.ignore_changes, options.replace_on_changes) = (paths("ignoreChanges")?, paths("replaceOnChanges")?);
     options.additional_secret_outputs = fields.texts("additionalSecretOutputs")?;
+    options.hide_diffs = paths("hideDiff")?;
+    options.replacement_trigger = fields.0["replacementTrigger"].clone();
+    options.notes = fields.0.filtered(|name, _| [HOOKS_NOTE, REPLACE_WITH_NOTE].contains(&name));
     options.import_id = fields.text("importID")?.into();
     options.timeouts.create = timeout("create")?;
     options.timeouts.update = timeout("update")?;
     options.timeouts.delete = timeout("delete")?;
+    options.timeouts.read = timeout("read")?;
     Ok(options)
 }

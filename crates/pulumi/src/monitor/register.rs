@@ -1,188 +1,235 @@
 //! Registering resources, and the outputs of components and the stack.
 
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::collections::BTreeMap;
 
-use jiff::SignedDuration;
-use prost_types::value::Kind;
 use stepwright::model::package_of;
-use stepwright::{Alias, Answer, Map, Output, Resource, ResourceBuilder, Timeouts, Urn};
+use stepwright::{Answer, Map, Output, Resource, ResourceBuilder, Severity};
 
-use super::{Answered, Known, Monitor, already_reported};
+use super::options::{self, Options};
+use super::providers::{self, NamedPlugin};
+use super::registrations::{Change, Registration};
+use super::values::made_from_unopened_secret;
+use super::verdict::{already_reported, did_not_succeed};
+use super::{Answered, Monitor, component, hooks};
 use crate::error::{Error, Result};
-use crate::proto::monitor as proto;
+use crate::proto::callback::{Callback, TransformRequest};
+use crate::proto::monitor::{self as proto, Dependencies};
+use crate::proto::value::Struct;
 use crate::token::ROOT_TYPE;
-use crate::wire;
+use crate::{marks, wire};
 
-/// An SDK takes a provider with no id for one that is not known yet. We tell providers by URN alone.
-const PROVIDER_ID: &str = "provider";
-
-impl Monitor {
-    pub(super) async fn register(&self, mut request: proto::Register) -> Answered<proto::Registered> {
-        if request.type_name == ROOT_TYPE {
-            return Ok(proto::Registered { urn: self.root.clone(), ..Default::default() });
-        }
-        let name = request.name.clone();
-        let refuse = |error: Error| self.refuse(error.at(&name));
-        let inputs = self.decode_values(request.object.take()).await.map_err(refuse)?;
-        let resource = self.describe(&request, &inputs).map_err(refuse)?.declare().map_err(already_reported)?;
-        let urn = resource.urn().to_string();
-        let Some(mut known) = self.await_answer(&resource).await else {
-            // The program goes on, so that what does not depend on this resource is still deployed.
-            let failed = proto::Registered { urn, result: proto::FAILED, ..Default::default() };
-            return if request.supports_result_reporting { Ok(failed) } else { Err(did_not_succeed(&name)) };
-        };
-        if resource.urn().is_provider() {
-            (known.id, known.outputs) = (PROVIDER_ID.into(), inputs);
-            self.known.lock().insert(urn.clone(), known.clone());
-        }
-        // A component's outputs are the program's to give.
-        let object = request.custom.then(|| wire::encode(&known.outputs)).flatten();
-        let unknown = request.custom && known.id.is_empty() && known.outputs.is_empty();
-        Ok(proto::Registered { urn, id: known.id, object, result: proto::SUCCEEDED, unknown })
-    }
-
-    /// Waits for a resource's step, and remembers it for later calls; `None` unless it succeeded.
-    pub(super) async fn await_answer(&self, resource: &Resource) -> Option<Known> {
-        let answer = self.cx.answer(resource).await;
-        let mut known = Known { resource: Some(resource.clone()), ..Known::default() };
-        if let Answer::Done(done) = &answer {
-            if !done.complete || done.id.is_unknown() {
-                self.cx.mark_incomplete();
-            }
-            if done.id.is_secret() {
-                self.cx.conceal(&done.id);
-                self.secret_ids.lock().add(&done.id);
-            }
-            self.note_secrets_and_unknowns(&done.outputs);
-            (known.id, known.outputs) = (done.id.as_str().unwrap_or_default().into(), done.outputs.clone());
-        }
-        self.known.lock().insert(resource.urn().to_string(), known.clone());
-        matches!(answer, Answer::Done(_)).then_some(known)
-    }
-
-    fn describe(&self, request: &proto::Register, inputs: &Map) -> Result<ResourceBuilder<'_>> {
-        if let Some(feature) = unsupported(request) {
-            return Err(Error::unsupported(format_args!("{feature} are not supported")));
-        }
-        let proto::Register { type_name, name, .. } = request;
-        let mut builder = match request.custom {
-            true => self.custom(type_name, name, &request.provider, &request.version)?,
-            false => self.cx.component(type_name, name),
-        };
-        let dependencies = self.resources(&request.dependencies)?;
-        for (property, value) in inputs.iter() {
-            let sources = match request.property_dependencies.get(&**property) {
-                Some(sources) => self.resources(&sources.urns)?,
-                None if request.property_dependencies.is_empty() => dependencies.clone(),
-                None => Vec::new(),
-            };
-            builder = builder.set(property.clone(), Output::resolved(value, sources));
-        }
-        builder = dependencies.iter().fold(builder, ResourceBuilder::depends_on);
-        builder = self.resource(&request.parent)?.iter().fold(builder, ResourceBuilder::parent);
-        builder = self.resource(&request.deleted_with)?.iter().fold(builder, ResourceBuilder::deleted_with);
-        with_options(builder, request)
-    }
-
-    /// Starts to describe a resource that has a provider, or is one.
-    pub(super) fn custom(
-        &self,
-        type_name: &str,
-        name: &str,
-        provider: &str,
-        version: &str,
-    ) -> Result<ResourceBuilder<'_>> {
-        let provider = self.provider(provider, package_of(type_name))?;
-        let builder = provider.iter().fold(self.cx.resource(type_name, name), ResourceBuilder::provider);
-        Ok(given(version).into_iter().fold(builder, ResourceBuilder::version))
-    }
-
-    pub(super) async fn register_outputs(&self, request: proto::RegisterOutputs) -> Answered<()> {
-        let refuse = |error: Error| self.refuse(error.at(format_args!("the outputs of {}", request.urn)));
-        let outputs = self.decode_values(request.outputs.clone()).await.map_err(refuse)?;
-        let named = outputs.iter().map(|(name, value)| (name.clone(), value));
-        if request.urn == self.root {
-            named.for_each(|(name, value)| self.cx.export(&*name, value));
-            self.exported.store(true, Relaxed);
-        } else if let Some(component) = self.resource(&request.urn).map_err(refuse)? {
-            self.cx.register_outputs(&component, named).map_err(already_reported)?;
-        }
-        self.known.lock().entry(request.urn).and_modify(|known| known.outputs = outputs.clone());
-        Ok(())
-    }
+/// A registration, once its transforms have had their say.
+pub(super) struct Wanted {
+    pub(super) type_name: String,
+    pub(super) name: String,
+    pub(super) parent: String,
+    pub(super) inputs: Option<Struct>,
+    pub(super) input_dependencies: Dependencies,
+    pub(super) options: Options,
+    pub(super) plugin: NamedPlugin,
+    kind: Kind,
+    transforms: Vec<Callback>,
 }
 
-pub(super) fn did_not_succeed(name: &str) -> tonic::Status {
-    already_reported(format_args!("{name} did not succeed"))
+#[derive(PartialEq)]
+enum Kind {
+    Custom,
+    /// With the variables that its plugin is to see under a second name.
+    Provider(BTreeMap<String, String>),
+    Component,
+    /// A component that a plugin constructs.
+    Packaged,
+    /// One of those, in a preview that does not know its provider's settings.
+    NotConstructed,
 }
 
-/// Text, unless it is empty, which is how these messages leave it out.
-pub(super) fn given(text: &str) -> Option<&str> {
-    (!text.is_empty()).then_some(text)
-}
-
-fn unsupported(request: &proto::Register) -> Option<&'static str> {
-    let trigger = request.replacement_trigger.as_ref().and_then(|value| value.kind.as_ref());
-    let features = [
-        (request.remote, "components that a plugin constructs"),
-        (!request.transforms.is_empty(), "transforms"),
-        (!request.package_ref.is_empty(), "parameterized packages"),
-        (!request.replace_with.is_empty(), "`replaceWith` options"),
-        (!matches!(trigger, None | Some(Kind::NullValue(_))), "`replacementTrigger` options"),
-        (!request.env_var_mappings.is_empty(), "`envVarMappings` options"),
-    ];
-    features.into_iter().find_map(|(is_used, feature)| is_used.then_some(feature))
-}
-
-fn with_options<'a>(mut builder: ResourceBuilder<'a>, request: &proto::Register) -> Result<ResourceBuilder<'a>> {
-    let is_ordered = request.delete_before_replace || request.delete_before_replace_defined;
-    let order = is_ordered.then_some(request.delete_before_replace);
-    builder = order.into_iter().fold(builder, ResourceBuilder::delete_before_replace);
-    builder = request.protect.into_iter().fold(builder, ResourceBuilder::protected);
-    builder = request.retain_on_delete.into_iter().fold(builder, ResourceBuilder::retain_on_delete);
-    builder = request.ignore_changes.iter().fold(builder, |builder, path| builder.ignore_changes(path));
-    builder = request.replace_on_changes.iter().fold(builder, |builder, path| builder.replace_on_changes(path));
-    builder = request.additional_secret_outputs.iter().fold(builder, ResourceBuilder::secret_output);
-    builder = given(&request.import_id).into_iter().fold(builder, ResourceBuilder::import);
-    for text in &request.alias_urns {
-        builder = builder.alias(urn(text)?);
+pub(super) async fn register(
+    monitor: &Monitor,
+    request: proto::RegisterResourceRequest,
+) -> Answered<proto::RegisterResourceResponse> {
+    if request.r#type == ROOT_TYPE {
+        return Ok(proto::RegisterResourceResponse { urn: monitor.registrations.root.clone(), ..Default::default() });
     }
-    for old in &request.aliases {
-        builder = builder.alias(alias(old)?);
+    let (name, reports_results) = (request.name.clone(), request.supports_result_reporting);
+    let refuse = |error: Error| monitor.verdict.refuse(error.at(&name));
+    let mut wanted = transformed(monitor, request).await.map_err(refuse)?;
+    if wanted.kind == Kind::Packaged {
+        match component::construct(monitor, &wanted).await.map_err(refuse)? {
+            Some(constructed) => return Ok(constructed),
+            None => wanted.kind = Kind::NotConstructed,
+        }
     }
-    let mut timeouts = Timeouts::default();
-    if let Some(proto::Timeouts { create, update, delete }) = &request.timeouts {
-        (timeouts.create, timeouts.update, timeouts.delete) = (duration(create)?, duration(update)?, duration(delete)?);
+    let data = wire::data(wanted.inputs.take()).map_err(refuse)?;
+    let inputs = monitor.values.accept(&data).await.map_err(refuse)?;
+    let (builder, provider) = describe(monitor, &wanted, &inputs, &data).await.map_err(refuse)?;
+    let resource = builder.declare().map_err(already_reported)?;
+
+    if wanted.kind == Kind::NotConstructed {
+        component::keep_contents(monitor, resource.urn());
     }
-    Ok(builder.timeouts(timeouts))
+
+    let is_custom = matches!(wanted.kind, Kind::Custom | Kind::Provider(_));
+    let registration = Registration {
+        passed_down: options::passed_down(&wanted.options),
+        parent: wanted.parent,
+        provider: provider.as_ref().map(providers::reference_to).unwrap_or_default(),
+        providers: if is_custom { BTreeMap::new() } else { wanted.options.providers },
+        transforms: wanted.transforms,
+        outputs: if resource.urn().is_provider() { wanted.plugin.outputs_of_provider(inputs) } else { Map::new() },
+        ..Registration::default()
+    };
+    let urn = resource.urn().to_string();
+    let Some((id, outputs)) = await_answer(monitor, &resource, registration).await else {
+        // The program goes on, so that what does not depend on this resource is still deployed.
+        let failed = proto::RegisterResourceResponse { urn, result: proto::FAILED, ..Default::default() };
+        return if reports_results { Ok(failed) } else { Err(did_not_succeed(&name)) };
+    };
+    let (object, unknown) =
+        (wire::encode(&outputs).filter(|_| is_custom), is_custom && id.is_empty() && outputs.is_empty());
+    Ok(proto::RegisterResourceResponse { urn, id, object, result: proto::SUCCEEDED, unknown, ..Default::default() })
 }
 
-fn urn(text: &str) -> Result<Urn> {
-    text.parse().map_err(|error| Error::invalid(error).at("an alias is wrong"))
-}
+async fn transformed(monitor: &Monitor, mut request: proto::RegisterResourceRequest) -> Result<Wanted> {
+    if !request.state_migrations.is_empty() {
+        return Err(Error::unsupported("state migrations are not supported"));
+    }
+    let variables = std::mem::take(&mut request.env_var_mappings);
+    let kind = match request.r#type.starts_with("pulumi:providers:") {
+        true => Kind::Provider(variables),
+        false if !variables.is_empty() => return Err(Error::invalid("only a provider has `envVarMappings`")),
+        false if request.remote => Kind::Packaged,
+        false if request.custom => Kind::Custom,
+        false => Kind::Component,
+    };
+    let (properties, registrations) = (request.object.take(), &monitor.registrations);
+    let of_parent = registrations.read(&request.parent, |it| it.passed_down.clone()).unwrap_or_default();
+    let (mut options, package) = (options::of(&request, of_parent), package_of(&request.r#type));
+    if options.provider.is_empty() && matches!(kind, Kind::Custom | Kind::Packaged) {
+        let own = options.providers.get(package).cloned();
+        options.provider = own.unwrap_or_else(|| providers::inherited(&request.parent, package, registrations));
+    }
+    let proto::RegisterResourceRequest { r#type, name, custom, parent, .. } = request;
+    let asked = TransformRequest { r#type, name, custom, parent, properties, options: Some(options) };
+    let transforms = monitor.transforms.own(&asked, request.transforms, kind == Kind::Packaged);
+    let nearer = [transforms.clone(), registrations.transforms_from(&asked.parent)].concat();
+    let TransformRequest { r#type, name, parent, properties, options, .. } =
+        monitor.transforms.of_resource(asked, nearer).await?;
 
-fn alias(old: &proto::Alias) -> Result<Alias> {
-    let Some(spec) = &old.spec else { return Ok(urn(&old.urn)?.into()) };
-    let mut alias = Alias::default();
-    alias = given(&spec.name).into_iter().fold(alias, Alias::name);
-    alias = given(&spec.type_name).into_iter().fold(alias, Alias::type_name);
-    alias = given(&spec.stack).into_iter().fold(alias, Alias::stack);
-    alias = given(&spec.project).into_iter().fold(alias, Alias::project);
-    Ok(match given(&spec.parent_urn) {
-        Some(parent) => alias.parent(Some(urn(parent)?)),
-        None if spec.no_parent => alias.parent(None),
-        None => alias,
+    let mut options = options.unwrap_or_default();
+    if !custom {
+        let passed_down = registrations.read(&parent, |it| it.providers.clone()).unwrap_or_default();
+        options.providers = passed_down.into_iter().chain(options.providers).collect();
+    }
+    let named = NamedPlugin::of(&r#type, &options.version, &options.plugin_download_url, &options.plugin_checksums);
+    let (plugin, input_dependencies) =
+        (monitor.providers.plugin(&request.package_ref, named)?, request.property_dependencies);
+    Ok(Wanted {
+        type_name: r#type,
+        name,
+        parent,
+        inputs: properties,
+        input_dependencies,
+        options,
+        plugin,
+        kind,
+        transforms,
     })
 }
 
-/// Reads a duration as Go writes it. Zero means no limit.
-fn duration(text: &str) -> Result<Option<Duration>> {
-    if matches!(text, "" | "0") {
-        return Ok(None);
+/// The declaration, and the provider that it names. `data` is the `inputs` as the program sent them.
+async fn describe<'a>(
+    monitor: &'a Monitor,
+    wanted: &Wanted,
+    inputs: &Map,
+    data: &Map,
+) -> Result<(ResourceBuilder<'a>, Option<Resource>)> {
+    let (Wanted { type_name, name, options, .. }, registrations) = (wanted, &monitor.registrations);
+    let (mut builder, mut provider) = (monitor.cx.resource(type_name, name), None);
+    let hooks = options.hooks.as_ref().and_then(hooks::names_in);
+    match &wanted.kind {
+        Kind::Custom => {
+            let serving = monitor.providers.resolve(&options.provider, &wanted.plugin, registrations)?;
+            // Under Pulumi an alias keeps the object, even if it names a type of another package.
+            builder = builder.provider(provider.insert(serving)).convert_aliased();
+            builder =
+                registrations.resources(&options.replace_with)?.iter().fold(builder, ResourceBuilder::replace_with);
+            builder = hooks.into_iter().fold(builder, |builder, names| monitor.hooks.attach(builder, names));
+        }
+        _ if hooks.is_some() => return Err(Error::unsupported("hooks on a component or a provider are not supported")),
+        Kind::Provider(variables) => builder = wanted.plugin.serve(builder, variables),
+        Kind::Component | Kind::Packaged => builder = monitor.cx.component(type_name, name),
+        Kind::NotConstructed => builder = monitor.cx.component(type_name, name).provisional(),
     }
-    let limit = text.parse::<SignedDuration>().ok().and_then(|limit| Duration::try_from(limit).ok());
-    let limit =
-        limit.ok_or_else(|| Error::invalid(format_args!("the timeout {text:?} is not a duration such as 1h30m")))?;
-    Ok((!limit.is_zero()).then_some(limit))
+    if wanted.kind != Kind::Custom && !options.replace_with.is_empty() {
+        let warning = format!("{name}: `replaceWith` has no effect on a component or a provider");
+        monitor.cx.log(Severity::Warning, None, &warning);
+    }
+    for (property, value) in inputs.iter() {
+        let mut sources = match wanted.input_dependencies.get(&**property) {
+            Some(sources) => sources.urns.clone(),
+            None if wanted.input_dependencies.is_empty() => options.depends_on.clone(),
+            None => Vec::new(),
+        };
+        marks::add_dependencies(&data[property], &mut sources);
+        // A program can encode or hash the stand-in for a secret, so what an input is made from counts, and not its text.
+        let is_unopened = |urn: &String| registrations.read(urn, |it| it.has_unopened_secrets) == Some(true);
+        if value.has_secret() && sources.iter().any(is_unopened) {
+            return Err(made_from_unopened_secret().at(property));
+        }
+        builder = builder.set(property.clone(), Output::resolved(value, registrations.resources(&sources)?));
+    }
+    if let Some(trigger) = options.replacement_trigger.clone() {
+        const NAME: &str = "replacementTrigger";
+        let decoded = monitor.values.decode(Some(Struct { fields: [(NAME.into(), trigger)].into() })).await?;
+        builder = builder.replacement_trigger(&decoded[NAME]);
+    }
+    builder = registrations.resource(&wanted.parent)?.iter().fold(builder, ResourceBuilder::parent);
+    Ok((options::apply(builder, options, registrations)?, provider))
+}
+
+/// Waits for a resource's step, and remembers it for later calls. Gives its id and its outputs, over which go those
+/// that the `registration` has already; `None` unless it succeeded.
+pub(super) async fn await_answer(
+    monitor: &Monitor,
+    resource: &Resource,
+    mut registration: Registration,
+) -> Option<(String, Map)> {
+    let answer = monitor.cx.answer(resource).await;
+    registration.resource = Some(resource.clone());
+    if let Answer::Done(done) = &answer {
+        if !done.complete || done.id.is_unknown() {
+            monitor.cx.mark_incomplete();
+        }
+        monitor.values.note_id(&done.id);
+        monitor.values.note_held(&done.outputs);
+        registration.id = done.id.as_str().unwrap_or_default().into();
+        registration.outputs = done.outputs.without(crate::source::INTERNAL).merged(&registration.outputs);
+        registration.change = match () {
+            () if resource.urn().is_provider() => Change::None,
+            () if done.id.is_unknown() => Change::NotMadeYet,
+            () if done.is_altered() => Change::Altered,
+            () => Change::None,
+        };
+    }
+    let told = (registration.id.clone(), registration.outputs.clone());
+    monitor.registrations.add(resource.urn().to_string(), registration);
+    matches!(answer, Answer::Done(_)).then_some(told)
+}
+
+pub(super) async fn register_outputs(
+    monitor: &Monitor,
+    request: proto::RegisterResourceOutputsRequest,
+) -> Answered<()> {
+    let proto::RegisterResourceOutputsRequest { urn, outputs } = request;
+    let refuse = |error: Error| monitor.verdict.refuse(error.at(format_args!("the outputs of {urn}")));
+    let outputs = monitor.values.decode(outputs).await.map_err(refuse)?;
+    let named = outputs.iter().map(|(name, value)| (name.clone(), value));
+    if urn == monitor.registrations.root {
+        named.for_each(|(name, value)| monitor.cx.export(&*name, value));
+        monitor.verdict.note_exports();
+    } else if let Some(component) = monitor.registrations.resource(&urn).map_err(refuse)? {
+        monitor.cx.register_outputs(&component, named).map_err(already_reported)?;
+    }
+    monitor.registrations.set_outputs(&urn, &outputs);
+    Ok(())
 }

@@ -1,83 +1,84 @@
-//! One plugin process: calls to it, and what it says between them.
+//! One plugin process: calls to it, and what its failures mean.
 
 use std::error::Error as _;
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use prost::Message;
-use prost_types::Struct;
+use stepwright::model::MAX_DEPTH;
 use stepwright::provider::{Call, ProviderError, Result};
-use stepwright::{Map, Object, Path, Severity};
-use stepwright_internal::{SecretTexts, inherit_secrecy};
+use stepwright::{Map, Object, Path, Value};
+use stepwright_internal::{inherit_secrecy, is_too_deep};
 use stepwright_plugin::{Launch, Process};
-use tonic::client::Grpc;
-use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Status};
-use tonic_prost::ProstCodec;
 
+use super::archives::Archives;
+use super::logs::{Logs, Subject};
+use crate::grpc::{Peer, Server};
 use crate::marks::references_as_ids;
-use crate::project::runtime::START_LIMIT;
-use crate::proto::{Log, MAX_MESSAGE_BYTES, provider as proto};
-use crate::server::{Request, Response, Server, Service, unary};
+use crate::proto::provider as proto;
+use crate::proto::value::Struct;
+use crate::runtime::{START_LIMIT, bypass_proxies};
 use crate::wire;
-
-/// Bounds what a plugin can say while nobody calls it.
-const MAX_WAITING_LINES: usize = 1000;
 
 pub(super) struct Client {
     process: Process,
-    grpc: Grpc<Channel>,
-    logs: Arc<PendingLogs>,
+    peer: Peer,
+    logs: Arc<Logs>,
     _engine: Server,
-    /// Every secret that has passed either way, to keep them out of what the plugin says.
-    secrets: Mutex<SecretTexts>,
-    /// Nothing, until the plugin is configured.
-    pub(super) accepts: proto::Accepts,
+    archives: Archives,
+    pub(super) accepts: Accepts,
 }
 
-/// A plugin's logs and output, kept until a call ends and can report them.
+/// What a plugin has said that it understands. Most say nothing until they are configured.
 #[derive(Default)]
-struct PendingLogs(Mutex<Vec<(Severity, String)>>);
-
-impl PendingLogs {
-    fn add(&self, severity: Severity, line: &str) {
-        let mut lines = self.0.lock();
-        if lines.len() < MAX_WAITING_LINES && !line.trim().is_empty() {
-            lines.push((severity, line.trim_end().into()));
-        }
-    }
-}
-
-impl Service for PendingLogs {
-    async fn serve(&self, method: &str, request: Request) -> Response {
-        if method != "Log" {
-            return Status::unimplemented(method).into_http();
-        }
-        let hear = |log: Log| async move {
-            log.severity().inspect(|severity| self.add(*severity, &log.message));
-            Ok(())
-        };
-        unary(request, hear).await
-    }
+pub(super) struct Accepts {
+    pub(super) secrets: bool,
+    /// References to resources.
+    pub(super) resources: bool,
+    /// Values that name what they are made from.
+    pub(super) outputs: bool,
+    /// The flag that has a create or an update change nothing.
+    pub(super) previews: bool,
 }
 
 impl Client {
-    pub(super) async fn start(mut command: Command, settings: &Map) -> Result<Client> {
-        let (logs, secrets) = (Arc::new(PendingLogs::default()), SecretTexts::of(settings));
-        let failed = |problem: String| ProviderError::failed(secrets.redact(&problem));
+    /// `folder` is where the plugin's own files are.
+    pub(super) async fn start(
+        mut command: Command,
+        folder: Option<&std::path::Path>,
+        settings: &Map,
+        call: &Call,
+    ) -> Result<Client> {
+        let logs = Arc::new(Logs::default());
+        logs.remember_secrets(settings);
+        drop(logs.listen(None, call));
+        let failed = |problem: String| ProviderError::failed(logs.redact(&problem));
         let engine = Server::start(&logs).map_err(ProviderError::failed)?;
-        command.arg(&engine.address);
+        bypass_proxies(command.arg(&engine.address));
         let (program, listener) = (command.get_program().display().to_string(), logs.clone());
-        let launch = Launch::new(command).on_line(move |line| listener.add(Severity::Info, line));
+        let archives = Archives::new(command.get_current_dir().map(Into::into).unwrap_or_default());
+        let launch = Launch::new(command).on_line(move |line| listener.printed(line));
         let (process, line) = launch.handshake(START_LIMIT).await.map_err(|error| failed(error.to_string()))?;
         let port: u16 =
             line.trim().parse().map_err(|_| failed(format!("{program} said {line:?} instead of its port")))?;
-        let channel = async { Endpoint::from_shared(format!("http://127.0.0.1:{port}"))?.connect().await };
-        let channel = channel.await.map_err(|cause| failed(format!("{program} cannot be reached: {cause}")))?;
-        let grpc = Grpc::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
-        Ok(Client { process, grpc, logs, _engine: engine, secrets: Mutex::new(secrets), accepts: Default::default() })
+        let peer = Peer::connect(&format!("127.0.0.1:{port}")).await;
+        let peer = peer.map_err(|cause| failed(format!("{program} cannot be reached: {cause}")))?;
+
+        let folder = folder.map(|it| it.display().to_string());
+        let handshake = proto::ProviderHandshakeRequest {
+            engine_address: engine.address.clone(),
+            root_directory: folder.clone(),
+            program_directory: folder,
+            invoke_with_preview: true,
+        };
+        let mut client = Client { process, peer, logs, _engine: engine, archives, accepts: Accepts::default() };
+        let proto::ProviderHandshakeResponse { accept_secrets, accept_resources, accept_outputs } =
+            client.ask("Handshake", handshake, None, call).await?.unwrap_or_default();
+        client.accepts =
+            Accepts { secrets: accept_secrets, resources: accept_resources, outputs: accept_outputs, previews: false };
+        Ok(client)
     }
 
     pub(super) fn is_alive(&self) -> bool {
@@ -90,70 +91,81 @@ impl Client {
 
     /// Values, in the form that the plugin accepts.
     pub(super) fn encode(&self, values: &Map) -> Option<Struct> {
-        self.remember(values);
-        let values = if self.accepts.secrets { values.clone() } else { values.revealed() };
+        self.logs.remember_secrets(values);
+        let values = self.archives.for_plugin(values);
+        let values = if self.accepts.secrets { values } else { values.revealed() };
         wire::encode(&if self.accepts.resources { values } else { values.map_values(|_, it| references_as_ids(it)) })
     }
 
     /// An answer's values, with the secret marks that they would have kept from each of `sent`.
     pub(super) fn decode(&self, message: Option<Struct>, sent: &[&Map]) -> Result<Map> {
         let values = wire::decode(message).map_err(|error| ProviderError::failed(error.at("the plugin's answer")))?;
-        self.remember(&values);
+        let values = self.archives.as_given(&values);
+        self.logs.remember_secrets(&values);
         Ok(sent.iter().fold(values, |values, sent| inherit_secrecy(&values, sent, &[])))
     }
 
-    fn remember(&self, values: &Map) {
-        values.values().filter(|value| value.has_secret()).for_each(|value| self.secrets.lock().add(value));
+    /// The object that an answer describes. It is real even if an output cannot be stored, so then it is kept without
+    /// that output, as a partial failure.
+    pub(super) fn object(&self, id: Value, properties: Option<Struct>, sent: &[&Map]) -> Result<Object> {
+        let (mut stored, mut faults) = (Struct::default(), Vec::new());
+        if let Some(outputs) = self.decode(properties.clone(), sent).ok().filter(|it| it.values().all(is_storable)) {
+            return Ok(Object::new(id, outputs));
+        }
+        for (name, value) in properties.unwrap_or_default().fields {
+            match self.decode(Some(Struct { fields: [(name.clone(), value.clone())].into() }), &[]) {
+                Ok(output) if is_storable(&output[&name]) => _ = stored.fields.insert(name, value),
+                Ok(_) => faults.push(ProviderError::failed(format_args!(
+                    "the plugin left the output {name} unknown, or nested it more than {MAX_DEPTH} levels deep"
+                ))),
+                Err(fault) => faults.push(fault),
+            }
+        }
+        let object = Object::new(id, self.decode(Some(stored), sent)?);
+        faults.into_iter().reduce(ProviderError::and).map_or(Ok(object.clone()), |fault| Err(fault.leaving(object)))
     }
 
-    fn redact(&self, message: &str) -> String {
-        self.secrets.lock().redact(message.trim_end())
-    }
-
-    /// The values in an answer, unless it finds fault with what was sent.
-    pub(super) fn checked(&self, answer: proto::Checked) -> Result<Map> {
-        let faults = answer.failures.iter().map(|failure| self.fault(failure)).reduce(ProviderError::and);
-        faults.map_or_else(|| self.decode(answer.values, &[]), Err)
+    /// Fails if the plugin finds fault with what it was sent.
+    pub(super) fn require_no(&self, failures: &[proto::CheckFailure]) -> Result<()> {
+        let faults = failures.iter().map(|it| self.fault(&it.property, &it.reason));
+        faults.reduce(ProviderError::and).map_or(Ok(()), Err)
     }
 
     /// `given`, as the plugin's `method` finds it. One that gives nothing back has nothing to change.
-    pub(super) async fn check(&self, method: &str, check: &proto::Check, given: &Map, call: &Call) -> Result<Map> {
-        match self.ask::<_, proto::Checked>(method, check, call).await? {
-            Some(answer) if answer.values.is_some() || !answer.failures.is_empty() => {
-                Ok(inherit_secrecy(&self.checked(answer)?, given, &[]))
-            }
-            _ => Ok(given.clone()),
-        }
-    }
-
-    fn fault(&self, proto::Failure { property, reason }: &proto::Failure) -> ProviderError {
-        match &**property {
-            "" => ProviderError::failed(self.redact(reason)),
-            _ => ProviderError::invalid(path(property), self.redact(reason)),
-        }
+    pub(super) async fn check(
+        &self,
+        method: &str,
+        request: proto::CheckRequest,
+        given: &Map,
+        subject: Option<&Subject>,
+        call: &Call,
+    ) -> Result<Map> {
+        let answer: proto::CheckResponse = self.ask(method, request, subject, call).await?.unwrap_or_default();
+        self.require_no(&answer.failures)?;
+        answer.inputs.map_or_else(|| Ok(given.clone()), |inputs| self.decode(Some(inputs), &[given]))
     }
 
     /// A call that changes nothing; `None` if the plugin does not implement it.
-    pub(super) async fn ask<Q, A>(&self, method: &str, request: &Q, call: &Call) -> Result<Option<A>>
+    pub(super) async fn ask<Q, A>(
+        &self,
+        method: &str,
+        request: Q,
+        subject: Option<&Subject>,
+        call: &Call,
+    ) -> Result<Option<A>>
     where
-        Q: Message + Clone + 'static,
+        Q: Message + 'static,
         A: Message + Default + 'static,
     {
-        let answer = self.send(method, request.clone()).await;
-        self.report(call);
-        match answer {
+        match self.send(method, request, subject, call).await {
             Ok(answer) => Ok(Some(answer)),
             Err(status) if status.code() == Code::Unimplemented => Ok(None),
-            Err(status) => {
-                let missing = detail::<proto::MissingKeys>(&status, "ConfigureErrorMissingKeys").unwrap_or_default();
-                let error = ProviderError::failed(self.explain(&status));
-                Err(missing.keys.iter().map(|key| self.fault(key)).fold(error, ProviderError::and))
-            }
+            Err(status) => Err(self.failure(&status)),
         }
     }
 
-    /// A call that changes something real. `sent` has the secrets that a damaged object may repeat.
-    pub(super) async fn change<Q, A>(&self, method: &str, request: Q, sent: &Map, call: &Call) -> Result<A>
+    /// A call that changes something real.
+    pub(super) async fn change<Q, A>(&self, method: &str, request: Q, of: Change<'_>, call: &Call) -> Result<A>
     where
         Q: Message + 'static,
         A: Message + Default + 'static,
@@ -161,32 +173,68 @@ impl Client {
         if !self.is_alive() {
             return Err(ProviderError::failed("the plugin has ended"));
         }
-        let answer = self.send(method, request).await;
-        self.report(call);
-        answer.map_err(|status| match detail::<proto::InitFailed>(&status, "ErrorResourceInitFailed") {
-            Some(proto::InitFailed { id, properties, reasons }) => {
-                let reasons = reasons.iter().map(|reason| ProviderError::failed(self.redact(reason)));
-                let error =
-                    reasons.reduce(ProviderError::and).unwrap_or_else(|| ProviderError::failed(self.explain(&status)));
-                match self.decode(properties, &[sent]) {
-                    Ok(outputs) if !id.is_empty() && !outputs.has_unknown() => error.leaving(Object::new(id, outputs)),
-                    _ => ProviderError::unknown_outcome(error),
-                }
+        self.send(method, request, Some(of.subject), call).await.map_err(|status| {
+            match self.partial_failure(&status, of.id, &[of.sent]) {
+                Some(error) if error.object().is_some() => error,
+                Some(error) => ProviderError::unknown_outcome(error),
+                None if self.is_lost(&status) => ProviderError::unknown_outcome(self.failure(&status)),
+                None => self.failure(&status),
             }
-            None if self.is_lost(&status) => ProviderError::unknown_outcome(self.explain(&status)),
-            None => ProviderError::failed(self.explain(&status)),
         })
     }
 
-    pub(super) async fn send<Q, A>(&self, method: &str, request: Q) -> std::result::Result<A, Status>
+    /// The error of a status that says the object exists but is not ready. It leaves that object, if that has an id.
+    pub(super) fn partial_failure(&self, status: &Status, old_id: &Value, sent: &[&Map]) -> Option<ProviderError> {
+        let proto::ErrorResourceInitFailed { id, properties, .. } = detail(status, "ErrorResourceInitFailed")?;
+        let id = if id.is_empty() { old_id.clone() } else { Value::from(id).secret_if(old_id.is_secret()) };
+        let error = self.failure(status);
+        Some(match self.object(id, properties, sent) {
+            Ok(object) if object.id.is_null() => error,
+            Ok(object) => error.leaving(object),
+            Err(fault) if fault.object().is_some_and(|it| it.id.is_null()) => error,
+            Err(fault) => error.and(fault),
+        })
+    }
+
+    pub(super) async fn send<Q, A>(
+        &self,
+        method: &str,
+        request: Q,
+        subject: Option<&Subject>,
+        call: &Call,
+    ) -> std::result::Result<A, Status>
     where
         Q: Message + 'static,
         A: Message + Default + 'static,
     {
-        let mut grpc = self.grpc.clone();
-        grpc.ready().await.map_err(|cause| Status::from_error(cause.into()))?;
-        let path = format!("/pulumirpc.ResourceProvider/{method}").try_into().expect("methods have plain names");
-        Ok(grpc.unary(tonic::Request::new(request), path, ProstCodec::default()).await?.into_inner())
+        let _listening = self.logs.listen(subject, call);
+        self.peer.call("ResourceProvider", method, request).await
+    }
+
+    /// An error is ignored: if the plugin has died, the calls under way fail and report that.
+    pub(super) async fn cancel(&self) {
+        _ = self.peer.call::<(), ()>("ResourceProvider", "Cancel", ()).await;
+    }
+
+    /// All that a status says is wrong.
+    pub(super) fn failure(&self, status: &Status) -> ProviderError {
+        let damage = detail::<proto::ErrorResourceInitFailed>(status, "ErrorResourceInitFailed").unwrap_or_default();
+        let reasons = damage.reasons.iter().map(|reason| self.fault("", reason)).reduce(ProviderError::and);
+        let lost = if status.source().is_some() { "the connection to the plugin broke: " } else { "" };
+        let error = reasons.unwrap_or_else(|| self.fault("", &format!("{lost}{}", status.message())));
+        let missing =
+            detail::<proto::ConfigureErrorMissingKeys>(status, "ConfigureErrorMissingKeys").unwrap_or_default();
+        let wrong = detail::<proto::InputPropertiesError>(status, "InputPropertiesError").unwrap_or_default();
+        let missing = missing.missing_keys.iter().map(|key| self.fault(&key.name, &key.description));
+        let wrong = wrong.errors.iter().map(|it| self.fault(&it.property_path, &it.reason));
+        missing.chain(wrong).fold(error, ProviderError::and)
+    }
+
+    fn fault(&self, property: &str, reason: &str) -> ProviderError {
+        match property {
+            "" => ProviderError::failed(self.logs.redact(reason)),
+            _ => ProviderError::invalid(path(property), self.logs.redact(reason)),
+        }
     }
 
     /// Whether a status may come from the connection, or from decoding, and not from the plugin's own judgement.
@@ -198,18 +246,19 @@ impl Client {
         ) || status.source().is_some()
             || !self.is_alive()
     }
+}
 
-    fn explain(&self, status: &Status) -> String {
-        let lost = if status.source().is_some() { "the connection to the plugin broke: " } else { "" };
-        format!("{lost}{}", self.redact(status.message()))
-    }
+/// The object that a call changes.
+pub(super) struct Change<'a> {
+    pub(super) subject: &'a Subject,
+    /// Null for a create.
+    pub(super) id: &'a Value,
+    /// It has the secrets that a damaged object may repeat.
+    pub(super) sent: &'a Map,
+}
 
-    fn report(&self, call: &Call) {
-        let lines = std::mem::take(&mut *self.logs.0.lock());
-        for (severity, line) in lines {
-            if severity == Severity::Info { call.inform(self.redact(&line)) } else { call.warn(self.redact(&line)) }
-        }
-    }
+fn is_storable(output: &Value) -> bool {
+    !output.has_unknown() && !is_too_deep(output)
 }
 
 /// A plugin's name for a property, which need not be a well-formed path.
@@ -218,6 +267,6 @@ pub(super) fn path(text: &str) -> Path {
 }
 
 fn detail<D: Message + Default>(status: &Status, name: &str) -> Option<D> {
-    let details = proto::Details::decode(status.details()).ok()?.details;
+    let details = proto::Status::decode(status.details()).ok()?.details;
     D::decode(&details.iter().find(|detail| detail.type_url.ends_with(name))?.value[..]).ok()
 }

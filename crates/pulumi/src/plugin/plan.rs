@@ -4,13 +4,16 @@ use stepwright::Map;
 use stepwright::provider::{Action, PlanRequest, Planned};
 
 use super::client::path;
-use crate::proto::provider::{NO_CHANGES, SOME_CHANGES, Verdict};
+use crate::proto::provider::{DiffResponse, NO_CHANGES, SOME_CHANGES};
 
-/// A plugin cannot be asked for its outputs without the risk that it acts, and they need not repeat
-/// its inputs. So the plan promises only the outputs that stay, and shows the change of the inputs.
-pub(super) fn planned(request: &PlanRequest, inputs: Map, verdict: &Verdict) -> Planned {
+/// Pulumi's bridge lists here the inputs that it has given their defaults.
+const DEFAULTS: &str = "__defaults";
+
+/// A plugin's outputs need not repeat its inputs. So the plan has only the outputs that stay, and shows the change of
+/// the inputs.
+pub(super) fn planned(request: &PlanRequest, inputs: Map, verdict: &DiffResponse) -> Planned {
     let mut planned = Planned::new(Action::Create, inputs, Map::new());
-    planned.diff_inputs = true;
+    (planned.diff_inputs, planned.own_keys) = (true, vec![DEFAULTS.into()]);
     let Some(prior) = &request.prior else { return planned };
     let is_changed = match verdict.changes {
         NO_CHANGES => false,
@@ -39,7 +42,7 @@ mod tests {
     use super::*;
     use crate::proto::provider::PropertyDiff;
 
-    fn plan(size: impl Into<Value>, verdict: Verdict) -> Planned {
+    fn plan(size: impl Into<Value>, verdict: DiffResponse) -> Planned {
         let mut request = PlanRequest::new("urn:pulumi:s::p::a:b:C::n".parse().unwrap(), Map::from([("size", size)]));
         request.prior = Some(Object::new("id", Map::from([("size", 1), ("zone", 7)])));
         request.prior_inputs = Map::from([("size", 1)]);
@@ -48,22 +51,23 @@ mod tests {
 
     #[test]
     fn a_verdict_is_believed_and_no_verdict_compares_inputs() {
-        assert_eq!(plan(1, Verdict { changes: SOME_CHANGES, ..Default::default() }).action, Action::Update);
-        assert_eq!(plan(2, Verdict { changes: NO_CHANGES, ..Default::default() }).action, Action::Same);
-        assert_eq!(plan(Value::secret(1), Verdict::default()).action, Action::Same);
-        assert_eq!(plan(Value::Unknown, Verdict::default()).action, Action::Update);
+        assert_eq!(plan(1, DiffResponse { changes: SOME_CHANGES, ..Default::default() }).action, Action::Update);
+        assert_eq!(plan(2, DiffResponse { changes: NO_CHANGES, ..Default::default() }).action, Action::Same);
+        assert_eq!(plan(Value::secret(1), DiffResponse::default()).action, Action::Same);
+        assert_eq!(plan(Value::Unknown, DiffResponse::default()).action, Action::Update);
     }
 
     #[test]
     fn an_update_promises_only_stable_outputs() {
-        let planned = plan(2, Verdict { stables: vec!["zone".into()], ..Default::default() });
+        let planned = plan(2, DiffResponse { stables: vec!["zone".into()], ..Default::default() });
         assert_eq!((planned.state, planned.complete), (Map::from([("zone", 7)]), false));
     }
 
     #[test]
     fn a_detailed_diff_can_force_a_replacement() {
-        let detailed = [("size".into(), PropertyDiff { kind: 5 }), ("zone".into(), PropertyDiff { kind: 4 })].into();
-        let planned = plan(2, Verdict { changes: SOME_CHANGES, detailed, ..Default::default() });
+        let detailed_diff =
+            [("size".into(), PropertyDiff { kind: 5 }), ("zone".into(), PropertyDiff { kind: 4 })].into();
+        let planned = plan(2, DiffResponse { changes: SOME_CHANGES, detailed_diff, ..Default::default() });
         assert_eq!((planned.action, planned.forcing), (Action::Replace, vec![Path::key("size")]));
     }
 }

@@ -178,12 +178,27 @@ fn bad_files_are_refused_with_their_cause() {
     assert_says(&refusal(&format!("\u{feff}{whole}"), None), "need a passphrase");
     assert_says(&refusal(&whole, Some("wrong")), "the passphrase is wrong");
     assert_says(&refusal(&whole.replace("passphrase", "service"), None), "--show-secrets");
-    assert_says(&refusal(r#"{"version": 4, "features": ["taint"]}"#, None), "version 4 (with the features taint)");
-    let kinds = ["{", r#"{"version": 4}"#, &whole].map(|text| import(text, None).unwrap_err().kind());
+    assert_says(&refusal(r#"{"version": 4, "features": ["taint", "novel"]}"#, None), "not supported: novel");
+    let kinds = ["{", r#"{"version": 5}"#, &whole].map(|text| import(text, None).unwrap_err().kind());
     assert_eq!(kinds, [ErrorKind::Invalid, ErrorKind::Unsupported, ErrorKind::Secrets]);
     let dangling = file(&[resource("a", json!({"dependencies": [urn("b")]}))]);
     assert_says(&refusal(&dangling.to_string(), None), "::b, does not come before it");
     assert_says(&refusal(&file(&[resource("a", json!({"protect": 1}))]).to_string(), None), "`protect` must be");
+}
+
+#[test]
+fn version_4_is_read_and_is_written_only_while_a_feature_needs_it() {
+    let hooks = json!({"BeforeDelete": ["backup"]});
+    let mut checkpoint = file(&[resource("a", json!({"taint": true, "resourceHooks": hooks}))]);
+    (checkpoint["version"], checkpoint["features"]) = (json!(4), json!(["hooks", "taint"]));
+    let mut snapshot = read(&checkpoint);
+    assert_eq!(shown(&snapshot, "dev", "demo"), checkpoint);
+
+    let mut entry = Entry::clone(snapshot.named("a").next().unwrap());
+    assert!(entry.object.tainted);
+    (entry.object.tainted, entry.options) = Default::default();
+    snapshot.put(entry);
+    assert_eq!(shown(&snapshot, "dev", "demo")["version"], 3);
 }
 
 /// The fixtures never change.

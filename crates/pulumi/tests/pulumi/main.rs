@@ -1,6 +1,7 @@
 //! Pulumi's programs, plugins and checkpoints, through the public API.
 
 mod checkpoints;
+mod descriptors;
 mod direct;
 mod plugins;
 mod programs;

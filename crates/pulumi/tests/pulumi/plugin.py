@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""The plugin `notes`: a note is a file. It ignores the preview flag, and gives no settings back."""
+"""The plugin `notes`: a note is a file. It previews nothing, takes no secrets, and gives no settings back."""
 
 import json
 import os
@@ -20,7 +20,7 @@ class Notes(p.Provider):
 
     async def configure(self, request):
         self.suffix = request.args["suffix"].value
-        return p.ConfigureResponse(accept_secrets=False, supports_preview=True)
+        return p.ConfigureResponse(accept_secrets=False, supports_preview=False)
 
     async def check(self, request):
         assert request.type == "notes:index/note:Note"

@@ -14,8 +14,8 @@ fn only_sdk_projects_are_loaded() {
     assert!(Project::load(world.path()).unwrap().is_none());
     world.write("Pulumi.yaml", "\u{feff}name: demo\r\nruntime:\r\n  name: nodejs\r\n");
     assert_eq!(Project::load(world.path()).unwrap().unwrap().name(), "demo");
-    world.write("Pulumi.yaml", "name: demo\nruntime: go\n");
-    assert_says(&Project::load(world.path()).unwrap_err().to_string(), r#"the runtime "go" is not supported"#);
+    world.write("Pulumi.yaml", "name: demo\nruntime: dotnet\n");
+    assert_says(&Project::load(world.path()).unwrap_err().to_string(), r#"the runtime "dotnet" is not supported"#);
 }
 
 #[test]
@@ -99,7 +99,7 @@ async fn what_is_unsupported_or_unfinished_deletes_nothing() {
     let world = World::new();
     world.deploy(&world.python("pulumi.ComponentResource('a:b:C', 'kept')").program()).await;
     let cases = [
-        ("pulumi.ComponentResource('a:b:C', 'far', remote=True)", "far: components that a plugin constructs are not"),
+        ("pulumi.ComponentResource('a:b:C', 'far', remote=True)", "pulumi-resource-a is not installed"),
         ("pulumi.StackReference('nowhere')", "there is no stack nowhere"),
         ("import os; os._exit(0)", "exited before it had finished"),
         ("pulumi.log.error('no')", "error: no"),

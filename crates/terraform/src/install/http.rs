@@ -27,6 +27,7 @@ pub(super) struct Http {
     local: bool,
     /// A token, and a URL of the only origin that gets it.
     token: Option<(String, Url)>,
+    accepted: &'static str,
 }
 
 /// A document, and where it was found after redirects.
@@ -57,11 +58,16 @@ impl Http {
         let builder = if local { builder.no_proxy() } else { builder };
         // Building the client reads the system's certificates from disk, which blocks.
         let client = blocking(|| builder.build().map_err(|cause| Network.because(causes(&cause)))).await?;
-        Ok(Http { client, local, token: None })
+        Ok(Http { client, local, token: None, accepted: "*/*" })
     }
 
     pub(super) fn showing(self, token: Option<&String>, origin: &Url) -> Http {
         Http { token: token.map(|token| (token.clone(), origin.clone())), ..self }
+    }
+
+    /// Asks for this type of content.
+    pub(super) fn accepting(self, accepted: &'static str) -> Http {
+        Http { accepted, ..self }
     }
 
     /// The source of a module, as the server at `url` names it.
@@ -114,7 +120,10 @@ impl Http {
     async fn get(&self, url: &Url, limit: u64) -> Result<Body> {
         admit(url, self.local)?;
         let token = self.token.iter().filter(|(_, origin)| origin.origin() == url.origin());
-        let request = token.fold(self.client.get(url.clone()), |request, (token, _)| request.bearer_auth(token));
+        let request = token
+            .fold(self.client.get(url.clone()).header("accept", self.accepted), |request, (token, _)| {
+                request.bearer_auth(token)
+            });
         let response = request.send().await.map_err(|cause| unreachable(url, cause))?;
         let (url, status) = (shown(url), response.status());
         let body = match status {

@@ -13,7 +13,7 @@ use crate::{limits, scalar, source, words};
 
 type Computed = Result<Value, String>;
 
-/// Every function but `fn::invoke`, which the engine calls.
+/// Every function but `fn::invoke` and `fn::stackReference`, which the engine calls.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Function {
     Secret,
@@ -24,9 +24,11 @@ pub(crate) enum Function {
     Split,
     Select,
     ReadFile,
+    /// An asset or an archive, from the one field that says what it holds.
+    Tagged(Tag, &'static str),
 }
 
-const NAMES: [(&str, Function); 8] = [
+const NAMES: [(&str, Function); 14] = [
     ("fn::secret", Function::Secret),
     ("fn::toJSON", Function::ToJson),
     ("fn::toBase64", Function::ToBase64),
@@ -35,6 +37,12 @@ const NAMES: [(&str, Function); 8] = [
     ("fn::split", Function::Split),
     ("fn::select", Function::Select),
     ("fn::readFile", Function::ReadFile),
+    ("fn::stringAsset", Function::Tagged(Tag::Asset, "text")),
+    ("fn::fileAsset", Function::Tagged(Tag::Asset, "path")),
+    ("fn::remoteAsset", Function::Tagged(Tag::Asset, "uri")),
+    ("fn::fileArchive", Function::Tagged(Tag::Archive, "path")),
+    ("fn::remoteArchive", Function::Tagged(Tag::Archive, "uri")),
+    ("fn::assetArchive", Function::Tagged(Tag::Archive, "assets")),
 ];
 
 impl Function {
@@ -50,6 +58,11 @@ impl Function {
             Function::Select => Some("[index, list]"),
             _ => None,
         }
+    }
+
+    /// Whether its argument names a file, which a resource may be about to change.
+    pub(super) fn looks_at_the_world(self) -> bool {
+        matches!(self, Function::ReadFile | Function::Tagged(_, "path" | "uri"))
     }
 
     pub(super) fn numerals(self) -> Numerals {
@@ -73,6 +86,7 @@ impl Function {
             Function::ToBase64 => to_base64(first),
             Function::FromBase64 => from_base64(first),
             Function::ReadFile => read_file(first, folder),
+            Function::Tagged(tag, field) => tagged(tag, field, first, folder),
         };
         let name = || NAMES.iter().find(|(_, function)| *function == self).map_or("", |(name, _)| name);
         let result = result.map_err(|fault| format!("{}: {fault}", name()))?;
@@ -191,6 +205,17 @@ fn read_file(path: &Value, folder: Option<&std::path::Path>) -> Computed {
         Ok(bytes) => Ok(text_or_bytes(bytes)),
         Err(error) => Err(format!("cannot read {path}: {error}")),
     }
+}
+
+fn tagged(tag: Tag, field: &str, argument: &Value, folder: Option<&std::path::Path>) -> Computed {
+    let is_member = |it: &Value| it.is_unknown() || matches!(it.plain(), Value::Tagged(it) if it.tag != Tag::Resource);
+    let content = match (field, argument.as_map()) {
+        ("assets", Some(members)) if members.values().all(is_member) => argument.clone(),
+        ("assets", _) => return Err("expected a map of assets and archives".into()),
+        _ => Value::from(scalar::text(argument)?).secret_if(argument.is_secret()),
+    };
+    let value = Value::tagged(tag, [(field, content)].into());
+    folder.map_or(Ok(value.clone()), |folder| stepwright_assets::hashed(&value, folder))
 }
 
 fn text_or_bytes(bytes: Vec<u8>) -> Value {

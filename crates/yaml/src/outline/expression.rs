@@ -10,11 +10,13 @@ use super::{Expr, Field, Form};
 use crate::evaluate::Function;
 use crate::scalar::Literal;
 use crate::template::{self, Piece};
-use crate::tree::{Entry, Node, Shape};
+use crate::tree::{Entry, Node, Shape, respell};
 use crate::words;
 
 /// In a longer string, finding each reference's column would take time by the square of its length.
 const MAX_PLACED: usize = 1000;
+
+const PARTS_OF_PULUMI: &[&str] = &["stack", "project", "organization", "cwd", "rootDirectory"];
 
 impl Reader<'_> {
     pub(super) fn expr(&mut self, node: &Node) -> Expr {
@@ -59,6 +61,10 @@ impl Reader<'_> {
         let mut key = entry.key.clone();
         if entry.is_function() {
             self.faults.add(entry.span, "a function must be the only key of its map; check the indentation");
+        } else if let Some(function) = respell::function_in_other_case(entry).filter(|_| !self.in_secret) {
+            let (line, advice) =
+                (entry.span.line, format!("write `{function}` to call it, or `!!str {key}` to say so"));
+            self.outline.warnings.push(format!("`{key}`, on line {line}, is taken as data; {advice}"));
         } else if key.contains("${") {
             match template::pieces(&key).as_deref() {
                 Ok([Piece::Text(text)]) => key = text.as_str().into(),
@@ -69,13 +75,16 @@ impl Reader<'_> {
     }
 
     fn call(&mut self, call: &Entry) -> Form {
-        if &*call.key == "fn::invoke" {
+        if ["fn::invoke", "fn::stackReference"].contains(&&*call.key) {
             self.owner.1 += 1;
             let label = match &self.owner {
                 (owner, 1) => format!("{owner} (fn::invoke)"),
                 (owner, count) => format!("{owner} (fn::invoke {count})"),
             };
-            return self.invoke(label.into(), call);
+            return match &*call.key {
+                "fn::invoke" => self.invoke(label.into(), call),
+                _ => self.output_of_stack(label.into(), call),
+            };
         }
         let Some(function) = Function::named(&call.key) else {
             self.faults.add(call.span, words::unknown("function", &call.key, words::FUNCTIONS));
@@ -126,9 +135,11 @@ impl Reader<'_> {
         else {
             return match (&**name, path.to_string().as_str()) {
                 ("pulumi", "stack") => Ok(Form::Stack),
-                ("pulumi", "cwd") => Ok(Form::Folder),
+                ("pulumi", "cwd" | "rootDirectory") => Ok(Form::Folder),
+                // What Pulumi calls it where there is none.
+                ("pulumi", "organization") => Ok(Form::Literal(Literal::of("organization"))),
                 ("pulumi", "project") => Ok(Form::Literal(Literal::of(&self.outline.project))),
-                ("pulumi", other) => Err(words::unknown("part of `pulumi`", other, &["stack", "project", "cwd"])),
+                ("pulumi", other) => Err(words::unknown("part of `pulumi`", other, PARTS_OF_PULUMI)),
                 _ => Err(if advise { self.unknown_name(name, &path) } else { String::new() }),
             };
         };

@@ -8,7 +8,7 @@ use crate::config::{self, ConfigType};
 use crate::evaluate::Function;
 use crate::problem::Faults;
 use crate::source::Span;
-use crate::tree::{Entry, Node, Shape};
+use crate::tree::{Entry, Node, Shape, respell};
 use crate::{Project, words};
 
 /// Pulumi's own settings that say nothing about resources.
@@ -36,6 +36,7 @@ impl Outline {
             faults.add(node.span, format!("this is a `{runtime}` program, which cannot be run as a YAML one"));
             return Outline::default();
         }
+        let root = &if root.get("runtime").is_some() { respell::as_pulumi_reads(root) } else { root.clone() };
         let is_known = |entry: &&Entry| words::SECTIONS.contains(&&*entry.key) || entry.key.starts_with("x-");
         for entry in root.entries().iter().filter(|entry| !is_known(entry)) {
             faults.add(entry.span, words::unknown("section", &entry.key, words::SECTIONS));
@@ -55,7 +56,10 @@ impl Reader<'_> {
         let [plugins, config, variables, resources, outputs] =
             ["plugins", "config", "variables", "resources", "outputs"]
                 .map(|name| root.get(name).map_or(&[][..], |section| section.map(self.faults)));
-        for Entry { key, value, .. } in plugins {
+        self.pulumis_sections(root);
+        // Pulumi lists the paths of plugins here, for its host to read.
+        let is_pulumis = |entry: &&Entry| &*entry.key == "providers" && matches!(entry.value.shape, Shape::List(_));
+        for Entry { key, value, .. } in plugins.iter().filter(|entry| !is_pulumis(entry)) {
             value.check_keys("key", words::PLUGIN, self.faults);
             let [source, version] = ["source", "version"].map(|key| value.word(key, self.faults));
             self.outline.plugins.insert(key.clone(), Plugin { source, version });
@@ -89,6 +93,23 @@ impl Reader<'_> {
             self.outline.outputs.push(Field { key: entry.key.clone(), span: entry.span, value });
         }
         self.outline.outputs.sort_by(|a, b| a.key.cmp(&b.key));
+    }
+
+    /// Checks what only a `Pulumi.yaml` has.
+    fn pulumis_sections(&mut self, root: &Node) {
+        if let Some(compiler) = root.get("runtime").and_then(|it| it.get("options")?.entry("compiler")) {
+            self.faults.add(compiler.span, "a `compiler` is not supported; put what it prints in this file");
+        }
+        for package in root.get("packages").map_or(&[][..], |packages| packages.map(self.faults)) {
+            let source = package.value.get("source").unwrap_or(&package.value);
+            if !matches!(&source.shape, Shape::Scalar(path, _) if path.starts_with(['.', '/'])) {
+                self.faults.add(source.span, "a program in YAML can only give the path of a package's plugin here");
+            }
+        }
+        if let Some(backend) = root.entry("backend") {
+            let line = backend.span.line;
+            self.outline.warnings.push(format!("`backend`, on line {line}, is Pulumi's; the state is not kept there"));
+        }
     }
 
     fn name(&mut self, name: Arc<str>, span: Span) {

@@ -3,14 +3,18 @@
 use std::sync::Arc;
 
 use stepwright::Path;
-use stepwright::model::package_of;
+use stepwright::model::{Segment, package_of};
 
 use super::reader::Reader;
-use super::{Body, Declared, Expr, Form, Relation, Role};
+use super::{Body, Declared, Expr, Field, Form, Relation, Role};
 use crate::project::check_urn;
+use crate::scalar::Literal;
 use crate::source::Span;
 use crate::tree::{Entry, Node, Shape};
 use crate::words;
+
+const STACK_REFERENCE: &str = "pulumi:pulumi:StackReference";
+const READ_STACK_OUTPUTS: &str = "pulumi:pulumi:readStackOutputs";
 
 impl Reader<'_> {
     /// Makes each output of a component an item, so that using one waits for no other.
@@ -35,7 +39,7 @@ impl Reader<'_> {
             self.faults.add(stranger.span, message);
         }
         let (type_name, type_span) = self.type_name(entry, "type");
-        let role = self.role(index, node, &type_name);
+        let role = self.role(index, entry, &type_name);
         let state = node.get("get").and_then(|get| get.get("state"));
         let inputs = self.fields_of(state.or(node.get("properties")));
         let name = node.word("name", self.faults).unwrap_or_else(|| entry.key.clone());
@@ -69,6 +73,30 @@ impl Reader<'_> {
         Form::Reference(index, node.word("return", self.faults).map(Path::key).unwrap_or_default())
     }
 
+    /// `fn::stackReference: [STACK, OUTPUT]`.
+    pub(super) fn output_of_stack(&mut self, label: Arc<str>, call: &Entry) -> Form {
+        let (stack, output) = match &call.value.shape {
+            Shape::List(pair)
+                if let [stack, Node { shape: Shape::Scalar(output, _), .. }] = &**pair
+                    && !output.contains("${") =>
+            {
+                (stack, output)
+            }
+            _ => {
+                self.faults
+                    .add(call.span, "fn::stackReference takes [stack, output], with the output's name written out");
+                return Form::Invalid;
+            }
+        };
+        let index = self.reserve(label.clone(), call.span);
+        let inputs = vec![Field { key: "name".into(), span: stack.span, value: self.expr(stack) }];
+        let (role, type_name, type_span, options) = (Role::Invoke, READ_STACK_OUTPUTS.into(), call.span, Vec::new());
+        let declared =
+            Declared { role, type_name, type_span, name: label, version: None, source: None, inputs, options };
+        self.outline.items[index].body = Body::Declared(declared);
+        Form::Reference(index, Path::key("outputs").join(Segment::Key(output.clone())))
+    }
+
     /// Empty if it is missing or wrong.
     fn type_name(&mut self, owner: &Entry, key: &str) -> (Arc<str>, Span) {
         let Some(node) = owner.value.get(key) else {
@@ -82,8 +110,8 @@ impl Reader<'_> {
         (name.unwrap_or_default(), node.span)
     }
 
-    fn role(&mut self, index: usize, node: &Node, type_name: &str) -> Role {
-        let is_provider = type_name.starts_with("pulumi:providers:");
+    fn role(&mut self, index: usize, entry: &Entry, type_name: &str) -> Role {
+        let (node, is_provider) = (&entry.value, type_name.starts_with("pulumi:providers:"));
         if let Some(members) = self.members.get(&index).cloned() {
             self.refuse(node, "component", is_provider, "a provider cannot be a component");
             self.refuse(node, "get", true, "a component cannot be read with `get`");
@@ -103,6 +131,12 @@ impl Reader<'_> {
         if is_provider {
             self.refuse(node, "get", true, "a provider cannot be read with `get`");
             return Role::Provider;
+        }
+        if type_name == STACK_REFERENCE && node.entry("get").is_none() {
+            // It is read by the stack's name, which is its own unless it gives one.
+            let name = node.get("properties").and_then(|it| it.get("name")).map(|name| self.expr(name));
+            let own = || Expr { span: entry.span, form: Form::Literal(Literal::of(entry.key.clone())) };
+            return Role::External(Box::new(name.unwrap_or_else(own)));
         }
         // Even an empty `get` must not leave a resource to be created.
         let Some(get) = node.entry("get") else { return Role::Managed };

@@ -23,7 +23,7 @@ fn collect(node: &Node, secret: bool, lines: &mut BTreeSet<u32>) {
                     lines.extend(entry.span.line..=entry.span.end_line);
                 }
                 let is_default = marked && !["type", "items", "secret", "description"].contains(&&*entry.key);
-                let wraps = entry.is_function() && resembles(&entry.key["fn::".len()..], "secret");
+                let wraps = entry.key.split_once("::").is_some_and(|(_, function)| resembles(function, "secret"));
                 collect(&entry.value, secret || is_default || wraps, lines);
             }
         }

@@ -129,6 +129,8 @@ impl Scope {
             "provider" => builder.provider(other()),
             "replace-if" => builder.replace_if(self.value(argument)),
             "replace-on" => builder.replace_on_changes(argument),
+            "replace-with" => builder.replace_with(other()),
+            "replacement-trigger" => builder.replacement_trigger(self.value(argument)),
             "retain" => builder.retain_on_delete(flag),
             "secret" => builder.secret_output(argument),
             "source" => builder.source(argument),

@@ -1,9 +1,7 @@
 //! Objects that pass between Pulumi's bridge and a bare Terraform provider. The bridge keeps the
 //! version of the schema in an output, `__meta`; the Terraform host keeps it in private data.
 
-use stepwright::provider::{Call, Found, Provider, ReadRequest, Result};
-use stepwright::{Map, Object, Value};
-use stepwright_internal::inherit_secrecy;
+use stepwright::{Map, Object};
 use stepwright_terraform::state;
 
 const META: &str = "__meta";
@@ -17,29 +15,10 @@ pub(crate) fn with_meta(object: &Object) -> Map {
     }
 }
 
-/// Upgrades an object that the bridge made. `request` has Terraform's names; `stored` has Pulumi's.
-pub(super) async fn upgrade_bridged(
-    provider: &dyn Provider,
-    mut request: ReadRequest,
-    stored: &Map,
-    call: &Call,
-) -> Result<Option<Found>> {
-    let marked = request.object.outputs.clone();
-    if marked["id"].is_null() {
-        request.object.outputs = marked.with("id", &request.object.id);
-    }
-    if let Some(version) = schema_version(stored) {
-        state::set_schema_version(&mut request.object, request.urn.type_name(), version);
-    }
-    let mut found = provider.upgrade(request, call).await?;
-    if let Some(found) = &mut found {
-        found.object.outputs = inherit_secrecy(&found.object.outputs, &marked, &[]);
-    }
-    Ok(found)
-}
-
-fn schema_version(outputs: &Map) -> Option<i64> {
-    let meta = Value::from_json(outputs[META].as_str()?).ok()?;
+/// The version that the bridge has written into some outputs.
+#[cfg(any(test, feature = "terraform-names"))]
+pub(crate) fn schema_version(outputs: &Map) -> Option<i64> {
+    let meta = stepwright::Value::from_json(outputs[META].as_str()?).ok()?;
     meta.as_map()?[VERSION].as_str()?.parse().ok()
 }
 

@@ -1,4 +1,4 @@
-//! A gRPC server on loopback, which lives as long as its handle.
+//! gRPC on loopback: a server that lives as long as its handle, and calls to the servers of child processes.
 
 use std::convert::Infallible;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -10,6 +10,7 @@ use tonic::Status;
 use tonic::body::Body;
 use tonic::server::Grpc;
 use tonic::transport::server::TcpIncoming;
+use tonic::transport::{Channel, Endpoint};
 use tonic_prost::ProstCodec;
 use tower::service_fn;
 
@@ -54,6 +55,30 @@ impl Server {
             tonic::transport::Server::builder().serve_with_incoming(answer, incoming.with_nodelay(Some(true)));
         tokio::spawn(stop.clone().run_until_cancelled_owned(serving));
         Ok(Server { address, _stop: stop.drop_guard() })
+    }
+}
+
+/// A connection to a server that a child process runs. Cheap to clone.
+#[derive(Clone)]
+pub(crate) struct Peer(tonic::client::Grpc<Channel>);
+
+impl Peer {
+    pub(crate) async fn connect(address: &str) -> std::result::Result<Peer, tonic::transport::Error> {
+        // An error travels in a header, along with the object that a partial failure has left.
+        let endpoint =
+            Endpoint::from_shared(format!("http://{address}"))?.http2_max_header_list_size(MAX_MESSAGE_BYTES as u32);
+        Ok(Peer(tonic::client::Grpc::new(endpoint.connect().await?).max_decoding_message_size(MAX_MESSAGE_BYTES)))
+    }
+
+    pub(crate) async fn call<Q, A>(&self, service: &str, method: &str, request: Q) -> std::result::Result<A, Status>
+    where
+        Q: Message + 'static,
+        A: Message + Default + 'static,
+    {
+        let mut grpc = self.0.clone();
+        grpc.ready().await.map_err(|cause| Status::from_error(cause.into()))?;
+        let path = format!("/pulumirpc.{service}/{method}").try_into().expect("methods have plain names");
+        Ok(grpc.unary(tonic::Request::new(request), path, ProstCodec::default()).await?.into_inner())
     }
 }
 

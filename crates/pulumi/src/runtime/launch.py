@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import inspect
 import logging
 import runpy
 import sys
@@ -31,7 +32,9 @@ def main() -> int:
     asyncio.set_event_loop(loop)
     logging.getLogger("asyncio").setLevel(logging.CRITICAL)
     runtime.set_all_config(runtime.get_config_env(), runtime.get_config_secret_keys_env())
-    runtime.configure(runtime.Settings(**settings))
+    # An older SDK takes fewer settings.
+    known = inspect.signature(runtime.Settings.__init__).parameters
+    runtime.configure(runtime.Settings(**{name: value for name, value in settings.items() if name in known}))
 
     def program() -> None:
         runpy.run_path(entry, run_name="__main__")

@@ -1,0 +1,59 @@
+//! A plugin on Pulumi's Terraform bridge, with a hashed attribute, computed values and sets.
+
+use serde_json::json;
+
+use crate::site::{Site, replacement};
+
+const MACHINES: &str = r#"
+config = pulumi.Config()
+ports, sources = config.get_object("ports") or [80, 443], config.get_object("sources") or ["a", "b"]
+web = machine("web", script=config.get("script") or "echo hi", ports=ports, rules=[{"from": it} for it in sources])
+machine("proxy", name="proxy", script=web.address)
+pulumi.export("address", web.address)
+"#;
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn only_a_real_change_shows_and_the_preview_is_what_happens() {
+    let mut site = Site::python(MACHINES);
+    site.says("up --yes", 0, "zone: \"north\"");
+    assert!(!site.printed.contains("__defaults"), "{}", site.printed);
+    let (named, outputs) = (site.listed("machines"), site.outputs());
+    assert_eq!(site.changes(r#"preview --config ports=[443,80] --config sources=["b","a"]"#), [""; 0]);
+    assert_eq!(site.json("refresh --yes")["drift"], json!([]));
+
+    // The address is computed, and stays. Were it unknown, the proxy would seem to be replaced.
+    let edit = r#"--config ports=[22] --config sources=["c","a"]"#;
+    assert_eq!(site.changes(&format!("preview {edit}")), ["update web"]);
+    assert_eq!(site.changes(&format!("up --yes {edit}")), ["update web"]);
+    assert_eq!((site.listed("machines"), site.outputs()), (named.clone(), outputs));
+    site.leave_and_come_back();
+    assert_eq!(site.changes(&format!("preview {edit}")), [""; 0]);
+
+    // The proxy has a name of its own, so the bridge has the old one deleted first.
+    let mut both = [replacement("proxy"), replacement("web")].concat();
+    both.sort();
+    assert_eq!(site.changes("preview --config script=other"), both);
+    assert_eq!(site.changes("up --yes --config script=other"), both);
+    let renamed = site.listed("machines");
+    assert!(renamed.len() == 2 && renamed[0] == "proxy" && renamed[1] != named[1], "{renamed:?}");
+    site.run("destroy --yes", 0);
+    assert_eq!(site.listed("machines"), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn an_object_is_imported_read_and_found_to_drift() {
+    let mut site = Site::python(
+        "machine('own', Options(import_='old'), name='old', script='echo hi', ports=[1, 2])
+pulumi.export('address', machine('other', Options(id='old')).address)",
+    );
+    let stored = r#"{"script": "echo hi", "zone": "north", "ports": [2, 1], "rule": []}"#;
+    site.write("machines/old", stored);
+    assert_eq!(site.changes("up --yes"), ["import own", "read other"]);
+    assert_eq!(site.outputs(), json!({"address": "old.north"}));
+    site.write("machines/old", &stored.replace("2, 1", "3"));
+    site.run("refresh --yes", 0);
+    assert!(site.changes("up --yes").contains(&"update own".into()));
+    assert!(site.read("machines/old").contains("[1,2]"));
+}

@@ -1,0 +1,114 @@
+//! Transforms, hooks and the other options of Pulumi's SDKs.
+
+use serde_json::json;
+
+use crate::site::{Site, replacement};
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn transforms_apply_from_the_resource_outwards_and_reach_into_a_packaged_component() {
+    let mut site = Site::python(
+        "def adding(word):
+    def transform(it):
+        if it.custom:
+            label = pulumi.Output.from_input(it.props['label']).apply(lambda label: label + word)
+            return pulumi.ResourceTransformResult({**it.props, 'label': label}, it.opts)
+    return transform
+pulumi.runtime.register_resource_transform(adding(' stack'))
+parent = pulumi.ComponentResource('a:b:C', 'parent', {}, Options(transforms=[adding(' parent')]))
+crate('a', Options(parent=parent, transforms=[adding(' own')]), label='a')
+shelf('s', Options(transforms=[adding(' shelf')]), labels=['s'])",
+    );
+    site.run("up --yes", 0);
+    assert_eq!(site.read("crates/a"), r#"{"label":"a own parent stack"}"#);
+    assert_eq!(site.read("crates/s-0"), r#"{"label":"s shelf stack"}"#);
+}
+
+const HOOKS: &str = r#"
+import os
+config = pulumi.Config()
+def hook(moment):
+    def note(it):
+        if config.get("fail") == moment:
+            raise Exception("not now")
+        with open("log", "a") as log:
+            print(moment, os.path.exists("crates/a"), (it.new_inputs or it.old_inputs)["label"], file=log)
+    return [pulumi.ResourceHook(moment, note)]
+moments = [f"{when}_{op}" for when in ["before", "after"] for op in ["create", "update", "delete"]]
+hooks = pulumi.ResourceHookBinding(**{moment: hook(moment) for moment in moments})
+if config.get("label"):
+    crate("a", Options(hooks=hooks), label=config.get("label"))
+"#;
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn hooks_run_around_each_change_and_can_hold_back_a_delete() {
+    let mut site = Site::python(HOOKS);
+    site.fails("up --yes --config label=one --config fail=before_create", "not now");
+    assert_eq!(site.listed("crates"), [""; 0]);
+    site.run("up --yes --config label=one", 0);
+    site.run("up --yes --config label=two", 0);
+    let checkpoint = site.checkpoint();
+    assert_eq!((&checkpoint["version"], &checkpoint["features"]), (&json!(4), &json!(["hooks"])));
+    site.leave_and_come_back();
+
+    site.fails("up --yes --config fail=before_delete", "not now");
+    site.program("");
+    site.fails("up --yes", "before_delete, which the program has not registered");
+    site.program(HOOKS);
+    site.run("up --yes", 0);
+    let log = "before_create False one\nafter_create True one\nbefore_update True two\nafter_update True two\n\
+               before_delete True two\nafter_delete False two\n";
+    assert_eq!(site.read("log"), log);
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_trigger_or_another_replacement_replaces_a_resource() {
+    let mut site = Site::python(
+        "config = pulumi.Config()
+first = machine('first', Options(replacement_trigger=config.get('trigger')))
+machine('second', Options(replace_with=[first]))",
+    );
+    site.run("up --yes --config trigger=1", 0);
+    site.leave_and_come_back();
+    assert_eq!(site.changes("preview --config trigger=1"), [""; 0]);
+    let mut both = [replacement("first"), replacement("second")].concat();
+    both.sort();
+    assert_eq!(site.changes("up --yes --config trigger=2"), both);
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_hidden_diff_is_applied_and_not_shown() {
+    let mut site = Site::python("crate('a', Options(hide_diffs=['label']), label=pulumi.Config().get('label'))");
+    site.run("up --yes --config label=short", 0);
+    site.says("up --yes --config label=lengthy", 0, "1 to update");
+    assert!(site.read("crates/a").contains("lengthy") && !site.printed.contains("lengthy"), "{}", site.printed);
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn what_is_not_supported_is_refused_by_name_and_deletes_nothing() {
+    let mut site = Site::python("crate('kept')");
+    site.run("up --yes", 0);
+    let hook = "pulumi.ResourceHookBinding(after_create=[pulumi.ResourceHook('h', print)])";
+    let cases = [
+        ("pulumi.ErrorHook('h', print)".into(), "error hooks (`onError`) are not supported"),
+        (format!("pulumi.ComponentResource('a:b:C', 'c', {{}}, Options(hooks={hook}))"), "hooks on a component"),
+        ("pulumi.require_pulumi_version('>=4.0.0')".into(), ">=4.0.0"),
+    ];
+    for (program, message) in cases {
+        site.program(&program);
+        site.fails("up --yes --skip-preview", message);
+        assert_eq!(site.listed("crates"), ["kept"], "{program}");
+    }
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_delete_hook_that_asks_to_run_in_a_preview_can_fail_it() {
+    let mut site = Site::python(&HOOKS.replace("note)]", "note, pulumi.ResourceHookOptions(on_dry_run=True))]"));
+    site.run("up --yes --skip-preview --config label=one", 0);
+    site.fails("preview --config fail=before_delete", "not now");
+}

@@ -1,0 +1,189 @@
+//! A plugin on Pulumi's own SDK: its previews, its failures and its logs.
+
+use std::process::Stdio;
+use std::time::Duration;
+use std::{fs, thread};
+
+use serde_json::{Value as Json, json};
+
+use crate::site::{PASSWORD, Site};
+
+fn with_crate(properties: &str) -> Site {
+    let site = Site::with_plugins();
+    declare_crate(&site, properties);
+    site
+}
+
+fn declare_crate(site: &Site, properties: &str) {
+    site.yaml(&format!("resources:\n  a: {{type: 'depot:Crate', properties: {{{properties}}}}}"));
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn an_output_that_an_update_keeps_stays_known_and_an_estimate_is_no_promise() {
+    let mut site = Site::python(
+        "a = crate('a', label=pulumi.Config().require('label'))
+crate('inside', place=a.address)
+crate('about', label=a.receipt)",
+    );
+    site.run("preview --config label=one", 0);
+    assert_eq!(site.listed("crates"), [""; 0]);
+    site.run("up --yes --config label=one", 0);
+    assert_eq!(site.changes("preview --config label=two"), ["update a", "update about"]);
+    assert_eq!(site.changes("up --yes --config label=two"), ["update a", "update about"]);
+    assert_eq!(site.read("crates/about"), r#"{"label":"real two"}"#);
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_partial_failure_of_any_size_and_any_call_keeps_its_object() {
+    for size in [10, 20_000, 2_000_000] {
+        let mut site = with_crate("label: one");
+        site.write("unready", &format!("not ready {}", "x".repeat(size)));
+        site.fails("up --yes", "not ready xxx");
+        declare_crate(&site, "label: two");
+        site.fails("up --yes", "not ready xxx");
+        site.fails("destroy --yes", "not ready xxx");
+        assert_eq!(site.checkpoint()["deployment"]["resources"][2]["outputs"]["label"], "two");
+
+        fs::remove_file(site.path("unready")).unwrap();
+        assert_eq!(site.changes("up --yes"), ["update a"]);
+        assert_eq!(site.changes("destroy --yes"), ["delete a"]);
+        assert_eq!(site.listed("crates"), [""; 0]);
+    }
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn an_unready_object_is_refreshed_and_imported() {
+    let mut site = with_crate("label: one");
+    site.run("up --yes", 0);
+    site.write("unready", "it has no replicas");
+    site.write("crates/a", r#"{"kind": "crate", "label": "drifted"}"#);
+    site.says("refresh --yes", 0, "it has no replicas");
+    assert_eq!(site.checkpoint()["deployment"]["resources"][2]["outputs"]["label"], "drifted");
+
+    let mut site = Site::python("crate('b', Options(import_='old'), label='one')");
+    site.write("unready", "it has no replicas");
+    site.write("crates/old", r#"{"label": "one"}"#);
+    assert_eq!(site.changes("up --yes"), ["import b"]);
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_deep_output_is_stored_and_one_that_cannot_be_loses_no_object() {
+    let mut site = with_crate("depth: 60");
+    site.run("up --yes", 0);
+    assert!(site.run("state export --format pulumi --show-secrets", 0).contains("innermost"));
+    for (properties, output) in [("depth: 500", "deep"), ("notFinite: true", "ratio")] {
+        let mut site = with_crate(properties);
+        site.fails("up --yes", output);
+        assert_eq!(site.changes("destroy --yes"), ["delete a"]);
+        assert_eq!(site.listed("crates"), [""; 0]);
+    }
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn logs_and_status_come_while_the_call_lasts_and_under_its_resource() {
+    let site = Site::with_plugins();
+    let waiting = "{type: 'depot:Crate', properties: {waitFor: gate}}";
+    site.yaml(&format!("resources: {{a: {waiting}, b: {waiting}}}"));
+    let mut command = site.command("up --yes --skip-preview --events events");
+    let mut run = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let told = || {
+        let text = fs::read_to_string(site.path("events")).unwrap_or_default();
+        let events = text.lines().filter_map(|line| line.parse::<Json>().ok()).filter(|it| it["message"].is_string());
+        let name = |event: &Json| event["urn"].as_str().unwrap_or_default().rsplit(':').next().unwrap().to_owned();
+        let mut told: Vec<_> = events.map(|it| format!("{} {} {}", it["event"], name(&it), it["message"])).collect();
+        told.sort();
+        told.join("; ").replace('"', "")
+    };
+    let wanted = "diagnostic a waiting with a; diagnostic b waiting with b; progress a packing a; progress b packing b";
+    let before_the_end = (0..3000).find(|_| {
+        thread::sleep(Duration::from_millis(20));
+        told() == wanted
+    });
+    site.write("gate", "");
+    assert!(run.wait().unwrap().success());
+    assert!(before_the_end.is_some(), "{}", told());
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn the_schema_is_fetched_once_and_does_for_yaml_what_an_sdk_would() {
+    let mut site = with_crate(&format!("combination: {PASSWORD}, environment: []"));
+    site.run("up --yes", 0);
+    assert_eq!(site.changes("preview"), [""; 0]);
+    assert_eq!(site.read("schemas"), "fetched\n");
+    assert!(site.read("crates/a").contains(r#""environment":[],"kind":"crate""#));
+    site.assert_hidden(PASSWORD);
+    site.assert_hidden("key of /a");
+    assert_eq!(site.checkpoint()["deployment"]["resources"][2]["type"], "depot:index/crate:Crate");
+
+    let mut site = Site::python("pulumi.CustomResource('depot:index:Other', 'a', {})");
+    site.run("up --yes", 0);
+    assert!(!site.path("schemas").exists());
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn an_input_stays_as_plain_as_it_was_given_and_an_output_that_repeats_a_secret_is_hidden() {
+    let mut site = Site::python(&format!(
+        "a = crate('a', label=pulumi.Output.secret('{PASSWORD}'), login=pulumi.Output.secret({{'user': 'admin'}}), owner='admin')
+pulumi.export('owner', a.owner)
+pulumi.export('receipt', a.receipt)"
+    ));
+    site.run("up --yes", 0);
+    assert_eq!(site.outputs(), json!({"owner": "admin", "receipt": "[secret]"}));
+    site.assert_hidden(PASSWORD);
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_plugin_gets_its_parameter_and_its_renamed_variables_also_from_the_state() {
+    let mut site = Site::python(
+        "from pulumi.runtime.proto.resource_pb2 import Parameterization, RegisterPackageRequest
+async def package():
+    made = Parameterization(name='yard', version='2.0.0', value=b'east')
+    request = RegisterPackageRequest(name='depot', version='1.0.0', parameterization=made)
+    return pulumi.runtime.settings.get_monitor().RegisterPackage(request).ref
+a = pulumi.CustomResource('yard:index:Crate', 'a', {'address': None}, package_ref=package())
+renaming = pulumi.ProviderResource('depot', 'renaming', {}, Options(env_var_mappings={'OTHER_SITE': 'DEPOT_SITE'}))
+pulumi.export('addresses', [a.address, crate('b', Options(provider=renaming)).address])",
+    );
+    site.set("OTHER_SITE", "west").run("up --yes", 0);
+    assert_eq!(site.outputs(), json!({"addresses": ["east/a", "west/b"]}));
+    site.leave_and_come_back();
+    assert_eq!(site.json("refresh --yes")["drift"], json!([]));
+    assert_eq!(site.changes("preview"), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_missing_plugin_is_named_with_the_command_that_installs_it() {
+    let programs = [
+        "pulumi.CustomResource('absent:index:Thing', 'a', {}, Options(version='7.1.0'))",
+        // Terraform's provider stands in for this plugin, and has no such type.
+        "pulumi.CustomResource('random:index/novel:Novel', 'a', {})",
+    ];
+    for (program, plugin) in programs.into_iter().zip(["pulumi-resource-absent 7.1.0", "pulumi-resource-random"]) {
+        let mut site = Site::python(program);
+        site.fails("preview", plugin);
+        assert!(site.printed.contains("stepwright install"), "{}", site.printed);
+    }
+    for package in ["command", "std"] {
+        let mut site = Site::empty();
+        site.yaml(&format!("resources: {{a: {{type: '{package}:index:Thing'}}}}"));
+        site.fails("preview", &format!("pulumi-resource-{package}"));
+        assert!(!site.printed.contains("hashicorp/"), "{}", site.printed);
+    }
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_later_version_of_a_plugin_serves_with_a_warning() {
+    let mut site = Site::python("crate('a', Options(version='1.0.0'))");
+    fs::rename(site.path("plugins/resource-depot-v1.0.0"), site.path("plugins/resource-depot-v1.4.0")).unwrap();
+    site.says("preview", 0, "version 1.0.0 of the plugin depot is not installed, so 1.4.0 serves");
+}

@@ -1,0 +1,41 @@
+//! Programs in Pulumi's YAML, as Pulumi runs them.
+
+use serde_json::json;
+
+use crate::site::Site;
+
+#[test]
+fn the_stack_file_gives_the_configuration_however_it_is_saved() {
+    for (start, end) in [("", "\n"), ("\u{feff}# for développeurs\r\n", "\r\n")] {
+        let mut site = Site::empty();
+        site.yaml("config: {account: {type: string, default: sandbox}}\noutputs: {account: '${account}'}");
+        site.write("Pulumi.dev.yaml", &format!("{start}config:{end}  site:account: \"012345678901\"{end}"));
+        assert_eq!(site.json("preview")["outputs"], json!({"account": "012345678901"}));
+        assert_eq!(site.json("preview --config account=given")["outputs"], json!({"account": "given"}));
+        assert_eq!(site.json("preview --stack other")["outputs"], json!({"account": "sandbox"}));
+    }
+}
+
+#[test]
+fn a_function_in_other_capitals_is_never_data_in_silence() {
+    let mut site = Site::empty();
+    site.write("note.txt", "hello");
+    let outputs = "outputs: {note: {Fn::ReadFile: note.txt}}";
+    site.yaml(outputs);
+    assert_eq!(site.json("preview")["outputs"], json!({"note": "hello"}));
+
+    site.write("own/Stepwright.yaml", &format!("name: own\n{outputs}\n"));
+    site.says("-C own preview", 0, "fn::readFile");
+}
+
+#[test]
+fn an_edited_file_changes_its_asset_and_a_missing_one_is_named() {
+    let mut site = Site::empty();
+    site.yaml("resources: {a: {type: 'pulumi:index:Stash', properties: {input: {fn::fileAsset: page.txt}}}}");
+    site.fails("preview", "cannot read page.txt");
+    site.write("page.txt", "one");
+    site.run("up --yes", 0);
+    assert_eq!(site.changes("preview"), [""; 0]);
+    site.write("page.txt", "two");
+    assert_eq!(site.changes("preview"), ["update a"]);
+}

@@ -1,0 +1,116 @@
+// The Pulumi plugin `bridged`: Pulumi's own Terraform bridge, around a provider of machines. A machine is a file in the
+// folder `machines`.
+//
+//	script   is stored only as its hash, by a StateFunc
+//	zone     has a default, and its change replaces the machine
+//	ports    is a set
+//	rule     is a set of blocks
+//	address  is computed, and stays through an update
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/hashicorp/terraform-plugin-sdk/v2/diag"
+	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
+	"github.com/pulumi/pulumi-terraform-bridge/v3/pkg/tfbridge"
+	shim "github.com/pulumi/pulumi-terraform-bridge/v3/pkg/tfshim/sdk-v2"
+)
+
+const token = "bridged:index/machine:Machine"
+
+func main() {
+	provider := &schema.Provider{ResourcesMap: map[string]*schema.Resource{"bridged_machine": machine()}}
+	named := map[string]*tfbridge.SchemaInfo{"name": tfbridge.AutoName("name", 255, "-")}
+	info := tfbridge.ProviderInfo{
+		P:         shim.NewProvider(provider),
+		Name:      "bridged",
+		Version:   "1.0.0",
+		Resources: map[string]*tfbridge.ResourceInfo{"bridged_machine": {Tok: token, Fields: named}},
+	}
+	tfbridge.Main("bridged", "1.0.0", info, fmt.Appendf(nil, `{"name": "bridged", "resources": {%q: {}}}`, token))
+}
+
+func machine() *schema.Resource {
+	rule := &schema.Resource{Schema: map[string]*schema.Schema{
+		"from":   {Type: schema.TypeString, Required: true},
+		"action": {Type: schema.TypeString, Optional: true, Default: "allow"},
+	}}
+	return &schema.Resource{
+		Schema: map[string]*schema.Schema{
+			"name":    {Type: schema.TypeString, Optional: true, ForceNew: true},
+			"script":  {Type: schema.TypeString, Optional: true, ForceNew: true, StateFunc: hash},
+			"zone":    {Type: schema.TypeString, Optional: true, ForceNew: true, Default: "north"},
+			"ports":   {Type: schema.TypeSet, Optional: true, Elem: &schema.Schema{Type: schema.TypeInt}},
+			"rule":    {Type: schema.TypeSet, Optional: true, Elem: rule},
+			"address": {Type: schema.TypeString, Computed: true},
+		},
+		CreateContext: write,
+		UpdateContext: write,
+		ReadContext:   read,
+		DeleteContext: func(_ context.Context, data *schema.ResourceData, _ any) diag.Diagnostics {
+			return diag.FromErr(os.Remove(path(data)))
+		},
+		Importer: &schema.ResourceImporter{StateContext: schema.ImportStatePassthroughContext},
+	}
+}
+
+func hash(script any) string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(script.(string))))
+}
+
+func path(data *schema.ResourceData) string {
+	return filepath.Join("machines", data.Id())
+}
+
+func write(ctx context.Context, data *schema.ResourceData, _ any) diag.Diagnostics {
+	stored := map[string]any{}
+	if data.IsNewResource() || data.Id() == "" {
+		data.SetId(data.Get("name").(string))
+		stored["script"] = data.Get("script")
+	} else if err := load(data, &stored); err != nil {
+		return diag.FromErr(err)
+	}
+	stored["zone"] = data.Get("zone")
+	stored["ports"], stored["rule"] = data.Get("ports").(*schema.Set).List(), data.Get("rule").(*schema.Set).List()
+	text, err := json.Marshal(stored)
+	if err := errors.Join(err, os.MkdirAll("machines", 0o700), os.WriteFile(path(data), text, 0o600)); err != nil {
+		return diag.FromErr(err)
+	}
+	return read(ctx, data, nil)
+}
+
+func read(_ context.Context, data *schema.ResourceData, _ any) diag.Diagnostics {
+	var stored map[string]any
+	if err := load(data, &stored); errors.Is(err, fs.ErrNotExist) {
+		data.SetId("")
+		return nil
+	} else if err != nil {
+		return diag.FromErr(err)
+	}
+	if stored["script"] != "" {
+		stored["script"] = hash(stored["script"])
+	}
+	stored["name"], stored["address"] = data.Id(), fmt.Sprint(data.Id(), ".", stored["zone"])
+	for name, value := range stored {
+		if err := data.Set(name, value); err != nil {
+			return diag.FromErr(err)
+		}
+	}
+	return nil
+}
+
+func load(data *schema.ResourceData, stored *map[string]any) error {
+	text, err := os.ReadFile(path(data))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(text, stored)
+}
