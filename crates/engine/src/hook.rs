@@ -54,7 +54,7 @@ pub trait Hook: Send + Sync + 'static {
         Ok(())
     }
 
-    /// A preview has found that the object would be deleted. An error fails the preview. It must change nothing.
+    /// A preview has found that the object would be deleted after the program's end. An error fails the preview. It must change nothing.
     async fn after_plan_delete(&self, _request: &HookRequest, _call: &Call) -> Result<(), HookError> {
         Ok(())
     }

@@ -54,7 +54,7 @@ impl Translator {
         }
         error.and(ProviderError::failed(format_args!(
             "that is from Terraform's provider, which stands in because the plugin pulumi-resource-{} is not installed; \
-             install the plugin",
+             `stepwright install` gets it",
             self.package.name
         )))
     }

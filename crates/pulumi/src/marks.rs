@@ -47,8 +47,8 @@ pub(crate) fn decode(data: &Value, open: &impl Fn(&Map) -> Result<Value>) -> Res
             fields[SIGNATURE]
         )));
     };
-    // Node adds a flag of its own to assets and archives.
-    let fields = fields.filtered(|name, _| name != SIGNATURE && !name.starts_with("__pulumi"));
+    // Node adds a flag of its own to assets and archives, and some plugins give the fields that one lacks as null.
+    let fields = fields.filtered(|name, it| name != SIGNATURE && !name.starts_with("__pulumi") && !it.is_null());
     try_map_children(&Value::tagged(*tag, fields), |child| decode(child, open))
 }
 
@@ -96,4 +96,11 @@ pub(crate) fn try_map_children(value: &Value, mut change: impl FnMut(&Value) -> 
 /// Like [`Map::map_values`], for a change that can fail. The error names the key.
 pub(crate) fn try_map_values(map: &Map, mut change: impl FnMut(&Value) -> Result<Value>) -> Result<Map> {
     map.iter().map(|(key, value)| Ok((key.clone(), change(value).map_err(|error| error.at(key))?))).collect()
+}
+
+#[test]
+fn an_asset_is_the_same_with_its_missing_fields_as_null() {
+    let asset = Map::from([(SIGNATURE, TAGS[0].1), ("text", "")]);
+    let decoded = |fields: Map| decode(&fields.into(), &|_| Ok(Value::Null)).unwrap();
+    assert_eq!(decoded(asset.with("path", Value::Null)), Value::tagged(Tag::Asset, Map::from([("text", "")])));
 }

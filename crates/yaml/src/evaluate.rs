@@ -6,6 +6,7 @@ mod claims;
 mod declare;
 mod functions;
 mod options;
+mod spellings;
 mod term;
 
 use std::collections::{BTreeMap, HashMap};

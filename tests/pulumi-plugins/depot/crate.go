@@ -82,11 +82,11 @@ func (d *depot) Read(_ context.Context, request *rpc.ReadRequest) (*rpc.ReadResp
 		return nil, err
 	}
 	outputs := describe(inputs, d.site+"/"+request.Id, false)
-	return &rpc.ReadResponse{Id: request.Id, Properties: outputs, Inputs: encode(inputs)}, ifUnready(request.Id, outputs)
+	return &rpc.ReadResponse{Id: request.Id, Properties: outputs, Inputs: encode(inputs)}, ifUnready(request.Id, inputs, outputs)
 }
 
 func (d *depot) Delete(_ context.Context, request *rpc.DeleteRequest) (*emptypb.Empty, error) {
-	if err := ifUnready(request.Id, request.Properties); err != nil {
+	if err := ifUnready(request.Id, request.OldInputs.AsMap(), request.Properties); err != nil {
 		return nil, err
 	}
 	return &emptypb.Empty{}, os.Remove(path(request.Id))
@@ -101,6 +101,9 @@ func (d *depot) log(ctx context.Context, line *rpc.LogRequest) {
 
 func describe(inputs map[string]any, address string, isPreview bool) *structpb.Struct {
 	label, _ := inputs["label"].(string)
+	if secret, isSecret := inputs["label"].(map[string]any); isSecret {
+		label, _ = secret["value"].(string)
+	}
 	outputs := map[string]any{"address": address, "key": "key of " + address, "receipt": "real " + label}
 	if isPreview {
 		outputs["receipt"] = "estimate"
@@ -137,14 +140,14 @@ func store(id string, inputs map[string]any, outputs *structpb.Struct) error {
 	if err := errors.Join(err, os.MkdirAll("crates", 0o700), os.WriteFile(path(id), text, 0o600)); err != nil {
 		return err
 	}
-	return ifUnready(id, outputs)
+	return ifUnready(id, inputs, outputs)
 }
 
-func ifUnready(id string, outputs *structpb.Struct) error {
+func ifUnready(id string, inputs map[string]any, outputs *structpb.Struct) error {
 	reason, err := os.ReadFile("unready")
 	if err != nil {
 		return nil
 	}
-	left := &rpc.ErrorResourceInitFailed{Id: id, Properties: outputs, Reasons: []string{string(reason)}}
+	left := &rpc.ErrorResourceInitFailed{Id: id, Inputs: encode(inputs), Properties: outputs, Reasons: []string{string(reason)}}
 	return rpcerror.WithDetails(rpcerror.New(codes.Unknown, string(reason)), left)
 }

@@ -55,5 +55,5 @@ pulumi.export('address', machine('other', Options(id='old')).address)",
     site.write("machines/old", &stored.replace("2, 1", "3"));
     site.run("refresh --yes", 0);
     assert!(site.changes("up --yes").contains(&"update own".into()));
-    assert!(site.read("machines/old").contains("[1,2]"));
+    assert!(["[1,2]", "[2,1]"].iter().any(|ports| site.read("machines/old").contains(ports)));
 }

@@ -125,5 +125,6 @@ shelf('s', Options(providers=[provider], ignore_changes=['other']), labels=['x']
     let previewed = site.changes("preview --config provider=two");
     assert!(previewed.iter().all(|step| !step.ends_with("s-0")), "{previewed:?}");
     site.run("up --yes --config provider=two", 0);
+    assert_eq!(site.changes("up --yes --config provider=two"), ["delete base-one"]);
     assert_eq!(site.listed("crates"), ["base-two", "s-0"]);
 }

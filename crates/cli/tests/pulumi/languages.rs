@@ -145,7 +145,7 @@ fn go_is_built_and_lives_a_whole_life() {
     site.write("main.go", "package main\nfunc main() { misspelt() }\n");
     site.fails("up --yes --skip-preview", "undefined: misspelt");
     assert_eq!(site.listed("crates"), ["first", "rest-0"]);
-    site.run("destroy --yes", 0);
+    site.run("destroy --yes --provider-settings stored", 0);
     assert_eq!(site.listed("crates"), [""; 0]);
 }
 
@@ -237,4 +237,19 @@ print("repr", repr(word), ascii(word))"#,
     site.run("preview", 0);
     assert!(site.printed.contains("json {") && site.printed.contains("repr "), "{}", site.printed);
     assert!(!site.printed.contains("first") && !site.printed.contains("second"), "{}", site.printed);
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn an_output_keeps_its_value_when_what_it_is_made_from_fails() {
+    let mut site = Site::with_plugins();
+    site.write("Pulumi.yaml", "name: site\nruntime: {name: nodejs, options: {typescript: false}}\n");
+    let code = "const pulumi = require('@pulumi/pulumi');
+const inputs = {label: new pulumi.Config().require('label'), address: undefined};
+exports.addresses = [new pulumi.CustomResource('depot:index:Crate', 'a', inputs).address];";
+    site.write("index.js", code);
+    site.run("up --yes --skip-preview --config label=one", 0);
+    site.write("unready", "not ready");
+    site.fails("up --yes --skip-preview --config label=two", "not ready");
+    assert_eq!(site.outputs(), json!({"addresses": ["/a"]}));
 }

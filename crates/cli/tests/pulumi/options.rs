@@ -53,6 +53,11 @@ fn hooks_run_around_each_change_and_can_hold_back_a_delete() {
     site.leave_and_come_back();
 
     site.fails("up --yes --config fail=before_delete", "not now");
+    site.fails("destroy --yes --config label=two --config fail=before_delete", "not now");
+    site.fails(
+        "destroy --yes --provider-settings stored --config label=two --config fail=before_delete",
+        "before_delete",
+    );
     site.program("");
     site.fails("up --yes", "before_delete, which the program has not registered");
     site.program(HOOKS);

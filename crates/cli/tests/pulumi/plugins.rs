@@ -61,12 +61,17 @@ fn an_unready_object_is_refreshed_and_imported() {
     site.write("unready", "it has no replicas");
     site.write("crates/a", r#"{"kind": "crate", "label": "drifted"}"#);
     site.says("refresh --yes", 0, "it has no replicas");
-    assert_eq!(site.checkpoint()["deployment"]["resources"][2]["outputs"]["label"], "drifted");
+    let stored = &site.checkpoint()["deployment"]["resources"][2];
+    assert_eq!([&stored["inputs"]["label"], &stored["outputs"]["label"]], ["drifted"; 2]);
 
     let mut site = Site::python("crate('b', Options(import_='old'), label='one')");
     site.write("unready", "it has no replicas");
     site.write("crates/old", r#"{"label": "one"}"#);
-    assert_eq!(site.changes("up --yes"), ["import b"]);
+    // The import holds. As under Pulumi, an update then tries to make the object ready.
+    site.fails("up --yes", "it has no replicas");
+    assert_eq!(site.checkpoint()["deployment"]["resources"][2]["id"], "old");
+    fs::remove_file(site.path("unready")).unwrap();
+    assert_eq!(site.changes("up --yes"), ["update b"]);
 }
 
 #[test]
@@ -175,8 +180,7 @@ fn a_missing_plugin_is_named_with_the_command_that_installs_it() {
     for package in ["command", "std"] {
         let mut site = Site::empty();
         site.yaml(&format!("resources: {{a: {{type: '{package}:index:Thing'}}}}"));
-        site.fails("preview", &format!("pulumi-resource-{package}"));
-        assert!(!site.printed.contains("hashicorp/"), "{}", site.printed);
+        site.fails("preview", &format!("{package}:index:Name, install the plugin pulumi-resource-{package}"));
     }
 }
 

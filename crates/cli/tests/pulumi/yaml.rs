@@ -39,3 +39,20 @@ fn an_edited_file_changes_its_asset_and_a_missing_one_is_named() {
     site.write("page.txt", "two");
     assert_eq!(site.changes("preview"), ["update a"]);
 }
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn an_alias_finds_its_object_however_the_type_was_spelt() {
+    let mut site = Site::with_plugins();
+    let declare = |site: &Site, name: &str, type_name: &str, alias: &str| {
+        site.yaml(&format!("resources: {{{name}: {{type: '{type_name}', options: {{aliases: ['{alias}']}}}}}}"));
+    };
+    declare(&site, "a", "depot:Crate", "unused");
+    site.run("up --yes", 0);
+    declare(&site, "b", "depot:Crate", "urn:pulumi:dev::site::depot:index/crate:Crate::a");
+    assert_eq!(site.changes("up --yes"), [""; 0]);
+    site.leave_and_come_back();
+    declare(&site, "c", "depot:index:Crate", "b");
+    assert_eq!(site.changes("up --yes"), [""; 0]);
+    assert_eq!(site.listed("crates"), ["a"]);
+}

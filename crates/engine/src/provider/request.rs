@@ -144,18 +144,20 @@ pub struct Found {
     pub inputs: Option<Map>,
     /// The provider has marked every secret itself. Otherwise an output that was secret stays so.
     pub marks_secrets: bool,
+    /// Why the object is not ready, as after a [partial failure](super::ProviderError::leaving).
+    pub problems: Vec<String>,
 }
 
 impl Found {
     /// An object, and the inputs that would make it so.
     pub fn with_inputs(object: Object, inputs: Map) -> Found {
-        Found { object, inputs: Some(inputs), marks_secrets: false }
+        Found { inputs: Some(inputs), ..object.into() }
     }
 }
 
 impl From<Object> for Found {
     fn from(object: Object) -> Found {
-        Found { object, inputs: None, marks_secrets: false }
+        Found { object, inputs: None, marks_secrets: false, problems: Vec::new() }
     }
 }
 

@@ -155,7 +155,7 @@ async fn imagine_deletes(request: &Request, runner: &mut Runner, walked: &mut Wa
     if walked.has_program_succeeded && !runner.is_halted() {
         promise_deletes(&mut walked.promised, &findings.departures);
         let (declarations, registrations) = (&walked.declarations, &walked.declarations.registrations);
-        let aids = DeleteAids { weights: &declarations.weights, hooks: &[] };
+        let aids = DeleteAids { weights: &declarations.weights, hooks: &[&declarations.hooks] };
         let may_be_renames =
             made(walked).filter(|(_, is_first)| *is_first && !findings.departures.deletions.is_empty());
         let created: Vec<Arc<Entry>> = may_be_renames.filter_map(|(key, _)| imagined.get(key).cloned()).collect();

@@ -276,7 +276,11 @@ impl<'a> Caller<'a> {
 
     fn interpret(&self, answer: provider::Result<Option<Found>>) -> provider::Result<Option<Seen>> {
         let (found, init_errors) = match answer {
-            Ok(found) => (found, Vec::new()),
+            Ok(found) => {
+                let problems = found.iter().flat_map(|found| &found.problems);
+                let problems = problems.map(|it| self.tools.calls.reporter.secrets.redact(it)).collect();
+                (found, problems)
+            }
             Err(error) if error.kind() == ProviderErrorKind::Partial => {
                 (error.object().cloned().map(Found::from), messages(&error))
             }

@@ -21,7 +21,8 @@ pub(super) fn find<'a>(kind: Kind, text: &str, known: impl Iterator<Item = &'a s
         "index" => vec![letters(&[package, name].concat()), letters(name)],
         _ => vec![letters(&[package, module, name].concat())],
     };
-    let advice = format!("use the Terraform name, or install the plugin pulumi-resource-{package}");
+    let advice =
+        format!("use the Terraform name, or get the plugin pulumi-resource-{package} with `stepwright install`");
     match known.filter(|name| spellings.contains(&letters(name))).collect::<Vec<_>>()[..] {
         [name] => Ok(name),
         [] => {

@@ -81,6 +81,7 @@ pub(super) async fn register(
     let urn = resource.urn().to_string();
     let Some((id, outputs)) = await_answer(monitor, &resource, registration).await else {
         // The program goes on, so that what does not depend on this resource is still deployed.
+        monitor.verdict.note_failure();
         let failed = proto::RegisterResourceResponse { urn, result: proto::FAILED, ..Default::default() };
         return if reports_results { Ok(failed) } else { Err(did_not_succeed(&name)) };
     };
@@ -225,7 +226,9 @@ pub(super) async fn register_outputs(
     let outputs = monitor.values.decode(outputs).await.map_err(refuse)?;
     let named = outputs.iter().map(|(name, value)| (name.clone(), value));
     if urn == monitor.registrations.root {
-        named.for_each(|(name, value)| monitor.cx.export(&*name, value));
+        // An SDK gives null for what is made from a resource that failed. Other stacks must go on reading the old value.
+        let may_be_set = |name: &str| !monitor.verdict.has_met_failure() || !monitor.cx.stored().outputs.contains(name);
+        named.filter(|(name, _)| may_be_set(name)).for_each(|(name, value)| monitor.cx.export(&*name, value));
         monitor.verdict.note_exports();
     } else if let Some(component) = monitor.registrations.resource(&urn).map_err(refuse)? {
         monitor.cx.register_outputs(&component, named).map_err(already_reported)?;

@@ -19,6 +19,7 @@ pub(super) struct Verdict {
     cx: Context,
     unanswered: AtomicUsize,
     has_exported: AtomicBool,
+    has_met_failure: AtomicBool,
     has_reported_error: AtomicBool,
     has_echoed_error: AtomicBool,
 }
@@ -35,8 +36,8 @@ impl Unanswered<'_> {
 
 impl Verdict {
     pub(super) fn new(cx: Context) -> Verdict {
-        let (unanswered, has_exported, has_reported_error, has_echoed_error) = Default::default();
-        Verdict { cx, unanswered, has_exported, has_reported_error, has_echoed_error }
+        let (unanswered, has_exported, has_met_failure, has_reported_error, has_echoed_error) = Default::default();
+        Verdict { cx, unanswered, has_exported, has_met_failure, has_reported_error, has_echoed_error }
     }
 
     pub(super) fn expect_answer(&self) -> Unanswered<'_> {
@@ -47,6 +48,15 @@ impl Verdict {
     /// Every SDK registers the stack's outputs, even if there are none.
     pub(super) fn note_exports(&self) {
         self.has_exported.store(true, Relaxed);
+    }
+
+    /// The program was told that a resource did not succeed, and goes on.
+    pub(super) fn note_failure(&self) {
+        self.has_met_failure.store(true, Relaxed);
+    }
+
+    pub(super) fn has_met_failure(&self) -> bool {
+        self.has_met_failure.load(Relaxed)
     }
 
     pub(super) fn log(&self, severity: Severity, urn: Option<&Urn>, message: &str) {

@@ -164,6 +164,27 @@ impl Client {
         }
     }
 
+    /// What a read finds, and why that is not ready, if the plugin says so by a partial failure.
+    pub(super) async fn read(
+        &self,
+        request: proto::ReadRequest,
+        subject: &Subject,
+        call: &Call,
+    ) -> Result<(proto::ReadResponse, Vec<String>)> {
+        let asked_for = request.id.clone();
+        let status = match self.send("Read", request, Some(subject), call).await {
+            Ok(answer) => return Ok((answer, Vec::new())),
+            Err(status) if status.code() == Code::Unimplemented => {
+                return Err(ProviderError::unsupported("reading a resource"));
+            }
+            Err(status) => status,
+        };
+        let proto::ErrorResourceInitFailed { id, properties, inputs, .. } =
+            damage(&status).ok_or_else(|| self.failure(&status))?;
+        let id = if id.is_empty() { asked_for } else { id };
+        Ok((proto::ReadResponse { id, properties, inputs }, vec![self.failure(&status).to_string()]))
+    }
+
     /// A call that changes something real.
     pub(super) async fn change<Q, A>(&self, method: &str, request: Q, of: Change<'_>, call: &Call) -> Result<A>
     where
@@ -174,7 +195,7 @@ impl Client {
             return Err(ProviderError::failed("the plugin has ended"));
         }
         self.send(method, request, Some(of.subject), call).await.map_err(|status| {
-            match self.partial_failure(&status, of.id, &[of.sent]) {
+            match self.partial_failure(&status, of.id, of.sent) {
                 Some(error) if error.object().is_some() => error,
                 Some(error) => ProviderError::unknown_outcome(error),
                 None if self.is_lost(&status) => ProviderError::unknown_outcome(self.failure(&status)),
@@ -184,11 +205,11 @@ impl Client {
     }
 
     /// The error of a status that says the object exists but is not ready. It leaves that object, if that has an id.
-    pub(super) fn partial_failure(&self, status: &Status, old_id: &Value, sent: &[&Map]) -> Option<ProviderError> {
-        let proto::ErrorResourceInitFailed { id, properties, .. } = detail(status, "ErrorResourceInitFailed")?;
+    fn partial_failure(&self, status: &Status, old_id: &Value, sent: &Map) -> Option<ProviderError> {
+        let proto::ErrorResourceInitFailed { id, properties, .. } = damage(status)?;
         let id = if id.is_empty() { old_id.clone() } else { Value::from(id).secret_if(old_id.is_secret()) };
         let error = self.failure(status);
-        Some(match self.object(id, properties, sent) {
+        Some(match self.object(id, properties, &[sent]) {
             Ok(object) if object.id.is_null() => error,
             Ok(object) => error.leaving(object),
             Err(fault) if fault.object().is_some_and(|it| it.id.is_null()) => error,
@@ -196,7 +217,7 @@ impl Client {
         })
     }
 
-    pub(super) async fn send<Q, A>(
+    async fn send<Q, A>(
         &self,
         method: &str,
         request: Q,
@@ -217,8 +238,8 @@ impl Client {
     }
 
     /// All that a status says is wrong.
-    pub(super) fn failure(&self, status: &Status) -> ProviderError {
-        let damage = detail::<proto::ErrorResourceInitFailed>(status, "ErrorResourceInitFailed").unwrap_or_default();
+    fn failure(&self, status: &Status) -> ProviderError {
+        let damage = damage(status).unwrap_or_default();
         let reasons = damage.reasons.iter().map(|reason| self.fault("", reason)).reduce(ProviderError::and);
         let lost = if status.source().is_some() { "the connection to the plugin broke: " } else { "" };
         let error = reasons.unwrap_or_else(|| self.fault("", &format!("{lost}{}", status.message())));
@@ -264,6 +285,10 @@ fn is_storable(output: &Value) -> bool {
 /// A plugin's name for a property, which need not be a well-formed path.
 pub(super) fn path(text: &str) -> Path {
     text.parse().unwrap_or_else(|_| Path::key(text))
+}
+
+fn damage(status: &Status) -> Option<proto::ErrorResourceInitFailed> {
+    detail(status, "ErrorResourceInitFailed")
 }
 
 fn detail<D: Message + Default>(status: &Status, name: &str) -> Option<D> {

@@ -11,7 +11,6 @@ use stepwright::provider::{
     ProviderError, ReadRequest, Result, UpdateRequest,
 };
 use stepwright::{Map, Object, Path, Urn, Value, async_trait};
-use tonic::Code;
 
 use super::client::{Change, Client};
 use super::logs::Subject;
@@ -166,19 +165,14 @@ impl Host {
         let sent = [inputs.unwrap_or(&no_inputs), &old.outputs];
         let (properties, inputs) = (self.old_outputs(old, sent[0]), inputs.and_then(|it| client.encode(it)));
         let read = proto::ReadRequest { id: id_of(old), urn, properties, inputs, name, r#type, timeout: seconds(call) };
-        let answer = client.send::<_, proto::ReadResponse>("Read", read, Some(&named.subject), call).await;
-        let answer = answer.map_err(|status| match client.partial_failure(&status, &old.id, &sent) {
-            Some(error) => named.stored_if_left(error),
-            None if status.code() == Code::Unimplemented => ProviderError::unsupported("reading a resource"),
-            None => client.failure(&status),
-        })?;
+        let (answer, problems) = client.read(read, &named.subject, call).await?;
         if answer.id.is_empty() {
             return Ok(None);
         }
         let id = Value::from(answer.id).secret_if(old.id.is_secret());
         let object = client.object(id, answer.properties, &sent).map_err(|error| named.stored_if_left(error))?;
         let mut found = Found::from(named.stored(object));
-        found.object.tainted = old.tainted;
+        (found.object.tainted, found.problems) = (old.tainted, problems);
         found.inputs = answer.inputs.map(|read| client.decode(Some(read), &sent[..1])).transpose()?;
         Ok(Some(found))
     }

@@ -401,6 +401,8 @@ pub(crate) struct ErrorResourceInitFailed {
     pub(crate) properties: Option<Struct>,
     #[prost(string, repeated, tag = "3")]
     pub(crate) reasons: Vec<String>,
+    #[prost(message, optional, tag = "4")]
+    pub(crate) inputs: Option<Struct>,
 }
 
 #[derive(Clone, Message)]

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use stepwright::{Alias, Context, Error, Output, Resource, ResourceBuilder, Value};
+use stepwright::{Context, Error, Output, Resource, ResourceBuilder, Value};
 
 use super::options::Choice;
-use super::{Evaluator, Numerals, Term};
+use super::{Evaluator, Numerals, Term, spellings};
 use crate::outline::{Declared, Expr, Field, Relation, Role};
 use crate::scalar;
 
@@ -26,15 +26,14 @@ impl Evaluator<'_> {
         }
         let Some(cx) = self.live() else { return Ok(Term::pending(Value::Unknown.into())) };
 
+        let type_name = &*declared.type_name;
         let mut builder = match declared.role {
             Role::Invoke => return self.invoke(cx, index, declared, inputs).map(Term::pending),
-            Role::Component(_) => cx.component(&declared.type_name, &declared.name),
-            _ => cx.resource(&declared.type_name, &declared.name),
+            Role::Component(_) => cx.component(type_name, &declared.name),
+            _ => cx.resource(type_name, &declared.name),
         };
-        builder = choices.into_iter().fold(builder.set_all(inputs), |builder, choice| choice.apply(builder));
-        for spelling in other_spellings(&declared.type_name) {
-            builder = builder.alias(Alias::default().type_name(spelling));
-        }
+        builder = choices.into_iter().fold(builder.set_all(inputs), |builder, choice| choice.apply(builder, type_name));
+        builder = spellings::aliases(type_name, None).into_iter().fold(builder, ResourceBuilder::alias);
         builder = id.into_iter().fold(builder, ResourceBuilder::get);
         builder = declared.version.as_deref().into_iter().fold(builder, ResourceBuilder::version);
         builder = declared.source.as_deref().into_iter().fold(builder, ResourceBuilder::source);
@@ -94,21 +93,4 @@ impl Evaluator<'_> {
         let term = self.term(id);
         self.combine(id.span, vec![term], Numerals::AsText, as_text).output()
     }
-}
-
-/// The other ways to write a Pulumi type, such as `random:index/randomPet:RandomPet` for
-/// `random:RandomPet`. Pulumi stores the longest, so an imported stack must be found under it.
-fn other_spellings(type_name: &str) -> Vec<String> {
-    let (package, module, name) = match type_name.split(':').collect::<Vec<_>>()[..] {
-        ["builtin" | "pulumi", ..] => return Vec::new(),
-        [package, name] => (package, "index", name),
-        [package, module, name] => (package, module, name),
-        _ => return Vec::new(),
-    };
-    let mut letters = name.chars();
-    let file: String = letters.next().into_iter().flat_map(char::to_lowercase).chain(letters).collect();
-    let module = module.strip_suffix(&format!("/{file}")).unwrap_or(module);
-    let shortest = (module == "index").then(|| format!("{package}:{name}"));
-    let all = [format!("{package}:{module}/{file}:{name}"), format!("{package}:{module}:{name}")];
-    all.into_iter().chain(shortest).filter(|spelling| spelling != type_name).collect()
 }

@@ -67,7 +67,7 @@ impl Choice {
         }
     }
 
-    pub(super) fn apply(self, builder: ResourceBuilder<'_>) -> ResourceBuilder<'_> {
+    pub(super) fn apply<'a>(self, builder: ResourceBuilder<'a>, type_name: &str) -> ResourceBuilder<'a> {
         match self {
             Choice::Protect(protect) => builder.protected(protect),
             Choice::RetainOnDelete(retain) => builder.retain_on_delete(retain),
@@ -75,7 +75,9 @@ impl Choice {
             Choice::IgnoreChanges(path) => builder.ignore_changes(&path),
             Choice::ReplaceOnChanges(path) => builder.replace_on_changes(&path),
             Choice::SecretOutput(name) => builder.secret_output(&*name),
-            Choice::Alias(name) => builder.alias(&*name),
+            Choice::Alias(old) => {
+                super::spellings::aliases(type_name, Some(&old)).into_iter().fold(builder, ResourceBuilder::alias)
+            }
             Choice::Import(id) => builder.import(id),
             Choice::Timeouts(timeouts) => builder.timeouts(timeouts),
         }

@@ -1,0 +1,44 @@
+//! The ways to write one Pulumi type, such as `random:index/randomPet:RandomPet` and `random:RandomPet`.
+//!
+//! Pulumi stores the longest, and Stepwright the one that the program has. A resource must be found under any of them.
+
+use stepwright::{Alias, Urn};
+
+/// Aliases for a resource of this type, or for what its `alias` names, in every spelling.
+pub(super) fn aliases(type_name: &str, alias: Option<&str>) -> Vec<Alias> {
+    if let Some(urn) = alias.and_then(|text| text.parse::<Urn>().ok()) {
+        return respelt(&urn).into_iter().map(Alias::from).collect();
+    }
+    let named = alias.into_iter().fold(Alias::default(), Alias::name);
+    let mut types = Vec::from(spellings(type_name));
+    types.dedup();
+    types.retain(|spelling| alias.is_some() || spelling != type_name);
+    types.into_iter().map(|spelling| named.clone().type_name(spelling)).collect()
+}
+
+/// The URN itself, and then with all its types long, all of middle length, and all short.
+fn respelt(urn: &Urn) -> Vec<Urn> {
+    let with = |length: usize| {
+        let types: Vec<_> = urn.types().split('$').map(|it| spellings(it)[length].clone()).collect();
+        format!("urn:pulumi:{}::{}::{}::{}", urn.stack(), urn.project(), types.join("$"), urn.name()).parse().ok()
+    };
+    let mut all: Vec<Urn> = (0..3).filter_map(with).filter(|other| other != urn).collect();
+    all.dedup();
+    all.insert(0, urn.clone());
+    all
+}
+
+/// From the longest to the shortest. They are all the same for a type that is not a plugin's.
+fn spellings(type_name: &str) -> [String; 3] {
+    let (package, module, name) = match type_name.split(':').collect::<Vec<_>>()[..] {
+        [package, name] if !["builtin", "pulumi"].contains(&package) => (package, "index", name),
+        [package, module, name] if !["builtin", "pulumi"].contains(&package) => (package, module, name),
+        _ => return [type_name; 3].map(String::from),
+    };
+    let mut letters = name.chars();
+    let file: String = letters.next().into_iter().flat_map(char::to_lowercase).chain(letters).collect();
+    let module = module.strip_suffix(&format!("/{file}")).unwrap_or(module);
+    let middle = format!("{package}:{module}:{name}");
+    let shortest = if module == "index" { format!("{package}:{name}") } else { middle.clone() };
+    [format!("{package}:{module}/{file}:{name}"), middle, shortest]
+}
