@@ -24,6 +24,8 @@ pub struct Options {
     pub hide_diffs: Vec<Path>,
     /// Outputs to treat as secret.
     pub additional_secret_outputs: Vec<String>,
+    /// Another output does not become secret by repeating one of those.
+    pub exact_secret_outputs: bool,
     /// How long each kind of change may take.
     pub timeouts: Timeouts,
     /// The id that it was imported by, or null.

@@ -1,5 +1,7 @@
 //! Pulumi's names for types and functions.
 
+use crate::runtime::Language;
+
 /// The type of the root resource, which is not an entry.
 pub(crate) const ROOT_TYPE: &str = "pulumi:pulumi:Stack";
 
@@ -24,6 +26,12 @@ impl<'a> Token<'a> {
         let (first, rest) = name.split_at(name.ceil_char_boundary(1));
         [format!("{package}:{module}:{name}"), format!("{package}:{module}/{}{rest}:{name}", first.to_lowercase())]
     }
+}
+
+/// Whether a list of secret outputs for this type is [exact](stepwright::ResourceBuilder::exact_secret_outputs). A
+/// plugin's SDK takes it from the schema, and a program may fail if any other output is secret.
+pub(crate) fn has_exact_secret_outputs(type_name: &str, listed: &[String]) -> bool {
+    !listed.is_empty() && Token::parse(type_name).is_some_and(|token| Language::of_package(token.package).is_none())
 }
 
 /// Where an object's private data has the full token of its type, if its URN has a shorter one.

@@ -2,7 +2,7 @@
 
 use prost::Message;
 use prost::bytes::Bytes;
-use stepwright::model::MAX_DEPTH;
+use stepwright::model::{MAX_DEPTH, Tag};
 use stepwright::{Map, Value};
 
 use crate::error::{Error, Result};
@@ -30,7 +30,18 @@ pub(crate) fn data(message: Option<Struct>) -> Result<Map> {
 
 /// The values that plain data spells.
 pub(crate) fn unmark(data: &Map) -> Result<Map> {
-    marks::try_map_values(data, |data| marks::decode(data, &|secret| Ok(secret["value"].clone())))
+    let decoded = |data: &Value| marks::decode(data, &|secret| Ok(secret["value"].clone()));
+    marks::try_map_values(data, |data| decoded(data).map(|value| with_empty_ids_unknown(&value)))
+}
+
+/// Go's SDK gives a reference an empty id while its resource is not made yet.
+fn with_empty_ids_unknown(value: &Value) -> Value {
+    match value {
+        Value::Tagged(it) if it.tag == Tag::Resource && it.fields["id"].as_str() == Some("") => {
+            Value::tagged(it.tag, it.fields.with("id", Value::Unknown))
+        }
+        _ => value.map_children(with_empty_ids_unknown),
+    }
 }
 
 pub(crate) fn encode(map: &Map) -> Option<Struct> {
@@ -121,4 +132,10 @@ mod tests {
             assert_eq!(error.to_string(), format!("ratio: {shown} cannot be stored"));
         }
     }
+}
+
+#[test]
+fn a_reference_with_an_empty_id_has_an_unknown_one() {
+    let within = |id: Value| Map::from([("to", Value::list([Value::tagged(Tag::Resource, Map::from([("id", id)]))]))]);
+    assert_eq!(decode(encode(&within("".into()))).unwrap(), within(Value::Unknown));
 }

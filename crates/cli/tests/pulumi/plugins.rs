@@ -133,14 +133,15 @@ fn the_schema_is_fetched_once_and_does_for_yaml_what_an_sdk_would() {
 
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
-fn an_input_stays_as_plain_as_it_was_given_and_an_output_that_repeats_a_secret_is_hidden() {
+fn an_input_stays_as_plain_as_it_was_given_and_an_output_that_repeats_a_secret_input_is_hidden() {
     let mut site = Site::python(&format!(
         "a = crate('a', label=pulumi.Output.secret('{PASSWORD}'), login=pulumi.Output.secret({{'user': 'admin'}}), owner='admin')
 pulumi.export('owner', a.owner)
+pulumi.export('unlisted', crate('c', Options(additional_secret_outputs=['label']), label='short').receipt)
 pulumi.export('receipt', a.receipt)"
     ));
     site.run("up --yes", 0);
-    assert_eq!(site.outputs(), json!({"owner": "admin", "receipt": "[secret]"}));
+    assert_eq!(site.outputs(), json!({"owner": "admin", "receipt": "[secret]", "unlisted": "real short"}));
     site.assert_hidden(PASSWORD);
 }
 

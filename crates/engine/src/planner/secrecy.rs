@@ -184,9 +184,8 @@ fn marked(outputs: &Map, inputs: &[&Map], searched: &[Map], options: &Options) -
         return outputs;
     }
     // An id often repeats a secret output, and any output may repeat one that the program listed.
-    let (all, named) = (
-        SecretTexts::of(&own_secrets(&outputs, inputs)),
-        SecretTexts::of(&outputs.filtered(|name, _| listed.iter().any(|it| it == name))),
-    );
+    let is_searched_for = |name: &str| !options.exact_secret_outputs && listed.iter().any(|it| it == name);
+    let all = SecretTexts::of(&own_secrets(&outputs, inputs));
+    let named = SecretTexts::of(&outputs.filtered(|name, _| is_searched_for(name)));
     outputs.map_values(|name, value| if name == "id" { all.mark(value) } else { named.mark(value) })
 }

@@ -267,6 +267,12 @@ impl ResourceBuilder<'_> {
         self.with(|draft| draft.options.additional_secret_outputs.push(name.into()))
     }
 
+    /// Leaves plain any other output that repeats a [secret one](Self::secret_output). For a list that comes from a
+    /// provider's schema, whose author has decided for every output.
+    pub fn exact_secret_outputs(self) -> Self {
+        self.with(|draft| draft.options.exact_secret_outputs = true)
+    }
+
     /// Hands the resource to the engine, and returns at once. An error here fails the run, even if
     /// the program goes on.
     pub fn declare(self) -> Result<Resource, Error> {

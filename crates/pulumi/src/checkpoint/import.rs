@@ -17,7 +17,7 @@ use super::{FEATURES, Imported, VERSION, VERSION_WITH_FEATURES, secrets};
 use crate::error::{Error, Result};
 use crate::monitor::{HOOKS_NOTE, REPLACE_WITH_NOTE};
 use crate::source;
-use crate::token::ROOT_TYPE;
+use crate::token::{ROOT_TYPE, has_exact_secret_outputs};
 
 /// Reads what `pulumi stack export` writes, or a stack's file from a self-managed backend. The
 /// passphrase is needed only if a secret is encrypted.
@@ -186,6 +186,7 @@ fn entry(key: Key, urn: Urn, fields: Fields<'_>) -> Result<Entry> {
     let time = |name| fields.get(name, "a time", |it| it.as_str()?.parse::<Timestamp>().ok()?.try_into().ok());
     (entry.created, entry.modified) = (time("created")?, time("modified")?);
     let mut options = options(fields)?;
+    options.exact_secret_outputs = has_exact_secret_outputs(entry.urn.type_name(), &options.additional_secret_outputs);
     // A checkpoint's ids are plain even where they repeat a secret.
     for texts in [&entry.inputs, &entry.object.outputs].map(SecretTexts::of).iter().filter(|_| kind.is_real()) {
         (entry.object.id, options.import_id) = (texts.mark(&entry.object.id), texts.mark(&options.import_id));

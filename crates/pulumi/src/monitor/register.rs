@@ -185,6 +185,7 @@ async fn describe<'a>(
         builder = builder.replacement_trigger(&decoded[NAME]);
     }
     builder = registrations.resource(&wanted.parent)?.iter().fold(builder, ResourceBuilder::parent);
+    builder = options::with_secret_outputs(builder, type_name, &options.additional_secret_outputs);
     Ok((options::apply(builder, options, registrations)?, provider))
 }
 
