@@ -1,5 +1,7 @@
 //! How Pulumi spells secrets, unknowns, assets and references in plain data, on the wire and in files.
 
+use std::collections::BTreeSet;
+
 use stepwright::model::Tag;
 use stepwright::{Map, Value};
 
@@ -47,9 +49,20 @@ pub(crate) fn decode(data: &Value, open: &impl Fn(&Map) -> Result<Value>) -> Res
             fields[SIGNATURE]
         )));
     };
-    // Node adds a flag of its own to assets and archives, and some plugins give the fields that one lacks as null.
-    let fields = fields.filtered(|name, it| name != SIGNATURE && !name.starts_with("__pulumi") && !it.is_null());
+    // Node adds a flag of its own to assets and archives.
+    let fields = without_unused_sources(&fields.filtered(|name, _| name != SIGNATURE && !name.starts_with("__pulumi")));
     try_map_children(&Value::tagged(*tag, fields), |child| decode(child, open))
+}
+
+/// An asset or an archive has its content from one field. Some plugins give the others too, as empty.
+fn without_unused_sources(fields: &Map) -> Map {
+    let is_empty = |name: &str| fields[name].is_null() || fields[name].as_str() == Some("");
+    let is_elsewhere = !is_empty("path") || !is_empty("uri");
+    fields.filtered(|name, value| match name {
+        "path" | "uri" => !is_empty(name),
+        "text" | "assets" => !is_elsewhere && !value.is_null(),
+        _ => true,
+    })
 }
 
 /// Adds the URNs that the outputs in plain data are made from.
@@ -58,6 +71,26 @@ pub(crate) fn add_dependencies(data: &Value, found: &mut Vec<String>) {
         found.extend(output["dependencies"].children().filter_map(Value::as_str).map(String::from));
     }
     data.children().for_each(|child| add_dependencies(child, found));
+}
+
+/// Plain data with each secret and each unknown spelt as an output, and the whole as one if it has `dependencies`.
+pub(crate) fn as_outputs(data: &Value, dependencies: &[String]) -> Value {
+    let output = Map::from([(SIGNATURE, OUTPUT)]);
+    let data: Value = match data {
+        Value::String(text) if UNKNOWNS.contains(&&**text) => output.clone().into(),
+        Value::Map(secret) if secret[SIGNATURE].as_str() == Some(SECRET) => {
+            output.with("secret", true).with("value", as_outputs(&secret["value"], &[])).into()
+        }
+        _ => data.map_children(|child| as_outputs(child, &[])),
+    };
+    let mut named = Vec::new();
+    add_dependencies(&data, &mut named);
+    if dependencies.iter().all(|urn| named.contains(urn)) {
+        return data;
+    }
+    let whole = data.as_map().filter(|it| it[SIGNATURE] == output[SIGNATURE]).cloned();
+    let all = Value::list(BTreeSet::from_iter(named.iter().chain(dependencies)));
+    whole.unwrap_or_else(|| output.with("value", &data)).with("dependencies", all).into()
 }
 
 /// A value as plain data. `close` gives a secret's fields, from the data inside it.
@@ -99,8 +132,10 @@ pub(crate) fn try_map_values(map: &Map, mut change: impl FnMut(&Value) -> Result
 }
 
 #[test]
-fn an_asset_is_the_same_with_its_missing_fields_as_null() {
+fn an_asset_is_the_same_with_its_unused_fields_empty() {
     let asset = Map::from([(SIGNATURE, TAGS[0].1), ("text", "")]);
     let decoded = |fields: Map| decode(&fields.into(), &|_| Ok(Value::Null)).unwrap();
-    assert_eq!(decoded(asset.with("path", Value::Null)), Value::tagged(Tag::Asset, Map::from([("text", "")])));
+    let only = |name: &str, value: &str| Value::tagged(Tag::Asset, Map::from([(name, value)]));
+    assert_eq!(decoded(asset.with("path", "").with("uri", Value::Null)), only("text", ""));
+    assert_eq!(decoded(asset.with("path", "a.txt").with("uri", "")), only("path", "a.txt"));
 }

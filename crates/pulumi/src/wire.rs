@@ -73,7 +73,7 @@ fn data_of(message: Bytes, depth: usize) -> Result<Value> {
     })
 }
 
-fn struct_of(map: &Map) -> Struct {
+pub(crate) fn struct_of(map: &Map) -> Struct {
     Struct { fields: map.iter().map(|(key, value)| (key.to_string(), message_of(value))).collect() }
 }
 

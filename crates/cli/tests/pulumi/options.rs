@@ -24,6 +24,21 @@ shelf('s', Options(transforms=[adding(' shelf')]), labels=['s'])",
     assert_eq!(site.read("crates/s-0"), r#"{"label":"s shelf stack"}"#);
 }
 
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_transform_gets_secrets_and_dependencies_as_outputs() {
+    let mut site = Site::python(
+        "def moved(it):
+    assert all(isinstance(it.props[name], pulumi.Output) for name in ['hidden', 'from']), it.props
+    return pulumi.ResourceTransformResult({'label': it.props['hidden'], 'to': it.props['from']}, it.opts)
+crate('b', Options(transforms=[moved]), hidden=pulumi.Output.secret('hush'), **{'from': crate('a').id})",
+    );
+    site.run("up --yes", 0);
+    let stored = &site.checkpoint()["deployment"]["resources"][3];
+    assert_eq!((&stored["inputs"]["label"]["plaintext"], &stored["inputs"]["to"]), (&json!("\"hush\""), &json!("a")));
+    assert_eq!(stored["dependencies"], json!(["urn:pulumi:dev::site::depot:index/crate:Crate::a"]));
+}
+
 const HOOKS: &str = r#"
 import os
 config = pulumi.Config()

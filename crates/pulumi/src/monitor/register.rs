@@ -111,10 +111,12 @@ async fn transformed(monitor: &Monitor, mut request: proto::RegisterResourceRequ
     }
     let proto::RegisterResourceRequest { r#type, name, custom, parent, .. } = request;
     let asked = TransformRequest { r#type, name, custom, parent, properties, options: Some(options) };
+    // Pulumi shows a transform the dependencies only of a resource that has transforms of its own.
+    let shown = if request.transforms.is_empty() { &Dependencies::new() } else { &request.property_dependencies };
     let transforms = monitor.transforms.own(&asked, request.transforms, kind == Kind::Packaged);
     let nearer = [transforms.clone(), registrations.transforms_from(&asked.parent)].concat();
     let TransformRequest { r#type, name, parent, properties, options, .. } =
-        monitor.transforms.of_resource(asked, nearer).await?;
+        monitor.transforms.of_resource(asked, nearer, shown).await?;
 
     let mut options = options.unwrap_or_default();
     if !custom {

@@ -4,12 +4,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use stepwright::Value;
 
 use super::callbacks::Callbacks;
 use crate::error::Result;
 use crate::proto::callback::{
     Callback, TransformInvokeRequest, TransformInvokeResponse, TransformRequest, TransformResponse,
 };
+use crate::proto::monitor::Dependencies;
+use crate::{marks, wire};
 
 pub(super) struct Transforms {
     callbacks: Arc<Callbacks>,
@@ -44,13 +47,21 @@ impl Transforms {
         })
     }
 
-    /// Applies the `nearer` transforms, and then the stack's.
+    /// Applies the `nearer` transforms, and then the stack's. The properties go with their `dependencies`, so that a value
+    /// which a transform moves keeps them.
     pub(super) async fn of_resource(
         &self,
         mut request: TransformRequest,
         nearer: Vec<Callback>,
+        dependencies: &Dependencies,
     ) -> Result<TransformRequest> {
         let all = [nearer, self.for_resources.lock().clone()].concat();
+        if !all.is_empty() {
+            // An SDK hands a transform any other spelling of a secret as a raw map, and drops what it adds to that.
+            let as_output =
+                |name: &str, data: &Value| marks::as_outputs(data, dependencies.get(name).map_or(&[], |it| &it.urns));
+            request.properties = Some(wire::struct_of(&wire::data(request.properties.take())?.map_values(as_output)));
+        }
         for transform in &all {
             let answer = self.callbacks.call(transform, request.clone()).await;
             let TransformResponse { properties, options } = answer.map_err(|error| error.at("a transform failed"))?;
