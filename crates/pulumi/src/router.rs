@@ -58,6 +58,7 @@ impl Factory for Routes {
         }
     }
 
+    #[cfg_attr(not(feature = "terraform-names"), expect(unused_variables, reason = "the other routes start later"))]
     async fn configure(&self, request: SettingsRequest, call: &Call) -> Result<Arc<dyn Provider>> {
         let later = |factory| Route::Later { factory, request: request.clone(), provider: OnceCell::new() };
         Ok(Arc::new(match &self.tokens {

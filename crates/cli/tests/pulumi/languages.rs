@@ -252,4 +252,5 @@ exports.addresses = [new pulumi.CustomResource('depot:index:Crate', 'a', inputs)
     site.write("unready", "not ready");
     site.fails("up --yes --skip-preview --config label=two", "not ready");
     assert_eq!(site.outputs(), json!({"addresses": ["/a"]}));
+    assert!(!site.printed.contains("failed to register"), "{}", site.printed);
 }

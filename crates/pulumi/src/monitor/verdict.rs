@@ -12,6 +12,8 @@ use crate::error::{Error, Result};
 
 /// Ends each error that a program is given, so that its own report of the error is not shown again.
 pub(crate) const ECHO: &str = "(reported by Stepwright)";
+/// What each SDK says, with a stack trace, of a resource whose failure the run has reported already.
+const FAILURE_REPEATED: &str = "] failed to register";
 /// An error travels in a header, and the SDKs take only small ones.
 const LONGEST_ERROR: usize = 2000;
 
@@ -62,6 +64,8 @@ impl Verdict {
     pub(super) fn log(&self, severity: Severity, urn: Option<&Urn>, message: &str) {
         if message.contains(ECHO) {
             self.has_echoed_error.store(true, Relaxed);
+        } else if severity == Severity::Error && self.has_met_failure() && message.contains(FAILURE_REPEATED) {
+            self.has_reported_error.store(true, Relaxed);
         } else if severity == Severity::Error || !message.trim().is_empty() {
             self.has_reported_error.fetch_or(severity == Severity::Error, Relaxed);
             self.cx.log(severity, urn, message.trim_end());
