@@ -35,7 +35,11 @@ fn needed_by_state(internal: Json) -> Site {
         "urn": "urn:pulumi:dev::site::pulumi:providers:demo::default", "type": "pulumi:providers:demo", "custom": true,
         "id": "1", "inputs": {"version": "1.2.3", "__internal": internal},
     });
-    site.write("stack.json", &json!({"version": 3, "deployment": {"resources": [provider]}}).to_string());
+    let thing = json!({
+        "urn": "urn:pulumi:dev::site::demo:index:Thing::a", "type": "demo:index:Thing", "custom": true, "id": "a",
+        "provider": "urn:pulumi:dev::site::pulumi:providers:demo::default::1",
+    });
+    site.write("stack.json", &json!({"version": 3, "deployment": {"resources": [provider, thing]}}).to_string());
     site.run("state import stack.json", 0);
     site
 }
