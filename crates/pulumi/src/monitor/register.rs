@@ -18,7 +18,7 @@ use crate::proto::value::Struct;
 use crate::token::ROOT_TYPE;
 use crate::{marks, wire};
 
-/// A registration, once its transforms have had their say.
+/// A registration, after its transforms have been applied.
 pub(super) struct Wanted {
     pub(super) type_name: String,
     pub(super) name: String,
@@ -39,7 +39,7 @@ enum Kind {
     Component,
     /// A component that a plugin constructs.
     Packaged,
-    /// One of those, in a preview that does not know its provider's settings.
+    /// A packaged component, in a preview that does not know its provider's settings.
     NotConstructed,
 }
 
@@ -191,8 +191,8 @@ async fn describe<'a>(
     Ok((options::apply(builder, options, registrations)?, provider))
 }
 
-/// Waits for a resource's step, and remembers it for later calls. Gives its id and its outputs, over which go those
-/// that the `registration` has already; `None` unless it succeeded.
+/// Waits for a resource's step, and remembers it for later calls. Gives its id and its outputs; `None` unless it
+/// succeeded. An output that the `registration` has already takes the place of the step's own.
 pub(super) async fn await_answer(
     monitor: &Monitor,
     resource: &Resource,

@@ -31,7 +31,7 @@ pub(super) async fn install(session: &Session, project: &Project, prefers_terraf
     packages.retain(|package| !BUILT_IN.contains(&&*package.name));
 
     let (mut done, mut failures) = (Vec::new(), Vec::new());
-    // The bars go with it.
+    // Dropping the installer clears its progress bars, so that is done before the results are printed.
     let installer = PluginInstaller::new(&project::plugins(session)).on_progress(bars());
     for plugin in Wanted::merged(wanted) {
         let has_stand_in = packages.iter().any(|package| package.name == plugin.name());
