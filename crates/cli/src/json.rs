@@ -4,7 +4,7 @@ use serde::ser::Error as _;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 use stepwright::model::Difference;
-use stepwright::{Drift, Map, Op, Report, Step, Urn, Value};
+use stepwright::{Drift, Map, Op, Plan, Report, Step, Urn, Value};
 
 use crate::failure::Result;
 use crate::render::note::{self, Note};
@@ -47,12 +47,18 @@ pub(crate) struct Document<'a> {
 impl<'a> Document<'a> {
     pub(crate) fn new(report: &'a Report, notes: impl Iterator<Item = &'a Note>, stack: &str) -> Document<'a> {
         Document {
-            steps: Steps { steps: &report.steps, shows_secrets: false },
+            steps: Steps { steps: &report.steps, plan: None, shows_secrets: false },
             drift: report.drift.iter().map(DriftJson::of).collect(),
             outputs: Exact::map(&report.outputs),
             diagnostics: notes.map(|note| NoteJson::of(note, stack)).collect(),
             deferred: &report.deferred,
         }
+    }
+
+    /// Gives each create, update and replacement the outputs that `plan` expects of it.
+    pub(crate) fn with_outputs_of(mut self, plan: &'a Plan) -> Document<'a> {
+        self.steps.plan = Some(plan);
+        self
     }
 
     pub(crate) fn show_secrets(mut self, shows_secrets: bool) -> Document<'a> {
@@ -67,6 +73,7 @@ impl<'a> Document<'a> {
 
 struct Steps<'a> {
     steps: &'a [Step],
+    plan: Option<&'a Plan>,
     shows_secrets: bool,
 }
 
@@ -74,8 +81,13 @@ struct Steps<'a> {
 impl Serialize for Steps<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> std::result::Result<S::Ok, S::Error> {
         out.collect_seq(self.steps.iter().filter(|step| !step.urn().is_provider()).map(|step| {
-            let mut step = StepJson::of(step);
-            step.diff.iter_mut().filter(|_| self.shows_secrets).for_each(DifferenceJson::reveal);
+            let plan = self.plan.filter(|_| matches!(step.op(), Op::Create | Op::Update | Op::Replace));
+            let outputs = plan.and_then(|plan| plan.resource(step.urn())).map(|it| Exact::map(it.outputs));
+            let mut step = StepJson { outputs, ..StepJson::of(step) };
+            if self.shows_secrets {
+                step.diff.iter_mut().for_each(DifferenceJson::reveal);
+                step.outputs.iter_mut().for_each(|outputs| outputs.0 = outputs.0.revealed());
+            }
             step
         }))
     }
@@ -121,6 +133,8 @@ pub(crate) struct StepJson<'a> {
     reason: Option<&'a str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     causes: Vec<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outputs: Option<Exact>,
 }
 
 impl StepJson<'_> {
@@ -132,6 +146,7 @@ impl StepJson<'_> {
             previous_urn: step.previous_urn().map(Urn::as_str),
             reason: step.reason(),
             causes: step.causes().iter().map(Urn::as_str).collect(),
+            outputs: None,
         }
     }
 }

@@ -227,6 +227,10 @@ impl Connections {
         settings.values().filter(|setting| setting.has_secret()).chain(&*entry.secret_parts).cloned().collect()
     }
 
+    pub(crate) fn has_transient_settings(&self, key: Key) -> bool {
+        self.entry(key).is_some_and(|entry| !entry.transient_settings.is_empty())
+    }
+
     /// Refuses a provider whose transient settings no program has given.
     pub(crate) fn require_settings(&self, key: Key) -> Result<(), Diagnostic> {
         self.entry(key).map_or(Ok(()), |entry| self.settings_of(&entry).map(drop))

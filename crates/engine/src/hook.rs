@@ -43,7 +43,7 @@ pub trait Hook: Send + Sync + 'static {
     }
 
     /// The object is about to be created, updated or replaced. An error leaves it as it is. This is called again if the
-    /// change is tried again in the same run, and never in a preview.
+    /// engine tries the change again by itself, and never in a preview.
     async fn before_apply(&self, _request: &HookRequest, _call: &Call) -> Result<(), HookError> {
         Ok(())
     }
@@ -60,7 +60,7 @@ pub trait Hook: Send + Sync + 'static {
     }
 
     /// The object is about to be deleted, for a replacement or for good. An error keeps it. This is
-    /// called again if the delete is tried again, and never for an object that is only forgotten.
+    /// called again if the engine tries the delete again by itself, and never for an object that is only forgotten.
     async fn before_delete(&self, _request: &HookRequest, _call: &Call) -> Result<(), HookError> {
         Ok(())
     }
@@ -69,6 +69,23 @@ pub trait Hook: Send + Sync + 'static {
     async fn after_delete(&self, _request: &HookRequest, _call: &Call) -> Result<(), HookError> {
         Ok(())
     }
+
+    /// The provider has failed to create, update or delete the object, and whatever that left is stored. The change is
+    /// tried again at once if any of the resource's hooks says so, however often that is: see [`HookRequest::errors`].
+    /// This is not called if the change's outcome is unknown, or the run is stopping.
+    async fn after_failure(&self, _request: &HookRequest, _call: &Call) -> Result<Retry, HookError> {
+        Ok(Retry::No)
+    }
+}
+
+/// What [`Hook::after_failure`] decides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Retry {
+    /// Try the change again.
+    Yes,
+    /// Let the step fail.
+    No,
 }
 
 /// The change that a [`Hook`] is called about.
@@ -89,6 +106,8 @@ pub struct HookRequest {
     pub inputs_before: Map,
     /// The inputs that it is given now. Empty for a delete.
     pub inputs_after: Map,
+    /// For [`Hook::after_failure`]: the provider's error from each try so far, the latest last.
+    pub errors: Vec<String>,
 }
 
 /// Why a [`Hook`] fails a step.

@@ -79,7 +79,7 @@ pub use engine::{Engine, EngineBuilder};
 pub use error::{Error, ErrorKind};
 pub use event::Event;
 pub use history::{PastChange, PastRun};
-pub use hook::{Hook, HookError, HookRequest};
+pub use hook::{Hook, HookError, HookRequest, Retry};
 pub use import::Import;
 pub use operation::{CancelHandle, Operation, Outcome, Run};
 pub use plan::{Plan, PlannedResource};

@@ -66,7 +66,7 @@ impl Plan {
         let expected = self.0.promises.resources.get(urn)?;
         Some(PlannedResource {
             inputs: &expected.inputs,
-            outputs: &expected.state,
+            outputs: if expected.state.is_empty() { &expected.estimate } else { &expected.state },
             provider: expected.links.provider.as_ref(),
             import_id: &expected.options.import_id,
             source: expected.options.source.as_deref(),

@@ -121,6 +121,12 @@ pub trait Provider: Send + Sync + 'static {
         false
     }
 
+    /// Whether it knows which of its settings are secret, and itself marks whatever an object of this type repeats of
+    /// them. If not, the engine marks each output that has the text of one.
+    fn marks_secret_settings(&self, _type_name: &str) -> bool {
+        false
+    }
+
     /// Asks the calls under way to return early. Called once every run that uses this provider is
     /// cancelled; each call also learns of its own run's cancellation through [`Call`].
     async fn cancel(&self) {}
@@ -183,6 +189,10 @@ impl<P: Provider + ?Sized> Provider for Arc<P> {
 
     fn repeats_creates_safely(&self, type_name: &str) -> bool {
         (**self).repeats_creates_safely(type_name)
+    }
+
+    fn marks_secret_settings(&self, type_name: &str) -> bool {
+        (**self).marks_secret_settings(type_name)
     }
 
     async fn cancel(&self) {

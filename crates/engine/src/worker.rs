@@ -19,6 +19,7 @@ mod provider_change;
 mod read;
 mod recover;
 mod register;
+mod retry;
 mod unmanaged;
 
 use std::sync::Arc;

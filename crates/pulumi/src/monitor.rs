@@ -37,8 +37,8 @@ use values::Values;
 pub(crate) use verdict::ECHO;
 use verdict::Verdict;
 
-/// Each by the name that older SDKs ask for, and by its number. The last two are offered only so that a program which
-/// uses them is refused by name, and is not told to update Pulumi.
+/// Each by the name that older SDKs ask for, and by its number. The last is offered only so that a program which
+/// uses it is refused by name, and is not told to update Pulumi.
 const FEATURES: [(&str, i32); 15] = [
     ("secrets", 0),
     ("resourceReferences", 1),
@@ -132,12 +132,12 @@ impl Service for Monitor {
             "RegisterStackTransform" => noting(request, |it| self.transforms.add_for_resources(it)).await,
             "RegisterStackInvokeTransform" => noting(request, |it| self.transforms.add_for_functions(it)).await,
             "RegisterResourceHook" => noting(request, |it| self.hooks.add(it)).await,
+            "RegisterErrorHook" => noting(request, |it| self.hooks.add_for_errors(it)).await,
             "RequirePulumiVersion" => unary(request, |it| self.require_version(it)).await,
             "GetDeploymentInfo" => unary(request, |()| async { Ok(self.deployment_info()) }).await,
             "SupportsFeature" => unary(request, supports).await,
             // The SDKs carry on when these are unimplemented, so they do not fail the run.
             "GetRootResource" | "SetRootResource" => Status::unimplemented(method).into_http(),
-            "RegisterErrorHook" => self.verdict.refuse("error hooks (`onError`) are not supported").into_http(),
             _ => self.verdict.refuse(format_args!("the program asks for {method}, which is not supported")).into_http(),
         };
         unanswered.answer();

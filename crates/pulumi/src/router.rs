@@ -215,6 +215,10 @@ impl Provider for Router {
         self.route(type_name).started().is_some_and(|provider| provider.repeats_creates_safely(type_name))
     }
 
+    fn marks_secret_settings(&self, type_name: &str) -> bool {
+        self.route(type_name).started().is_some_and(|provider| provider.marks_secret_settings(type_name))
+    }
+
     async fn cancel(&self) {
         let relaying = self.relays.iter().flat_map(Relays::started);
         for provider in self.running().cloned().chain(relaying).collect::<Vec<_>>() {

@@ -24,6 +24,7 @@ import (
 //	address   stays through an update
 //	key       is secret by the schema alone
 //	receipt   is "estimate" in a preview, and otherwise "real" and the label
+//	weather   is the text of the file `weather`, if there is one
 //
 // A change of the input `place` replaces it. Other inputs make it behave in some way:
 //
@@ -41,6 +42,9 @@ func (d *depot) Diff(_ context.Context, request *rpc.DiffRequest) (*rpc.DiffResp
 	old, wanted := request.OldInputs.AsMap(), request.News.AsMap()
 	if !reflect.DeepEqual(old["place"], wanted["place"]) {
 		return &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_SOME, Replaces: []string{"place"}}, nil
+	}
+	if reflect.DeepEqual(old, wanted) {
+		return &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_NONE}, nil
 	}
 	return &rpc.DiffResponse{}, nil
 }
@@ -99,12 +103,20 @@ func (d *depot) log(ctx context.Context, line *rpc.LogRequest) {
 	}
 }
 
-func describe(inputs map[string]any, address string, isPreview bool) *structpb.Struct {
-	label, _ := inputs["label"].(string)
-	if secret, isSecret := inputs["label"].(map[string]any); isSecret {
-		label, _ = secret["value"].(string)
+// textOf gives a text, whether or not it is marked secret.
+func textOf(value any) string {
+	if secret, isSecret := value.(map[string]any); isSecret {
+		value = secret["value"]
 	}
-	outputs := map[string]any{"address": address, "key": "key of " + address, "receipt": "real " + label}
+	text, _ := value.(string)
+	return text
+}
+
+func describe(inputs map[string]any, address string, isPreview bool) *structpb.Struct {
+	outputs := map[string]any{"address": address, "key": "key of " + address, "receipt": "real " + textOf(inputs["label"])}
+	if weather, err := os.ReadFile("weather"); err == nil {
+		outputs["weather"] = string(weather)
+	}
 	if isPreview {
 		outputs["receipt"] = "estimate"
 	}

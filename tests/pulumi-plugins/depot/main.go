@@ -62,7 +62,7 @@ func (d *depot) Parameterize(_ context.Context, request *rpc.ParameterizeRequest
 
 func (d *depot) Configure(_ context.Context, request *rpc.ConfigureRequest) (*rpc.ConfigureResponse, error) {
 	if site, isSet := request.Args.Fields["site"]; isSet {
-		d.site = site.GetStringValue()
+		d.site = textOf(site.AsInterface())
 	}
 	return &rpc.ConfigureResponse{AcceptSecrets: true, AcceptResources: true, AcceptOutputs: true, SupportsPreview: true}, nil
 }

@@ -24,7 +24,9 @@ pub(super) async fn run(session: &Session, Show { plan, json, format, show_secre
         }
         None if json => {
             let notes: Vec<Note> = report.diagnostics.iter().map(|it| Note::located(it.clone(), None)).collect();
-            json::print(&Document::new(report, notes.iter(), stack.name()).show_secrets(show_secrets))
+            json::print(
+                &Document::new(report, notes.iter(), stack.name()).with_outputs_of(&plan).show_secrets(show_secrets),
+            )
         }
         None => terminal::print(&preview::render_showing(Paint::stdout(), &stack, report, &[], show_secrets)),
     }

@@ -82,6 +82,54 @@ fn hooks_run_around_each_change_and_can_hold_back_a_delete() {
     assert_eq!(site.read("log"), log);
 }
 
+const ERROR_HOOK: &str = r#"import os
+config = pulumi.Config()
+def mend(args):
+    with open("log", "a") as log:
+        print(args.failed_operation, args.name, args.errors, file=log)
+    if config.get("answer") == "raise":
+        raise Exception("no idea")
+    if config.get("answer") == "no":
+        return False
+    os.remove("unready") if len(args.errors) > 1 else open("unready", "w").write("still jammed")
+    return True
+hooks = pulumi.ResourceHookBinding(on_error=[pulumi.ErrorHook("mend", mend)])
+if config.get("label"):
+    crate("a", Options(hooks=hooks), label=config.get("label"))
+"#;
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn an_error_hook_has_a_create_an_update_and_a_delete_tried_again() {
+    let mut site = Site::python(ERROR_HOOK);
+    for (operation, flags, crates) in
+        [("create", " --config label=one", &["a"][..]), ("update", " --config label=two", &["a"]), ("delete", "", &[])]
+    {
+        site.write("unready", "jammed");
+        site.write("log", "");
+        site.says(
+            &format!("up --yes{flags}"),
+            0,
+            &format!("retrying {operation} due to on-error hook request (2/100)"),
+        );
+        assert_eq!(site.read("log"), format!("{operation} a ['jammed']\n{operation} a ['still jammed', 'jammed']\n"));
+        assert_eq!(site.listed("crates"), crates);
+        site.leave_and_come_back();
+        assert_eq!(site.changes(&format!("preview{flags}")), [""; 0]);
+    }
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn an_error_hook_that_declines_or_fails_leaves_the_error_and_the_object() {
+    let mut site = Site::python(ERROR_HOOK);
+    site.write("unready", "jammed");
+    site.fails("up --yes --config label=one --config answer=raise", "the OnError hook mend failed: no idea");
+    assert!(site.printed.contains("jammed"), "{}", site.printed);
+    site.fails("up --yes --config label=one --config answer=no", "jammed");
+    assert_eq!(site.read("log"), "create a ['jammed']\nupdate a ['jammed']\n");
+}
+
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
 fn a_trigger_or_another_replacement_replaces_a_resource() {
@@ -114,7 +162,6 @@ fn what_is_not_supported_is_refused_by_name_and_deletes_nothing() {
     site.run("up --yes", 0);
     let hook = "pulumi.ResourceHookBinding(after_create=[pulumi.ResourceHook('h', print)])";
     let cases = [
-        ("pulumi.ErrorHook('h', print)".into(), "error hooks (`onError`) are not supported"),
         (format!("pulumi.ComponentResource('a:b:C', 'c', {{}}, Options(hooks={hook}))"), "hooks on a component"),
         ("pulumi.require_pulumi_version('>=4.0.0')".into(), ">=4.0.0"),
     ];

@@ -147,6 +147,44 @@ pulumi.export('receipt', a.receipt)"
 
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
+fn a_plugin_that_takes_secrets_decides_whether_an_output_made_from_a_secret_setting_is_one() {
+    let mut site = Site::python(
+        "east = pulumi.ProviderResource('depot', 'east', {'site': pulumi.Output.secret('eastern')})
+pulumi.export('address', crate('a', Options(provider=east)).address)",
+    );
+    site.run("up --yes", 0);
+    site.run("refresh --yes", 0);
+    assert_eq!(site.outputs(), json!({"address": "eastern/a"}));
+    assert_eq!(site.checkpoint()["deployment"]["resources"][1]["inputs"]["site"]["plaintext"], "\"eastern\"");
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_refresh_stores_every_output_and_calls_only_a_departure_from_the_inputs_drift() {
+    let mut site = with_crate("label: one");
+    site.run("up --yes", 0);
+    site.write("weather", "rain");
+    assert_eq!(site.json("refresh --yes")["drift"], json!([]));
+    assert_eq!(site.checkpoint()["deployment"]["resources"][2]["outputs"]["weather"], "rain");
+
+    site.write("crates/a", r#"{"kind": "crate", "label": "two"}"#);
+    assert_eq!(site.json("refresh --yes")["drift"][0]["diff"][0]["after"], "two");
+    assert_eq!(site.changes("preview"), ["update a"]);
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_saved_plan_shows_the_outputs_that_the_plugin_expects() {
+    let mut site = with_crate("label: one");
+    site.run("preview --save-plan next.plan", 0);
+    let outputs = |site: &mut Site, line| site.json(line)["steps"][0]["outputs"].clone();
+    let hidden = outputs(&mut site, "show next.plan");
+    assert_eq!([&hidden["receipt"], &hidden["key"]], ["estimate", "[secret]"]);
+    assert_eq!(outputs(&mut site, "show next.plan --show-secrets")["key"], "key of /a");
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
 fn a_plugin_gets_its_parameter_and_its_renamed_variables_also_from_the_state() {
     let mut site = Site::python(
         "from pulumi.runtime.proto.resource_pb2 import Parameterization, RegisterPackageRequest

@@ -251,8 +251,10 @@ fn expected(op: Op, subject: &Subject<'_>, planned: &Planned) -> Expected {
     let mut expected = Expected::new(op, subject, subject.goal.storable_inputs(&planned.write_only));
     expected.import = subject.circumstances.imported;
     expected.delete_first = subject.goal.options.delete_before_replace.unwrap_or(planned.delete_first);
-    // A preview only imagines the object of a resumed create, so a plan on it promises nothing.
-    if subject.circumstances.resumed != Resumed::InPreview && !planned.is_estimate {
+    if planned.is_estimate {
+        expected.estimate = planned.state.clone();
+    } else if subject.circumstances.resumed != Resumed::InPreview {
+        // A preview only imagines the object of a resumed create, so a plan on that promises nothing.
         expected.state = planned.state.clone();
         expected.complete = planned.complete;
     }

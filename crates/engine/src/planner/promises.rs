@@ -66,6 +66,8 @@ pub(crate) struct Expected {
     pub inputs: Map,
     pub state: Map,
     pub complete: bool,
+    /// In place of `state`, from a provider that only estimates it. The run is not held to this.
+    pub estimate: Map,
     /// `None` where the provider was not asked what forces the replacement.
     pub forcing: Option<Vec<Path>>,
     /// The order that it would be replaced in: at first by itself, and in a finished plan among the others.
@@ -110,6 +112,7 @@ impl Expected {
             inputs,
             state: Map::new(),
             complete: false,
+            estimate: Map::new(),
             forcing: None,
             delete_first: false,
             certainty: Certainty::default(),

@@ -86,21 +86,40 @@ impl Attempt {
     }
 }
 
-/// Makes the object of `entry` from the inputs as they were `written`. `old` is what it replaces: a hollow
-/// entry with the same key, or a live one with another.
+/// What a new object takes the place of.
+#[derive(Clone, Copy)]
+pub(super) enum Earlier<'a> {
+    /// A hollow entry with the same key, or a live one with another.
+    Replaced(&'a Arc<Entry>),
+    /// The object that the last try of this very create has left, under another key.
+    FailedTry(&'a Arc<Entry>),
+}
+
+impl<'a> Earlier<'a> {
+    fn entry(self) -> &'a Arc<Entry> {
+        let (Earlier::Replaced(entry) | Earlier::FailedTry(entry)) = self;
+        entry
+    }
+}
+
+/// Makes the object of `entry` from the inputs as they were `written`.
 pub(super) async fn create(
     worker: &mut Worker<'_>,
     caller: &Caller<'_>,
     entry: Entry,
     written: &Map,
     planned: Planned,
-    old: Option<&Arc<Entry>>,
+    earlier: Option<Earlier<'_>>,
 ) -> Result<Registered, Fault> {
-    let (hollow, predecessor) = (old.filter(|old| old.key == entry.key), old.filter(|old| old.key != entry.key));
-    let alteration = if old.is_some() { Alteration::Replaced } else { Alteration::None };
+    let hollow = earlier.map(Earlier::entry).filter(|old| old.key == entry.key);
+    let predecessor = earlier.filter(|_| hollow.is_none());
+    let (op, alteration) = match earlier {
+        Some(Earlier::Replaced(_)) => (Op::CreateReplacement, Alteration::Replaced),
+        Some(Earlier::FailedTry(_)) | None => (Op::Create, Alteration::None),
+    };
     if worker.is_preview() {
         let registered = expected_answer(entry.key, None, &planned, alteration);
-        return imagine(worker, entry, registered, predecessor).await;
+        return imagine(worker, entry, registered, predecessor.map(Earlier::entry)).await;
     }
     let mut intent = entry.clone();
     intent.status = Status::Creating;
@@ -110,11 +129,10 @@ pub(super) async fn create(
     let is_renamed = |old: &&Arc<Entry>| {
         old.urn != entry.urn && package_of(old.urn.type_name()) == package_of(entry.urn.type_name())
     };
-    let renamed = predecessor.filter(is_renamed);
+    let renamed = predecessor.map(Earlier::entry).filter(is_renamed);
     let also = renamed.map(|old| Change::edit(old, |old| old.urn = entry.urn.clone()));
     let undo =
         [Some(hollow.cloned().map_or(Change::Remove(entry.key), Change::Put)), renamed.cloned().map(Change::Put)];
-    let op = if old.is_some() { Op::CreateReplacement } else { Op::Create };
     let attempt =
         Attempt::begin(worker, op, intent, Vec::from_iter(also), undo.into_iter().flatten().collect()).await?;
     let accuracy = Accuracy::of(&planned);
@@ -129,7 +147,7 @@ pub(super) async fn finish_create(
     attempt: Attempt,
     mut entry: Entry,
     request: CreateRequest,
-    predecessor: Option<&Arc<Entry>>,
+    predecessor: Option<Earlier<'_>>,
 ) -> Result<Registered, Fault> {
     let (call, written) = (attempt.call(worker, entry.options.timeouts.create), request.inputs.clone());
     let answer = worker.tools.calls.watch(worker.urn, "create", &call, caller.provider()?.create(request, &call)).await;
@@ -141,12 +159,19 @@ pub(super) async fn finish_create(
     entry.object = concealed(object, &[&written, &entry.inputs, &unnamed(&entry.secret_parts)], &entry.options);
     entry.created = Some(SystemTime::now());
     entry.modified = entry.created;
-    // If the two have one id, deleting the old object may well delete the new one.
-    entry.name_contested |= predecessor.is_some_and(|old| {
+    let has_one_id = predecessor.map(Earlier::entry).is_some_and(|old| {
         old.exists() && old.kind == entry.kind && !old.object.id.is_null() && old.object.id.equivalent(&entry.object.id)
     });
-    let retired = predecessor.map(|old| retire(old, &entry));
-    commit_result(worker, attempt, entry, retired, failure).await
+    let also = predecessor.map(|predecessor| match predecessor {
+        // The provider has finished the object that it had begun, which so keeps its entry.
+        Earlier::FailedTry(left) if has_one_id => Change::Remove(std::mem::replace(&mut entry.key, left.key)),
+        Earlier::FailedTry(old) | Earlier::Replaced(old) => {
+            // If the two have one id, deleting the old object may well delete the new one.
+            entry.name_contested |= has_one_id;
+            retire(old, &entry)
+        }
+    });
+    commit_result(worker, attempt, entry, also, failure).await
 }
 
 /// Changes the object of the stored `old` into that of `entry`.

@@ -23,9 +23,11 @@ pub(super) struct Caller<'a> {
     provider: Option<Arc<dyn Provider>>,
     /// The provider has the stored settings, in place of ones that are not known yet.
     has_stored_settings: bool,
-    /// Secrets that an answer may repeat, though the resource's entry may not have them: the provider's
-    /// own, and the parts of inputs that are never stored.
+    /// Secrets that an answer may repeat, though the resource's entry may not have them, such as the parts of inputs
+    /// that are never stored.
     secrets: Arc<[Value]>,
+    /// Likewise, but the provider may mark these itself.
+    secret_settings: Arc<[Value]>,
     /// The program's, for what it declares.
     hints: Map,
     /// Likewise.
@@ -42,8 +44,12 @@ impl<'a> Caller<'a> {
     pub(super) async fn new(tools: &'a Tools, urn: &'a Urn, provider: Option<Key>) -> Result<Caller<'a>, Fault> {
         let key = provider.ok_or_else(|| Diagnostic::error(Code::Bug, "it has no provider").about(urn))?;
         let provider = tools.connections.provider(key).await?;
-        let secrets = tools.connections.secrets_of(key);
-        Ok(Caller { tools, urn, provider, has_stored_settings: false, secrets, hints: Map::new(), read_timeout: None })
+        let secret_settings = tools.connections.secrets_of(key);
+        // A transient setting must never be stored, so no provider is trusted with one.
+        let is_trusted = secret_settings.is_empty() || !tools.connections.has_transient_settings(key);
+        let secrets = if is_trusted { Arc::default() } else { secret_settings.clone() };
+        let (hints, read_timeout) = Default::default();
+        Ok(Caller { tools, urn, provider, has_stored_settings: false, secrets, secret_settings, hints, read_timeout })
     }
 
     /// The caller for what the program declares.
@@ -254,16 +260,19 @@ impl<'a> Caller<'a> {
 
     /// `object`, with a mark on whatever repeats one of the secrets that this caller knows of.
     pub(super) fn conceal(&self, object: Object) -> Object {
-        if self.secrets.is_empty() {
-            object
-        } else {
-            concealed(object, &[&unnamed(&self.secrets)], &Options::default())
-        }
+        let secrets = self.to_conceal();
+        if secrets.is_empty() { object } else { concealed(object, &[&secrets], &Options::default()) }
     }
 
     /// As [`conceal`](Self::conceal), for an answer that is not an object.
     pub(super) fn conceal_values(&self, values: Map) -> Map {
-        if self.secrets.is_empty() { values } else { inherit_secrecy(&values, &unnamed(&self.secrets), &[]) }
+        inherit_secrecy(&values, &self.to_conceal(), &[])
+    }
+
+    /// The provider is asked after it has answered, since it may start only with its first call.
+    fn to_conceal(&self) -> Map {
+        let is_marked = self.provider.as_ref().is_some_and(|it| it.marks_secret_settings(self.urn.type_name()));
+        unnamed(&if is_marked { self.secrets.clone() } else { joined(&self.secret_settings, &self.secrets) })
     }
 
     fn about(&self, entry: &Entry) -> ReadRequest {

@@ -7,6 +7,7 @@ use stepwright_model::{Entry, Intent};
 use super::apply::Attempt;
 use super::caller::{Caller, why_unstorable};
 use super::hooks::Moment;
+use super::retry::Retries;
 use super::{Fault, Outcome, Worker, hooks};
 use crate::hook::Hooks;
 use crate::planner::Deletion;
@@ -44,7 +45,7 @@ pub(super) async fn delete(
         true => Caller::new(tools, worker.urn, entry.edges.provider).await?,
         false => Caller::for_stored(tools, entry).await?,
     };
-    let current = caller.upgrade(entry).await?;
+    let mut current = caller.upgrade(entry).await?;
     if is_unfinished(entry) {
         require_readable(&caller, &current).await?;
     }
@@ -53,29 +54,48 @@ pub(super) async fn delete(
         hooks::call(worker, hooks, Moment::BeforeDelete, request).await?;
     }
 
-    let pending = Some(tools.ids.fresh_attempt(Intent::Delete));
-    let mut intent = Entry::clone(entry);
-    intent.pending = pending;
-    let contents =
-        deletion.contents.iter().map(|it| Change::edit(&it.entry, |entry| entry.pending = pending)).collect();
-    let undo = deletion.all().map(|it| Change::Put(it.entry.clone())).collect();
-    let mut attempt = Attempt::begin(worker, deletion.op(), intent, contents, undo).await?;
+    let mut retries =
+        hooked.iter().find(|(_, it)| it.urn == entry.urn).map(|(hooks, it)| Box::new(Retries::new(hooks, it)));
+    let mut stored = entry.clone();
+    while let Err(fault) = try_once(worker, &caller, deletion, &stored, &current).await {
+        let Some(retries) = &mut retries else { return Err(fault) };
+        Box::pin(retries.forgive(worker, fault)).await?;
+        if let Some(left) = worker.entry(Some(entry.key)).filter(|it| *it != stored) {
+            (stored, current) = (left.clone(), left);
+        }
+    }
+    for (hooks, request) in &hooked {
+        hooks::call(worker, hooks, Moment::AfterDelete, request).await?;
+    }
+    Ok(Outcome::Done)
+}
 
-    let call = attempt.call(worker, entry.options.timeouts.delete);
+/// `stored` is the deletion's own entry, and `current` is that as its provider has upgraded it.
+async fn try_once(
+    worker: &mut Worker<'_>,
+    caller: &Caller<'_>,
+    deletion: &Deletion,
+    stored: &Arc<Entry>,
+    current: &Entry,
+) -> Result<(), Fault> {
+    let tools = worker.tools;
+    let pending = Some(tools.ids.fresh_attempt(Intent::Delete));
+    let mut intent = Entry::clone(stored);
+    intent.pending = pending;
+    let contents = || deletion.contents.iter().map(|it| &it.entry);
+    let also = contents().map(|it| Change::edit(it, |entry| entry.pending = pending)).collect();
+    let undo = contents().chain([stored]).cloned().map(Change::Put).collect();
+    let mut attempt = Attempt::begin(worker, deletion.op(), intent, also, undo).await?;
+
+    let call = attempt.call(worker, stored.options.timeouts.delete);
     let mut request = DeleteRequest::new(worker.urn.clone(), current.object.clone(), current.inputs.clone());
     request.ahead_of_replacement = deletion.ahead;
     match tools.calls.watch(worker.urn, "delete", &call, caller.provider()?.delete(request, &call)).await {
-        Ok(()) => {
-            attempt.end(worker, deletion.results()).await?;
-            for (hooks, request) in &hooked {
-                hooks::call(worker, hooks, Moment::AfterDelete, request).await?;
-            }
-            Ok(Outcome::Done)
-        }
+        Ok(()) => attempt.end(worker, deletion.results()).await,
         Err(error) => {
             let left =
                 error.object().filter(|object| why_unstorable(object).is_none() && !object.outputs.has_unknown());
-            let left = left.map(|object| with_found(&current, caller.conceal(object.clone()).into()));
+            let left = left.map(|object| with_found(current, caller.conceal(object.clone()).into()));
             attempt.undo.extend(left.map(|entry| Change::Put(Arc::new(entry))));
             Err(attempt.fail(worker, error).await)
         }

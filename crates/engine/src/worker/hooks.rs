@@ -11,7 +11,7 @@ use crate::provider::Call;
 use crate::registered::Alteration;
 use crate::state::Change;
 use crate::writer::Commit;
-use crate::{Code, Diagnostic, Hook, HookError, HookRequest, Registered};
+use crate::{Code, Diagnostic, Hook, HookError, HookRequest, Registered, Retry};
 
 /// The change that `action` plans; `None` if it is refused.
 pub(super) fn request_for(subject: &Subject<'_>, action: &Action) -> Option<Box<HookRequest>> {
@@ -30,7 +30,8 @@ pub(super) fn request_for(subject: &Subject<'_>, action: &Action) -> Option<Box<
     let old = subject.old.filter(|_| op != Op::Create);
     let (before, inputs_before) = old.map(|old| (old.object.outputs.clone(), old.inputs.clone())).unwrap_or_default();
     let (urn, inputs_after) = (subject.goal.urn.clone(), inputs.clone());
-    Some(Box::new(HookRequest { urn, op, id: after.id, before, after: after.outputs, inputs_before, inputs_after }))
+    let Registered { id, outputs: after, .. } = after;
+    Some(Box::new(HookRequest { urn, op, id, before, after, inputs_before, inputs_after, errors: Vec::new() }))
 }
 
 /// The methods of a [`Hook`] whose error only fails the step.
@@ -49,14 +50,14 @@ pub(super) async fn call(
     moment: Moment,
     request: &HookRequest,
 ) -> Result<(), Fault> {
-    let (name, method): (_, Method) = match moment {
+    let (name, method): (_, Method<()>) = match moment {
         Moment::AfterPlan => ("after_plan", |hook, request, call| hook.after_plan(request, call)),
         Moment::BeforeApply => ("before_apply", |hook, request, call| hook.before_apply(request, call)),
         Moment::AfterPlanDelete => ("after_plan_delete", |hook, request, call| hook.after_plan_delete(request, call)),
         Moment::BeforeDelete => ("before_delete", |hook, request, call| hook.before_delete(request, call)),
         Moment::AfterDelete => ("after_delete", |hook, request, call| hook.after_delete(request, call)),
     };
-    call_each(worker, hooks, name, request, method).await.map_err(|error| failure(worker, request, &error))
+    call_each(worker, hooks, name, request, method).await.map(drop).map_err(|it| failure(worker, request, &it).into())
 }
 
 pub(super) async fn after_apply(
@@ -77,33 +78,41 @@ pub(super) async fn after_apply(
         let changes = vec![Change::edit(&entry, |entry| entry.object.tainted = true)];
         worker.commit(Commit { changes, ..Commit::default() }).await.ok();
     }
-    Err(failure(worker, &request, &error))
+    Err(failure(worker, &request, &error).into())
+}
+
+/// Whether a hook asks for another try. A hook's own error is reported here, so that it does not hide the provider's.
+pub(super) async fn after_failure(worker: &Worker<'_>, hooks: &Hooks, request: &HookRequest) -> bool {
+    call_each(worker, hooks, "after_failure", request, |hook, request, call| hook.after_failure(request, call))
+        .await
+        .inspect_err(|error| worker.say(failure(worker, request, error)))
+        .is_ok_and(|answers| answers.contains(&Retry::Yes))
 }
 
 pub(super) fn request_to_delete(op: Op, entry: &Entry) -> HookRequest {
     let (urn, id, before) = (entry.urn.clone(), entry.object.id.clone(), entry.object.outputs.clone());
-    let (after, inputs_after) = Default::default();
-    HookRequest { urn, op, id, before, after, inputs_before: entry.inputs.clone(), inputs_after }
+    let (after, inputs_after, errors) = Default::default();
+    HookRequest { urn, op, id, before, after, inputs_before: entry.inputs.clone(), inputs_after, errors }
 }
 
-type Method = for<'a> fn(&'a dyn Hook, &'a HookRequest, &'a Call) -> BoxFuture<'a, Result<(), HookError>>;
+type Method<T> = for<'a> fn(&'a dyn Hook, &'a HookRequest, &'a Call) -> BoxFuture<'a, Result<T, HookError>>;
 
-async fn call_each(
+async fn call_each<T>(
     worker: &Worker<'_>,
     hooks: &Hooks,
     name: &'static str,
     request: &HookRequest,
-    method: Method,
-) -> Result<(), HookError> {
-    let calls = &worker.tools.calls;
+    method: Method<T>,
+) -> Result<Vec<T>, HookError> {
+    let (calls, mut answers) = (&worker.tools.calls, Vec::new());
     for hook in &hooks.0 {
         let call = calls.looking();
         let answer = async { Ok(method(&**hook, request, &call).await) };
-        calls.watch(&request.urn, name, &call, answer).await.map_err(HookError::new)??;
+        answers.push(calls.watch(&request.urn, name, &call, answer).await.map_err(HookError::new)??);
     }
-    Ok(())
+    Ok(answers)
 }
 
-fn failure(worker: &Worker<'_>, request: &HookRequest, error: &HookError) -> Fault {
-    Diagnostic::error(Code::HookFailed, worker.reporter().secrets.redact(&error.to_string())).about(&request.urn).into()
+fn failure(worker: &Worker<'_>, request: &HookRequest, error: &HookError) -> Diagnostic {
+    Diagnostic::error(Code::HookFailed, worker.reporter().secrets.redact(&error.to_string())).about(&request.urn)
 }

@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use stepwright_model::{Entry, Op, Status};
 
+use super::apply::Earlier;
 use super::caller::Caller;
 use super::evaluate::causes;
 use super::hooks::Moment;
 use super::register::{check_or_promise, prerequisite};
+use super::retry::Retries;
 use super::{Fault, NameWait, Outcome, Promise, Register, Worker, apply, hooks, import, provider_change};
 use crate::planner::managed::{self, Replacement, Upstream};
 use crate::planner::provider_change::{Verdict, has_another_provider};
@@ -176,6 +178,7 @@ async fn carry_out(
     }
 
     let is_contested = task.stage.names == NameWait::Contested;
+    let retries = hooked.as_deref().filter(|_| !worker.is_preview()).map(|it| Box::new(Retries::new(hooks, it)));
     let (op, registered) = match (decision.action, caller, request) {
         (Action::Record { changes, registered }, ..) => {
             worker.store(changes).await?;
@@ -184,7 +187,11 @@ async fn carry_out(
         (Action::Create { mut entry, planned, replaces }, Some(caller), _) => {
             entry.name_contested = is_contested;
             let op = if replaces.is_some() { Op::Replace } else { Op::Create };
-            let created = apply::create(worker, caller, entry, &subject.goal.inputs, planned, replaces.as_ref()).await;
+            let (written, replaced) = (&subject.goal.inputs, replaces.as_ref());
+            let created = match retries {
+                Some(retries) => Box::pin(retries.create(worker, caller, entry, written, planned, replaced)).await,
+                None => apply::create(worker, caller, entry, written, planned, replaced.map(Earlier::Replaced)).await,
+            };
             if is_contested
                 && matches!(created, Err(Fault::Provider(ref error)) if error.kind() == ProviderErrorKind::Failed)
             {
@@ -195,7 +202,11 @@ async fn carry_out(
         (Action::Update { mut entry, planned }, Some(caller), Some(request)) => {
             entry.name_contested |= is_contested;
             let old = subject.old.expect("only what has an entry is updated");
-            (Op::Update, Box::pin(apply::update(worker, caller, old, entry, request, planned)).await?)
+            let updated = match retries {
+                Some(retries) => Box::pin(retries.update(worker, caller, old, entry, request, planned)).await,
+                None => Box::pin(apply::update(worker, caller, old, entry, request, planned)).await,
+            };
+            (Op::Update, updated?)
         }
         _ => unreachable!("a refusal is not accepted, and a change is planned by a provider"),
     };

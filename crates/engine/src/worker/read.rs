@@ -19,7 +19,11 @@ use crate::{Code, Diagnostic, Drift, Remedy, Severity, Step};
 const PAUSES_BEFORE_GONE: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(4)];
 
 enum Sight {
-    Found(Box<Entry>),
+    Found {
+        entry: Box<Entry>,
+        /// See [`Found::is_as_asked`](provider::Found::is_as_asked).
+        is_as_asked: bool,
+    },
     Gone,
     /// The provider cannot read objects of this type.
     Unreadable,
@@ -37,7 +41,7 @@ pub(super) async fn read(worker: &mut Worker<'_>, stored: &Arc<Entry>, purpose: 
         Purpose::Unfinished => Some(after_partial_failure(worker, &caller, &prior).await),
         Purpose::Contested => Some(match look_patiently(worker, &caller, &prior).await? {
             Sight::Gone => hollow(stored),
-            Sight::Found(_) | Sight::Unreadable => Entry::clone(stored),
+            Sight::Found { .. } | Sight::Unreadable => Entry::clone(stored),
         }),
         Purpose::Verify { shares_an_id, is_last_check } => {
             let mut entry = verify(worker, &caller, stored, &prior, shares_an_id).await?;
@@ -61,7 +65,11 @@ async fn refresh(
     prior: &Entry,
 ) -> Result<Option<Entry>, Fault> {
     let entry = match look(worker, caller, prior).await? {
-        Sight::Found(entry) => Some(*entry),
+        Sight::Found { entry, is_as_asked: true } if prior.kind == Kind::Managed => {
+            worker.steps.push(Step { effect: Op::Same, ..Step::new(Op::Refresh, worker.urn) });
+            return Ok(Some(*entry));
+        }
+        Sight::Found { entry, .. } => Some(*entry),
         Sight::Unreadable => Some(prior.clone()),
         Sight::Gone => None,
     };
@@ -94,7 +102,7 @@ async fn after_pending(
     has_users: bool,
 ) -> Result<Option<Entry>, Fault> {
     let mut entry = match look(worker, caller, prior).await? {
-        Sight::Found(entry) => *entry,
+        Sight::Found { entry, .. } => *entry,
         // The entry keeps its users' edges for a successor.
         Sight::Gone if has_users && prior.status == Status::Live && prior.kind == Kind::Managed => hollow(prior),
         Sight::Gone => return Ok(None),
@@ -116,14 +124,14 @@ async fn after_pending(
 /// It stays unfinished whatever is found. If nothing is, that proves nothing: a provider that failed to
 /// rename an object may have stored the new name as its id, while the object still has the old one.
 async fn after_partial_failure(worker: &Worker<'_>, caller: &Caller<'_>, prior: &Entry) -> Entry {
-    let is_found = |sight: &provider::Result<Sight>, wanted: &Entry| matches!(sight, Ok(Sight::Found(found)) if found.object.id.equivalent(&wanted.object.id));
+    let is_found = |sight: &provider::Result<Sight>, wanted: &Entry| matches!(sight, Ok(Sight::Found { entry: found, .. }) if found.object.id.equivalent(&wanted.object.id));
     let mut sight = look(worker, caller, prior).await;
     // A rename may have failed because the new name is another object's, which is then the one that is found.
     if let Some(untried) = without_what_was_tried(prior).filter(|_| !is_found(&sight, prior)) {
         sight = Some(look(worker, caller, &untried).await).filter(|it| is_found(it, &untried)).unwrap_or(sight);
     }
     match sight {
-        Ok(Sight::Found(mut entry)) => {
+        Ok(Sight::Found { mut entry, .. }) => {
             entry.init_errors.clone_from(&prior.init_errors);
             return *entry;
         }
@@ -159,7 +167,7 @@ async fn verify(
             let why = "an object with its id was deleted in this run, and its provider cannot read it; see that it is still there";
             worker.say(Diagnostic::warning(Code::Vanished, why));
         }
-        Sight::Found(_) | Sight::Unreadable => {}
+        Sight::Found { .. } | Sight::Unreadable => {}
     }
     Ok(stored.clone())
 }
@@ -171,6 +179,7 @@ async fn look(worker: &Worker<'_>, caller: &Caller<'_>, prior: &Entry) -> provid
     };
     let Some(seen) = seen else { return Ok(Sight::Gone) };
     seen.init_errors.iter().for_each(|problem| worker.say(Diagnostic::new(Severity::Warning, None, problem)));
+    let is_as_asked = seen.found.is_as_asked;
     let mut entry = with_found(prior, seen.found);
     entry.init_errors = seen.init_errors;
     if !prior.object.outputs.equivalent(&entry.object.outputs) || !prior.inputs.equivalent(&entry.inputs) {
@@ -179,7 +188,7 @@ async fn look(worker: &Worker<'_>, caller: &Caller<'_>, prior: &Entry) -> provid
         let repeated = worker.reporter().secrets.newly_in(&prior.object.outputs, &entry.object.outputs);
         entry = with_secret_parts(entry, &repeated);
     }
-    Ok(Sight::Found(Box::new(entry)))
+    Ok(Sight::Found { entry: Box::new(entry), is_as_asked })
 }
 
 async fn look_patiently(worker: &Worker<'_>, caller: &Caller<'_>, prior: &Entry) -> Result<Sight, Fault> {

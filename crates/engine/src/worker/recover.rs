@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use stepwright_model::{Entry, Object, Op, Status};
 
-use super::apply::{Attempt, finish_create, imagine};
+use super::apply::{Attempt, Earlier, finish_create, imagine};
 use super::caller::Caller;
 use super::{Fault, Outcome, Resolution, Worker};
 use crate::planner::managed::expected_answer;
@@ -41,7 +41,15 @@ pub(super) async fn resume(
         worker.reporter().started(op, worker.urn);
         let request =
             CreateRequest { repeated: true, ..CreateRequest::new(worker.urn.clone(), intent.inputs.clone(), planned) };
-        finish_create(worker, &caller, Attempt::resumed(intent.clone()), entry, request, predecessor).await?;
+        finish_create(
+            worker,
+            &caller,
+            Attempt::resumed(intent.clone()),
+            entry,
+            request,
+            predecessor.map(Earlier::Replaced),
+        )
+        .await?;
     }
     Ok(Outcome::Resumed)
 }

@@ -36,6 +36,7 @@ mod removed;
 mod renames;
 mod replacements;
 mod restores;
+mod retries;
 mod scheduling;
 mod secret_parts;
 mod secrets;

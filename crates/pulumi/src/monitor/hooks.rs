@@ -1,15 +1,17 @@
-//! Resource hooks: a program's functions that are called before and after a change.
+//! Resource hooks: a program's functions that are called before and after a change, and when one fails.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use stepwright::provider::Call;
-use stepwright::{Context, Hook, HookError, HookRequest, Map, Op, ResourceBuilder, Value, async_trait};
+use stepwright::{Context, Hook, HookError, HookRequest, Map, Op, ResourceBuilder, Retry, Value, async_trait};
 
 use super::callbacks::Callbacks;
-use crate::proto::callback::{ResourceHookRequest, ResourceHookResponse};
-use crate::proto::monitor::{RegisterResourceHookRequest, ResourceHooksBinding};
+use crate::proto::callback::{
+    Callback, ErrorHookRequest, ErrorHookResponse, ResourceHookRequest, ResourceHookResponse,
+};
+use crate::proto::monitor::{RegisterErrorHookRequest, RegisterResourceHookRequest, ResourceHooksBinding};
 use crate::wire;
 
 /// The note that has the names of a resource's hooks, as a checkpoint has them. It is how a resource that has left the
@@ -22,11 +24,16 @@ const BEFORE_UPDATE: &str = "BeforeUpdate";
 const AFTER_UPDATE: &str = "AfterUpdate";
 const BEFORE_DELETE: &str = "BeforeDelete";
 const AFTER_DELETE: &str = "AfterDelete";
+const ON_ERROR: &str = "OnError";
+
+/// How often error hooks can have one change tried, as under Pulumi.
+const MOST_TRIES: usize = 100;
 
 /// The hooks that one process of a program has registered.
 pub(super) struct Hooks {
     callbacks: Arc<Callbacks>,
     by_name: Mutex<HashMap<String, RegisterResourceHookRequest>>,
+    for_errors: Mutex<HashMap<String, Callback>>,
     stack: String,
     live: LiveHooks,
 }
@@ -47,7 +54,8 @@ struct Binding {
 
 impl Hooks {
     pub(super) fn start(cx: &Context, callbacks: Arc<Callbacks>, live: LiveHooks) -> Arc<Hooks> {
-        let hooks = Arc::new(Hooks { callbacks, by_name: Mutex::default(), stack: cx.stack().to_string(), live });
+        let (by_name, for_errors) = Default::default();
+        let hooks = Arc::new(Hooks { callbacks, by_name, for_errors, stack: cx.stack().to_string(), live });
         if !cx.is_preview() {
             let mut live = hooks.live.0.lock();
             live.retain(|_, hooks| hooks.strong_count() > 0);
@@ -65,8 +73,12 @@ impl Hooks {
         self.by_name.lock().insert(hook.name.clone(), hook);
     }
 
+    pub(super) fn add_for_errors(&self, hook: RegisterErrorHookRequest) {
+        self.for_errors.lock().insert(hook.name, hook.callback.unwrap_or_default());
+    }
+
     pub(super) fn is_empty(&self) -> bool {
-        self.by_name.lock().is_empty()
+        self.by_name.lock().is_empty() && self.for_errors.lock().is_empty()
     }
 
     pub(super) fn attach<'a>(self: &Arc<Self>, resource: ResourceBuilder<'a>, names: Map) -> ResourceBuilder<'a> {
@@ -87,25 +99,31 @@ pub(super) fn names_in(binding: &ResourceHooksBinding) -> Option<Map> {
         (AFTER_UPDATE, &binding.after_update),
         (BEFORE_DELETE, &binding.before_delete),
         (AFTER_DELETE, &binding.after_delete),
+        (ON_ERROR, &binding.on_error),
     ];
     let used = moments.into_iter().filter(|(_, names)| !names.is_empty());
     Some(used.map(|(moment, names)| (moment, Value::list(names))).collect::<Map>()).filter(|it| !it.is_empty())
 }
 
 impl Binding {
+    fn hooks(&self) -> Option<Arc<Hooks>> {
+        self.declared_by.upgrade().or_else(|| self.live.0.lock().get(&self.stack)?.upgrade())
+    }
+
+    fn names(&self, moment: &str) -> impl Iterator<Item = &str> {
+        self.names[moment].children().filter_map(Value::as_str)
+    }
+
     async fn run(&self, moment: &str, request: &HookRequest, call: &Call) -> Result<(), HookError> {
-        let hooks = self.declared_by.upgrade().or_else(|| self.live.0.lock().get(&self.stack)?.upgrade());
-        for name in self.names[moment].children().filter_map(Value::as_str) {
+        let hooks = self.hooks();
+        for name in self.names(moment) {
             let found = hooks.as_ref().and_then(|hooks| Some((hooks, hooks.by_name.lock().get(name)?.clone())));
             let Some((hooks, hook)) = found else {
                 // A preview may come to a delete before the program has registered its hooks.
                 if call.is_preview() {
                     continue;
                 }
-                return Err(HookError::new(format_args!(
-                    "it has the {moment} hook {name}, which the program has not registered; keep the hook in the \
-                     program until the resource is deleted"
-                )));
+                return Err(not_registered(moment, name));
             };
             if call.is_preview() && !hook.on_dry_run {
                 continue;
@@ -120,6 +138,30 @@ impl Binding {
         }
         Ok(())
     }
+
+    /// Calls every error hook, and gives whether any asks for another try.
+    async fn asks_to_retry(&self, message: ErrorHookRequest) -> Result<bool, HookError> {
+        let (hooks, mut is_asked) = (self.hooks(), false);
+        for name in self.names(ON_ERROR) {
+            let found = hooks.as_ref().and_then(|hooks| Some((hooks, hooks.for_errors.lock().get(name)?.clone())));
+            let (hooks, callback) = found.ok_or_else(|| not_registered(ON_ERROR, name))?;
+            let answer = hooks.callbacks.call(&callback, message.clone()).await;
+            let ErrorHookResponse { error, retry } =
+                answer.unwrap_or_else(|error| ErrorHookResponse { error: error.to_string(), retry: false });
+            if !error.is_empty() {
+                return Err(HookError::new(format_args!("the {ON_ERROR} hook {name} failed: {error}")));
+            }
+            is_asked |= retry;
+        }
+        Ok(is_asked)
+    }
+}
+
+fn not_registered(moment: &str, name: &str) -> HookError {
+    HookError::new(format_args!(
+        "it has the {moment} hook {name}, which the program has not registered; keep the hook in the program until \
+         the resource is deleted"
+    ))
 }
 
 fn message(moment: &str, request: &HookRequest) -> ResourceHookRequest {
@@ -173,5 +215,28 @@ impl Hook for Binding {
 
     async fn after_delete(&self, request: &HookRequest, call: &Call) -> Result<(), HookError> {
         self.run(AFTER_DELETE, request, call).await
+    }
+
+    async fn after_failure(&self, request: &HookRequest, call: &Call) -> Result<Retry, HookError> {
+        let (operation, moment) = match request.op {
+            Op::Update => ("update", BEFORE_UPDATE),
+            Op::Delete | Op::DeleteReplaced => ("delete", BEFORE_DELETE),
+            _ => ("create", BEFORE_CREATE),
+        };
+        let tries = request.errors.len();
+        if tries >= MOST_TRIES {
+            call.warn(format!("the {operation} is given up after {MOST_TRIES} tries"));
+            return Ok(Retry::No);
+        }
+        let ResourceHookRequest { urn, id, name, r#type, new_inputs, old_inputs, old_outputs, .. } =
+            message(moment, request);
+        let (failed_operation, errors) = (operation.into(), request.errors.iter().rev().cloned().collect());
+        let message =
+            ErrorHookRequest { urn, id, name, r#type, new_inputs, old_inputs, old_outputs, failed_operation, errors };
+        if !self.asks_to_retry(message).await? {
+            return Ok(Retry::No);
+        }
+        call.warn(format!("retrying {operation} due to on-error hook request ({tries}/{MOST_TRIES})"));
+        Ok(Retry::Yes)
     }
 }

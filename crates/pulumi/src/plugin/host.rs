@@ -177,6 +177,15 @@ impl Host {
         Ok(Some(found))
     }
 
+    /// Whether the plugin says that the stored inputs would change nothing in what was `found`. Pulumi tells drift so.
+    async fn is_as_asked(&self, stored: ReadRequest, found: &Found, call: &Call) -> Result<bool> {
+        let named = self.named(&stored.urn, call).await?;
+        let mut request = PlanRequest::new(stored.urn, stored.inputs);
+        request.prior = Some(found.object.clone());
+        request.prior_inputs = found.inputs.clone().unwrap_or_else(|| request.inputs.clone());
+        Ok(self.diff(&named, &request, &request.inputs, call).await?.changes == proto::NO_CHANGES)
+    }
+
     /// Values from a program, as they are unless the plugin cannot take those that name what they are made from.
     fn accepted(&self, values: Option<Struct>) -> Result<Option<Struct>> {
         let encoded = self.client.encode(&wire::decode(values.clone()).map_err(ProviderError::failed)?);
@@ -258,7 +267,14 @@ impl Provider for Host {
     }
 
     async fn read(&self, request: ReadRequest, call: &Call) -> Result<Option<Found>> {
-        self.look_up(&request.urn, &request.object, Some(&request.inputs), call).await
+        let Some(mut found) = self.look_up(&request.urn, &request.object, Some(&request.inputs), call).await? else {
+            return Ok(None);
+        };
+        if !self.is_dynamic && !found.object.outputs.equivalent(&request.object.outputs) {
+            // What was read is of use even if the plugin cannot compare it.
+            found.is_as_asked = self.is_as_asked(request, &found, call).await.unwrap_or(false);
+        }
+        Ok(Some(found))
     }
 
     async fn import(&self, request: ImportRequest, call: &Call) -> Result<Option<Found>> {
@@ -301,6 +317,11 @@ impl Provider for Host {
             }
             _ => Err(unsupported()),
         }
+    }
+
+    fn marks_secret_settings(&self, _: &str) -> bool {
+        // A dynamic provider is given the stack's whole configuration, with no marks.
+        self.client.accepts.secrets && !self.is_dynamic
     }
 
     async fn cancel(&self) {

@@ -153,3 +153,34 @@ pub(crate) struct ResourceHookResponse {
     #[prost(string, tag = "1")]
     pub(crate) error: String,
 }
+
+#[derive(Clone, Message)]
+pub(crate) struct ErrorHookRequest {
+    #[prost(string, tag = "1")]
+    pub(crate) urn: String,
+    #[prost(string, tag = "2")]
+    pub(crate) id: String,
+    #[prost(string, tag = "3")]
+    pub(crate) name: String,
+    #[prost(string, tag = "4")]
+    pub(crate) r#type: String,
+    #[prost(message, optional, tag = "5")]
+    pub(crate) new_inputs: Option<Struct>,
+    #[prost(message, optional, tag = "6")]
+    pub(crate) old_inputs: Option<Struct>,
+    #[prost(message, optional, tag = "7")]
+    pub(crate) old_outputs: Option<Struct>,
+    #[prost(string, tag = "8")]
+    pub(crate) failed_operation: String,
+    /// The latest first.
+    #[prost(string, repeated, tag = "9")]
+    pub(crate) errors: Vec<String>,
+}
+
+#[derive(Clone, Message)]
+pub(crate) struct ErrorHookResponse {
+    #[prost(string, tag = "1")]
+    pub(crate) error: String,
+    #[prost(bool, tag = "2")]
+    pub(crate) retry: bool,
+}

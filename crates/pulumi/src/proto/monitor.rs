@@ -151,6 +151,8 @@ pub(crate) struct ResourceHooksBinding {
     pub(crate) before_delete: Vec<String>,
     #[prost(string, repeated, tag = "6")]
     pub(crate) after_delete: Vec<String>,
+    #[prost(string, repeated, tag = "7")]
+    pub(crate) on_error: Vec<String>,
 }
 
 #[derive(Clone, Message)]
@@ -329,4 +331,12 @@ pub(crate) struct RegisterResourceHookRequest {
     pub(crate) on_dry_run: bool,
     #[prost(bool, tag = "4")]
     pub(crate) ignore_errors: bool,
+}
+
+#[derive(Clone, Message)]
+pub(crate) struct RegisterErrorHookRequest {
+    #[prost(string, tag = "1")]
+    pub(crate) name: String,
+    #[prost(message, optional, tag = "2")]
+    pub(crate) callback: Option<Callback>,
 }

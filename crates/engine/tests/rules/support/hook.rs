@@ -2,12 +2,14 @@
 //!
 //! The calls are `after_plan a`, `after_apply a` and `before_delete a1`, followed by the hook's label if
 //! it has one. The last two take a second. [`Fault::Partial`] makes an error that taints.
+//!
+//! A hook with the label `retry` is also called as `after_failure a retry`, and has a change tried three times in all.
 
 use std::cell::RefCell;
 use std::sync::{Arc, Weak};
 
 use stepwright::provider::Call;
-use stepwright::{Hook, HookError, HookRequest, async_trait};
+use stepwright::{Hook, HookError, HookRequest, Retry, async_trait};
 
 use super::{Fault, Things, World};
 
@@ -51,5 +53,13 @@ impl Hook for LoggingHook {
 
     async fn before_delete(&self, request: &HookRequest, call: &Call) -> Result<(), HookError> {
         self.called(format!("before_delete {}", request.id.as_str().unwrap_or_default()), 1, request, call).await
+    }
+
+    async fn after_failure(&self, request: &HookRequest, call: &Call) -> Result<Retry, HookError> {
+        if self.suffix != " retry" {
+            return Ok(Retry::No);
+        }
+        self.called(format!("after_failure {}", request.urn.name()), 1, request, call).await?;
+        Ok(if request.errors.len() < 3 { Retry::Yes } else { Retry::No })
     }
 }
