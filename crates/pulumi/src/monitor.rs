@@ -28,7 +28,7 @@ use crate::runtime::{Briefing, ORGANIZATION, Runtime, bypass_proxies};
 use crate::{config, token, version};
 use callbacks::Callbacks;
 use hooks::Hooks;
-pub(crate) use hooks::{HOOKS_NOTE, LiveHooks};
+pub(crate) use hooks::{HOOKS_NOTE, LiveHooks, has_error_hooks};
 pub(crate) use options::REPLACE_WITH_NOTE;
 use providers::Providers;
 use registrations::Registrations;

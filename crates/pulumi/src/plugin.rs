@@ -146,7 +146,8 @@ impl Factory for Plugin {
             |(key, value): (&Arc<str>, _)| (format!("{}:config:{key}", self.package.name), wire::text(value));
         let configure = proto::ConfigureRequest {
             variables: settings.without(VERSION).iter().map(variable).collect(),
-            args: client.encode(&settings),
+            // A plugin says only in its answer whether it takes secrets. One that does not reads the variables.
+            args: wire::encode(&settings),
             accept_secrets: true,
             accept_resources: true,
             sends_old_inputs: true,

@@ -30,6 +30,7 @@ import (
 //
 //	waitFor   a create logs, and then waits until there is such a file
 //	depth     the output `deep` is nested this many levels
+//	isFull    a create fails, in a preview too
 //	notFinite the output `ratio` is NaN
 //
 // While there is a file `unready`, every call that finds or leaves the crate fails partly, with that file's text.
@@ -54,6 +55,9 @@ func (d *depot) Create(ctx context.Context, request *rpc.CreateRequest) (*rpc.Cr
 	place, _ := inputs["place"].(string)
 	id := request.Name + strings.ReplaceAll(place, "/", "-")
 	outputs := describe(inputs, d.site+"/"+id, request.Preview)
+	if inputs["isFull"] == true {
+		return nil, errors.New("there is no room")
+	}
 	if request.Preview {
 		return &rpc.CreateResponse{Properties: outputs}, nil
 	}

@@ -28,7 +28,8 @@ const schema = `{
 type depot struct {
 	rpc.UnimplementedResourceProviderServer
 	engine *grpc.ClientConn
-	// Begins each address: the setting `site`, the variable DEPOT_SITE, or the parameter.
+	// Begins each address: the setting `site`, the variable DEPOT_SITE, or the parameter. A setting that is marked
+	// secret has `secret-` put before it.
 	site string
 }
 
@@ -63,6 +64,9 @@ func (d *depot) Parameterize(_ context.Context, request *rpc.ParameterizeRequest
 func (d *depot) Configure(_ context.Context, request *rpc.ConfigureRequest) (*rpc.ConfigureResponse, error) {
 	if site, isSet := request.Args.Fields["site"]; isSet {
 		d.site = textOf(site.AsInterface())
+		if site.GetStructValue() != nil {
+			d.site = "secret-" + d.site
+		}
 	}
 	return &rpc.ConfigureResponse{AcceptSecrets: true, AcceptResources: true, AcceptOutputs: true, SupportsPreview: true}, nil
 }

@@ -132,6 +132,19 @@ fn an_error_hook_that_declines_or_fails_leaves_the_error_and_the_object() {
 
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
+fn a_change_that_the_plugin_expects_to_fail_fails_the_preview_unless_it_has_an_error_hook() {
+    let mut site = Site::python("crate('a', isFull=True)");
+    site.fails("preview", "there is no room");
+    site.program(
+        "always = pulumi.ErrorHook('always', lambda _: True)
+crate('a', Options(hooks=pulumi.ResourceHookBinding(on_error=[always])), isFull=True)",
+    );
+    site.says("preview", 0, "unless an error hook mends that: there is no room");
+    site.fails("up --yes", "the create is given up after 100 tries");
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
 fn a_trigger_or_another_replacement_replaces_a_resource() {
     let mut site = Site::python(
         "config = pulumi.Config()

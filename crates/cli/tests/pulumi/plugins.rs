@@ -154,7 +154,7 @@ pulumi.export('address', crate('a', Options(provider=east)).address)",
     );
     site.run("up --yes", 0);
     site.run("refresh --yes", 0);
-    assert_eq!(site.outputs(), json!({"address": "eastern/a"}));
+    assert_eq!(site.outputs(), json!({"address": "secret-eastern/a"}));
     assert_eq!(site.checkpoint()["deployment"]["resources"][1]["inputs"]["site"]["plaintext"], "\"eastern\"");
 }
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
+use stepwright::model::Options;
 use stepwright::provider::Call;
 use stepwright::{Context, Hook, HookError, HookRequest, Map, Op, ResourceBuilder, Retry, Value, async_trait};
 
@@ -88,6 +89,10 @@ impl Hooks {
     fn binding(self: &Arc<Self>, names: Map) -> Binding {
         Binding { names, declared_by: Arc::downgrade(self), stack: self.stack.clone(), live: self.live.clone() }
     }
+}
+
+pub(crate) fn has_error_hooks(options: &Options) -> bool {
+    options.notes[HOOKS_NOTE].as_map().is_some_and(|names| names.contains(ON_ERROR))
 }
 
 /// The names for each moment; `None` if there are none at all.

@@ -17,6 +17,7 @@ use super::logs::Subject;
 use super::plan::planned;
 use super::schema::{self, Schema};
 use crate::meta::with_meta;
+use crate::monitor::has_error_hooks;
 use crate::proto::provider as proto;
 use crate::proto::value::Struct;
 use crate::relay::{CALL, CONSTRUCT};
@@ -230,7 +231,14 @@ impl Provider for Host {
         if is_applied && client.accepts.previews {
             (planned.is_estimate, planned.complete) = (true, false);
             if call.is_preview() {
-                planned.state = self.estimate(&named, request, &planned, call).await?;
+                let may_be_retried = has_error_hooks(&request.options);
+                match self.estimate(&named, request, &planned, call).await {
+                    Ok(state) => planned.state = state,
+                    Err(error) if may_be_retried => {
+                        call.warn(format!("the plugin expects this to fail, unless an error hook mends that: {error}"));
+                    }
+                    Err(error) => return Err(error),
+                }
             }
         }
         Ok(planned)
