@@ -27,17 +27,12 @@ pub fn has_any(value: &Value) -> bool {
 
 /// `value`, with a `hash` on each asset and archive that is known and has none. Paths start at `folder`. This blocks.
 pub fn hashed(value: &Value, folder: &Path) -> Result<Value, String> {
-    let mut fault = None;
     let value = match value {
         Value::Tagged(tagged) if tagged.fields.contains(HASH) => return Ok(value.clone()),
-        _ => value.map_children(|child| match fault {
-            Some(_) => Value::Null,
-            None => hashed(child, folder).map_err(|cause| fault = Some(cause)).unwrap_or_default(),
-        }),
+        _ => value.try_map_children(|child| hashed(child, folder))?,
     };
-    match (&value, fault) {
-        (_, Some(fault)) => Err(fault),
-        (Value::Tagged(tagged), _) if tagged.tag != Tag::Resource && !value.has_unknown() => {
+    match &value {
+        Value::Tagged(tagged) if tagged.tag != Tag::Resource && !value.has_unknown() => {
             with_hash(tagged.tag, &tagged.fields, folder).map_err(|cause| {
                 let place = Location::of(&tagged.fields, folder).filter(|_| !value.has_secret());
                 format!("cannot read {}: {cause}", place.map_or("an asset or an archive".into(), |it| it.to_string()))

@@ -280,6 +280,16 @@ impl Value {
         }
     }
 
+    /// As [`map_children`](Self::map_children), for a change that can fail. It stops at the first error.
+    pub fn try_map_children<E>(&self, mut change: impl FnMut(&Value) -> Result<Value, E>) -> Result<Value, E> {
+        let mut failure = None;
+        let changed = self.map_children(|child| match failure {
+            Some(_) => Value::Null,
+            None => change(child).map_err(|error| failure = Some(error)).unwrap_or_default(),
+        });
+        failure.map_or(Ok(changed), Err)
+    }
+
     /// Null, `""`, `[]` and `{}`, which many providers cannot tell apart.
     pub(crate) fn is_blank(&self) -> bool {
         match self.plain() {

@@ -12,7 +12,7 @@ use zeroize::Zeroizing;
 
 use crate::error::{Error, Result};
 use crate::manifest::{Manifest, read_yaml};
-use crate::marks::{try_map_children, try_map_values};
+use crate::marks::try_map_values;
 use crate::passphrase::Cipher;
 use crate::wire;
 
@@ -103,7 +103,7 @@ impl StackConfig {
     fn decrypted(&self, value: &Value, settings: &Map) -> Result<Value> {
         match value.as_map().filter(|map| map.len() == 1).and_then(|map| map["secure"].as_str()) {
             Some(ciphertext) => Ok(Value::secret(self.cipher(settings)?.decrypt(ciphertext)?)),
-            None => try_map_children(value, |child| self.decrypted(child, settings)),
+            None => value.try_map_children(|child| self.decrypted(child, settings)),
         }
     }
 

@@ -34,7 +34,7 @@ pub(crate) fn decode(data: &Value, open: &impl Fn(&Map) -> Result<Value>) -> Res
     let fields = match data {
         Value::String(text) if UNKNOWNS.contains(&&**text) => return Ok(Value::Unknown),
         Value::Map(fields) if fields.contains(SIGNATURE) => fields,
-        _ => return try_map_children(data, |child| decode(child, open)),
+        _ => return data.try_map_children(|child| decode(child, open)),
     };
     let signature = fields[SIGNATURE].as_str();
     if signature == Some(SECRET) {
@@ -51,7 +51,7 @@ pub(crate) fn decode(data: &Value, open: &impl Fn(&Map) -> Result<Value>) -> Res
     };
     // Node adds a flag of its own to assets and archives.
     let fields = without_unused_sources(&fields.filtered(|name, _| name != SIGNATURE && !name.starts_with("__pulumi")));
-    try_map_children(&Value::tagged(*tag, fields), |child| decode(child, open))
+    Value::tagged(*tag, fields).try_map_children(|child| decode(child, open))
 }
 
 /// An asset or an archive has its content from one field. Some plugins give the others too, as empty.
@@ -95,7 +95,7 @@ pub(crate) fn as_outputs(data: &Value, dependencies: &[String]) -> Value {
 
 /// A value as plain data. `close` gives a secret's fields, from the data inside it.
 pub(crate) fn encode(value: &Value, close: &impl Fn(Value) -> Result<Map>) -> Result<Value> {
-    Ok(match try_map_children(value, |child| encode(child, close))? {
+    Ok(match value.try_map_children(|child| encode(child, close))? {
         Value::Unknown => UNKNOWN.into(),
         Value::Secret(inner) => close(Value::clone(&inner))?.with(SIGNATURE, SECRET).into(),
         Value::Tagged(tagged) => {
@@ -114,16 +114,6 @@ pub(crate) fn references_as_ids(value: &Value) -> Value {
         }
         _ => value.map_children(references_as_ids),
     }
-}
-
-/// Like [`Value::map_children`], for a change that can fail.
-pub(crate) fn try_map_children(value: &Value, mut change: impl FnMut(&Value) -> Result<Value>) -> Result<Value> {
-    let mut fault = None;
-    let changed = value.map_children(|child| match fault {
-        Some(_) => Value::Null,
-        None => change(child).map_err(|error| fault = Some(error)).unwrap_or_default(),
-    });
-    fault.map_or(Ok(changed), Err)
 }
 
 /// Like [`Map::map_values`], for a change that can fail. The error names the key.

@@ -9,6 +9,7 @@ mod providers;
 mod read;
 mod register;
 mod registrations;
+mod request;
 mod transforms;
 mod values;
 mod verdict;

@@ -43,9 +43,15 @@ pub(crate) fn possible_renames<'a>(
 }
 
 /// For a create that has failed while its name was contested. Trying again would fail in the same way.
-pub(crate) fn name_may_be_taken() -> Diagnostic {
-    let why = "an object that is leaving may still have its name, and could not be deleted first. \
-               If this is a rename, give it `aliases`; if not, remove the old resource in a run of its own";
+pub(crate) fn name_may_be_taken(op: Op) -> Diagnostic {
+    let advice = match op {
+        Op::Replace => "If that is its own old object, have it deleted before it is replaced",
+        _ => "If this is a rename, give it `aliases`",
+    };
+    let why = format!(
+        "an object that is leaving may still have its name, and could not be deleted first. {advice}; if not, remove \
+         the old resource in a run of its own"
+    );
     Diagnostic::warning(Code::PossibleRename, why)
 }
 

@@ -195,7 +195,7 @@ async fn carry_out(
             if is_contested
                 && matches!(created, Err(Fault::Provider(ref error)) if error.kind() == ProviderErrorKind::Failed)
             {
-                worker.say(name_may_be_taken());
+                worker.say(name_may_be_taken(op));
             }
             (op, created?)
         }

@@ -6,6 +6,10 @@ const NOT_KEPT: &str = "warning: b: … [create-first-not-kept]";
 const BOTH_CREATE_FIRST: &str = "create a > create b > delete b1 > delete a1";
 
 cases! {
+    a_replacement_that_fails_while_its_name_is_in_use_is_not_taken_for_a_rename:
+        given("old:File name=x; a:File name=y key=1; user v=old.id").up("a:File name=x key=2; user v=a.id")
+        .failing("create a").says("If that is its own old object").never_says("this is a rename");
+
     it_passes_to_a_dependency_that_is_awaited_first:
         given("a unique=1; await a; b key=a.id +delete-first=false")
         .up("a unique=2; await a; b key=a.id +delete-first=false")

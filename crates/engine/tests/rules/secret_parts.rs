@@ -138,6 +138,12 @@ cases! {
         given("a v=join:Bearer-+secret:hunter2").up("a v=join:Bearer-+secret:hunter2").fault("upgrade a1", ECHO)
         .hides("hunter2");
 
+    a_provider_may_answer_for_its_secret_settings_and_not_for_transient_ones:
+        start().up("p:provider token=secret:hunter2; a:Discreet +provider=p").fault("create a", ECHO)
+        .then(|seen| assert!(!seen.entry("a").object.outputs["echo"].is_secret()))
+        .up("q:provider token=transient:hunter2; b:Discreet +provider=q").fault("create b", ECHO)
+        .then(|seen| assert!(seen.entry("b").object.outputs["echo"].is_secret()));
+
     a_part_of_a_providers_setting_is_hidden_in_outputs:
         start().up("p:provider token=join:Bearer-+secret:hunter2; a +provider=p").fault("create a", ECHO)
         .hides("hunter2");

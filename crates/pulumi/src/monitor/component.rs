@@ -4,7 +4,7 @@ use prost::Message;
 use stepwright::{Map, Resource, Severity, Urn};
 
 use super::providers::{self, NamedPlugin};
-use super::register::Wanted;
+use super::request::ResourceRequest;
 use super::{Answered, Monitor};
 use crate::error::{Error, Result};
 use crate::proto::monitor::{self as proto, Dependencies};
@@ -17,7 +17,10 @@ use crate::{marks, wire};
 const RECEIVER: &str = "__self__";
 
 /// `None` while the settings of its provider are not known.
-pub(super) async fn construct(monitor: &Monitor, wanted: &Wanted) -> Result<Option<proto::RegisterResourceResponse>> {
+pub(super) async fn construct(
+    monitor: &Monitor,
+    wanted: &ResourceRequest,
+) -> Result<Option<proto::RegisterResourceResponse>> {
     let (info, options) = (monitor.deployment_info(), wanted.options.clone());
     let provider = monitor.providers.resolve(&options.provider, &wanted.plugin, &monitor.registrations)?;
     let request = ConstructRequest {

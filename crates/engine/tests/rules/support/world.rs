@@ -5,7 +5,7 @@
 //! Changing `key` replaces an object, and changing `unique` replaces it delete-first. Inputs that
 //! start with `bad` are refused. A `t:Safe` can be created again safely, a `t:Blind` cannot be
 //! read, and reading a `t:Frank` gives its inputs too. Changing a provider's `region` replaces its
-//! resources; its other settings do not.
+//! resources; its other settings do not. A `t:Discreet` claims to mark what it repeats of secret settings.
 //!
 //! A `t:File`, a `t:Lock` and a `t:Label` are known by their input `name`, or `meta.name`: a create
 //! overwrites whatever has that name, and a delete takes whatever has it. Another name replaces a file
@@ -325,6 +325,10 @@ impl Provider for Things {
 
     fn repeats_creates_safely(&self, type_name: &str) -> bool {
         type_name == "t:Safe"
+    }
+
+    fn marks_secret_settings(&self, type_name: &str) -> bool {
+        type_name == "t:Discreet"
     }
 
     async fn cancel(&self) {
