@@ -22,9 +22,11 @@ fn members(folder: &Path) -> io::Result<Vec<(String, Member)>> {
     entries.sort_by_key(fs::DirEntry::file_name);
     let names: Vec<String> = entries.iter().map(|it| it.file_name().to_string_lossy().into_owned()).collect();
     let is_a_store = names.iter().any(|name| name.ends_with(".stack.db"));
+    let is_a_stacks_lock =
+        |name: &str| name.strip_suffix(".lock").is_some_and(|stack| folder.join(format!("{stack}.stack.db")).exists());
     let mut members = Vec::new();
     for (entry, name) in entries.iter().zip(names) {
-        let is_stored = name == "secrets.key" || name.ends_with(".lock") || name.contains(".stack.db");
+        let is_stored = name == "secrets.key" || is_a_stacks_lock(&name) || name.contains(".stack.db");
         let member = match entry.file_type()? {
             _ if name == ".stepwright" || (is_a_store && is_stored) => Member::OfAStore,
             kind if name == PULUMIS_OWN || (kind.is_symlink() && entry.path().is_dir()) => continue,
@@ -69,4 +71,13 @@ pub(crate) fn members_if_it_holds_a_store(path: &str, base: &Path) -> Option<Map
         }
     }
     holds_a_store.then(|| kept.into_iter().collect())
+}
+
+#[test]
+fn a_store_among_a_programs_files_is_left_out_and_their_own_lock_files_are_not() {
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["dev.stack.db", "dev.stack.db-wal", "dev.lock", "secrets.key", "yarn.lock"] {
+        fs::write(folder.path().join(name), "").unwrap();
+    }
+    assert_eq!(files(folder.path()).unwrap(), [("yarn.lock".into(), folder.path().join("yarn.lock"))]);
 }

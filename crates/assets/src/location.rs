@@ -43,7 +43,11 @@ impl fmt::Display for Location<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Location::Local { written, .. } => f.write_str(written),
-            Location::Remote(_) => f.write_str(self.name().rsplit('@').next().unwrap_or_default()),
+            Location::Remote(_) => {
+                let address = self.name().split_once("://").map_or(self.name(), |(_, address)| address);
+                let (server, path) = address.split_at(address.find('/').unwrap_or(address.len()));
+                write!(f, "{}{path}", server.rsplit('@').next().unwrap_or_default())
+            }
         }
     }
 }
@@ -86,4 +90,10 @@ fn download(uri: &str) -> io::Result<File> {
     // The caller's thread may belong to a runtime, and one cannot be entered inside another.
     let run = || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(fetch);
     std::thread::scope(|scope| scope.spawn(run).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+#[test]
+fn an_address_is_shown_without_its_password_and_its_query() {
+    let shown = Location::Remote("https://me:p@ss@example.com/kit@1.0/a.js?token=t").to_string();
+    assert_eq!(shown, "example.com/kit@1.0/a.js");
 }

@@ -41,7 +41,10 @@ pub(crate) async fn export(stack: &Stack, format: StateFormat, show_secrets: boo
         }
         StateFormat::Pulumi => {
             let passphrase = pulumi_passphrase()?;
-            let secrets = if show_secrets { Secrets::Shown } else { Secrets::Encrypted(passphrase.as_deref()) };
+            let secrets = match passphrase.as_deref() {
+                passphrase if !show_secrets => Secrets::Encrypted(passphrase),
+                passphrase => passphrase.map_or(Secrets::Shown, Secrets::ShownFor),
+            };
             let exported = checkpoint::export(&stack.snapshot().await?, stack.name(), stack.project(), secrets);
             let exported = exported.map_err(|error| {
                 let failure = Failure::new(format_args!("cannot export the state: {error}"));

@@ -32,6 +32,8 @@ pub use stepwright::model::foreign::{Exported, Imported};
 
 pub use export::export;
 pub use import::{import, import_for_yaml};
+#[cfg(feature = "install")]
+pub(crate) use origin::written_inputs;
 
 const VERSION: i64 = 3;
 /// The same format, with a list of the newer features that the stack uses.
@@ -50,12 +52,14 @@ const FEATURES: [(&str, &str); 4] = [
 pub enum Secrets<'a> {
     /// Encrypted with this passphrase. Without one, a state that has secrets is refused.
     Encrypted(Option<&'a str>),
-    /// In plain text.
+    /// In plain text. Pulumi can import that only if the state came with a secrets provider, or has no secrets.
     Shown,
+    /// In plain text. If the state came with no secrets provider, Pulumi's import encrypts them with this passphrase.
+    ShownFor(&'a str),
 }
 
 impl fmt::Debug for Secrets<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if matches!(self, Secrets::Shown) { "Shown" } else { "Encrypted" })
+        f.write_str(if matches!(self, Secrets::Encrypted(_)) { "Encrypted" } else { "Shown" })
     }
 }

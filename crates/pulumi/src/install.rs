@@ -133,6 +133,10 @@ impl PluginInstaller {
                     let (folder, version) =
                         (plugins.join(folder_name(name, &version.to_string())), version.to_string());
                     put_in_place(staged.path(), &folder).map_err(unwritable)?;
+                    if !matches!(Origin::in_folder(&folder, name, None), Ok(Some(_))) {
+                        let folder = folder.display();
+                        return Err(error(Io, format_args!("{folder} is in the way, and has no plugin; remove it")));
+                    }
                     report(Stage::Done);
                     return Ok(Installed::Now { version, folder, sha256, was_checked, is_source });
                 }

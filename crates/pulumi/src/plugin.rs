@@ -147,7 +147,7 @@ impl Factory for Plugin {
         let configure = proto::ConfigureRequest {
             variables: settings.without(VERSION).iter().map(variable).collect(),
             // A plugin says only in its answer whether it takes secrets. One that does not reads the variables.
-            args: wire::encode(&settings),
+            args: client.encode_with_marks(&settings),
             accept_secrets: true,
             accept_resources: true,
             sends_old_inputs: true,

@@ -29,11 +29,15 @@ fn path_of_archive() -> String {
 
 /// A project whose state alone needs the plugin, with this as what Pulumi noted of it.
 fn needed_by_state(internal: Json) -> Site {
+    needed_by_provider(json!({"version": "1.2.3", "__internal": internal}))
+}
+
+fn needed_by_provider(inputs: Json) -> Site {
     let mut site = Site::empty();
     site.yaml("");
     let provider = json!({
         "urn": "urn:pulumi:dev::site::pulumi:providers:demo::default", "type": "pulumi:providers:demo", "custom": true,
-        "id": "1", "inputs": {"version": "1.2.3", "__internal": internal},
+        "id": "1", "inputs": inputs,
     });
     let thing = json!({
         "urn": "urn:pulumi:dev::site::demo:index:Thing::a", "type": "demo:index:Thing", "custom": true, "id": "a",
@@ -65,6 +69,25 @@ fn a_plugin_of_the_state_is_installed_once_and_only_if_its_checksum_matches() {
     server.take_requests();
     site.says("install", 0, "already installed");
     assert_eq!(server.take_requests(), [""; 0]);
+}
+
+#[test]
+fn an_older_checkpoint_names_the_server_beside_the_settings() {
+    let server = Server::start();
+    serve_archive(&server, &path_of_archive(), "pulumi-resource-demo");
+    let mut site =
+        needed_by_provider(json!({"version": "1.2.3", "pluginDownloadURL": format!("http://{}", server.host)}));
+    site.run("install", 0);
+    assert_eq!(site.listed("plugins"), [INSTALLED]);
+}
+
+#[test]
+fn a_folder_that_has_the_plugins_name_and_no_plugin_is_not_taken_for_it() {
+    let server = Server::start();
+    serve_archive(&server, &path_of_archive(), "pulumi-resource-demo");
+    let mut site = needed_by_state(json!({"pluginDownloadURL": format!("http://{}", server.host)}));
+    site.write(&format!("plugins/{INSTALLED}/README"), "");
+    site.fails("install", "is in the way");
 }
 
 #[test]

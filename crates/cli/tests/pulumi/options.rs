@@ -141,6 +141,15 @@ crate('a', Options(hooks=pulumi.ResourceHookBinding(on_error=[always])), isFull=
     );
     site.says("preview", 0, "unless an error hook mends that: there is no room");
     site.fails("up --yes", "the create is given up after 100 tries");
+
+    site.program("crate('a', place='here')");
+    site.run("up --yes", 0);
+    site.program(
+        "hooks = pulumi.ResourceHookBinding(on_error=[pulumi.ErrorHook('always', lambda _: True)])
+crate('a', Options(hooks=hooks, delete_before_replace=True), place='there', isFull=True)",
+    );
+    site.fails("up --yes", "there is no room");
+    assert_eq!(site.listed("crates"), ["ahere"]);
 }
 
 #[test]

@@ -185,6 +185,17 @@ fn a_saved_plan_shows_the_outputs_that_the_plugin_expects() {
 
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
+fn an_export_with_its_secrets_shown_says_what_pulumi_is_to_encrypt_them_with() {
+    let mut site = with_crate("label: one");
+    site.run("up --yes", 0);
+    site.says("state export --format pulumi --show-secrets", 0, "Pulumi cannot import this without a passphrase");
+    let deployment = site.set("PULUMI_CONFIG_PASSPHRASE", "p").checkpoint()["deployment"].clone();
+    assert_eq!(deployment["secrets_providers"]["type"], "passphrase");
+    assert_eq!(deployment["resources"][2]["outputs"]["key"]["plaintext"], "\"key of /a\"");
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
 fn a_plugin_gets_its_parameter_and_its_renamed_variables_also_from_the_state() {
     let mut site = Site::python(
         "from pulumi.runtime.proto.resource_pb2 import Parameterization, RegisterPackageRequest

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use stepwright_internal::{SecretTexts, exposed_secrets, inherit_secrecy, mirror_secrecy};
+use stepwright_internal::{SecretTexts, exposed_secrets, inherit_secrecy, mirror_secrecy, without_plain_inputs};
 use stepwright_model::{Entry, Map, Object, Options, Value};
 
 use crate::Drift;
@@ -165,12 +165,13 @@ fn without_exposed(inputs: &Map) -> Map {
     )
 }
 
-/// The outputs that hold secrets, and are more than a copy of a secret input.
+/// The outputs that hold secrets, and are more than a copy of the inputs.
 fn own_secrets(outputs: &Map, inputs: &[&Map]) -> Map {
     if !outputs.has_secret() {
         return Map::new();
     }
-    outputs.filtered(|name, output| output.has_secret() && inputs.iter().all(|it| it[name] != *output))
+    let own = outputs.filtered(|name, output| output.has_secret() && inputs.iter().all(|it| it[name] != *output));
+    without_plain_inputs(&own, inputs)
 }
 
 /// Marks `outputs` in the places where `inputs` have secrets, and wherever they repeat one of the `searched`.

@@ -26,6 +26,8 @@ pub struct PlanRequest {
     pub prior_inputs: Map,
     /// The existing object's last change only partly worked, so it is updated even if the plan says same.
     pub unfinished: bool,
+    /// The new object is to take the place of one that exists.
+    pub is_replacement: bool,
     /// When planning a replacement: the private data of the plan that called for it.
     pub replacing: Option<Map>,
     /// The resource's options. Ignored paths apply only where there is a prior object.
@@ -59,6 +61,7 @@ impl PlanRequest {
             prior: None,
             prior_inputs: Map::new(),
             unfinished: false,
+            is_replacement: false,
             replacing: None,
             options,
             seed: [0; 32],

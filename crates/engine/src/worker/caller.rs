@@ -129,7 +129,7 @@ impl<'a> Caller<'a> {
     pub(super) fn qualify(&self, expected: &mut Expected) {
         if !self.has_final_settings() {
             expected.certainty.is_unchecked = true;
-            expected.state = Map::new();
+            (expected.state, expected.estimate) = Default::default();
             expected.complete = false;
         }
     }
@@ -156,6 +156,7 @@ impl<'a> Caller<'a> {
             prior: prior.map(|prior| prior.object.clone()),
             prior_inputs: prior.map(|prior| prior.inputs.clone()).unwrap_or_default(),
             unfinished: prior.is_some_and(|prior| !prior.init_errors.is_empty()),
+            is_replacement: false,
             replacing: None,
             options: options.clone(),
             hints: self.hints.clone(),

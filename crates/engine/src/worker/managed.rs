@@ -120,7 +120,7 @@ async fn replace(
 ) -> Result<Decided, Fault> {
     let goal = subject.goal;
     let mut request = caller.request(&goal.inputs, &goal.options, None);
-    request.replacing = in_place.map(|it| it.private.clone());
+    (request.is_replacement, request.replacing) = (true, in_place.map(|it| it.private.clone()));
     let planned = caller.plan_goal(goal, &request).await?;
     let replacement = Replacement {
         old: subject.old.expect("only what has an entry is replaced"),

@@ -41,15 +41,10 @@ pub(super) async fn resume(
         worker.reporter().started(op, worker.urn);
         let request =
             CreateRequest { repeated: true, ..CreateRequest::new(worker.urn.clone(), intent.inputs.clone(), planned) };
-        finish_create(
-            worker,
-            &caller,
-            Attempt::resumed(intent.clone()),
-            entry,
-            request,
-            predecessor.map(Earlier::Replaced),
-        )
-        .await?;
+        let is_failed_try = |old: &Entry| !old.init_errors.is_empty() && old.inputs.equivalent(&intent.inputs);
+        let earlier =
+            predecessor.map(|old| if is_failed_try(old) { Earlier::FailedTry(old) } else { Earlier::Replaced(old) });
+        finish_create(worker, &caller, Attempt::resumed(intent.clone()), entry, request, earlier).await?;
     }
     Ok(Outcome::Resumed)
 }

@@ -9,32 +9,51 @@ use super::apply::{self, Earlier};
 use super::caller::Caller;
 use super::{Fault, Worker, hooks};
 use crate::hook::Hooks;
-use crate::provider::{PlanRequest, Planned, ProviderErrorKind};
+use crate::provider::{PlanRequest, Planned, ProviderError, ProviderErrorKind};
 use crate::registered::Alteration;
-use crate::{HookRequest, Registered};
+use crate::{Code, Diagnostic, HookRequest, Registered};
 
 /// The hooks that decide whether one change is tried again, and what they are told of it.
 pub(super) struct Retries<'a> {
     hooks: &'a Hooks,
     request: HookRequest,
+    /// What the try before this one failed with.
+    last: Option<ProviderError>,
 }
 
 impl<'a> Retries<'a> {
     pub(super) fn new(hooks: &'a Hooks, request: &HookRequest) -> Retries<'a> {
-        Retries { hooks, request: request.clone() }
+        Retries { hooks, request: request.clone(), last: None }
     }
 
-    /// Gives `fault` back, unless the change is to be tried again.
-    pub(super) async fn forgive(&mut self, worker: &Worker<'_>, fault: Fault) -> Result<(), Fault> {
-        // The scheduler repeats a call that may work in a moment, and one whose outcome is unknown is never repeated.
-        let error = match &fault {
-            Fault::Provider(it) if matches!(it.kind(), ProviderErrorKind::Failed | ProviderErrorKind::Partial) => it,
-            _ => return Err(fault),
+    /// Fails with the fault of the change, unless that is to be tried again. With a `danger` in that, it never is.
+    pub(super) async fn forgive(
+        &mut self,
+        worker: &Worker<'_>,
+        fault: Fault,
+        danger: Option<&str>,
+    ) -> Result<(), Fault> {
+        use ProviderErrorKind::{Failed, Partial, Retryable, Throttled};
+        let error = match (fault, self.last.take()) {
+            (Fault::Provider(error), _) if matches!(error.kind(), Failed | Partial) => error,
+            // The scheduler would repeat these with a new worker, which knows nothing of what the earlier tries left.
+            (Fault::Provider(error), Some(_)) if matches!(error.kind(), Retryable | Throttled) => {
+                ProviderError::failed(error)
+            }
+            (Fault::Halted, Some(last)) => return Err(last.into()),
+            (fault, _) => return Err(fault),
         };
         self.request.errors.push(error.to_string());
-        let is_halted = || worker.tools.calls.signals.halt.is_cancelled();
-        let is_retried = !is_halted() && hooks::after_failure(worker, self.hooks, &self.request).await && !is_halted();
-        if is_retried { Ok(()) } else { Err(fault) }
+        let is_halted = worker.tools.calls.signals.halt.is_cancelled();
+        if is_halted || !hooks::after_failure(worker, self.hooks, &self.request).await {
+            return Err(error.into());
+        }
+        if let Some(danger) = danger {
+            worker.say(Diagnostic::warning(Code::Message, format_args!("it is not tried again, because {danger}")));
+            return Err(error.into());
+        }
+        self.last = Some(error);
+        Ok(())
     }
 
     /// As [`apply::create`]. An object that a failed try has left is replaced by the next try.
@@ -50,15 +69,17 @@ impl<'a> Retries<'a> {
         let mut left: Option<Arc<Entry>> = None;
         loop {
             let earlier = left.as_ref().map(Earlier::FailedTry).or(replaced.map(Earlier::Replaced));
-            match apply::create(worker, caller, entry.clone(), written, planned.clone(), earlier).await {
+            let fault = match apply::create(worker, caller, entry.clone(), written, planned.clone(), earlier).await {
                 Ok(made) if replaced.is_some() => return Ok(Registered { alteration: Alteration::Replaced, ..made }),
                 Ok(made) => return Ok(made),
-                Err(fault) => self.forgive(worker, fault).await?,
-            }
+                Err(fault) => fault,
+            };
             let keys = [Some(entry.key), left.map(|it| it.key)];
             left = keys.into_iter().filter_map(|key| worker.entry(key)).find(|it| it.status == Status::Live);
+            self.forgive(worker, fault, left.as_deref().and_then(danger_in_replacing)).await?;
             if left.is_some() {
-                entry.key = worker.tools.ids.fresh_key();
+                // The two have the same inputs, and so any name that those give.
+                (entry.key, entry.name_contested) = (worker.tools.ids.fresh_key(), true);
             }
         }
     }
@@ -73,16 +94,27 @@ impl<'a> Retries<'a> {
         request: PlanRequest,
         planned: Planned,
     ) -> Result<Registered, Fault> {
-        let mut old = old.clone();
+        let (mut old, id) = (old.clone(), entry.object.id.clone());
         loop {
-            match apply::update(worker, caller, &old, entry.clone(), request.clone(), planned.clone()).await {
+            let fault = match apply::update(worker, caller, &old, entry.clone(), request.clone(), planned.clone()).await
+            {
                 Ok(updated) => return Ok(updated),
-                Err(fault) => self.forgive(worker, fault).await?,
-            }
+                Err(fault) => fault,
+            };
             if let Some(left) = worker.entry(Some(entry.key)).filter(|it| *it != old) {
                 (entry.object, entry.init_errors) = (left.object.clone(), left.init_errors.clone());
                 old = left;
             }
+            let danger = (!entry.object.id.equivalent(&id)).then_some("the failed try has changed its id");
+            self.forgive(worker, fault, danger).await?;
         }
     }
+}
+
+/// Why an object that a failed create has `left` must not be replaced by that of another try.
+fn danger_in_replacing(left: &Entry) -> Option<&'static str> {
+    if left.options.protect {
+        return Some("it is protected, and another try could replace the object that the failed one has left");
+    }
+    left.object.id.is_null().then_some("the failed try has left an object with no id to tell it from another")
 }

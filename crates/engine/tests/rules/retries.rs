@@ -1,8 +1,13 @@
 //! A hook that has a failed change tried again.
 
-use stepwright::{HookRequest, Object, Op};
+use stepwright::provider::ProviderError;
+use stepwright::{HookRequest, Map, Object, Op, Value};
 
 use crate::support::{Fault, given, script, start};
+
+fn leaving(id: Value) -> Fault {
+    Fault::Error(ProviderError::failed("half done").leaving(Object::new(id, Map::new())))
+}
 
 cases! {
     a_failed_create_is_tried_again_and_its_dependents_go_on:
@@ -30,7 +35,7 @@ cases! {
     an_object_that_the_next_try_finishes_is_not_deleted:
         start().up("a +hook=retry").unplanned().fault_times("create a", 1, Fault::Partial)
         .fault_times("create a", 1, Fault::Answer(|made| Object::new("a1", made.outputs))).deletes_nothing().state("a=a1")
-        .then(|seen| assert!(seen.entry("a").init_errors.is_empty() && !seen.entry("a").name_contested));
+        .then(|seen| assert!(seen.entry("a").init_errors.is_empty()));
 
     a_create_first_replacement_deletes_the_old_object_once_a_try_works:
         given("a key=1; b v=a.id").up("a key=2 +hook=retry; b v=a.id").unplanned().fault_times("create a", 1, Fault::Partial)
@@ -55,6 +60,31 @@ cases! {
             assert_eq!((&entry.inputs["v"], &entry.object.outputs["v"]), (&1.into(), &2.into()));
             assert!(!entry.init_errors.is_empty());
         });
+
+    a_throttled_try_after_a_partial_one_is_for_the_hook_to_repeat:
+        start().up("a +hook=retry").unplanned().fault_times("create a", 1, Fault::Partial)
+        .fault_times("create a", 1, Fault::Error(ProviderError::throttled("slow down"))).state("a=a2").objects("a2");
+
+    a_protected_object_that_a_failed_try_left_is_not_replaced:
+        start().up("a +hook=retry +protect").fault_times("create a", 1, Fault::Partial).fails("never got ready")
+        .says("it is not tried again, because it is protected").state("a=a1 unfinished");
+
+    nor_is_one_with_no_id:
+        start().up("a +hook=retry").fault_times("create a", 1, leaving(Value::Null)).fails("half done")
+        .says("it is not tried again").calls("create a");
+
+    an_update_that_failed_under_a_new_id_is_not_sent_to_the_old_one:
+        given("a v=1").up("a v=2 +hook=retry").fault_times("update a1", 1, leaving("renamed".into())).fails("half done")
+        .says("it is not tried again").state("a=renamed unfinished");
+
+    a_try_that_was_cut_off_and_is_repeated_does_not_delete_the_object_that_it_finishes:
+        start().up("a:Safe +hook=retry").fault_times("create a", 1, Fault::Partial).losing("create a")
+        .up("a:Safe +hook=retry").fault("create a", Fault::Answer(|made| Object::new("a1", made.outputs)))
+        .previews("create-replacement a > replace a > delete-replaced a").deletes_nothing().state("a=a1");
+
+    a_run_that_is_cancelled_while_the_hook_decides_reports_the_error:
+        start().up("a takes=4 +hook=retry").fault_times("create a", 1, Fault::Partial)
+        .fault("after_failure a retry", Fault::Interrupted).cancelled_after(9).says("never got ready").calls("create a");
 
     a_delete_is_tried_again:
         given("a").destroy().with(|run| run.program(&script("a +hook=retry"))).fault_times("delete a1", 1, Fault::Fail)

@@ -29,8 +29,14 @@ pub fn export(snapshot: &Snapshot, stack: &str, project: &str, secrets: Secrets<
     let features: Vec<_> =
         FEATURES.into_iter().filter_map(|(feature, field)| is_used(field).then_some(feature)).collect();
     let version = if features.is_empty() { VERSION } else { VERSION_WITH_FEATURES };
+    let mut notices = notices(snapshot);
+    if matches!(secrets, Secrets::Shown) && secrets::lacks_a_provider(&deployment) {
+        notices.push(
+            "Pulumi cannot import this without a passphrase for its secrets; set PULUMI_CONFIG_PASSPHRASE".into(),
+        );
+    }
     let file = File { version, features, deployment: Json(&secrets::encoded(deployment, secrets)?) };
-    Ok(Exported::new(serde_json::to_string_pretty(&file).map_err(Error::unfit)? + "\n", notices(snapshot)))
+    Ok(Exported::new(serde_json::to_string_pretty(&file).map_err(Error::unfit)? + "\n", notices))
 }
 
 fn deployment(snapshot: &Snapshot, home: Home<'_>) -> Result<Map> {

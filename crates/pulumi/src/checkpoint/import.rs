@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use stepwright::model::{Entry, Intent, Key, Kind, Options, Pending, Status};
 use stepwright::{Map, Object, Urn, Value};
-use stepwright_internal::SecretTexts;
+use stepwright_internal::{SecretTexts, without_plain_inputs};
 
 use super::edges::Earlier;
 use super::fields::Fields;
@@ -188,7 +188,8 @@ fn entry(key: Key, urn: Urn, fields: Fields<'_>) -> Result<Entry> {
     let mut options = options(fields)?;
     options.exact_secret_outputs = has_exact_secret_outputs(entry.urn.type_name(), &options.additional_secret_outputs);
     // A checkpoint's ids are plain even where they repeat a secret.
-    for texts in [&entry.inputs, &entry.object.outputs].map(SecretTexts::of).iter().filter(|_| kind.is_real()) {
+    let outputs = without_plain_inputs(&entry.object.outputs, &[&entry.inputs]);
+    for texts in [&entry.inputs, &outputs].map(SecretTexts::of).iter().filter(|_| kind.is_real()) {
         (entry.object.id, options.import_id) = (texts.mark(&entry.object.id), texts.mark(&options.import_id));
     }
     if kind == Kind::Provider {

@@ -31,6 +31,12 @@ pub(super) fn restored(rendered: Map, differences: &Value) -> Map {
     })
 }
 
+/// The inputs that the checkpoint gave an entry, if those would be rendered otherwise.
+#[cfg(feature = "install")]
+pub(crate) fn written_inputs(origin: &Map) -> Option<&Map> {
+    origin[ORIGIN].as_map()?["inputs"].as_map()?["written"].as_map()
+}
+
 /// A stack and its project.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Home<'a> {

@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::marks;
 use crate::passphrase::Cipher;
 
+const PROVIDER: &str = "secrets_providers";
 const PASSPHRASE: &str = "passphrase";
 
 fn salt_of(provider: &Value) -> Option<&str> {
@@ -19,7 +20,7 @@ fn salt_of(provider: &Value) -> Option<&str> {
 /// The values that a deployment spells, with its secrets decrypted.
 pub(super) fn decoded(deployment: &Map, passphrase: Option<&str>) -> Result<Map> {
     let cipher = OnceCell::new();
-    let derive = || match salt_of(&deployment["secrets_providers"]) {
+    let derive = || match salt_of(&deployment[PROVIDER]) {
         Some(salt) => Cipher::open(passphrase, salt),
         None => Err(Error::secrets(
             "its secrets are not encrypted with a passphrase; make it with `pulumi stack export --show-secrets`",
@@ -38,17 +39,29 @@ pub(super) fn decoded(deployment: &Map, passphrase: Option<&str>) -> Result<Map>
 
 /// A deployment as plain data, with its secrets written as asked.
 pub(super) fn encoded(deployment: Map, secrets: Secrets<'_>) -> Result<Value> {
-    let Secrets::Encrypted(passphrase) = secrets else {
-        return marks::encode(&deployment.into(), &|data| Ok(Map::from([("plaintext", data.to_string())])));
-    };
-    if !deployment.has_secret() {
-        return encoded(deployment, Secrets::Shown);
+    let shown =
+        |deployment: Map| marks::encode(&deployment.into(), &|data| Ok(Map::from([("plaintext", data.to_string())])));
+    match secrets {
+        Secrets::Encrypted(passphrase) if deployment.has_secret() => {
+            // With the salt that it came with, the stack's configuration file still fits.
+            let known = salt_of(&deployment[PROVIDER]).and_then(|salt| Cipher::open(passphrase, salt).ok());
+            let cipher = known.map_or_else(|| Cipher::generate(passphrase), Ok)?;
+            let close = |data: Value| Ok(Map::from([("ciphertext", cipher.encrypt(&data.to_string())?)]));
+            marks::encode(&with_provider(&deployment, &cipher).into(), &close)
+        }
+        Secrets::ShownFor(passphrase) if lacks_a_provider(&deployment) => {
+            shown(with_provider(&deployment, &Cipher::generate(Some(passphrase))?))
+        }
+        _ => shown(deployment),
     }
-    // With the salt that it came with, the stack's configuration file still fits.
-    let known = salt_of(&deployment["secrets_providers"]).and_then(|salt| Cipher::open(passphrase, salt).ok());
-    let cipher = known.map_or_else(|| Cipher::generate(passphrase), Ok)?;
-    let provider =
-        Map::from([("type", Value::from(PASSPHRASE)), ("state", Map::from([("salt", &cipher.salt)]).into())]);
-    let close = |data: Value| Ok(Map::from([("ciphertext", cipher.encrypt(&data.to_string())?)]));
-    marks::encode(&deployment.with("secrets_providers", provider).into(), &close)
+}
+
+/// Whether it has secrets, and does not say what is to encrypt them. Pulumi's import crashes on that.
+pub(super) fn lacks_a_provider(deployment: &Map) -> bool {
+    deployment[PROVIDER].is_null() && deployment.has_secret()
+}
+
+fn with_provider(deployment: &Map, cipher: &Cipher) -> Map {
+    let state = Map::from([("salt", &cipher.salt)]);
+    deployment.with(PROVIDER, Map::from([("type", Value::from(PASSPHRASE)), ("state", state.into())]))
 }

@@ -95,11 +95,11 @@ impl PluginServer {
             PluginServer::GitLab { host, project } => {
                 let folder =
                     downloads::url_on(host, &format!("api/v4/projects/{project}/releases/v{version}/downloads"));
-                vec![Link { token: env::var("GITLAB_TOKEN").ok(), ..plain(&folder) }]
+                vec![Link { token: token("GITLAB_TOKEN"), ..plain(&folder) }]
             }
             // GitHub allows few calls of its API without a token, and a public release needs none.
             PluginServer::GitHub { host, repository, is_usual }
-                if host == GITHUB && (*is_usual || token().is_none()) =>
+                if host == GITHUB && (*is_usual || token("GITHUB_TOKEN").is_none()) =>
             {
                 let release = plain(&format!("https://github.com/{repository}/releases/download/v{version}"));
                 [release].into_iter().chain(is_usual.then(|| plain(PULUMIS_OWN))).collect()
@@ -116,11 +116,11 @@ impl PluginServer {
 }
 
 fn github(host: &str, path: &str) -> Link {
-    Link { url: downloads::url_on(host, path), token: token() }
+    Link { url: downloads::url_on(host, path), token: token("GITHUB_TOKEN") }
 }
 
-fn token() -> Option<String> {
-    env::var("GITHUB_TOKEN").ok().filter(|token| !token.is_empty())
+fn token(variable: &str) -> Option<String> {
+    env::var(variable).ok().filter(|token| !token.is_empty())
 }
 
 /// In an override's URL, `$1` and `${group}` stand for parts of what its pattern matched.

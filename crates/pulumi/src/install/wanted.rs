@@ -7,7 +7,7 @@ use stepwright::provider::Package;
 use stepwright::{Map, Snapshot};
 
 use crate::runtime::Language;
-use crate::{Error, Project, builtin, source};
+use crate::{Error, Project, builtin, checkpoint, source};
 
 /// A plugin that something needs.
 #[derive(Clone, PartialEq, Eq)]
@@ -54,7 +54,10 @@ impl Wanted {
         let mut users = snapshot.users(provider.key).filter_map(|key| snapshot.get(key));
         let serves_tokens = package.source.is_none() && users.any(|user| user.urn.type_name().contains(':'));
         let needs_none = package.name == builtin::PACKAGE || Language::of_package(&package.name).is_some();
-        let ((name, version), notes) = (source::plugin_of(&package), &provider.options.notes);
+        let (name, version) = source::plugin_of(&package);
+        // An older Pulumi wrote the server and the checksums among the settings, and an import has not noted those.
+        let written = checkpoint::written_inputs(&provider.origin).filter(|it| !it.contains(source::INTERNAL));
+        let notes = written.cloned().unwrap_or_default().merged(&provider.options.notes);
         ((source::is_from_sdk(&package) || serves_tokens) && !needs_none).then(|| Wanted {
             server: notes[source::DOWNLOAD_URL].as_str().map(String::from),
             checksums: notes[source::CHECKSUMS].as_map().cloned().unwrap_or_default(),
@@ -63,14 +66,19 @@ impl Wanted {
     }
 
     /// These, each plugin and version once. The newest comes first, so that it also serves where no version is asked for.
+    /// Of two that are alike, the earlier has the say, and the later adds the server or the checksums that it lacks.
     pub fn merged(all: impl IntoIterator<Item = Wanted>) -> Vec<Wanted> {
         let mut all = Vec::from_iter(all);
         let version = |it: &Wanted| it.version.as_deref().and_then(|it| semver::Version::parse(it).ok());
-        // Of two that are alike, the one that says more is kept.
-        all.sort_by_cached_key(|it| {
-            (it.name.clone(), std::cmp::Reverse((version(it), it.checksums.len(), it.server.clone())))
+        all.sort_by_cached_key(|it| (it.name.clone(), std::cmp::Reverse(version(it))));
+        all.dedup_by(|later, kept| {
+            let is_alike = (&later.name, &later.version) == (&kept.name, &kept.version);
+            if is_alike {
+                kept.server = kept.server.take().or(later.server.take());
+                kept.checksums = later.checksums.merged(&kept.checksums);
+            }
+            is_alike
         });
-        all.dedup_by(|a, b| (&a.name, &a.version) == (&b.name, &b.version));
         all
     }
 }
@@ -80,4 +88,13 @@ impl fmt::Debug for Wanted {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Wanted").field("name", &self.name).field("version", &self.version).finish_non_exhaustive()
     }
+}
+
+#[test]
+fn the_first_to_name_a_server_is_believed_and_no_checksum_is_dropped() {
+    let from = |server: &str| Wanted { server: Some(server.into()), ..Wanted::new("demo", Some("1.0.0".into())) };
+    let checksums = Map::from([("linux-amd64", "00")]);
+    let merged = Wanted::merged([from("https://new"), Wanted { checksums: checksums.clone(), ..from("https://old") }]);
+    let found: Vec<_> = merged.iter().map(|it| (it.server.as_deref(), &it.checksums)).collect();
+    assert_eq!(found, [(Some("https://new"), &checksums)]);
 }

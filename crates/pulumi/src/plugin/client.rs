@@ -97,6 +97,12 @@ impl Client {
         wire::encode(&if self.accepts.resources { values } else { values.map_values(|_, it| references_as_ids(it)) })
     }
 
+    /// Values with their secrets and references marked, whatever the plugin accepts.
+    pub(super) fn encode_with_marks(&self, values: &Map) -> Option<Struct> {
+        self.logs.remember_secrets(values);
+        wire::encode(&self.archives.for_plugin(values))
+    }
+
     /// An answer's values, with the secret marks that they would have kept from each of `sent`.
     pub(super) fn decode(&self, message: Option<Struct>, sent: &[&Map]) -> Result<Map> {
         let values = wire::decode(message).map_err(|error| ProviderError::failed(error.at("the plugin's answer")))?;

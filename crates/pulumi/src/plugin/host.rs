@@ -231,7 +231,8 @@ impl Provider for Host {
         if is_applied && client.accepts.previews {
             (planned.is_estimate, planned.complete) = (true, false);
             if call.is_preview() {
-                let may_be_retried = has_error_hooks(&request.options);
+                // A replacement may delete the old object first, which must not be staked on a retry.
+                let may_be_retried = has_error_hooks(&request.options) && !request.is_replacement;
                 match self.estimate(&named, request, &planned, call).await {
                     Ok(state) => planned.state = state,
                     Err(error) if may_be_retried => {
