@@ -1,6 +1,6 @@
 //! What a run did.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::time::Duration;
 
@@ -29,13 +29,27 @@ pub struct Report {
 }
 
 impl Report {
-    /// How many resources each op succeeded on. A replacement counts once, and providers not at all.
+    /// How many resources each op succeeded on. A replacement counts once, and providers not at all. An object that
+    /// an earlier run replaced counts as a delete.
     /// Refreshes count by their [effect](Step::effect), where [there is nothing else](Self::only_refreshes).
     pub fn summary(&self) -> BTreeMap<Op, usize> {
         let counted = || self.steps.iter().filter(|step| step.status == StepStatus::Ok && !step.urn.is_provider());
         let (only_refreshes, mut summary) = (self.only_refreshes(), BTreeMap::new());
         for step in counted().filter(|step| only_refreshes || step.op.is_logical()) {
             *summary.entry(step.effect).or_default() += 1;
+        }
+        let mut left_over: Vec<_> = counted().filter(|step| step.op == Op::DeleteReplaced).collect();
+        if !left_over.is_empty() {
+            let is_replacement =
+                |it: &&Step| matches!(it.op, Op::Replace | Op::ImportReplacement | Op::ReadReplacement);
+            let replaced: HashSet<&Urn> = self
+                .steps
+                .iter()
+                .filter(is_replacement)
+                .flat_map(|it| it.previous_urn().into_iter().chain([&it.urn]))
+                .collect();
+            left_over.retain(|step| !replaced.contains(&step.urn));
+            left_over.iter().for_each(|_| *summary.entry(Op::Delete).or_default() += 1);
         }
         summary
     }

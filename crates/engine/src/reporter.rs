@@ -74,6 +74,19 @@ impl Secrets {
         self.0.lock().parts_of(&Map::from([("", value)]))
     }
 
+    /// As [`parts_of`](Self::parts_of), with the texts in `value` too, but only those that are secrets by themselves.
+    pub(crate) fn exact_parts_of(&self, value: &Value) -> Vec<Value> {
+        let mut matcher = self.0.lock();
+        let mut parts = matcher.texts_and_parts_of(&Map::from([("", value)]));
+        parts.retain(|part| matcher.stands_alone(part));
+        parts
+    }
+
+    /// See [`SecretMatcher::stands_alone`].
+    pub(crate) fn stands_alone(&self, secret: &Value) -> bool {
+        self.0.lock().stands_alone(secret)
+    }
+
     /// See [`SecretMatcher::newly_in`].
     pub(crate) fn newly_in(&self, before: &Map, after: &Map) -> Vec<Value> {
         self.0.lock().newly_in(before, after)

@@ -19,4 +19,7 @@ pub use depth::is_too_deep;
 pub use forcing::mark_forcing;
 pub use groups::through_groups;
 pub use ignore::restore_ignored;
-pub use secrecy::{SecretMatcher, SecretTexts, exposed_secrets, inherit_secrecy, mirror_secrecy, without_plain_inputs};
+pub use secrecy::{
+    SecretMatcher, SecretTexts, exposed_secrets, inherit_exact_secrecy, inherit_secrecy, mirror_secrecy,
+    without_secret_collections,
+};

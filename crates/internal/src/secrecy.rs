@@ -77,28 +77,25 @@ pub fn exposed_secrets(inputs: &Map) -> HashSet<Arc<str>> {
     found
 }
 
-/// `outputs`, without the texts inside a secret map or list that are also plain `inputs`. A provider may keep a secret
-/// copy of all its inputs, as Helm's does, which makes none of them a secret.
-pub fn without_plain_inputs(outputs: &Map, inputs: &[&Map]) -> Map {
-    fn collect_plain<'a>(value: &'a Value, found: &mut HashSet<&'a str>) {
-        if !value.is_secret() {
-            found.extend(value.as_str());
-            value.children().for_each(|child| collect_plain(child, found));
-        }
-    }
-    fn without(value: &Value, texts: &HashSet<&str>) -> Value {
-        match value {
-            Value::String(text) if texts.contains(&**text) => Value::Null,
-            _ => value.map_children(|child| without(child, texts)),
-        }
-    }
-    let is_whole_secret = |output: &Value| output.is_secret() && output.plain().children().next().is_some();
-    if !outputs.values().any(is_whole_secret) {
+/// As [`inherit_secrecy`], but what is inside a secret map or list is marked only in its own place.
+pub fn inherit_exact_secrecy(outputs: &Map, inputs: &Map) -> Map {
+    if !inputs.has_secret() {
         return outputs.clone();
     }
-    let mut plain = HashSet::new();
-    inputs.iter().flat_map(|it| it.values()).for_each(|input| collect_plain(input, &mut plain));
-    outputs.map_values(|_, output| if is_whole_secret(output) { without(output, &plain) } else { output.clone() })
+    inherit_secrecy(outputs, &without_secret_collections(inputs), &[])
+        .map_values(|name, output| mirror_secrecy(output, &inputs[name]))
+}
+
+/// `values`, with null in place of each secret map or list.
+pub fn without_secret_collections(values: &Map) -> Map {
+    fn without(value: &Value) -> Value {
+        match value {
+            _ if value.is_secret() && value.plain().children().next().is_some() => Value::Null,
+            _ if value.has_secret() => value.map_children(without),
+            _ => value.clone(),
+        }
+    }
+    if values.has_secret() { values.map_values(|_, value| without(value)) } else { values.clone() }
 }
 
 /// The keys of a secret map are secret too, and no search for its texts finds those.

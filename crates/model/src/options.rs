@@ -24,8 +24,9 @@ pub struct Options {
     pub hide_diffs: Vec<Path>,
     /// Outputs to treat as secret.
     pub additional_secret_outputs: Vec<String>,
-    /// Another output does not become secret by repeating one of those.
-    pub exact_secret_outputs: bool,
+    /// An output becomes secret only by repeating a text that is a secret by itself, and not one that is inside a
+    /// secret map or list, or in one of those listed outputs.
+    pub exact_secrets: bool,
     /// How long each kind of change may take.
     pub timeouts: Timeouts,
     /// The id that it was imported by, or null.

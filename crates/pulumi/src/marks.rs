@@ -106,6 +106,14 @@ pub(crate) fn encode(value: &Value, close: &impl Fn(Value) -> Result<Map>) -> Re
     })
 }
 
+/// `value` with each list that holds a secret marked as a whole, as Pulumi marks a setting that a plugin has checked in plain.
+pub(crate) fn with_lists_whole(value: &Value) -> Value {
+    match value {
+        Value::List(_) => value.clone().secret_if(value.has_secret()),
+        _ => value.map_children(with_lists_whole),
+    }
+}
+
 /// `value` with each reference to a resource replaced by its id, or a component's by its URN.
 pub(crate) fn references_as_ids(value: &Value) -> Value {
     match value {

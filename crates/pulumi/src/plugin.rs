@@ -22,7 +22,7 @@ use crate::error::{self, Error, blocking};
 use crate::manifest::Manifest;
 use crate::proto::monitor::Parameterization;
 use crate::proto::provider as proto;
-use crate::{config, source, wire};
+use crate::{config, marks, source, wire};
 use client::Client;
 use discovery::Origin;
 use host::Host;
@@ -126,6 +126,8 @@ impl Factory for Plugin {
         let (olds, news) = (client.encode(&prior.clone().unwrap_or_default()), client.encode(&given));
         let check = proto::CheckRequest { urn, olds, news, random_seed: Vec::new(), name, r#type };
         let settings = client.check("CheckConfig", check.clone(), &given, None, call).await?;
+        let settings =
+            settings.map_values(|_, it| if client.accepts.secrets { it.clone() } else { marks::with_lists_whole(it) });
         let settings = settings.filtered(|name, _| name != VERSION || request.settings.contains(VERSION));
         let mut checked = CheckedSettings::new(source::with_internal(&settings, internal.clone()));
         let sent = self.as_sent(&settings);

@@ -28,10 +28,10 @@ impl<'a> Token<'a> {
     }
 }
 
-/// Whether a list of secret outputs for this type is [exact](stepwright::ResourceBuilder::exact_secret_outputs). A
-/// plugin's SDK takes it from the schema, and a program may fail if any other output is secret.
-pub(crate) fn has_exact_secret_outputs(type_name: &str, listed: &[String]) -> bool {
-    !listed.is_empty() && Token::parse(type_name).is_some_and(|token| Language::of_package(token.package).is_none())
+/// Whether this is a plugin's type, and so has [exact secrets](stepwright::ResourceBuilder::exact_secrets). An output
+/// that is secret here and plain under Pulumi is a change to whatever a program makes from it.
+pub(crate) fn has_exact_secrets(type_name: &str) -> bool {
+    Token::parse(type_name).is_some_and(|token| Language::of_package(token.package).is_none())
 }
 
 /// Where an object's private data has the full token of its type, if its URN has a shorter one.

@@ -19,6 +19,8 @@ use crate::source::Span;
 #[derive(Default)]
 pub(crate) struct Outline {
     pub project: String,
+    /// It has a `runtime`, and so was written for Pulumi.
+    pub is_pulumis: bool,
     pub plugins: BTreeMap<Arc<str>, Plugin>,
     pub items: Vec<Item>,
     pub outputs: Vec<Field>,

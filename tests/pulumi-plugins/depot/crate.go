@@ -24,6 +24,7 @@ import (
 //	address   stays through an update
 //	key       is secret by the schema alone
 //	receipt   is "estimate" in a preview, and otherwise "real" and the label
+//	manifest  is what the input `contents` holds if that is secret, in plain
 //	weather   is the text of the file `weather`, if there is one
 //
 // A change of the input `place` replaces it. Other inputs make it behave in some way:
@@ -120,6 +121,9 @@ func describe(inputs map[string]any, address string, isPreview bool) *structpb.S
 	outputs := map[string]any{"address": address, "key": "key of " + address, "receipt": "real " + textOf(inputs["label"])}
 	if weather, err := os.ReadFile("weather"); err == nil {
 		outputs["weather"] = string(weather)
+	}
+	if contents, isSet := inputs["contents"].(map[string]any); isSet {
+		outputs["manifest"] = contents["value"]
 	}
 	if isPreview {
 		outputs["receipt"] = "estimate"

@@ -170,6 +170,11 @@ fn a_refresh_stores_every_output_and_calls_only_a_departure_from_the_inputs_drif
     site.write("crates/a", r#"{"kind": "crate", "label": "two"}"#);
     assert_eq!(site.json("refresh --yes")["drift"][0]["diff"][0]["after"], "two");
     assert_eq!(site.changes("preview"), ["update a"]);
+
+    site.yaml("resources: {a: {type: 'depot:Crate', properties: {label: two}, options: {ignoreChanges: [label]}}}");
+    site.run("up --yes", 0);
+    site.write("crates/a", r#"{"kind": "crate", "label": "three"}"#);
+    site.run("refresh --preview-only --detailed-exitcode", 0);
 }
 
 #[test]
@@ -192,6 +197,25 @@ fn an_export_with_its_secrets_shown_says_what_pulumi_is_to_encrypt_them_with() {
     let deployment = site.set("PULUMI_CONFIG_PASSPHRASE", "p").checkpoint()["deployment"].clone();
     assert_eq!(deployment["secrets_providers"]["type"], "passphrase");
     assert_eq!(deployment["resources"][2]["outputs"]["key"]["plaintext"], "\"key of /a\"");
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn what_only_shares_a_secret_list_with_a_password_is_no_secret_elsewhere() {
+    let mut site = Site::python(&format!(
+        "contents = crate('vault', label=pulumi.Output.secret('{PASSWORD}')).label.apply(lambda it: ['storefront', it])
+a = pulumi.CustomResource('depot:index/crate:Crate', 'storefront', {{'contents': contents, 'address': None}})
+pulumi.export('names', [a.id, a.address])"
+    ));
+    site.set("PULUMI_CONFIG_PASSPHRASE", "p").run("up --yes", 0);
+    for _ in ["as made here", "as imported"] {
+        site.run("refresh --yes", 0);
+        assert_eq!(site.changes("up --yes"), [""; 0]);
+        assert_eq!(site.outputs(), json!({"names": ["storefront", "/storefront"]}));
+        site.says("state show storefront", 0, r#"manifest: ["storefront", [secret]]"#);
+        assert!(!site.run("state export --format pulumi", 0).contains(PASSWORD));
+        site.leave_and_come_back();
+    }
 }
 
 #[test]

@@ -29,7 +29,7 @@ pub(super) struct OptionsRow {
     #[serde(skip_serializing_if = "is_default")]
     additional_secret_outputs: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
-    exact_secret_outputs: bool,
+    exact_secrets: bool,
     #[serde(skip_serializing_if = "is_default")]
     create_timeout_ms: Option<u64>,
     #[serde(skip_serializing_if = "is_default")]
@@ -63,7 +63,7 @@ impl OptionsRow {
             replacement_trigger: optional(&options.replacement_trigger),
             hide_diffs: texts(&options.hide_diffs),
             additional_secret_outputs: options.additional_secret_outputs.clone(),
-            exact_secret_outputs: options.exact_secret_outputs,
+            exact_secrets: options.exact_secrets,
             create_timeout_ms: timeouts.create.map(millis),
             update_timeout_ms: timeouts.update.map(millis),
             delete_timeout_ms: timeouts.delete.map(millis),
@@ -86,7 +86,7 @@ impl OptionsRow {
         options.replacement_trigger = reader.optional(&self.replacement_trigger)?;
         options.hide_diffs = parse_all(&self.hide_diffs)?;
         options.additional_secret_outputs.clone_from(&self.additional_secret_outputs);
-        options.exact_secret_outputs = self.exact_secret_outputs;
+        options.exact_secrets = self.exact_secrets;
         options.timeouts.create = self.create_timeout_ms.map(Duration::from_millis);
         options.timeouts.update = self.update_timeout_ms.map(Duration::from_millis);
         options.timeouts.delete = self.delete_timeout_ms.map(Duration::from_millis);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use stepwright_internal::{SecretTexts, inherit_secrecy};
 use stepwright_model::{Edges, Entry, Key, Kind, Map, Options, Path, Segment, Urn, Value};
 
-use super::secrecy::unnamed;
+use super::secrecy::{searchable, unnamed};
 use crate::{Code, Diagnostic};
 
 /// What sort of thing a program declares.
@@ -89,7 +89,8 @@ impl Goal {
         let (mut options, id) = (self.options.clone(), &self.options.import_id);
         if let Some(old) = old.filter(|_| !id.is_null()) {
             let was_secret = old.options.import_id.is_secret() && old.options.import_id.equivalent(id);
-            Arc::make_mut(&mut options).import_id = SecretTexts::of(&old.object.outputs).mark(id).secret_if(was_secret);
+            let secrets = SecretTexts::of(&searchable(&old.object.outputs, &options));
+            Arc::make_mut(&mut options).import_id = secrets.mark(id).secret_if(was_secret);
         }
         options
     }

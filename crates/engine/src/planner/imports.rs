@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use stepwright_internal::inherit_secrecy;
 use stepwright_model::{Entry, Kind, Map, Op, Value};
 
 use super::edges::widened;
 use super::managed::lifted_guard;
-use super::secrecy::take_over_secrets;
+use super::secrecy::{inherited, take_over_secrets};
 use super::{Action, Decision, Subject, retire};
 use crate::Registered;
 use crate::state::Change;
@@ -38,7 +37,7 @@ pub(crate) fn import(subject: &Subject<'_>, mut entry: Entry, owner: Option<&Ent
         take_over_secrets(&mut entry, owner);
     }
     // The provider has made these inputs from the outputs.
-    entry.inputs = inherit_secrecy(&entry.inputs, &entry.object.outputs, &[]);
+    entry.inputs = inherited(&entry.inputs, &entry.object.outputs, &entry.options);
     let reason = owner.filter(|owner| owner.urn != entry.urn).map(|owner| {
         let lifted = lifted_guard(&owner.options, &entry.options).map(|guard| format!(", and `{guard}` is lifted"));
         format!("it takes the object over from {}{}", owner.urn.name(), lifted.unwrap_or_default())

@@ -132,6 +132,8 @@ impl Expected {
         self.admits_trigger(actual) && {
             let mut actual = actual.clone();
             actual.replacement_trigger = self.options.replacement_trigger.clone();
+            // This changes no object, and a plan of version 1 does not have it.
+            actual.exact_secrets = self.options.exact_secrets;
             actual == *self.options
         }
     }

@@ -3,7 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use stepwright_internal::{SecretTexts, exposed_secrets, inherit_secrecy, mirror_secrecy, without_plain_inputs};
+use stepwright_internal::{
+    SecretTexts, exposed_secrets, inherit_exact_secrecy, inherit_secrecy, mirror_secrecy, without_secret_collections,
+};
 use stepwright_model::{Entry, Map, Object, Options, Value};
 
 use crate::Drift;
@@ -22,6 +24,16 @@ pub(crate) fn joined(secrets: &Arc<[Value]>, others: &[Value]) -> Arc<[Value]> {
     secrets.iter().chain(others).cloned().collect::<BTreeSet<_>>().into_iter().collect()
 }
 
+/// `values`, with the secret marks that they get from `known` on a resource with these options.
+pub(crate) fn inherited(values: &Map, known: &Map, options: &Options) -> Map {
+    if options.exact_secrets { inherit_exact_secrecy(values, known) } else { inherit_secrecy(values, known, &[]) }
+}
+
+/// `values`, with only those secrets whose texts are looked for on a resource with these options.
+pub(crate) fn searchable(values: &Map, options: &Options) -> Map {
+    if options.exact_secrets { without_secret_collections(values) } else { values.clone() }
+}
+
 /// `entry`, with what a provider found. Its options stay, and so does a taint.
 pub(crate) fn with_found(entry: &Entry, mut found: Found) -> Entry {
     if !found.marks_secrets {
@@ -30,7 +42,7 @@ pub(crate) fn with_found(entry: &Entry, mut found: Found) -> Entry {
     let (mut new, parts) = (entry.clone(), unnamed(&entry.secret_parts));
     if let Some(inputs) = found.inputs {
         let known = [&entry.inputs, &entry.pending_secrets, &parts];
-        new.inputs = known.into_iter().fold(inputs, |inputs, known| inherit_secrecy(&inputs, known, &[]));
+        new.inputs = known.into_iter().fold(inputs, |inputs, known| inherited(&inputs, known, &entry.options));
     }
     new.object = concealed(found.object, &[&new.inputs, &entry.pending_secrets, &parts], &entry.options);
     new.object.tainted |= entry.object.tainted;
@@ -59,8 +71,9 @@ pub(crate) fn hide_in_drift(drift: &mut Drift, found_in: impl Fn(&Map) -> Vec<Va
 /// Marks in `entry` what was secret while `owner` had its object.
 pub(crate) fn take_over_secrets(entry: &mut Entry, owner: &Entry) {
     let parts = unnamed(&owner.secret_parts);
-    entry.inputs =
-        [&owner.inputs, &parts].into_iter().fold(entry.inputs.clone(), |it, known| inherit_secrecy(&it, known, &[]));
+    entry.inputs = [&owner.inputs, &parts]
+        .into_iter()
+        .fold(entry.inputs.clone(), |it, known| inherited(&it, known, &entry.options));
     keep_secrets(&mut entry.object, &owner.object);
     entry.object = concealed(entry.object.clone(), &[&entry.inputs, &owner.inputs, &parts], &entry.options);
     entry.secret_parts = joined(&entry.secret_parts, &earlier_secrets(owner, &entry.inputs));
@@ -113,7 +126,9 @@ pub(crate) fn ready_for_inputs(entry: Arc<Entry>, inputs: &Map) -> Arc<Entry> {
 /// value in plain is a secret no more.
 pub(crate) fn earlier_secrets(old: &Entry, inputs: &Map) -> Vec<Value> {
     let mut secrets = parts_beside(old, inputs).to_vec();
-    let changed = old.inputs.iter().filter(|(name, input)| input.has_secret() && !input.equivalent(&inputs[name]));
+    let given = searchable(&old.inputs, &old.options);
+    let changed =
+        given.iter().filter(|(name, input)| input.has_secret() && !old.inputs[name].equivalent(&inputs[name]));
     changed.for_each(|(_, input)| collect_secret_texts(input, false, &mut secrets));
     secrets
 }
@@ -141,16 +156,25 @@ pub(crate) fn collect_secret_texts(value: &Value, is_inside_secret: bool, found:
 
 /// `object`, with everything marked secret that its inputs and options make so.
 pub(crate) fn concealed(mut object: Object, inputs: &[&Map], options: &Options) -> Object {
-    let searched: Vec<Map> = inputs.iter().map(|it| without_exposed(it)).collect();
+    let searched: Vec<Map> = inputs.iter().map(|it| without_exposed(&searchable(it, options))).collect();
     object.outputs = marked(&object.outputs, inputs, &searched, options);
     // Outputs often repeat the id, or the one that the object was imported by.
     for id in [&object.id, &options.import_id].into_iter().filter(|id| id.is_secret()) {
         object.outputs = inherit_secrecy(&object.outputs, &Map::from([("id", id)]), &[]);
     }
     object.id = object.id.clone().secret_if(options.import_id.is_secret() && !object.id.is_null());
-    let own = own_secrets(&object.outputs, inputs);
+    let own = own_secrets(&object.outputs, inputs, options);
     let secret = searched.iter().chain([&own]).filter(|map| map.has_secret());
     object.id = secret.fold(object.id, |id, map| SecretTexts::of(map).mark(&id));
+    object
+}
+
+/// `object`, with a mark on whatever repeats one of these `secrets`. It is still to be [`concealed`].
+pub(crate) fn with_repeats_marked(mut object: Object, secrets: &Map) -> Object {
+    if secrets.has_secret() {
+        object.outputs = inherit_secrecy(&object.outputs, secrets, &[]);
+        object.id = SecretTexts::of(secrets).mark(&object.id);
+    }
     object
 }
 
@@ -165,13 +189,13 @@ fn without_exposed(inputs: &Map) -> Map {
     )
 }
 
-/// The outputs that hold secrets, and are more than a copy of the inputs.
-fn own_secrets(outputs: &Map, inputs: &[&Map]) -> Map {
+/// The outputs that hold secrets, and are more than a copy of a secret input.
+fn own_secrets(outputs: &Map, inputs: &[&Map], options: &Options) -> Map {
     if !outputs.has_secret() {
         return Map::new();
     }
     let own = outputs.filtered(|name, output| output.has_secret() && inputs.iter().all(|it| it[name] != *output));
-    without_plain_inputs(&own, inputs)
+    searchable(&own, options)
 }
 
 /// Marks `outputs` in the places where `inputs` have secrets, and wherever they repeat one of the `searched`.
@@ -185,8 +209,8 @@ fn marked(outputs: &Map, inputs: &[&Map], searched: &[Map], options: &Options) -
         return outputs;
     }
     // An id often repeats a secret output, and any output may repeat one that the program listed.
-    let is_searched_for = |name: &str| !options.exact_secret_outputs && listed.iter().any(|it| it == name);
-    let all = SecretTexts::of(&own_secrets(&outputs, inputs));
+    let is_searched_for = |name: &str| !options.exact_secrets && listed.iter().any(|it| it == name);
+    let all = SecretTexts::of(&own_secrets(&outputs, inputs, options));
     let named = SecretTexts::of(&outputs.filtered(|name, _| is_searched_for(name)));
     outputs.map_values(|name, value| if name == "id" { all.mark(value) } else { named.mark(value) })
 }

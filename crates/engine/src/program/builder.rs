@@ -267,10 +267,11 @@ impl ResourceBuilder<'_> {
         self.with(|draft| draft.options.additional_secret_outputs.push(name.into()))
     }
 
-    /// Leaves plain any other output that repeats a [secret one](Self::secret_output). For a list that comes from a
-    /// provider's schema, whose author has decided for every output.
-    pub fn exact_secret_outputs(self) -> Self {
-        self.with(|draft| draft.options.exact_secret_outputs = true)
+    /// Looks in its outputs only for texts that are secrets by themselves: not for all that is inside a secret map or
+    /// list, nor for its [secret outputs](Self::secret_output). This is for Pulumi's types, where one password makes a
+    /// whole list of containers secret, names and all, and where a schema lists the secret outputs.
+    pub fn exact_secrets(self) -> Self {
+        self.with(|draft| draft.options.exact_secrets = true)
     }
 
     /// Hands the resource to the engine, and returns at once. An error here fails the run, even if

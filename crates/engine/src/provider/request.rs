@@ -104,12 +104,14 @@ pub struct ReadRequest {
     pub object: Object,
     /// The inputs that it was last given.
     pub inputs: Map,
+    /// The options that it was last given.
+    pub options: Arc<Options>,
 }
 
 impl ReadRequest {
     /// Asks about `object`.
     pub fn new(urn: Urn, object: Object, inputs: Map) -> ReadRequest {
-        ReadRequest { urn, object, inputs }
+        ReadRequest { urn, object, inputs, options: Arc::default() }
     }
 }
 

@@ -9,7 +9,7 @@ use tokio::time::timeout;
 
 use super::{Fault, Tools};
 use crate::connections::PATIENCE_WITH_OLD_SETTINGS;
-use crate::planner::secrecy::{concealed, joined, unnamed, with_found};
+use crate::planner::secrecy::{concealed, inherited, joined, unnamed, with_found, with_repeats_marked};
 use crate::planner::{Expected, Goal};
 use crate::provider::{
     self, Action, Found, ImportRequest, PlanRequest, Planned, Provider, ProviderError, ProviderErrorKind, ReadRequest,
@@ -188,7 +188,7 @@ impl<'a> Caller<'a> {
             ));
         }
         values().for_each(|value| calls.reporter.secrets.add(value));
-        planned.inputs = self.conceal_values(inherit_secrecy(&planned.inputs, &request.inputs, &[]));
+        planned.inputs = self.conceal_values(inherited(&planned.inputs, &request.inputs, &request.options));
         calls.reporter.secrets.add_inputs(&planned.inputs);
         let id = request.prior.as_ref().map(|prior| prior.id.clone());
         let state = Object::new(id, self.conceal_values(std::mem::take(&mut planned.state)));
@@ -253,7 +253,7 @@ impl<'a> Caller<'a> {
         // What was found by a secret id may repeat it anywhere.
         let by = Map::from([("id", id)]);
         Ok(self.interpret(answer)?.map(|mut seen| {
-            seen.found.object = concealed(seen.found.object, &[&by], &Options::default());
+            seen.found.object = with_repeats_marked(seen.found.object, &by);
             seen.found.inputs = seen.found.inputs.map(|inputs| inherit_secrecy(&inputs, &by, &[]));
             seen
         }))
@@ -261,8 +261,7 @@ impl<'a> Caller<'a> {
 
     /// `object`, with a mark on whatever repeats one of the secrets that this caller knows of.
     pub(super) fn conceal(&self, object: Object) -> Object {
-        let secrets = self.to_conceal();
-        if secrets.is_empty() { object } else { concealed(object, &[&secrets], &Options::default()) }
+        with_repeats_marked(object, &self.to_conceal())
     }
 
     /// As [`conceal`](Self::conceal), for an answer that is not an object.
@@ -277,7 +276,8 @@ impl<'a> Caller<'a> {
     }
 
     fn about(&self, entry: &Entry) -> ReadRequest {
-        ReadRequest::new(self.urn.clone(), entry.object.clone(), entry.inputs.clone())
+        let request = ReadRequest::new(self.urn.clone(), entry.object.clone(), entry.inputs.clone());
+        ReadRequest { options: entry.options.clone(), ..request }
     }
 
     fn say(&self, diagnostic: Diagnostic) {

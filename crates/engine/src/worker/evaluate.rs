@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use stepwright_internal::is_too_deep;
-use stepwright_model::{Edges, Entry, MAX_DEPTH, Map, Path, Urn, Value};
+use stepwright_model::{Edges, Entry, MAX_DEPTH, Map, Options, Path, Urn, Value};
 
 use crate::planner::secrecy::collect_secret_texts;
 use crate::planner::{Goal, Links};
@@ -37,7 +37,9 @@ pub(crate) fn goal_of(declaration: &Declaration, secrets: &Secrets) -> Result<Go
         if input.is_transient() {
             transient.push((name.clone(), input.evaluate_storable(secrets).unwrap_or(Value::Unknown)));
         } else if value.has_secret() {
-            secret_parts.extend(parts_of(input, &value, secrets).into_iter().map(|part| (name.clone(), part)));
+            secret_parts.extend(
+                parts_of(input, &value, secrets, &declaration.options).into_iter().map(|part| (name.clone(), part)),
+            );
         }
         inputs.push((name.clone(), value));
         edges.input_sources.extend(input.sources().iter().flat_map(keys).map(|key| (name.clone(), key)));
@@ -45,7 +47,8 @@ pub(crate) fn goal_of(declaration: &Declaration, secrets: &Secrets) -> Result<Go
     if let Some(id) = declaration.extras().read_id.as_ref().filter(|id| !id.is_transient())
         && let Some(value) = id.evaluate(secrets).ok().filter(Value::has_secret)
     {
-        secret_parts.extend(parts_of(id, &value, secrets).into_iter().map(|part| ("id".into(), part)));
+        secret_parts
+            .extend(parts_of(id, &value, secrets, &declaration.options).into_iter().map(|part| ("id".into(), part)));
     }
     edges.dependencies = declaration.dependencies().flat_map(keys).collect();
     [edges.parent, edges.provider, edges.deleted_with] =
@@ -88,13 +91,21 @@ pub(super) fn unevaluated(declaration: &Declaration) -> Goal {
 
 /// The secrets that a secret `value` was made from: those that it was worked out from here, and, for a
 /// program that works values out by itself, the known ones whose text it contains.
-fn parts_of(input: &Output, value: &Value, secrets: &Secrets) -> BTreeSet<Value> {
+fn parts_of(input: &Output, value: &Value, secrets: &Secrets, options: &Options) -> BTreeSet<Value> {
+    // What the stored input will show to be secret in any case. A provider that marks a whole list for one secret in it
+    // leaves no sign of which that was.
     let mut whole = Vec::new();
-    collect_secret_texts(value, false, &mut whole);
+    let found = if options.exact_secrets {
+        whole.push(value.clone());
+        secrets.exact_parts_of(value)
+    } else {
+        collect_secret_texts(value, false, &mut whole);
+        secrets.parts_of(value)
+    };
     let whole = BTreeSet::from_iter(whole);
     let is_distinctive =
         |part: &Value| part.revealed().to_string().trim_matches('"').chars().count() >= SHORTEST_SECRET_PART;
-    let parts = input.secret_operands().into_iter().chain(secrets.parts_of(value));
+    let parts = input.secret_operands().into_iter().chain(found);
     parts.filter(|part| is_distinctive(part) && !whole.contains(part)).collect()
 }
 

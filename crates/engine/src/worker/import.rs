@@ -3,13 +3,13 @@
 
 use std::sync::Arc;
 
-use stepwright_internal::{SecretTexts, inherit_secrecy};
+use stepwright_internal::SecretTexts;
 use stepwright_model::{Entry, Op, Value};
 
 use super::caller::{Caller, SETTINGS_UNKNOWN};
 use super::register::check_or_promise;
 use super::{Fault, Outcome, Register, Worker};
-use crate::planner::secrecy::concealed;
+use crate::planner::secrecy::{concealed, inherited, searchable};
 use crate::planner::{Action, Subject, imports, managed};
 use crate::wording::listed;
 use crate::{Code, Diagnostic, Severity};
@@ -72,11 +72,12 @@ async fn look_up(
         inputs = inputs.filtered(|name, _| chosen.iter().any(|it| it == name));
     }
     let mut entry = imports::new_entry(subject);
-    entry.inputs = inherit_secrecy(&inputs, &goal.inputs, &[]);
+    entry.inputs = inherited(&inputs, &goal.inputs, &goal.options);
     entry.object = concealed(seen.found.object, &[&entry.inputs], &entry.options);
     entry.init_errors = seen.init_errors;
     // A password is imported by its own text.
-    Arc::make_mut(&mut entry.options).import_id = SecretTexts::of(&entry.object.outputs).mark(id);
+    Arc::make_mut(&mut entry.options).import_id =
+        SecretTexts::of(&searchable(&entry.object.outputs, &goal.options)).mark(id);
     entry.init_errors.iter().for_each(|problem| worker.say(Diagnostic::new(Severity::Warning, None, problem)));
 
     if adoption.is_some() {

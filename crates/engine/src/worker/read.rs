@@ -185,7 +185,9 @@ async fn look(worker: &Worker<'_>, caller: &Caller<'_>, prior: &Entry) -> provid
     if !prior.object.outputs.equivalent(&entry.object.outputs) || !prior.inputs.equivalent(&entry.inputs) {
         entry.modified = Some(SystemTime::now());
         // An object may come to repeat another resource's secret, as a role does the policy that is put in it.
-        let repeated = worker.reporter().secrets.newly_in(&prior.object.outputs, &entry.object.outputs);
+        let secrets = &worker.reporter().secrets;
+        let mut repeated = secrets.newly_in(&prior.object.outputs, &entry.object.outputs);
+        repeated.retain(|secret| !prior.options.exact_secrets || secrets.stands_alone(secret));
         entry = with_secret_parts(entry, &repeated);
     }
     Ok(Sight::Found { entry: Box::new(entry), is_as_asked })

@@ -26,7 +26,7 @@ cases! {
 
     a_run_that_is_held_to_its_plan_leaves_that_delete_for_the_next:
         start().up("a +hook=retry").planned().fault_times("create a", 1, Fault::Partial).objects("a1, a2")
-        .up("a +hook=retry").state("a=a2").objects("a2");
+        .up("a +hook=retry").state("a=a2").objects("a2").then(|seen| assert_eq!(seen.report.summary()[&Op::Delete], 1));
 
     an_object_that_a_failed_try_left_is_kept_if_the_others_fail_too:
         start().up("a +hook=retry").fault_times("create a", 1, Fault::Partial).fault_times("create a", 2, Fault::Fail)

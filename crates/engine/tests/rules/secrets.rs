@@ -11,12 +11,6 @@ use crate::outages::{cut_off, recovery_files};
 use crate::support::{Fault, Rig, given, script, start};
 
 cases! {
-    a_secret_copy_of_plain_inputs_does_not_hide_the_id_and_a_secret_beside_them_does:
-        start().up("a zone=east; b zone=east")
-        .fault("create a", Fault::Answer(|it| keeping_a_copy(it, "east/a")))
-        .fault("create b", Fault::Answer(|it| keeping_a_copy(it, "east/hunter2")))
-        .then(|seen| assert_eq!(["a", "b"].map(|name| seen.entry(name).object.id.is_secret()), [false, true]));
-
     an_output_is_secret_if_it_is_listed_or_repeats_a_secret_input:
         given("a v=secret:hunter2 w=1 +secret=out; b v=a.out; export x=b.v")
         .fault("create a", Fault::Answer(|object| object.with("v", "hunter2").with("url", "db://me:hunter2@host")))
@@ -204,9 +198,4 @@ async fn a_sealed_value_opens_only_with_its_key_and_only_as_what_it_is() {
     assert_eq!(rig.stack.load_plan(&text).await.unwrap_err().kind(), ErrorKind::Invalid);
     let stranger = rig.reopened(|engine| engine.keys(RawKey::new(&[8; 32])));
     assert_eq!(stranger.unseal(&text).await.unwrap_err().kind(), ErrorKind::Secrets);
-}
-
-fn keeping_a_copy(made: Object, id: &str) -> Object {
-    let copy = Value::secret(Map::from([("zone", "east"), ("token", "hunter2")]));
-    Object::new(id, made.outputs).with("copy", copy)
 }

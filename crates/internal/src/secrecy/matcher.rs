@@ -30,6 +30,8 @@ const LONG_TEXT_BYTES: usize = 1024;
 pub struct SecretMatcher {
     /// Every string, number and byte string that was inside a secret.
     known: HashSet<Value>,
+    /// Those of the strings that were a secret by themselves, and not only inside a secret map or list. Trimmed.
+    alone: HashSet<Arc<str>>,
     /// The addresses of the long ones. `known` keeps them allocated, so no other text can get one.
     addresses: HashSet<usize>,
     /// Those that are not in `whole` yet. Most runs never search, so indexing waits until one does.
@@ -46,6 +48,7 @@ pub struct SecretMatcher {
 impl SecretMatcher {
     /// Notes the secrets in a value.
     pub fn add(&mut self, value: &Value) {
+        self.note_those_alone(value);
         for_each_secret_scalar(value, false, &mut |scalar| {
             let bytes = scalar.as_str().map(str::as_bytes).or(scalar.as_bytes()).unwrap_or_default();
             let address = (bytes.len() >= LONG_TEXT_BYTES).then(|| bytes.as_ptr().addr());
@@ -54,6 +57,22 @@ impl SecretMatcher {
                 self.unindexed.push(scalar.clone());
             }
         });
+    }
+
+    fn note_those_alone(&mut self, value: &Value) {
+        match value.plain() {
+            // A long one may be added once for each resource, and hashing it each time would take quadratic time.
+            Value::String(text) if value.is_secret() && text.len() < LONG_TEXT_BYTES => {
+                self.alone.insert(text.trim().into());
+            }
+            _ if !value.is_secret() => value.children().for_each(|child| self.note_those_alone(child)),
+            _ => {}
+        }
+    }
+
+    /// Whether a known secret was one by itself, and not only inside a secret map or list. A long text counts as one.
+    pub fn stands_alone(&self, secret: &Value) -> bool {
+        secret.as_str().is_some_and(|text| text.len() >= LONG_TEXT_BYTES || self.alone.contains(text.trim()))
     }
 
     /// Stops hiding these texts in messages.

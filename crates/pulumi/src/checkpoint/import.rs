@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use stepwright::model::{Entry, Intent, Key, Kind, Options, Pending, Status};
 use stepwright::{Map, Object, Urn, Value};
-use stepwright_internal::{SecretTexts, without_plain_inputs};
+use stepwright_internal::{SecretTexts, without_secret_collections};
 
 use super::edges::Earlier;
 use super::fields::Fields;
@@ -17,7 +17,7 @@ use super::{FEATURES, Imported, VERSION, VERSION_WITH_FEATURES, secrets};
 use crate::error::{Error, Result};
 use crate::monitor::{HOOKS_NOTE, REPLACE_WITH_NOTE};
 use crate::source;
-use crate::token::{ROOT_TYPE, has_exact_secret_outputs};
+use crate::token::{ROOT_TYPE, has_exact_secrets};
 
 /// Reads what `pulumi stack export` writes, or a stack's file from a self-managed backend. The
 /// passphrase is needed only if a secret is encrypted.
@@ -186,10 +186,13 @@ fn entry(key: Key, urn: Urn, fields: Fields<'_>) -> Result<Entry> {
     let time = |name| fields.get(name, "a time", |it| it.as_str()?.parse::<Timestamp>().ok()?.try_into().ok());
     (entry.created, entry.modified) = (time("created")?, time("modified")?);
     let mut options = options(fields)?;
-    options.exact_secret_outputs = has_exact_secret_outputs(entry.urn.type_name(), &options.additional_secret_outputs);
+    let has_secrets =
+        entry.inputs.has_secret() || entry.object.outputs.has_secret() || !options.additional_secret_outputs.is_empty();
+    options.exact_secrets = has_secrets && kind.is_real() && has_exact_secrets(entry.urn.type_name());
     // A checkpoint's ids are plain even where they repeat a secret.
-    let outputs = without_plain_inputs(&entry.object.outputs, &[&entry.inputs]);
-    for texts in [&entry.inputs, &outputs].map(SecretTexts::of).iter().filter(|_| kind.is_real()) {
+    let is_exact = options.exact_secrets;
+    let texts_of = |it: &Map| SecretTexts::of(&if is_exact { without_secret_collections(it) } else { it.clone() });
+    for texts in [&entry.inputs, &entry.object.outputs].map(texts_of).iter().filter(|_| kind.is_real()) {
         (entry.object.id, options.import_id) = (texts.mark(&entry.object.id), texts.mark(&options.import_id));
     }
     if kind == Kind::Provider {

@@ -9,7 +9,7 @@ use super::registrations::{Inherited, Registrations};
 use crate::error::{Error, Result};
 use crate::proto::callback::TransformResourceOptions;
 use crate::proto::{given, monitor as proto};
-use crate::token::has_exact_secret_outputs;
+use crate::token::has_exact_secrets;
 
 /// The note that has the URNs of the `replaceWith` option, for an export.
 pub(crate) const REPLACE_WITH_NOTE: &str = "replaceWith";
@@ -65,6 +65,7 @@ pub(super) fn apply<'a>(
     builder = options.ignore_changes.iter().fold(builder, |builder, path| builder.ignore_changes(path));
     builder = options.replace_on_changes.iter().fold(builder, |builder, path| builder.replace_on_changes(path));
     builder = options.hide_diff.iter().fold(builder, |builder, path| builder.hide_diffs(path));
+    builder = options.additional_secret_outputs.iter().fold(builder, ResourceBuilder::secret_output);
     builder = given(&options.import).into_iter().fold(builder, ResourceBuilder::import);
     if !options.replace_with.is_empty() {
         builder = builder.note(REPLACE_WITH_NOTE, Value::list(&options.replace_with));
@@ -80,13 +81,9 @@ pub(super) fn apply<'a>(
     Ok(builder.timeouts(timeouts))
 }
 
-pub(super) fn with_secret_outputs<'a>(
-    builder: ResourceBuilder<'a>,
-    type_name: &str,
-    names: &[String],
-) -> ResourceBuilder<'a> {
-    let builder = names.iter().fold(builder, ResourceBuilder::secret_output);
-    if has_exact_secret_outputs(type_name, names) { builder.exact_secret_outputs() } else { builder }
+/// For a real object of this type.
+pub(super) fn with_secrecy_of<'a>(builder: ResourceBuilder<'a>, type_name: &str) -> ResourceBuilder<'a> {
+    if has_exact_secrets(type_name) { builder.exact_secrets() } else { builder }
 }
 
 fn urn(text: &str) -> Result<Urn> {

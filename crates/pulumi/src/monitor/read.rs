@@ -3,7 +3,7 @@
 use stepwright::model::package_of;
 use stepwright::{Map, Resource, ResourceBuilder, Urn, Value};
 
-use super::options::with_secret_outputs;
+use super::options::with_secrecy_of;
 use super::providers::{self, NamedPlugin};
 use super::register::await_answer;
 use super::registrations::{Change, Registration};
@@ -57,7 +57,8 @@ fn describe<'a>(monitor: &'a Monitor, request: &proto::ReadResourceRequest) -> R
     let dependencies = registrations.resources(&request.dependencies)?;
     builder = dependencies.iter().fold(builder, ResourceBuilder::depends_on);
     builder = registrations.resource(&request.parent)?.iter().fold(builder, ResourceBuilder::parent);
-    builder = with_secret_outputs(builder, &request.r#type, &request.additional_secret_outputs);
+    builder = request.additional_secret_outputs.iter().fold(builder, |builder, name| builder.secret_output(name));
+    builder = with_secrecy_of(builder, &request.r#type);
     // As under Pulumi, an update does not keep a preview from reading. All that is made from the object would seem to change.
     let is_not_made_yet = |it: &Resource| registrations.change_of(it.urn().as_str()) == Change::NotMadeYet;
     Ok(builder.deferred_only_by(dependencies.into_iter().filter(is_not_made_yet)))

@@ -76,7 +76,7 @@ async fn describe<'a>(
         Kind::Custom => {
             let serving = monitor.providers.resolve(&options.provider, &wanted.plugin, registrations)?;
             // Under Pulumi an alias keeps the object, even if it names a type of another package.
-            builder = builder.provider(provider.insert(serving)).convert_aliased();
+            builder = options::with_secrecy_of(builder.provider(provider.insert(serving)).convert_aliased(), type_name);
             builder =
                 registrations.resources(&options.replace_with)?.iter().fold(builder, ResourceBuilder::replace_with);
             builder = hooks.into_iter().fold(builder, |builder, names| monitor.hooks.attach(builder, names));
@@ -110,7 +110,6 @@ async fn describe<'a>(
         builder = builder.replacement_trigger(&decoded[NAME]);
     }
     builder = registrations.resource(&wanted.parent)?.iter().fold(builder, ResourceBuilder::parent);
-    builder = options::with_secret_outputs(builder, type_name, &options.additional_secret_outputs);
     Ok((options::apply(builder, options, registrations)?, provider))
 }
 

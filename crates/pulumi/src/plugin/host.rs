@@ -11,6 +11,7 @@ use stepwright::provider::{
     ProviderError, ReadRequest, Result, UpdateRequest,
 };
 use stepwright::{Map, Object, Path, Urn, Value, async_trait};
+use stepwright_internal::restore_ignored;
 
 use super::client::{Change, Client};
 use super::logs::Subject;
@@ -181,9 +182,11 @@ impl Host {
     /// Whether the plugin says that the stored inputs would change nothing in what was `found`. Pulumi tells drift so.
     async fn is_as_asked(&self, stored: ReadRequest, found: &Found, call: &Call) -> Result<bool> {
         let named = self.named(&stored.urn, call).await?;
-        let mut request = PlanRequest::new(stored.urn, stored.inputs);
-        request.prior = Some(found.object.clone());
-        request.prior_inputs = found.inputs.clone().unwrap_or_else(|| request.inputs.clone());
+        let read = found.inputs.as_ref().unwrap_or(&stored.inputs);
+        let (asked, _) = restore_ignored(&stored.inputs, read, &stored.options.ignore_changes);
+        let mut request = PlanRequest::new(stored.urn, asked);
+        (request.prior, request.prior_inputs) = (Some(found.object.clone()), read.clone());
+        request.options = stored.options;
         Ok(self.diff(&named, &request, &request.inputs, call).await?.changes == proto::NO_CHANGES)
     }
 

@@ -34,6 +34,9 @@ impl Evaluator<'_> {
         };
         builder = choices.into_iter().fold(builder.set_all(inputs), |builder, choice| choice.apply(builder, type_name));
         builder = spellings::aliases(type_name, None).into_iter().fold(builder, ResourceBuilder::alias);
+        if self.outline.is_pulumis && spellings::is_of_a_plugin(type_name) {
+            builder = builder.exact_secrets();
+        }
         builder = id.into_iter().fold(builder, ResourceBuilder::get);
         builder = declared.version.as_deref().into_iter().fold(builder, ResourceBuilder::version);
         builder = declared.source.as_deref().into_iter().fold(builder, ResourceBuilder::source);

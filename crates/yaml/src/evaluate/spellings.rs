@@ -28,11 +28,15 @@ fn respelt(urn: &Urn) -> Vec<Urn> {
     all
 }
 
+pub(super) fn is_of_a_plugin(type_name: &str) -> bool {
+    type_name.split_once(':').is_some_and(|(package, _)| !["builtin", "pulumi"].contains(&package))
+}
+
 /// From the longest to the shortest. They are all the same for a type that is not a plugin's.
 fn spellings(type_name: &str) -> [String; 3] {
     let (package, module, name) = match type_name.split(':').collect::<Vec<_>>()[..] {
-        [package, name] if !["builtin", "pulumi"].contains(&package) => (package, "index", name),
-        [package, module, name] if !["builtin", "pulumi"].contains(&package) => (package, module, name),
+        [package, name] if is_of_a_plugin(type_name) => (package, "index", name),
+        [package, module, name] if is_of_a_plugin(type_name) => (package, module, name),
         _ => return [type_name; 3].map(String::from),
     };
     let mut letters = name.chars();

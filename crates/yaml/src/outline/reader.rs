@@ -36,12 +36,13 @@ impl Outline {
             faults.add(node.span, format!("this is a `{runtime}` program, which cannot be run as a YAML one"));
             return Outline::default();
         }
-        let root = &if root.get("runtime").is_some() { respell::as_pulumi_reads(root) } else { root.clone() };
+        let is_pulumis = root.get("runtime").is_some();
+        let root = &if is_pulumis { respell::as_pulumi_reads(root) } else { root.clone() };
         let is_known = |entry: &&Entry| words::SECTIONS.contains(&&*entry.key) || entry.key.starts_with("x-");
         for entry in root.entries().iter().filter(|entry| !is_known(entry)) {
             faults.add(entry.span, words::unknown("section", &entry.key, words::SECTIONS));
         }
-        let outline = Outline { project: project.name, ..Outline::default() };
+        let outline = Outline { project: project.name, is_pulumis, ..Outline::default() };
         let (names, members, unlinked, owner) = Default::default();
         let mut reader = Reader { outline, faults, names, members, unlinked, owner, in_secret: false };
         reader.sections(root);
