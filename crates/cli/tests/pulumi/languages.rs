@@ -136,15 +136,17 @@ fn go_is_built_and_lives_a_whole_life() {
     }
     // With the flags that the plugins were built with, the SDK is in Go's cache.
     site.set("GOFLAGS", fs::read_to_string(peers().join("pulumi/goflags")).unwrap().trim());
-    let created = ["create first", "create rest", "create rest-0"];
+    // The program is not given the notes while one of them is unknown.
+    assert_eq!(site.json("preview --config label=a")["outputs"]["notes"], "[unknown]");
+    let created = ["create first", "create rest", "create rest-0", "create second"];
     assert_eq!(site.changes("up --yes --config label=a"), created);
-    assert_eq!(site.outputs(), json!({"addresses": ["/rest-0"], "stack": "site/dev"}));
+    assert_eq!(site.outputs(), json!({"addresses": ["/rest-0"], "notes": 2, "stack": "site/dev"}));
     assert_eq!(site.changes("preview --config label=b"), ["update first"]);
 
     site.fails("up --yes", "there is no label");
     site.write("main.go", "package main\nfunc main() { misspelt() }\n");
     site.fails("up --yes --skip-preview", "undefined: misspelt");
-    assert_eq!(site.listed("crates"), ["first", "rest-0"]);
+    assert_eq!(site.listed("crates"), ["first", "rest-0", "second"]);
     site.run("destroy --yes --provider-settings stored", 0);
     assert_eq!(site.listed("crates"), [""; 0]);
 }

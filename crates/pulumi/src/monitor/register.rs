@@ -23,11 +23,19 @@ pub(super) async fn register(
         return Ok(proto::RegisterResourceResponse { urn: monitor.registrations.root.clone(), ..Default::default() });
     }
     let (name, reports_results) = (request.name.clone(), request.supports_result_reporting);
+    // Go's SDK would take an unknown inside a value for null. An output that is missing is unknown to it.
+    let takes_partial_values = request.supports_partial_values;
+    let as_understood = |outputs: &Map| outputs.filtered(|_, output| takes_partial_values || !output.has_unknown());
     let refuse = |error: Error| monitor.verdict.refuse(error.at(&name));
     let mut wanted = transformed(monitor, request).await.map_err(refuse)?;
     if wanted.kind == Kind::Packaged {
         match component::construct(monitor, &wanted).await.map_err(refuse)? {
-            Some(constructed) => return Ok(constructed),
+            Some(constructed) if takes_partial_values => return Ok(constructed),
+            Some(mut constructed) => {
+                let known = as_understood(&wire::decode(constructed.object.clone()).map_err(refuse)?);
+                constructed.object.iter_mut().for_each(|it| it.fields.retain(|name, _| known.contains(name)));
+                return Ok(constructed);
+            }
             None => wanted.kind = Kind::NotConstructed,
         }
     }
@@ -57,8 +65,10 @@ pub(super) async fn register(
         let failed = proto::RegisterResourceResponse { urn, result: proto::FAILED, ..Default::default() };
         return if reports_results { Ok(failed) } else { Err(did_not_succeed(&name)) };
     };
-    let (object, unknown) =
-        (wire::encode(&outputs).filter(|_| is_custom), is_custom && id.is_empty() && outputs.is_empty());
+    let (object, unknown) = (
+        wire::encode(&as_understood(&outputs)).filter(|_| is_custom),
+        is_custom && id.is_empty() && outputs.is_empty(),
+    );
     Ok(proto::RegisterResourceResponse { urn, id, object, result: proto::SUCCEEDED, unknown, ..Default::default() })
 }
 

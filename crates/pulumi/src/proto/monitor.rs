@@ -102,6 +102,8 @@ pub(crate) struct RegisterResourceRequest {
     pub(crate) transforms: Vec<Callback>,
     #[prost(bool, tag = "32")]
     pub(crate) supports_result_reporting: bool,
+    #[prost(bool, tag = "19")]
+    pub(crate) supports_partial_values: bool,
     #[prost(string, tag = "33")]
     pub(crate) package_ref: String,
     #[prost(message, optional, tag = "34")]
