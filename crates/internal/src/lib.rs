@@ -20,6 +20,6 @@ pub use forcing::mark_forcing;
 pub use groups::through_groups;
 pub use ignore::restore_ignored;
 pub use secrecy::{
-    SecretMatcher, SecretTexts, exposed_secrets, inherit_exact_secrecy, inherit_secrecy, mirror_secrecy,
-    without_secret_collections,
+    SecretMatcher, SecretTexts, exposed_secrets, inherit_secrecy, mirror_secrecy, mirror_secrecy_by_name,
+    with_only_exact_secrets,
 };

@@ -77,25 +77,28 @@ pub fn exposed_secrets(inputs: &Map) -> HashSet<Arc<str>> {
     found
 }
 
-/// As [`inherit_secrecy`], but what is inside a secret map or list is marked only in its own place.
-pub fn inherit_exact_secrecy(outputs: &Map, inputs: &Map) -> Map {
-    if !inputs.has_secret() {
-        return outputs.clone();
-    }
-    inherit_secrecy(outputs, &without_secret_collections(inputs), &[])
-        .map_values(|name, output| mirror_secrecy(output, &inputs[name]))
+/// `outputs`, with a secret mark wherever the input of the same name has one.
+pub fn mirror_secrecy_by_name(outputs: &Map, inputs: &Map) -> Map {
+    if inputs.has_secret() { outputs.map_values(|name, it| mirror_secrecy(it, &inputs[name])) } else { outputs.clone() }
 }
 
-/// `values`, with null in place of each secret map or list.
-pub fn without_secret_collections(values: &Map) -> Map {
-    fn without(value: &Value) -> Value {
+/// The `maps` of one resource, with only the secrets that are worth looking for elsewhere. A secret map or list may hold
+/// much that is no secret, and a text that [also stands in plain](exposed_secrets) in any of the maps is a name.
+pub fn with_only_exact_secrets(maps: &[&Map]) -> Vec<Map> {
+    fn without(value: &Value, is_dropped: &impl Fn(&Value) -> bool) -> Value {
         match value {
-            _ if value.is_secret() && value.plain().children().next().is_some() => Value::Null,
-            _ if value.has_secret() => value.map_children(without),
+            _ if value.is_secret() && is_dropped(value.plain()) => Value::Null,
+            _ if value.has_secret() && !value.is_secret() => value.map_children(|it| without(it, is_dropped)),
             _ => value.clone(),
         }
     }
-    if values.has_secret() { values.map_values(|_, value| without(value)) } else { values.clone() }
+    if !maps.iter().any(|map| map.has_secret()) {
+        return maps.iter().copied().cloned().collect();
+    }
+    let all = without(&Value::list(maps.iter().copied().cloned()), &|it| it.children().next().is_some());
+    let exposed = exposed_secrets(&Map::from([("", &all)]));
+    let all = without(&all, &|it| it.as_str().is_some_and(|text| exposed.contains(text)));
+    all.children().filter_map(Value::as_map).cloned().collect()
 }
 
 /// The keys of a secret map are secret too, and no search for its texts finds those.

@@ -25,6 +25,7 @@ import (
 //	key       is secret by the schema alone
 //	receipt   is "estimate" in a preview, and otherwise "real" and the label
 //	manifest  is what the input `contents` holds if that is secret, in plain
+//	__readAt  is made up at each read
 //	weather   is the text of the file `weather`, if there is one
 //
 // A change of the input `place` replaces it. Other inputs make it behave in some way:
@@ -91,6 +92,7 @@ func (d *depot) Read(_ context.Context, request *rpc.ReadRequest) (*rpc.ReadResp
 		return nil, err
 	}
 	outputs := describe(inputs, d.site+"/"+request.Id, false)
+	outputs.Fields["__readAt"] = structpb.NewStringValue(time.Now().String())
 	return &rpc.ReadResponse{Id: request.Id, Properties: outputs, Inputs: encode(inputs)}, ifUnready(request.Id, inputs, outputs)
 }
 

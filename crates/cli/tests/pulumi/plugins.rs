@@ -168,7 +168,7 @@ fn a_refresh_stores_every_output_and_calls_only_a_departure_from_the_inputs_drif
     assert_eq!(site.checkpoint()["deployment"]["resources"][2]["outputs"]["weather"], "rain");
 
     site.write("crates/a", r#"{"kind": "crate", "label": "two"}"#);
-    assert_eq!(site.json("refresh --yes")["drift"][0]["diff"][0]["after"], "two");
+    site.says("refresh --yes", 0, r#"label: "one" -> "two""#);
     assert_eq!(site.changes("preview"), ["update a"]);
 
     site.yaml("resources: {a: {type: 'depot:Crate', properties: {label: two}, options: {ignoreChanges: [label]}}}");
@@ -216,6 +216,45 @@ pulumi.export('names', [a.id, a.address])"
         assert!(!site.run("state export --format pulumi", 0).contains(PASSWORD));
         site.leave_and_come_back();
     }
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_secret_that_the_program_also_gives_as_a_name_does_not_make_that_name_secret() {
+    let mut site = Site::python(
+        "user = pulumi.Output.secret('postgres')
+a = crate('a', place='/postgres-client', login={'user': user}, contents=user.apply(lambda it: [it]))
+pulumi.export('names', [a.id, a.address])",
+    );
+    for command in ["up --yes", "refresh --yes", "up --yes"] {
+        site.run(command, 0);
+        assert_eq!(site.outputs(), json!({"names": ["a-postgres-client", "/a-postgres-client"]}));
+    }
+    site.leave_and_come_back();
+    assert_eq!(site.changes("up --yes"), [""; 0]);
+    assert_eq!(site.outputs(), json!({"names": ["a-postgres-client", "/a-postgres-client"]}));
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_secret_that_has_lost_its_mark_is_still_not_shown() {
+    let mut site = Site::python(&format!(
+        "a = crate('a', label=pulumi.Output.secret('{PASSWORD}'))
+crate('b', notes={{'dsn': pulumi.Output.unsecret(a.label.apply(lambda it: 'db://' + it))}})"
+    ));
+    site.says("up --yes", 0, "notes: {dsn: [secret]}");
+    assert!(!site.printed.contains(PASSWORD), "{}", site.printed);
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_plugins_own_notes_are_no_change_in_an_object_that_is_only_read() {
+    let mut site = Site::python("crate('a', Options(id='outside'))");
+    site.write("crates/outside", "{}");
+    site.run("up --yes", 0);
+    site.run("preview --detailed-exitcode", 0);
+    site.write("crates/outside", r#"{"label": "new"}"#);
+    site.run("preview --detailed-exitcode", 2);
 }
 
 #[test]

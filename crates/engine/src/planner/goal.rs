@@ -134,8 +134,11 @@ impl Goal {
         if self.secret_parts.is_empty() {
             return (before, after);
         }
-        let parts = self.secret_parts.iter().map(|(_, part)| part.clone()).collect();
-        (inherit_secrecy(&before, &unnamed(&parts), &[]), after)
+        (inherit_secrecy(&before, &unnamed(&self.all_secret_parts()), &[]), after)
+    }
+
+    pub(crate) fn all_secret_parts(&self) -> Arc<[Value]> {
+        self.secret_parts.iter().map(|(_, part)| part.clone()).collect()
     }
 
     fn may_be_stored(&self, input: &str, write_only: &[Path]) -> bool {

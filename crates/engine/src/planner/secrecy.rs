@@ -4,12 +4,12 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use stepwright_internal::{
-    SecretTexts, exposed_secrets, inherit_exact_secrecy, inherit_secrecy, mirror_secrecy, without_secret_collections,
+    SecretTexts, exposed_secrets, inherit_secrecy, mirror_secrecy, mirror_secrecy_by_name, with_only_exact_secrets,
 };
 use stepwright_model::{Entry, Map, Object, Options, Value};
 
-use crate::Drift;
 use crate::provider::Found;
+use crate::{Drift, Step};
 
 /// Secrets that belong to no input, in the form in which [`concealed`] takes inputs.
 pub(crate) fn unnamed(secrets: &Arc<[Value]>) -> Map {
@@ -26,12 +26,12 @@ pub(crate) fn joined(secrets: &Arc<[Value]>, others: &[Value]) -> Arc<[Value]> {
 
 /// `values`, with the secret marks that they get from `known` on a resource with these options.
 pub(crate) fn inherited(values: &Map, known: &Map, options: &Options) -> Map {
-    if options.exact_secrets { inherit_exact_secrecy(values, known) } else { inherit_secrecy(values, known, &[]) }
+    if options.exact_secrets { mirror_secrecy_by_name(values, known) } else { inherit_secrecy(values, known, &[]) }
 }
 
 /// `values`, with only those secrets whose texts are looked for on a resource with these options.
 pub(crate) fn searchable(values: &Map, options: &Options) -> Map {
-    if options.exact_secrets { without_secret_collections(values) } else { values.clone() }
+    if options.exact_secrets { with_only_exact_secrets(&[&values.without("id")]).remove(0) } else { values.clone() }
 }
 
 /// `entry`, with what a provider found. Its options stay, and so does a taint.
@@ -56,14 +56,23 @@ pub(crate) fn with_found(entry: &Entry, mut found: Found) -> Entry {
 pub(crate) fn with_secret_parts(mut entry: Entry, parts: &[Value]) -> Entry {
     if !parts.is_empty() {
         entry.secret_parts = joined(&entry.secret_parts, parts);
-        entry.object = concealed(entry.object, &[&unnamed(&entry.secret_parts)], &entry.options);
+        entry.object = concealed(entry.object, &[&entry.inputs, &unnamed(&entry.secret_parts)], &entry.options);
     }
     entry
 }
 
 /// `drift`, with those of the run's secrets hidden that `found_in` finds in it. They may have been declared since it was read.
 pub(crate) fn hide_in_drift(drift: &mut Drift, found_in: impl Fn(&Map) -> Vec<Value>) {
-    for side in [&mut drift.before, &mut drift.after] {
+    hide_in([&mut drift.before, &mut drift.after], found_in);
+}
+
+/// `step`, with those of the run's secrets hidden that `found_in` finds in its diff.
+pub(crate) fn hide_in_step(step: &mut Step, found_in: impl Fn(&Map) -> Vec<Value>) {
+    hide_in([&mut step.before, &mut step.after], found_in);
+}
+
+fn hide_in(sides: [&mut Map; 2], found_in: impl Fn(&Map) -> Vec<Value>) {
+    for side in sides {
         *side = inherit_secrecy(side, &unnamed(&found_in(side).into()), &[]);
     }
 }
@@ -156,7 +165,10 @@ pub(crate) fn collect_secret_texts(value: &Value, is_inside_secret: bool, found:
 
 /// `object`, with everything marked secret that its inputs and options make so.
 pub(crate) fn concealed(mut object: Object, inputs: &[&Map], options: &Options) -> Object {
-    let searched: Vec<Map> = inputs.iter().map(|it| without_exposed(&searchable(it, options))).collect();
+    let searched = match options.exact_secrets {
+        true => with_only_exact_secrets(inputs),
+        false => inputs.iter().map(|it| without_exposed(it)).collect(),
+    };
     object.outputs = marked(&object.outputs, inputs, &searched, options);
     // Outputs often repeat the id, or the one that the object was imported by.
     for id in [&object.id, &options.import_id].into_iter().filter(|id| id.is_secret()) {
@@ -195,15 +207,14 @@ fn own_secrets(outputs: &Map, inputs: &[&Map], options: &Options) -> Map {
         return Map::new();
     }
     let own = outputs.filtered(|name, output| output.has_secret() && inputs.iter().all(|it| it[name] != *output));
-    searchable(&own, options)
+    if options.exact_secrets { with_only_exact_secrets(&[&[&own], inputs].concat()).remove(0) } else { own }
 }
 
 /// Marks `outputs` in the places where `inputs` have secrets, and wherever they repeat one of the `searched`.
 fn marked(outputs: &Map, inputs: &[&Map], searched: &[Map], options: &Options) -> Map {
     let listed: Vec<String> = options.additional_secret_outputs.iter().filter(|name| *name != "id").cloned().collect();
     let outputs = inputs.iter().zip(searched).fold(outputs.clone(), |outputs, (inputs, searched)| {
-        let outputs = inherit_secrecy(&outputs, searched, &listed);
-        if inputs.has_secret() { outputs.map_values(|name, it| mirror_secrecy(it, &inputs[name])) } else { outputs }
+        mirror_secrecy_by_name(&inherit_secrecy(&outputs, searched, &listed), inputs)
     });
     if !outputs.has_secret() {
         return outputs;

@@ -192,7 +192,7 @@ pub(crate) fn external(subject: &Subject<'_>, id: &Value, reading: Reading) -> D
     // What the resource was given while it owned an object is still in there.
     let secrets = old.map(|old| earlier_secrets(old, &Map::new())).unwrap_or_default();
     entry.secret_parts = subject.goal.storable_secret_parts(&[], &joined(&entry.secret_parts, &secrets));
-    entry.object = concealed(object, &[&unnamed(&entry.secret_parts)], &entry.options);
+    entry.object = concealed(object, &[&entry.inputs, &unnamed(&entry.secret_parts)], &entry.options);
 
     let before = kept.map(|old| old.object.outputs.clone()).unwrap_or_default();
     if let Some(old) = kept {
@@ -201,9 +201,11 @@ pub(crate) fn external(subject: &Subject<'_>, id: &Value, reading: Reading) -> D
         entry.modified = if is_same { old.modified } else { Some(subject.now) };
     }
     let is_deferred = deferral.is_some();
+    // A Pulumi plugin keeps notes of its own under such names, and may make up new ones at each read.
+    let without_notes = |outputs: &Map| outputs.filtered(|name, _| !name.starts_with("__"));
     let is_unchanged = kept.is_some_and(|old| old.kind == Kind::External)
         && !is_deferred
-        && drift(&before, &entry.object.outputs, &[]).is_empty();
+        && drift(&without_notes(&before), &without_notes(&entry.object.outputs), &[]).is_empty();
 
     let op = if displaced.is_some() { Op::ReadReplacement } else { Op::Read };
     let sides = if is_deferred || is_unchanged { Default::default() } else { (before, entry.object.outputs.clone()) };

@@ -55,7 +55,10 @@ impl<'a> Caller<'a> {
     /// The caller for what the program declares.
     pub(super) async fn for_goal(tools: &'a Tools, urn: &'a Urn, goal: &Goal) -> Result<Caller<'a>, Fault> {
         let caller = Caller::new(tools, urn, goal.edges.provider).await?;
-        let parts: Vec<Value> = goal.secret_parts.iter().map(|(_, part)| part.clone()).collect();
+        // Whether an exact secret is looked for depends on the checked inputs too, so that is left to `concealed`.
+        let parts =
+            goal.secret_parts.iter().filter(|(name, _)| !goal.options.exact_secrets || goal.transient.contains(name));
+        let parts: Vec<Value> = parts.map(|(_, part)| part.clone()).collect();
         Ok(Caller { hints: goal.hints.clone(), read_timeout: goal.options.timeouts.read, ..caller.also_hiding(&parts) })
     }
 
@@ -169,7 +172,11 @@ impl<'a> Caller<'a> {
         if !self.is_configured() {
             return Ok(self.plan_blind(goal, request));
         }
-        let planned = self.plan(request).await?;
+        let mut planned = self.plan(request).await?;
+        if goal.options.exact_secrets && !goal.secret_parts.is_empty() {
+            let known = [&request.written, &planned.inputs, &unnamed(&goal.all_secret_parts())];
+            planned.state = concealed(Object::new(Value::Null, planned.state), &known, &goal.options).outputs;
+        }
         goal.refuse_stored_transients(&planned.write_only)?;
         Ok(if self.has_stored_settings { self.allowing_for_new_settings(request, planned) } else { planned })
     }

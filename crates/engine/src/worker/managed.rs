@@ -48,7 +48,8 @@ pub(super) async fn register(
         }
         _ => caller,
     };
-    let caller = caller.also_hiding(&subject.old.map(|old| earlier_secrets(old, &goal.inputs)).unwrap_or_default());
+    let earlier = subject.old.filter(|_| !goal.options.exact_secrets).map(|old| earlier_secrets(old, &goal.inputs));
+    let caller = caller.also_hiding(&earlier.unwrap_or_default());
 
     let followed = match subject.old.filter(|old| has_another_provider(subject, old)) {
         Some(old) => Box::pin(provider_change::follow(worker, task, subject, &caller, old)).await?,

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use stepwright_model::{Entry, Key, Op, Path, Status, Value};
+use stepwright_model::{Entry, Key, Map, Op, Path, Status, Value};
 
 use super::evaluate::{accuracy, goal_of, links_of, unevaluated};
 use super::{Fault, Outcome, Promise, Worker, function, managed, unmanaged};
+use crate::planner::secrecy::hide_in_step;
 use crate::planner::{
     self, Action, Circumstances, Decision, Expected, Goal, MayWait, Outlook, Prerequisite, Promises, Role, Subject,
 };
@@ -89,7 +90,7 @@ pub(super) async fn register(worker: &mut Worker<'_>, task: &Register) -> Result
         fresh_key: worker.tools.ids.fresh_key(),
         now: SystemTime::now(),
     };
-    let mut outcome = match role {
+    let outcome = match role {
         _ if !task.selected => Box::pin(unmanaged::leave(worker, task, &subject)).await,
         Role::Managed => managed::register(worker, task, &subject).await,
         Role::External => Box::pin(unmanaged::external(worker, task, &subject)).await,
@@ -98,11 +99,28 @@ pub(super) async fn register(worker: &mut Worker<'_>, task: &Register) -> Result
         Role::Group => Box::pin(unmanaged::group(worker, task, &subject)).await,
         Role::Outputs => Box::pin(unmanaged::component_outputs(worker, task, &goal)).await,
         Role::Function => Box::pin(function::register(worker, task, &goal)).await,
-    }?;
+    };
+    if goal.options.exact_secrets {
+        hide_stray_secrets(worker);
+    }
+    let mut outcome = outcome?;
     if let (Outcome::Registered(registered), false) = (&mut outcome, role == Role::Managed) {
         registered.accuracy = declaration.dependencies().map(accuracy).max().unwrap_or_default();
     }
     Ok(outcome)
+}
+
+/// A Pulumi plugin may drop a secret's mark, as when it renders a chart. To mark it again would be a change to that plugin,
+/// so it is only hidden in what is shown. What was read may repeat any secret of its own.
+fn hide_stray_secrets(worker: &mut Worker<'_>) {
+    let secrets = &worker.reporter().secrets;
+    for step in &mut worker.steps {
+        let is_read = matches!(step.op, Op::Read | Op::ReadReplacement);
+        hide_in_step(step, |side| {
+            let found = secrets.newly_in(&Map::new(), side).into_iter();
+            found.filter(|secret| is_read || secrets.stands_alone(secret)).collect()
+        });
+    }
 }
 
 /// Some providers plan an output as unchanged and then change it, as AWS does a user's ARN when the user is renamed. An

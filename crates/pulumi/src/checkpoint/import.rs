@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use stepwright::model::{Entry, Intent, Key, Kind, Options, Pending, Status};
 use stepwright::{Map, Object, Urn, Value};
-use stepwright_internal::{SecretTexts, without_secret_collections};
+use stepwright_internal::{SecretTexts, with_only_exact_secrets};
 
 use super::edges::Earlier;
 use super::fields::Fields;
@@ -190,9 +190,9 @@ fn entry(key: Key, urn: Urn, fields: Fields<'_>) -> Result<Entry> {
         entry.inputs.has_secret() || entry.object.outputs.has_secret() || !options.additional_secret_outputs.is_empty();
     options.exact_secrets = has_secrets && kind.is_real() && has_exact_secrets(entry.urn.type_name());
     // A checkpoint's ids are plain even where they repeat a secret.
-    let is_exact = options.exact_secrets;
-    let texts_of = |it: &Map| SecretTexts::of(&if is_exact { without_secret_collections(it) } else { it.clone() });
-    for texts in [&entry.inputs, &entry.object.outputs].map(texts_of).iter().filter(|_| kind.is_real()) {
+    let values = [&entry.inputs, &entry.object.outputs.without("id")];
+    let searched = if options.exact_secrets { with_only_exact_secrets(&values) } else { values.map(Map::clone).into() };
+    for texts in searched.iter().map(SecretTexts::of).filter(|_| kind.is_real()) {
         (entry.object.id, options.import_id) = (texts.mark(&entry.object.id), texts.mark(&options.import_id));
     }
     if kind == Kind::Provider {

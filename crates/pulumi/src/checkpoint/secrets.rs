@@ -32,9 +32,18 @@ pub(super) fn decoded(deployment: &Map, passphrase: Option<&str>) -> Result<Map>
             (_, Some(sealed)) => cipher.get_or_init(derive).as_ref().map_err(Error::clone)?.decrypt(sealed)?,
             _ => return Err(Error::invalid("a secret has neither `plaintext` nor `ciphertext`")),
         };
-        Value::from_json(&json).map_err(|_| Error::invalid("a secret does not hold JSON"))
+        marks::decode(&parsed(&json)?, &open_inner)
     };
     deployment.iter().map(|(name, data)| Ok((name.clone(), marks::decode(data, &open)?))).collect()
+}
+
+/// A secret inside another is not encrypted again, though Pulumi still calls its text `ciphertext`.
+fn open_inner(secret: &Map) -> Result<Value> {
+    parsed(secret["plaintext"].as_str().or(secret["ciphertext"].as_str()).unwrap_or_default())
+}
+
+fn parsed(json: &str) -> Result<Value> {
+    Value::from_json(json).map_err(|_| Error::invalid("a secret does not hold JSON"))
 }
 
 /// A deployment as plain data, with its secrets written as asked.
@@ -64,4 +73,14 @@ pub(super) fn lacks_a_provider(deployment: &Map) -> bool {
 fn with_provider(deployment: &Map, cipher: &Cipher) -> Map {
     let state = Map::from([("salt", &cipher.salt)]);
     deployment.with(PROVIDER, Map::from([("type", Value::from(PASSPHRASE)), ("state", state.into())]))
+}
+
+#[test]
+fn a_secret_inside_an_encrypted_one_is_read_as_it_stands() {
+    let secret = |text: &str| marks::encode(&Value::secret(0), &|_| Ok(Map::from([("ciphertext", text)]))).unwrap();
+    let cipher = Cipher::generate(Some("p")).unwrap();
+    let values = Value::from(Map::from([("password", secret("\"hunter2\""))]));
+    let deployment = Map::from([("values", secret(&cipher.encrypt(&values.to_string()).unwrap()))]);
+    let read = decoded(&with_provider(&deployment, &cipher), Some("p")).unwrap();
+    assert_eq!(read["values"], Value::secret(Map::from([("password", "hunter2")])));
 }

@@ -9,7 +9,7 @@ use prost::Message;
 use stepwright::model::MAX_DEPTH;
 use stepwright::provider::{Call, ProviderError, Result};
 use stepwright::{Map, Object, Path, Value};
-use stepwright_internal::{inherit_exact_secrecy, is_too_deep};
+use stepwright_internal::{is_too_deep, mirror_secrecy_by_name};
 use stepwright_plugin::{Launch, Process};
 use tonic::{Code, Status};
 
@@ -108,7 +108,7 @@ impl Client {
         let values = wire::decode(message).map_err(|error| ProviderError::failed(error.at("the plugin's answer")))?;
         let values = self.archives.as_given(&values);
         self.logs.remember_secrets(&values);
-        Ok(sent.iter().fold(values, |values, sent| inherit_exact_secrecy(&values, sent)))
+        Ok(sent.iter().fold(values, |values, sent| mirror_secrecy_by_name(&values, sent)))
     }
 
     /// The object that an answer describes. It is real even if an output cannot be stored, so then it is kept without
