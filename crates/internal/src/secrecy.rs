@@ -82,8 +82,8 @@ pub fn mirror_secrecy_by_name(outputs: &Map, inputs: &Map) -> Map {
     if inputs.has_secret() { outputs.map_values(|name, it| mirror_secrecy(it, &inputs[name])) } else { outputs.clone() }
 }
 
-/// The `maps` of one resource, with only the secrets that are worth looking for elsewhere. A secret map or list may hold
-/// much that is no secret, and a text that [also stands in plain](exposed_secrets) in any of the maps is a name.
+/// The `maps` of one resource, with only the secrets that are worth looking for elsewhere. A secret map or list may
+/// hold much that is no secret, and a text that [also stands in plain](exposed_secrets) in any of the maps is a name.
 pub fn with_only_exact_secrets(maps: &[&Map]) -> Vec<Map> {
     fn without(value: &Value, is_dropped: &impl Fn(&Value) -> bool) -> Value {
         match value {

@@ -24,8 +24,8 @@ pub struct Options {
     pub hide_diffs: Vec<Path>,
     /// Outputs to treat as secret.
     pub additional_secret_outputs: Vec<String>,
-    /// An output becomes secret only by repeating a text that is a secret by itself, and not one that is inside a
-    /// secret map or list, or in one of those listed outputs.
+    /// An output becomes secret only by repeating a text that is a secret by itself: not one that is inside a secret
+    /// map or list, or in one of the listed outputs, or also in a plain input.
     pub exact_secrets: bool,
     /// How long each kind of change may take.
     pub timeouts: Timeouts,

@@ -106,7 +106,8 @@ pub(crate) fn encode(value: &Value, close: &impl Fn(Value) -> Result<Map>) -> Re
     })
 }
 
-/// `value` with each list that holds a secret marked as a whole, as Pulumi marks a setting that a plugin has checked in plain.
+/// `value` with each list that holds a secret marked as a whole, as Pulumi marks a setting that a plugin has
+/// checked in plain.
 pub(crate) fn with_lists_whole(value: &Value) -> Value {
     match value {
         Value::List(_) => value.clone().secret_if(value.has_secret()),

@@ -124,7 +124,10 @@ async fn after_pending(
 /// It stays unfinished whatever is found. If nothing is, that proves nothing: a provider that failed to
 /// rename an object may have stored the new name as its id, while the object still has the old one.
 async fn after_partial_failure(worker: &Worker<'_>, caller: &Caller<'_>, prior: &Entry) -> Entry {
-    let is_found = |sight: &provider::Result<Sight>, wanted: &Entry| matches!(sight, Ok(Sight::Found { entry: found, .. }) if found.object.id.equivalent(&wanted.object.id));
+    let is_found = |sight: &provider::Result<Sight>, wanted: &Entry| match sight {
+        Ok(Sight::Found { entry, .. }) => entry.object.id.equivalent(&wanted.object.id),
+        _ => false,
+    };
     let mut sight = look(worker, caller, prior).await;
     // A rename may have failed because the new name is another object's, which is then the one that is found.
     if let Some(untried) = without_what_was_tried(prior).filter(|_| !is_found(&sight, prior)) {

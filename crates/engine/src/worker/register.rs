@@ -110,8 +110,8 @@ pub(super) async fn register(worker: &mut Worker<'_>, task: &Register) -> Result
     Ok(outcome)
 }
 
-/// A Pulumi plugin may drop a secret's mark, as when it renders a chart. To mark it again would be a change to that plugin,
-/// so it is only hidden in what is shown. What was read may repeat any secret of its own.
+/// A Pulumi plugin may drop a secret's mark, as when it renders a chart. To mark it again would be a change to that
+/// plugin, so it is only hidden in what is shown. What was read may repeat any secret of its own.
 fn hide_stray_secrets(worker: &mut Worker<'_>) {
     let secrets = &worker.reporter().secrets;
     for step in &mut worker.steps {
