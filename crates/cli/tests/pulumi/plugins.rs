@@ -259,6 +259,33 @@ fn a_plugins_own_notes_are_no_change_in_an_object_that_is_only_read() {
 
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
+fn an_id_that_is_made_from_the_resources_name_stays_plain() {
+    let mut site =
+        Site::python("pulumi.export('id', crate('init-postgres', user=pulumi.Output.secret('postgres')).id)");
+    for _ in ["as made here", "as imported"] {
+        site.run("up --yes", 0);
+        site.run("refresh --yes", 0);
+        assert_eq!(site.outputs(), json!({"id": "init-postgres"}));
+        site.leave_and_come_back();
+    }
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_get_by_the_id_of_a_resource_reads_its_successor() {
+    let mut site = Site::python(
+        "a = crate('a', Options(delete_before_replace=True), place=pulumi.Config().get('place'))
+pulumi.export('read', crate('reader', Options(id=a.id)).address)",
+    );
+    for (flags, place) in [("", "here"), ("", "there"), (" --skip-preview", "yonder")] {
+        site.run(&format!("up --yes{flags} --config place={place}"), 0);
+        assert_eq!(site.outputs(), json!({"read": format!("/a{place}")}));
+        assert_eq!(site.listed("crates"), [format!("a{place}")]);
+    }
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
 fn a_plugin_gets_its_parameter_and_its_renamed_variables_also_from_the_state() {
     let mut site = Site::python(
         "from pulumi.runtime.proto.resource_pb2 import Parameterization, RegisterPackageRequest

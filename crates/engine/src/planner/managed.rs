@@ -120,7 +120,7 @@ pub(crate) fn change_in_place(subject: &Subject<'_>, prior: &Entry, planned: Pla
             entry.secret_parts = joined(&entry.secret_parts, &repeated);
         }
         let inputs = [&goal.inputs, &planned.inputs, &unnamed(&entry.secret_parts)];
-        entry.object = concealed(entry.object, &inputs, &goal.options);
+        entry.object = concealed(&goal.urn, entry.object, &inputs, &goal.options);
 
         let mut expected = expected_in_place(Op::Same, subject, prior, &planned);
         let is_as_stored = |old: &Arc<Entry>| {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use stepwright_internal::{
     SecretTexts, exposed_secrets, inherit_secrecy, mirror_secrecy, mirror_secrecy_by_name, with_only_exact_secrets,
 };
-use stepwright_model::{Entry, Map, Object, Options, Value};
+use stepwright_model::{Entry, Map, Object, Options, Urn, Value};
 
 use crate::provider::Found;
 use crate::{Drift, Step};
@@ -44,7 +44,7 @@ pub(crate) fn with_found(entry: &Entry, mut found: Found) -> Entry {
         let known = [&entry.inputs, &entry.pending_secrets, &parts];
         new.inputs = known.into_iter().fold(inputs, |inputs, known| inherited(&inputs, known, &entry.options));
     }
-    new.object = concealed(found.object, &[&new.inputs, &entry.pending_secrets, &parts], &entry.options);
+    new.object = concealed(&entry.urn, found.object, &[&new.inputs, &entry.pending_secrets, &parts], &entry.options);
     new.object.tainted |= entry.object.tainted;
     if new.object.id.is_null() {
         new.object.id = entry.object.id.clone();
@@ -56,7 +56,8 @@ pub(crate) fn with_found(entry: &Entry, mut found: Found) -> Entry {
 pub(crate) fn with_secret_parts(mut entry: Entry, parts: &[Value]) -> Entry {
     if !parts.is_empty() {
         entry.secret_parts = joined(&entry.secret_parts, parts);
-        entry.object = concealed(entry.object, &[&entry.inputs, &unnamed(&entry.secret_parts)], &entry.options);
+        entry.object =
+            concealed(&entry.urn, entry.object, &[&entry.inputs, &unnamed(&entry.secret_parts)], &entry.options);
     }
     entry
 }
@@ -84,7 +85,7 @@ pub(crate) fn take_over_secrets(entry: &mut Entry, owner: &Entry) {
         .into_iter()
         .fold(entry.inputs.clone(), |it, known| inherited(&it, known, &entry.options));
     keep_secrets(&mut entry.object, &owner.object);
-    entry.object = concealed(entry.object.clone(), &[&entry.inputs, &owner.inputs, &parts], &entry.options);
+    entry.object = concealed(&entry.urn, entry.object.clone(), &[&entry.inputs, &owner.inputs, &parts], &entry.options);
     entry.secret_parts = joined(&entry.secret_parts, &earlier_secrets(owner, &entry.inputs));
 }
 
@@ -164,7 +165,10 @@ pub(crate) fn collect_secret_texts(value: &Value, is_inside_secret: bool, found:
 }
 
 /// `object`, with everything marked secret that its inputs and options make so.
-pub(crate) fn concealed(mut object: Object, inputs: &[&Map], options: &Options) -> Object {
+pub(crate) fn concealed(urn: &Urn, mut object: Object, inputs: &[&Map], options: &Options) -> Object {
+    // A plugin may make an id from the resource's name, which is as plain as any input.
+    let name = options.exact_secrets.then(|| Map::from([("", urn.name())]));
+    let inputs = &inputs.iter().copied().chain(&name).collect::<Vec<_>>();
     let searched = match options.exact_secrets {
         true => with_only_exact_secrets(inputs),
         false => inputs.iter().map(|it| without_exposed(it)).collect(),

@@ -192,7 +192,7 @@ pub(crate) fn external(subject: &Subject<'_>, id: &Value, reading: Reading) -> D
     // What the resource was given while it owned an object is still in there.
     let secrets = old.map(|old| earlier_secrets(old, &Map::new())).unwrap_or_default();
     entry.secret_parts = subject.goal.storable_secret_parts(&[], &joined(&entry.secret_parts, &secrets));
-    entry.object = concealed(object, &[&entry.inputs, &unnamed(&entry.secret_parts)], &entry.options);
+    entry.object = concealed(&entry.urn, object, &[&entry.inputs, &unnamed(&entry.secret_parts)], &entry.options);
 
     let before = kept.map(|old| old.object.outputs.clone()).unwrap_or_default();
     if let Some(old) = kept {

@@ -156,7 +156,8 @@ pub(super) async fn finish_create(
         Err(error) => return Err(attempt.fail(worker, error).await),
     };
     let object = caller.conceal(object);
-    entry.object = concealed(object, &[&written, &entry.inputs, &unnamed(&entry.secret_parts)], &entry.options);
+    entry.object =
+        concealed(&entry.urn, object, &[&written, &entry.inputs, &unnamed(&entry.secret_parts)], &entry.options);
     entry.created = Some(SystemTime::now());
     entry.modified = entry.created;
     let has_one_id = predecessor.map(Earlier::entry).is_some_and(|old| {
@@ -217,13 +218,17 @@ pub(super) async fn update(
         // What the new inputs mark in any case need not be kept. The provider's marks may only repeat the old ones.
         let unmarked = || {
             let revealed = Object::new(Value::Null, object.outputs.revealed());
-            concealed(revealed, &[&written, &inputs], &entry.options).outputs
+            concealed(&entry.urn, revealed, &[&written, &inputs], &entry.options).outputs
         };
         entry.secret_parts = joined(&entry.secret_parts, &still_repeated(old, &inputs, unmarked));
     }
     let object = caller.conceal(object);
-    entry.object =
-        concealed(object, &[&written, &inputs, &entry.inputs, &unnamed(&entry.secret_parts)], &entry.options);
+    entry.object = concealed(
+        &entry.urn,
+        object,
+        &[&written, &inputs, &entry.inputs, &unnamed(&entry.secret_parts)],
+        &entry.options,
+    );
     entry.modified = Some(SystemTime::now());
     let updated = commit_result(worker, attempt, entry, None, failure).await?;
     let accuracy = match promised.accuracy {

@@ -175,7 +175,8 @@ impl<'a> Caller<'a> {
         let mut planned = self.plan(request).await?;
         if goal.options.exact_secrets && !goal.secret_parts.is_empty() {
             let known = [&request.written, &planned.inputs, &unnamed(&goal.all_secret_parts())];
-            planned.state = concealed(Object::new(Value::Null, planned.state), &known, &goal.options).outputs;
+            planned.state =
+                concealed(&goal.urn, Object::new(Value::Null, planned.state), &known, &goal.options).outputs;
         }
         goal.refuse_stored_transients(&planned.write_only)?;
         Ok(if self.has_stored_settings { self.allowing_for_new_settings(request, planned) } else { planned })
@@ -199,7 +200,7 @@ impl<'a> Caller<'a> {
         calls.reporter.secrets.add_inputs(&planned.inputs);
         let id = request.prior.as_ref().map(|prior| prior.id.clone());
         let state = Object::new(id, self.conceal_values(std::mem::take(&mut planned.state)));
-        planned.state = concealed(state, &[&request.written, &planned.inputs], &request.options).outputs;
+        planned.state = concealed(&request.urn, state, &[&request.written, &planned.inputs], &request.options).outputs;
         Ok(planned)
     }
 

@@ -73,7 +73,8 @@ async fn look_up(
     }
     let mut entry = imports::new_entry(subject);
     entry.inputs = inherited(&inputs, &goal.inputs, &goal.options);
-    entry.object = concealed(seen.found.object, &[&entry.inputs, &unnamed(&goal.all_secret_parts())], &entry.options);
+    entry.object =
+        concealed(&entry.urn, seen.found.object, &[&entry.inputs, &unnamed(&goal.all_secret_parts())], &entry.options);
     entry.init_errors = seen.init_errors;
     // A password is imported by its own text.
     Arc::make_mut(&mut entry.options).import_id =

@@ -80,7 +80,7 @@ pub(super) async fn resolve(worker: &mut Worker<'_>, resolution: &Resolution) ->
         }
         Err(error) => return Err(error.into()),
     };
-    entry.object = concealed(object, &[&entry.inputs, &unnamed(&entry.secret_parts)], &entry.options);
+    entry.object = concealed(&entry.urn, object, &[&entry.inputs, &unnamed(&entry.secret_parts)], &entry.options);
     if let Ownership::Of(owner) = Owners::default().owner_of(&entry, id, snapshot, |key| snapshot.get(key).cloned())
         && let Some(owner) = snapshot.get(owner)
     {

@@ -144,7 +144,7 @@ pub(super) async fn external(
                     || refuse(Code::NoSuchObject, &format!("there is no {} with the id {id} to read", urn.type_name()));
                 let seen = caller.import(&id, &goal.inputs).await?.ok_or_else(missing)?;
                 failure = seen.init_errors.iter().map(ProviderError::failed).reduce(ProviderError::and);
-                let object = concealed(seen.found.object, &[&goal.inputs], &goal.options);
+                let object = concealed(&goal.urn, seen.found.object, &[&goal.inputs], &goal.options);
                 Reading::Found { object, init_errors: seen.init_errors }
             }
         };

@@ -52,9 +52,13 @@ fn describe<'a>(monitor: &'a Monitor, request: &proto::ReadResourceRequest) -> R
         "" | marks::UNKNOWN => Value::Unknown,
         id => monitor.values.with_secret_ids_marked(&id.into()),
     };
-    let (registrations, mut builder) =
-        (&monitor.registrations, monitor.cx.resource(&request.r#type, &request.name).get(id));
-    let dependencies = registrations.resources(&request.dependencies)?;
+    let registrations = &monitor.registrations;
+    let mut dependencies = registrations.resources(&request.dependencies)?;
+    if id.is_unknown() {
+        // An SDK does not say what an id is made from. Without that, this would seem to read the object that is replaced.
+        dependencies.extend(registrations.replaced_so_far(&request.r#type));
+    }
+    let mut builder = monitor.cx.resource(&request.r#type, &request.name).get(id);
     builder = dependencies.iter().fold(builder, ResourceBuilder::depends_on);
     builder = registrations.resource(&request.parent)?.iter().fold(builder, ResourceBuilder::parent);
     builder = request.additional_secret_outputs.iter().fold(builder, |builder, name| builder.secret_output(name));

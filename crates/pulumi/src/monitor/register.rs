@@ -136,6 +136,9 @@ pub(super) async fn await_answer(
         if !done.complete || done.id.is_unknown() {
             monitor.cx.mark_incomplete();
         }
+        if done.id.is_unknown() && done.is_altered() {
+            monitor.registrations.note_replaced(resource);
+        }
         monitor.values.note_id(&done.id);
         monitor.values.note_held(&done.outputs);
         registration.id = done.id.as_str().unwrap_or_default().into();

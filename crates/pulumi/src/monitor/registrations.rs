@@ -12,6 +12,8 @@ pub(super) struct Registrations {
     /// The URN of the stack's own resource, which is not an entry.
     pub(super) root: String,
     by_urn: Mutex<HashMap<String, Registration>>,
+    /// By type: the resources that this preview has replaced so far.
+    replaced: Mutex<HashMap<String, Vec<Resource>>>,
 }
 
 #[derive(Clone, Default)]
@@ -57,7 +59,8 @@ pub(super) enum Change {
 
 impl Registrations {
     pub(super) fn new(root: String) -> Registrations {
-        Registrations { by_urn: Mutex::new(HashMap::from([(root.clone(), Registration::default())])), root }
+        let by_urn = Mutex::new(HashMap::from([(root.clone(), Registration::default())]));
+        Registrations { by_urn, replaced: Mutex::default(), root }
     }
 
     pub(super) fn add(&self, urn: String, registration: Registration) {
@@ -75,6 +78,14 @@ impl Registrations {
     /// Lets the program refer to a component whose plugin has named it, but has registered nothing.
     pub(super) fn allow(&self, urn: &str) {
         self.by_urn.lock().entry(urn.into()).or_default();
+    }
+
+    pub(super) fn note_replaced(&self, resource: &Resource) {
+        self.replaced.lock().entry(resource.urn().type_name().into()).or_default().push(resource.clone());
+    }
+
+    pub(super) fn replaced_so_far(&self, type_name: &str) -> Vec<Resource> {
+        self.replaced.lock().get(type_name).cloned().unwrap_or_default()
     }
 
     pub(super) fn note_unopened_secrets(&self, urn: &str) {
