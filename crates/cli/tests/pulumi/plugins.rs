@@ -286,6 +286,32 @@ pulumi.export('read', crate('reader', Options(id=a.id)).address)",
 
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
+fn a_run_with_a_target_still_reads_each_get() {
+    let mut site = Site::python(
+        "a = crate('a', place=pulumi.Config().get('place'), label=crate('known', Options(id='outside')).address)
+pulumi.export('read', crate('reader', Options(id=a.id)).address)
+if pulumi.Config().get('place') == 'here':
+    crate('waiting', Options(id=crate('left-out').id))",
+    );
+    site.write("crates/outside", "{}");
+    for place in ["here", "there"] {
+        site.run(&format!("up --yes --target a --config place={place}"), 0);
+        assert_eq!(site.outputs(), json!({"read": format!("/a{place}")}));
+        assert_eq!(site.listed("crates"), [&format!("a{place}"), "outside"]);
+    }
+
+    let mut site = Site::with_plugins();
+    site.write("crates/outside", "{}");
+    site.yaml(
+        "resources:
+  known: {type: 'depot:Crate', get: {id: outside}}
+  a: {type: 'depot:Crate', properties: {label: '${known.address}'}}",
+    );
+    assert_eq!(site.changes("up --yes --target a"), ["create a", "read known"]);
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
 fn a_plugin_gets_its_parameter_and_its_renamed_variables_also_from_the_state() {
     let mut site = Site::python(
         "from pulumi.runtime.proto.resource_pb2 import Parameterization, RegisterPackageRequest

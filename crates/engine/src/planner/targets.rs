@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use stepwright_model::{Entry, Key, Snapshot, Status, Urn};
+use stepwright_model::{Entry, Key, Kind, Snapshot, Status, Urn};
 
 use super::edges::{reach, targets_of};
 use super::registrations::Registration;
@@ -99,7 +99,10 @@ pub(super) fn standing(
         None => is_dependent || urns().any(|urn| selection.names(urn)),
     };
     let absent = needs().find_map(|need| need.absent.clone());
+    let is_read_in_any_case =
+        declared.needs_no_target && scope.import.is_none() && old.is_none_or(|old| old.kind == Kind::External);
     let selected = match declared.role {
+        Role::External if is_read_in_any_case && !targeted => absent.is_none() && !is_excluded,
         Role::Function | Role::Group => absent.is_none(),
         Role::Outputs => absent.is_none() && declared.parent.is_some_and(|it| earlier[it].standing.selected),
         Role::Provider => absent.is_none() && !is_excluded,

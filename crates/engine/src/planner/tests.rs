@@ -202,7 +202,15 @@ impl Scene {
             let (goal, old, circumstances) = (goal(&wanted), base.get(wanted.key), Circumstances::default());
             let role = if wanted.kind == Kind::Group { Role::Group } else { Role::Managed };
             let (urn, options) = (&goal.urn, &goal.options);
-            registrations.add(&Declared { urn, aliases: &[], role, needs: &needs, parent: None, options });
+            registrations.add(&Declared {
+                urn,
+                aliases: &[],
+                role,
+                needs: &needs,
+                parent: None,
+                options,
+                needs_no_target: false,
+            });
             let has_failed = text.contains("!failed");
             let status = if has_failed { RegistrationStatus::Failed(None) } else { RegistrationStatus::Succeeded };
             registrations.finish(serial, status);

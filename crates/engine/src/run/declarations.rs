@@ -121,7 +121,9 @@ impl Declarations {
         needs.dedup();
         let (aliases, options) = (&declaration.aliases, &declaration.options);
         let parent = declaration.parent.as_ref().map(Resource::serial);
-        let admission = self.registrations.add(&Declared { urn, aliases, role, needs: &needs, parent, options });
+        let needs_no_target = declaration.extras().needs_no_target;
+        let admission =
+            self.registrations.add(&Declared { urn, aliases, role, needs: &needs, parent, options, needs_no_target });
         self.hooks.add_declared(declaration.urns(), &declaration.extras().hooks);
 
         let registration = self.registrations.get(serial);

@@ -58,7 +58,12 @@ fn describe<'a>(monitor: &'a Monitor, request: &proto::ReadResourceRequest) -> R
         // An SDK does not say what an id is made from. Without that, this would seem to read the object that is replaced.
         dependencies.extend(registrations.replaced_so_far(&request.r#type));
     }
+    // Outside a preview, an id is unknown only if it is made from a resource that the run leaves out.
+    let can_be_read = monitor.cx.is_preview() || !id.is_unknown();
     let mut builder = monitor.cx.resource(&request.r#type, &request.name).get(id);
+    if can_be_read {
+        builder = builder.read_without_target();
+    }
     builder = dependencies.iter().fold(builder, ResourceBuilder::depends_on);
     builder = registrations.resource(&request.parent)?.iter().fold(builder, ResourceBuilder::parent);
     builder = request.additional_secret_outputs.iter().fold(builder, |builder, name| builder.secret_output(name));

@@ -37,6 +37,9 @@ impl Evaluator<'_> {
         if self.outline.is_pulumis && spellings::is_of_a_plugin(type_name) {
             builder = builder.exact_secrets();
         }
+        if self.outline.is_pulumis && id.is_some() {
+            builder = builder.read_without_target();
+        }
         builder = id.into_iter().fold(builder, ResourceBuilder::get);
         builder = declared.version.as_deref().into_iter().fold(builder, ResourceBuilder::version);
         builder = declared.source.as_deref().into_iter().fold(builder, ResourceBuilder::source);
