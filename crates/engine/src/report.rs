@@ -30,7 +30,7 @@ pub struct Report {
 
 impl Report {
     /// How many resources each op succeeded on. A replacement counts once, and providers not at all. An object that
-    /// an earlier run replaced counts as a delete.
+    /// an earlier run replaced counts as a delete, unless it is only forgotten.
     /// Refreshes count by their [effect](Step::effect), where [there is nothing else](Self::only_refreshes).
     pub fn summary(&self) -> BTreeMap<Op, usize> {
         let counted = || self.steps.iter().filter(|step| step.status == StepStatus::Ok && !step.urn.is_provider());
@@ -38,7 +38,7 @@ impl Report {
         for step in counted().filter(|step| only_refreshes || step.op.is_logical()) {
             *summary.entry(step.effect).or_default() += 1;
         }
-        let mut left_over: Vec<_> = counted().filter(|step| step.op == Op::DeleteReplaced).collect();
+        let mut left_over: Vec<_> = counted().filter(|it| it.op == Op::DeleteReplaced && !it.retains()).collect();
         if !left_over.is_empty() {
             let is_replacement =
                 |it: &&Step| matches!(it.op, Op::Replace | Op::ImportReplacement | Op::ReadReplacement);
