@@ -73,6 +73,11 @@ impl Registered {
         self.alteration != Alteration::None
     }
 
+    /// Whether this run replaces its object.
+    pub fn is_replaced(&self) -> bool {
+        self.alteration == Alteration::Replaced
+    }
+
     pub(crate) fn stored(entry: &Entry) -> Registered {
         Registered {
             keys: [entry.key].into(),

@@ -312,6 +312,19 @@ if pulumi.Config().get('place') == 'here':
 
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
+fn the_dependents_of_a_target_are_reached_through_a_get_in_the_run_as_in_its_preview() {
+    let mut site = Site::python(
+        "a = crate('a', place=pulumi.Config().get('place'))
+crate('user', label=crate('reader', Options(id=a.id)).address)",
+    );
+    site.run("up --yes --config place=here", 0);
+    let flags = "--target a --target-dependents --config place=there";
+    assert_eq!(site.changes(&format!("preview {flags}")), site.changes(&format!("up --yes {flags}")));
+    assert_eq!(site.read("crates/user"), r#"{"label":"/athere"}"#);
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
 fn a_plugin_gets_its_parameter_and_its_renamed_variables_also_from_the_state() {
     let mut site = Site::python(
         "from pulumi.runtime.proto.resource_pb2 import Parameterization, RegisterPackageRequest

@@ -54,10 +54,8 @@ fn describe<'a>(monitor: &'a Monitor, request: &proto::ReadResourceRequest) -> R
     };
     let registrations = &monitor.registrations;
     let mut dependencies = registrations.resources(&request.dependencies)?;
-    if id.is_unknown() {
-        // An SDK does not say what an id is made from. Without that, this would seem to read the object that is replaced.
-        dependencies.extend(registrations.replaced_so_far(&request.r#type));
-    }
+    // An SDK does not say what an id is made from. Without that, this would seem to read the object that is replaced.
+    dependencies.extend(registrations.replaced_so_far(&request.r#type, id.as_str().unwrap_or_default()));
     // Outside a preview, an id is unknown only if it is made from a resource that the run leaves out.
     let can_be_read = monitor.cx.is_preview() || !id.is_unknown();
     let mut builder = monitor.cx.resource(&request.r#type, &request.name).get(id);

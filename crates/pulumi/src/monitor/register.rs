@@ -136,8 +136,8 @@ pub(super) async fn await_answer(
         if !done.complete || done.id.is_unknown() {
             monitor.cx.mark_incomplete();
         }
-        if done.id.is_unknown() && done.is_altered() {
-            monitor.registrations.note_replaced(resource);
+        if done.is_replaced() {
+            monitor.registrations.note_replaced(resource, done.id.as_str().unwrap_or_default());
         }
         monitor.values.note_id(&done.id);
         monitor.values.note_held(&done.outputs);

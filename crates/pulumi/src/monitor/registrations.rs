@@ -12,8 +12,8 @@ pub(super) struct Registrations {
     /// The URN of the stack's own resource, which is not an entry.
     pub(super) root: String,
     by_urn: Mutex<HashMap<String, Registration>>,
-    /// By type: the resources that this preview has replaced so far.
-    replaced: Mutex<HashMap<String, Vec<Resource>>>,
+    /// The resources that this run has replaced so far, by type and new id. An id that is not known yet is empty.
+    replaced: Mutex<HashMap<(String, String), Vec<Resource>>>,
 }
 
 #[derive(Clone, Default)]
@@ -80,12 +80,12 @@ impl Registrations {
         self.by_urn.lock().entry(urn.into()).or_default();
     }
 
-    pub(super) fn note_replaced(&self, resource: &Resource) {
-        self.replaced.lock().entry(resource.urn().type_name().into()).or_default().push(resource.clone());
+    pub(super) fn note_replaced(&self, resource: &Resource, id: &str) {
+        self.replaced.lock().entry((resource.urn().type_name().into(), id.into())).or_default().push(resource.clone());
     }
 
-    pub(super) fn replaced_so_far(&self, type_name: &str) -> Vec<Resource> {
-        self.replaced.lock().get(type_name).cloned().unwrap_or_default()
+    pub(super) fn replaced_so_far(&self, type_name: &str, id: &str) -> Vec<Resource> {
+        self.replaced.lock().get(&(type_name.into(), id.into())).cloned().unwrap_or_default()
     }
 
     pub(super) fn note_unopened_secrets(&self, urn: &str) {
