@@ -33,25 +33,24 @@ impl Report {
     /// an earlier run replaced counts as a delete, unless it is only forgotten.
     /// Refreshes count by their [effect](Step::effect), where [there is nothing else](Self::only_refreshes).
     pub fn summary(&self) -> BTreeMap<Op, usize> {
-        let counted = || self.steps.iter().filter(|step| step.status == StepStatus::Ok && !step.urn.is_provider());
         let (only_refreshes, mut summary) = (self.only_refreshes(), BTreeMap::new());
-        for step in counted().filter(|step| only_refreshes || step.op.is_logical()) {
+        for step in self.counted().filter(|step| only_refreshes || step.op.is_logical()) {
             *summary.entry(step.effect).or_default() += 1;
         }
-        let mut left_over: Vec<_> = counted().filter(|it| it.op == Op::DeleteReplaced && !it.retains()).collect();
-        if !left_over.is_empty() {
-            let is_replacement =
-                |it: &&Step| matches!(it.op, Op::Replace | Op::ImportReplacement | Op::ReadReplacement);
-            let replaced: HashSet<&Urn> = self
-                .steps
-                .iter()
-                .filter(is_replacement)
-                .flat_map(|it| it.previous_urn().into_iter().chain([&it.urn]))
-                .collect();
-            left_over.retain(|step| !replaced.contains(&step.urn));
-            left_over.iter().for_each(|_| *summary.entry(Op::Delete).or_default() += 1);
-        }
+        self.deletes_left_by_earlier_runs().for_each(|_| *summary.entry(Op::Delete).or_default() += 1);
         summary
+    }
+
+    fn deletes_left_by_earlier_runs(&self) -> impl Iterator<Item = &Step> {
+        let is_replacement = |it: &&Step| matches!(it.op, Op::Replace | Op::ImportReplacement | Op::ReadReplacement);
+        let replacements = self.steps.iter().filter(is_replacement);
+        let replaced: HashSet<&Urn> =
+            replacements.flat_map(|it| it.previous_urn().into_iter().chain([&it.urn])).collect();
+        self.counted().filter(move |it| it.op == Op::DeleteReplaced && !it.retains() && !replaced.contains(&it.urn))
+    }
+
+    fn counted(&self) -> impl Iterator<Item = &Step> {
+        self.steps.iter().filter(|step| step.status == StepStatus::Ok && !step.urn.is_provider())
     }
 
     /// Whether every step of a resource is a refresh, so that the [summary](Self::summary) counts what changed outside.

@@ -38,7 +38,7 @@ use self::load::{Edited, Locked};
 use self::recover::Recovered;
 use self::runner::{Runner, Stopped};
 use crate::plan::{Contents, Foresight};
-use crate::planner::secrecy::hide_in_drift;
+use crate::planner::secrecy::hide_in_diff;
 use crate::reporter::Reporter;
 use crate::selection::Selection;
 use crate::signals::{Signals, cancelled};
@@ -114,7 +114,10 @@ async fn attempt(
     reporter.edit(|report| {
         report.outputs = outputs;
         report.drift.sort_by(|a, b| a.urn.cmp(&b.urn));
-        report.drift.iter_mut().for_each(|it| hide_in_drift(it, |side| reporter.secrets.newly_in(&Map::new(), side)));
+        // A secret may have been declared only after the drift was read.
+        for drift in &mut report.drift {
+            hide_in_diff([&mut drift.before, &mut drift.after], |side| reporter.secrets.newly_in(&Map::new(), side));
+        }
     });
     tools.calls.clean_up().await;
     if signals.cancel.is_cancelled() {

@@ -108,10 +108,10 @@ pub(crate) fn encode(value: &Value, close: &impl Fn(Value) -> Result<Map>) -> Re
 
 /// `value` with each list that holds a secret marked as a whole, as Pulumi marks a setting that a plugin has
 /// checked in plain.
-pub(crate) fn with_lists_whole(value: &Value) -> Value {
+pub(crate) fn with_whole_lists_secret(value: &Value) -> Value {
     match value {
         Value::List(_) => value.clone().secret_if(value.has_secret()),
-        _ => value.map_children(with_lists_whole),
+        _ => value.map_children(with_whole_lists_secret),
     }
 }
 

@@ -126,8 +126,8 @@ impl Factory for Plugin {
         let (olds, news) = (client.encode(&prior.clone().unwrap_or_default()), client.encode(&given));
         let check = proto::CheckRequest { urn, olds, news, random_seed: Vec::new(), name, r#type };
         let settings = client.check("CheckConfig", check.clone(), &given, None, call).await?;
-        let settings =
-            settings.map_values(|_, it| if client.accepts.secrets { it.clone() } else { marks::with_lists_whole(it) });
+        let settings = settings
+            .map_values(|_, it| if client.accepts.secrets { it.clone() } else { marks::with_whole_lists_secret(it) });
         let settings = settings.filtered(|name, _| name != VERSION || request.settings.contains(VERSION));
         let mut checked = CheckedSettings::new(source::with_internal(&settings, internal.clone()));
         let sent = self.as_sent(&settings);

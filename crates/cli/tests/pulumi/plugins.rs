@@ -272,6 +272,64 @@ fn an_id_that_is_made_from_the_resources_name_stays_plain() {
 
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
+fn an_id_that_was_made_from_an_earlier_name_stays_plain() {
+    let mut site = Site::python(
+        "name, label = pulumi.Config().get('name').split('/')
+options = Options(aliases=[pulumi.Alias(name='init-postgres')] if name == 'setup' else [])
+a = crate(name, options, label=label, user=pulumi.Output.secret('postgres'))
+pulumi.export('names', [a.id, a.address])",
+    );
+    for name in ["init-postgres/one", "setup/one", "setup/two"] {
+        for command in ["up", "refresh", "up"] {
+            site.run(&format!("{command} --yes --config name={name}"), 0);
+            assert_eq!(site.outputs(), json!({"names": ["init-postgres", "/init-postgres"]}));
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn an_output_that_pulumi_stored_in_plain_stays_so_and_changes_nothing_that_is_made_from_it() {
+    let mut site = Site::python(&format!(
+        "a = crate('a', label=pulumi.Output.secret('{PASSWORD}'), size=pulumi.Config().get('size'))
+pulumi.export('receipt', a.receipt)"
+    ));
+    site.run("up --yes", 0);
+    let (mut checkpoint, receipt) = (site.checkpoint(), format!("real {PASSWORD}"));
+    checkpoint["deployment"]["resources"][2]["outputs"]["receipt"] = receipt.clone().into();
+    site.start_from(&checkpoint);
+    for command in ["up --yes", "refresh --yes", "up --yes --config size=large"] {
+        site.run(command, 0);
+        assert_eq!(site.checkpoint()["deployment"]["resources"][2]["outputs"]["receipt"], receipt);
+    }
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn an_output_is_hidden_once_the_input_that_it_repeats_becomes_secret() {
+    let mut site = Site::python(&format!(
+        "label = pulumi.Output.secret('{PASSWORD}') if pulumi.Config().get('hide') else '{PASSWORD}'
+pulumi.export('receipt', crate('a', label=label, other=pulumi.Output.secret('something else')).receipt)"
+    ));
+    site.run("up --yes", 0);
+    site.run("up --yes --config hide=yes", 0);
+    assert_eq!(site.outputs(), json!({"receipt": "[secret]"}));
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_get_that_a_run_with_a_target_cannot_read_says_why() {
+    let mut site = Site::python(
+        "crate('a')
+crate('known', Options(id='outside', parent=pulumi.ComponentResource('shop:index:Aisle', 'aisle')))",
+    );
+    site.write("crates/outside", "{}");
+    site.says("up --yes --target a", 0, "it is not read, because it needs aisle, which is not targeted");
+    assert!(!site.run("up --yes --target a --target aisle", 0).contains("it is not read"));
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
 fn a_get_by_the_id_of_a_resource_reads_its_successor() {
     let mut site = Site::python(
         "a = crate('a', Options(delete_before_replace=True), place=pulumi.Config().get('place'))

@@ -151,8 +151,13 @@ impl Site {
     /// Starts the state afresh from its own checkpoint.
     #[track_caller]
     pub(crate) fn leave_and_come_back(&mut self) {
-        let checkpoint = self.checkpoint().to_string();
-        self.write("stack.json", &checkpoint);
+        let checkpoint = self.checkpoint();
+        self.start_from(&checkpoint);
+    }
+
+    #[track_caller]
+    pub(crate) fn start_from(&mut self, checkpoint: &Json) {
+        self.write("stack.json", &checkpoint.to_string());
         fs::remove_dir_all(self.path(".stepwright")).unwrap();
         self.run("state import stack.json", 0);
     }

@@ -24,7 +24,7 @@ pub(crate) struct Declared<'a> {
     pub needs: &'a [Serial],
     pub parent: Option<Serial>,
     pub options: &'a Arc<Options>,
-    pub needs_no_target: bool,
+    pub is_read_without_target: bool,
 }
 
 pub(crate) struct Registration {

@@ -1,17 +1,19 @@
 //! Keeping secrets marked in whatever a provider gives back.
 
+mod search;
+
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use stepwright_internal::{
-    SecretTexts, exposed_secrets, inherit_secrecy, mirror_secrecy, mirror_secrecy_by_name, with_only_exact_secrets,
+    SecretTexts, inherit_secrecy, mirror_secrecy, mirror_secrecy_by_name, with_only_exact_secrets,
 };
-use stepwright_model::{Entry, Map, Object, Options, Urn, Value};
+use stepwright_model::{Entry, Map, Object, Options, Value};
 
+pub(crate) use self::search::Search;
 use crate::provider::Found;
-use crate::{Drift, Step};
 
-/// Secrets that belong to no input, in the form in which [`concealed`] takes inputs.
+/// Secrets that belong to no input, in the form in which [`Search::conceal`] takes inputs.
 pub(crate) fn unnamed(secrets: &Arc<[Value]>) -> Map {
     if secrets.is_empty() { Map::new() } else { Map::from([("", Value::List(secrets.clone()))]) }
 }
@@ -44,7 +46,7 @@ pub(crate) fn with_found(entry: &Entry, mut found: Found) -> Entry {
         let known = [&entry.inputs, &entry.pending_secrets, &parts];
         new.inputs = known.into_iter().fold(inputs, |inputs, known| inherited(&inputs, known, &entry.options));
     }
-    new.object = concealed(&entry.urn, found.object, &[&new.inputs, &entry.pending_secrets, &parts], &entry.options);
+    new.object = Search::of(entry).after(entry).conceal(found.object, &[&new.inputs, &entry.pending_secrets, &parts]);
     new.object.tainted |= entry.object.tainted;
     if new.object.id.is_null() {
         new.object.id = entry.object.id.clone();
@@ -56,23 +58,14 @@ pub(crate) fn with_found(entry: &Entry, mut found: Found) -> Entry {
 pub(crate) fn with_secret_parts(mut entry: Entry, parts: &[Value]) -> Entry {
     if !parts.is_empty() {
         entry.secret_parts = joined(&entry.secret_parts, parts);
-        entry.object =
-            concealed(&entry.urn, entry.object, &[&entry.inputs, &unnamed(&entry.secret_parts)], &entry.options);
+        let known = [&entry.inputs, &unnamed(&entry.secret_parts)];
+        entry.object = Search::of(&entry).after(&entry).conceal(entry.object.clone(), &known);
     }
     entry
 }
 
-/// `drift`, with those of the run's secrets hidden that `found_in` finds in it. They may have been declared since it was read.
-pub(crate) fn hide_in_drift(drift: &mut Drift, found_in: impl Fn(&Map) -> Vec<Value>) {
-    hide_in([&mut drift.before, &mut drift.after], found_in);
-}
-
-/// `step`, with those of the run's secrets hidden that `found_in` finds in its diff.
-pub(crate) fn hide_in_step(step: &mut Step, found_in: impl Fn(&Map) -> Vec<Value>) {
-    hide_in([&mut step.before, &mut step.after], found_in);
-}
-
-fn hide_in(sides: [&mut Map; 2], found_in: impl Fn(&Map) -> Vec<Value>) {
+/// Hides in both `sides` of a diff those of the run's secrets that `found_in` finds there.
+pub(crate) fn hide_in_diff(sides: [&mut Map; 2], found_in: impl Fn(&Map) -> Vec<Value>) {
     for side in sides {
         *side = inherit_secrecy(side, &unnamed(&found_in(side).into()), &[]);
     }
@@ -85,7 +78,8 @@ pub(crate) fn take_over_secrets(entry: &mut Entry, owner: &Entry) {
         .into_iter()
         .fold(entry.inputs.clone(), |it, known| inherited(&it, known, &entry.options));
     keep_secrets(&mut entry.object, &owner.object);
-    entry.object = concealed(&entry.urn, entry.object.clone(), &[&entry.inputs, &owner.inputs, &parts], &entry.options);
+    entry.object =
+        Search::of(entry).after(owner).conceal(entry.object.clone(), &[&entry.inputs, &owner.inputs, &parts]);
     entry.secret_parts = joined(&entry.secret_parts, &earlier_secrets(owner, &entry.inputs));
 }
 
@@ -164,68 +158,11 @@ pub(crate) fn collect_secret_texts(value: &Value, is_inside_secret: bool, found:
     }
 }
 
-/// `object`, with everything marked secret that its inputs and options make so.
-pub(crate) fn concealed(urn: &Urn, mut object: Object, inputs: &[&Map], options: &Options) -> Object {
-    // A plugin may make an id from the resource's name, which is as plain as any input.
-    let name = options.exact_secrets.then(|| Map::from([("", urn.name())]));
-    let inputs = &inputs.iter().copied().chain(&name).collect::<Vec<_>>();
-    let searched = match options.exact_secrets {
-        true => with_only_exact_secrets(inputs),
-        false => inputs.iter().map(|it| without_exposed(it)).collect(),
-    };
-    object.outputs = marked(&object.outputs, inputs, &searched, options);
-    // Outputs often repeat the id, or the one that the object was imported by.
-    for id in [&object.id, &options.import_id].into_iter().filter(|id| id.is_secret()) {
-        object.outputs = inherit_secrecy(&object.outputs, &Map::from([("id", id)]), &[]);
-    }
-    object.id = object.id.clone().secret_if(options.import_id.is_secret() && !object.id.is_null());
-    let own = own_secrets(&object.outputs, inputs, options);
-    let secret = searched.iter().chain([&own]).filter(|map| map.has_secret());
-    object.id = secret.fold(object.id, |id, map| SecretTexts::of(map).mark(&id));
-    object
-}
-
-/// `object`, with a mark on whatever repeats one of these `secrets`. It is still to be [`concealed`].
+/// `object`, with a mark on whatever repeats one of these `secrets`. It is still to be [concealed](Search::conceal).
 pub(crate) fn with_repeats_marked(mut object: Object, secrets: &Map) -> Object {
     if secrets.has_secret() {
         object.outputs = inherit_secrecy(&object.outputs, secrets, &[]);
         object.id = SecretTexts::of(secrets).mark(&object.id);
     }
     object
-}
-
-/// `inputs`, with no mark on the secrets that are [exposed](exposed_secrets).
-fn without_exposed(inputs: &Map) -> Map {
-    let exposed = exposed_secrets(inputs);
-    if exposed.is_empty() {
-        return inputs.clone();
-    }
-    inputs.map_values(
-        |_, it| if it.as_str().is_some_and(|text| exposed.contains(text)) { it.revealed() } else { it.clone() },
-    )
-}
-
-/// The outputs that hold secrets, and are more than a copy of a secret input.
-fn own_secrets(outputs: &Map, inputs: &[&Map], options: &Options) -> Map {
-    if !outputs.has_secret() {
-        return Map::new();
-    }
-    let own = outputs.filtered(|name, output| output.has_secret() && inputs.iter().all(|it| it[name] != *output));
-    if options.exact_secrets { with_only_exact_secrets(&[&[&own], inputs].concat()).remove(0) } else { own }
-}
-
-/// Marks `outputs` in the places where `inputs` have secrets, and wherever they repeat one of the `searched`.
-fn marked(outputs: &Map, inputs: &[&Map], searched: &[Map], options: &Options) -> Map {
-    let listed: Vec<String> = options.additional_secret_outputs.iter().filter(|name| *name != "id").cloned().collect();
-    let outputs = inputs.iter().zip(searched).fold(outputs.clone(), |outputs, (inputs, searched)| {
-        mirror_secrecy_by_name(&inherit_secrecy(&outputs, searched, &listed), inputs)
-    });
-    if !outputs.has_secret() {
-        return outputs;
-    }
-    // An id often repeats a secret output, and any output may repeat one that the program listed.
-    let is_searched_for = |name: &str| !options.exact_secrets && listed.iter().any(|it| it == name);
-    let all = SecretTexts::of(&own_secrets(&outputs, inputs, options));
-    let named = SecretTexts::of(&outputs.filtered(|name, _| is_searched_for(name)));
-    outputs.map_values(|name, value| if name == "id" { all.mark(value) } else { named.mark(value) })
 }

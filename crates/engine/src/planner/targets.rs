@@ -68,12 +68,24 @@ pub(crate) struct Standing {
     targeted: bool,
     /// The resource that is not targeted, and so never made, that it is or is made from.
     absent: Option<Urn>,
+    /// It is a `get` that needs no target, and only `absent` keeps it from being read.
+    is_unread: bool,
 }
 
 impl Standing {
     /// Whether it will have outputs.
     pub(crate) fn is_present(&self) -> bool {
         self.absent.is_none()
+    }
+
+    /// A program may fail for want of what a `get` gives, with no word of its own on why.
+    pub(crate) fn warning(&self) -> Option<Diagnostic> {
+        let absent = self.absent.as_ref().filter(|_| self.is_unread)?.name();
+        let why = format!(
+            "it is not read, because it needs {absent}, which is not targeted and so is not created; if the program \
+             cannot do without it, target that too"
+        );
+        Some(Diagnostic::warning(Code::NotTargeted, why))
     }
 }
 
@@ -100,7 +112,7 @@ pub(super) fn standing(
     };
     let absent = needs().find_map(|need| need.absent.clone());
     let is_read_in_any_case =
-        declared.needs_no_target && scope.import.is_none() && old.is_none_or(|old| old.kind == Kind::External);
+        declared.is_read_without_target && scope.import.is_none() && old.is_none_or(|old| old.kind == Kind::External);
     let selected = match declared.role {
         Role::External if is_read_in_any_case && !targeted => absent.is_none() && !is_excluded,
         Role::Function | Role::Group => absent.is_none(),
@@ -116,8 +128,9 @@ pub(super) fn standing(
     // What is only a component so far has none of the outputs that the program takes from it.
     let has_outputs = |old: &Entry| old.kind.is_real() || matches!(declared.role, Role::Component | Role::Provider);
     let exists = old.is_some_and(|old| old.status == Status::Live && has_outputs(old));
+    let is_unread = is_read_in_any_case && !is_excluded && absent.is_some();
     let absent = (!selected && !exists).then(|| absent.unwrap_or_else(|| declared.urn.clone()));
-    Ok(Standing { selected, targeted, absent })
+    Ok(Standing { selected, targeted, absent, is_unread })
 }
 
 /// Finds where a target's new edges would close a cycle with the old edges that untargeted resources keep.

@@ -209,7 +209,7 @@ impl Scene {
                 needs: &needs,
                 parent: None,
                 options,
-                needs_no_target: false,
+                is_read_without_target: false,
             });
             let has_failed = text.contains("!failed");
             let status = if has_failed { RegistrationStatus::Failed(None) } else { RegistrationStatus::Succeeded };

@@ -5,7 +5,7 @@ use stepwright_model::{Entry, Key, Kind, Map, Object, Op, Status, Value, drift};
 
 use super::managed::keep;
 use super::provider_change::changed_plain_settings;
-use super::secrecy::{concealed, earlier_secrets, joined, unnamed};
+use super::secrecy::{Search, earlier_secrets, joined, unnamed};
 use super::{Action, Decision, Expected, Role, Subject};
 use crate::registered::Alteration;
 use crate::step::Detail;
@@ -192,7 +192,7 @@ pub(crate) fn external(subject: &Subject<'_>, id: &Value, reading: Reading) -> D
     // What the resource was given while it owned an object is still in there.
     let secrets = old.map(|old| earlier_secrets(old, &Map::new())).unwrap_or_default();
     entry.secret_parts = subject.goal.storable_secret_parts(&[], &joined(&entry.secret_parts, &secrets));
-    entry.object = concealed(&entry.urn, object, &[&entry.inputs, &unnamed(&entry.secret_parts)], &entry.options);
+    entry.object = Search::of(&entry).after(old).conceal(object, &[&entry.inputs, &unnamed(&entry.secret_parts)]);
 
     let before = kept.map(|old| old.object.outputs.clone()).unwrap_or_default();
     if let Some(old) = kept {

@@ -98,7 +98,7 @@ impl ResourceBuilder<'_> {
     /// For a resource that is only [read](Self::get): has it read even by a run that [targets](crate::Operation::target)
     /// others, as a function is called. One that is excluded, or that the stack owned until now, is still left as it is.
     pub fn read_without_target(self) -> Self {
-        self.with(|draft| draft.extras.needs_no_target = true)
+        self.with(|draft| draft.extras.is_read_without_target = true)
     }
 
     /// For a component in an [incomplete](Context::mark_incomplete) preview: stands in for one that cannot be described

@@ -71,7 +71,7 @@ pub(crate) struct Extras {
     /// For a component: the plan promises nothing about it.
     pub is_provisional: bool,
     /// For a `get`: it is read though it is not among the run's targets.
-    pub needs_no_target: bool,
+    pub is_read_without_target: bool,
     /// It does not change unless all that has left the program has been deleted.
     pub needs_deletes: bool,
 }
@@ -85,7 +85,7 @@ impl Extras {
             && !self.plans_with_unknown_settings
             && !self.converts_aliased
             && !self.is_provisional
-            && !self.needs_no_target
+            && !self.is_read_without_target
             && !self.needs_deletes
             && !self.are_for_owned_resources();
         (!is_empty).then(|| Box::new(self))

@@ -149,7 +149,7 @@ pub struct Found {
     /// Why the object is not ready, as after a [partial failure](super::ProviderError::leaving).
     pub problems: Vec<String>,
     /// The object is still as its inputs ask, so a change in its outputs, as in a status, is stored but is no drift.
-    pub is_as_asked: bool,
+    pub matches_inputs: bool,
 }
 
 impl Found {
@@ -161,7 +161,7 @@ impl Found {
 
 impl From<Object> for Found {
     fn from(object: Object) -> Found {
-        Found { object, inputs: None, marks_secrets: false, problems: Vec::new(), is_as_asked: false }
+        Found { object, inputs: None, marks_secrets: false, problems: Vec::new(), matches_inputs: false }
     }
 }
 

@@ -121,12 +121,22 @@ impl Declarations {
         needs.dedup();
         let (aliases, options) = (&declaration.aliases, &declaration.options);
         let parent = declaration.parent.as_ref().map(Resource::serial);
-        let needs_no_target = declaration.extras().needs_no_target;
-        let admission =
-            self.registrations.add(&Declared { urn, aliases, role, needs: &needs, parent, options, needs_no_target });
+        let is_read_without_target = declaration.extras().is_read_without_target;
+        let admission = self.registrations.add(&Declared {
+            urn,
+            aliases,
+            role,
+            needs: &needs,
+            parent,
+            options,
+            is_read_without_target,
+        });
         self.hooks.add_declared(declaration.urns(), &declaration.extras().hooks);
 
         let registration = self.registrations.get(serial);
+        if let Some(warning) = registration.standing.warning() {
+            runner.reporter().say(warning.about(urn));
+        }
         let previewed = runner.tools.held_to.as_ref().and_then(|promises| promises.resources.get(urn));
         let weight = match runner.is_preview() || previewed.is_some_and(|expected| expected.op == Op::Same) {
             true => 1,

@@ -11,7 +11,7 @@ use super::caller::{Caller, messages, why_unstorable};
 use super::{Fault, Worker};
 use crate::Registered;
 use crate::planner::managed::expected_answer;
-use crate::planner::secrecy::{concealed, joined, still_repeated, unnamed};
+use crate::planner::secrecy::{Search, joined, still_repeated, unnamed};
 use crate::planner::{retire, widened};
 use crate::provider::{
     self, Call, CreateRequest, PlanRequest, Planned, ProviderError, ProviderErrorKind, UpdateRequest,
@@ -88,16 +88,16 @@ impl Attempt {
 
 /// What a new object takes the place of.
 #[derive(Clone, Copy)]
-pub(super) enum Earlier<'a> {
+pub(super) enum Predecessor<'a> {
     /// A hollow entry with the same key, or a live one with another.
     Replaced(&'a Arc<Entry>),
     /// The object that the last try of this very create has left, under another key.
     FailedTry(&'a Arc<Entry>),
 }
 
-impl<'a> Earlier<'a> {
+impl<'a> Predecessor<'a> {
     fn entry(self) -> &'a Arc<Entry> {
-        let (Earlier::Replaced(entry) | Earlier::FailedTry(entry)) = self;
+        let (Predecessor::Replaced(entry) | Predecessor::FailedTry(entry)) = self;
         entry
     }
 }
@@ -109,17 +109,17 @@ pub(super) async fn create(
     entry: Entry,
     written: &Map,
     planned: Planned,
-    earlier: Option<Earlier<'_>>,
+    earlier: Option<Predecessor<'_>>,
 ) -> Result<Registered, Fault> {
-    let hollow = earlier.map(Earlier::entry).filter(|old| old.key == entry.key);
+    let hollow = earlier.map(Predecessor::entry).filter(|old| old.key == entry.key);
     let predecessor = earlier.filter(|_| hollow.is_none());
     let (op, alteration) = match earlier {
-        Some(Earlier::Replaced(_)) => (Op::CreateReplacement, Alteration::Replaced),
-        Some(Earlier::FailedTry(_)) | None => (Op::Create, Alteration::None),
+        Some(Predecessor::Replaced(_)) => (Op::CreateReplacement, Alteration::Replaced),
+        Some(Predecessor::FailedTry(_)) | None => (Op::Create, Alteration::None),
     };
     if worker.is_preview() {
         let registered = expected_answer(entry.key, None, &planned, alteration);
-        return imagine(worker, entry, registered, predecessor.map(Earlier::entry)).await;
+        return imagine(worker, entry, registered, predecessor.map(Predecessor::entry)).await;
     }
     let mut intent = entry.clone();
     intent.status = Status::Creating;
@@ -129,7 +129,7 @@ pub(super) async fn create(
     let is_renamed = |old: &&Arc<Entry>| {
         old.urn != entry.urn && package_of(old.urn.type_name()) == package_of(entry.urn.type_name())
     };
-    let renamed = predecessor.map(Earlier::entry).filter(is_renamed);
+    let renamed = predecessor.map(Predecessor::entry).filter(is_renamed);
     let also = renamed.map(|old| Change::edit(old, |old| old.urn = entry.urn.clone()));
     let undo =
         [Some(hollow.cloned().map_or(Change::Remove(entry.key), Change::Put)), renamed.cloned().map(Change::Put)];
@@ -147,7 +147,7 @@ pub(super) async fn finish_create(
     attempt: Attempt,
     mut entry: Entry,
     request: CreateRequest,
-    predecessor: Option<Earlier<'_>>,
+    predecessor: Option<Predecessor<'_>>,
 ) -> Result<Registered, Fault> {
     let (call, written) = (attempt.call(worker, entry.options.timeouts.create), request.inputs.clone());
     let answer = worker.tools.calls.watch(worker.urn, "create", &call, caller.provider()?.create(request, &call)).await;
@@ -156,17 +156,17 @@ pub(super) async fn finish_create(
         Err(error) => return Err(attempt.fail(worker, error).await),
     };
     let object = caller.conceal(object);
-    entry.object =
-        concealed(&entry.urn, object, &[&written, &entry.inputs, &unnamed(&entry.secret_parts)], &entry.options);
+    let search = Search::of(&entry).after(predecessor.map(|it| &**it.entry()));
+    entry.object = search.conceal(object, &[&written, &entry.inputs, &unnamed(&entry.secret_parts)]);
     entry.created = Some(SystemTime::now());
     entry.modified = entry.created;
-    let has_one_id = predecessor.map(Earlier::entry).is_some_and(|old| {
+    let has_one_id = predecessor.map(Predecessor::entry).is_some_and(|old| {
         old.exists() && old.kind == entry.kind && !old.object.id.is_null() && old.object.id.equivalent(&entry.object.id)
     });
     let also = predecessor.map(|predecessor| match predecessor {
         // The provider has finished the object that it had begun, which so keeps its entry.
-        Earlier::FailedTry(left) if has_one_id => Change::Remove(std::mem::replace(&mut entry.key, left.key)),
-        Earlier::FailedTry(old) | Earlier::Replaced(old) => {
+        Predecessor::FailedTry(left) if has_one_id => Change::Remove(std::mem::replace(&mut entry.key, left.key)),
+        Predecessor::FailedTry(old) | Predecessor::Replaced(old) => {
             // If the two have one id, deleting the old object may well delete the new one.
             entry.name_contested |= has_one_id;
             retire(old, &entry)
@@ -218,17 +218,14 @@ pub(super) async fn update(
         // What the new inputs mark in any case need not be kept. The provider's marks may only repeat the old ones.
         let unmarked = || {
             let revealed = Object::new(Value::Null, object.outputs.revealed());
-            concealed(&entry.urn, revealed, &[&written, &inputs], &entry.options).outputs
+            Search::of(&entry).conceal(revealed, &[&written, &inputs]).outputs
         };
         entry.secret_parts = joined(&entry.secret_parts, &still_repeated(old, &inputs, unmarked));
     }
     let object = caller.conceal(object);
-    entry.object = concealed(
-        &entry.urn,
-        object,
-        &[&written, &inputs, &entry.inputs, &unnamed(&entry.secret_parts)],
-        &entry.options,
-    );
+    entry.object = Search::of(&entry)
+        .after(&**old)
+        .conceal(object, &[&written, &inputs, &entry.inputs, &unnamed(&entry.secret_parts)]);
     entry.modified = Some(SystemTime::now());
     let updated = commit_result(worker, attempt, entry, None, failure).await?;
     let accuracy = match promised.accuracy {

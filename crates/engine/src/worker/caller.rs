@@ -9,7 +9,7 @@ use tokio::time::timeout;
 
 use super::{Fault, Tools};
 use crate::connections::PATIENCE_WITH_OLD_SETTINGS;
-use crate::planner::secrecy::{concealed, inherited, joined, unnamed, with_found, with_repeats_marked};
+use crate::planner::secrecy::{Search, inherited, joined, unnamed, with_found, with_repeats_marked};
 use crate::planner::{Expected, Goal};
 use crate::provider::{
     self, Action, Found, ImportRequest, PlanRequest, Planned, Provider, ProviderError, ProviderErrorKind, ReadRequest,
@@ -28,6 +28,8 @@ pub(super) struct Caller<'a> {
     secrets: Arc<[Value]>,
     /// Likewise, but the provider may mark these itself.
     secret_settings: Arc<[Value]>,
+    /// The parts of secret inputs, if the resource has exact secrets. A [`Search`] decides which of them to look for.
+    exact_parts: Arc<[Value]>,
     /// The program's, for what it declares.
     hints: Map,
     /// Likewise.
@@ -46,20 +48,32 @@ impl<'a> Caller<'a> {
         let provider = tools.connections.provider(key).await?;
         let secret_settings = tools.connections.secrets_of(key);
         // A transient setting must never be stored, so no provider is trusted with one.
-        let is_trusted = secret_settings.is_empty() || !tools.connections.has_transient_settings(key);
-        let secrets = if is_trusted { Arc::default() } else { secret_settings.clone() };
-        let (hints, read_timeout) = Default::default();
-        Ok(Caller { tools, urn, provider, has_stored_settings: false, secrets, secret_settings, hints, read_timeout })
+        let has_transient = !secret_settings.is_empty() && tools.connections.has_transient_settings(key);
+        let secrets = if has_transient { secret_settings.clone() } else { Arc::default() };
+        let (exact_parts, hints, read_timeout) = Default::default();
+        Ok(Caller {
+            tools,
+            urn,
+            provider,
+            has_stored_settings: false,
+            secrets,
+            secret_settings,
+            exact_parts,
+            hints,
+            read_timeout,
+        })
     }
 
     /// The caller for what the program declares.
     pub(super) async fn for_goal(tools: &'a Tools, urn: &'a Urn, goal: &Goal) -> Result<Caller<'a>, Fault> {
         let caller = Caller::new(tools, urn, goal.edges.provider).await?;
-        // Whether an exact secret is looked for depends on the checked inputs too, so that is left to `concealed`.
-        let parts =
-            goal.secret_parts.iter().filter(|(name, _)| !goal.options.exact_secrets || goal.transient.contains(name));
-        let parts: Vec<Value> = parts.map(|(_, part)| part.clone()).collect();
-        Ok(Caller { hints: goal.hints.clone(), read_timeout: goal.options.timeouts.read, ..caller.also_hiding(&parts) })
+        let (mut exact, mut others) = (Vec::new(), Vec::new());
+        for (name, part) in &goal.secret_parts {
+            let is_exact = goal.options.exact_secrets && !goal.transient.contains(name);
+            if is_exact { &mut exact } else { &mut others }.push(part.clone());
+        }
+        let (hints, read_timeout) = (goal.hints.clone(), goal.options.timeouts.read);
+        Ok(Caller { exact_parts: exact.into(), hints, read_timeout, ..caller.also_hiding(&others) })
     }
 
     /// The same caller, hiding these too in what the provider says.
@@ -172,12 +186,7 @@ impl<'a> Caller<'a> {
         if !self.is_configured() {
             return Ok(self.plan_blind(goal, request));
         }
-        let mut planned = self.plan(request).await?;
-        if goal.options.exact_secrets && !goal.secret_parts.is_empty() {
-            let known = [&request.written, &planned.inputs, &unnamed(&goal.all_secret_parts())];
-            planned.state =
-                concealed(&goal.urn, Object::new(Value::Null, planned.state), &known, &goal.options).outputs;
-        }
+        let planned = self.plan(request).await?;
         goal.refuse_stored_transients(&planned.write_only)?;
         Ok(if self.has_stored_settings { self.allowing_for_new_settings(request, planned) } else { planned })
     }
@@ -200,7 +209,10 @@ impl<'a> Caller<'a> {
         calls.reporter.secrets.add_inputs(&planned.inputs);
         let id = request.prior.as_ref().map(|prior| prior.id.clone());
         let state = Object::new(id, self.conceal_values(std::mem::take(&mut planned.state)));
-        planned.state = concealed(&request.urn, state, &[&request.written, &planned.inputs], &request.options).outputs;
+        let search =
+            Search::new(&request.urn, &request.options).after_object(&request.prior_inputs, request.prior.as_ref());
+        planned.state =
+            search.conceal(state, &[&request.written, &planned.inputs, &unnamed(&self.exact_parts)]).outputs;
         Ok(planned)
     }
 

@@ -59,7 +59,7 @@ pub(super) async fn delete(
     let mut stored = entry.clone();
     while let Err(fault) = try_once(worker, &caller, deletion, &stored, &current).await {
         let Some(retries) = &mut retries else { return Err(fault) };
-        Box::pin(retries.forgive(worker, fault, None)).await?;
+        Box::pin(retries.retry_or_fail(worker, fault, None)).await?;
         if let Some(left) = worker.entry(Some(entry.key)).filter(|it| *it != stored) {
             (stored, current) = (left.clone(), left);
         }

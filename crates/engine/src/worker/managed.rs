@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use stepwright_model::{Entry, Op, Status};
 
-use super::apply::Earlier;
+use super::apply::Predecessor;
 use super::caller::Caller;
 use super::evaluate::causes;
 use super::hooks::Moment;
@@ -191,7 +191,9 @@ async fn carry_out(
             let (written, replaced) = (&subject.goal.inputs, replaces.as_ref());
             let created = match retries {
                 Some(retries) => Box::pin(retries.create(worker, caller, entry, written, planned, replaced)).await,
-                None => apply::create(worker, caller, entry, written, planned, replaced.map(Earlier::Replaced)).await,
+                None => {
+                    apply::create(worker, caller, entry, written, planned, replaced.map(Predecessor::Replaced)).await
+                }
             };
             if is_contested
                 && matches!(created, Err(Fault::Provider(ref error)) if error.kind() == ProviderErrorKind::Failed)

@@ -21,8 +21,8 @@ const PAUSES_BEFORE_GONE: [Duration; 2] = [Duration::from_secs(1), Duration::fro
 enum Sight {
     Found {
         entry: Box<Entry>,
-        /// See [`Found::is_as_asked`](provider::Found::is_as_asked).
-        is_as_asked: bool,
+        /// See [`Found::matches_inputs`](provider::Found::matches_inputs).
+        matches_inputs: bool,
     },
     Gone,
     /// The provider cannot read objects of this type.
@@ -65,7 +65,7 @@ async fn refresh(
     prior: &Entry,
 ) -> Result<Option<Entry>, Fault> {
     let entry = match look(worker, caller, prior).await? {
-        Sight::Found { entry, is_as_asked: true } if prior.kind == Kind::Managed => {
+        Sight::Found { entry, matches_inputs: true } if prior.kind == Kind::Managed => {
             worker.steps.push(Step { effect: Op::Same, ..Step::new(Op::Refresh, worker.urn) });
             return Ok(Some(*entry));
         }
@@ -182,7 +182,7 @@ async fn look(worker: &Worker<'_>, caller: &Caller<'_>, prior: &Entry) -> provid
     };
     let Some(seen) = seen else { return Ok(Sight::Gone) };
     seen.init_errors.iter().for_each(|problem| worker.say(Diagnostic::new(Severity::Warning, None, problem)));
-    let is_as_asked = seen.found.is_as_asked;
+    let matches_inputs = seen.found.matches_inputs;
     let mut entry = with_found(prior, seen.found);
     entry.init_errors = seen.init_errors;
     if !prior.object.outputs.equivalent(&entry.object.outputs) || !prior.inputs.equivalent(&entry.inputs) {
@@ -193,7 +193,7 @@ async fn look(worker: &Worker<'_>, caller: &Caller<'_>, prior: &Entry) -> provid
         repeated.retain(|secret| !prior.options.exact_secrets || secrets.stands_alone(secret));
         entry = with_secret_parts(entry, &repeated);
     }
-    Ok(Sight::Found { entry: Box::new(entry), is_as_asked })
+    Ok(Sight::Found { entry: Box::new(entry), matches_inputs })
 }
 
 async fn look_patiently(worker: &Worker<'_>, caller: &Caller<'_>, prior: &Entry) -> Result<Sight, Fault> {

@@ -5,11 +5,11 @@ use std::time::SystemTime;
 
 use stepwright_model::{Entry, Object, Op, Status};
 
-use super::apply::{Attempt, Earlier, finish_create, imagine};
+use super::apply::{Attempt, Predecessor, finish_create, imagine};
 use super::caller::Caller;
 use super::{Fault, Outcome, Resolution, Worker};
 use crate::planner::managed::expected_answer;
-use crate::planner::secrecy::{concealed, unnamed};
+use crate::planner::secrecy::{Search, unnamed};
 use crate::planner::{Owners, Ownership, retire, sides};
 use crate::provider::{CreateRequest, ProviderErrorKind};
 use crate::registered::Alteration;
@@ -42,8 +42,8 @@ pub(super) async fn resume(
         let request =
             CreateRequest { repeated: true, ..CreateRequest::new(worker.urn.clone(), intent.inputs.clone(), planned) };
         let is_failed_try = |old: &Entry| !old.init_errors.is_empty() && old.inputs.equivalent(&intent.inputs);
-        let earlier =
-            predecessor.map(|old| if is_failed_try(old) { Earlier::FailedTry(old) } else { Earlier::Replaced(old) });
+        let earlier = predecessor
+            .map(|old| if is_failed_try(old) { Predecessor::FailedTry(old) } else { Predecessor::Replaced(old) });
         finish_create(worker, &caller, Attempt::resumed(intent.clone()), entry, request, earlier).await?;
     }
     Ok(Outcome::Resumed)
@@ -80,7 +80,7 @@ pub(super) async fn resolve(worker: &mut Worker<'_>, resolution: &Resolution) ->
         }
         Err(error) => return Err(error.into()),
     };
-    entry.object = concealed(&entry.urn, object, &[&entry.inputs, &unnamed(&entry.secret_parts)], &entry.options);
+    entry.object = Search::of(&entry).conceal(object, &[&entry.inputs, &unnamed(&entry.secret_parts)]);
     if let Ownership::Of(owner) = Owners::default().owner_of(&entry, id, snapshot, |key| snapshot.get(key).cloned())
         && let Some(owner) = snapshot.get(owner)
     {

@@ -7,7 +7,7 @@ use stepwright_model::{Entry, Key, Map, Op, Path, Status, Value};
 
 use super::evaluate::{accuracy, goal_of, links_of, unevaluated};
 use super::{Fault, Outcome, Promise, Worker, function, managed, unmanaged};
-use crate::planner::secrecy::hide_in_step;
+use crate::planner::secrecy::hide_in_diff;
 use crate::planner::{
     self, Action, Circumstances, Decision, Expected, Goal, MayWait, Outlook, Prerequisite, Promises, Role, Subject,
 };
@@ -116,7 +116,7 @@ fn hide_stray_secrets(worker: &mut Worker<'_>) {
     let secrets = &worker.reporter().secrets;
     for step in &mut worker.steps {
         let is_read = matches!(step.op, Op::Read | Op::ReadReplacement);
-        hide_in_step(step, |side| {
+        hide_in_diff([&mut step.before, &mut step.after], |side| {
             let found = secrets.newly_in(&Map::new(), side).into_iter();
             found.filter(|secret| is_read || secrets.stands_alone(secret)).collect()
         });

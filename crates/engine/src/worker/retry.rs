@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use stepwright_model::{Entry, Map, Status};
 
-use super::apply::{self, Earlier};
+use super::apply::{self, Predecessor};
 use super::caller::Caller;
 use super::{Fault, Worker, hooks};
 use crate::hook::Hooks;
@@ -27,7 +27,7 @@ impl<'a> Retries<'a> {
     }
 
     /// Fails with the fault of the change, unless that is to be tried again. With a `danger` in that, it never is.
-    pub(super) async fn forgive(
+    pub(super) async fn retry_or_fail(
         &mut self,
         worker: &Worker<'_>,
         fault: Fault,
@@ -68,7 +68,7 @@ impl<'a> Retries<'a> {
     ) -> Result<Registered, Fault> {
         let mut left: Option<Arc<Entry>> = None;
         loop {
-            let earlier = left.as_ref().map(Earlier::FailedTry).or(replaced.map(Earlier::Replaced));
+            let earlier = left.as_ref().map(Predecessor::FailedTry).or(replaced.map(Predecessor::Replaced));
             let fault = match apply::create(worker, caller, entry.clone(), written, planned.clone(), earlier).await {
                 Ok(made) if replaced.is_some() => return Ok(Registered { alteration: Alteration::Replaced, ..made }),
                 Ok(made) => return Ok(made),
@@ -76,7 +76,7 @@ impl<'a> Retries<'a> {
             };
             let keys = [Some(entry.key), left.map(|it| it.key)];
             left = keys.into_iter().filter_map(|key| worker.entry(key)).find(|it| it.status == Status::Live);
-            self.forgive(worker, fault, left.as_deref().and_then(danger_in_replacing)).await?;
+            self.retry_or_fail(worker, fault, left.as_deref().and_then(danger_in_replacing)).await?;
             if left.is_some() {
                 // The two have the same inputs, and so any name that those give.
                 (entry.key, entry.name_contested) = (worker.tools.ids.fresh_key(), true);
@@ -106,7 +106,7 @@ impl<'a> Retries<'a> {
                 old = left;
             }
             let danger = (!entry.object.id.equivalent(&id)).then_some("the failed try has changed its id");
-            self.forgive(worker, fault, danger).await?;
+            self.retry_or_fail(worker, fault, danger).await?;
         }
     }
 }

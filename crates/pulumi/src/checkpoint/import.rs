@@ -190,8 +190,11 @@ fn entry(key: Key, urn: Urn, fields: Fields<'_>) -> Result<Entry> {
         entry.inputs.has_secret() || entry.object.outputs.has_secret() || !options.additional_secret_outputs.is_empty();
     options.exact_secrets = has_secrets && kind.is_real() && has_exact_secrets(entry.urn.type_name());
     // A checkpoint's ids are plain even where they repeat a secret.
-    let values = [&entry.inputs, &entry.object.outputs.without("id"), &Map::from([("", entry.urn.name())])];
-    let searched = if options.exact_secrets { with_only_exact_secrets(&values) } else { values.map(Map::clone).into() };
+    let (inputs, outputs) = (&entry.inputs, &entry.object.outputs);
+    let searched = match options.exact_secrets {
+        true => with_only_exact_secrets(&[inputs, &outputs.without("id"), &Map::from([("", entry.urn.name())])]),
+        false => vec![inputs.clone(), outputs.clone()],
+    };
     for texts in searched.iter().map(SecretTexts::of).filter(|_| kind.is_real()) {
         (entry.object.id, options.import_id) = (texts.mark(&entry.object.id), texts.mark(&options.import_id));
     }

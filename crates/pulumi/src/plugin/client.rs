@@ -91,16 +91,19 @@ impl Client {
 
     /// Values, in the form that the plugin accepts.
     pub(super) fn encode(&self, values: &Map) -> Option<Struct> {
-        self.logs.remember_secrets(values);
-        let values = self.archives.for_plugin(values);
+        let values = self.to_send(values);
         let values = if self.accepts.secrets { values } else { values.revealed() };
         wire::encode(&if self.accepts.resources { values } else { values.map_values(|_, it| references_as_ids(it)) })
     }
 
     /// Values with their secrets and references marked, whatever the plugin accepts.
     pub(super) fn encode_with_marks(&self, values: &Map) -> Option<Struct> {
+        wire::encode(&self.to_send(values))
+    }
+
+    fn to_send(&self, values: &Map) -> Map {
         self.logs.remember_secrets(values);
-        wire::encode(&self.archives.for_plugin(values))
+        self.archives.for_plugin(values)
     }
 
     /// An answer's values, with the secret marks that they would have kept from each of `sent`.

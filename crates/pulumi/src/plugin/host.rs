@@ -180,7 +180,7 @@ impl Host {
     }
 
     /// Whether the plugin says that the stored inputs would change nothing in what was `found`. Pulumi tells drift so.
-    async fn is_as_asked(&self, stored: ReadRequest, found: &Found, call: &Call) -> Result<bool> {
+    async fn matches_inputs(&self, stored: ReadRequest, found: &Found, call: &Call) -> Result<bool> {
         let named = self.named(&stored.urn, call).await?;
         let read = found.inputs.as_ref().unwrap_or(&stored.inputs);
         let (asked, _) = restore_ignored(&stored.inputs, read, &stored.options.ignore_changes);
@@ -284,7 +284,7 @@ impl Provider for Host {
         };
         if !self.is_dynamic && !found.object.outputs.equivalent(&request.object.outputs) {
             // What was read is of use even if the plugin cannot compare it.
-            found.is_as_asked = self.is_as_asked(request, &found, call).await.unwrap_or(false);
+            found.matches_inputs = self.matches_inputs(request, &found, call).await.unwrap_or(false);
         }
         Ok(Some(found))
     }

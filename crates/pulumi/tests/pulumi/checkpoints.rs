@@ -35,6 +35,17 @@ fn with_secret(form: &str, text: &str) -> String {
     file(&[resource("a", json!({"outputs": {"key": secret}}))]).to_string()
 }
 
+#[test]
+fn a_dynamic_resources_id_is_secret_if_its_output_of_that_name_is() {
+    let secret =
+        json!({"4dabf18193072939515e22adb298388d": "1b47061264138c4ac30d75fd1eb44270", "plaintext": "\"token-1\""});
+    let (urn, type_name) =
+        ("urn:pulumi:dev::shop::pulumi-python:dynamic:Resource::a", "pulumi-python:dynamic:Resource");
+    let dynamic = resource("a", json!({"urn": urn, "type": type_name, "id": "token-1", "outputs": {"id": secret}}));
+    let snapshot = read(&file(&[dynamic]));
+    assert!(snapshot.entries().find(|it| it.urn.name() == "a").unwrap().object.id.is_secret());
+}
+
 fn read(file: &Json) -> Snapshot {
     import(&file.to_string(), None).unwrap().snapshot
 }
