@@ -9,6 +9,7 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/embedding.md")]
 #[doc = include_str!("../../docs/providers.md")]
+#[doc = include_str!("../../docs/services.md")]
 #[doc = include_str!("../../docs/testing.md")]
 struct Library;
 

@@ -8,10 +8,7 @@ use stepwright_testkit::cloud::{Fault, Method};
 use crate::scenario::{Label, Node, Round, Scenario, Trait, Way};
 
 pub(crate) fn scenario(seed: u64) -> Scenario {
-    let mut random = Rng::with_seed(seed);
-    // Each seed leaves some features out and favours others, so that rare ones meet each other.
-    let tastes = [(); 4].map(|()| [(); 18].map(|()| [0, 1, 1, 1, 6][random.usize(..5)]));
-    let mut maker = Maker { tastes, random, nodes: Vec::new(), labels: 'a'..='z' };
+    let mut maker = Maker::new(seed);
     (0..maker.random.usize(3..=6)).for_each(|_| maker.add());
     let keeps_recovery_files = seed.is_multiple_of(50);
     let mut rounds: Vec<Round> = Vec::new();
@@ -25,13 +22,28 @@ pub(crate) fn scenario(seed: u64) -> Scenario {
         ways.extend((seed % 5 == 2).then_some(Way::Eager));
         rounds.push(Round { nodes: maker.nodes.clone(), ways });
     }
-    Scenario {
-        seed,
-        parallel: maker.pick([1, 2, 3, 64, 64]),
-        honours_keys: !maker.one_in(3),
-        is_threaded: false,
-        rounds,
+    maker.scenario(seed, rounds)
+}
+
+/// Several people edit one program, each in their own way. Some run theirs at once, and the plans of others wait.
+pub(crate) fn scenario_with_waiting_plans(seed: u64) -> Scenario {
+    let mut maker = Maker::new(seed);
+    (0..maker.random.usize(4..=9)).for_each(|_| maker.add());
+    let ways = if maker.one_in(5) { maker.ways(false) } else { Vec::new() };
+    let mut rounds = vec![Round { nodes: maker.nodes.clone(), ways }];
+    for number in 0..maker.random.usize(2..=4) {
+        if !maker.one_in(5) {
+            maker.nodes = rounds[0].nodes.clone();
+        }
+        (0..maker.random.usize(..=3)).for_each(|_| maker.edit());
+        let mut ways = if maker.one_in(2) { maker.ways(false) } else { Vec::new() };
+        if number == 0 || maker.one_in(3) {
+            ways.extend([Way::Planned, Way::Waits].into_iter().chain(maker.random.bool().then_some(Way::Saved)));
+        }
+        ways.extend((seed % 5 == 2).then_some(Way::Eager));
+        rounds.push(Round { nodes: maker.nodes.clone(), ways });
     }
+    maker.scenario(seed, rounds)
 }
 
 struct Maker {
@@ -42,6 +54,18 @@ struct Maker {
 }
 
 impl Maker {
+    fn new(seed: u64) -> Maker {
+        let mut random = Rng::with_seed(seed);
+        // Each seed leaves some features out and favours others, so that rare ones meet each other.
+        let tastes = [(); 4].map(|()| [(); 18].map(|()| [0, 1, 1, 1, 6][random.usize(..5)]));
+        Maker { tastes, random, nodes: Vec::new(), labels: 'a'..='z' }
+    }
+
+    fn scenario(&mut self, seed: u64, rounds: Vec<Round>) -> Scenario {
+        let (parallel, honours_keys) = (self.pick([1, 2, 3, 64, 64]), !self.one_in(3));
+        Scenario { seed, parallel, honours_keys, is_threaded: false, rounds }
+    }
+
     fn one_in(&mut self, chances: u32) -> bool {
         self.random.u32(..chances) == 0
     }

@@ -12,6 +12,7 @@ mod orders;
 mod reasons;
 mod scenario;
 mod verdict;
+mod waiting;
 mod world;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -48,8 +49,8 @@ fn shrink(mut scenario: Scenario, fault: &str) -> Scenario {
     scenario
 }
 
-fn account(seed: u64, fault: &str) -> String {
-    let small = shrink(generate::scenario(seed), fault);
+fn account(scenario: Scenario, fault: &str) -> String {
+    let (seed, small) = (scenario.seed, shrink(scenario, fault));
     let (verdict, story) = world::play(&small, true);
     let Scenario { parallel, honours_keys, .. } = small;
     format!(
@@ -73,12 +74,25 @@ fn search(count: u64, threads: usize, fault_of: impl Fn(u64) -> Option<String> +
     failures.into_inner().into_iter().filter(|(_, fault)| seen.insert(gist(fault))).collect()
 }
 
+fn assert_no_seed_fails(count: u64, scenario_of: fn(u64) -> Scenario) {
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let failures = search(count, cores, |seed| fault_of(&scenario_of(seed)));
+    let accounts: Vec<String> = failures.into_iter().map(|(seed, fault)| account(scenario_of(seed), &fault)).collect();
+    assert!(accounts.is_empty(), "{}", accounts.concat());
+}
+
 #[test]
 fn every_seed_keeps_every_promise() {
-    let cores = thread::available_parallelism().map_or(1, usize::from);
-    let failures = search(setting("STEPWRIGHT_SEEDS", 2_000), cores, |seed| fault_of(&generate::scenario(seed)));
-    let accounts: Vec<String> = failures.into_iter().map(|(seed, fault)| account(seed, &fault)).collect();
-    assert!(accounts.is_empty(), "{}", accounts.concat());
+    assert_no_seed_fails(setting("STEPWRIGHT_SEEDS", 2_000), generate::scenario);
+}
+
+#[test]
+fn a_plan_that_waits_does_no_more_than_it_showed_and_is_refused_only_for_what_it_touches() {
+    let seeds = setting("STEPWRIGHT_SEEDS", 600);
+    assert_no_seed_fails(seeds, generate::scenario_with_waiting_plans);
+    let [accepted, refused] = [&waiting::ACCEPTED, &waiting::REFUSED].map(|count| count.load(Ordering::Relaxed));
+    println!("of the plans that met a changed state, {accepted} changed it further and {refused} were refused");
+    assert!(accepted.min(refused) >= seeds / 20, "too few of either kind to judge by");
 }
 
 /// These do not replay, so each keeps its story as it goes. Most of their time is spent asleep.

@@ -102,7 +102,9 @@ impl Run<'_> {
     pub(crate) fn explain_errors(&self, report: &Report) -> Verdict {
         // A saved plan that fails its rehearsal says so, after the errors that say why.
         let is_summary = |it: &Diagnostic| {
-            it.urn.is_none() && self.round.has(Way::Saved) && errors(report).any(|why| why != it && why.code == it.code)
+            it.urn.is_none()
+                && (self.round.has(Way::Saved) || self.round.has(Way::Waits))
+                && errors(report).any(|why| why != it && why.code == it.code)
         };
         for error in errors(report).filter(|error| !is_summary(error)) {
             let is_explained = self.trouble_explains(error, report)
@@ -224,6 +226,8 @@ impl Run<'_> {
         let has_warned = |code| shown.diagnostics.iter().any(|it| it.code == code && it.urn == error.urn);
         let steps = || shown.steps.iter().filter(|step| Some(step.urn()) == error.urn.as_ref());
         match error.code {
+            // Another run may have been cut off while the plan waited.
+            Code::CreateCutOff if self.round.has(Way::Waits) => self.is_cut_off(error.urn.as_ref().map(label_of)),
             Code::CreateCutOff => has_warned(Code::CreateCutOff),
             Code::HeldBack => has_warned(Code::HeldBack) || steps().any(|step| step.status() == StepStatus::Skipped),
             // A read that was left to the run may then find nothing.

@@ -85,6 +85,8 @@ pub(crate) enum Way {
     Planned,
     /// Saves the plan and loads it again.
     Saved,
+    /// With `Planned`: the plan waits, and is applied only after all the other rounds.
+    Waits,
     Target(Label),
     TargetDependents,
     Exclude(Label),

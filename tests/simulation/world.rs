@@ -22,6 +22,7 @@ use crate::orders::kept_its_orders;
 use crate::reasons::{Run, errors};
 use crate::scenario::{Label, Round, Scenario, Trait, Way};
 use crate::verdict::{self, Verdict, ensure};
+use crate::waiting::Waiting;
 
 const MS: Duration = Duration::from_millis(1);
 
@@ -29,6 +30,7 @@ const MS: Duration = Duration::from_millis(1);
 pub(crate) fn play(scenario: &Scenario, tells_story: bool) -> (Verdict, String) {
     let mut world = World::new(scenario, tells_story);
     let played = scenario.rounds.iter().try_for_each(|round| world.play(round).map(drop));
+    let played = played.and_then(|()| world.apply_waiting_plans());
     let verdict = played.and_then(|()| scenario.rounds.last().map_or(Ok(()), |last| world.converge(last)));
     (verdict, world.judge.books().story.take().unwrap_or_default())
 }
@@ -48,6 +50,7 @@ struct World<'a> {
     has_drifted: bool,
     /// Objects that a recovery file must account for.
     rescued: Vec<Value>,
+    waiting: Vec<Waiting>,
 }
 
 /// How a run ended; `None` if its process died.
@@ -79,6 +82,7 @@ impl<'a> World<'a> {
             made_by_hand: BTreeMap::new(),
             has_drifted: false,
             rescued: Vec::new(),
+            waiting: Vec::new(),
         }
     }
 
@@ -151,14 +155,51 @@ impl<'a> World<'a> {
         self.meddle(round)?;
         let blueprint = Arc::new(self.blueprint(round));
         self.judge.books().run = RunBooks { blueprint, ..RunBooks::default() };
-        let mut operation = self.operation(round);
-        let mut plan = None;
-        if round.has(Way::Planned) {
-            match self.preview(round)? {
-                Ok(shown) => operation = operation.plan(plan.insert(shown).clone()),
-                Err(error) => return Ok(Some(Err(error))),
-            }
+        let plan = match round.has(Way::Planned).then(|| self.preview(round)).transpose()?.transpose() {
+            Ok(plan) => plan,
+            Err(error) => return Ok(Some(Err(error))),
+        };
+        if let Some(plan) = plan.clone().filter(|_| round.has(Way::Waits)) {
+            let books = self.judge.books();
+            let (blueprint, seen) = (books.run.blueprint.clone(), books.entries.clone());
+            self.waiting.push(Waiting { round: round.clone(), blueprint, plan, seen });
+            return Ok(None);
         }
+        let ending = self.apply(round, plan.as_ref())?;
+        self.review(round, &ending, plan.as_ref()).map(|()| ending)
+    }
+
+    fn apply_waiting_plans(&mut self) -> Verdict {
+        let mut plans = std::mem::take(&mut self.waiting);
+        fastrand::Rng::with_seed(self.scenario.seed).shuffle(&mut plans);
+        for waiting in plans {
+            let Waiting { round, blueprint, plan, .. } = &waiting;
+            self.judge.books().tell(|| format!("the plan of {round:?}"));
+            self.judge.books().run = RunBooks { blueprint: blueprint.clone(), ..RunBooks::default() };
+            let ending = self.apply(round, Some(plan))?;
+            ending.iter().for_each(|ending| self.tell(ending.as_ref()));
+            self.excuse_unchecked_deletes(round, &ending);
+            self.has_drifted |= round.has(Way::Refresh) || round.has(Way::OnlyRefresh);
+            let books = self.judge.books();
+            let run = Run { books: &books, round, plan: Some(plan), is_preview: false };
+            match &ending {
+                Some(Err(error)) if error.kind() == ErrorKind::StalePlan && report_of(error)?.steps.is_empty() => {
+                    waiting.review_refusal(&books)?;
+                    continue;
+                }
+                Some(Err(error)) => run.explain_errors(report_of(error)?)?,
+                Some(Ok(report)) => verdict::held_nothing_back(&books, plan, report, round.has(Way::Listening))?,
+                None => {}
+            }
+            verdict::kept_to(&books, plan)?;
+            run.explain_refusals()?;
+            waiting.review_acceptance(&books)?;
+        }
+        Ok(())
+    }
+
+    fn apply(&mut self, round: &Round, plan: Option<&Plan>) -> Result<Ending<Report>, String> {
+        let operation = plan.cloned().into_iter().fold(self.operation(round), Operation::plan);
         for way in &round.ways {
             match *way {
                 Way::Spoil(label, method, fault) => {
@@ -169,8 +210,7 @@ impl<'a> World<'a> {
                 _ => {}
             }
         }
-        let ending = self.run(operation, &round.ways)?;
-        self.review(round, &ending, plan.as_ref()).map(|()| ending)
+        self.run(operation, &round.ways)
     }
 
     fn preview(&mut self, round: &Round) -> Result<Result<Plan, Error>, String> {

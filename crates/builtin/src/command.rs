@@ -88,6 +88,7 @@ async fn run(which: &str, properties: &Map, last_stdout: &Value, call: &Call) ->
     let mut command = shell::command(script);
     command.current_dir(call.folder());
     set_environment(&mut command, &properties["environment"], last_stdout);
+    call.environment().apply_to(command.as_std_mut());
 
     let ran = shell::run(command, call.cancelled(), shell::GRACE).await;
     let ran = ran.map_err(|cause| ProviderError::failed(format_args!("cannot run the {which} command: {cause}")))?;

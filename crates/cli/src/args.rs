@@ -12,7 +12,7 @@ use std::time::Duration;
 use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
 
 pub(crate) use runs::{Apply, Import, Preview, RefreshOrDestroy, Settings, Shared, Up};
-pub(crate) use state::{State, StateFormat};
+pub(crate) use state::{Stacks, State, StateFormat};
 pub(crate) use tools::{Config, GraphFormat, Install, PlanFormat, Schema, Show, Stress};
 pub(crate) use variables::{Variable, Variables};
 
@@ -29,6 +29,7 @@ Environment:
   STEPWRIGHT_STATE       The default for --state
   STEPWRIGHT_PLUGIN_DIR  More plugin folders, separated by `:`
   STEPWRIGHT_PASSPHRASE  Protects secrets; a shared store needs one
+  STEPWRIGHT_ACTOR       Who runs it, in locks and history [default: USER@HOST]
   STEPWRIGHT_LOG         A tracing filter, such as `debug`
 
 Exit status:
@@ -123,11 +124,13 @@ pub(crate) enum Command {
     /// Keep configuration in Stepwright.STACK.yaml
     #[command(subcommand)]
     Config(Config),
-    /// List the stacks in the store
+    /// List the stacks in the store, or remove one
     Stacks {
         /// Print JSON
         #[arg(long)]
         json: bool,
+        #[command(subcommand)]
+        command: Option<Stacks>,
     },
     /// Download the program's Terraform providers and modules
     #[command(after_help = "Example:\n  stepwright install --upgrade")]

@@ -18,8 +18,8 @@ mod state;
 mod stress;
 mod validate;
 
-use crate::args::{Arguments, Command};
-use crate::failure::{Result, Status};
+use crate::args::{Arguments, Command, Stacks};
+use crate::failure::{Failure, Result, Status};
 use crate::session::Session;
 use crate::terminal;
 
@@ -40,7 +40,11 @@ pub(crate) async fn run(session: &Session, command: Command) -> Result<Status> {
         Command::Import(arguments) => import::run(session, &arguments).await?,
         Command::Graph { format, program } => graph::run(session, format, program).await?,
         Command::Config(command) => config::run(session, command).await?,
-        Command::Stacks { json } => stacks::run(session, json).await?,
+        Command::Stacks { json, command: None } => stacks::list(session, json).await?,
+        Command::Stacks { json: true, command: Some(_) } => {
+            return Err(Failure::usage("`stacks remove` prints no JSON"));
+        }
+        Command::Stacks { command: Some(Stacks::Remove { name }), .. } => stacks::remove(session, &name).await?,
         Command::Install(arguments) => install::run(session, arguments).await?,
         Command::Schema(arguments) => schema::run(session, &arguments).await?,
         Command::Console(variables) => return console::run(session, &variables).await,

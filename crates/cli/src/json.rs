@@ -1,10 +1,8 @@
 //! The JSON that scripts read about runs. Fields may be added, and never changed or taken away.
 
-use serde::ser::Error as _;
 use serde::{Serialize, Serializer};
-use serde_json::value::RawValue;
 use stepwright::model::Difference;
-use stepwright::{Drift, Map, Op, Plan, Report, Step, Urn, Value};
+use stepwright::{Drift, Fate, Map, Op, Plan, Report, Step, Urn};
 
 use crate::failure::Result;
 use crate::render::note::{self, Note};
@@ -18,27 +16,12 @@ pub(crate) fn print(document: &impl Serialize) -> Result {
     })
 }
 
-/// A value with its numbers exact and its secrets hidden.
-pub(crate) struct Exact(pub Value);
-
-impl Exact {
-    pub(crate) fn map(map: &Map) -> Exact {
-        Exact(map.clone().into())
-    }
-}
-
-impl Serialize for Exact {
-    fn serialize<S: Serializer>(&self, out: S) -> std::result::Result<S::Ok, S::Error> {
-        RawValue::from_string(self.0.to_string()).map_err(S::Error::custom)?.serialize(out)
-    }
-}
-
 /// What `--json` prints for a preview or a run.
 #[derive(Serialize)]
 pub(crate) struct Document<'a> {
     steps: Steps<'a>,
     drift: Vec<DriftJson<'a>>,
-    outputs: Exact,
+    outputs: Map,
     diagnostics: Vec<NoteJson<'a>>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     deferred: &'a [String],
@@ -49,7 +32,7 @@ impl<'a> Document<'a> {
         Document {
             steps: Steps { steps: &report.steps, plan: None, shows_secrets: false },
             drift: report.drift.iter().map(DriftJson::of).collect(),
-            outputs: Exact::map(&report.outputs),
+            outputs: report.outputs.clone(),
             diagnostics: notes.map(|note| NoteJson::of(note, stack)).collect(),
             deferred: &report.deferred,
         }
@@ -64,8 +47,8 @@ impl<'a> Document<'a> {
     pub(crate) fn show_secrets(mut self, shows_secrets: bool) -> Document<'a> {
         if shows_secrets {
             self.steps.shows_secrets = true;
-            self.outputs.0 = self.outputs.0.revealed();
-            self.drift.iter_mut().flat_map(|it| &mut it.diff).for_each(DifferenceJson::reveal);
+            self.outputs = self.outputs.revealed();
+            self.drift.iter_mut().flat_map(|it| &mut it.diff).for_each(reveal);
         }
         self
     }
@@ -82,11 +65,11 @@ impl Serialize for Steps<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> std::result::Result<S::Ok, S::Error> {
         out.collect_seq(self.steps.iter().filter(|step| !step.urn().is_provider()).map(|step| {
             let plan = self.plan.filter(|_| matches!(step.op(), Op::Create | Op::Update | Op::Replace));
-            let outputs = plan.and_then(|plan| plan.resource(step.urn())).map(|it| Exact::map(it.outputs));
+            let outputs = plan.and_then(|plan| plan.resource(step.urn())).map(|it| it.outputs.clone());
             let mut step = StepJson { outputs, ..StepJson::of(step) };
             if self.shows_secrets {
-                step.diff.iter_mut().for_each(DifferenceJson::reveal);
-                step.outputs.iter_mut().for_each(|outputs| outputs.0 = outputs.0.revealed());
+                step.diff.iter_mut().for_each(reveal);
+                step.outputs.iter_mut().for_each(|outputs| *outputs = outputs.revealed());
             }
             step
         }))
@@ -126,7 +109,7 @@ pub(crate) struct StepJson<'a> {
     #[serde(flatten)]
     op: OpJson<'a>,
     status: &'static str,
-    diff: Vec<DifferenceJson>,
+    diff: Vec<Difference>,
     #[serde(skip_serializing_if = "Option::is_none")]
     previous_urn: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -134,7 +117,9 @@ pub(crate) struct StepJson<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     causes: Vec<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    outputs: Option<Exact>,
+    outputs: Option<Map>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fate: Option<&'static str>,
 }
 
 impl StepJson<'_> {
@@ -142,12 +127,19 @@ impl StepJson<'_> {
         StepJson {
             op: OpJson::of(step.op(), step.urn()),
             status: step.status().name(),
-            diff: step.diff().into_iter().map(DifferenceJson::of).collect(),
+            diff: step.diff(),
             previous_urn: step.previous_urn().map(Urn::as_str),
             reason: step.reason(),
             causes: step.causes().iter().map(Urn::as_str).collect(),
             outputs: None,
+            fate: step.fate().map(Fate::name),
         }
+    }
+
+    /// With the real outputs of a step that has changed its resource.
+    pub(crate) fn finished(step: &Step) -> StepJson<'_> {
+        let outputs = Some(step.outputs()).filter(|outputs| step.is_change() && !outputs.is_empty());
+        StepJson { outputs: outputs.cloned(), ..StepJson::of(step) }
     }
 }
 
@@ -158,7 +150,7 @@ struct DriftJson<'a> {
     op: OpJson<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     previous_urn: Option<&'a str>,
-    diff: Vec<DifferenceJson>,
+    diff: Vec<Difference>,
 }
 
 impl DriftJson<'_> {
@@ -166,42 +158,13 @@ impl DriftJson<'_> {
         DriftJson {
             op: OpJson::of(drift.op, &drift.urn),
             previous_urn: drift.previous_urn.as_ref().map(Urn::as_str),
-            diff: drift.diff().into_iter().map(DifferenceJson::of).collect(),
+            diff: drift.diff(),
         }
     }
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct DifferenceJson {
-    path: String,
-    kind: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    before: Option<Exact>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    after: Option<Exact>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    unknown: bool,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    forces_replace: bool,
-}
-
-impl DifferenceJson {
-    fn reveal(&mut self) {
-        self.before.iter_mut().chain(&mut self.after).for_each(|side| side.0 = side.0.revealed());
-    }
-
-    fn of(difference: Difference) -> DifferenceJson {
-        let unknown = difference.after.as_ref().is_some_and(Value::is_unknown);
-        DifferenceJson {
-            path: difference.path.to_string(),
-            kind: difference.kind.name(),
-            before: difference.before.map(Exact),
-            after: difference.after.filter(|_| !unknown).map(Exact),
-            unknown,
-            forces_replace: difference.forces_replace,
-        }
-    }
+fn reveal(difference: &mut Difference) {
+    difference.before.iter_mut().chain(&mut difference.after).for_each(|side| *side = side.revealed());
 }
 
 #[derive(Serialize)]

@@ -91,6 +91,8 @@ impl Session {
     /// An engine with the usual settings, and then those of `adjust`.
     pub(crate) async fn engine(&self, adjust: impl FnOnce(EngineBuilder) -> EngineBuilder) -> Result<Engine> {
         let builder = Engine::builder().store(self.store().await?).keep_providers(KEEP_PROVIDERS);
+        // An interrupt waits for the calls under way until the user interrupts again.
+        let builder = variable("STEPWRIGHT_ACTOR")?.into_iter().fold(builder.cancel_grace(None), EngineBuilder::actor);
         let builder = project::with_providers(builder.lock_timeout(self.globals.lock_timeout), self);
         let builder = passphrase()?.into_iter().fold(builder, EngineBuilder::keys);
         let builder = self.globals.store_patience.into_iter().fold(builder, EngineBuilder::store_patience);

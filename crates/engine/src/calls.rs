@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use tracing::Instrument;
 
 use crate::cleanups::Cleanups;
-use crate::provider::{self, Call, Messenger, Note, ProviderError};
+use crate::provider::{self, Call, Environment, Messenger, Note, ProviderError};
 use crate::reporter::Reporter;
 use crate::signals::Signals;
 use crate::state::Neighbours;
@@ -26,6 +26,7 @@ pub(crate) struct Calls {
     pub is_preview: bool,
     pub timeout: Option<Duration>,
     pub grace: Duration,
+    pub environment: Environment,
     pub cleanups: Cleanups,
     pub neighbours: Neighbours,
 }
@@ -46,6 +47,7 @@ impl Calls {
         let mut call = Call::within(self.folder.clone(), self.signals.cancel.child_token(), idempotency_key);
         call.timeout = timeout.or(self.timeout);
         call.preview = self.is_preview;
+        call.environment = self.environment.clone();
         call.cleanups = Some(self.cleanups.clone());
         call.neighbours = Some(self.neighbours.clone());
         call.messenger = Messenger::to(&self.reporter);

@@ -15,7 +15,7 @@ use tokio::time::timeout;
 use crate::calls::Calls;
 use crate::cleanups::Cleanups;
 use crate::planner::unmanaged::{has_no_recorded_settings, is_same_provider};
-use crate::pool::{Instance, Plugin, Pool};
+use crate::pool::{Guest, Instance, Place, Plugin, Pool};
 use crate::provider::{self, CheckedSettings, Package, Provider, SettingsRequest};
 use crate::writer::Published;
 use crate::{Code, Diagnostic, Remedy};
@@ -50,6 +50,9 @@ struct KnownSettings {
 /// What the run has from the pool.
 struct Borrowed {
     pool: Arc<Pool>,
+    guest: Guest,
+    /// For each provider that is checked and not yet configured: its place among the open ones.
+    reserved: Mutex<HashMap<Urn, Place>>,
     current: Mutex<HashMap<Key, Arc<Connection>>>,
     all: Mutex<Vec<Arc<Connection>>>,
     plugins: Mutex<Vec<Arc<Plugin>>>,
@@ -73,8 +76,8 @@ impl Connections {
         published: Published,
         does_without_transients: bool,
     ) -> Connections {
-        let (current, all, plugins, plans_deletes) = Default::default();
-        let borrowed = Arc::new(Borrowed { pool, current, all, plugins, plans_deletes });
+        let (reserved, current, all, plugins, plans_deletes) = Default::default();
+        let borrowed = Arc::new(Borrowed { guest: pool.guest(), pool, reserved, current, all, plugins, plans_deletes });
         Connections { borrowed, calls, published, does_without_transients, settings: Mutex::default() }
     }
 
@@ -139,7 +142,12 @@ impl Connections {
     ) -> provider::Result<(CheckedSettings, Option<String>)> {
         let (plugin, call) = (self.plugin(urn, options), self.calls.looking());
         let check = async {
-            let factory = self.borrowed.pool.factory(&plugin).await?;
+            let Borrowed { pool, guest, reserved, .. } = &*self.borrowed;
+            let factory = pool.factory(&plugin).await?;
+            if !reserved.lock().contains_key(urn) {
+                let place = pool.reserve(&plugin, settings, guest, &call).await?;
+                reserved.lock().extend(place.map(|place| (urn.clone(), place)));
+            }
             let request = SettingsRequest { settings: settings.clone(), prior: prior.cloned() };
             Ok((factory.check(request, &call).await?, factory.version()))
         };
@@ -264,6 +272,7 @@ impl Connections {
             source: options.source.clone(),
             version: options.version.clone(),
             folder: self.calls.folder.clone(),
+            environment: self.calls.environment.clone(),
         });
         let mut plugins = self.borrowed.plugins.lock();
         if !plugins.iter().any(|held| Arc::ptr_eq(held, &plugin)) {
@@ -275,10 +284,10 @@ impl Connections {
     async fn configured(&self, entry: &Entry, settings: Map) -> provider::Result<Arc<dyn Provider>> {
         let connection = self.connect(entry, settings);
         let configure = || async {
-            let call = self.calls.looking();
-            self.calls
-                .watch(&entry.urn, "configure", &call, self.borrowed.pool.provider(&connection.instance, &call))
-                .await
+            let (call, Borrowed { pool, guest, reserved, .. }) = (self.calls.looking(), &*self.borrowed);
+            let place = reserved.lock().remove(&entry.urn);
+            let provider = pool.provider(&connection.instance, &connection.settings, place, guest, &call);
+            self.calls.watch(&entry.urn, "configure", &call, provider).await
         };
         // Boxed, since it runs once and would otherwise make every worker as large as itself.
         match connection.provider.get() {
@@ -314,5 +323,7 @@ impl Connections {
     pub(crate) async fn release(&self) {
         let (all, pool) = (std::mem::take(&mut *self.borrowed.all.lock()), &self.borrowed.pool);
         join_all(all.iter().map(|it| pool.release(it.instance.clone(), it.cancelled.load(Ordering::Relaxed)))).await;
+        self.borrowed.reserved.lock().clear();
+        self.borrowed.guest.leave();
     }
 }

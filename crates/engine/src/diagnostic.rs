@@ -124,6 +124,10 @@ codes! {
     NotFoundUnderNewSettings = "not-found-under-new-settings", Invalid;
     /// A restore would make the stack forget resources.
     WouldForget = "would-forget", Invalid;
+    /// A [policy](crate::Policy) refuses a declaration, the plan or a step.
+    PolicyRefused = "policy-refused", Invalid;
+    /// The stack cannot be removed, since it has resources.
+    NotEmpty = "not-empty", Invalid;
     /// A call to a provider failed.
     ProviderFailed = "provider-failed", Failed;
     /// A [hook](crate::Hook) failed.
@@ -156,9 +160,11 @@ codes! {
     Locked = "locked", Locked;
     /// The run was cancelled.
     Cancelled = "cancelled", Cancelled;
+    /// The run was cancelled, because its [deadline](crate::Operation::deadline) passed.
+    DeadlinePassed = "deadline-passed", Cancelled;
     /// Secrets cannot be sealed or opened, or not with the keys that were given.
     Secrets = "secrets", Secrets;
-    /// The store or the key service cannot be reached for now.
+    /// The store, the key service or something that the program needs cannot be reached for now.
     Unavailable = "unavailable", Unavailable;
     /// The store refuses.
     Store = "store", Store;

@@ -12,12 +12,13 @@ use tokio_util::task::TaskTracker;
 
 use crate::keys::KeyService;
 use crate::pool::{Pool, Source};
-use crate::provider::{Factory, Plugins, Provider};
+use crate::provider::{Environment, Factory, Plugins, Provider};
+use crate::running::Running;
 use crate::services::{Services, Settings};
 use crate::slots::Slots;
 use crate::state::Keyring;
 use crate::store::Store;
-use crate::{Error, Stack};
+use crate::{Error, Policy, Stack};
 
 /// Runs programs against stacks. Its stacks share its store, its limits and, where that is safe,
 /// its providers. Cheap to clone.
@@ -28,6 +29,7 @@ pub(crate) struct Shared {
     pub store: Arc<dyn Store>,
     pub keyring: Arc<Keyring>,
     pub services: Arc<Services>,
+    pub running: Running,
     pub shutdown: CancellationToken,
     pub abandon: CancellationToken,
 }
@@ -35,7 +37,6 @@ pub(crate) struct Shared {
 impl Engine {
     /// Starts to describe an engine.
     pub fn builder() -> EngineBuilder {
-        let (user, host) = (whoami::username(), whoami::hostname());
         EngineBuilder {
             store: None,
             keys: None,
@@ -43,15 +44,8 @@ impl Engine {
             plugins: Vec::new(),
             limits: HashMap::new(),
             keep_providers: Duration::from_secs(30),
-            settings: Settings {
-                parallel: 64,
-                actor: format!("{}@{}", user.unwrap_or_default(), host.unwrap_or_default()),
-                lock_timeout: Duration::ZERO,
-                store_patience: Duration::from_secs(60),
-                call_timeout: None,
-                grace: Duration::from_secs(30),
-                recovery_folder: None,
-            },
+            max_providers: usize::MAX,
+            settings: Settings::default(),
         }
     }
 
@@ -73,7 +67,7 @@ impl Engine {
     }
 
     /// Cancels every run as [`Run::cancel`](crate::Run::cancel) does, waits until their results are
-    /// stored, and closes the providers. Later runs are cancelled at once.
+    /// stored, however long that takes, and closes the providers. Later runs are cancelled at once.
     pub async fn shutdown(&self) {
         self.0.shutdown.cancel();
         self.0.services.tasks.close();
@@ -104,6 +98,7 @@ pub struct EngineBuilder {
     plugins: Vec<Arc<dyn Plugins>>,
     limits: HashMap<String, usize>,
     keep_providers: Duration,
+    max_providers: usize,
     settings: Settings,
 }
 
@@ -121,14 +116,14 @@ impl EngineBuilder {
         self
     }
 
-    /// Serves the types of a package, such as `dns` for `dns:Record`, with a provider that takes no
-    /// settings.
+    /// Serves the types of a package, such as `dns` for `dns:Record`, with one provider. It finds the
+    /// program's settings, if there are any, in [each call](crate::provider::Call::settings).
     pub fn provider(mut self, package: &str, provider: impl Provider) -> Self {
         self.sources.insert(package.into(), Source::Provider(Arc::new(provider)));
         self
     }
 
-    /// Serves the types of a package with providers that take settings.
+    /// Serves the types of a package with a provider for each distinct set of settings.
     pub fn factory(mut self, package: &str, factory: impl Factory) -> Self {
         self.sources.insert(package.into(), Source::Factory(Arc::new(factory)));
         self
@@ -140,13 +135,29 @@ impl EngineBuilder {
         self
     }
 
+    /// Holds every run to this policy, after any given earlier.
+    pub fn policy(mut self, policy: impl Policy) -> Self {
+        self.settings.policies.add(policy);
+        self
+    }
+
+    /// Gives providers, commands and programs this environment, unless an [operation](crate::Operation::environment) has
+    /// its own. The default is that of this process.
+    pub fn environment(mut self, environment: Environment) -> Self {
+        self.settings.environment = environment;
+        self
+    }
+
     /// Works on at most this many resources at once, over all runs. The default is 64.
+    ///
+    /// So that slow or hung calls hold up no other run, one that has less than its fair share, the limit divided by the
+    /// number of runs, does not count work that has gone on for over a second.
     pub fn parallel(mut self, limit: usize) -> Self {
         self.settings.parallel = limit;
         self
     }
 
-    /// Works on at most this many resources of one package at once.
+    /// Works on at most this many resources of one package at once, over all runs and however slow they are.
     pub fn parallel_for(mut self, package: &str, limit: usize) -> Self {
         self.limits.insert(package.into(), limit);
         self
@@ -192,6 +203,22 @@ impl EngineBuilder {
         self
     }
 
+    /// Gives the calls of a run that is cancelled or dropped this long to return. It is then
+    /// [abandoned](crate::CancelHandle::abandon), and gives up its slots and its lock. With `None` it waits for as long
+    /// as they take. The default is 30 seconds.
+    pub fn cancel_grace(mut self, period: impl Into<Option<Duration>>) -> Self {
+        self.settings.cancel_grace = period.into();
+        self
+    }
+
+    /// Keeps at most this many providers open, of those that plugins and factories make. For one more, the engine closes
+    /// the one that has been idle longest, or else waits for a run to end. Only if every run that has a provider waits
+    /// for another does one go above the limit. By default there is none.
+    pub fn max_providers(mut self, limit: usize) -> Self {
+        self.max_providers = limit;
+        self
+    }
+
     /// Keeps a configured provider this long after its last run, for the next one. The default is
     /// 30 seconds.
     pub fn keep_providers(mut self, period: Duration) -> Self {
@@ -205,15 +232,19 @@ impl EngineBuilder {
         if self.settings.parallel == 0 || self.limits.values().any(|limit| *limit == 0) {
             return Err(Error::invalid("the parallel limit must be at least 1"));
         }
+        if self.max_providers == 0 {
+            return Err(Error::invalid("the limit on providers must be at least 1"));
+        }
         Ok(Engine(Arc::new(Shared {
             keyring: Arc::new(Keyring::new(self.keys, store.fallback_keys())),
             store,
             services: Arc::new(Services {
-                pool: Pool::new(self.sources, self.plugins, self.keep_providers),
+                pool: Pool::new(self.sources, self.plugins, self.keep_providers, self.max_providers),
                 slots: Slots::new(self.settings.parallel, self.limits),
                 settings: self.settings,
                 tasks: TaskTracker::new(),
             }),
+            running: Running::default(),
             shutdown: CancellationToken::new(),
             abandon: CancellationToken::new(),
         })))

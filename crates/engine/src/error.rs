@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::keys::KeyError;
+use crate::provider::{ProviderError, ProviderErrorKind};
 use crate::store::{StoreError, StoreErrorKind};
 use crate::{Code, Diagnostic, Remedy, Report};
 
@@ -48,7 +49,7 @@ pub enum ErrorKind {
     Cancelled,
     /// Secrets cannot be sealed or opened. Give the right passphrase or key service.
     Secrets,
-    /// The store or the key service cannot be reached for now. Try again later.
+    /// The store, the key service or something that the program needs cannot be reached for now. Try again later.
     Unavailable,
     /// The store refuses, and will go on refusing. Mend that, and run again.
     Store,
@@ -59,6 +60,23 @@ pub enum ErrorKind {
 }
 
 impl Error {
+    /// For a [program](crate::program) to return when something that it needs is out of reach for now, such as a database
+    /// of settings. The run then fails as [`ErrorKind::Unavailable`], and not as invalid.
+    pub fn unavailable(cause: impl fmt::Display) -> Error {
+        Error::new(Code::Unavailable, cause)
+    }
+
+    /// Whether `error`, or one that caused it, says that trying again later may help.
+    pub(crate) fn may_pass(error: &(dyn std::error::Error + 'static)) -> bool {
+        use ProviderErrorKind::{Retryable, Throttled};
+        let passes = |error: Error| matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Locked);
+        std::iter::successors(Some(error), |error| error.source()).any(|cause| {
+            cause.downcast_ref::<Error>().cloned().is_some_and(passes)
+                || cause.downcast_ref::<StoreError>().cloned().map(Error::from).is_some_and(passes)
+                || cause.downcast_ref::<ProviderError>().is_some_and(|it| matches!(it.kind(), Retryable | Throttled))
+        })
+    }
+
     pub(crate) fn new(code: Code, message: impl fmt::Display) -> Error {
         Error { code, message: message.to_string(), remedies: Vec::new(), report: None, program_error: None }
     }

@@ -1,8 +1,13 @@
 //! What a run says as it goes.
 
 use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::{Duration, SystemTime};
 
+use futures::Stream;
 use stepwright_model::{Op, Urn};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use crate::{Diagnostic, Step};
 
@@ -31,6 +36,42 @@ pub enum Event {
         /// What its provider or the program says.
         message: String,
     },
+}
+
+/// An [`Event`], and when it happened.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct TimedEvent {
+    /// What happened.
+    pub event: Event,
+    /// When, by the clock.
+    pub time: SystemTime,
+    /// How long after the start of the run.
+    pub elapsed: Duration,
+}
+
+/// The events of a [`Run`](crate::Run), as a [`Stream`] that ends with the run. They wait for as long as they must, so a
+/// slow reader misses none and slows nothing.
+#[derive(Debug)]
+pub struct Events(UnboundedReceiver<TimedEvent>);
+
+impl Events {
+    pub(crate) fn channel() -> (UnboundedSender<TimedEvent>, Events) {
+        let (sender, receiver) = unbounded_channel();
+        (sender, Events(receiver))
+    }
+
+    pub(crate) fn none() -> Events {
+        Events::channel().1
+    }
+}
+
+impl Stream for Events {
+    type Item = TimedEvent;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<TimedEvent>> {
+        self.0.poll_recv(cx)
+    }
 }
 
 impl fmt::Display for Event {

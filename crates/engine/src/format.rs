@@ -2,6 +2,7 @@
 //! version does not know. `docs/formats.md` describes them.
 
 mod archive;
+mod digest;
 mod entry;
 mod envelope;
 mod history;
@@ -22,6 +23,7 @@ use serde::{Deserialize, Serialize};
 use stepwright_model::{Key, Op};
 
 pub(crate) use archive::{Archive, Incoming};
+pub(crate) use digest::{Digest, Digests, digests};
 pub(crate) use entry::{EntryRow, OutputsRow};
 pub(crate) use envelope::{open, seal};
 pub(crate) use history::{HISTORY, RunRow, StepRow};

@@ -1,5 +1,6 @@
 //! Who ran what, when, and what it changed. It holds names and messages, and no secret.
 
+use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use stepwright_model::{Op, Urn};
@@ -9,7 +10,7 @@ use crate::format::{HISTORY, RunRow, StepRow, damaged};
 use crate::state::StoredStack;
 use crate::store::Row;
 
-/// One run that wrote a stack.
+/// One run that changed a stack.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct PastRun {
@@ -19,6 +20,10 @@ pub struct PastRun {
     pub command: String,
     /// Who ran it.
     pub actor: String,
+    /// What its [operation](crate::Operation::message) said of it.
+    pub message: Option<String>,
+    /// Its operation's [labels](crate::Operation::label).
+    pub labels: BTreeMap<String, String>,
     /// When it took the lock.
     pub started: SystemTime,
     /// When it ended; `None` if it is under way, or was killed.
@@ -58,6 +63,18 @@ pub(crate) async fn last_run(stack: &StoredStack) -> Option<RunRow> {
     serde_json::from_slice(&rows.iter().find(|row| row.name == name)?.bytes).ok()
 }
 
+/// The names of the `rows` of all but the last `keep` runs, and how many runs those are.
+pub(crate) fn rows_to_prune(rows: Vec<Row>, keep: usize) -> (Vec<String>, usize) {
+    let starts: Vec<usize> = (0..rows.len()).filter(|place| !holds_steps(&rows[*place])).collect();
+    let pruned = starts.len().saturating_sub(keep);
+    let first_kept = starts.get(pruned).copied().unwrap_or(rows.len());
+    (rows.into_iter().take(first_kept).map(|row| row.name).collect(), pruned)
+}
+
+fn holds_steps(row: &Row) -> bool {
+    row.name[HISTORY.len()..].contains('/')
+}
+
 pub(crate) async fn load(stack: &StoredStack) -> Result<Vec<PastRun>, Error> {
     // Refuses a stack that a newer version wrote.
     crate::state::meta(stack).await?;
@@ -71,15 +88,27 @@ pub(crate) async fn load(stack: &StoredStack) -> Result<Vec<PastRun>, Error> {
 }
 
 fn add(runs: &mut Vec<PastRun>, row: &Row) -> Result<(), crate::BoxError> {
-    if row.name[HISTORY.len()..].contains('/') {
+    if holds_steps(row) {
         let run = runs.last_mut().ok_or("it belongs to no run")?;
         for step in serde_json::from_slice::<Vec<StepRow>>(&row.bytes)? {
             run.changes.push(step.decode()?);
         }
     } else {
-        let RunRow { number, command, actor, started, ended, error, note } = serde_json::from_slice(&row.bytes)?;
+        let RunRow { number, command, actor, started, ended, error, note, message, labels } =
+            serde_json::from_slice(&row.bytes)?;
         let (started, ended) = (started.try_into()?, ended.map(TryInto::try_into).transpose()?);
-        runs.push(PastRun { number, command, actor, started, ended, error, note, changes: Vec::new() });
+        runs.push(PastRun {
+            number,
+            command,
+            actor,
+            message,
+            labels,
+            started,
+            ended,
+            error,
+            note,
+            changes: Vec::new(),
+        });
     }
     Ok(())
 }

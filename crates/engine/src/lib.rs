@@ -48,9 +48,11 @@ mod history;
 mod hook;
 mod import;
 pub mod keys;
+mod metrics;
 mod operation;
 mod plan;
 mod planner;
+mod policy;
 mod pool;
 mod program;
 pub mod provider;
@@ -58,9 +60,11 @@ mod registered;
 mod report;
 mod reporter;
 mod run;
+mod running;
 mod scheduler;
 mod selection;
 mod selector;
+mod serialize;
 mod services;
 mod signals;
 mod slots;
@@ -77,22 +81,23 @@ pub use async_trait::async_trait;
 pub use diagnostic::{Code, Diagnostic, Remedy, Severity};
 pub use engine::{Engine, EngineBuilder};
 pub use error::{Error, ErrorKind};
-pub use event::Event;
+pub use event::{Event, Events, TimedEvent};
 pub use history::{PastChange, PastRun};
 pub use hook::{Hook, HookError, HookRequest, Retry};
 pub use import::Import;
 pub use operation::{CancelHandle, Operation, Outcome, Run};
 pub use plan::{Plan, PlannedResource};
+pub use policy::Policy;
 pub use program::{
-    Alias, Answer, BoxError, Context, InvokeBuilder, Output, Program, RemovedBuilder, Resource, ResourceBuilder,
-    program,
+    Alias, Answer, BoxError, Context, DeclaredResource, InvokeBuilder, Output, Program, RemovedBuilder, Resource,
+    ResourceBuilder, program, program_with,
 };
 pub use registered::Registered;
 pub use report::{Activity, Drift, Interval, Report, Timing};
 pub use run::ProviderSettings;
 pub use selector::{SelectRequest, Selected, Selector};
 pub use stack::Stack;
-pub use step::{Step, StepStatus};
+pub use step::{Fate, Step, StepStatus};
 pub use stepwright_model as model;
 pub use stepwright_model::{
     Difference, DifferenceKind, Map, Number, Object, Op, Path, Snapshot, Timeouts, Urn, Value, ValueError,

@@ -1,22 +1,22 @@
-//! Asking for a run, and holding one.
+//! Asking for a run.
+
+mod handle;
 
 use std::future::IntoFuture;
 use std::marker::PhantomData;
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
-use tokio::task::JoinHandle;
-use tokio_util::sync::{CancellationToken, DropGuard};
 
+pub use self::handle::{CancelHandle, Run};
 use crate::program::Launcher;
+use crate::provider::Environment;
 use crate::reporter::Reporter;
 use crate::run::{self, Command, Ending, Request};
 use crate::signals::Signals;
-use crate::{Code, Error, Event, Plan, Program, ProviderSettings, Report, Stack, tasks};
+use crate::{Error, Events, Plan, Policy, Program, ProviderSettings, Report, Stack, tasks};
 
 /// Something to do to a stack, which gives a `T`: a [`Plan`] for a preview, and otherwise a
 /// [`Report`]. Await it, or [`start`](Self::start) it to follow its events.
@@ -127,6 +127,57 @@ impl<T: Outcome> Operation<T> {
         self.with(|request| request.provider_settings = Some(choice))
     }
 
+    /// Names who asks for this run, in the lock and in the history, in place of the engine's [actor](crate::EngineBuilder::actor).
+    pub fn actor(self, name: impl Into<String>) -> Self {
+        self.with(|request| request.settings.actor = name.into())
+    }
+
+    /// Says in the history what the run is for. That is not sealed, so it should hold no secret.
+    pub fn message(self, text: impl Into<String>) -> Self {
+        self.with(|request| request.settings.message = Some(text.into()))
+    }
+
+    /// Keeps a value with the run in the history, such as a ticket's number. It is not sealed.
+    pub fn label(self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.with(|request| _ = request.settings.labels.insert(name.into(), value.into()))
+    }
+
+    /// Works on at most this many resources at once, within the engine's [limit](crate::EngineBuilder::parallel).
+    pub fn parallel(self, limit: usize) -> Self {
+        self.with(|request| request.settings.parallel = limit.min(request.services.settings.parallel))
+    }
+
+    /// [Cancels](Run::cancel) the run this long after its start. It then fails with [`Code::DeadlinePassed`](crate::Code).
+    pub fn deadline(self, limit: Duration) -> Self {
+        self.with(|request| request.settings.deadline = Some(limit))
+    }
+
+    /// As [`EngineBuilder::cancel_grace`](crate::EngineBuilder::cancel_grace), for this run.
+    pub fn cancel_grace(self, period: impl Into<Option<Duration>>) -> Self {
+        self.with(|request| request.settings.cancel_grace = period.into())
+    }
+
+    /// As [`EngineBuilder::call_timeout`](crate::EngineBuilder::call_timeout), for this run.
+    pub fn call_timeout(self, limit: Duration) -> Self {
+        self.with(|request| request.settings.call_timeout = Some(limit))
+    }
+
+    /// As [`EngineBuilder::lock_timeout`](crate::EngineBuilder::lock_timeout), for this run.
+    pub fn lock_timeout(self, limit: Duration) -> Self {
+        self.with(|request| request.settings.lock_timeout = limit)
+    }
+
+    /// Gives its providers, commands and programs this environment, in place of the engine's. No plan or state keeps it, so
+    /// give it to every operation on the stack.
+    pub fn environment(self, environment: Environment) -> Self {
+        self.with(|request| request.settings.environment = environment)
+    }
+
+    /// Holds the run to this policy too, after those of the engine.
+    pub fn policy(self, policy: impl Policy) -> Self {
+        self.with(|request| request.settings.policies.add(policy))
+    }
+
     /// Records every interval of every resource in the report's [`Timing`](crate::Timing).
     pub fn timeline(self) -> Self {
         Operation { timeline: true, ..self }
@@ -143,35 +194,37 @@ impl<T: Outcome> Operation<T> {
         request.preview = T::PREVIEW;
         let engine = stack.engine().0.clone();
         let signals = Signals::under(&engine.shutdown, &engine.abandon);
-        let (sender, events) = unbounded_channel();
-        let (reporter, run_signals) = (Arc::new(Reporter::new(&sender, timeline)), signals.clone());
+        let (under_way, (sender, events)) = (engine.running.begin(stack.to_string()), Events::channel());
+        let (cancel, abandon, ended) = (signals.cancel.clone(), signals.abandon.clone(), under_way.ended.clone());
+        let reporter = Arc::new(Reporter::new(&sender, timeline));
         let task = tasks::spawn(&engine.services.tasks, "scheduler", async move {
-            let _events_end_with_the_run = sender;
-            let cancel = async {
-                cancel_on.unwrap_or_else(|| std::future::pending().boxed()).await;
-                run_signals.cancel.cancel();
+            let _end_with_the_run = (sender, under_way);
+            let (deadline, grace) = (request.settings.deadline, request.settings.cancel_grace);
+            let supervise = async {
+                signals.supervise(cancel_on.unwrap_or_else(|| std::future::pending().boxed()), deadline, grace).await;
                 std::future::pending().await
             };
             tokio::select! {
                 biased;
-                never = cancel => never,
-                ending = run::execute(request, &reporter, &run_signals) => ending.map(T::from_ending),
+                never = supervise => never,
+                ending = run::execute(request, &reporter, &signals) => ending.map(T::from_ending),
             }
         });
-        Run {
-            task,
-            events,
-            handle: CancelHandle { cancel: signals.cancel.clone(), abandon: signals.abandon },
-            _on_drop: signals.cancel.drop_guard(),
-        }
+        Run::new(task, events, CancelHandle { cancel, abandon, ended })
     }
 }
 
 impl Operation<Report> {
-    /// Does no more than this preview showed, and takes its targets and what it read. A plan made
-    /// before the state last changed is refused.
+    /// Does no more than this preview showed, and takes its targets and what it read. It is refused if
+    /// another run has since changed something that it changes or builds on. Whatever else has changed is left as it is.
     pub fn plan(self, plan: Plan) -> Self {
         self.with(|request| request.plan = Some(plan))
+    }
+
+    /// Refuses its [plan](Self::plan) if another run has changed anything at all since. This is for a run that must leave
+    /// the whole stack as its program says, and that can preview again.
+    pub fn require_unchanged_state(self) -> Self {
+        self.with(|request| request.needs_unchanged_state = true)
     }
 
     /// Lets a [restore](Stack::restore) take the place of a stack's resources, which are forgotten.
@@ -192,7 +245,7 @@ impl<T: Outcome> IntoFuture for Operation<T> {
 
     fn into_future(self) -> Run<T> {
         let mut run = self.start();
-        run.events.close();
+        drop(run.events());
         run
     }
 }
@@ -200,81 +253,5 @@ impl<T: Outcome> IntoFuture for Operation<T> {
 impl<T> std::fmt::Debug for Operation<T> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Operation").field("stack", &self.stack).field("command", &self.request.command.name()).finish()
-    }
-}
-
-/// A run under way. Await it for its result. Dropping it [cancels](Self::cancel) the run, which
-/// still stores what comes back; [`Engine::shutdown`](crate::Engine::shutdown) waits for that.
-///
-/// ```
-/// # async fn example(stack: stepwright::Stack, program: stepwright::Program) -> Result<(), stepwright::Error> {
-/// use stepwright::{Event, StepStatus};
-///
-/// let mut run = stack.up(&program).start();
-/// while let Some(event) = run.next_event().await {
-///     if matches!(&event, Event::StepFinished(step) if step.status() == StepStatus::Failed) {
-///         run.cancel();
-///     }
-/// }
-/// let report = run.await?;
-/// # Ok(()) }
-/// ```
-#[derive(Debug)]
-#[must_use = "dropping a run cancels it"]
-pub struct Run<T> {
-    task: JoinHandle<Result<T, Error>>,
-    events: UnboundedReceiver<Event>,
-    handle: CancelHandle,
-    _on_drop: DropGuard,
-}
-
-impl<T> Run<T> {
-    /// The next event; `None` once the run has ended. Events wait for as long as they must, so a
-    /// slow reader misses none and slows nothing.
-    pub async fn next_event(&mut self) -> Option<Event> {
-        self.events.recv().await
-    }
-
-    /// Starts nothing new, asks providers to stop, and stores whatever comes back.
-    pub fn cancel(&self) {
-        self.handle.cancel();
-    }
-
-    /// A way to cancel or abandon the run from elsewhere.
-    pub fn cancel_handle(&self) -> CancelHandle {
-        self.handle.clone()
-    }
-}
-
-impl<T> Future for Run<T> {
-    type Output = Result<T, Error>;
-
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<T, Error>> {
-        self.task.poll_unpin(cx).map(|joined| {
-            joined.unwrap_or_else(|error| {
-                Err(Error::new(Code::Bug, format_args!("the run ended abruptly: {error}"))
-                    .with_report(Report::default()))
-            })
-        })
-    }
-}
-
-/// Cancels a [`Run`], at either of two levels.
-#[derive(Clone, Debug)]
-pub struct CancelHandle {
-    cancel: CancellationToken,
-    abandon: CancellationToken,
-}
-
-impl CancelHandle {
-    /// Starts nothing new, asks providers to stop, and stores whatever comes back.
-    pub fn cancel(&self) {
-        self.cancel.cancel();
-    }
-
-    /// Also stops waiting for the calls under way. Their changes stay pending, for the next run.
-    pub fn abandon(&self) {
-        self.cancel.cancel();
-        self.abandon.cancel();
     }
 }

@@ -1,14 +1,16 @@
 //! The result of a preview.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use stepwright_model::{Map, Urn, Value};
+use stepwright_model::{Map, Op, Snapshot, Urn, Value};
 
 use crate::Report;
+use crate::format::{Digests, digests};
 use crate::hook::DeleteHooks;
-use crate::planner::{DeletePlan, Promises};
+use crate::planner::{DeletePlan, Expected, Promises};
 use crate::selection::Selection;
 use crate::state::Basis;
 
@@ -18,16 +20,39 @@ use crate::state::Basis;
 #[derive(Clone)]
 pub struct Plan(pub(crate) Arc<Contents>);
 
+#[derive(Default)]
 pub(crate) struct Contents {
     pub stack: String,
     pub command: String,
     pub arguments: Vec<String>,
     pub basis: Basis,
+    pub seen: Seen,
     pub selection: Selection,
     pub promises: Arc<Promises>,
     pub report: Report,
     /// `None` in a plan that was read from a file. The preview that checks such a plan works it out again.
     pub foresight: Option<Foresight>,
+}
+
+/// The state that a plan was made on.
+#[derive(Default)]
+pub(crate) enum Seen {
+    /// Most plans are applied at once, and never need its digests.
+    Whole(Snapshot),
+    Digests(Digests),
+    /// In a file of version 1.
+    #[default]
+    NotRecorded,
+}
+
+impl Seen {
+    pub(crate) fn digests(&self) -> Option<Cow<'_, Digests>> {
+        match self {
+            Seen::Whole(snapshot) => Some(Cow::Owned(digests(snapshot))),
+            Seen::Digests(digests) => Some(Cow::Borrowed(digests)),
+            Seen::NotRecorded => None,
+        }
+    }
 }
 
 /// What a preview of the whole program tells a run that has seen only part of it so far.
@@ -39,6 +64,16 @@ pub(crate) struct Foresight {
 }
 
 impl Plan {
+    /// The stack that it is for, as `PROJECT/NAME`.
+    pub fn stack(&self) -> &str {
+        &self.0.stack
+    }
+
+    /// What it is a preview of, such as `up` or `destroy`.
+    pub fn command(&self) -> &str {
+        &self.0.command
+    }
+
     /// The steps, drift, outputs and diagnostics of the preview.
     pub fn report(&self) -> &Report {
         &self.0.report
@@ -63,15 +98,18 @@ impl Plan {
 
     /// What it expects of a resource that the program declares, changed or not.
     pub fn resource(&self, urn: &Urn) -> Option<PlannedResource<'_>> {
-        let expected = self.0.promises.resources.get(urn)?;
-        Some(PlannedResource {
-            inputs: &expected.inputs,
-            outputs: if expected.state.is_empty() { &expected.estimate } else { &expected.state },
-            provider: expected.links.provider.as_ref(),
-            import_id: &expected.options.import_id,
-            source: expected.options.source.as_deref(),
-            version: expected.options.version.as_deref(),
-        })
+        let (urn, expected) = self.0.promises.resources.get_key_value(urn)?;
+        Some(PlannedResource::new(urn, expected))
+    }
+
+    /// Every resource, component and provider that the program declares, changed or not, in the order of their URNs. One
+    /// that the targets leave out has its stored inputs or, if it is not made yet, is not among them.
+    pub fn resources(&self) -> impl Iterator<Item = PlannedResource<'_>> {
+        let will_exist = |it: &Expected| it.op != Op::Same || it.old.is_some() || it.import.is_some();
+        let resources = self.0.promises.resources.iter().filter(|(_, expected)| will_exist(expected));
+        let mut resources: Vec<_> = resources.map(|(urn, expected)| PlannedResource::new(urn, expected)).collect();
+        resources.sort_unstable_by_key(|it| it.urn);
+        resources.into_iter()
     }
 
     /// The least time that applying it should take, by the durations that earlier runs recorded.
@@ -84,6 +122,12 @@ impl Plan {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct PlannedResource<'a> {
+    /// The resource.
+    pub urn: &'a Urn,
+    /// What is to be done: same, create, update, replace, read or read-replacement.
+    pub op: Op,
+    /// Whether it is to be protected.
+    pub is_protected: bool,
     /// Its inputs, with those that are never stored unknown.
     pub inputs: &'a Map,
     /// The outputs that it will have, as far as its provider can tell.
@@ -96,6 +140,22 @@ pub struct PlannedResource<'a> {
     pub source: Option<&'a str>,
     /// For a provider: the versions of its plugin that will do.
     pub version: Option<&'a str>,
+}
+
+impl<'a> PlannedResource<'a> {
+    fn new(urn: &'a Urn, expected: &'a Expected) -> PlannedResource<'a> {
+        PlannedResource {
+            urn,
+            op: expected.op,
+            is_protected: expected.options.protect,
+            inputs: &expected.inputs,
+            outputs: if expected.state.is_empty() { &expected.estimate } else { &expected.state },
+            provider: expected.links.provider.as_ref(),
+            import_id: &expected.options.import_id,
+            source: expected.options.source.as_deref(),
+            version: expected.options.version.as_deref(),
+        }
+    }
 }
 
 impl fmt::Display for Plan {

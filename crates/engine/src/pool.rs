@@ -1,22 +1,26 @@
 //! The providers that an engine's runs share.
 
+mod given;
+mod room;
+
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::path::Path;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use async_trait::async_trait;
 use futures::FutureExt;
 use parking_lot::Mutex;
 use stepwright_model::Map;
 use tokio::sync::OnceCell;
+use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
-use crate::provider::{
-    self, Call, CheckedSettings, Factory, Package, Plugins, Provider, ProviderError, SettingsRequest,
-};
+use self::given::{Given, WithSettings};
+pub(crate) use self::room::{Guest, Place};
+use self::room::{Room, Turn};
+use crate::provider::{self, Call, Factory, Package, Plugins, Provider, ProviderError, SettingsRequest};
 use crate::tasks;
 use crate::wording::suggestion;
 
@@ -41,6 +45,7 @@ pub(crate) struct Pool {
     /// Weak, so that a package is forgotten with its last provider.
     plugins_in_use: Mutex<HashMap<Package, Weak<Plugin>>>,
     instances: Mutex<HashMap<(Package, Map), Arc<Instance>>>,
+    room: Arc<Room>,
     reapers: TaskTracker,
 }
 
@@ -56,26 +61,38 @@ pub(crate) struct Instance {
     settings: Map,
     provider: OnceCell<Arc<dyn Provider>>,
     users: Mutex<Users>,
+    /// From before it is configured until it is closed.
+    place: Mutex<Option<Place>>,
 }
 
 #[derive(Default)]
 struct Users {
     active: usize,
     cancelled: usize,
-    /// Dropping it calls off the wait to close the provider.
-    idle: Option<DropGuard>,
+    /// Since when it has had no user. Dropping the guard calls off the wait to close the provider.
+    idle: Option<(Instant, DropGuard)>,
 }
 
 impl Pool {
-    pub(crate) fn new(sources: HashMap<String, Source>, plugins: Vec<Arc<dyn Plugins>>, keep: Duration) -> Arc<Pool> {
+    pub(crate) fn new(
+        sources: HashMap<String, Source>,
+        plugins: Vec<Arc<dyn Plugins>>,
+        keep: Duration,
+        limit: usize,
+    ) -> Arc<Pool> {
         Arc::new(Pool {
             sources,
             plugins,
             keep,
             plugins_in_use: Mutex::default(),
             instances: Mutex::default(),
+            room: Room::new(limit),
             reapers: TaskTracker::new(),
         })
+    }
+
+    pub(crate) fn guest(&self) -> Guest {
+        self.room.guest()
     }
 
     fn is_given(&self, package: &Package) -> bool {
@@ -124,9 +141,11 @@ impl Pool {
 
     /// Counts a run as a user of the provider with these settings, until it is [released](Self::release).
     pub(crate) fn acquire(&self, plugin: Arc<Plugin>, settings: Map) -> Arc<Instance> {
+        let settings = if self.is_given(&plugin.package) { Map::new() } else { settings };
         let mut instances = self.instances.lock();
         let identity = (plugin.package.clone(), settings.revealed());
-        let fresh = || Arc::new(Instance { plugin, settings, provider: OnceCell::new(), users: Mutex::default() });
+        let (provider, users, place) = Default::default();
+        let fresh = || Arc::new(Instance { plugin, settings, provider, users, place });
         let instance = instances.get(&identity).filter(|it| it.is_alive()).cloned().unwrap_or_else(fresh);
         let mut users = instance.users.lock();
         (users.active, users.idle) = (users.active + 1, None);
@@ -135,10 +154,79 @@ impl Pool {
         instance
     }
 
-    pub(crate) async fn provider(&self, instance: &Instance, call: &Call) -> provider::Result<Arc<dyn Provider>> {
+    /// A place for checking `settings`, since a factory may start a process for that. None is needed if they are in use.
+    pub(crate) async fn reserve(
+        &self,
+        plugin: &Plugin,
+        settings: &Map,
+        guest: &Guest,
+        call: &Call,
+    ) -> provider::Result<Option<Place>> {
+        let identity = (plugin.package.clone(), settings.revealed());
+        let is_needed = || !self.is_given(&plugin.package) && !self.instances.lock().contains_key(&identity);
+        self.wait_for_a_place(guest, call, is_needed).await
+    }
+
+    /// The provider, configured. `settings` are those that it was acquired with, and `reserved` a place that it may take.
+    pub(crate) async fn provider(
+        &self,
+        instance: &Instance,
+        settings: &Map,
+        reserved: Option<Place>,
+        guest: &Guest,
+        call: &Call,
+    ) -> provider::Result<Arc<dyn Provider>> {
+        let is_given = self.is_given(&instance.plugin.package);
+        if !is_given {
+            let place = match reserved {
+                None => self.wait_for_a_place(guest, call, || instance.place.lock().is_none()).await?,
+                reserved => reserved,
+            };
+            if let Some(place) = place {
+                instance.place.lock().get_or_insert(place);
+            }
+            guest.hold();
+        }
         let request = SettingsRequest::new(instance.settings.clone());
         let configure = || async { self.factory(&instance.plugin).await?.configure(request, call).await };
-        instance.provider.get_or_try_init(configure).await.cloned()
+        let provider = instance.provider.get_or_try_init(configure).await?.clone();
+        Ok(match is_given && !settings.is_empty() {
+            true => Arc::new(WithSettings { provider, settings: settings.clone() }),
+            false => provider,
+        })
+    }
+
+    /// Closes idle providers, oldest first, to make a place. `None` once none `is_needed` any more.
+    async fn wait_for_a_place(
+        &self,
+        guest: &Guest,
+        call: &Call,
+        is_needed: impl Fn() -> bool,
+    ) -> provider::Result<Option<Place>> {
+        let mut ticket = guest.queue();
+        while is_needed() {
+            let turn = match ticket.turn(false) {
+                Turn::Full if let Some(idle) = self.longest_idle() => {
+                    self.close_if_unused(&idle).await;
+                    continue;
+                }
+                Turn::Full => ticket.turn(true),
+                turn => turn,
+            };
+            if let Turn::Granted(place) = turn {
+                return Ok(Some(place));
+            }
+            if call.cancellation.run_until_cancelled(ticket.changed()).await.is_none() {
+                return Err(ProviderError::failed("it was cancelled while as many providers were open as may be"));
+            }
+        }
+        Ok(None)
+    }
+
+    fn longest_idle(&self) -> Option<Arc<Instance>> {
+        let instances = self.instances.lock();
+        let idle = instances.values().filter_map(|it| Some((it.users.lock().idle.as_ref()?.0, it)));
+        idle.min_by_key(|(since, _)| *since).map(|(_, instance)| instance.clone())
     }
 
     /// One of the provider's users was cancelled.
@@ -163,13 +251,14 @@ impl Pool {
             if users.active + users.cancelled > 0 {
                 return;
             }
-            users.idle = Some(called_off.clone().drop_guard());
+            users.idle = Some((Instant::now(), called_off.clone().drop_guard()));
             let is_listed = instances.get(&instance.identity()).is_some_and(|listed| Arc::ptr_eq(listed, &instance));
             is_listed && instance.is_alive() && !self.keep.is_zero() && !self.is_given(&instance.plugin.package)
         };
         if !is_kept {
             return self.close_if_unused(&instance).await;
         }
+        self.room.wake();
         // Weak, so that dropping the engine drops the provider, which also ends this task.
         let (pool, instance, keep) = (Arc::downgrade(self), Arc::downgrade(&instance), self.keep);
         tasks::spawn(&self.reapers, "provider-reaper", async move {
@@ -204,6 +293,7 @@ impl Pool {
         if let Some(provider) = instance.provider.get().filter(|_| !self.is_given(&instance.plugin.package)) {
             await_stopping(provider.close()).await;
         }
+        instance.place.lock().take();
     }
 
     /// Closes every provider that no run uses.
@@ -228,25 +318,5 @@ impl Instance {
         if let Some(provider) = self.provider.get() {
             await_stopping(provider.cancel()).await;
         }
-    }
-}
-
-/// The factory of a provider that the embedder made.
-struct Given(Arc<dyn Provider>);
-
-#[async_trait]
-impl Factory for Given {
-    async fn check(&self, request: SettingsRequest, _: &Call) -> provider::Result<CheckedSettings> {
-        if let Some(name) = request.settings.keys().next() {
-            return Err(ProviderError::invalid(
-                stepwright_model::Path::key(name.clone()),
-                "this provider takes no settings",
-            ));
-        }
-        Ok(CheckedSettings::new(request.settings))
-    }
-
-    async fn configure(&self, _: SettingsRequest, _: &Call) -> provider::Result<Arc<dyn Provider>> {
-        Ok(self.0.clone())
     }
 }

@@ -4,6 +4,7 @@
 //! inputs once those are met, so a program that never waits hands over its whole graph at once.
 
 mod alias;
+mod amend;
 mod builder;
 mod context;
 mod declaration;
@@ -22,6 +23,7 @@ use futures::future::BoxFuture;
 
 use crate::Selector;
 pub use alias::Alias;
+pub use amend::DeclaredResource;
 pub use builder::{InvokeBuilder, ResourceBuilder};
 pub(crate) use context::Briefing;
 pub use context::Context;
@@ -62,6 +64,27 @@ where
     Fut: Future<Output = Result<(), BoxError>> + Send + 'static,
 {
     Program { body: Arc::new(move |cx| body(cx).boxed()), selector: None }
+}
+
+/// As [`program`], for a program that needs data of its own. Each run of it is given a handle on that.
+///
+/// ```
+/// let pages = vec!["home".to_owned(), "about".to_owned()];
+/// let program = stepwright::program_with(pages, |cx, pages| async move {
+///     for page in pages.iter() {
+///         cx.resource("builtin:File", page).set("path", page).set("content", "").declare()?;
+///     }
+///     Ok(())
+/// });
+/// ```
+pub fn program_with<T, F, Fut>(data: T, body: F) -> Program
+where
+    T: Send + Sync + 'static,
+    F: Fn(Context, Arc<T>) -> Fut + Send + Sync + 'static,
+    Fut: Future<Output = Result<(), BoxError>> + Send + 'static,
+{
+    let data = Arc::new(data);
+    program(move |cx| body(cx, data.clone()))
 }
 
 impl Program {

@@ -6,6 +6,7 @@
 //! by a [`Factory`], and a [`Plugins`] finds factories by package name.
 
 mod call;
+mod environment;
 mod error;
 mod factory;
 mod messenger;
@@ -19,6 +20,7 @@ use async_trait::async_trait;
 use stepwright_model::{Map, Object};
 
 pub use call::{Call, Note};
+pub use environment::Environment;
 pub use error::{ProviderError, ProviderErrorKind};
 pub use factory::{CheckedSettings, Factory, Package, Plugins, SettingsRequest};
 pub use messenger::Messenger;

@@ -2,20 +2,22 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::SystemTime;
 
 use parking_lot::Mutex;
 use stepwright_internal::{SecretMatcher, exposed_secrets};
-use stepwright_model::{Entry, Map, Op, Urn, Value};
+use stepwright_model::{Entry, Map, Op, Options, Urn, Value};
 use tokio::sync::mpsc::{UnboundedSender, WeakUnboundedSender};
 use tokio::time::Instant;
 
 use crate::planner::secrecy::awaits_its_schema;
-use crate::{Activity, BoxError, Diagnostic, Error, ErrorKind, Event, Interval, Report, Severity, Step};
+use crate::{Activity, BoxError, Diagnostic, Error, ErrorKind, Event, Interval, Report, Severity, Step, TimedEvent};
 
 pub(crate) struct Reporter {
     /// Unbounded, so that no subscriber can slow a run or miss an event. Weak, so that the events end
     /// with the run, though a program may have kept its context.
-    events: Option<WeakUnboundedSender<Event>>,
+    events: Option<WeakUnboundedSender<TimedEvent>>,
     began: Instant,
     keeps_timeline: bool,
     pub secrets: Secrets,
@@ -36,12 +38,16 @@ struct Collected {
 
 /// Every secret that a run has met, for keeping them out of its messages.
 #[derive(Clone, Default)]
-pub(crate) struct Secrets(Arc<Mutex<SecretMatcher>>);
+pub(crate) struct Secrets {
+    matcher: Arc<Mutex<SecretMatcher>>,
+    /// The stack has a resource with exact secrets, and so may have one of them with no mark.
+    may_stray: Arc<AtomicBool>,
+}
 
 impl Secrets {
     pub(crate) fn add(&self, value: &Value) {
         if value.has_secret() {
-            self.0.lock().add(value);
+            self.matcher.lock().add(value);
         }
     }
 
@@ -54,11 +60,23 @@ impl Secrets {
         if inputs.has_secret() {
             self.add_map(inputs);
             let exposed = exposed_secrets(inputs);
-            self.0.lock().expose(exposed);
+            self.matcher.lock().expose(exposed);
         }
     }
 
+    pub(crate) fn note_options(&self, options: &Options) {
+        self.may_stray.fetch_or(options.exact_secrets, Ordering::Relaxed);
+    }
+
+    /// Those that `values` hold with no mark, if a resource with exact secrets may have dropped it.
+    pub(crate) fn strays_in(&self, values: &Map) -> Vec<Value> {
+        let found =
+            if self.may_stray.load(Ordering::Relaxed) { self.newly_in(&Map::new(), values) } else { Vec::new() };
+        found.into_iter().filter(|secret| self.stands_alone(secret)).collect()
+    }
+
     pub(crate) fn add_entry(&self, entry: &Entry) {
+        self.note_options(&entry.options);
         self.add_inputs(&entry.inputs);
         self.add_map(&entry.pending_secrets);
         // Hiding each of its attributes would garble every message. Its real secrets are among its parts.
@@ -71,12 +89,12 @@ impl Secrets {
 
     /// The known secrets whose text is inside a secret of `value`.
     pub(crate) fn parts_of(&self, value: &Value) -> Vec<Value> {
-        self.0.lock().parts_of(&Map::from([("", value)]))
+        self.matcher.lock().parts_of(&Map::from([("", value)]))
     }
 
     /// As [`parts_of`](Self::parts_of), with the texts in `value` too, but only those that are secrets by themselves.
     pub(crate) fn exact_parts_of(&self, value: &Value) -> Vec<Value> {
-        let mut matcher = self.0.lock();
+        let mut matcher = self.matcher.lock();
         let mut parts = matcher.texts_and_parts_of(&Map::from([("", value)]));
         parts.retain(|part| matcher.stands_alone(part));
         parts
@@ -84,17 +102,17 @@ impl Secrets {
 
     /// See [`SecretMatcher::stands_alone`].
     pub(crate) fn stands_alone(&self, secret: &Value) -> bool {
-        self.0.lock().stands_alone(secret)
+        self.matcher.lock().stands_alone(secret)
     }
 
     /// See [`SecretMatcher::newly_in`].
     pub(crate) fn newly_in(&self, before: &Map, after: &Map) -> Vec<Value> {
-        self.0.lock().newly_in(before, after)
+        self.matcher.lock().newly_in(before, after)
     }
 
     /// Text from a provider, a hook or a program, without any of the secrets.
     pub(crate) fn redact(&self, message: &str) -> String {
-        self.0.lock().redact(message)
+        self.matcher.lock().redact(message)
     }
 }
 
@@ -108,7 +126,7 @@ fn gravity(kind: ErrorKind) -> u8 {
 }
 
 impl Reporter {
-    pub(crate) fn new(events: &UnboundedSender<Event>, keeps_timeline: bool) -> Reporter {
+    pub(crate) fn new(events: &UnboundedSender<TimedEvent>, keeps_timeline: bool) -> Reporter {
         let (secrets, collected) = Default::default();
         Reporter { events: Some(events.downgrade()), began: Instant::now(), keeps_timeline, secrets, collected }
     }
@@ -122,7 +140,7 @@ impl Reporter {
     fn emit(&self, event: impl FnOnce() -> Event) {
         let events = self.events.as_ref().and_then(WeakUnboundedSender::upgrade);
         if let Some(events) = events.filter(|events| !events.is_closed()) {
-            events.send(event()).ok();
+            events.send(TimedEvent { event: event(), time: SystemTime::now(), elapsed: self.began.elapsed() }).ok();
         }
     }
 

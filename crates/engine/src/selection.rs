@@ -1,6 +1,6 @@
 //! Which resources a run may change.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use stepwright_model::Urn;
@@ -15,11 +15,35 @@ pub(crate) struct Selection {
     pub replaces: Vec<String>,
     /// What the program's own [`Selector`](crate::Selector) has made of the above, which are then no patterns.
     pub selected: Option<Arc<Selected>>,
+    pub left_alone: Arc<LeftAlone>,
+}
+
+/// What a plan [leaves as it is](crate::planner::rebase), since other runs have changed it.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct LeftAlone {
+    pub urns: HashSet<Urn>,
+    /// What the plan changes. Anything else is left alone too if it needs something that is gone.
+    pub never: HashSet<Urn>,
+}
+
+impl LeftAlone {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.urns.is_empty()
+    }
+
+    pub(crate) fn contains(&self, urn: &Urn) -> bool {
+        self.urns.contains(urn)
+    }
 }
 
 impl Selection {
     pub(crate) fn is_everything(&self) -> bool {
-        self.targets.is_empty() && self.excludes.is_empty()
+        self.targets.is_empty() && self.excludes.is_empty() && self.left_alone.is_empty()
+    }
+
+    /// Whether the user has asked for any of it.
+    pub(crate) fn is_given(&self) -> bool {
+        self.dependents || [&self.targets, &self.excludes, &self.replaces].iter().any(|it| !it.is_empty())
     }
 
     /// Whether a target names it. To ask for its replacement is to name it.
@@ -32,10 +56,11 @@ impl Selection {
     }
 
     pub(crate) fn excludes(&self, urn: &Urn) -> bool {
-        match &self.selected {
-            Some(selected) => !self.excludes.is_empty() && !selected.included.contains(urn),
-            None => any_matches(&self.excludes, urn),
-        }
+        self.left_alone.contains(urn)
+            || match &self.selected {
+                Some(selected) => !self.excludes.is_empty() && !selected.included.contains(urn),
+                None => any_matches(&self.excludes, urn),
+            }
     }
 
     pub(crate) fn replaces(&self, urn: &Urn) -> bool {

@@ -2,16 +2,17 @@
 
 mod edit;
 mod files;
+mod life;
 
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use stepwright_model::Snapshot;
+use stepwright_model::{Map, Snapshot, Value};
 
 use crate::history::{self, PastRun};
 use crate::run::Command;
-use crate::state::{SecretAccess, State, StoredStack};
+use crate::state::{SecretAccess, State, StoredOutputs, StoredStack};
 use crate::{Engine, Error, Import, Operation, Plan, Program, Report};
 
 /// A named set of resources with its own state and lock. Cheap to clone.
@@ -92,7 +93,38 @@ impl Stack {
         Ok(State::load(&self.stored, SecretAccess::Withheld).await?.snapshot)
     }
 
-    /// Every run that took the stack's lock, oldest first.
+    /// What its program exported, secrets included. Nothing else of the state is loaded, and no lock is needed. A stack
+    /// that does not [exist](Self::exists) has none.
+    pub async fn outputs(&self) -> Result<Map, Error> {
+        match StoredOutputs::load(self.stored.clone()).await? {
+            Some(outputs) => outputs.opened().await,
+            None => Ok(Map::new()),
+        }
+    }
+
+    /// The [outputs](Self::outputs) with an empty secret in place of each secret, and so with no need of the key.
+    pub async fn outputs_without_secrets(&self) -> Result<Map, Error> {
+        Ok(StoredOutputs::load(self.stored.clone()).await?.map(|outputs| outputs.withheld).unwrap_or_default())
+    }
+
+    /// One of the [outputs](Self::outputs). The key is needed only if this one holds a secret.
+    pub async fn output(&self, name: &str) -> Result<Option<Value>, Error> {
+        let Some(outputs) = StoredOutputs::load(self.stored.clone()).await? else { return Ok(None) };
+        match outputs.withheld.get(name) {
+            Some(value) if value.has_secret() => Ok(outputs.opened().await?.get(name).cloned()),
+            plain => Ok(plain.cloned()),
+        }
+    }
+
+    /// Waits until the runs that this engine has under way on the stack have ended, and given up their locks and slots.
+    /// It is for a run that was dropped, and so cannot be awaited itself.
+    pub async fn runs_ended(&self) {
+        for run in self.engine.0.running.on(&self.to_string()) {
+            run.cancelled().await;
+        }
+    }
+
+    /// Every run that changed the stack, oldest first, but for those that were [pruned](Self::prune_history).
     pub async fn history(&self) -> Result<Vec<PastRun>, Error> {
         history::load(&self.stored).await
     }

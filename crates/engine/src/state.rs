@@ -2,6 +2,7 @@
 
 mod edit;
 mod keyring;
+mod lock;
 mod lookup;
 mod outputs;
 mod recovery;
@@ -16,12 +17,12 @@ use stepwright_model::{Entry, Key, Map, Snapshot};
 pub(crate) use edit::Edit;
 pub(crate) use keyring::Keyring;
 pub(crate) use lookup::{DisplayNames, cut_off_create, find, users_through_groups};
-pub(crate) use outputs::Neighbours;
+pub(crate) use outputs::{Neighbours, StoredOutputs};
 pub(crate) use recovery::{Recovery, Unsaved};
 
 use crate::cipher::{Cipher, random_bytes};
 use crate::format::{self, Codec, EntryRow, Format, Kept, Meta, OutputsRow, WrappedKey, damaged};
-use crate::store::{Batch, Row, Store};
+use crate::store::{Batch, Contents, Row, Store};
 use crate::{Code, Error, Remedy};
 
 const PREFIX: &str = "s/";
@@ -50,9 +51,15 @@ impl fmt::Display for StoredStack {
 
 /// What describes a stack, without reading its entries; `None` if it was never written.
 pub(crate) async fn meta(stack: &StoredStack) -> Result<Option<Meta>, Error> {
-    let rows = stack.store.load(&stack.to_string(), META).await?.rows;
-    let row = rows.iter().find(|row| row.name == META);
-    row.map(|row| Format::State.read(&format!("the state of {stack}"), &row.bytes)).transpose()
+    meta_in(&stack.store.load(&stack.to_string(), META).await?, &format!("the state of {stack}"))
+}
+
+fn meta_in(contents: &Contents, what: &str) -> Result<Option<Meta>, Error> {
+    match contents.rows.iter().find(|row| row.name == META) {
+        Some(row) => Format::State.read(what, &row.bytes).map(Some),
+        None if contents.sequence == 0 => Ok(None),
+        None => Err(damaged(what, "the row that describes it is missing")),
+    }
 }
 
 pub(crate) struct State {
@@ -92,7 +99,7 @@ impl Change {
 }
 
 /// Names one version of one stack's state.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Basis {
     pub lineage: String,
     pub sequence: u64,
@@ -117,11 +124,7 @@ impl State {
     pub(crate) async fn load(stack: &StoredStack, secrets: SecretAccess) -> Result<State, Error> {
         let contents = stack.store.load(&stack.to_string(), PREFIX).await?;
         let what = format!("the state of {stack}");
-        let meta = match contents.rows.iter().find(|row| row.name == META) {
-            Some(row) => Format::State.read(&what, &row.bytes)?,
-            None if contents.sequence == 0 => Meta::default(),
-            None => return Err(damaged(what, "the row that describes it is missing")),
-        };
+        let meta = meta_in(&contents, &what)?.unwrap_or_default();
         let mut state = State { meta, sequence: contents.sequence, ..State::in_memory(Snapshot::default()) };
         let codec = match secrets == SecretAccess::Open && contents.rows.iter().any(|row| Codec::needs_key(&row.bytes))
         {
@@ -207,28 +210,30 @@ impl State {
         self.unwritten.outputs = true;
     }
 
-    /// The one way in which a snapshot changes, whether in a run, a preview or a recovery.
-    pub(crate) fn apply(&mut self, changes: &[Change]) {
+    /// The one way in which a snapshot changes, whether in a run, a preview or a recovery. Gives whether it did.
+    pub(crate) fn apply(&mut self, changes: &[Change]) -> bool {
+        let mut has_changed = false;
         for change in changes {
             match change {
                 Change::Put(entry) => {
+                    let entry = self.without_lost_edges(entry);
+                    if self.snapshot.get(entry.key) == Some(&entry) {
+                        continue;
+                    }
                     self.unwritten.entries.insert(entry.key);
-                    self.snapshot.put(self.without_lost_edges(entry));
+                    self.snapshot.put(entry);
                 }
                 Change::Remove(key) => {
                     self.unwritten.entries.insert(*key);
                     self.unwritten.entries.extend(self.snapshot.remove(*key));
                 }
-                Change::Outputs(outputs) => {
-                    self.unwritten.outputs |= self.snapshot.outputs != *outputs;
-                    self.snapshot.outputs = outputs.clone();
-                }
-                Change::Origin(origin) => {
-                    self.unwritten.outputs = true;
-                    self.snapshot.origin = origin.clone();
-                }
+                Change::Outputs(outputs) if *outputs == self.snapshot.outputs => continue,
+                Change::Outputs(outputs) => (self.snapshot.outputs, self.unwritten.outputs) = (outputs.clone(), true),
+                Change::Origin(origin) => (self.snapshot.origin, self.unwritten.outputs) = (origin.clone(), true),
             }
+            has_changed = true;
         }
+        has_changed
     }
 
     /// A worker's copy of an entry may still have edges to ones that have been removed since.
@@ -250,6 +255,17 @@ impl State {
         self.unwritten.deletes.remove(&row.name);
         self.unwritten.puts.retain(|queued| queued.name != row.name);
         self.unwritten.puts.push(row);
+    }
+
+    /// Whether an entry or the outputs differ from the store's.
+    pub(crate) fn has_changes(&self) -> bool {
+        !self.unwritten.entries.is_empty() || self.unwritten.outputs
+    }
+
+    /// A copy for a preview to change.
+    pub(crate) fn copy_in_memory(&self) -> State {
+        let meta = Meta { lineage: self.meta.lineage.clone(), runs: self.meta.runs, ..Meta::default() };
+        State { meta, ..State::in_memory(self.snapshot.clone()) }
     }
 
     pub(crate) fn sequence(&self) -> u64 {

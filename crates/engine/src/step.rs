@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use stepwright_internal::mark_forcing;
-use stepwright_model::{Difference, Map, Op, Path, Urn, diff, drift};
+use stepwright_model::{Difference, Map, Op, Path, Urn, Value, diff, drift};
 
 /// Something that a run did to one resource, or that a preview says it would.
 #[derive(Clone, Debug)]
@@ -15,6 +15,8 @@ pub struct Step {
     pub(crate) status: StepStatus,
     pub(crate) before: Map,
     pub(crate) after: Map,
+    pub(crate) id: Value,
+    pub(crate) outputs: Map,
     pub(crate) duration: Option<Duration>,
     /// Most steps have none, and there may be millions.
     pub(crate) detail: Option<Box<Detail>>,
@@ -29,6 +31,28 @@ pub(crate) struct Detail {
     pub previous_urn: Option<Urn>,
     pub sets_guard: bool,
     pub retains: bool,
+    /// It takes an entry out of the state that has no object of the stack's own, as a component has none.
+    pub owns_nothing: bool,
+}
+
+/// What becomes of a real object that a step takes out of its stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Fate {
+    /// It is deleted: by its provider, or with what holds it.
+    Destroyed,
+    /// It stays as it is, and the stack forgets it.
+    Retained,
+}
+
+impl Fate {
+    /// `destroyed` or `retained`.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Fate::Destroyed => "destroyed",
+            Fate::Retained => "retained",
+        }
+    }
 }
 
 /// How a step ended.
@@ -56,8 +80,8 @@ impl StepStatus {
 
 impl Step {
     pub(crate) fn new(op: Op, urn: &Urn) -> Step {
-        let (before, after) = (Map::new(), Map::new());
-        Step { op, effect: op, urn: urn.clone(), status: StepStatus::Ok, before, after, duration: None, detail: None }
+        let (before, after, id, outputs, duration, detail) = Default::default();
+        Step { op, effect: op, urn: urn.clone(), status: StepStatus::Ok, before, after, id, outputs, duration, detail }
     }
 
     pub(crate) fn showing(self, (before, after): (Map, Map)) -> Step {
@@ -105,6 +129,14 @@ impl Step {
         self.detail.as_ref().is_some_and(|detail| detail.retains)
     }
 
+    /// For a delete, that of a replaced object too: what becomes of the object. `None` for any other step, and where the
+    /// stack owns no object, as for a component.
+    pub fn fate(&self) -> Option<Fate> {
+        let owns_nothing = self.detail.as_ref().is_some_and(|detail| detail.owns_nothing);
+        let fate = if self.retains() { Fate::Retained } else { Fate::Destroyed };
+        (matches!(self.op, Op::Delete | Op::DeleteReplaced) && !owns_nothing).then_some(fate)
+    }
+
     /// For a replacement: the properties whose changes force it.
     pub fn forcing(&self) -> &[Path] {
         self.detail.as_ref().map_or(&[], |detail| &detail.forcing)
@@ -138,6 +170,16 @@ impl Step {
     /// The planned state that the diff leads to. Empty where there is no diff.
     pub fn after(&self) -> &Map {
         &self.after
+    }
+
+    /// The resource's real id, once the step has succeeded. Null in a preview, and for a delete or a refresh.
+    pub fn id(&self) -> &Value {
+        &self.id
+    }
+
+    /// The resource's real outputs, once the step has succeeded. Empty in a preview, and for a delete or a refresh.
+    pub fn outputs(&self) -> &Map {
+        &self.outputs
     }
 
     /// For a replacement: the changing resources that the forcing properties are made from.

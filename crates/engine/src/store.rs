@@ -50,6 +50,13 @@ pub trait Lease: Send + 'static {
     /// attempt did take effect, the second must succeed and change nothing.
     async fn commit(&mut self, batch: Arc<Batch>) -> Result<()>;
 
+    /// Erases the stack, all or nothing, so that it loads as one that was never written. Fails with
+    /// [`StoreErrorKind::Fenced`] if the lease was lost or the sequence is not the `expected` one. The lease is only
+    /// released afterwards. Without this, the store's stacks cannot be [removed](crate::Stack::remove).
+    async fn remove(&mut self, _expected: u64) -> Result<()> {
+        Err(StoreError::new(StoreErrorKind::Failed, "this store cannot remove a stack"))
+    }
+
     /// Frees the lock.
     async fn release(self: Box<Self>) -> Result<()>;
 }

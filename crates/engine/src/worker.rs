@@ -14,6 +14,7 @@ mod hooks;
 mod ids;
 mod import;
 mod managed;
+mod policies;
 mod probe;
 mod provider_change;
 mod read;
@@ -23,6 +24,7 @@ mod retry;
 mod unmanaged;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use stepwright_model::{Entry, Key, Map, Op, Path, Snapshot, Urn, Value};
 use tokio::time::Instant;
@@ -38,6 +40,7 @@ use crate::connections::Connections;
 use crate::format::StepRow;
 use crate::hook::Hooks;
 use crate::planner::{Cause, Deletion, Expected, Prerequisite, Promises, Purpose, Question, Refusal};
+use crate::policy::Policies;
 use crate::provider::ProviderError;
 use crate::reporter::Reporter;
 use crate::state::Change;
@@ -52,6 +55,8 @@ pub(crate) struct Tools {
     pub ids: Arc<Ids>,
     /// The plan that the run is held to.
     pub held_to: Option<Arc<Promises>>,
+    /// Those that see each step. A preview has none.
+    pub policies: Policies,
 }
 
 pub(crate) enum Task {
@@ -172,7 +177,7 @@ impl Task {
 }
 
 pub(crate) async fn run(tools: &Tools, task: &Task) -> Finished {
-    let mut worker = Worker { tools, urn: task.urn(), steps: Vec::new(), promise: None };
+    let mut worker = Worker { tools, urn: task.urn(), steps: Vec::new(), promise: None, is_allowed: false.into() };
     // Each is boxed, so that the largest does not make every worker as large as itself.
     let result = match task {
         Task::Register(task) => Box::pin(register::register(&mut worker, task)).await,
@@ -184,6 +189,9 @@ pub(crate) async fn run(tools: &Tools, task: &Task) -> Finished {
         }
         Task::Resolve(resolution) => Box::pin(recover::resolve(&mut worker, resolution)).await,
     };
+    if worker.is_allowed.load(Ordering::Relaxed) {
+        Box::pin(policies::after_steps(&worker, &result)).await;
+    }
     Finished { steps: worker.steps, promise: worker.promise, result }
 }
 
@@ -192,6 +200,8 @@ struct Worker<'a> {
     urn: &'a Urn,
     steps: Vec<Step>,
     promise: Option<Box<Promise>>,
+    /// The run has policies, and they have let its steps start.
+    is_allowed: AtomicBool,
 }
 
 impl<'a> Worker<'a> {
@@ -218,7 +228,8 @@ impl<'a> Worker<'a> {
         if changes.is_empty() {
             return Ok(());
         }
-        self.commit(Commit { changes, history: self.history(), ends: None }).await
+        let is_of_refresh = matches!(&self.steps[..], [step] if step.op == Op::Refresh);
+        self.commit(Commit { changes, history: self.history(), ends: None, is_of_refresh }).await
     }
 
     fn history(&self) -> Vec<StepRow> {
@@ -228,6 +239,10 @@ impl<'a> Worker<'a> {
     }
 
     async fn commit(&self, commit: Commit) -> Result<(), Fault> {
+        // Every change begins with a commit. A result is stored whatever a policy would say.
+        if commit.ends.is_none() {
+            policies::before_steps(self).await?;
+        }
         let began = Instant::now();
         let stored = self.tools.writer.commit(commit).await;
         self.reporter().spent(self.urn, Activity::Commit, began);

@@ -2,7 +2,8 @@
 //!
 //! It owns the snapshot and the lease. It takes whatever commits are waiting, stores them as one
 //! transaction, publishes the entries that changed, and only then answers. In a preview it has no
-//! lease, and does the same in memory.
+//! lease, and does the same in memory. It writes nothing until something changes, so a run that changes
+//! nothing leaves no trace.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -24,7 +25,7 @@ use crate::reporter::Reporter;
 use crate::state::{Change, Recovery, State, Unsaved};
 use crate::store::{Batch, Lease, StoreError, StoreErrorKind};
 use crate::wording::panic_message;
-use crate::{Code, Diagnostic, Error, tasks};
+use crate::{Code, Diagnostic, Error, metrics, tasks};
 
 /// Changes that are stored together or not at all.
 #[derive(Default)]
@@ -33,6 +34,8 @@ pub(crate) struct Commit {
     pub history: Vec<StepRow>,
     /// The intent that this is the result of, if it is one. Such a commit must not be lost.
     pub ends: Option<Arc<Entry>>,
+    /// It is what a refresh found. Unless that is drift, and so in `history`, it is no reason to record the run.
+    pub is_of_refresh: bool,
 }
 
 /// The store has failed, and the writer has said why.
@@ -71,24 +74,32 @@ pub(crate) struct Destination {
     pub cipher: Cipher,
     pub patience: Duration,
     pub abandon: CancellationToken,
+    /// If it succeeds, it is recorded even with no change: it is an `up` that makes the stack.
+    pub makes_the_stack: bool,
 }
 
 impl Writer {
     /// Starts a writer. If the store fails, it cancels `halt`.
     pub(crate) fn start(
-        mut state: State,
+        state: State,
         destination: Option<Destination>,
         reporter: Arc<Reporter>,
         halt: CancellationToken,
         tasks: &TaskTracker,
     ) -> Writer {
         let published = Published(Arc::new(state.snapshot.entries().map(|entry| (entry.key, entry.clone())).collect()));
-        if let Some(destination) = &destination {
-            state.record(destination.run.row());
-        }
         let (orders, inbox) = mpsc::unbounded_channel();
-        let writer =
-            Actor { state, destination, published: published.clone(), reporter: reporter.clone(), halt, unsaved: None };
+        let is_notable = state.has_changes();
+        let writer = Actor {
+            state,
+            destination,
+            published: published.clone(),
+            reporter: reporter.clone(),
+            halt,
+            is_notable,
+            is_recorded: false,
+            unsaved: None,
+        };
         tasks::spawn(tasks, "snapshot-writer", writer.run(inbox).in_current_span());
         Writer { published, orders, reporter }
     }
@@ -125,6 +136,9 @@ struct Actor {
     published: Published,
     reporter: Arc<Reporter>,
     halt: CancellationToken,
+    /// The run has changed something, and so belongs in the history.
+    is_notable: bool,
+    is_recorded: bool,
     /// Once the store has failed: every result that it did not take.
     unsaved: Option<Vec<Unsaved>>,
 }
@@ -161,10 +175,21 @@ impl Actor {
 
     async fn commit(&mut self, mut commits: Vec<Commit>) -> Result<(), NotStored> {
         if self.unsaved.is_none() {
-            commits.iter().for_each(|commit| self.state.apply(&commit.changes));
+            for commit in &commits {
+                let has_changed = self.state.apply(&commit.changes);
+                self.is_notable |= (has_changed && !commit.is_of_refresh) || !commit.history.is_empty();
+            }
             let steps: Vec<StepRow> = commits.iter_mut().flat_map(|commit| commit.history.drain(..)).collect();
-            if let Some(destination) = self.destination.as_ref().filter(|_| !steps.is_empty()) {
-                self.state.record(destination.run.steps_row(self.state.sequence(), &steps));
+            if steps.is_empty() && !self.state.has_changes() {
+                return Ok(());
+            }
+            if let Some(Destination { run, .. }) = self.destination.as_ref().filter(|_| self.is_notable) {
+                if !std::mem::replace(&mut self.is_recorded, true) {
+                    self.state.record(run.row());
+                }
+                if !steps.is_empty() {
+                    self.state.record(run.steps_row(self.state.sequence(), &steps));
+                }
             }
             match self.store().await {
                 Ok(()) => return Ok(()),
@@ -178,6 +203,7 @@ impl Actor {
     async fn store(&mut self) -> Result<(), StoreError> {
         let (changed, batch) = self.state.take_changes(self.destination.is_some());
         if let (Some(destination), Some(batch)) = (&mut self.destination, batch) {
+            metrics::count_commit();
             let span = tracing::info_span!("commit", puts = batch.puts.len(), deletes = batch.deletes.len());
             await_store(&destination.abandon.clone(), destination.store(Arc::new(batch), &self.reporter))
                 .instrument(span)
@@ -227,7 +253,9 @@ impl Actor {
     }
 
     async fn close(mut self) {
-        if let Some(destination) = self.destination.as_mut().filter(|_| self.unsaved.is_none()) {
+        let is_recorded =
+            |it: &&mut Destination| self.is_notable || (it.makes_the_stack && !self.reporter.has_errors());
+        if let Some(destination) = self.destination.as_mut().filter(|_| self.unsaved.is_none()).filter(is_recorded) {
             (destination.run.ended, destination.run.error) =
                 (Some(Timestamp::now()), self.reporter.error().map(|error| error.to_string()));
             self.state.record(destination.run.row());

@@ -66,17 +66,20 @@ pub fn diff(before: &Map, after: &Map, ignored: &[Path]) -> Vec<Difference> {
 
 /// Like [`diff`], but swapping null, `""`, `[]` and `{}` for one another is no change.
 pub fn drift(before: &Map, after: &Map, ignored: &[Path]) -> Vec<Difference> {
+    if before == after { Vec::new() } else { diff(&without_blanks(before), &without_blanks(after), ignored) }
+}
+
+/// `values`, as [`drift`] compares them: without the keys that hold null, `""`, `[]` or `{}`, and with null for such an item.
+#[doc(hidden)]
+pub fn without_blanks(values: &Map) -> Map {
     fn prune(value: &Value) -> Value {
         match value {
             _ if value.is_blank() => Value::Null,
-            Value::Map(map) => Value::Map(prune_map(map)),
+            Value::Map(map) => Value::Map(without_blanks(map)),
             _ => value.map_children(prune),
         }
     }
-    fn prune_map(map: &Map) -> Map {
-        map.filtered(|_, value| !value.is_blank()).map_values(|_, value| prune(value))
-    }
-    if before == after { Vec::new() } else { diff(&prune_map(before), &prune_map(after), ignored) }
+    values.filtered(|_, value| !value.is_blank()).map_values(|_, value| prune(value))
 }
 
 /// `value` less whatever is at `path`. One item of a list becomes null, so that the rest keep their places.

@@ -5,11 +5,11 @@ use std::fmt;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use serde::ser::Error as _;
+use serde::ser::{Error as _, SerializeMap};
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use crate::{Map, Value, ValueError};
+use crate::{Apart, Difference, Map, Value, ValueError};
 
 /// How deeply a value may nest. Everything that reads values from outside enforces this, so that
 /// nothing which walks one can run out of stack.
@@ -19,6 +19,70 @@ impl Value {
     /// Reads JSON without rounding its numbers.
     pub fn from_json(text: &str) -> Result<Value, ValueError> {
         read(serde_json::from_str(text).map_err(ValueError::new)?, MAX_DEPTH)
+    }
+
+    /// The value as it is [displayed](#impl-Display-for-Value), with secrets hidden. A number is rounded as `serde_json`
+    /// rounds it, and one that is out of its range is a text.
+    ///
+    /// ```
+    /// # use stepwright_model::{Map, Value};
+    /// let login = Value::from(Map::from([("port", 5432.into()), ("password", Value::secret("hunter2"))]));
+    /// assert_eq!(login.to_json(), serde_json::json!({"port": 5432, "password": "[secret]"}));
+    /// assert_eq!(login.revealed().to_json()["password"], "hunter2");
+    /// ```
+    pub fn to_json(&self) -> serde_json::Value {
+        match self {
+            Value::List(_) | Value::Set(_) => self.children().map(Value::to_json).collect(),
+            Value::Map(map) => map.to_json(),
+            Value::Tagged(tagged) => tagged.fields.to_json(),
+            _ => serde_json::to_value(Json(self)).unwrap_or_else(|_| self.to_string().into()),
+        }
+    }
+}
+
+impl Map {
+    /// As [`Value::to_json`].
+    pub fn to_json(&self) -> serde_json::Value {
+        self.iter().map(|(key, value)| (key.to_string(), value.to_json())).collect()
+    }
+}
+
+/// As it is displayed, with secrets hidden. [`Value::from_serde`] keeps it as it is.
+impl Serialize for Value {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Value::Null | Value::Bool(_) | Value::String(_) => Json(self).serialize(out),
+            Value::Number(number) if number.is_finite() => Json(self).serialize(out),
+            Value::List(items) => out.collect_seq(items.iter()),
+            Value::Map(map) => map.serialize(out),
+            _ => Apart::write(self, out).unwrap_or_else(|out| Json(self).serialize(out)),
+        }
+    }
+}
+
+impl Serialize for Map {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_map(self.iter().map(|(key, value)| (&**key, value)))
+    }
+}
+
+impl Serialize for Difference {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let mut fields = out.serialize_map(None)?;
+        fields.serialize_entry("path", &self.path.to_string())?;
+        fields.serialize_entry("kind", self.kind.name())?;
+        if let Some(before) = &self.before {
+            fields.serialize_entry("before", before)?;
+        }
+        match &self.after {
+            Some(after) if after.is_unknown() => fields.serialize_entry("unknown", &true)?,
+            Some(after) => fields.serialize_entry("after", after)?,
+            None => {}
+        }
+        if self.forces_replace {
+            fields.serialize_entry("forcesReplace", &true)?;
+        }
+        fields.end()
     }
 }
 

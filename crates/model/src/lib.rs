@@ -4,6 +4,7 @@
 //! stored or printed format has types of its own. The `stepwright` crate re-exports what
 //! embedders need. Items that the documentation hides are for Stepwright's own crates, and may change.
 
+mod apart;
 mod convert;
 mod diff;
 mod entry;
@@ -20,7 +21,9 @@ mod typed;
 mod urn;
 mod value;
 
-pub use diff::{Difference, DifferenceKind, diff, drift};
+#[doc(hidden)]
+pub use apart::Apart;
+pub use diff::{Difference, DifferenceKind, diff, drift, without_blanks};
 pub use entry::{Edges, Entry, Intent, Key, Kind, Object, Pending, Status};
 pub use integrity::IntegrityError;
 pub use json::MAX_DEPTH;

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Map, Path, Segment, Value};
+use crate::{Apart, Map, Path, Segment, Value};
 
 /// A value could not be read from JSON, or turned into or made from a Rust type.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,9 +53,12 @@ impl fmt::Display for ValueError {
 impl std::error::Error for ValueError {}
 
 impl Value {
-    /// The value that `data` would have in JSON.
+    /// The value that `data` would have in JSON. A [`Value`] inside it stays as it is, secret or not.
     pub fn from_serde<T: Serialize + ?Sized>(data: &T) -> Result<Value, ValueError> {
-        Value::from_json(&serde_json::to_string(data).map_err(ValueError::new)?)
+        match Apart::convert(data)? {
+            (value, Some(apart)) => apart.restore(&value),
+            (value, None) => Ok(value),
+        }
     }
 
     /// Reads the value, secrets included, as a Rust type.

@@ -94,7 +94,8 @@ pub(crate) async fn run(setup: Setup<'_>, cx: Context) -> Result<()> {
     monitor.address.get_or_init(|| server.address.clone());
     let mut command = setup.runtime.program(&monitor.briefing()).await?;
     config::pass(&monitor.config, &mut command);
-    bypass_proxies(&mut command);
+    bypass_proxies(&mut command, monitor.cx.environment());
+    monitor.cx.environment().apply_to(&mut command);
     let listener = Arc::downgrade(&monitor);
     let launch = Launch::new(command).on_line(move |line| {
         if let Some(monitor) = listener.upgrade() {

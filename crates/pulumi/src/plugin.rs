@@ -57,7 +57,7 @@ impl Plugin {
         }
         let mut command = self.command(settings).await.map_err(ProviderError::failed)?;
         for (name, second_name) in internal[source::VARIABLES].as_map().into_iter().flat_map(Map::iter) {
-            command.envs(second_name.as_str().zip(std::env::var_os(&**name)));
+            command.envs(second_name.as_str().zip(call.environment().get(&**name)));
         }
         let client = Client::start(command, self.origin.folder(), settings, call).await?;
         if let Some(parameter) = internal[source::PARAMETER].as_str() {

@@ -4,11 +4,11 @@ mod go;
 mod node;
 mod python;
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use stepwright::provider::Environment;
 use stepwright::{Map, Value};
 
 use crate::error::{Error, Result};
@@ -149,8 +149,8 @@ impl Runtime {
 }
 
 /// Keeps a process's gRPC calls to loopback away from any proxy that the environment names. Its other requests still use it.
-pub(crate) fn bypass_proxies(command: &mut Command) {
-    let others = ["no_grpc_proxy", "no_proxy"].into_iter().find_map(|name| env::var(name).ok());
+pub(crate) fn bypass_proxies(command: &mut Command, environment: &Environment) {
+    let others = ["no_grpc_proxy", "no_proxy"].into_iter().find_map(|name| environment.get(name)?.into_string().ok());
     let hosts = others.iter().map(String::as_str).filter(|it| !it.is_empty()).chain(["127.0.0.1", "localhost"]);
     command.env("no_grpc_proxy", hosts.collect::<Vec<_>>().join(","));
 }

@@ -1,11 +1,13 @@
 //! One provider binary: its schema, and a process for each configuration.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use stepwright::async_trait;
-use stepwright::provider::{Call, CheckedSettings, Factory, Provider, ProviderError, Result, SettingsRequest};
+use stepwright::provider::{
+    Call, CheckedSettings, Environment, Factory, Provider, ProviderError, Result, SettingsRequest,
+};
 use tokio::sync::OnceCell;
 
 use crate::builtin::{self, Builtin};
@@ -29,14 +31,20 @@ pub(crate) struct Binary {
     version: Arc<str>,
     cache_folder: Option<PathBuf>,
     schema: OnceCell<Arc<Schema>>,
-    /// The process that gave the schema, and its folder. It serves the first configuration there.
-    spare: Mutex<Option<(PathBuf, Client)>>,
+    spare: Arc<Mutex<Option<Spare>>>,
+}
+
+/// The process that gave the schema. It serves the first configuration in its run, if that would start it in the same way.
+struct Spare {
+    folder: PathBuf,
+    environment: Environment,
+    client: Client,
 }
 
 impl Binary {
     pub(crate) fn new(runner: Runner, address: String, version: String, cache_folder: Option<PathBuf>) -> Binary {
         let (address, version) = (address.into(), version.into());
-        Binary { runner, address, version, cache_folder, schema: OnceCell::new(), spare: Mutex::default() }
+        Binary { runner, address, version, cache_folder, schema: OnceCell::new(), spare: Arc::default() }
     }
 
     pub(crate) async fn schema(&self, call: &Call) -> Result<&Arc<Schema>> {
@@ -51,9 +59,15 @@ impl Binary {
         {
             return Ok(raw);
         }
-        let client = launcher.start(call.folder()).await?;
+        let client = launcher.start(call).await?;
         let raw = fetch_schema(&client, call).await?;
-        *self.spare.lock() = Some((call.folder().into(), client));
+        *self.spare.lock() =
+            Some(Spare { folder: call.folder().into(), environment: call.environment().clone(), client });
+        let spare = self.spare.clone();
+        call.when_run_ends(async move {
+            spare.lock().take();
+            Ok(())
+        });
         if let Some((file, raw)) = file.map(|file| (file, raw.clone()))
             && let Err(cause) = blocking(move || file.write(&raw)).await?
         {
@@ -65,7 +79,7 @@ impl Binary {
     /// A fresh process, which has no settings yet.
     pub(crate) async fn start(&self, call: &Call) -> Result<Client> {
         let client = match &self.runner {
-            Runner::Process(launcher) => launcher.start(call.folder()).await?,
+            Runner::Process(launcher) => launcher.start(call).await?,
             Runner::Builtin(builtin) => Client::of_builtin(builtin.clone()),
         };
         if !self.schema(call).await?.capabilities.schema_optional {
@@ -78,9 +92,11 @@ impl Binary {
         Ok(Unconfigured { client: self.start(&call).await?, schema: self.schema(&call).await?.clone(), call })
     }
 
-    fn take_spare(&self, folder: &Path) -> Option<Client> {
+    fn take_spare(&self, call: &Call) -> Option<Client> {
         let spare = self.spare.lock().take();
-        spare.filter(|(started_in, client)| started_in == folder && client.is_alive()).map(|(_, client)| client)
+        let fits =
+            |it: &Spare| it.folder == call.folder() && it.environment == *call.environment() && it.client.is_alive();
+        spare.filter(fits).map(|spare| spare.client)
     }
 }
 
@@ -113,7 +129,7 @@ impl Factory for Binary {
 
     async fn configure(&self, request: SettingsRequest, call: &Call) -> Result<Arc<dyn Provider>> {
         let schema = self.schema(call).await?.clone();
-        let client = match self.take_spare(call.folder()) {
+        let client = match self.take_spare(call) {
             Some(client) => client,
             None => self.start(call).await?,
         };

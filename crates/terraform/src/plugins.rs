@@ -64,7 +64,8 @@ impl Terraform {
         Terraform { cache_folder: Some(folder.into()), binaries: Arc::default(), ..self }
     }
 
-    /// Sets a variable for every provider, over the environment that they inherit.
+    /// Sets a variable for every provider, over the environment that they inherit. A run's own
+    /// [environment](stepwright::Operation::environment) may set it otherwise, and does not clear it.
     #[must_use]
     pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Terraform {
         self.environment.push((name.into(), value.into()));

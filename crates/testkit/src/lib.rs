@@ -1,9 +1,10 @@
-//! A fake cloud and conformance suites for Stepwright's providers and stores.
+//! Mocks, a fake cloud and conformance suites for Stepwright's providers and stores.
 //!
 //! | To | Use |
 //! |---|---|
+//! | Test a program with no real provider | [`Mocks`] |
 //! | Check a provider | [`check_provider`] |
-//! | Check a store | [`check_store`] |
+//! | Check a store | [`check_store`], [`check_store_removal`] |
 //! | Test a program, or a service that embeds the engine, with latency and faults | [`cloud`] |
 //! | Time the engine on a store | [`stress`] |
 //!
@@ -11,11 +12,13 @@
 //! - Whatever is random is drawn from a seed.
 
 pub mod cloud;
+mod mocks;
 mod providers;
 #[cfg(all(feature = "servers", unix))]
 pub mod servers;
 mod stores;
 pub mod stress;
 
+pub use mocks::{Mocked, Mocks};
 pub use providers::check_provider;
-pub use stores::check_store;
+pub use stores::{check_store, check_store_removal};

@@ -40,6 +40,35 @@ pub async fn check_store(store: &dyn Store) {
     fallback_keys_last(store).await;
 }
 
+/// Checks [`Lease::remove`], which a store need not have. It leaves the stack `remains` behind.
+///
+/// ```
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() {
+/// stepwright_testkit::check_store_removal(&stepwright::store::Memory::new()).await;
+/// # }
+/// ```
+///
+/// # Panics
+///
+/// At the first promise that the store breaks, naming it.
+pub async fn check_store_removal(store: &dyn Store) {
+    write_once(store, "remains", &[row("kept", "other")]).await;
+    for life in ["first", "second"] {
+        write_once(store, "removed", &[row(life, "x")]).await;
+        assert_eq!(load(store, "removed", "").await, Contents::new(1, vec![row(life, "x")]), "a stack begins afresh");
+        let mut lease = lock(store, "removed").await;
+        let refusal = lease.remove(2).await.expect_err("a removal at another sequence is refused");
+        assert_eq!(refusal.kind(), StoreErrorKind::Fenced, "a removal at another sequence is fenced");
+        assert_eq!(load(store, "removed", "").await.sequence, 1, "a refused removal changes nothing");
+        lease.remove(1).await.expect("the holder can remove the stack");
+        release(lease).await;
+        assert_eq!(load(store, "removed", "").await, Contents::default(), "a removed stack is as if never written");
+        assert!(!stacks(store).await.contains(&"removed".into()), "a removed stack is not listed");
+    }
+    assert_eq!(load(store, "remains", "").await.rows, [row("kept", "other")], "a removal leaves other stacks alone");
+}
+
 fn row(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Row {
     Row { name: name.into(), bytes: bytes.into() }
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"math"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/rpcutil/rpcerror"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc/codes"
@@ -48,6 +50,10 @@ func (d *depot) Diff(_ context.Context, request *rpc.DiffRequest) (*rpc.DiffResp
 	}
 	if reflect.DeepEqual(old, wanted) {
 		return &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_NONE}, nil
+	}
+	// As the command plugin does, it takes a new secret mark for a change.
+	if strings.Count(fmt.Sprint(old), resource.SecretSig) != strings.Count(fmt.Sprint(wanted), resource.SecretSig) {
+		return &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_SOME}, nil
 	}
 	return &rpc.DiffResponse{}, nil
 }

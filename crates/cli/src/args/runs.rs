@@ -2,11 +2,12 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use stepwright::ProviderSettings;
 
-use super::Variables;
+use super::{Variables, duration};
 
 #[derive(Args)]
 pub(crate) struct Preview {
@@ -70,8 +71,19 @@ pub(crate) struct Apply {
     /// Do not ask; needed where there is no terminal
     #[arg(long, short)]
     pub yes: bool,
+    /// Say in the history what the run is for
+    #[arg(long, short, value_name = "TEXT")]
+    pub message: Option<String>,
+    /// Keep a value with the run in the history
+    #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
+    pub label: Vec<(String, String)>,
     #[command(flatten)]
     pub shared: Shared,
+}
+
+fn label(text: &str) -> Result<(String, String), &'static str> {
+    let parts = text.split_once('=').filter(|(key, _)| !key.is_empty());
+    parts.map(|(key, value)| (key.into(), value.into())).ok_or("write it as KEY=VALUE")
 }
 
 #[derive(Args)]
@@ -88,6 +100,9 @@ pub(crate) struct Shared {
     /// Work on at most this many resources at once
     #[arg(long, value_name = "N", default_value = "64")]
     pub parallel: NonZeroUsize,
+    /// Cancel after this long, such as 20m, and give the calls under way 30s more
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub deadline: Option<Duration>,
     /// After a failure, go on with whatever does not depend on it
     #[arg(long)]
     pub continue_on_error: bool,

@@ -1,4 +1,4 @@
-//! The arguments of `state`.
+//! The arguments of `state` and `stacks`.
 
 use std::path::PathBuf;
 
@@ -28,6 +28,12 @@ pub(crate) enum State {
         /// Print JSON
         #[arg(long)]
         json: bool,
+    },
+    /// Drop old runs from the history
+    Prune {
+        /// How many of the latest runs to keep
+        #[arg(long, value_name = "N")]
+        keep: usize,
     },
     /// Forget a resource, and leave the real object as it is
     Remove {
@@ -93,6 +99,16 @@ pub(crate) enum State {
         preview_only: bool,
         #[command(flatten)]
         variables: Variables,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Stacks {
+    /// Erase a stack that has no resources, with its history and its outputs
+    #[command(after_help = "Example:\n  stepwright --stack old destroy && stepwright stacks remove old")]
+    Remove {
+        /// A stack of this folder's project, or PROJECT/NAME
+        name: String,
     },
 }
 

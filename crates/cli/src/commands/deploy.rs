@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use stepwright::{Error, ErrorKind, Op, Operation, Plan, Report, Severity, Stack, Step, StepStatus, Urn};
 
@@ -20,6 +20,9 @@ use crate::render::note::Note;
 use crate::render::{preview, summary, timing};
 use crate::session::{Session, cannot_write, describe_if_missing};
 use crate::terminal::{self, Paint};
+
+/// How long the calls under way have, once `--deadline` has passed.
+const GRACE_AFTER_DEADLINE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Goal {
@@ -55,10 +58,10 @@ pub(super) async fn up(session: &Session, arguments: &Up) -> Result<Status> {
     deploy(session, Goal::Up { refresh: refresh.choice() }, &apply.shared, async |deployment| {
         check_consent(apply)?;
         let Some(path) = plan else {
-            return deployment.in_rounds(!skip_preview, apply.yes).await.map(|()| Status::Success);
+            return deployment.in_rounds(!skip_preview, apply).await.map(|()| Status::Success);
         };
         let plan = deployment.saved_plan(path, !skip_preview, apply.yes).await?;
-        deployment.apply(Some(plan), apply.yes).await?;
+        deployment.apply(deployment.operation(), Some(plan), apply).await?;
         if let Some(deferred) = deployment.deferred() {
             let message = format!("a saved plan does its own round only; preview again for {}", deferred.join(", "));
             Note::new(Severity::Warning, message).tell();
@@ -76,7 +79,7 @@ pub(super) async fn refresh_or_destroy(session: &Session, goal: Goal, arguments:
             return Ok(deployment.status_of(&plan, *detailed_exitcode));
         }
         check_consent(apply)?;
-        deployment.preview_and_apply(apply.yes).await.map(|()| Status::Success)
+        deployment.preview_and_apply(apply).await.map(|()| Status::Success)
     })
     .await
 }
@@ -96,7 +99,7 @@ async fn deploy(
     work: impl AsyncFnOnce(&mut Deployment<'_>) -> Result<Status>,
 ) -> Result<Status> {
     let (mut follower, mut latest, mut warning) = (Follower::new(session), None, None);
-    let mut earlier_steps = Vec::new();
+    let (began, mut earlier_steps) = (Instant::now(), Vec::new());
     let attempt = async {
         follower.record(shared.events.as_deref(), shared.trace.as_deref())?;
         let mut project = session.project()?;
@@ -126,6 +129,7 @@ async fn deploy(
             session,
             goal,
             shared,
+            began,
             stack,
             loaded,
             refreshes: matches!(goal, Goal::Up { refresh } if refresh.unwrap_or(project.is_hcl())),
@@ -182,6 +186,7 @@ struct Deployment<'a> {
     session: &'a Session,
     goal: Goal,
     shared: &'a Shared,
+    began: Instant,
     stack: Stack,
     loaded: Option<Loaded>,
     /// Whether an `up` reads every object first.
@@ -217,8 +222,14 @@ impl Deployment<'_> {
         if self.refreshes { operation.refresh() } else { operation }
     }
 
+    /// The deadline is for the whole command, with its previews and its rounds.
+    fn within_deadline(&self, operation: Operation<Report>) -> Operation<Report> {
+        let Some(deadline) = self.shared.deadline else { return operation };
+        operation.deadline(deadline.saturating_sub(self.began.elapsed())).cancel_grace(GRACE_AFTER_DEADLINE)
+    }
+
     async fn preview(&mut self) -> Result<Plan> {
-        match self.follower.preview(self.operation().preview()).await {
+        match self.follower.preview(self.within_deadline(self.operation()).preview()).await {
             Ok(plan) => {
                 *self.latest = Some(Ended::Previewed(plan.clone()));
                 self.session.interrupts.check()?;
@@ -265,13 +276,13 @@ impl Deployment<'_> {
     }
 
     /// Runs again for as long as something is deferred, and each run brings it nearer.
-    async fn in_rounds(&mut self, previews: bool, yes: bool) -> Result {
+    async fn in_rounds(&mut self, previews: bool, apply: &Apply) -> Result {
         let mut seen = HashSet::new();
         loop {
             if previews {
-                self.preview_and_apply(yes).await?
+                self.preview_and_apply(apply).await?
             } else {
-                self.apply(None, yes).await?
+                self.apply(self.operation(), None, apply).await?
             }
             let Some(deferred) = self.deferred() else { return Ok(()) };
             let names = deferred.join(", ");
@@ -289,12 +300,12 @@ impl Deployment<'_> {
     }
 
     /// A run that waits for the lock finds that its holder has changed the state, and so starts over.
-    async fn preview_and_apply(&mut self, yes: bool) -> Result {
+    async fn preview_and_apply(&mut self, apply: &Apply) -> Result {
         let began = Instant::now();
         loop {
             let plan = self.preview().await?;
             self.follower.hold_early_errors();
-            let outcome = self.apply(Some(plan), yes).await;
+            let outcome = self.apply(self.operation().require_unchanged_state(), Some(plan), apply).await;
             let was_overtaken = self.latest.as_ref().is_some_and(Ended::was_overtaken);
             if !was_overtaken || began.elapsed() >= self.session.globals.lock_timeout {
                 return outcome;
@@ -308,7 +319,8 @@ impl Deployment<'_> {
         let plan = show::read_plan(&self.stack, path).await?;
         // Applying checks it too, but only after it has been read and agreed to.
         if !yes || (show && !self.shared.json) {
-            let rehearsed = self.follower.preview(self.operation().plan(plan.clone()).preview()).await;
+            let rehearsed =
+                self.follower.preview(self.within_deadline(self.operation()).plan(plan.clone()).preview()).await;
             let advice = "the saved plan cannot be applied, and nothing has changed";
             rehearsed.map_err(|error| self.fail(error).advise(advice))?;
         }
@@ -340,9 +352,9 @@ impl Deployment<'_> {
         terminal::confirm(&format!("{question} {}?", self.stack)).await
     }
 
-    async fn apply(&mut self, plan: Option<Plan>, yes: bool) -> Result {
+    async fn apply(&mut self, operation: Operation<Report>, plan: Option<Plan>, apply: &Apply) -> Result {
         let is_idle = plan.as_ref().is_some_and(|plan| plan.is_complete() && !plan.report().has_changes());
-        if !yes && !is_idle {
+        if !apply.yes && !is_idle {
             self.ask(plan.as_ref()).await?;
         }
         self.session.interrupts.check()?;
@@ -350,7 +362,9 @@ impl Deployment<'_> {
             terminal::tell("\n");
         }
         let parallel = self.shared.parallel.get();
-        let operation = plan.iter().cloned().fold(self.operation(), Operation::plan);
+        let operation = plan.iter().cloned().fold(self.within_deadline(operation), Operation::plan);
+        let operation = apply.message.iter().fold(operation, Operation::message);
+        let operation = apply.label.iter().fold(operation, |operation, (name, value)| operation.label(name, value));
         let outcome = self.follower.apply(operation, plan.as_ref().map(|plan| (plan, parallel))).await;
         let report = outcome.as_ref().map_or_else(Error::report, Some);
         if let Some(report) = report.filter(|it| !self.shared.json && (outcome.is_ok() || !it.steps.is_empty())) {

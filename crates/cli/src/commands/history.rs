@@ -1,12 +1,15 @@
-//! `state history`.
+//! `state history` and `state prune`.
+
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 use stepwright::model::Entry;
-use stepwright::{Op, PastChange, PastRun, Stack, Urn};
+use stepwright::{Op, PastChange, PastRun, Severity, Stack, Urn};
 
 use crate::failure::Result;
 use crate::json::{self, OpJson};
 use crate::render::diff::{KEPT, Page};
+use crate::render::note::Note;
 use crate::render::{headline, moment, time};
 use crate::terminal::{self, BOLD, Paint, harmless};
 
@@ -23,6 +26,8 @@ pub(super) async fn run(stack: &Stack, json: bool) -> Result {
         let took = took.unwrap_or_else(|| "under way, or killed".into());
         let title = page.paint.with(BOLD, format!("#{} {}", run.number, harmless(&run.command)));
         page.push(format_args!("{title} by {} at {}, {took}", harmless(&run.actor), moment(run.started)));
+        run.message.iter().for_each(|message| page.line(1, KEPT, message));
+        run.labels.iter().for_each(|(name, value)| page.line(1, KEPT, &format!("{name}={value}")));
         run.note.iter().for_each(|note| page.line(1, KEPT, note));
         for change in &run.changes {
             let properties = change.properties.join(", ");
@@ -33,6 +38,12 @@ pub(super) async fn run(stack: &Stack, json: bool) -> Result {
         run.error.iter().for_each(|error| page.line(1, KEPT, &format!("failed: {error}")));
     }
     terminal::print(&page.text)
+}
+
+pub(super) async fn prune(stack: &Stack, keep: usize) -> Result {
+    let dropped = stack.prune_history(keep).await?;
+    Note::new(Severity::Info, format_args!("runs dropped from the history: {dropped}")).tell();
+    Ok(())
 }
 
 fn what_happened(change: &PastChange) -> String {
@@ -56,6 +67,10 @@ struct RunJson<'a> {
     number: u32,
     command: &'a str,
     actor: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message: Option<&'a str>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    labels: &'a BTreeMap<String, String>,
     started: String,
     ended: Option<String>,
     error: Option<&'a str>,
@@ -86,6 +101,8 @@ impl RunJson<'_> {
             number: run.number,
             command: &run.command,
             actor: &run.actor,
+            message: run.message.as_deref(),
+            labels: &run.labels,
             started: moment(run.started),
             ended: run.ended.map(moment),
             error: run.error.as_deref(),

@@ -8,7 +8,7 @@ use stepwright_internal::through_groups;
 use super::output::{shown, snapshot};
 use crate::args::Showing;
 use crate::failure::{Failure, Result};
-use crate::json::{self, Exact, Named};
+use crate::json::{self, Named};
 use crate::render::diff::{KEPT, Page, inline};
 use crate::render::note::Note;
 use crate::render::remedy::command;
@@ -19,7 +19,7 @@ use crate::terminal::{self, BOLD, Paint, harmless};
 struct Listed<'a> {
     #[serde(flatten)]
     named: Named<'a>,
-    id: Exact,
+    id: Value,
     pending: Option<&'static str>,
     status: &'static str,
 }
@@ -33,7 +33,7 @@ impl Listed<'_> {
             _ => "live",
         };
         let pending = entry.pending.map(|pending| pending.intent.name());
-        Listed { named: Named::of(&entry.urn), id: Exact(id_of(entry)), pending, status }
+        Listed { named: Named::of(&entry.urn), id: id_of(entry), pending, status }
     }
 }
 
@@ -41,8 +41,8 @@ impl Listed<'_> {
 struct Shown<'a> {
     #[serde(flatten)]
     listed: Listed<'a>,
-    inputs: Exact,
-    outputs: Exact,
+    inputs: Value,
+    outputs: Value,
     dependencies: Vec<&'a str>,
 }
 
@@ -50,9 +50,9 @@ impl<'a> Shown<'a> {
     fn of(entry: &'a Entry, snapshot: &'a Snapshot, showing: Showing) -> Shown<'a> {
         let urn_of = |key: &Key| Some(snapshot.get(*key)?.urn.as_str());
         Shown {
-            listed: Listed { id: Exact(shown(id_of(entry), showing)), ..Listed::of(entry) },
-            inputs: Exact(shown(entry.inputs.clone(), showing)),
-            outputs: Exact(shown(entry.object.outputs.clone(), showing)),
+            listed: Listed { id: shown(id_of(entry), showing), ..Listed::of(entry) },
+            inputs: shown(entry.inputs.clone(), showing),
+            outputs: shown(entry.object.outputs.clone(), showing),
             dependencies: dependencies(entry, snapshot).iter().filter_map(urn_of).collect(),
         }
     }

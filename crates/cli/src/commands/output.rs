@@ -6,7 +6,7 @@ use stepwright::{Map, Severity, Snapshot, Stack, Value};
 
 use crate::args::Showing;
 use crate::failure::{Failure, Result};
-use crate::json::{self, Exact};
+use crate::json;
 use crate::render::diff::inline;
 use crate::render::note::Note;
 use crate::render::remedy::command;
@@ -17,7 +17,11 @@ pub(super) async fn run(session: &Session, name: Option<&str>, showing: Showing)
     let stack = session.stack().await?;
     // To Terraform, an output that is null does not exist.
     let is_hcl = session.is_hcl();
-    let outputs = snapshot(&stack, showing).await?.outputs.filtered(|_, value| !(is_hcl && value.is_null()));
+    let mut outputs = stack.outputs_without_secrets().await?;
+    if showing.show_secrets && name.is_none_or(|name| outputs[name].has_secret()) {
+        outputs = stack.outputs().await?;
+    }
+    let outputs = outputs.filtered(|_, value| !(is_hcl && value.is_null()));
     if outputs.is_empty()
         && let Some(absence) = describe_if_missing(&stack).await?
     {
@@ -48,7 +52,7 @@ pub(super) fn shown(value: impl Into<Value>, showing: Showing) -> Value {
 
 pub(super) fn print_all(values: &Map, showing: Showing) -> Result {
     if showing.json {
-        return json::print(&Exact(shown(values.clone(), showing)));
+        return json::print(&shown(values.clone(), showing));
     }
     let line = |(name, value)| format!("{}\n", harmless(&format!("{name}: {}", inline(&shown(value, showing)))));
     terminal::print(&values.iter().map(line).collect::<String>())
@@ -63,7 +67,7 @@ pub(super) fn print_one(value: &Value, showing: Showing) -> Result {
     let text = match &value {
         Value::String(text) if !showing.json => text.to_string(),
         Value::Secret(_) if !showing.json => inline(&value),
-        _ => return json::print(&Exact(value)),
+        _ => return json::print(&value),
     };
     terminal::print(&(if std::io::stdout().is_terminal() { harmless_lines(&text, "") } else { text } + "\n"))
 }

@@ -34,6 +34,7 @@ pub(super) async fn run(session: &Session, command: State) -> Result {
         State::Show { name, showing } => return inspect::show(&stack, &name, showing).await,
         State::Check => return inspect::check(&stack).await,
         State::History { json } => return history::run(&stack, json).await,
+        State::Prune { keep } => return history::prune(&stack, keep).await,
         State::Rekey => return rekey::run(session, &stack).await,
         State::Export { format, show_secrets } => {
             return terminal::print(&format!("{}\n", formats::export(&stack, format, show_secrets).await?.trim_end()));

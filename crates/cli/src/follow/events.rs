@@ -47,7 +47,7 @@ impl EventFile {
         let note;
         let what = match event {
             Event::StepStarted { op, urn, .. } if !urn.is_provider() => What::Started(OpJson::of(*op, urn)),
-            Event::StepFinished(step) if !step.urn().is_provider() => What::Finished(StepJson::of(step)),
+            Event::StepFinished(step) if !step.urn().is_provider() => What::Finished(StepJson::finished(step)),
             Event::Diagnostic(diagnostic) => {
                 note = Note::located(diagnostic.clone(), text);
                 What::Diagnostic(NoteJson::of(&note, stack))

@@ -11,4 +11,5 @@ mod processes;
 mod remedies;
 mod secrets;
 mod state;
+mod teams;
 mod tools;

@@ -318,6 +318,33 @@ pulumi.export('receipt', crate('a', label=label, other=pulumi.Output.secret('som
 
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
+fn a_value_that_only_becomes_secret_is_no_change_even_to_a_plugin_that_compares_marks() {
+    let mut site = Site::python(&format!(
+        "label = pulumi.Output.secret('{PASSWORD}') if pulumi.Config().get('hide') else '{PASSWORD}'
+crate('b', label=crate('a', label=label).receipt)"
+    ));
+    site.run("up --yes", 0);
+    for flags in [" --config hide=yes", "", ""] {
+        assert_eq!(site.changes(&format!("up --yes{flags}")), [""; 0]);
+    }
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_secret_that_has_lost_its_mark_is_not_shown_among_the_outputs_of_a_run() {
+    let mut site = Site::python(&format!(
+        "a = crate('a', label=pulumi.Output.secret('{PASSWORD}'))
+pulumi.export(pulumi.Config().get('name') or 'dsn', pulumi.Output.unsecret(a.label.apply(lambda it: 'db://' + it)))"
+    ));
+    for command in ["up --yes", "refresh --yes", "preview --config name=other", "up --yes --json"] {
+        site.run(command, 0);
+    }
+    assert!(!site.printed.contains(PASSWORD), "{}", site.printed);
+    assert_eq!(site.outputs(), json!({"dsn": format!("db://{PASSWORD}")}));
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
 fn a_get_that_a_run_with_a_target_cannot_read_says_why() {
     let mut site = Site::python(
         "crate('a')

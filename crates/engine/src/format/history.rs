@@ -1,7 +1,7 @@
 //! The rows of a stack's history.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -22,6 +22,10 @@ pub(crate) struct RunRow {
     pub ended: Option<Timestamp>,
     pub error: Option<String>,
     pub note: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub message: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub labels: BTreeMap<String, String>,
 }
 
 impl RunRow {

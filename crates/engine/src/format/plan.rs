@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use stepwright_model::{Key, Urn};
 
+use super::digest::DigestRow;
 use super::entry::ChangeRow;
 use super::options::OptionsRow;
 use super::shown::Shown;
@@ -13,7 +14,7 @@ use super::value::Reader;
 use super::{
     Base64, Codec, Format, Raw, Rest, damaged, millis, op, parse, parse_all, parse_optional, text, texts, to_bytes,
 };
-use crate::plan::Contents;
+use crate::plan::{Contents, Seen};
 use crate::planner::{Certainty, Expected, Links, Promises, Source};
 use crate::selection::Selection;
 use crate::state::Basis;
@@ -29,6 +30,9 @@ struct PlanFile {
     lineage: String,
     sequence: u64,
     runs: u32,
+    /// Version 1 has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    seen: Option<Vec<DigestRow>>,
     targets: Vec<String>,
     target_dependents: bool,
     excludes: Vec<String>,
@@ -88,7 +92,7 @@ struct CallRow {
 }
 
 pub(crate) fn encode_plan(plan: &Plan) -> Vec<u8> {
-    let Contents { stack, command, arguments, basis, selection, promises, report, foresight: _ } = &*plan.0;
+    let Contents { stack, command, arguments, basis, seen, selection, promises, report, foresight: _ } = &*plan.0;
     let map = |map| Codec::Plain.encode_map(map);
     let mut resources: Vec<_> =
         promises.resources.iter().map(|(urn, expected)| ExpectedRow::encode(urn, expected)).collect();
@@ -101,6 +105,7 @@ pub(crate) fn encode_plan(plan: &Plan) -> Vec<u8> {
         lineage: basis.lineage.clone(),
         sequence: basis.sequence,
         runs: basis.runs,
+        seen: seen.digests().map(|digests| digests.iter().map(DigestRow::encode).collect()),
         targets: selection.targets.clone(),
         target_dependents: selection.dependents,
         excludes: selection.excludes.clone(),
@@ -177,12 +182,16 @@ impl PlanFile {
             command: self.command,
             arguments: self.arguments,
             basis: Basis { lineage: self.lineage, sequence: self.sequence, runs: self.runs },
+            seen: match self.seen {
+                Some(rows) => Seen::Digests(rows.into_iter().map(DigestRow::decode).collect::<Result<_, _>>()?),
+                None => Seen::NotRecorded,
+            },
             selection: Selection {
                 targets: self.targets,
                 dependents: self.target_dependents,
                 excludes: self.excludes,
                 replaces: self.replaces,
-                selected: None,
+                ..Selection::default()
             },
             promises: Arc::new(promises),
             report,

@@ -40,6 +40,8 @@ struct ShownStep {
     sets_guard: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     retains: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    owns_nothing: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -128,6 +130,7 @@ impl ShownStep {
             previous_urn: text(&detail.previous_urn),
             sets_guard: detail.sets_guard,
             retains: detail.retains,
+            owns_nothing: detail.owns_nothing,
         }
     }
 
@@ -146,6 +149,7 @@ impl ShownStep {
             previous_urn: parse_optional(&self.previous_urn)?,
             sets_guard: self.sets_guard,
             retains: self.retains,
+            owns_nothing: self.owns_nothing,
         }))
     }
 }

@@ -93,9 +93,15 @@ impl Deletion {
 
     fn step(&self, reason: Option<String>) -> Step {
         let before = if self.op().is_logical() { self.entry.object.outputs.clone() } else { Map::new() };
-        let retains = self.retain && self.entry.kind == Kind::Managed;
+        let owns_nothing = self.entry.kind != Kind::Managed;
+        let retains = self.retain && !owns_nothing;
         let step = Step::new(self.op(), &self.entry.urn).showing((before, Map::new()));
-        Step { duration: self.entry.took, ..step }.detailed(Detail { reason, retains, ..Detail::default() })
+        Step { duration: self.entry.took, ..step }.detailed(Detail {
+            reason,
+            retains,
+            owns_nothing,
+            ..Detail::default()
+        })
     }
 
     /// Its contents, and then itself.

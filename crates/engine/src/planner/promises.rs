@@ -5,14 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stepwright_internal::{first_departure, restore_ignored};
-use stepwright_model::{Entry, Key, Kind, Map, Op, Options, Path, Urn, Value};
+use stepwright_model::{Entry, Key, Kind, Map, Op, Options, Path, Urn, Value, without_blanks};
 
+use super::secrecy::without_secret_values;
 use super::{DeletePlan, Goal, Registrations, Subject};
 use crate::state::Change;
 use crate::wording::listed;
 use crate::{Code, Diagnostic, Remedy, Step, StepStatus};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Promises {
     pub source: Source,
     /// Each resource's random seed is made from it.
@@ -35,6 +36,8 @@ pub(crate) struct Promises {
     pub calls: BTreeMap<(Urn, String, Map), BTreeMap<String, Map>>,
     /// Of a saved plan: the stack's outputs, as the preview showed them.
     pub outputs: Map,
+    /// Once the state has [moved on](super::rebase): the outputs that the plan changes. All others stay as they are stored.
+    pub changed_outputs: Option<HashSet<Arc<str>>>,
     /// What the program has [noted](crate::Context::note_in_plan).
     pub notes: Map,
     pub versions: BTreeMap<Urn, String>,
@@ -46,7 +49,7 @@ pub(crate) struct Promises {
 pub(crate) enum Source {
     #[default]
     ThisProcess,
-    /// A file, so the program may have changed since.
+    /// A file, or a state that has moved on, so the run must be rehearsed first.
     Saved,
     /// A file of version 1, which names each descendant of a component where a group now stands for them.
     SavedBeforeGroups,
@@ -88,6 +91,8 @@ pub(crate) struct Certainty {
     pub may_not_replace: bool,
     /// It was planned without knowing its provider's settings.
     pub is_unchecked: bool,
+    /// It is a provider, and differs from the stored one only in the values of its secret settings.
+    pub only_rotates_secrets: bool,
 }
 
 /// A registration's edges and aliases, by name.
@@ -99,6 +104,13 @@ pub(crate) struct Links {
     /// Sorted.
     pub dependencies: Box<[Urn]>,
     pub aliases: Box<[Urn]>,
+}
+
+impl Links {
+    /// All that its edges lead to.
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Urn> {
+        [&self.parent, &self.provider, &self.deleted_with].into_iter().flatten().chain(&self.dependencies)
+    }
 }
 
 impl Expected {
@@ -161,6 +173,12 @@ pub(crate) fn beyond_plan(why: impl std::fmt::Display) -> Diagnostic {
 impl Promises {
     pub(crate) fn is_saved(&self) -> bool {
         self.source != Source::ThisProcess
+    }
+
+    /// The program's `outputs`, with those that the plan is not to change as they are `stored`.
+    pub(crate) fn outputs_to_store(&self, outputs: Map, stored: &Map) -> Map {
+        let Some(changed) = &self.changed_outputs else { return outputs };
+        stored.filtered(|name, _| !changed.contains(name)).merged(&outputs.filtered(|name, _| changed.contains(name)))
     }
 
     pub(crate) fn note_skipped(&mut self, steps: &[Step]) {
@@ -228,10 +246,17 @@ impl Promises {
             return (!is_admitted)
                 .then(|| format!("the preview showed no step for it, and now it needs `{}`", actual.op));
         };
-        if !actual.op.constrained_to(expected.op) && (actual.op, expected.op) != (Op::Read, Op::ReadReplacement) {
+        let op = if actual.certainty.only_rotates_secrets { Op::Same } else { actual.op };
+        if !op.constrained_to(expected.op) && (op, expected.op) != (Op::Read, Op::ReadReplacement) {
             return Some(format!("the preview showed `{}`, and now it needs `{}`", expected.op, actual.op));
         }
-        if let Some(path) = expected.first_other_input(actual) {
+        // A provider's credentials may be rotated while a plan waits.
+        let plain_departure =
+            || first_departure(&without_secret_values(&expected.inputs), &without_secret_values(&actual.inputs));
+        if let Some(path) = expected
+            .first_other_input(actual)
+            .and_then(|it| if urn.is_provider() { plain_departure() } else { Some(it) })
+        {
             return Some(format!("the input {path} is not what the preview showed"));
         }
         if !expected.admits_options(&actual.options) {
@@ -242,7 +267,12 @@ impl Promises {
             return Some("its parent, provider, dependencies or aliases are not those of the preview".into());
         }
         let is_promised = |name: &str| expected.complete || expected.state.contains(name);
-        let path = first_departure(&expected.state, &actual.state.filtered(|name, _| is_promised(name)));
+        let state = actual.state.filtered(|name, _| is_promised(name));
+        let path = match self.changed_outputs {
+            // Another run's refresh may have stored the same in other words.
+            Some(_) => first_departure(&without_blanks(&expected.state), &without_blanks(&state)),
+            None => first_departure(&expected.state, &state),
+        };
         path.filter(|_| actual.op == expected.op)
             .map(|path| format!("its provider now plans {path} otherwise than in the preview"))
     }

@@ -18,6 +18,18 @@ pub(crate) fn unnamed(secrets: &Arc<[Value]>) -> Map {
     if secrets.is_empty() { Map::new() } else { Map::from([("", Value::List(secrets.clone()))]) }
 }
 
+/// `values`, with an empty secret in place of each secret.
+pub(crate) fn without_secret_values(values: &Map) -> Map {
+    fn emptied(value: &Value) -> Value {
+        match value {
+            _ if value.is_secret() => Value::secret(""),
+            _ if value.has_secret() => value.map_children(emptied),
+            _ => value.clone(),
+        }
+    }
+    values.map_values(|_, value| emptied(value))
+}
+
 /// The secrets of both lists.
 pub(crate) fn joined(secrets: &Arc<[Value]>, others: &[Value]) -> Arc<[Value]> {
     if others.is_empty() {
@@ -64,8 +76,8 @@ pub(crate) fn with_secret_parts(mut entry: Entry, parts: &[Value]) -> Entry {
     entry
 }
 
-/// Hides in both `sides` of a diff those of the run's secrets that `found_in` finds there.
-pub(crate) fn hide_in_diff(sides: [&mut Map; 2], found_in: impl Fn(&Map) -> Vec<Value>) {
+/// Hides in each of the `sides` of a diff those of the run's secrets that `found_in` finds there.
+pub(crate) fn hide_in_diff<const N: usize>(sides: [&mut Map; N], found_in: impl Fn(&Map) -> Vec<Value>) {
     for side in sides {
         *side = inherit_secrecy(side, &unnamed(&found_in(side).into()), &[]);
     }

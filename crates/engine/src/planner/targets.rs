@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use stepwright_model::{Entry, Key, Kind, Snapshot, Status, Urn};
 
 use super::edges::{reach, targets_of};
+use super::promises::beyond_plan;
 use super::registrations::Registration;
 use super::{Declared, Role, Serial};
 use crate::selection::{Selection, first_unmatched};
@@ -97,20 +98,23 @@ pub(super) fn standing(
     old: Option<&Entry>,
 ) -> Result<Standing, Diagnostic> {
     // A program with a selector of its own declares only what the run may change.
-    if scope.is_everything() || scope.selection.selected.is_some() {
+    let (selection, has_selector) = (&scope.selection, scope.selection.selected.is_some());
+    if scope.is_everything() || (has_selector && selection.left_alone.is_empty()) {
         return Ok(Standing { selected: true, ..Standing::default() });
     }
-    let selection = &scope.selection;
     let needs = || declared.needs.iter().map(|need| &earlier[*need].standing);
     let urns = || [declared.urn].into_iter().chain(old.map(|old| &old.urn)).filter(|_| declared.role != Role::Group);
-    let is_excluded = urns().any(|urn| selection.excludes(urn));
+    let is_excluded =
+        urns().any(|urn| if has_selector { selection.left_alone.contains(urn) } else { selection.excludes(urn) });
     let is_dependent = selection.dependents
         && (needs().any(|need| need.targeted) || old.is_some_and(|old| scope.dependents.contains(&old.key)));
     let targeted = match &scope.import {
         Some(urn) => urn == declared.urn,
-        None => is_dependent || urns().any(|urn| selection.names(urn)),
+        None => has_selector || is_dependent || urns().any(|urn| selection.names(urn)),
     };
     let absent = needs().find_map(|need| need.absent.clone());
+    let lost = absent.as_ref().filter(|it| selection.left_alone.contains(it));
+    let is_excluded = is_excluded || (lost.is_some() && !selection.left_alone.never.contains(declared.urn));
     let is_read_in_any_case =
         declared.is_read_without_target && scope.import.is_none() && old.is_none_or(|old| old.kind == Kind::External);
     let selected = match declared.role {
@@ -120,6 +124,11 @@ pub(super) fn standing(
         Role::Provider => absent.is_none() && !is_excluded,
         Role::Managed | Role::External | Role::Component => targeted && !is_excluded,
     };
+    if let Some(lost) = lost.filter(|_| selected) {
+        return Err(
+            beyond_plan(format_args!("it needs {}, which another run has removed", lost.name())).about(declared.urn)
+        );
+    }
     if let Some(absent) = absent.as_ref().filter(|_| selected) {
         let why =
             format!("it needs {}, which is not targeted and so will not be created; target that too", absent.name());

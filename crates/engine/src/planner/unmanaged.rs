@@ -5,7 +5,7 @@ use stepwright_model::{Entry, Key, Kind, Map, Object, Op, Status, Value, drift};
 
 use super::managed::keep;
 use super::provider_change::changed_plain_settings;
-use super::secrecy::{Search, earlier_secrets, joined, unnamed};
+use super::secrecy::{Search, earlier_secrets, joined, unnamed, without_secret_values};
 use super::{Action, Decision, Expected, Role, Subject};
 use crate::registered::Alteration;
 use crate::step::Detail;
@@ -17,7 +17,7 @@ pub(crate) fn leave(subject: &Subject<'_>, role: Role, may_rename: bool) -> Deci
     if !role.is_resource() {
         return Decision { steps: Vec::new(), expected: None, action: absent };
     }
-    let expected = Expected::new(Op::Same, subject, Map::new());
+    let expected = Expected::new(Op::Same, subject, subject.old.map(|old| old.inputs.clone()).unwrap_or_default());
     let Some(old) = subject.old.filter(|old| old.status == Status::Live) else {
         let detail = Detail { reason: Some("it is not targeted, so it is not created".into()), ..Detail::default() };
         return Decision {
@@ -105,6 +105,9 @@ pub(crate) fn provider(subject: &Subject<'_>, facts: ProviderFacts) -> Decision 
     // Its entry stays to the end either way; deleting first is about the resources that it made.
     if let Some(expected) = &mut decision.expected {
         expected.delete_first = op == Op::Replace && goal.options.delete_before_replace == Some(true);
+        let is_as_before = |old: &Entry| without_secret_values(&old.inputs) == without_secret_values(settings);
+        expected.certainty.only_rotates_secrets =
+            op == Op::Update && subject.old.is_some_and(|old| is_same_plugin(old) && is_as_before(old));
         expected.certainty.may_not_replace =
             (settings.has_unknown() || goal.has_unknown_trigger()) && !subject.circumstances.replacement_is_asked_for;
     }

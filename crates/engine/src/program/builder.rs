@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use serde::Serialize;
 use stepwright_model::{Options, Path, Timeouts, Value};
 
+use super::output::typed::fields_of;
 use super::{Alias, Context, Extras, Output, Resource};
 use crate::planner::Role;
 use crate::{Error, Hook};
@@ -80,6 +82,28 @@ impl ResourceBuilder<'_> {
     /// Sets many inputs.
     pub fn set_all<K: Into<Arc<str>>, V: Into<Output>>(self, inputs: impl IntoIterator<Item = (K, V)>) -> Self {
         inputs.into_iter().fold(self, |builder, (name, value)| builder.set(name, value))
+    }
+
+    /// Sets an input for each field of a struct. A field may be an [`Output`], or a [`Value`] such as a secret, at any depth.
+    ///
+    /// ```
+    /// use stepwright::{Output, Value};
+    ///
+    /// #[derive(serde::Serialize)]
+    /// struct Role { name: Output, password: Value, login: bool }
+    ///
+    /// let program = stepwright::program(|cx| async move {
+    ///     let pet = cx.resource("random_pet", "pet").declare()?;
+    ///     let role = Role { name: pet.output("id"), password: Value::secret("hunter2"), login: true };
+    ///     cx.resource("postgresql_role", "owner").set_typed(&role).declare()?;
+    ///     Ok(())
+    /// });
+    /// ```
+    pub fn set_typed<T: Serialize + ?Sized>(self, inputs: &T) -> Self {
+        match fields_of(inputs) {
+            Ok(inputs) => self.set_all(inputs),
+            Err(why) => self.with(|draft| _ = draft.fault.get_or_insert(format!("its inputs do not convert: {why}"))),
+        }
     }
 
     /// Reads the existing object with this id, without owning it. Inputs only help to find it.
@@ -301,6 +325,11 @@ impl InvokeBuilder<'_> {
     /// Sets many arguments.
     pub fn set_all<K: Into<Arc<str>>, V: Into<Output>>(self, arguments: impl IntoIterator<Item = (K, V)>) -> Self {
         InvokeBuilder(self.0.set_all(arguments))
+    }
+
+    /// As [`ResourceBuilder::set_typed`].
+    pub fn set_typed<T: Serialize + ?Sized>(self, arguments: &T) -> Self {
+        InvokeBuilder(self.0.set_typed(arguments))
     }
 
     /// Comes after `other`.

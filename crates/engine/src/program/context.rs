@@ -12,12 +12,13 @@ use stepwright_model::{Map, Snapshot, Urn, Value};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::builder::Draft;
-use super::registry::{Defaults, Registry};
+use super::registry::{Defaults, Registry, Undeclared};
 use super::removed::Removal;
 use super::{Answer, Destination, InvokeBuilder, Message, Output, Program, RemovedBuilder, Resource, ResourceBuilder};
 use crate::connections::Connections;
 use crate::planner::Role;
-use crate::provider::{self, Messenger, ProviderError};
+use crate::policy::Policies;
+use crate::provider::{self, Environment, Messenger, ProviderError};
 use crate::reporter::Reporter;
 use crate::selection::{Pattern, Selection};
 use crate::wording::panic_message;
@@ -40,6 +41,8 @@ pub(crate) struct Briefing {
     pub is_look_ahead: bool,
     /// Weak, since a program may keep its context.
     pub connections: Weak<Connections>,
+    pub environment: Environment,
+    pub policies: Policies,
 }
 
 struct Shared {
@@ -59,7 +62,7 @@ impl Context {
         reporter: Arc<Reporter>,
     ) -> (Context, UnboundedReceiver<Message>) {
         let (outbox, inbox) = unbounded_channel();
-        let registry = Mutex::new(Registry::new(stack.name(), stack.project(), outbox));
+        let registry = Mutex::new(Registry::new(stack.name(), stack.project(), briefing.policies.clone(), outbox));
         let (met_unknown, met_failure, was_refused) = Default::default();
         let shared = Shared { stack, briefing, reporter, registry, met_unknown, met_failure, was_refused };
         (Context(Arc::new(shared)), inbox)
@@ -356,6 +359,11 @@ impl Context {
         self.0.stack.folder()
     }
 
+    /// The variables for any process that the program starts.
+    pub fn environment(&self) -> &Environment {
+        &self.0.briefing.environment
+    }
+
     fn describe(&self, type_name: &str, name: &str, role: Role) -> ResourceBuilder<'_> {
         ResourceBuilder { cx: self, draft: Draft::new(type_name, name, role) }
     }
@@ -367,14 +375,19 @@ impl Context {
     fn declare_under(&self, draft: Draft, parent: Option<&Urn>) -> Result<Resource, Error> {
         let name = draft.name.clone();
         let declared = self.0.registry.lock().declare(draft, parent);
-        declared.map_err(|fault| self.refuse(format!("cannot declare {name}: {fault}")))
+        declared.map_err(|Undeclared { code, why }| self.refuse_as(code, format!("cannot declare {name}: {why}")))
     }
 
     fn refuse(&self, message: String) -> Error {
+        self.refuse_as(Code::InvalidDeclaration, message)
+    }
+
+    fn refuse_as(&self, code: Code, message: String) -> Error {
+        let message = self.0.reporter.secrets.redact(&message);
         self.0.met_failure.store(true, Ordering::Relaxed);
         self.0.was_refused.store(true, Ordering::Relaxed);
-        self.0.reporter.say(Diagnostic::error(Code::InvalidDeclaration, &message));
-        Error::new(Code::InvalidDeclaration, message)
+        self.0.reporter.say(Diagnostic::error(code, &message));
+        Error::new(code, message)
     }
 
     /// Declares what the `import` operation names, unless the program has.
@@ -387,18 +400,19 @@ impl Context {
 
     /// Runs a program to its end, and says whether it succeeded.
     pub(crate) async fn execute(self, program: Program) -> bool {
-        let message = match AssertUnwindSafe(program.run(self.clone())).catch_unwind().await {
+        let (code, message) = match AssertUnwindSafe(program.run(self.clone())).catch_unwind().await {
             Ok(Ok(())) => return !self.was_refused(),
             // The engine's own errors were reported where they arose.
             Ok(Err(error)) if error.is::<Error>() && self.met_failure() => return !self.was_refused(),
             Ok(Err(error)) => {
+                let code = if Error::may_pass(&*error) { Code::Unavailable } else { Code::ProgramFailed };
                 let message = error.to_string();
                 self.0.reporter.keep_program_error(error);
-                message
+                (code, message)
             }
-            Err(panic) => format!("the program panicked: {}", panic_message(&*panic)),
+            Err(panic) => (Code::ProgramFailed, format!("the program panicked: {}", panic_message(&*panic))),
         };
-        self.0.reporter.say(Diagnostic::error(Code::ProgramFailed, self.0.reporter.secrets.redact(&message)));
+        self.0.reporter.say(Diagnostic::error(code, self.0.reporter.secrets.redact(&message)));
         false
     }
 

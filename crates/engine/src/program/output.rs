@@ -1,6 +1,7 @@
 //! Values that come from other resources.
 
 mod evaluate;
+pub(super) mod typed;
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};

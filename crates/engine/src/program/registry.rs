@@ -8,13 +8,16 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::builder::Draft;
 use super::groups::{self, Descendants};
-use super::{Completion, Declaration, Message, Resource};
+use super::{Completion, Declaration, DeclaredResource, Message, Resource};
+use crate::Code;
 use crate::planner::Role;
+use crate::policy::Policies;
 
 /// Everything that one run of a program has declared.
 pub(super) struct Registry {
     stack: String,
     project: String,
+    policies: Policies,
     pub outbox: UnboundedSender<Message>,
     is_closed: bool,
     packages: HashMap<String, Package>,
@@ -28,6 +31,18 @@ pub(super) struct Registry {
     with_outputs: HashSet<usize>,
     /// Most resources have no options, and share these.
     no_options: Arc<Options>,
+}
+
+/// Why a draft is not declared.
+pub(super) struct Undeclared {
+    pub code: Code,
+    pub why: String,
+}
+
+impl From<String> for Undeclared {
+    fn from(why: String) -> Undeclared {
+        Undeclared { code: Code::InvalidDeclaration, why }
+    }
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -46,10 +61,11 @@ struct Package {
 }
 
 impl Registry {
-    pub(super) fn new(stack: &str, project: &str, outbox: UnboundedSender<Message>) -> Registry {
+    pub(super) fn new(stack: &str, project: &str, policies: Policies, outbox: UnboundedSender<Message>) -> Registry {
         Registry {
             stack: stack.into(),
             project: project.into(),
+            policies,
             outbox,
             is_closed: false,
             packages: HashMap::new(),
@@ -65,7 +81,10 @@ impl Registry {
 
     /// Lets go of all that was declared, and takes no more.
     pub(super) fn close(&mut self) {
-        *self = Registry { is_closed: true, ..Registry::new(&self.stack, &self.project, self.outbox.clone()) };
+        *self = Registry {
+            is_closed: true,
+            ..Registry::new(&self.stack, &self.project, Policies::default(), self.outbox.clone())
+        };
     }
 
     pub(super) fn set_default(&mut self, package: &str, change: impl FnOnce(&mut Defaults)) -> Result<(), String> {
@@ -86,7 +105,10 @@ impl Registry {
         self.declared.get(resource.serial()).is_some_and(|known| known.resource.is(resource))
     }
 
-    pub(super) fn declare(&mut self, mut draft: Draft, parent_urn: Option<&Urn>) -> Result<Resource, String> {
+    pub(super) fn declare(&mut self, mut draft: Draft, parent_urn: Option<&Urn>) -> Result<Resource, Undeclared> {
+        if let Some(mut resource) = DeclaredResource::of(&self.project, &self.stack, &mut draft) {
+            self.policies.amend(&mut resource).map_err(|why| Undeclared { code: Code::PolicyRefused, why })?;
+        }
         self.check(&mut draft)?;
         let parent = draft.parent.as_ref().map(|parent| self.declared[parent.serial()].clone());
         let parent_urn = parent.as_ref().map(|parent| parent.urn()).or(parent_urn);
@@ -99,7 +121,7 @@ impl Registry {
         let provider =
             draft.role.needs_provider().then(|| self.provider_for(&mut draft, &urn, &providers)).transpose()?;
         if draft.role.kind().is_some() && !self.urns.insert(urn.clone()) {
-            return Err(format!("it is declared twice, as {urn}"));
+            return Err(format!("it is declared twice, as {urn}").into());
         }
 
         let depends_on = match draft.role {
@@ -209,7 +231,7 @@ impl Registry {
         draft.providers.iter().find(is_of_package).or_else(|| draft.providers.iter().find(may_serve_it))
     }
 
-    fn provider_for(&mut self, draft: &mut Draft, user: &Urn, offered: &[Resource]) -> Result<Resource, String> {
+    fn provider_for(&mut self, draft: &mut Draft, user: &Urn, offered: &[Resource]) -> Result<Resource, Undeclared> {
         let (package, version) = (package_of(&draft.type_name), draft.options.version.take());
         let known = self.packages.get(package);
         let inherited = || offered.iter().find(|provider| package_of(provider.urn().type_name()) == package);
@@ -229,8 +251,9 @@ impl Registry {
             .map(|(name, value)| (name.clone(), Value::clone(value).into()))
             .collect();
         provider.options.version.clone_from(&version);
-        let provider =
-            self.declare(provider, None).map_err(|fault| format!("its default provider cannot be made: {fault}"))?;
+        let provider = self
+            .declare(provider, None)
+            .map_err(|it| Undeclared { why: format!("its default provider cannot be made: {}", it.why), ..it })?;
         self.packages.entry(package.into()).or_default().implicit.insert(version, provider.clone());
         Ok(provider)
     }
@@ -278,8 +301,9 @@ impl Registry {
         if let Some(group) = self.groups.get(&name) {
             return Ok(group.clone());
         }
-        let group =
-            self.declare(Draft { depends_on: members, ..Draft::new(Entry::GROUP_TYPE, &name, Role::Group) }, None)?;
+        let group = self
+            .declare(Draft { depends_on: members, ..Draft::new(Entry::GROUP_TYPE, &name, Role::Group) }, None)
+            .map_err(|it| it.why)?;
         self.groups.insert(name, group.clone());
         Ok(group)
     }

@@ -1,14 +1,14 @@
 //! The circumstances of one call to a provider.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use stepwright_model::Map;
 use tokio_util::sync::CancellationToken;
 
-use super::{Messenger, ProviderError};
+use super::{Environment, Messenger, ProviderError};
 use crate::cleanups::Cleanups;
 use crate::state::Neighbours;
 
@@ -20,6 +20,9 @@ pub struct Call {
     pub(crate) timeout: Option<Duration>,
     pub(crate) idempotency_key: String,
     pub(crate) preview: bool,
+    pub(crate) environment: Environment,
+    /// Set on its way to a provider that no factory has given them to.
+    pub(crate) settings: OnceLock<Map>,
     /// `None` outside a run.
     pub(crate) cleanups: Option<Cleanups>,
     /// `None` outside a run.
@@ -56,13 +59,36 @@ impl Call {
     }
 
     pub(crate) fn within(folder: Arc<Path>, cancellation: CancellationToken, idempotency_key: String) -> Call {
-        let (timeout, preview, cleanups, neighbours, messenger, notes) = Default::default();
-        Call { folder, cancellation, timeout, idempotency_key, preview, cleanups, neighbours, messenger, notes }
+        let (timeout, preview, environment, settings, cleanups, neighbours, messenger, notes) = Default::default();
+        Call {
+            folder,
+            cancellation,
+            timeout,
+            idempotency_key,
+            preview,
+            environment,
+            settings,
+            cleanups,
+            neighbours,
+            messenger,
+            notes,
+        }
     }
 
     /// The stack's folder, where relative paths start.
     pub fn folder(&self) -> &Path {
         &self.folder
+    }
+
+    /// The run's environment, for reading variables and for any process that the provider starts.
+    pub fn environment(&self) -> &Environment {
+        &self.environment
+    }
+
+    /// For a provider that was given to [`EngineBuilder::provider`](crate::EngineBuilder::provider): the settings that
+    /// the program has for this call. Empty for one that a [`Factory`](super::Factory) made with its settings.
+    pub fn settings(&self) -> &Map {
+        self.settings.get_or_init(Map::new)
     }
 
     /// Names this attempt at a change, and is the same when a create is repeated after a crash.

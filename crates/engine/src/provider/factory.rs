@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use stepwright_model::Map;
 
-use super::{Call, Provider, Result};
+use super::{Call, Environment, Provider, Result};
 
 /// A place to find the providers of many packages, such as a folder of binaries.
 #[async_trait]
@@ -33,12 +33,15 @@ pub struct Package {
     pub version: Option<String>,
     /// The stack's folder.
     pub folder: Arc<Path>,
+    /// The run's environment.
+    pub environment: Environment,
 }
 
 impl Package {
     /// Any version of a package, from its usual source.
     pub fn new(name: impl Into<String>, folder: impl AsRef<Path>) -> Package {
-        Package { name: name.into(), source: None, version: None, folder: folder.as_ref().into() }
+        let (source, version, environment) = Default::default();
+        Package { name: name.into(), source, version, folder: folder.as_ref().into(), environment }
     }
 }
 
@@ -70,7 +73,7 @@ pub trait Factory: Send + Sync + 'static {
         Ok(CheckedSettings::new(request.settings))
     }
 
-    /// A provider with these settings. Runs of one engine share it while their package, folder and settings are equal.
+    /// A provider with these settings. Runs of one engine share it while their package, folder, environment and settings are equal.
     /// They are wholly known, unless the program [allows otherwise](crate::ResourceBuilder::plan_with_unknown_settings).
     async fn configure(&self, request: SettingsRequest, call: &Call) -> Result<Arc<dyn Provider>>;
 

@@ -153,7 +153,7 @@ async fn drop_providers(runner: &Runner, providers: Vec<Arc<Entry>>, gone: &Hash
     runner
         .tools
         .writer
-        .commit(Commit { changes, history: steps.iter().map(StepRow::of).collect(), ends: None })
+        .commit(Commit { changes, history: steps.iter().map(StepRow::of).collect(), ..Commit::default() })
         .await?;
     runner.report_steps(steps, StepStatus::Ok);
     Ok(())

@@ -171,7 +171,7 @@ async fn imagine_deletes(request: &Request, runner: &mut Runner, walked: &mut Wa
             &mut walked.promised,
             &declarations.registrations,
             &declarations.weights,
-            request.services.settings.parallel,
+            request.settings.parallel,
         );
     }
     Ok(foresight)
@@ -278,7 +278,7 @@ pub(super) async fn destroy(
     });
     if runner.is_preview() {
         promise_deletes(&mut promised, &departures);
-        promise_ranks(&mut promised, &registrations, &weights, request.services.settings.parallel);
+        promise_ranks(&mut promised, &registrations, &weights, request.settings.parallel);
     }
     let aids = DeleteAids { weights: &weights, hooks: &[&program.hooks] };
     let last = delete_departed(runner, departures, base, &none, aids).await?;

@@ -3,12 +3,11 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use jiff::Timestamp;
 use stepwright_model::{Kind, Snapshot};
-use tokio::time::Instant;
 
+use super::adopt::adopt_plan;
 use super::runner::{Runner, Stopped};
 use super::{Command, ProviderSettings, Request};
 use crate::calls::Calls;
@@ -19,7 +18,7 @@ use crate::planner::restore_steps;
 use crate::reporter::Reporter;
 use crate::signals::Signals;
 use crate::state::{Basis, Edit, Keyring, Neighbours, Recovery, SecretAccess, State};
-use crate::store::{Lease, StoreErrorKind};
+use crate::store::{Lease, StoreError};
 use crate::worker::{Ids, Tools};
 use crate::writer::{Commit, Destination, Writer};
 use crate::{Code, Diagnostic, Error, Remedy, Step};
@@ -31,52 +30,34 @@ pub(super) struct Locked {
 }
 
 impl Locked {
-    pub(super) async fn take(request: &Request, reporter: &Reporter, signals: &Signals) -> Result<Locked, Error> {
-        let (since, settings) = (Timestamp::now(), &request.services.settings);
-        if request.preview {
-            return Ok(Locked { lease: None, since });
-        }
-        let (process, command) = (std::process::id(), request.command.name());
-        let holder = format!("{} (process {process}, running `{command}` since {since:.0})", settings.actor);
-        let began = Instant::now();
-        let keep_trying = async {
-            loop {
-                match request.stack.store.lock(&request.stack.to_string(), &holder).await {
-                    Err(error) if error.kind() == StoreErrorKind::Locked && began.elapsed() < settings.lock_timeout => {
-                        reporter.say(Diagnostic::info(Code::Locked, format_args!("waiting: {error}")));
-                        tokio::time::sleep(Duration::from_millis(200)).await;
-                    }
-                    done => return Ok(done?),
-                }
-            }
-        };
-        Ok(Locked { lease: Some(signals.unless_cancelled(keep_trying).await?), since })
+    pub(super) fn for_a_preview() -> Locked {
+        Locked { lease: None, since: Timestamp::now() }
     }
 
-    /// Gives `request` the selection of its plan. If the run is refused, gives the lock back.
-    pub(super) async fn load(
-        self,
-        request: &mut Request,
-        reporter: &Reporter,
-        signals: &Signals,
-    ) -> Result<Loaded, Error> {
-        match signals.unless_cancelled(load(request, reporter)).await {
-            Ok((state, basis, edited)) => Ok(Loaded { lock: self, state, basis, edited }),
-            Err(error) => {
-                if let Some(lease) = self.lease {
-                    lease.release().await.ok();
-                }
-                Err(error)
-            }
+    pub(super) async fn take(request: &Request, reporter: &Reporter, signals: &Signals) -> Result<Locked, Error> {
+        if request.preview {
+            return Ok(Locked::for_a_preview());
+        }
+        let waiting =
+            |error: &StoreError| reporter.say(Diagnostic::info(Code::Locked, format_args!("waiting: {error}")));
+        let (since, lock) = (Timestamp::now(), request.stack.lock(&request.settings, request.command.name(), waiting));
+        Ok(Locked { lease: Some(signals.unless_cancelled(lock).await?), since })
+    }
+
+    /// For a run that is refused before it has written anything.
+    pub(super) async fn give_back(self, signals: &Signals) {
+        if let Some(lease) = self.lease {
+            signals.abandon.run_until_cancelled(lease.release()).await;
         }
     }
 }
 
 pub(super) struct Loaded {
-    lock: Locked,
     state: State,
     /// The version of the state that was loaded.
     pub basis: Basis,
+    /// That state, before any edit.
+    pub seen: Snapshot,
     edited: Edited,
 }
 
@@ -89,16 +70,18 @@ pub(super) struct Edited {
     steps: Vec<Step>,
 }
 
-async fn load(request: &mut Request, reporter: &Reporter) -> Result<(State, Basis, Edited), Error> {
+/// Gives `request` its plan as that holds now.
+pub(super) async fn load(request: &mut Request, reporter: &Reporter) -> Result<Loaded, Error> {
     let stack = request.stack.clone();
     let mut state = State::load(&stack, SecretAccess::Open).await?;
     let basis = state.basis();
-    request.adopt_plan(&basis)?;
     if !request.preview {
         state.cipher(&stack).await?;
         warn_of_another_scheme(request, &state, reporter);
     }
     let recovery_files = recovery(request, &state).take_up(&stack, &mut state, reporter).await?;
+    let seen = state.snapshot.clone();
+    adopt_plan(request, &basis, &seen, reporter).await?;
     let mut edited = Edited { recovery_files, ..Edited::default() };
     if !matches!(request.command, Command::Edit(Edit::Repair) | Command::Restore(_)) {
         state = state.checked()?;
@@ -137,11 +120,11 @@ async fn load(request: &mut Request, reporter: &Reporter) -> Result<(State, Basi
     if !request.preview {
         state.begin_run();
     }
-    Ok((state, basis, edited))
+    Ok(Loaded { state, basis, seen, edited })
 }
 
 fn recovery(request: &Request, state: &State) -> Recovery {
-    let chosen = request.services.settings.recovery_folder.clone();
+    let chosen = request.settings.recovery_folder.clone();
     Recovery::of(chosen.unwrap_or_else(|| request.folder.join(".stepwright")), state)
 }
 
@@ -157,10 +140,22 @@ fn warn_of_another_scheme(request: &Request, state: &State, reporter: &Reporter)
 }
 
 impl Loaded {
+    /// The same state, for a preview that comes before the run.
+    pub(super) fn for_a_preview(&self) -> Loaded {
+        let (basis, seen) = (self.basis.clone(), self.seen.clone());
+        Loaded { state: self.state.copy_in_memory(), basis, seen, edited: Edited::default() }
+    }
+
     /// Starts the writer, which has the state and the lock from now on, and builds what workers need.
-    pub(super) fn start(self, request: &Request, reporter: &Arc<Reporter>, signals: &Signals) -> (Runner, Edited) {
-        let Loaded { lock, state, edited, .. } = self;
-        let (services, settings) = (&request.services, &request.services.settings);
+    pub(super) fn start(
+        self,
+        lock: Locked,
+        request: &Request,
+        reporter: &Arc<Reporter>,
+        signals: &Signals,
+    ) -> (Runner, Edited) {
+        let Loaded { state, edited, .. } = self;
+        let (services, settings) = (&request.services, &request.settings);
         let destination = lock.lease.zip(state.opened_cipher()).map(|(lease, cipher)| Destination {
             lease,
             run: RunRow {
@@ -171,11 +166,14 @@ impl Loaded {
                 ended: None,
                 error: None,
                 note: edited.note.clone(),
+                message: settings.message.clone(),
+                labels: settings.labels.clone(),
             },
             recovery: recovery(request, &state),
             cipher,
             patience: settings.store_patience,
             abandon: signals.abandon.clone(),
+            makes_the_stack: state.sequence() == 0 && matches!(request.command, Command::Up),
         });
         let held_to = request.plan.as_ref().map(|plan| plan.0.promises.clone());
         let seed = held_to.as_ref().map_or_else(random_bytes, |promises| promises.seed);
@@ -189,12 +187,17 @@ impl Loaded {
             is_preview: request.preview,
             timeout: settings.call_timeout,
             grace: settings.grace,
+            environment: settings.environment.clone(),
             cleanups: Default::default(),
             neighbours: Neighbours::of(request.stack.clone()),
         };
+        let policies = request.judges().filter(|_| !request.preview).cloned().unwrap_or_default();
         let uses_stored = request.provider_settings == Some(ProviderSettings::Stored);
         let connections = Connections::new(services.pool.clone(), calls.clone(), writer.published.clone(), uses_stored);
-        (Runner::new(request, Tools { calls, connections: Arc::new(connections), writer, ids, held_to }), edited)
+        (
+            Runner::new(request, Tools { calls, connections: Arc::new(connections), writer, ids, held_to, policies }),
+            edited,
+        )
     }
 }
 

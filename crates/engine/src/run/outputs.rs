@@ -51,7 +51,10 @@ pub(super) fn evaluate(runner: &Runner, declarations: &mut Declarations) -> Expo
             Destination::Nowhere => {}
         }
     }
-    let outputs: Map = outputs.into_iter().collect();
+    let mut outputs: Map = outputs.into_iter().collect();
+    if let Some(promises) = &runner.tools.held_to {
+        outputs = promises.outputs_to_store(outputs, &registrations.base().outputs);
+    }
     // The rehearsal of a saved plan finds a program that has changed. After that, an output is what the objects say.
     let is_checked = runner.is_preview() && !runner.reporter().has_errors();
     let saved = runner.tools.held_to.as_ref().filter(|it| is_checked && it.is_saved() && !it.incomplete);

@@ -129,7 +129,8 @@ async fn replay(runner: &Runner, stored: Snapshot, plan: &Plan) -> Result<Snapsh
         stored
     } else {
         let history = refreshes().filter(|step| step.effect != Op::Same).map(StepRow::of).collect();
-        runner.tools.writer.commit(Commit { changes, history, ends: None }).await?;
+        let is_of_refresh = stored.entries().all(|entry| entry.pending.is_none());
+        runner.tools.writer.commit(Commit { changes, history, ends: None, is_of_refresh }).await?;
         runner.tools.writer.snapshot().await?
     };
     refreshes().for_each(|step| reporter.step(step.clone()));

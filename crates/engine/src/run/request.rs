@@ -8,13 +8,13 @@ use stepwright_model::{Snapshot, Value};
 
 use crate::format::Incoming;
 use crate::keys::KeyService;
-use crate::plan::Contents;
+use crate::policy::Policies;
 use crate::program::{Briefing, Launcher};
 use crate::selection::Selection;
-use crate::services::Services;
-use crate::state::{Basis, Edit, StoredStack};
+use crate::services::{Services, Settings};
+use crate::state::{Edit, StoredStack};
 use crate::worker::Tools;
-use crate::{Code, Error, Import, Plan, SelectRequest};
+use crate::{Error, Import, Plan, SelectRequest};
 
 /// Which settings a provider gets for reading and deleting, where the program's differ from the
 /// stored ones in more than secrets, and so may name another server.
@@ -81,11 +81,15 @@ impl Command {
 #[derive(Clone)]
 pub(crate) struct Request {
     pub services: Arc<Services>,
+    /// The engine's, with what the operation has changed.
+    pub settings: Settings,
     pub stack: StoredStack,
     pub folder: Arc<Path>,
     pub command: Command,
     pub launcher: Launcher,
     pub plan: Option<Plan>,
+    /// Any change since the plan was made voids it.
+    pub needs_unchanged_state: bool,
     pub preview: bool,
     pub refresh: bool,
     pub overwrite: bool,
@@ -105,12 +109,14 @@ impl Request {
         command: Command,
     ) -> Request {
         Request {
+            settings: services.settings.clone(),
             services,
             stack,
             folder,
             command,
             launcher,
             plan: None,
+            needs_unchanged_state: false,
             preview: false,
             refresh: false,
             overwrite: false,
@@ -123,10 +129,13 @@ impl Request {
 
     /// Refuses an option that the command would ignore, since it was meant to change what happens.
     pub(super) fn check_options(&self) -> Result<(), Error> {
+        if self.settings.parallel == 0 {
+            return Err(Error::invalid("the parallel limit must be at least 1"));
+        }
         let command = &self.command;
         let is_selective = matches!(command, Command::Up | Command::Refresh | Command::Destroy);
         let misplaced = [
-            ("targets", self.selection != Selection::default() && !is_selective),
+            ("targets", self.selection.is_given() && !is_selective),
             ("refresh", self.refresh && !is_selective && !matches!(command, Command::Import(_))),
             ("overwrite", self.overwrite && !matches!(command, Command::Restore(_))),
             ("plan", self.plan.is_some() && command.arguments().is_none()),
@@ -137,10 +146,16 @@ impl Request {
         }
     }
 
+    /// The policies that judge its plan. An edit of the state changes no object, and has none.
+    pub(super) fn judges(&self) -> Option<&Policies> {
+        let deploys = matches!(self.command, Command::Up | Command::Refresh | Command::Destroy | Command::Import(_));
+        Some(&self.settings.policies).filter(|policies| deploys && !policies.is_empty())
+    }
+
     /// Has a program that reads targets by itself choose among the stored resources.
     pub(super) async fn ask_selector(&mut self, stored: &Snapshot) -> Result<(), Error> {
         let selector = self.launcher.program.as_ref().and_then(|program| program.selector.clone());
-        let Some(selector) = selector.filter(|_| self.selection != Selection::default()) else { return Ok(()) };
+        let Some(selector) = selector.filter(|_| self.selection.is_given()) else { return Ok(()) };
         let Selection { targets, excludes, replaces, dependents, .. } = self.selection.clone();
         let request = SelectRequest {
             stack: self.launcher.stack.clone(),
@@ -166,29 +181,8 @@ impl Request {
             is_preview: self.preview,
             is_look_ahead: false,
             connections: Arc::downgrade(&tools.connections),
+            environment: self.settings.environment.clone(),
+            policies: self.settings.policies.clone(),
         }
-    }
-
-    /// Takes the selection of its plan, if that is a plan of this very request on this state.
-    pub(super) fn adopt_plan(&mut self, state: &Basis) -> Result<(), Error> {
-        let Some(Plan(plan)) = &self.plan else { return Ok(()) };
-        let Contents { stack, command, arguments, basis, selection, .. } = &**plan;
-        let (own_stack, own_command) = (self.stack.to_string(), self.command.name());
-        if (stack, &**command) != (&own_stack, own_command) {
-            let message = format!("the plan is for `{command}` on {stack}, not `{own_command}` on {own_stack}");
-            return Err(Error::invalid(message));
-        }
-        if self.command.arguments().as_ref() != Some(arguments) {
-            return Err(Error::invalid(format_args!("the plan is for `{command}` of something else")));
-        }
-        if self.selection != Selection::default() && self.selection != *selection {
-            return Err(Error::invalid("the targets are not those of the plan; leave them out, or preview again"));
-        }
-        if basis != state {
-            let message = "the plan is stale: the state has changed since it was made; preview again";
-            return Err(Error::new(Code::StalePlan, message));
-        }
-        self.selection = selection.clone();
-        Ok(())
     }
 }

@@ -14,7 +14,7 @@ use crate::scheduler::{Graph, Id, Scheduler, Turn};
 use crate::slots::Slot;
 use crate::worker::{self, Fault, Finished, Outcome, Promise, Task, Tools};
 use crate::writer::NotStored;
-use crate::{Code, Diagnostic, Remedy, Severity, Step, StepStatus};
+use crate::{Code, Diagnostic, Remedy, Severity, Step, StepStatus, metrics};
 
 const TRIES: u8 = 8;
 const TRIES_WHEN_THROTTLED: u8 = 12;
@@ -63,7 +63,7 @@ impl Runner {
     pub(super) fn new(request: &Request, tools: Tools) -> Runner {
         let (services, calls) = (&request.services, &tools.calls);
         let scheduler = Scheduler::new(
-            services.slots.claimant(),
+            services.slots.claimant(request.settings.parallel),
             services.tasks.clone(),
             calls.signals.clone(),
             calls.reporter.clone(),
@@ -301,7 +301,12 @@ impl Runner {
     }
 
     pub(super) fn report_steps(&self, steps: Vec<Step>, status: StepStatus) {
-        steps.into_iter().for_each(|step| self.reporter().step(step.ended(status)));
+        for step in steps {
+            if !self.is_preview() {
+                metrics::count_step(step.op, status);
+            }
+            self.reporter().step(step.ended(status));
+        }
     }
 
     /// Says where the time went.

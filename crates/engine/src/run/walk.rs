@@ -304,7 +304,11 @@ impl<'a> Walk<'a> {
             declaration,
             old: imported.map(|(key, _)| key).or(registration.old),
             selected,
-            may_rename: !selected && stored.is_some_and(|old| registrations.may_rename(&old.urn, &registration.urn)),
+            may_rename: !selected
+                && stored.is_some_and(|old| {
+                    !registrations.scope.selection.left_alone.contains(&old.urn)
+                        && registrations.may_rename(&old.urn, &registration.urn)
+                }),
             circumstances,
             stage: restart.map(|it| it.stage.clone()).unwrap_or_default(),
             outlook: match &self.foresight {

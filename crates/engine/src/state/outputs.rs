@@ -7,8 +7,45 @@ use std::sync::Arc;
 use stepwright_model::{Map, Value};
 
 use super::{OUTPUTS, StoredStack, meta};
-use crate::format::{Codec, OutputsRow, damaged};
+use crate::format::{Codec, OutputsRow, WrappedKey, damaged};
 use crate::{Error, ErrorKind};
+
+/// A stack's outputs, with their secrets still sealed.
+pub(crate) struct StoredOutputs {
+    /// With an empty secret in place of each secret.
+    pub withheld: Map,
+    stack: StoredStack,
+    key: Option<WrappedKey>,
+    row: Vec<u8>,
+}
+
+impl StoredOutputs {
+    /// `None` if the stack was never written.
+    pub(crate) async fn load(stack: StoredStack) -> Result<Option<StoredOutputs>, Error> {
+        let Some(meta) = meta(&stack).await? else { return Ok(None) };
+        let rows = stack.store.load(&stack.to_string(), OUTPUTS).await?.rows;
+        let row = rows.into_iter().find(|row| row.name == OUTPUTS).map(|row| row.bytes).unwrap_or_default();
+        let mut outputs = StoredOutputs { withheld: Map::new(), stack, key: meta.key, row };
+        if !outputs.row.is_empty() {
+            outputs.withheld = outputs.decode(&Codec::Withheld)?;
+        }
+        Ok(Some(outputs))
+    }
+
+    /// The key is fetched only if there is a secret.
+    pub(crate) async fn opened(&self) -> Result<Map, Error> {
+        match self.key.as_ref().filter(|_| self.withheld.has_secret()) {
+            Some(key) => self.decode(&Codec::Sealed(self.stack.keyring.open(key, &self.stack).await?)),
+            None => Ok(self.withheld.clone()),
+        }
+    }
+
+    fn decode(&self, codec: &Codec) -> Result<Map, Error> {
+        let stored = serde_json::from_slice::<OutputsRow>(&self.row).map_err(|cause| cause.to_string());
+        let decoded = stored.and_then(|stored| stored.decode(&mut codec.reader()));
+        decoded.map(|(outputs, ..)| outputs).map_err(|cause| damaged(format!("the outputs of {}", self.stack), cause))
+    }
+}
 
 /// The stacks in the same store as one stack.
 pub(crate) struct Neighbours(AssertUnwindSafe<Arc<StoredStack>>);
@@ -22,23 +59,13 @@ impl Neighbours {
     pub(crate) async fn outputs(&self, project: Option<&str>, name: &str) -> Result<Option<Map>, Error> {
         let project = project.map_or_else(|| self.0.project.clone(), Into::into);
         let stack = StoredStack { project, name: name.into(), ..StoredStack::clone(&self.0) };
-        let Some(meta) = meta(&stack).await? else { return Ok(None) };
-        let rows = stack.store.load(&stack.to_string(), OUTPUTS).await?.rows;
-        let Some(row) = rows.iter().find(|row| row.name == OUTPUTS) else { return Ok(Some(Map::new())) };
-        let decode = |codec: Codec| {
-            let stored = serde_json::from_slice::<OutputsRow>(&row.bytes).map_err(|cause| cause.to_string());
-            let decoded = stored.and_then(|stored| stored.decode(&mut codec.reader()));
-            decoded.map(|(outputs, ..)| outputs).map_err(|cause| damaged(format!("the outputs of {stack}"), cause))
-        };
-        let withheld = decode(Codec::Withheld)?;
-        let Some(key) = meta.key.filter(|_| withheld.has_secret()) else { return Ok(Some(withheld)) };
-        match stack.keyring.open(&key, &stack).await {
-            Ok(cipher) => decode(Codec::Sealed(cipher)).map(Some),
+        let Some(outputs) = StoredOutputs::load(stack).await? else { return Ok(None) };
+        match outputs.opened().await {
             Err(error) if error.kind() == ErrorKind::Secrets => {
                 let unopened = |value: &Value| value.has_secret().then(|| Value::secret(Value::Unknown));
-                Ok(Some(withheld.map_values(|_, value| unopened(value).unwrap_or_else(|| value.clone()))))
+                Ok(Some(outputs.withheld.map_values(|_, value| unopened(value).unwrap_or_else(|| value.clone()))))
             }
-            Err(error) => Err(error),
+            opened => opened.map(Some),
         }
     }
 }

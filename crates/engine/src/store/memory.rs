@@ -78,21 +78,35 @@ struct Held {
     stack: String,
 }
 
+impl Held {
+    fn shelf_at<'a>(&self, expected: u64, stacks: &'a mut BTreeMap<String, Shelf>) -> Result<&'a mut Shelf> {
+        let shelf = stacks.entry(self.stack.clone()).or_default();
+        if shelf.sequence != expected {
+            let message = format!("the stack {} is at commit {}, not {expected}", self.stack, shelf.sequence);
+            return Err(StoreError::new(StoreErrorKind::Fenced, message));
+        }
+        Ok(shelf)
+    }
+}
+
 #[async_trait]
 impl Lease for Held {
     async fn commit(&mut self, batch: Arc<Batch>) -> Result<()> {
         let mut stacks = self.store.stacks.lock();
-        let shelf = stacks.entry(self.stack.clone()).or_default();
-        if shelf.sequence != batch.expected {
-            let message = format!("the stack {} is at commit {}, not {}", self.stack, shelf.sequence, batch.expected);
-            return Err(StoreError::new(StoreErrorKind::Fenced, message));
-        }
+        let shelf = self.shelf_at(batch.expected, &mut stacks)?;
         let batch = Arc::unwrap_or_clone(batch);
         for name in &batch.deletes {
             shelf.rows.remove(name);
         }
         shelf.rows.extend(batch.puts.into_iter().map(|row| (row.name, row.bytes)));
         shelf.sequence += 1;
+        Ok(())
+    }
+
+    async fn remove(&mut self, expected: u64) -> Result<()> {
+        let mut stacks = self.store.stacks.lock();
+        let shelf = self.shelf_at(expected, &mut stacks)?;
+        (shelf.sequence, shelf.rows) = Default::default();
         Ok(())
     }
 
@@ -103,8 +117,10 @@ impl Lease for Held {
 
 impl Drop for Held {
     fn drop(&mut self) {
-        if let Some(shelf) = self.store.stacks.lock().get_mut(&self.stack) {
-            shelf.holder = None;
+        let mut stacks = self.store.stacks.lock();
+        match stacks.get_mut(&self.stack) {
+            Some(shelf) if shelf.sequence > 0 => shelf.holder = None,
+            _ => drop(stacks.remove(&self.stack)),
         }
     }
 }

@@ -8,7 +8,7 @@ use stepwright_model::{Entry, Intent, Map, Object, Op, Status, Value, package_of
 use tokio::time::Instant;
 
 use super::caller::{Caller, messages, why_unstorable};
-use super::{Fault, Worker};
+use super::{Fault, Worker, policies};
 use crate::Registered;
 use crate::planner::managed::expected_answer;
 use crate::planner::secrecy::{Search, joined, still_repeated, unnamed};
@@ -37,6 +37,7 @@ impl Attempt {
         also: Vec<Change>,
         undo: Vec<Change>,
     ) -> Result<Attempt, Fault> {
+        policies::before_steps(worker).await?;
         let halt = &worker.tools.calls.signals.halt;
         if halt.is_cancelled() {
             return Err(Fault::Halted);
@@ -68,7 +69,9 @@ impl Attempt {
     pub(super) async fn end(self, worker: &mut Worker<'_>, changes: Vec<Change>) -> Result<(), Fault> {
         let took = self.began.elapsed();
         worker.steps.iter_mut().for_each(|step| step.duration = Some(took));
-        worker.commit(Commit { changes, history: worker.history(), ends: Some(self.intent) }).await
+        worker
+            .commit(Commit { changes, history: worker.history(), ends: Some(self.intent), is_of_refresh: false })
+            .await
     }
 
     /// Ends an attempt that left no object to record.
@@ -82,7 +85,10 @@ impl Attempt {
     }
 
     async fn undo(self, worker: &Worker<'_>) {
-        worker.commit(Commit { changes: self.undo, history: Vec::new(), ends: Some(self.intent) }).await.ok();
+        worker
+            .commit(Commit { changes: self.undo, history: Vec::new(), ends: Some(self.intent), is_of_refresh: false })
+            .await
+            .ok();
     }
 }
 

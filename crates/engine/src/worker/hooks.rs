@@ -3,7 +3,7 @@
 use futures::future::BoxFuture;
 use stepwright_model::{Entry, Map, Op};
 
-use super::{Fault, Worker};
+use super::{Fault, Worker, policies};
 use crate::hook::Hooks;
 use crate::planner::managed::expected_answer;
 use crate::planner::{Action, Subject};
@@ -50,6 +50,9 @@ pub(super) async fn call(
     moment: Moment,
     request: &HookRequest,
 ) -> Result<(), Fault> {
+    if matches!(moment, Moment::BeforeApply | Moment::BeforeDelete) {
+        policies::before_steps(worker).await?;
+    }
     let (name, method): (_, Method<()>) = match moment {
         Moment::AfterPlan => ("after_plan", |hook, request, call| hook.after_plan(request, call)),
         Moment::BeforeApply => ("before_apply", |hook, request, call| hook.before_apply(request, call)),

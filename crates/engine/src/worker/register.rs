@@ -100,7 +100,13 @@ pub(super) async fn register(worker: &mut Worker<'_>, task: &Register) -> Result
         Role::Outputs => Box::pin(unmanaged::component_outputs(worker, task, &goal)).await,
         Role::Function => Box::pin(function::register(worker, task, &goal)).await,
     };
+    if let (Ok(Outcome::Registered(registered)), false) = (&outcome, worker.is_preview()) {
+        for step in worker.steps.iter_mut().filter(|step| step.fate().is_none()) {
+            (step.id, step.outputs) = (registered.id.clone(), registered.outputs.clone());
+        }
+    }
     if goal.options.exact_secrets {
+        worker.reporter().secrets.note_options(&goal.options);
         hide_stray_secrets(worker);
     }
     let mut outcome = outcome?;
@@ -116,9 +122,8 @@ fn hide_stray_secrets(worker: &mut Worker<'_>) {
     let secrets = &worker.reporter().secrets;
     for step in &mut worker.steps {
         let is_read = matches!(step.op, Op::Read | Op::ReadReplacement);
-        hide_in_diff([&mut step.before, &mut step.after], |side| {
-            let found = secrets.newly_in(&Map::new(), side).into_iter();
-            found.filter(|secret| is_read || secrets.stands_alone(secret)).collect()
+        hide_in_diff([&mut step.before, &mut step.after, &mut step.outputs], |side| {
+            if is_read { secrets.newly_in(&Map::new(), side) } else { secrets.strays_in(side) }
         });
     }
 }

@@ -5,6 +5,7 @@
 #[macro_use]
 mod support;
 
+mod approvals;
 mod cancellation;
 mod changes;
 mod create_first;
@@ -22,12 +23,14 @@ mod handover;
 mod hooks;
 mod imports;
 mod layers;
+mod life;
 mod misuse;
 mod names;
 mod outages;
 mod outputs;
 mod pending;
 mod plans;
+mod policies;
 mod providers;
 mod refresh;
 mod refusals;
@@ -40,8 +43,11 @@ mod retries;
 mod scheduling;
 mod secret_parts;
 mod secrets;
+mod seeing;
 mod servers;
 mod sources;
 mod targets;
+mod tenants;
 mod transients;
 mod triggers;
+mod typed;

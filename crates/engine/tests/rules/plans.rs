@@ -208,7 +208,7 @@ async fn a_plan_is_bound_to_its_stack_command_targets_state_and_provider_version
         assert_eq!(misuse.plan(plan.clone()).await.unwrap_err().kind(), ErrorKind::Invalid);
     }
     rig.up("b").await;
-    assert_stale(rig.stack.up(&program).plan(plan).await, "changed");
+    assert_stale(rig.stack.up(&program).plan(plan).require_unchanged_state().await, "changed");
 
     rig.world.facts().version = Some("1.0.0".into());
     let plan = saved(&rig, "a").await;

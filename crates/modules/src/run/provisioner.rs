@@ -86,7 +86,9 @@ impl Command {
         let shell = ["/bin/sh".to_owned(), "-c".to_owned()];
         let (program, arguments) = self.interpreter.split_first().unwrap_or((&shell[0], &shell[1..]));
         let (reader, writer) = io::pipe()?;
-        let mut child = tokio::process::Command::new(program)
+        let mut command = std::process::Command::new(program);
+        call.environment().apply_to(&mut command);
+        let mut child = tokio::process::Command::from(command)
             .args(arguments)
             .arg(&self.text)
             .current_dir(call.folder().join(&self.working_dir))

@@ -192,7 +192,11 @@ fn entry(key: Key, urn: Urn, fields: Fields<'_>) -> Result<Entry> {
     // A checkpoint's ids are plain even where they repeat a secret.
     let (inputs, outputs) = (&entry.inputs, &entry.object.outputs);
     let searched = match options.exact_secrets {
-        true => with_only_exact_secrets(&[inputs, &outputs.without("id"), &Map::from([("", entry.urn.name())])]),
+        // An id that is made from a secret input stays plain, or what is made from it would change on the way back.
+        true => {
+            let own = outputs.filtered(|name, output| name != "id" && !inputs[name].equivalent(output));
+            with_only_exact_secrets(&[&own, &inputs.revealed(), &Map::from([("", entry.urn.name())])])
+        }
         false => vec![inputs.clone(), outputs.clone()],
     };
     for texts in searched.iter().map(SecretTexts::of).filter(|_| kind.is_real()) {

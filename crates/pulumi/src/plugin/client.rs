@@ -56,7 +56,8 @@ impl Client {
         drop(logs.listen(None, call));
         let failed = |problem: String| ProviderError::failed(logs.redact(&problem));
         let engine = Server::start(&logs).map_err(ProviderError::failed)?;
-        bypass_proxies(command.arg(&engine.address));
+        bypass_proxies(command.arg(&engine.address), call.environment());
+        call.environment().apply_to(&mut command);
         let (program, listener) = (command.get_program().display().to_string(), logs.clone());
         let archives = Archives::new(command.get_current_dir().map(Into::into).unwrap_or_default());
         let launch = Launch::new(command).on_line(move |line| listener.printed(line));
@@ -94,6 +95,12 @@ impl Client {
         let values = self.to_send(values);
         let values = if self.accepts.secrets { values } else { values.revealed() };
         wire::encode(&if self.accepts.resources { values } else { values.map_values(|_, it| references_as_ids(it)) })
+    }
+
+    /// Values with no secret marked, for a question whose answer holds none of them.
+    pub(super) fn encode_unmarked(&self, values: &Map) -> Option<Struct> {
+        self.logs.remember_secrets(values);
+        self.encode(&values.revealed())
     }
 
     /// Values with their secrets and references marked, whatever the plugin accepts.

@@ -96,9 +96,9 @@ impl Host {
 
     /// The outputs of a stored object. A dynamic provider runs the code in them, which must be the latest that the
     /// program gave, even if that changed nothing else.
-    fn old_outputs(&self, object: &Object, inputs: &Map) -> Option<Struct> {
+    fn old_outputs(&self, object: &Object, inputs: &Map) -> Map {
         let code = inputs.filtered(|name, _| self.is_dynamic && name == DYNAMIC_CODE);
-        self.client.encode(&with_meta(object).merged(&code))
+        with_meta(object).merged(&code)
     }
 
     fn create_request(&self, named: &Named<'_>, inputs: &Map, call: &Call) -> proto::CreateRequest {
@@ -111,7 +111,7 @@ impl Host {
         proto::UpdateRequest {
             id: id_of(&request.prior),
             urn,
-            olds: self.old_outputs(&request.prior, &request.prior_inputs),
+            olds: self.client.encode(&self.old_outputs(&request.prior, &request.prior_inputs)),
             news: self.client.encode(&request.planned.inputs),
             timeout: seconds(call),
             ignore_changes: ignored(&request.options),
@@ -131,13 +131,14 @@ impl Host {
     ) -> Result<proto::DiffResponse> {
         let Some(prior) = &request.prior else { return Ok(proto::DiffResponse::default()) };
         let (urn, name, r#type) = named.parts();
+        // Some plugins take a new secret mark for a change, and the engine marks more than Pulumi does.
         let diff = proto::DiffRequest {
             id: id_of(prior),
             urn,
-            olds: self.old_outputs(prior, &request.prior_inputs),
-            news: self.client.encode(inputs),
+            olds: self.client.encode_unmarked(&self.old_outputs(prior, &request.prior_inputs)),
+            news: self.client.encode_unmarked(inputs),
             ignore_changes: ignored(&request.options),
-            old_inputs: self.client.encode(&request.prior_inputs),
+            old_inputs: self.client.encode_unmarked(&request.prior_inputs),
             name,
             r#type,
         };
@@ -165,7 +166,8 @@ impl Host {
         let (client, named, no_inputs) = (&self.client, self.named(urn, call).await?, Map::new());
         let (urn, name, r#type) = named.parts();
         let sent = [inputs.unwrap_or(&no_inputs), &old.outputs];
-        let (properties, inputs) = (self.old_outputs(old, sent[0]), inputs.and_then(|it| client.encode(it)));
+        let (properties, inputs) =
+            (self.client.encode(&self.old_outputs(old, sent[0])), inputs.and_then(|it| client.encode(it)));
         let read = proto::ReadRequest { id: id_of(old), urn, properties, inputs, name, r#type, timeout: seconds(call) };
         let (answer, problems) = client.read(read, &named.subject, call).await?;
         if answer.id.is_empty() {
@@ -271,7 +273,8 @@ impl Provider for Host {
     async fn delete(&self, request: DeleteRequest, call: &Call) -> Result<()> {
         let (named, old) = (self.named(&request.urn, call).await?, &request.object);
         let (urn, name, r#type) = named.parts();
-        let (properties, old_inputs) = (self.old_outputs(old, &request.inputs), self.client.encode(&request.inputs));
+        let (properties, old_inputs) =
+            (self.client.encode(&self.old_outputs(old, &request.inputs)), self.client.encode(&request.inputs));
         let delete =
             proto::DeleteRequest { id: id_of(old), urn, properties, timeout: seconds(call), old_inputs, name, r#type };
         let change = Change { subject: &named.subject, id: &old.id, sent: &old.outputs };

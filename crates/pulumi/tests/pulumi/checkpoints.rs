@@ -46,6 +46,16 @@ fn a_dynamic_resources_id_is_secret_if_its_output_of_that_name_is() {
     assert!(snapshot.entries().find(|it| it.urn.name() == "a").unwrap().object.id.is_secret());
 }
 
+#[test]
+fn a_plugins_id_is_secret_if_it_repeats_a_secret_output_of_its_own_and_not_if_only_an_input() {
+    let secret =
+        json!({"4dabf18193072939515e22adb298388d": "1b47061264138c4ac30d75fd1eb44270", "plaintext": "\"tenant-7\""});
+    let made = resource("made", json!({"id": "tenant-7", "outputs": {"result": secret}}));
+    let given = json!({"id": "tenant-7-calm-owl", "inputs": {"prefix": secret}, "outputs": {"prefix": secret}});
+    let snapshot = read(&file(&[made, resource("given", given)]));
+    assert_eq!(["made", "given"].map(|name| snapshot.named(name).next().unwrap().object.id.is_secret()), [true, false]);
+}
+
 fn read(file: &Json) -> Snapshot {
     import(&file.to_string(), None).unwrap().snapshot
 }

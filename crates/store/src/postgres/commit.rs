@@ -1,4 +1,4 @@
-//! A commit, as one fenced statement.
+//! A commit or a removal, as one fenced statement.
 
 use stepwright::store::Batch;
 use tokio_postgres::types::{ToSql, Type};
@@ -27,6 +27,11 @@ const APPLY: &str = "
     SET sequence = sequence + 1, tag = $4,
         row_count = row_count + (SELECT count(*) FROM put WHERE added) - (SELECT count(*) FROM removed)
     WHERE id = (SELECT id FROM held)";
+
+const REMOVE: &str = "
+    WITH removed AS (DELETE FROM stepwright_stacks WHERE id = $1 AND epoch = $2 AND sequence = $3 RETURNING id),
+    emptied AS (DELETE FROM stepwright_rows WHERE stack = (SELECT id FROM removed))
+    SELECT FROM removed";
 
 #[derive(Default)]
 struct Piece<'a> {
@@ -77,6 +82,12 @@ pub(super) async fn commit(
         }
         _ => Err(fault::lock_lost(stack).into()),
     }
+}
+
+pub(super) async fn remove(connection: &Connection<'_>, stack: &str, claim: Claim, expected: u64) -> Outcome<()> {
+    let expected = expected.cast_signed();
+    let fence = [&claim.stack, &claim.epoch, &expected].map(|number| (number as &(dyn ToSql + Sync), Type::INT8));
+    connection.query_typed_opt(REMOVE, &fence).await?.map(drop).ok_or_else(|| fault::lock_lost(stack).into())
 }
 
 /// Returns whether the fence let the batch through.

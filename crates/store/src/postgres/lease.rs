@@ -149,6 +149,12 @@ impl Lease for Held {
         connection.finish(outcome).inspect(|()| self.attempts.succeeded())
     }
 
+    async fn remove(&mut self, expected: u64) -> Result<()> {
+        let connection = self.store.pool.get().await?;
+        let outcome = commit::remove(&connection, &self.stack, self.claim, expected).await;
+        connection.finish(outcome)
+    }
+
     async fn release(self: Box<Self>) -> Result<()> {
         self.stop_renewing();
         free(self.store.pool.clone(), self.claim).await

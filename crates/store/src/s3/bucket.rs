@@ -145,7 +145,7 @@ impl Folder {
         self.delete(segments.iter().flat_map(|segment| self.paths_of(segment)).collect()).await;
     }
 
-    /// Deletes what dead writers and failed commits left behind, given a head whose lock was freed.
+    /// Deletes what dead writers and failed commits left behind, given a head whose holder will commit no more.
     /// Later epochs are spared, so this is safe however long it is delayed.
     pub(super) async fn sweep(&self, head: &Head) {
         let is_garbage = |path: &Path| {

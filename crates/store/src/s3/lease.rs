@@ -89,6 +89,19 @@ impl LeaseState {
         Ok(())
     }
 
+    /// The head stays, as that of a stack that was never written. A delete of it could not be fenced, and if it were
+    /// delayed it might take the head of a later stack with this name.
+    async fn remove(&self, expected: u64) -> Result<()> {
+        let emptied = |head: &Head| match head.sequence {
+            _ if !self.holds(head) => Err(fault::lock_lost(&head.stack)),
+            0 => Ok(None),
+            sequence if sequence != expected => Err(fault::out_of_sequence(&head.stack, sequence, expected)),
+            _ => Ok(Some(Head { sequence: 0, tag: 0, segments: Vec::new(), ..head.clone() })),
+        };
+        self.folder.sweep(&self.update(emptied).await?).await;
+        Ok(())
+    }
+
     async fn renew(self: Arc<Self>, lease: Duration) {
         loop {
             tokio::time::sleep(lease / RENEWALS_PER_LEASE).await;
@@ -131,6 +144,10 @@ impl Lease for Held {
     async fn commit(&mut self, batch: Arc<Batch>) -> Result<()> {
         let tag = self.attempts.tag(&batch)?;
         self.state.commit(&batch, tag).await.inspect(|()| self.attempts.succeeded())
+    }
+
+    async fn remove(&mut self, expected: u64) -> Result<()> {
+        self.state.remove(expected).await
     }
 
     async fn release(mut self: Box<Self>) -> Result<()> {

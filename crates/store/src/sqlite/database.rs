@@ -51,16 +51,23 @@ impl Database {
     /// The database at `path`, if there is one.
     pub(super) fn open(path: &Path) -> Result<Option<Database>> {
         let place = path.display();
-        // The log is looked for first, since another process may be making both files.
-        let has_log = path.with_extension("db-wal").exists();
+        // The log is looked for both before and after, since another process may be making or removing both files.
+        let log = path.with_extension("db-wal");
+        let has_log = log.exists();
         match if_present(fs::metadata(path)).map_err(io_fault(path))? {
-            None if has_log => return Err(fault::corrupt(place, "the file is gone, though its log remains")),
+            None if has_log && log.exists() => {
+                return Err(fault::corrupt(place, "the file is gone, though its log remains"));
+            }
             None => return Ok(None),
             // SQLite would take this for a new database.
             Some(file) if file.len() < 512 => return Err(fault::corrupt(place, "the file is cut short")),
             Some(_) => {}
         }
-        let database = Database::connect(path)?;
+        let database = match Database::connect(path) {
+            // Its stack has just been removed.
+            Err(_) if !path.exists() => return Ok(None),
+            connected => connected?,
+        };
         database.attempt(|connection| {
             let number = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
             if number("application_id")? != APPLICATION_ID {
@@ -76,7 +83,10 @@ impl Database {
     pub(super) fn open_or_create(folder: &Folder, stack: &str) -> Result<Database> {
         let path = folder.database(stack);
         if let Some(database) = Database::open(&path)? {
-            database.head_of(stack)?;
+            // A process that died while it removed the file may have left it without a log.
+            if database.head_of(stack)?.sequence == 0 {
+                database.attempt(|connection| Ok(connection.execute_batch("PRAGMA journal_mode = WAL")?))?;
+            }
             return Ok(database);
         }
         let draft = folder.draft(&[])?;
@@ -159,6 +169,35 @@ impl Database {
                 .execute([row_count])?;
             Ok(transaction.commit()?)
         })
+    }
+
+    /// Makes it the database of a stack that was never written.
+    pub(super) fn erase(&self, expected: u64) -> Result<()> {
+        self.attempt(|connection| {
+            let transaction = Transaction::new_unchecked(connection, TransactionBehavior::Immediate)?;
+            let head = self.head()?;
+            if head.sequence != expected {
+                return Err(fault::out_of_sequence(&head.stack, head.sequence, expected).into());
+            }
+            connection.execute_batch("DELETE FROM rows; UPDATE head SET sequence = 0, row_count = 0")?;
+            Ok(transaction.commit()?)
+        })
+    }
+
+    /// Once it is erased. A log that outlived its file would mean damage, so the log goes first. SQLite allows that only
+    /// while nobody else has the file open. Otherwise the file stays, and says that the stack was never written.
+    pub(super) fn remove_file(&self) {
+        let is_ours = || identity(&self.path).is_ok_and(|now| now == self.identity);
+        if !self.head().is_ok_and(|head| head.sequence == 0 && head.row_count == 0) || !is_ours() {
+            return;
+        }
+        let mode = self.attempt(|connection| {
+            connection.busy_timeout(Duration::ZERO)?;
+            Ok(connection.query_one("PRAGMA journal_mode = DELETE", [], |row| row.get::<_, String>(0))?)
+        });
+        if mode.is_ok_and(|mode| mode == "delete") {
+            let _ = fs::remove_file(&self.path);
+        }
     }
 
     /// Clears the log of the old rows that it still holds. If a reader is in the way, SQLite does

@@ -16,6 +16,7 @@ type Reply = oneshot::Sender<Result<()>>;
 
 enum Request {
     Commit(Arc<Batch>),
+    Remove(u64),
     Release,
 }
 
@@ -54,6 +55,10 @@ impl Lease for Writer {
         self.ask(Request::Commit(batch)).await
     }
 
+    async fn remove(&mut self, expected: u64) -> Result<()> {
+        self.ask(Request::Remove(expected)).await
+    }
+
     async fn release(self: Box<Self>) -> Result<()> {
         self.ask(Request::Release).await
     }
@@ -66,23 +71,28 @@ struct Held {
     lock: LockFile,
     /// The batch whose last attempt failed in a way that may still have stored it.
     in_doubt: Option<Arc<Batch>>,
+    is_erased: bool,
 }
 
 impl Held {
     fn take(folder: &Folder, stack: String, holder: &str) -> Result<Held> {
         folder.create()?;
         let lock = LockFile::take(folder.lock_file(&stack), &stack, holder)?;
-        Ok(Held { database: Database::open_or_create(folder, &stack)?, stack, lock, in_doubt: None })
+        Ok(Held { database: Database::open_or_create(folder, &stack)?, stack, lock, in_doubt: None, is_erased: false })
     }
 
     fn serve(mut self, inbox: &mpsc::Receiver<(Request, Reply)>) {
         let released = loop {
             match inbox.recv() {
                 Ok((Request::Commit(batch), reply)) => drop(reply.send(self.commit(batch))),
+                Ok((Request::Remove(expected), reply)) => drop(reply.send(self.remove(expected))),
                 Ok((Request::Release, reply)) => break Some(reply),
                 Err(mpsc::RecvError) => break None,
             }
         };
+        if self.is_erased {
+            self.database.remove_file();
+        }
         self.database.empty_log();
         drop(self);
         if let Some(reply) = released {
@@ -90,10 +100,17 @@ impl Held {
         }
     }
 
+    fn require_lock(&self) -> Result<()> {
+        if self.lock.is_held()? { Ok(()) } else { Err(fault::lock_lost(&self.stack)) }
+    }
+
+    fn remove(&mut self, expected: u64) -> Result<()> {
+        self.require_lock()?;
+        self.database.erase(expected).inspect(|()| self.is_erased = true)
+    }
+
     fn commit(&mut self, batch: Arc<Batch>) -> Result<()> {
-        if !self.lock.is_held()? {
-            return Err(fault::lock_lost(&self.stack));
-        }
+        self.require_lock()?;
         let repeated = self.in_doubt.take().is_some_and(|earlier| earlier == batch);
         let outcome = self.database.commit(&batch, repeated);
         if outcome.as_ref().is_err_and(|error| error.kind() == StoreErrorKind::Unavailable) {

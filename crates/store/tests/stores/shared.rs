@@ -2,7 +2,7 @@
 
 use futures::future::join_all;
 use stepwright::store::{Contents, Memory, StoreErrorKind};
-use stepwright_testkit::check_store;
+use stepwright_testkit::{check_store, check_store_removal};
 
 use crate::processes::{Worker, act_if_worker};
 use crate::world::{World, kind, put, row, wait_for_lock};
@@ -45,10 +45,13 @@ on_each!(@remote a_stalled_holder_writes_nothing_when_it_wakes, an_idle_holder_o
 async fn memory_conforms() {
     act_if_worker().await;
     check_store(&Memory::new()).await;
+    check_store_removal(&Memory::new()).await;
 }
 
 async fn conforms(world: World) {
-    check_store(&*world.open("15s").await).await;
+    let store = world.open("15s").await;
+    check_store(&*store).await;
+    check_store_removal(&*store).await;
 }
 
 async fn fifty_stacks_run_at_once(world: World) {

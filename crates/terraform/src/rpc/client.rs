@@ -11,7 +11,7 @@ use std::time::Duration;
 use std::{env, fmt};
 
 use prost::Message;
-use stepwright::provider::{ProviderError, Result};
+use stepwright::provider::{Call, ProviderError, Result};
 use stepwright_plugin::{Launch, Process};
 use tokio::net::{TcpStream, UnixStream};
 use tokio::time::timeout;
@@ -52,7 +52,7 @@ enum Peer {
 }
 
 impl Launcher {
-    pub(crate) async fn start(&self, folder: &Path) -> Result<Client> {
+    pub(crate) async fn start(&self, call: &Call) -> Result<Client> {
         let failed = |cause: &dyn fmt::Display| {
             ProviderError::failed(format_args!("cannot start the provider {}: {cause}", self.name))
         };
@@ -61,7 +61,7 @@ impl Launcher {
             .permissions(Permissions::from_mode(0o700))
             .tempdir_in(temp.as_deref().unwrap_or(Path::new("/tmp")))
             .map_err(|cause| failed(&cause))?;
-        let launch = self.launch(folder, sockets.path());
+        let launch = self.launch(call, sockets.path());
         let (process, greeting) = launch.handshake(START_LIMIT).await.map_err(|cause| failed(&cause))?;
         let (protocol, endpoint) = parse_greeting(&greeting).map_err(|cause| failed(&cause))?;
         let channel = endpoint.connect().await.map_err(|cause| failed(&cause))?;
@@ -70,17 +70,20 @@ impl Launcher {
         Ok(Client { protocol, peer: Peer::Process { channel, process } })
     }
 
-    fn launch(&self, folder: &Path, sockets: &Path) -> Launch {
-        let is_set = |name: &str| env::var_os(name).is_some() || self.environment.iter().any(|(key, _)| key == name);
+    fn launch(&self, call: &Call, sockets: &Path) -> Launch {
+        let is_set =
+            |name: &str| call.environment().get(name).is_some() || self.environment.iter().any(|(key, _)| key == name);
         let own_log = format!("TF_LOG_PROVIDER_{}", self.name.to_uppercase().replace('-', "_"));
         // The parts of the SDK take their level from the whole, so they are left alone where that is set.
         let sdk_logs = SDK_LOGS.into_iter().filter(|_| !is_set("TF_LOG_SDK"));
         let defaults = sdk_logs.chain([&*own_log]).map(|log| (log, "off")).chain([("GOGC", "400")]);
         let mut command = Command::new(&self.binary);
+        let environment = call.environment();
+        environment.apply_to(&mut command);
         command
-            .current_dir(folder)
+            .current_dir(call.folder())
             .envs(defaults.filter(|(name, _)| !is_set(name)))
-            .envs(self.environment.iter().cloned())
+            .envs(self.environment.iter().filter(|(name, _)| !environment.sets(name)).cloned())
             .env("TF_PLUGIN_MAGIC_COOKIE", COOKIE)
             .env("PLUGIN_PROTOCOL_VERSIONS", "5,6")
             .env("PLUGIN_UNIX_SOCKET_DIR", sockets)

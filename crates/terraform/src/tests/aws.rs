@@ -30,7 +30,10 @@ async fn every_type_round_trips_and_its_empty_configuration_is_understood() {
     let package = Package::new("aws", ".");
     let schema = Terraform::from_dir(&plugins).schema(&package).await.unwrap().unwrap();
     let binary = discover(&[plugins.into()], &package).unwrap().unwrap().binary;
-    let client = Launcher { name: "aws".into(), binary, environment: Vec::new() }.start(&package.folder).await.unwrap();
+    let client = Launcher { name: "aws".into(), binary, environment: Vec::new() }
+        .start(&stepwright::provider::Call::new(&package.folder, ""))
+        .await
+        .unwrap();
 
     assert!(schema.resource_types().count() > 1500);
     let mut random = fastrand::Rng::with_seed(3);

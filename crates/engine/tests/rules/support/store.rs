@@ -128,6 +128,10 @@ impl Lease for Held {
         Ok(())
     }
 
+    async fn remove(&mut self, expected: u64) -> Result<()> {
+        self.lease.remove(expected).await
+    }
+
     async fn release(self: Box<Self>) -> Result<()> {
         self.lease.release().await
     }

@@ -1,0 +1,82 @@
+//! Short stand-ins for entries, by which a plan tells later which of them have changed.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
+use stepwright_model::{Entry, Key, Kind, Map, Snapshot, Urn, Value, without_blanks};
+
+use super::options::OptionsRow;
+use super::{Codec, Rest, parse, to_bytes};
+use crate::planner::secrecy::without_secret_values;
+
+/// What an entry was. Its times are no part of that, nor are the values of a provider's secret settings, nor what a
+/// refresh may change without finding drift.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Digest {
+    pub urn: Urn,
+    /// It stands for a real object that the stack owns.
+    pub is_owned: bool,
+    /// Of what other resources can take from it.
+    pub given: u64,
+    pub whole: u64,
+}
+
+pub(crate) type Digests = BTreeMap<Key, Digest>;
+
+pub(crate) fn digests(snapshot: &Snapshot) -> Digests {
+    snapshot.entries().map(|entry| (entry.key, Digest::of(entry))).collect()
+}
+
+impl Digest {
+    pub(crate) fn of(entry: &Entry) -> Digest {
+        let (object, options, encode) = (&entry.object, &entry.options, |map: &Map| Codec::Plain.encode_map(map));
+        let outputs = without_blanks(&object.outputs.revealed());
+        let values = match entry.kind {
+            Kind::Provider => Map::from([
+                ("settings", Value::from(without_secret_values(&entry.inputs))),
+                ("version", options.version.clone().into()),
+                ("source", options.source.clone().into()),
+            ]),
+            kind if kind.is_real() => Map::from([("id", object.id.revealed()), ("outputs", outputs.clone().into())]),
+            _ => Map::new(),
+        };
+        let life = (entry.is_current(), entry.exists(), entry.pending.map(|it| it.attempt), object.tainted);
+        let given = hash(&(entry.urn.as_str(), life, encode(&values)));
+
+        let is_owned = entry.kind == Kind::Managed;
+        let rest = (entry.kind != Kind::Provider).then(|| {
+            let edges: Vec<u64> = entry.edges.targets().map(|key| key.0).collect();
+            (is_owned, [&entry.inputs, &outputs].map(encode), edges, &entry.init_errors)
+        });
+        let whole = hash(&(given, OptionsRow::encode(options, Rest::new(), &Codec::Plain), rest));
+        Digest { urn: entry.urn.clone(), is_owned, given, whole }
+    }
+}
+
+fn hash(parts: &impl Serialize) -> u64 {
+    let hash: [u8; 32] = Sha256::digest(to_bytes(parts)).into();
+    u64::from_be_bytes(std::array::from_fn(|place| hash[place]))
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct DigestRow {
+    key: u64,
+    urn: String,
+    owned: bool,
+    given: u64,
+    whole: u64,
+}
+
+impl DigestRow {
+    pub(super) fn encode((key, digest): (&Key, &Digest)) -> DigestRow {
+        let Digest { urn, is_owned, given, whole } = digest;
+        DigestRow { key: key.0, urn: urn.to_string(), owned: *is_owned, given: *given, whole: *whole }
+    }
+
+    pub(super) fn decode(self) -> Result<(Key, Digest), String> {
+        let DigestRow { key, urn, owned, given, whole } = self;
+        Ok((Key(key), Digest { urn: parse(&urn)?, is_owned: owned, given, whole }))
+    }
+}

@@ -1,0 +1,265 @@
+//! Carrying a plan over to a state that other runs have changed since its preview.
+//!
+//! | What has changed since | The plan |
+//! |---|---|
+//! | A resource or an output that it changes | Is stale |
+//! | What such a resource takes from a dependency, or its provider's plain settings | Is stale |
+//! | A user of something that it deletes or replaces | Is stale |
+//! | A provider, a component or a `get` that it would make or read in the same way | Holds |
+//! | Any other resource | Holds, and leaves that as it is, with whatever takes values from it |
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use stepwright_model::{Entry, Key, Kind, Map, Op, Snapshot, Urn};
+
+use super::secrecy::without_secret_values;
+use super::{Expected, Promises, Source};
+use crate::format::{Digest, Digests};
+use crate::selection::LeftAlone;
+use crate::state::Change;
+use crate::{Report, StepStatus};
+
+/// A plan, and the two states.
+pub(crate) struct Rebase<'a> {
+    pub promises: &'a Promises,
+    pub report: &'a Report,
+    pub seen: &'a Digests,
+    pub now: &'a Snapshot,
+    /// It is about the stack as a whole, as a destroy or an edit of the state is, so every change concerns it.
+    pub covers_all: bool,
+}
+
+/// The plan, as it holds on the present state.
+pub(crate) struct Rebased {
+    pub promises: Promises,
+    pub report: Report,
+    pub left_alone: LeftAlone,
+    /// Those of `left_alone` that have changed themselves, in order.
+    pub changed: Vec<Urn>,
+}
+
+/// Why a plan is stale.
+pub(crate) enum Conflict {
+    Changed(Urn),
+    Dependency { changed: Urn, user: Urn },
+    User { changed: Urn, deleted: Urn },
+    Output(Arc<str>),
+}
+
+/// How the entries of one URN differ from those that the plan saw.
+#[derive(Default)]
+struct Changed<'a> {
+    /// One of them is or was a real object that the stack owns.
+    is_owned: bool,
+    /// Other resources may now get something else from it.
+    gives_otherwise: bool,
+    /// Those of them that are still there.
+    entries: Vec<&'a Entry>,
+}
+
+type Changes<'a> = BTreeMap<Urn, Changed<'a>>;
+
+pub(crate) fn rebase(plan: &Rebase<'_>) -> Result<Rebased, Conflict> {
+    let (mut changes, outdated) = plan.changes();
+    let (touched, mut promises) = (plan.touched(), plan.promises.clone());
+    changes.retain(|urn, changed| !plan.agrees_with(urn, changed));
+    for provider in plan.lost_providers(&changes, &touched) {
+        changes.remove(provider);
+        promises.resources.entry(provider.clone()).and_modify(|expected| expected.op = Op::Create);
+    }
+    let users_of_deleted = plan.users_of_what_is_deleted();
+    plan.require_no_conflict(&changes, &touched, &users_of_deleted)?;
+
+    let is_resource = |urn: &&Urn| urn.type_name() != Entry::GROUP_TYPE;
+    let changed: Vec<Urn> = changes.keys().filter(is_resource).cloned().collect();
+    let may_be_left = |it: &&Entry| {
+        it.kind != Kind::Provider && !touched.contains_key(&it.urn) && !users_of_deleted.contains_key(&it.key)
+    };
+    let users = plan.users_of(&changes).into_iter().filter(may_be_left).map(|entry| &entry.urn).filter(is_resource);
+    let urns = changed.iter().chain(users).cloned().collect();
+    let left_alone = LeftAlone { urns, never: touched.into_keys().cloned().collect() };
+
+    promises.readings.retain(|reading| key_of(reading).is_none_or(|key| !outdated.contains(&key)));
+    promises.changed_outputs = Some(plan.changed_outputs()?);
+    promises.outputs = promises.outputs_to_store(plan.report.outputs.clone(), &plan.now.outputs);
+    promises.component_outputs.clear();
+    promises.source = Source::Saved;
+    let mut report = plan.report.clone();
+    report.steps.retain(|step| step.op != Op::Refresh || !changes.contains_key(&step.urn));
+    report.drift.retain(|drift| !changes.contains_key(&drift.urn));
+    Ok(Rebased { promises, report, left_alone, changed })
+}
+
+fn key_of(reading: &Change) -> Option<Key> {
+    match reading {
+        Change::Put(entry) => Some(entry.key),
+        Change::Remove(key) => Some(*key),
+        Change::Outputs(_) | Change::Origin(_) => None,
+    }
+}
+
+impl<'a> Rebase<'a> {
+    /// What has changed, and the keys of all entries that are not as they were. One that is now as the preview's own
+    /// refresh found it is only among the latter.
+    fn changes(&self) -> (Changes<'a>, HashSet<Key>) {
+        let as_read = |reading: &Change| if let Change::Put(entry) = reading { Some(Digest::of(entry)) } else { None };
+        let readings = self.promises.readings.iter();
+        let readings: HashMap<Key, &Change> = readings.filter_map(|it| Some((key_of(it)?, it))).collect();
+        let (mut changes, mut outdated) = (Changes::new(), HashSet::new());
+        let added = self.now.entries().map(|entry| entry.key).filter(|key| !self.seen.contains_key(key));
+        for key in self.seen.keys().copied().chain(added) {
+            let (seen, entry) = (self.seen.get(&key), self.now.get(key).map(|it| &**it));
+            let now = entry.map(Digest::of);
+            let read = readings.get(&key).map(|reading| as_read(reading));
+            let (is_as_seen, is_as_read) = (seen == now.as_ref(), read.as_ref() == Some(&now));
+            outdated.extend((!is_as_seen).then_some(key));
+            if is_as_seen || is_as_read {
+                continue;
+            }
+            let built_on = read.as_ref().map_or(seen, Option::as_ref);
+            let gives_otherwise = built_on.map(|it| it.given) != now.as_ref().map(|it| it.given);
+            for digest in seen.into_iter().chain(&now) {
+                let changed = changes.entry(digest.urn.clone()).or_default();
+                changed.is_owned |= digest.is_owned;
+                changed.gives_otherwise |= gives_otherwise;
+            }
+            entry.inspect(|entry| changes.entry(entry.urn.clone()).or_default().entries.push(entry));
+        }
+        (changes, outdated)
+    }
+
+    /// The resources that the plan shows a change to, each with what it expects if the program declares it.
+    fn touched(&self) -> BTreeMap<&'a Urn, Option<&'a Expected>> {
+        let is_shown = |step: &&crate::Step| match step.op {
+            Op::Refresh => false,
+            Op::Update if step.urn.is_provider() => step.is_change(),
+            _ => step.effect != Op::Same || step.previous_urn().is_some() || step.sets_guard(),
+        };
+        let steps = self.report.steps.iter().filter(|step| step.status == StepStatus::Ok).filter(is_shown);
+        let shown = steps.flat_map(|step| step.previous_urn().into_iter().chain([&step.urn]));
+        let resumed = self.promises.resumes.iter().filter_map(|key| Some(&self.seen.get(key)?.urn));
+        let expected = |urn| self.promises.resources.get(urn).map(|it| &**it);
+        // An import may take over another resource's entry, and what is stored under an alias is taken for the resource.
+        let other_names = |it: &'a Expected| {
+            it.links.aliases.iter().chain(it.old.and_then(|key| self.seen.get(&key)).map(|old| &old.urn))
+        };
+        let with_other_names = |urn| expected(urn).into_iter().flat_map(other_names).chain([urn]);
+        shown.chain(resumed).flat_map(with_other_names).map(|urn| (urn, expected(urn))).collect()
+    }
+
+    /// Whether another run has only done what the plan would do to something that is no object of the stack's own. Two
+    /// plans often bring the same provider or component.
+    fn agrees_with(&self, urn: &Urn, changed: &Changed<'_>) -> bool {
+        let Some(expected) = self.promises.resources.get(urn) else {
+            return !changed.is_owned && changed.entries.is_empty();
+        };
+        let [entry] = changed.entries[..] else {
+            // To leave a `get` unread would keep every object that it may mean.
+            return !changed.is_owned && changed.entries.is_empty() && expected.op == Op::Read;
+        };
+        let has_the_inputs = without_secret_values(&entry.inputs) == without_secret_values(&expected.inputs);
+        !changed.is_owned
+            && matches!(expected.op, Op::Create | Op::Read)
+            && entry.options == expected.options
+            && (has_the_inputs || entry.kind == Kind::Component)
+            && (expected.op == Op::Create || expected.old.is_none() || !changed.gives_otherwise)
+    }
+
+    /// The providers that the plan needs, and that have gone with their last users.
+    fn lost_providers(
+        &self,
+        changes: &Changes<'_>,
+        touched: &BTreeMap<&Urn, Option<&'a Expected>>,
+    ) -> HashSet<&'a Urn> {
+        let needed = touched.values().flatten().filter_map(|expected| expected.links.provider.as_ref());
+        needed.filter(|urn| changes.get(urn).is_some_and(|changed| changed.entries.is_empty())).collect()
+    }
+
+    /// Each entry that uses a resource which the plan deletes or replaces, with that resource.
+    fn users_of_what_is_deleted(&self) -> HashMap<Key, &'a Urn> {
+        let deleted = self.promises.deletes.iter().filter_map(|key| self.now.get(*key));
+        let users =
+            self.direct_users(deleted.filter(|it| !matches!(it.kind, Kind::Provider | Kind::Group)).map(|it| it.key));
+        users.into_iter().filter_map(|(user, used)| Some((user, &self.now.get(used)?.urn))).collect()
+    }
+
+    /// The entries that take values from one that now gives others: by their stored edges, or by the plan's.
+    fn users_of(&self, changes: &Changes<'a>) -> Vec<&'a Entry> {
+        let gives_otherwise =
+            |it: &Changed<'_>| it.gives_otherwise || it.entries.iter().any(|it| it.kind == Kind::Group);
+        let givers = changes.values().filter(|it| gives_otherwise(it)).flat_map(|it| &it.entries).map(|it| it.key);
+        let mut users: Vec<Key> = self.direct_users(givers).into_keys().collect();
+        let takes_from_one = |it: &&Expected| it.links.all().any(|need| changes.get(need).is_some_and(gives_otherwise));
+        users.extend(self.promises.resources.values().map(|it| &**it).filter(takes_from_one).filter_map(|it| it.old));
+        users.into_iter().filter_map(|key| self.now.get(key).map(|it| &**it)).collect()
+    }
+
+    /// Each entry that has an edge to one of the `used`, or to a group with one in it, and that one.
+    fn direct_users(&self, used: impl Iterator<Item = Key>) -> HashMap<Key, Key> {
+        let (mut users, mut groups) = (HashMap::new(), HashSet::new());
+        for used in used {
+            let mut open = vec![used];
+            while let Some(key) = open.pop() {
+                for user in self.now.users(key) {
+                    match self.is_group(user) {
+                        true => open.extend(groups.insert(user).then_some(user)),
+                        false => _ = users.entry(user).or_insert(used),
+                    }
+                }
+            }
+        }
+        users
+    }
+
+    fn is_group(&self, key: Key) -> bool {
+        self.now.get(key).is_some_and(|entry| entry.kind == Kind::Group)
+    }
+
+    fn require_no_conflict(
+        &self,
+        changes: &Changes<'_>,
+        touched: &BTreeMap<&Urn, Option<&Expected>>,
+        users_of_deleted: &HashMap<Key, &Urn>,
+    ) -> Result<(), Conflict> {
+        // Real objects first, since they are what a person has changed.
+        let (owned, others): (Vec<_>, Vec<_>) = changes.iter().partition(|(_, changed)| changed.is_owned);
+        for (urn, changed) in owned.into_iter().chain(others).filter(|(urn, _)| urn.type_name() != Entry::GROUP_TYPE) {
+            // A provider that was only to be dropped can as well stay.
+            let is_at_stake = |expected: &Option<&Expected>| !urn.is_provider() || expected.is_some();
+            if self.covers_all || touched.get(urn).is_some_and(is_at_stake) {
+                return Err(Conflict::Changed(urn.clone()));
+            }
+            if let Some(used) = changed.entries.iter().find_map(|entry| users_of_deleted.get(&entry.key)) {
+                return Err(Conflict::User { changed: urn.clone(), deleted: Urn::clone(used) });
+            }
+        }
+        let declared = touched.iter().filter_map(|(user, expected)| Some((*user, &expected.as_ref()?.links)));
+        // A user of what is deleted is not left alone, since it must get its new edges.
+        let rewired = self.now.entries().filter(|entry| users_of_deleted.contains_key(&entry.key));
+        let rewired = rewired.filter_map(|entry| Some((&entry.urn, &self.promises.resources.get(&entry.urn)?.links)));
+        let needs = declared.chain(rewired).flat_map(|(user, links)| links.all().map(move |need| (user, need)));
+        let deleted = self.promises.deletes.iter().filter_map(|key| self.now.get(*key));
+        let providers = deleted.filter_map(|it| Some((&it.urn, &self.now.get(it.edges.provider?)?.urn)));
+        let gives_otherwise =
+            |urn: &Urn| urn.type_name() != Entry::GROUP_TYPE && changes.get(urn).is_some_and(|it| it.gives_otherwise);
+        match needs.chain(providers).find(|(_, need)| gives_otherwise(need)) {
+            Some((user, need)) => Err(Conflict::Dependency { changed: need.clone(), user: user.clone() }),
+            None => Ok(()),
+        }
+    }
+
+    /// The names of the stack's outputs that the plan adds, changes or drops.
+    fn changed_outputs(&self) -> Result<HashSet<Arc<str>>, Conflict> {
+        let (before, planned, now) = (&self.report.previous_outputs, &self.report.outputs, &self.now.outputs);
+        let differ =
+            |a: &Map, b: &Map, name: &str| a.contains(name) != b.contains(name) || !a[name].equivalent(&b[name]);
+        let changed = before.keys().chain(planned.keys()).filter(|name| differ(before, planned, name));
+        let changed: Vec<&Arc<str>> = changed.collect();
+        let at_stake = if self.covers_all { before.keys().chain(now.keys()).collect() } else { changed.clone() };
+        match at_stake.iter().find(|name| differ(before, now, name) && differ(planned, now, name)) {
+            Some(name) => Err(Conflict::Output(Arc::clone(name))),
+            None => Ok(changed.into_iter().cloned().collect()),
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! A plan that waits for approval, while other runs change the stack.
+
+use stepwright::{Code, Error, Plan, Report, Value};
+
+use crate::support::{Rig, script};
+
+/// A plan of `program`, by way of its file.
+async fn waiting(rig: &Rig, program: &str) -> Plan {
+    let plan = rig.stack.preview(&script(program)).await.unwrap();
+    rig.stack.load_plan(&rig.stack.save_plan(&plan).await.unwrap()).await.unwrap()
+}
+
+async fn apply(rig: &Rig, program: &str, plan: &Plan) -> Result<Report, Error> {
+    rig.reopened(|engine| engine).up(&script(program)).plan(plan.clone()).await
+}
+
+fn changes(rig: &Rig) -> Vec<String> {
+    rig.world.calls("").into_iter().filter(|call| call.is_change()).map(|call| call.text).collect()
+}
+
+#[tokio::test(start_paused = true)]
+async fn plans_for_unrelated_parts_both_apply_in_either_order_and_together_give_both_changes() {
+    // What is stored, two people's programs, and the program with both changes.
+    let cases = [
+        ["a v=1; b v=1", "a v=2; b v=1", "a v=1; b v=2", "a v=2; b v=2"],
+        ["", "a", "b", "a; b"],
+        ["a; b", "a", "b", ""],
+        ["a", "", "a; b", "b"],
+        ["a key=1; x v=a.out; b", "a key=2; x v=a.out; b", "a key=1; x v=a.out; b v=2", "a key=2; x v=a.out; b v=2"],
+        ["a; x v=a.out; b", "z +alias=a; x v=z.out; b", "a; x v=a.out; b v=2", "z; x v=z.out; b v=2"],
+        ["a; b", "a +protect; b", "a; b v=2", "a +protect; b v=2"],
+        ["", "c:component; a +parent=c", "c:component; b +parent=c", "c:component; a +parent=c; b +parent=c"],
+        ["", "a; export x=a.out", "b; export y=b.out", "a; b; export x=a.out; export y=b.out"],
+    ];
+    for ([stored, one, other, both], is_reversed) in cases.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+        let rig = Rig::new();
+        if !stored.is_empty() {
+            rig.up(stored).await;
+        }
+        let mut plans = [(one, waiting(&rig, one).await), (other, rig.stack.preview(&script(other)).await.unwrap())];
+        if is_reversed {
+            plans.reverse();
+        }
+        for (program, plan) in plans {
+            apply(&rig, program, &plan).await.unwrap_or_else(|error| panic!("{program} on {stored}: {error}"));
+        }
+        let left = rig.stack.preview(&script(both)).await.unwrap();
+        let sets_a_guard = left.report().steps.iter().any(|step| step.sets_guard());
+        assert!(!left.has_changes() && !sets_a_guard, "{both}: {left}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn plans_of_one_program_with_other_targets_both_apply() {
+    let (rig, program) = (Rig::new(), script("a v=2; b v=2"));
+    rig.up("a v=1; b v=1").await;
+    let for_a = rig.stack.preview(&program).target("a").await.unwrap();
+    let for_b = rig.stack.preview(&program).target("b").await.unwrap();
+    rig.stack.up(&program).plan(for_b).await.unwrap();
+    rig.stack.up(&program).plan(for_a).await.unwrap();
+    assert_eq!(changes(&rig)[2..], ["update b1", "update a1"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_conflict_names_the_resource_and_the_run_and_changes_nothing() {
+    // What is stored, the plan's program, the program of the run that comes first, and what is said to have changed.
+    let cases = [
+        ["a v=1", "a v=2", "a v=3", "a has"],
+        ["a v=1", "a v=2", "a v=2", "a has"],
+        ["z", "z; a", "z; a", "a has"],
+        ["z; a", "z; a v=2", "z", "a has"],
+        ["z; a", "z", "z; a v=2", "a has"],
+        ["a v=1", "a v=1; b v=a.v", "a v=2", "a, which b depends on, has"],
+        ["z; a", "z", "z; a; b v=a.out", "b, which uses the a that it would delete, has"],
+        ["a key=1", "a key=2", "a key=1; b v=a.out", "b, which uses the a that it would delete, has"],
+        ["settings tag=x; a", "settings tag=x; a; b", "settings tag=y; a", "default, which b depends on, has"],
+    ];
+    for [stored, planned, first, changed] in cases {
+        let rig = Rig::new();
+        rig.up(stored).await;
+        let plan = waiting(&rig, planned).await;
+        rig.stack.up(&script(first)).actor("ana").await.unwrap();
+        rig.up(&format!("{first}; unrelated")).await;
+        let before = (changes(&rig), rig.stack.history().await.unwrap().len());
+        let error = apply(&rig, planned, &plan).await.unwrap_err();
+        assert_eq!(error.code(), Code::StalePlan);
+        assert!(
+            error.to_string().contains(&format!("{changed} been changed since by run 2 (`up` by ana at ")),
+            "{error}"
+        );
+        assert_eq!((changes(&rig), rig.stack.history().await.unwrap().len()), before);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_output_that_two_plans_change_is_a_conflict() {
+    let rig = Rig::new();
+    rig.up("export x=1").await;
+    let plan = waiting(&rig, "export x=2").await;
+    rig.up("export x=3").await;
+    let error = apply(&rig, "export x=2", &plan).await.unwrap_err();
+    assert!(error.to_string().contains("the output x has been changed since by run 2"), "{error}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_plan_to_destroy_everything_is_stale_once_there_is_more() {
+    let rig = Rig::new();
+    rig.up("a").await;
+    let plan = rig.stack.destroy().preview().await.unwrap();
+    rig.up("a; p:provider; b +provider=p").await;
+    assert_eq!(rig.stack.destroy().plan(plan).await.unwrap_err().code(), Code::StalePlan);
+    assert_eq!(rig.world.ids(), ["a1", "b1"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rotated_secret_setting_voids_no_plan_whether_or_not_another_run_has_stored_it() {
+    for is_stored in [false, true] {
+        let rig = Rig::new();
+        rig.up("settings token=secret:old; a v=1").await;
+        let plan = waiting(&rig, "settings token=secret:old; a v=2").await;
+        if is_stored {
+            rig.up("settings token=secret:new; a v=1").await;
+        }
+        rig.world.facts().revoked.push("old".into());
+        apply(&rig, "settings token=secret:new; a v=2", &plan).await.unwrap();
+        assert_eq!(rig.world.calls("update a1")[0].settings["token"].as_str(), Some("new"));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_plain_setting_that_differs_from_the_plans_is_refused() {
+    let rig = Rig::new();
+    rig.up("settings token=secret:old tag=x; a v=1").await;
+    let plan = waiting(&rig, "settings token=secret:old tag=x; a v=2").await;
+    let error = apply(&rig, "settings token=secret:new tag=y; a v=2", &plan).await.unwrap_err();
+    assert_eq!((error.code(), changes(&rig).len()), (Code::StalePlan, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_changes_nothing_writes_nothing() {
+    let (rig, program) = (Rig::new(), script("a v=secret:x; c:component; outputs c x=1; export x=a.out"));
+    rig.stack.up(&program).await.unwrap();
+    let stored = rig.stack.export_with_secrets_shown().await.unwrap();
+    rig.stack.up(&program).await.unwrap();
+    rig.stack.up(&program).refresh().await.unwrap();
+    rig.stack.refresh().await.unwrap();
+    rig.stack.up(&script("fail")).await.unwrap_err();
+    assert_eq!(rig.stack.export_with_secrets_shown().await.unwrap(), stored);
+    assert_eq!(rig.stack.history().await.unwrap().len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_plan_holds_after_a_refresh_has_stored_the_drift_that_it_found_too_or_drift_elsewhere() {
+    let (rig, program) = (Rig::new(), script("a v=1; b v=1"));
+    rig.stack.up(&program).await.unwrap();
+    let drift = |id: &str, value: i64| {
+        rig.world.facts().objects.entry(id.into()).and_modify(|outputs| *outputs = outputs.with("v", value));
+    };
+    drift("a1", 5);
+    let plan = rig.stack.preview(&program).refresh().await.unwrap();
+    drift("b1", 6);
+    rig.stack.refresh().await.unwrap();
+    rig.stack.up(&program).plan(plan).await.unwrap();
+    assert_eq!(changes(&rig)[2..], ["update a1"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refresh_that_only_finds_empty_for_null_voids_no_plan_and_is_not_in_the_history() {
+    let rig = Rig::new();
+    rig.up("a v=1; z").await;
+    let plan = waiting(&rig, "a v=2; z; b v=z.out").await;
+    for outputs in rig.world.facts().objects.values_mut() {
+        *outputs = outputs.with("roles", Value::List([].into()));
+    }
+    assert!(rig.stack.refresh().await.unwrap().drift.is_empty());
+    assert!(rig.stack.snapshot().await.unwrap().named("z").all(|entry| entry.object.outputs.contains("roles")));
+    assert_eq!(rig.stack.history().await.unwrap().len(), 1);
+    apply(&rig, "a v=2; z; b v=z.out", &plan).await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_plan_does_not_outlive_its_stack() {
+    let rig = Rig::new();
+    rig.up("a").await;
+    let plan = waiting(&rig, "a; b").await;
+    rig.stack.destroy().await.unwrap();
+    rig.stack.remove().await.unwrap();
+    assert!(apply(&rig, "a; b", &plan).await.unwrap_err().to_string().contains("has been removed"));
+    assert!(!rig.stack.exists().await.unwrap());
+}

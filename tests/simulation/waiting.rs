@@ -1,0 +1,100 @@
+//! What must hold of a plan that is applied after other runs, judged by the store's rows then and now.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use stepwright::model::{Entry, Key, Kind};
+use stepwright::{Op, Plan, Snapshot, StepStatus};
+
+use crate::blueprint::{Blueprint, label_of};
+use crate::judge::Books;
+use crate::scenario::{Label, Round, Way};
+use crate::verdict::{Verdict, ensure};
+
+/// How many plans were applied to a state that had changed, and how many were refused as stale.
+pub(crate) static ACCEPTED: AtomicU64 = AtomicU64::new(0);
+pub(crate) static REFUSED: AtomicU64 = AtomicU64::new(0);
+
+pub(crate) struct Waiting {
+    pub round: Round,
+    pub blueprint: Arc<Blueprint>,
+    pub plan: Plan,
+    /// What the store held when the plan was made.
+    pub seen: BTreeMap<Key, Arc<Entry>>,
+}
+
+/// All that an entry says, but for when it was written.
+fn substance(entry: &Entry) -> impl PartialEq + '_ {
+    let Entry { urn, kind, status, pending, inputs, object, edges, options, init_errors, .. } = entry;
+    (urn, kind, status, pending, inputs, object, edges, options, init_errors)
+}
+
+impl Waiting {
+    /// The entries that other runs have added, changed or removed, each as it is now or else as it was.
+    fn changed<'a>(&'a self, now: &'a Snapshot) -> Vec<&'a Entry> {
+        let is_as_seen = |entry: &Entry| self.seen.get(&entry.key).is_some_and(|it| substance(it) == substance(entry));
+        let removed = self.seen.values().filter(|entry| now.get(entry.key).is_none());
+        now.entries().filter(|entry| !is_as_seen(entry)).chain(removed).map(|entry| &**entry).collect()
+    }
+
+    fn shown(&self, counts: impl Fn(Op) -> bool) -> BTreeSet<Label> {
+        let steps = self.plan.report().steps.iter().filter(|step| step.status() == StepStatus::Ok && counts(step.op()));
+        let changes = steps.filter(|it| it.effect() != Op::Same || it.previous_urn().is_some() || it.sets_guard());
+        changes.map(|step| label_of(step.urn())).collect()
+    }
+
+    /// What the plan changes, what uses something that it deletes, and what all those need.
+    fn touched(&self, now: &Snapshot) -> BTreeSet<Label> {
+        let changes = self.shown(|op| op != Op::Refresh);
+        let stored = || self.seen.values().filter(|entry| changes.contains(&label_of(&entry.urn)));
+        let planned = self.plan.resources().filter(|it| changes.contains(&label_of(it.urn)));
+        let providers = stored().filter_map(|entry| Some(&self.seen.get(&entry.edges.provider?)?.urn));
+        let providers = providers.chain(planned.filter_map(|it| it.provider)).map(label_of);
+        let deleted = self.shown(|op| {
+            matches!(op, Op::Delete | Op::DeleteReplaced | Op::Discard | Op::DiscardReplaced | Op::RemovePendingReplace)
+        });
+        let mut open: Vec<Key> =
+            now.entries().filter(|it| deleted.contains(&label_of(&it.urn))).map(|it| it.key).collect();
+        let mut users = BTreeSet::new();
+        while let Some(key) = open.pop() {
+            for user in now.users(key).filter_map(|user| now.get(user)) {
+                if user.kind == Kind::Group { open.push(user.key) } else { _ = users.insert(label_of(&user.urn)) }
+            }
+        }
+        let parts = changes.iter().chain(&users).filter_map(|label| self.blueprint.find(*label));
+        changes.iter().chain(&users).copied().chain(parts.flat_map(|part| part.needs())).chain(providers).collect()
+    }
+
+    /// It was refused as stale: before anything changed, and for a reason.
+    pub(crate) fn review_refusal(&self, books: &Books) -> Verdict {
+        REFUSED.fetch_add(1, Ordering::Relaxed);
+        let is_idle = books.run.commits == 0 && !books.run.calls.iter().any(|call| call.method.is_change());
+        ensure(is_idle, || "a stale plan changed something".into())?;
+        let (changed, touched) = (self.changed(&books.run.before), self.touched(&books.run.before));
+        let destroys_all =
+            self.round.has(Way::Destroy) && !self.round.has(Way::OnlyRefresh) && !self.round.is_partial();
+        let has_reason = changed.iter().any(|entry| destroys_all || touched.contains(&label_of(&entry.urn)));
+        ensure(has_reason, || "a plan is refused, though nothing that it touches has changed".into())
+    }
+
+    /// It was accepted: it undid nothing that other runs had done to a real object.
+    pub(crate) fn review_acceptance(&self, books: &Books) -> Verdict {
+        let (before, shown) = (&books.run.before, self.shown(|op| op != Op::Refresh));
+        let changed = self.changed(before);
+        ACCEPTED.fetch_add(u64::from(!changed.is_empty() && !shown.is_empty()), Ordering::Relaxed);
+        for entry in changed.into_iter().filter(|entry| entry.kind == Kind::Managed) {
+            let name = entry.urn.name();
+            let (was, is) = (before.get(entry.key), books.entries.get(&entry.key));
+            let facts = |it: &Arc<Entry>| (it.urn.clone(), it.inputs.clone(), it.object.clone(), it.options.clone());
+            let has_vanished = entry.object.id.as_str().is_some_and(|id| books.vanished.contains(id));
+            // The preview has read it, and another run may only have stored the same.
+            let was_read = self.plan.report().drift.iter().any(|drift| drift.urn == entry.urn)
+                || self.seen.get(&entry.key).is_some_and(|seen| seen.pending.is_some() && seen.inputs == entry.inputs);
+            ensure(has_vanished || was_read || was.map(facts) == is.map(facts), || {
+                format!("a plan changed {name}, which another run had changed")
+            })?;
+        }
+        Ok(())
+    }
+}
