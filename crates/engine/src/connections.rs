@@ -51,8 +51,8 @@ struct KnownSettings {
 struct Borrowed {
     pool: Arc<Pool>,
     guest: Guest,
-    /// For each provider that is checked and not yet configured: its place among the open ones.
-    reserved: Mutex<HashMap<Urn, Place>>,
+    /// For each provider that the run has made room for: its place among the open ones, until it is configured.
+    reserved: Mutex<HashMap<Urn, Option<Place>>>,
     current: Mutex<HashMap<Key, Arc<Connection>>>,
     all: Mutex<Vec<Arc<Connection>>>,
     plugins: Mutex<Vec<Arc<Plugin>>>,
@@ -132,6 +132,24 @@ impl Connections {
         self.settings.lock().successors.get(&key).copied()
     }
 
+    /// Waits until the providers that stored objects use may be opened, for a run that calls them with no program.
+    pub(crate) async fn make_room_for_stored(&self, snapshot: &Snapshot) {
+        let is_used = |entry: &&Arc<Entry>| entry.kind == Kind::Provider && snapshot.users(entry.key).next().is_some();
+        for entry in snapshot.entries().filter(is_used) {
+            self.make_room_for(&entry.urn, &entry.options, &[&entry.inputs]).await;
+        }
+    }
+
+    /// It gives up once the run starts nothing new.
+    async fn make_room_for(&self, provider: &Urn, options: &Options, settings: &[&Map]) {
+        let Borrowed { pool, guest, reserved, .. } = &*self.borrowed;
+        if !reserved.lock().contains_key(provider) {
+            let plugin = self.plugin(provider, options);
+            let place = self.calls.signals.halt.run_until_cancelled(pool.reserve(&plugin, settings, guest)).await;
+            reserved.lock().insert(provider.clone(), place.flatten());
+        }
+    }
+
     /// A provider's settings as its factory sees them, and the factory's version.
     pub(crate) async fn check_settings(
         &self,
@@ -140,14 +158,11 @@ impl Connections {
         settings: &Map,
         prior: Option<&Map>,
     ) -> provider::Result<(CheckedSettings, Option<String>)> {
+        // A factory may start a process to check settings.
+        self.make_room_for(urn, options, &Vec::from_iter(prior.into_iter().chain([settings]))).await;
         let (plugin, call) = (self.plugin(urn, options), self.calls.looking());
         let check = async {
-            let Borrowed { pool, guest, reserved, .. } = &*self.borrowed;
-            let factory = pool.factory(&plugin).await?;
-            if !reserved.lock().contains_key(urn) {
-                let place = pool.reserve(&plugin, settings, guest, &call).await?;
-                reserved.lock().extend(place.map(|place| (urn.clone(), place)));
-            }
+            let factory = self.borrowed.pool.factory(&plugin).await?;
             let request = SettingsRequest { settings: settings.clone(), prior: prior.cloned() };
             Ok((factory.check(request, &call).await?, factory.version()))
         };
@@ -285,7 +300,7 @@ impl Connections {
         let connection = self.connect(entry, settings);
         let configure = || async {
             let (call, Borrowed { pool, guest, reserved, .. }) = (self.calls.looking(), &*self.borrowed);
-            let place = reserved.lock().remove(&entry.urn);
+            let place = reserved.lock().get_mut(&entry.urn).and_then(Option::take);
             let provider = pool.provider(&connection.instance, &connection.settings, place, guest, &call);
             self.calls.watch(&entry.urn, "configure", &call, provider).await
         };

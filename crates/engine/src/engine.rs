@@ -212,8 +212,9 @@ impl EngineBuilder {
     }
 
     /// Keeps at most this many providers open, of those that plugins and factories make. For one more, the engine closes
-    /// the one that has been idle longest, or else waits for a run to end. Only if every run that has a provider waits
-    /// for another does one go above the limit. By default there is none.
+    /// the one that has been idle longest, or else waits for a run to end. A run goes above the limit only if every run
+    /// that has a provider waits for another, or for a provider or settings that its program no longer has. By default
+    /// there is no limit.
     pub fn max_providers(mut self, limit: usize) -> Self {
         self.max_providers = limit;
         self

@@ -34,6 +34,8 @@ pub struct PastRun {
     pub note: Option<String>,
     /// The steps that changed something, in the order in which they were stored.
     pub changes: Vec<PastChange>,
+    /// The id of the plan that it was held to.
+    pub(crate) plan: Option<String>,
 }
 
 /// One stored step of a [`PastRun`].
@@ -78,9 +80,20 @@ fn holds_steps(row: &Row) -> bool {
 pub(crate) async fn load(stack: &StoredStack) -> Result<Vec<PastRun>, Error> {
     // Refuses a stack that a newer version wrote.
     crate::state::meta(stack).await?;
+    decode(stack, &rows(stack).await?)
+}
+
+/// The runs from `first` to `last`, and perhaps some others.
+pub(crate) async fn load_range(stack: &StoredStack, first: u32, last: u32) -> Result<Vec<PastRun>, Error> {
+    let (first, last) = (RunRow::name(first), RunRow::name(last));
+    let prefix: String = first.chars().zip(last.chars()).take_while(|(a, b)| a == b).map(|(a, _)| a).collect();
+    decode(stack, &stack.store.load(&stack.to_string(), &prefix).await?.rows)
+}
+
+fn decode(stack: &StoredStack, rows: &[Row]) -> Result<Vec<PastRun>, Error> {
     let mut runs = Vec::new();
-    for row in rows(stack).await? {
-        add(&mut runs, &row).map_err(|cause| {
+    for row in rows {
+        add(&mut runs, row).map_err(|cause| {
             damaged(format_args!("the history of {stack}"), format_args!("in the row {}: {cause}", row.name))
         })?;
     }
@@ -94,7 +107,7 @@ fn add(runs: &mut Vec<PastRun>, row: &Row) -> Result<(), crate::BoxError> {
             run.changes.push(step.decode()?);
         }
     } else {
-        let RunRow { number, command, actor, started, ended, error, note, message, labels } =
+        let RunRow { number, command, actor, started, ended, error, note, message, labels, plan } =
             serde_json::from_slice(&row.bytes)?;
         let (started, ended) = (started.try_into()?, ended.map(TryInto::try_into).transpose()?);
         runs.push(PastRun {
@@ -107,6 +120,7 @@ fn add(runs: &mut Vec<PastRun>, row: &Row) -> Result<(), crate::BoxError> {
             ended,
             error,
             note,
+            plan,
             changes: Vec::new(),
         });
     }

@@ -154,17 +154,23 @@ impl Pool {
         instance
     }
 
-    /// A place for checking `settings`, since a factory may start a process for that. None is needed if they are in use.
-    pub(crate) async fn reserve(
-        &self,
-        plugin: &Plugin,
-        settings: &Map,
-        guest: &Guest,
-        call: &Call,
-    ) -> provider::Result<Option<Place>> {
-        let identity = (plugin.package.clone(), settings.revealed());
-        let is_needed = || !self.is_given(&plugin.package) && !self.instances.lock().contains_key(&identity);
-        self.wait_for_a_place(guest, call, is_needed).await
+    /// Waits for a place for a provider, unless one with any of these `settings` is open. Closes idle providers, oldest
+    /// first, to make one. A run waits here before its work has any slot, which a run that has a place may need in order to end.
+    pub(crate) async fn reserve(&self, plugin: &Plugin, settings: &[&Map], guest: &Guest) -> Option<Place> {
+        let identities: Vec<_> = settings.iter().map(|it| (plugin.package.clone(), it.revealed())).collect();
+        let mut ticket = guest.queue();
+        while !self.is_given(&plugin.package) && !identities.iter().any(|it| self.instances.lock().contains_key(it)) {
+            let turn = match ticket.turn(false) {
+                Turn::Full if self.close_longest_idle().await => continue,
+                Turn::Full => ticket.turn(true),
+                turn => turn,
+            };
+            match turn {
+                Turn::Granted(place) => return Some(place),
+                Turn::Full | Turn::Behind => ticket.changed().await,
+            }
+        }
+        None
     }
 
     /// The provider, configured. `settings` are those that it was acquired with, and `reserved` a place that it may take.
@@ -178,13 +184,10 @@ impl Pool {
     ) -> provider::Result<Arc<dyn Provider>> {
         let is_given = self.is_given(&instance.plugin.package);
         if !is_given {
-            let place = match reserved {
-                None => self.wait_for_a_place(guest, call, || instance.place.lock().is_none()).await?,
-                reserved => reserved,
-            };
-            if let Some(place) = place {
-                instance.place.lock().get_or_insert(place);
+            if reserved.is_none() && instance.place.lock().is_none() && self.room.is_full() {
+                self.close_longest_idle().await;
             }
+            instance.place.lock().get_or_insert_with(|| reserved.unwrap_or_else(|| guest.take_place()));
             guest.hold();
         }
         let request = SettingsRequest::new(instance.settings.clone());
@@ -196,37 +199,16 @@ impl Pool {
         })
     }
 
-    /// Closes idle providers, oldest first, to make a place. `None` once none `is_needed` any more.
-    async fn wait_for_a_place(
-        &self,
-        guest: &Guest,
-        call: &Call,
-        is_needed: impl Fn() -> bool,
-    ) -> provider::Result<Option<Place>> {
-        let mut ticket = guest.queue();
-        while is_needed() {
-            let turn = match ticket.turn(false) {
-                Turn::Full if let Some(idle) = self.longest_idle() => {
-                    self.close_if_unused(&idle).await;
-                    continue;
-                }
-                Turn::Full => ticket.turn(true),
-                turn => turn,
-            };
-            if let Turn::Granted(place) = turn {
-                return Ok(Some(place));
-            }
-            if call.cancellation.run_until_cancelled(ticket.changed()).await.is_none() {
-                return Err(ProviderError::failed("it was cancelled while as many providers were open as may be"));
-            }
-        }
-        Ok(None)
-    }
-
-    fn longest_idle(&self) -> Option<Arc<Instance>> {
-        let instances = self.instances.lock();
-        let idle = instances.values().filter_map(|it| Some((it.users.lock().idle.as_ref()?.0, it)));
-        idle.min_by_key(|(since, _)| *since).map(|(_, instance)| instance.clone())
+    /// False if none is idle.
+    async fn close_longest_idle(&self) -> bool {
+        let longest_idle = {
+            let instances = self.instances.lock();
+            let idle = instances.values().filter_map(|it| Some((it.users.lock().idle.as_ref()?.0, it)));
+            idle.min_by_key(|(since, _)| *since).map(|(_, instance)| instance.clone())
+        };
+        let Some(instance) = longest_idle else { return false };
+        self.close_if_unused(&instance).await;
+        true
     }
 
     /// One of the provider's users was cancelled.

@@ -157,7 +157,7 @@ async fn preview_quietly(
     };
     reporter.take_program_error_of(&quiet);
     // The user has left nothing out, so what is not targeted is what other runs have changed.
-    let is_rebased = !request.selection.left_alone.is_empty();
+    let is_rebased = request.plan.as_ref().is_some_and(|plan| plan.0.promises.is_rebased());
     let code = |code| if is_rebased && code == Code::NotTargeted { Code::StalePlan } else { code };
     let errors = quiet.take_report().diagnostics.into_iter().filter(|it| it.severity == Severity::Error);
     errors.for_each(|diagnostic| reporter.say(Diagnostic { code: code(diagnostic.code), ..diagnostic }));

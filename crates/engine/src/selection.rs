@@ -22,8 +22,8 @@ pub(crate) struct Selection {
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct LeftAlone {
     pub urns: HashSet<Urn>,
-    /// What the plan changes. Anything else is left alone too if it needs something that is gone.
-    pub never: HashSet<Urn>,
+    /// Anything but these is left alone too, if it needs one of `urns` that is gone.
+    pub changed_by_plan: HashSet<Urn>,
 }
 
 impl LeftAlone {

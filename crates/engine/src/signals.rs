@@ -28,7 +28,7 @@ impl Signals {
     }
 
     /// Cancels the run when `signal` ends or the `deadline` passes. Once it is cancelled, in whatever way, abandons it
-    /// after the `grace` period. A shutdown has no such limit, since it is there to wait for results.
+    /// after the `grace` period. A shutdown lifts that limit, since it is there to wait for results.
     pub(crate) async fn supervise(
         &self,
         signal: impl Future<Output = ()>,
@@ -42,8 +42,9 @@ impl Signals {
             () = wait(deadline) => self.overdue.cancel(),
         }
         self.cancel.cancel();
-        wait(grace.filter(|_| !self.shutdown.is_cancelled())).await;
-        self.abandon.cancel();
+        if !self.shutdown.is_cancelled() && self.shutdown.run_until_cancelled(wait(grace)).await.is_some() {
+            self.abandon.cancel();
+        }
     }
 
     /// Awaits work that writes nothing, and so can be dropped.

@@ -239,7 +239,7 @@ impl<'a> Worker<'a> {
     }
 
     async fn commit(&self, commit: Commit) -> Result<(), Fault> {
-        // Every change begins with a commit. A result is stored whatever a policy would say.
+        // A change of the state alone is its commit. A result is stored whatever a policy would say.
         if commit.ends.is_none() {
             policies::before_steps(self).await?;
         }

@@ -37,9 +37,9 @@ impl Apart {
         let _outer = Outer(APART.replace(Some(Apart { key: String::new(), parts: Vec::new() })));
         let value = Value::from_json(&serde_json::to_string(data).map_err(ValueError::new)?)?;
         match APART.take().filter(|apart| !apart.parts.is_empty()) {
-            Some(apart) if apart.count_in(&value) != apart.parts.len() => {
-                Err(ValueError::new("a secret, an unknown or an output was written into a text, or not written at all"))
-            }
+            Some(apart) if apart.count_in(&value) != apart.parts.len() => Err(ValueError::new(
+                "a secret, an unknown or an output must be a value of its own, not flattened or written into a text",
+            )),
             apart => Ok((value, apart)),
         }
     }
@@ -62,7 +62,9 @@ impl Apart {
 
     /// The part that `value` stands in for, if it is a stand-in.
     pub fn get(&self, value: &Value) -> Option<&dyn Any> {
-        let place = usize::try_from(value.as_map()?.get(&self.key)?.as_number()?.as_i64()?).ok()?;
+        let place =
+            usize::try_from(value.as_map().filter(|map| map.len() == 1)?.get(&self.key)?.as_number()?.as_i64()?)
+                .ok()?;
         self.parts.get(place).map(|part| &**part)
     }
 

@@ -92,7 +92,7 @@ pub(crate) async fn run(setup: Setup<'_>, cx: Context) -> Result<()> {
     let monitor = Arc::new(Monitor::new(&setup, cx));
     let server = Server::start(&monitor)?;
     monitor.address.get_or_init(|| server.address.clone());
-    let mut command = setup.runtime.program(&monitor.briefing()).await?;
+    let mut command = setup.runtime.within(monitor.cx.environment()).program(&monitor.briefing()).await?;
     config::pass(&monitor.config, &mut command);
     bypass_proxies(&mut command, monitor.cx.environment());
     monitor.cx.environment().apply_to(&mut command);

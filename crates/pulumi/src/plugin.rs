@@ -77,7 +77,7 @@ impl Plugin {
             blocking(read).await.map(|found| found.and_then(|(runtime, manifest)| Some((runtime?, manifest))));
         let mut command = match &self.origin {
             Origin::Binary { file, .. } => Command::new(file),
-            Origin::Source(runtime) => runtime.plugin().await?,
+            Origin::Source(runtime) => runtime.within(&self.package.environment).plugin().await?,
             Origin::Dynamic(language) => {
                 let (runtime, manifest) = program?.ok_or_else(|| {
                     let folder = self.package.folder.display();
@@ -85,7 +85,8 @@ impl Plugin {
                         "a dynamic provider needs its project, and {folder} has no such Pulumi.yaml"
                     ))
                 })?;
-                let mut command = runtime.dynamic_providers(*language, manifest.name()?).await?;
+                let mut command =
+                    runtime.within(&self.package.environment).dynamic_providers(*language, manifest.name()?).await?;
                 config::pass(settings, &mut command);
                 return Ok(command);
             }

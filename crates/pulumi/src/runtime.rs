@@ -53,6 +53,8 @@ pub(crate) struct Runtime {
     /// The file to run, or `.` for the folder's usual one.
     entry: PathBuf,
     built: go::Built,
+    /// Of the run that it is for.
+    environment: Environment,
 }
 
 /// What a program is told of its run.
@@ -83,7 +85,13 @@ impl Runtime {
             _ => (main.components().collect(), ".".into()),
         };
         let options = options.cloned().unwrap_or_default();
-        Ok(Some(Runtime { language, options, root: root.into(), folder, entry, built: go::Built::default() }))
+        let (built, environment) = Default::default();
+        Ok(Some(Runtime { language, options, root: root.into(), folder, entry, built, environment }))
+    }
+
+    /// The same code, to be built and run in a run's environment.
+    pub(crate) fn within(&self, environment: &Environment) -> Runtime {
+        Runtime { environment: environment.clone(), ..self.clone() }
     }
 
     /// What the user should know of how it is run.

@@ -133,3 +133,19 @@ async fn nothing_outlives_a_host_that_is_killed() {
     host.wait().unwrap();
     until_the_grandchild_ends(&command).await;
 }
+
+#[tokio::test]
+async fn a_command_gets_its_runs_environment_beneath_its_own() {
+    use stepwright::provider::Environment;
+
+    let engine =
+        stepwright::Engine::builder().provider("builtin", crate::Builtin).store(stepwright::store::Memory::new());
+    let program = stepwright::program(|cx| async move {
+        let command = cx.resource("builtin:Command", "c").set("create", "echo $TENANT $OWN ${CARGO_PKG_NAME:-unset}");
+        cx.export("said", command.set("environment", Map::from([("OWN", "own")])).declare()?.output("stdout"));
+        Ok(())
+    });
+    let environment = Environment::empty().with("TENANT", "acme").with("OWN", "run");
+    let report = engine.build().unwrap().stack("a", "b").unwrap().up(&program).environment(environment).await.unwrap();
+    assert_eq!(report.outputs["said"].as_str(), Some("acme own unset"));
+}

@@ -45,11 +45,10 @@ impl Digest {
         let given = hash(&(entry.urn.as_str(), life, encode(&values)));
 
         let is_owned = entry.kind == Kind::Managed;
-        let rest = (entry.kind != Kind::Provider).then(|| {
-            let edges: Vec<u64> = entry.edges.targets().map(|key| key.0).collect();
-            (is_owned, [&entry.inputs, &outputs].map(encode), edges, &entry.init_errors)
-        });
-        let whole = hash(&(given, OptionsRow::encode(options, Rest::new(), &Codec::Plain), rest));
+        let rest = (entry.kind != Kind::Provider)
+            .then(|| (is_owned, [&entry.inputs, &outputs].map(encode), &entry.init_errors));
+        let edges: Vec<u64> = entry.edges.targets().map(|key| key.0).collect();
+        let whole = hash(&(given, edges, OptionsRow::encode(options, Rest::new(), &Codec::Plain), rest));
         Digest { urn: entry.urn.clone(), is_owned, given, whole }
     }
 }

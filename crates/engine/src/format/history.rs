@@ -26,6 +26,9 @@ pub(crate) struct RunRow {
     pub message: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub labels: BTreeMap<String, String>,
+    /// The id of the plan that it was held to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub plan: Option<String>,
 }
 
 impl RunRow {

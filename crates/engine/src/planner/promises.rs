@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use sha2::{Digest, Sha256};
 use stepwright_internal::{first_departure, restore_ignored};
 use stepwright_model::{Entry, Key, Kind, Map, Op, Options, Path, Urn, Value, without_blanks};
 
@@ -36,8 +37,8 @@ pub(crate) struct Promises {
     pub calls: BTreeMap<(Urn, String, Map), BTreeMap<String, Map>>,
     /// Of a saved plan: the stack's outputs, as the preview showed them.
     pub outputs: Map,
-    /// Once the state has [moved on](super::rebase): the outputs that the plan changes. All others stay as they are stored.
-    pub changed_outputs: Option<HashSet<Arc<str>>>,
+    /// Of a rebased plan: the outputs that it changes. All others stay as they are stored.
+    pub changed_outputs: HashSet<Arc<str>>,
     /// What the program has [noted](crate::Context::note_in_plan).
     pub notes: Map,
     pub versions: BTreeMap<Urn, String>,
@@ -49,8 +50,10 @@ pub(crate) struct Promises {
 pub(crate) enum Source {
     #[default]
     ThisProcess,
-    /// A file, or a state that has moved on, so the run must be rehearsed first.
+    /// A file, so the program may have changed since.
     Saved,
+    /// Another plan, which has been [carried over](super::rebase) to a state that has moved on.
+    Rebased,
     /// A file of version 1, which names each descendant of a component where a group now stands for them.
     SavedBeforeGroups,
 }
@@ -116,11 +119,21 @@ impl Links {
 impl Expected {
     /// Its links are left for whoever knows the declaration to fill in.
     pub(crate) fn new(op: Op, subject: &Subject<'_>, inputs: Map) -> Expected {
+        Expected::of(op, subject.old.map(|old| old.key), inputs, subject.goal.options.clone())
+    }
+
+    /// For an entry that a plan leaves as it is.
+    pub(super) fn as_stored(entry: &Entry, provider: Option<Urn>) -> Expected {
+        let same = Expected::of(Op::Same, Some(entry.key), entry.inputs.clone(), entry.options.clone());
+        Expected { state: entry.object.outputs.clone(), links: Links { provider, ..Links::default() }, ..same }
+    }
+
+    fn of(op: Op, old: Option<Key>, inputs: Map, options: Arc<Options>) -> Expected {
         Expected {
             op,
             import: None,
             found: Map::new(),
-            old: subject.old.map(|old| old.key),
+            old,
             inputs,
             state: Map::new(),
             complete: false,
@@ -128,7 +141,7 @@ impl Expected {
             forcing: None,
             delete_first: false,
             certainty: Certainty::default(),
-            options: subject.goal.options.clone(),
+            options,
             links: Links::default(),
             rank: 0,
         }
@@ -171,13 +184,26 @@ pub(crate) fn beyond_plan(why: impl std::fmt::Display) -> Diagnostic {
 }
 
 impl Promises {
+    /// Whether the program or the state may differ from its preview's, so that it must be rehearsed.
     pub(crate) fn is_saved(&self) -> bool {
         self.source != Source::ThisProcess
     }
 
+    pub(crate) fn is_rebased(&self) -> bool {
+        self.source == Source::Rebased
+    }
+
+    /// Tells it from every other plan, and gives nothing of its seed away.
+    pub(crate) fn id(&self) -> String {
+        hex::encode(&Sha256::digest(self.seed)[..8])
+    }
+
     /// The program's `outputs`, with those that the plan is not to change as they are `stored`.
     pub(crate) fn outputs_to_store(&self, outputs: Map, stored: &Map) -> Map {
-        let Some(changed) = &self.changed_outputs else { return outputs };
+        if !self.is_rebased() {
+            return outputs;
+        }
+        let changed = &self.changed_outputs;
         stored.filtered(|name, _| !changed.contains(name)).merged(&outputs.filtered(|name, _| changed.contains(name)))
     }
 
@@ -268,10 +294,10 @@ impl Promises {
         }
         let is_promised = |name: &str| expected.complete || expected.state.contains(name);
         let state = actual.state.filtered(|name, _| is_promised(name));
-        let path = match self.changed_outputs {
+        let path = match self.is_rebased() {
             // Another run's refresh may have stored the same in other words.
-            Some(_) => first_departure(&without_blanks(&expected.state), &without_blanks(&state)),
-            None => first_departure(&expected.state, &state),
+            true => first_departure(&without_blanks(&expected.state), &without_blanks(&state)),
+            false => first_departure(&expected.state, &state),
         };
         path.filter(|_| actual.op == expected.op)
             .map(|path| format!("its provider now plans {path} otherwise than in the preview"))
@@ -340,7 +366,8 @@ impl Promises {
             it.op == Op::Replace && !it.delete_first && it.old.is_some_and(|old| deletes.is_deleted_first(old))
         };
         // Version 1 did not show every order that its runs kept to.
-        let reversed = self.resources.iter().filter(|(_, it)| self.source == Source::Saved && is_reversed(it));
+        let has_shown_all = matches!(self.source, Source::Saved | Source::Rebased);
+        let reversed = self.resources.iter().filter(|(_, it)| has_shown_all && is_reversed(it));
         let why = "it must be deleted before it is replaced, which the preview did not show";
         reversed.map(|(urn, _)| beyond_plan(why).about(urn)).collect()
     }

@@ -78,13 +78,23 @@ pub(crate) fn rebase(plan: &Rebase<'_>) -> Result<Rebased, Conflict> {
     };
     let users = plan.users_of(&changes).into_iter().filter(may_be_left).map(|entry| &entry.urn).filter(is_resource);
     let urns = changed.iter().chain(users).cloned().collect();
-    let left_alone = LeftAlone { urns, never: touched.into_keys().cloned().collect() };
+    let left_alone = LeftAlone { urns, changed_by_plan: touched.into_keys().cloned().collect() };
 
     promises.readings.retain(|reading| key_of(reading).is_none_or(|key| !outdated.contains(&key)));
-    promises.changed_outputs = Some(plan.changed_outputs()?);
+    promises.changed_outputs = plan.changed_outputs()?;
+    promises.source = Source::Rebased;
     promises.outputs = promises.outputs_to_store(plan.report.outputs.clone(), &plan.now.outputs);
     promises.component_outputs.clear();
-    promises.source = Source::Saved;
+    // A policy judges the stack as it will be.
+    for urn in &changed {
+        match changes[urn].entries.iter().find(|entry| entry.is_current()) {
+            Some(entry) => {
+                let provider = entry.edges.provider.and_then(|key| Some(plan.now.get(key)?.urn.clone()));
+                promises.resources.insert(urn.clone(), Box::new(Expected::as_stored(entry, provider)))
+            }
+            None => promises.resources.remove(urn),
+        };
+    }
     let mut report = plan.report.clone();
     report.steps.retain(|step| step.op != Op::Refresh || !changes.contains_key(&step.urn));
     report.drift.retain(|drift| !changes.contains_key(&drift.urn));

@@ -114,7 +114,7 @@ pub(super) fn standing(
     };
     let absent = needs().find_map(|need| need.absent.clone());
     let lost = absent.as_ref().filter(|it| selection.left_alone.contains(it));
-    let is_excluded = is_excluded || (lost.is_some() && !selection.left_alone.never.contains(declared.urn));
+    let is_excluded = is_excluded || (lost.is_some() && !selection.left_alone.changed_by_plan.contains(declared.urn));
     let is_read_in_any_case =
         declared.is_read_without_target && scope.import.is_none() && old.is_none_or(|old| old.kind == Kind::External);
     let selected = match declared.role {

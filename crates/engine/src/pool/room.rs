@@ -23,6 +23,8 @@ struct State {
     holders: HashSet<u64>,
     /// By ticket, each with its run.
     queue: BTreeMap<u64, u64>,
+    /// The ticket that is next, worked out once for all that wait.
+    first: Option<u64>,
 }
 
 /// One run's way to ask for places. Dropping it says that the run holds none any more.
@@ -57,8 +59,21 @@ impl Room {
         Guest { room: self.clone(), number: self.state.lock().next_number() }
     }
 
+    pub(super) fn is_full(&self) -> bool {
+        self.state.lock().taken >= self.limit
+    }
+
+    fn grant(self: &Arc<Room>, state: &mut State, run: u64) -> Place {
+        state.taken += 1;
+        state.holders.insert(run);
+        metrics::add_providers(1);
+        Place(self.clone())
+    }
+
     /// Has all that wait look again.
     pub(super) fn wake(&self) {
+        let mut state = self.state.lock();
+        state.first = state.first_ticket();
         self.changed.send_replace(());
     }
 }
@@ -87,6 +102,7 @@ impl Guest {
         let mut state = self.room.state.lock();
         let number = state.next_number();
         state.queue.insert(number, self.number);
+        drop(state);
         self.room.wake();
         Ticket { guest: self, number, changed: self.room.changed.subscribe() }
     }
@@ -94,6 +110,11 @@ impl Guest {
     /// It uses a provider, whose place is not free until it ends.
     pub(super) fn hold(&self) {
         self.room.state.lock().holders.insert(self.number);
+    }
+
+    /// A place at once, even above the limit.
+    pub(super) fn take_place(&self) -> Place {
+        self.room.grant(&mut self.room.state.lock(), self.number)
     }
 
     /// The run has given its providers back.
@@ -115,20 +136,17 @@ impl Ticket<'_> {
         let room = &self.guest.room;
         let mut state = room.state.lock();
         if state.taken >= room.limit {
-            if state.first_ticket() != Some(self.number) {
+            if state.first != Some(self.number) {
                 return Turn::Behind;
             }
             if !may_exceed || !state.is_stuck() {
                 return Turn::Full;
             }
-        } else if room.limit - state.taken < state.queue.len() && state.first_ticket() != Some(self.number) {
+        } else if room.limit - state.taken < state.queue.len() && state.first != Some(self.number) {
             return Turn::Behind;
         }
-        state.taken += 1;
         state.queue.remove(&self.number);
-        state.holders.insert(self.guest.number);
-        metrics::add_providers(1);
-        Turn::Granted(Place(room.clone()))
+        Turn::Granted(room.grant(&mut state, self.guest.number))
     }
 
     pub(super) async fn changed(&mut self) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use stepwright_model::{Snapshot, Urn};
+use stepwright_model::Snapshot;
 
 use super::{Command, Request};
 use crate::plan::{Contents, Seen};
@@ -40,15 +40,19 @@ pub(super) async fn adopt_plan(
             Command::Destroy => plan.selection.is_everything(),
             Command::Resolve { .. } | Command::Edit(_) | Command::Rekey(_) | Command::Restore(_) => true,
         };
-    let rebased = match rebase(&Rebase { promises: &plan.promises, report: &plan.report, seen: &seen, now, covers_all })
-    {
-        Ok(rebased) => rebased,
-        Err(conflict) => {
-            let runs = history::load(&request.stack).await.unwrap_or_default();
-            return Err(explain(&conflict, &runs, plan.basis.runs));
-        }
-    };
-    let names: Vec<&str> = rebased.changed.iter().filter(|urn| !urn.is_provider()).map(Urn::name).collect();
+    let runs = history::load_range(&request.stack, plan.basis.runs, basis.runs).await?;
+    // The state may be as the plan saw it only because someone has undone the plan.
+    let id = Some(plan.promises.id());
+    if let Some(run) = runs.iter().find(|run| run.plan == id && run.ended.is_some() && run.error.is_none()) {
+        return Err(stale(format_args!("it has been applied already, by {}", described(run))));
+    }
+    let rebased = rebase(&Rebase { promises: &plan.promises, report: &plan.report, seen: &seen, now, covers_all });
+    let rebased = rebased.map_err(|conflict| explain(&conflict, &runs, plan.basis.runs))?;
+    let resources = rebased.changed.iter().filter(|urn| !urn.is_provider()).map(|urn| urn.name().to_owned());
+    let before = &plan.report.previous_outputs;
+    let outputs = now.outputs.iter().filter(|(name, value)| !before[name].equivalent(value));
+    let outputs = outputs.filter(|(name, _)| !rebased.promises.changed_outputs.contains(*name));
+    let names: Vec<String> = resources.chain(outputs.map(|(name, _)| format!("the output {name}"))).collect();
     if !names.is_empty() {
         let note = format!("other runs have changed {} since the plan was made, and it leaves that be", listed(&names));
         reporter.say(Diagnostic::info(Code::Message, note));

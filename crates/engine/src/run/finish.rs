@@ -20,7 +20,6 @@ use crate::planner::{
 };
 use crate::registered::Alteration;
 use crate::state::Change;
-use crate::step::Detail;
 use crate::worker::Task;
 use crate::writer::Commit;
 use crate::{Code, Diagnostic, Registered, Step};
@@ -231,7 +230,7 @@ fn explain_early_deletes(
     runner.reporter().edit(|report| {
         for step in report.steps.iter_mut().filter(|step| step.op == Op::Delete && step.reason().is_none()) {
             if let Some(why) = reasons.get(&step.urn) {
-                *step = step.clone().detailed(Detail { reason: Some(why.to_string()), ..Detail::default() });
+                step.detail.get_or_insert_default().reason = Some(why.to_string());
             }
         }
     });

@@ -168,6 +168,7 @@ impl Loaded {
                 note: edited.note.clone(),
                 message: settings.message.clone(),
                 labels: settings.labels.clone(),
+                plan: request.plan.as_ref().map(|plan| plan.0.promises.id()),
             },
             recovery: recovery(request, &state),
             cipher,

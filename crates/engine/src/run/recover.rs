@@ -58,6 +58,9 @@ impl Recovered {
             false => ProgramFacts::default(),
         };
 
+        if has_pending || !reads.is_empty() || matches!(request.command, Command::Destroy) {
+            runner.tools.connections.make_room_for_stored(&stored).await;
+        }
         let mut promised = Promises::default();
         let mut base = match &request.plan {
             Some(plan) => replay(runner, stored, plan).await?,

@@ -7,7 +7,7 @@ use stepwright_model::{Entry, Object, Op, Status};
 
 use super::apply::{Attempt, Predecessor, finish_create, imagine};
 use super::caller::Caller;
-use super::{Fault, Outcome, Resolution, Worker};
+use super::{Fault, Outcome, Resolution, Worker, policies};
 use crate::planner::managed::expected_answer;
 use crate::planner::secrecy::{Search, unnamed};
 use crate::planner::{Owners, Ownership, retire, sides};
@@ -38,6 +38,7 @@ pub(super) async fn resume(
     if worker.is_preview() {
         imagine(worker, entry, expected_answer(intent.key, None, &planned, Alteration::None), predecessor).await?;
     } else {
+        policies::before_steps(worker).await?;
         worker.reporter().started(op, worker.urn);
         let request =
             CreateRequest { repeated: true, ..CreateRequest::new(worker.urn.clone(), intent.inputs.clone(), planned) };

@@ -2,7 +2,7 @@
 
 use stepwright::{Code, Error, Plan, Report, Value};
 
-use crate::support::{Rig, script};
+use crate::support::{Fault, Rig, script};
 
 /// A plan of `program`, by way of its file.
 async fn waiting(rig: &Rig, program: &str) -> Plan {
@@ -187,4 +187,28 @@ async fn a_plan_does_not_outlive_its_stack() {
     rig.stack.remove().await.unwrap();
     assert!(apply(&rig, "a; b", &plan).await.unwrap_err().to_string().contains("has been removed"));
     assert!(!rig.stack.exists().await.unwrap());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_plan_that_was_applied_and_undone_is_not_applied_again_but_one_that_failed_is() {
+    let rig = Rig::new();
+    rig.up("a v=1").await;
+    let plan = waiting(&rig, "a v=2").await;
+    rig.world.fault("update a1", 1, Fault::Fail);
+    assert_eq!(apply(&rig, "a v=2", &plan).await.unwrap_err().code(), Code::ProviderFailed);
+    apply(&rig, "a v=2", &plan).await.unwrap();
+    rig.up("a v=1").await;
+    let error = apply(&rig, "a v=2", &plan).await.unwrap_err();
+    assert!(error.to_string().contains("it has been applied already, by run 3"), "{error}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_plan_does_not_delete_what_a_provider_has_come_to_take_its_secret_from() {
+    let rig = Rig::new();
+    rig.up("x v=secret:new; p:provider token=secret:old; a +provider=p").await;
+    let program = "p:provider token=secret:old; a +provider=p";
+    let plan = waiting(&rig, program).await;
+    rig.up("x v=secret:new; p:provider token=x.v; a +provider=p").await;
+    let error = apply(&rig, program, &plan).await.unwrap_err();
+    assert!(error.to_string().contains("p, which uses the x that it would delete"), "{error}");
 }

@@ -164,3 +164,25 @@ async fn a_refused_step_calls_neither_its_hook_nor_its_provider() {
     assert_eq!(rig.state().await, ["a=a1"]);
     assert!(rig.world.calls("before_apply").is_empty());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_plan_that_has_waited_is_judged_with_what_other_runs_have_made_since() {
+    for (stored, meanwhile) in [("z", "z; b v=bad"), ("b v=1", "b v=bad")] {
+        let (rig, program) = (Rig::new(), script(&format!("{stored}; a")));
+        rig.up(stored).await;
+        let plan = rig.stack.preview(&program).await.unwrap();
+        rig.up(meanwhile).await;
+        let error = rig.stack.up(&program).plan(plan).policy(OnlyJudges(Rules::default())).await.unwrap_err();
+        assert_eq!(error.to_string(), "a policy refuses the plan: b is bad");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_create_that_is_finished_after_a_crash_is_seen_too() {
+    let (rig, rules) = ruled();
+    rig.world.fault("create a", 1, Fault::Unconfirmed);
+    rig.stack.up(&script("a:Safe")).await.unwrap_err();
+    rules.seen.lock().clear();
+    rig.up("a:Safe").await;
+    assert_eq!(*rules.seen.lock(), ["before create a", "after create a ok null"]);
+}

@@ -7,7 +7,7 @@ use futures::future::join_all;
 use stepwright::provider::{
     Call, CreateRequest, DeleteRequest, Environment, Factory, Provider, Result, SettingsRequest, UpdateRequest,
 };
-use stepwright::{Code, ErrorKind, Object, Stack, async_trait, program};
+use stepwright::{Code, EngineBuilder, ErrorKind, Object, Program, Stack, async_trait, program, program_with};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::support::{Fault, Rig, each, script, seconds};
@@ -55,6 +55,8 @@ async fn with_no_grace_period_and_in_a_shutdown_a_cancelled_run_waits_for_its_ca
     sleep(seconds(1)).await;
     let handle = patient.cancel_handle();
     drop(patient);
+    usual.cancel();
+    sleep(seconds(1)).await;
     rig.stack.engine().shutdown().await;
     handle.ended().await;
     assert_eq!(usual.await.unwrap_err().code(), Code::Cancelled);
@@ -153,6 +155,28 @@ async fn runs_that_each_need_more_providers_than_are_left_do_not_wait_for_one_an
     let runs = join_all((0..5).map(|n| make(rig.sibling(&format!("t{n}")), zones(n), Environment::empty())));
     timeout(seconds(60), runs).await.unwrap();
     assert!(counted.most.load(Ordering::Relaxed) <= 4, "one other run may hold a place while a run has its three");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_waits_for_a_provider_holds_no_slot_that_another_needs_in_order_to_end() {
+    let counted = Counted::default();
+    let limited = |engine: EngineBuilder| engine.max_providers(1).parallel_for("c", 1).keep_providers(seconds(0));
+    let rig = Rig::with(|engine| limited(engine.factory("c", counted.clone())));
+    let stacks = ["one", "two"].map(|name| rig.sibling(name));
+    for stack in &stacks {
+        stack.up(&three_things(stack.name())).await.unwrap();
+    }
+    let destroyed = timeout(seconds(60), join_all(stacks.iter().map(|stack| stack.destroy().into_future()))).await;
+    assert!(destroyed.unwrap().iter().all(std::result::Result::is_ok));
+    assert_eq!(counted.most.load(Ordering::Relaxed), 1);
+}
+
+fn three_things(zone: &str) -> Program {
+    program_with(zone.to_owned(), |cx, zone| async move {
+        cx.provider("c", "own").set("zone", &*zone).default_provider().declare()?;
+        ["a", "b", "c"].iter().try_for_each(|name| cx.resource("c:Thing", name).declare().map(drop))?;
+        Ok(())
+    })
 }
 
 #[tokio::test(start_paused = true)]

@@ -42,6 +42,13 @@ async fn typed_inputs_hold_outputs_and_secrets_and_each_has_only_its_own_edges()
     assert_eq!(sources.collect::<Vec<_>>(), [("key", "a"), ("nested", "b")]);
 }
 
+#[derive(Serialize)]
+struct Flattened {
+    team: &'static str,
+    #[serde(flatten)]
+    more: Value,
+}
+
 /// Writes what it holds as a text of JSON, as a policy document is written.
 struct AsText(Value);
 
@@ -56,6 +63,8 @@ fn a_secret_or_an_output_that_cannot_be_carried_through_is_an_error_and_never_a_
     let map = Map::from([("token", Value::secret("x")), ("later", Value::Unknown), ("list", Value::from([1, 2]))]);
     assert_eq!(Map::from_serde(&map), Ok(map));
     assert!(Value::from_serde(&[AsText(Value::secret("x"))]).unwrap_err().to_string().contains("written into a text"));
+    let flattened = Flattened { team: "web", more: Value::secret(Map::from([("a", 1)])) };
+    assert!(Value::from_serde(&[flattened]).unwrap_err().to_string().contains("not flattened"));
     assert_eq!(Value::from_serde(&AsText(Value::from([1, 2]))), Ok("[1,2]".into()));
     assert!(Value::from_serde(&[Output::from(1)]).unwrap_err().to_string().contains("set_typed"));
     assert!(serde_json::to_string(&Output::from(1)).is_err());

@@ -36,7 +36,7 @@ pub(super) async fn executable(runtime: &Runtime) -> Result<Command> {
     // With Pulumi's flags, so that the two share what Go has cached.
     let mut build = Command::new("go");
     build.args(["build", "-buildvcs=false", "-trimpath", "-ldflags", "-w -s", "-o"]).arg(&target);
-    build.current_dir(&runtime.folder);
+    runtime.environment.apply_to(build.current_dir(&runtime.folder));
     output_of(build, "`go build` failed").await?;
     Ok(Command::new(target))
 }

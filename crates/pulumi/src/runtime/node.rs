@@ -47,7 +47,7 @@ async fn running(runtime: &Runtime, script: &str) -> Result<Command> {
 async fn find_script(runtime: &Runtime, name: &str) -> Result<String> {
     let script = format!("try {{ require.resolve('@pulumi/pulumi/cmd/{name}') }} catch {{ '' }}");
     let mut command = Command::new("node");
-    command.args(["-p", &script]).current_dir(&runtime.folder);
+    runtime.environment.apply_to(command.args(["-p", &script]).current_dir(&runtime.folder));
     let (_, path) = Launch::new(command).handshake(START_LIMIT).await.map_err(Error::invalid)?;
     if path.is_empty() {
         let folder = runtime.folder.display();

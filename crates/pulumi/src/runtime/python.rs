@@ -13,13 +13,13 @@ const RUN_PACKAGE: &str = "import runpy, sys, tomllib; \
     runpy.run_module('pulumi.run.plugin', run_name='__main__')";
 
 pub(super) fn program(runtime: &Runtime, briefing: &Briefing) -> Result<Command> {
-    let mut command = interpreter(virtualenv(runtime))?;
+    let mut command = interpreter(runtime, virtualenv(runtime))?;
     command.args(["-c", include_str!("launch.py")]).args(runtime.arguments(briefing));
     Ok(command)
 }
 
 pub(super) fn dynamic_providers(runtime: &Runtime) -> Result<Command> {
-    let mut command = interpreter(virtualenv(runtime))?;
+    let mut command = interpreter(runtime, virtualenv(runtime))?;
     command.args(["-m", "pulumi.dynamic"]);
     Ok(command)
 }
@@ -27,7 +27,7 @@ pub(super) fn dynamic_providers(runtime: &Runtime) -> Result<Command> {
 pub(super) fn plugin(runtime: &Runtime) -> Result<Command> {
     // Pulumi makes these when it installs a plugin, though the manifest names neither.
     let usual = || ["venv", ".venv"].into_iter().map(|it| runtime.root.join(it)).find(|it| it.is_dir());
-    let mut command = interpreter(virtualenv(runtime).or_else(usual))?;
+    let mut command = interpreter(runtime, virtualenv(runtime).or_else(usual))?;
     match runtime.folder.join("__main__.py").exists() {
         true => command.arg(&runtime.folder),
         false => command.args(["-c", RUN_PACKAGE]).arg(runtime.folder.join("pyproject.toml")),
@@ -37,7 +37,7 @@ pub(super) fn plugin(runtime: &Runtime) -> Result<Command> {
 
 #[cfg(feature = "install")]
 pub(super) async fn descriptions_of_packages(runtime: &Runtime) -> Result<Vec<stepwright::Map>> {
-    let mut command = interpreter(virtualenv(runtime))?;
+    let mut command = interpreter(runtime, virtualenv(runtime))?;
     command.args(["-c", include_str!("packages.py")]).current_dir(&runtime.folder);
     let lines = super::output_of(command, "Python cannot list the program's packages").await?;
     Ok(lines.iter().filter_map(|line| stepwright::Value::from_json(line).ok()?.as_map().cloned()).collect())
@@ -63,8 +63,8 @@ pub(super) fn about_toolchain(runtime: &Runtime) -> Option<String> {
     ))
 }
 
-fn interpreter(virtualenv: Option<PathBuf>) -> Result<Command> {
-    let mut command = Command::new(env::var_os("PULUMI_PYTHON_CMD").unwrap_or_else(|| "python3".into()));
+fn interpreter(runtime: &Runtime, virtualenv: Option<PathBuf>) -> Result<Command> {
+    let mut command = Command::new(runtime.environment.get("PULUMI_PYTHON_CMD").unwrap_or_else(|| "python3".into()));
     if let Some(virtualenv) = virtualenv {
         let tools = virtualenv.join("bin");
         if !tools.join("python").exists() {
@@ -74,7 +74,7 @@ fn interpreter(virtualenv: Option<PathBuf>) -> Result<Command> {
             )));
         }
         command = Command::new(tools.join("python"));
-        let inherited = env::var_os("PATH").unwrap_or_default();
+        let inherited = runtime.environment.get("PATH").unwrap_or_default();
         let path = env::join_paths([tools].into_iter().chain(env::split_paths(&inherited))).map_err(Error::invalid)?;
         command.env("VIRTUAL_ENV", virtualenv).env("PATH", path);
     }

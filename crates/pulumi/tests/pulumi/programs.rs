@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use stepwright::provider::Environment;
 use stepwright::{Map, Value, program};
 use stepwright_pulumi::Project;
 
@@ -108,4 +109,15 @@ async fn what_is_unsupported_or_unfinished_deletes_nothing() {
         assert_says(&world.failure(&world.python(code).program()).await, message);
         assert_eq!(world.stack.snapshot().await.unwrap().named("kept").count(), 1, "{code}");
     }
+}
+
+#[tokio::test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+async fn a_program_gets_its_runs_environment_and_no_other() {
+    let world = World::new();
+    let project =
+        world.python("import os\npulumi.export('seen', [os.environ.get(it) for it in ['TENANT', 'CARGO_PKG_NAME']])");
+    let environment = Environment::empty().inherit("PATH").with("TENANT", "acme");
+    let report = world.stack.up(&project.program()).environment(environment).await.unwrap();
+    assert_eq!(report.outputs["seen"].to_string(), r#"["acme",null]"#);
 }
