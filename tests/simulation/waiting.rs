@@ -44,7 +44,7 @@ impl Waiting {
         changes.map(|step| label_of(step.urn())).collect()
     }
 
-    /// What the plan changes, what uses something that it deletes, and what all those need.
+    /// What the plan changes, what uses something that it deletes or updates, and what all those need.
     fn touched(&self, now: &Snapshot) -> BTreeSet<Label> {
         let changes = self.shown(|op| op != Op::Refresh);
         let stored = || self.seen.values().filter(|entry| changes.contains(&label_of(&entry.urn)));
@@ -52,7 +52,15 @@ impl Waiting {
         let providers = stored().filter_map(|entry| Some(&self.seen.get(&entry.edges.provider?)?.urn));
         let providers = providers.chain(planned.filter_map(|it| it.provider)).map(label_of);
         let deleted = self.shown(|op| {
-            matches!(op, Op::Delete | Op::DeleteReplaced | Op::Discard | Op::DiscardReplaced | Op::RemovePendingReplace)
+            matches!(
+                op,
+                Op::Update
+                    | Op::Delete
+                    | Op::DeleteReplaced
+                    | Op::Discard
+                    | Op::DiscardReplaced
+                    | Op::RemovePendingReplace
+            )
         });
         let mut open: Vec<Key> =
             now.entries().filter(|it| deleted.contains(&label_of(&it.urn))).map(|it| it.key).collect();

@@ -44,7 +44,9 @@ pub(crate) async fn run(session: &Session, command: Command) -> Result<Status> {
         Command::Stacks { json: true, command: Some(_) } => {
             return Err(Failure::usage("`stacks remove` prints no JSON"));
         }
-        Command::Stacks { command: Some(Stacks::Remove { name }), .. } => stacks::remove(session, &name).await?,
+        Command::Stacks { command: Some(Stacks::Remove { name, yes }), .. } => {
+            stacks::remove(session, &name, yes).await?
+        }
         Command::Install(arguments) => install::run(session, arguments).await?,
         Command::Schema(arguments) => schema::run(session, &arguments).await?,
         Command::Console(variables) => return console::run(session, &variables).await,

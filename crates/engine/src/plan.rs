@@ -128,7 +128,8 @@ pub struct PlannedResource<'a> {
     pub op: Op,
     /// Whether it is to be protected.
     pub is_protected: bool,
-    /// Its inputs, with those that are never stored unknown.
+    /// Its inputs as the program gives them, with those that are never stored unknown. Its provider may yet convert
+    /// them, as from `"true"` to `true`, or fill in defaults; `outputs` has the result.
     pub inputs: &'a Map,
     /// The outputs that it will have, as far as its provider can tell.
     pub outputs: &'a Map,

@@ -31,7 +31,7 @@ use crate::{BoxError, Code, DeclaredResource, Error, Plan, Step};
 ///     }
 ///
 ///     async fn check_plan(&self, plan: &Plan) -> Result<(), BoxError> {
-///         if let Some(bucket) = plan.resources().find(|it| it.inputs["acl"].as_str() == Some("public-read")) {
+///         if let Some(bucket) = plan.resources().find(|it| it.outputs["acl"].as_str() == Some("public-read")) {
 ///             return Err(format!("{} is public", bucket.urn.name()).into());
 ///         }
 ///         let mut lost = plan.report().steps.iter().filter(|step| step.fate() == Some(Fate::Destroyed));

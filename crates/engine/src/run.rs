@@ -130,7 +130,9 @@ async fn prepare(
         // The program may have changed since, and is then refused as a whole.
         true => {
             let why = "the saved plan cannot be applied, and nothing has changed";
-            preview_quietly(request, &loaded, reporter, signals, why).await?.0.foresight.clone()
+            let rehearsal = preview_quietly(request, &loaded, reporter, signals, why).await?;
+            adopt::require_same_deletes(plan, &rehearsal)?;
+            rehearsal.0.foresight.clone()
         }
         false => plan.0.foresight.clone(),
     };

@@ -109,6 +109,9 @@ pub(crate) enum Stacks {
     Remove {
         /// A stack of this folder's project, or PROJECT/NAME
         name: String,
+        /// Do not ask, as it does on a terminal
+        #[arg(long, short)]
+        yes: bool,
     },
 }
 

@@ -19,12 +19,15 @@ pub(super) async fn list(session: &Session, json: bool) -> Result {
     terminal::print(&table(Paint::stdout(), ["PROJECT", "STACK"], rows))
 }
 
-pub(super) async fn remove(session: &Session, name: &str) -> Result {
+pub(super) async fn remove(session: &Session, name: &str, yes: bool) -> Result {
     let engine = session.engine(|usual| usual).await?;
     let stack = match name.rsplit_once('/') {
         Some((project, name)) => engine.stack(project, name)?,
         None => engine.stack(session.stack_in(&engine, &session.project()?)?.project(), name)?,
     };
+    if !yes && terminal::can_ask() && stack.exists().await? {
+        terminal::confirm(&format!("Erase {stack} for good, with its history?")).await?;
+    }
     if !stack.remove().await? {
         return Err(Failure::new(
             describe_if_missing(&stack).await?.unwrap_or_else(|| format!("there is no stack {stack}")),

@@ -345,6 +345,20 @@ pulumi.export(pulumi.Config().get('name') or 'dsn', pulumi.Output.unsecret(a.lab
 
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
+fn a_refresh_does_not_show_an_output_that_only_the_program_knows_for_a_secret() {
+    let mut site = Site::python(&format!(
+        "crate('a')
+pulumi.export('dsn', 'db://{PASSWORD}')
+pulumi.export('known', pulumi.Config().require('password'))"
+    ));
+    site.set("STEPWRIGHT_PASSPHRASE", "p").run(&format!("config set password {PASSWORD} --secret"), 0);
+    for command in ["up --yes", "refresh --yes", "refresh --yes --json"] {
+        assert!(!site.run(command, 0).contains(PASSWORD), "{command}");
+    }
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
 fn a_get_that_a_run_with_a_target_cannot_read_says_why() {
     let mut site = Site::python(
         "crate('a')

@@ -10,7 +10,7 @@ use super::options::OptionsRow;
 use super::{Codec, Rest, parse, to_bytes};
 use crate::planner::secrecy::without_secret_values;
 
-/// What an entry was. Its times are no part of that, nor are the values of a provider's secret settings, nor what a
+/// What an entry was. When it last changed is no part of that, nor are the values of a provider's secret settings, nor what a
 /// refresh may change without finding drift.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Digest {
@@ -42,7 +42,9 @@ impl Digest {
             _ => Map::new(),
         };
         let life = (entry.is_current(), entry.exists(), entry.pending.map(|it| it.attempt), object.tainted);
-        let given = hash(&(entry.urn.as_str(), life, encode(&values)));
+        // A replacement may have the same id and outputs, and none of the data.
+        let created = entry.created.filter(|_| entry.kind == Kind::Managed);
+        let given = hash(&(entry.urn.as_str(), life, created, encode(&values)));
 
         let is_owned = entry.kind == Kind::Managed;
         let rest = (entry.kind != Kind::Provider)

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | A resource or an output that it changes | Is stale |
 //! | What such a resource takes from a dependency, or its provider's plain settings | Is stale |
-//! | A user of something that it deletes or replaces | Is stale |
+//! | A user of something that it deletes, replaces or updates | Is stale |
 //! | A provider, a component or a `get` that it would make or read in the same way | Holds |
 //! | Any other resource | Holds, and leaves that as it is, with whatever takes values from it |
 
@@ -43,7 +43,7 @@ pub(crate) struct Rebased {
 pub(crate) enum Conflict {
     Changed(Urn),
     Dependency { changed: Urn, user: Urn },
-    User { changed: Urn, deleted: Urn },
+    User { changed: Urn, used: Urn, verb: &'static str },
     Output(Arc<str>),
 }
 
@@ -232,6 +232,9 @@ impl<'a> Rebase<'a> {
         touched: &BTreeMap<&Urn, Option<&Expected>>,
         users_of_deleted: &HashMap<Key, &Urn>,
     ) -> Result<(), Conflict> {
+        let updated = touched.values().flatten().filter(|it| it.op == Op::Update).filter_map(|it| it.old);
+        let users_of_updated =
+            self.direct_users(updated.filter(|key| self.seen.get(key).is_some_and(|it| it.is_owned)));
         // Real objects first, since they are what a person has changed.
         let (owned, others): (Vec<_>, Vec<_>) = changes.iter().partition(|(_, changed)| changed.is_owned);
         for (urn, changed) in owned.into_iter().chain(others).filter(|(urn, _)| urn.type_name() != Entry::GROUP_TYPE) {
@@ -241,7 +244,13 @@ impl<'a> Rebase<'a> {
                 return Err(Conflict::Changed(urn.clone()));
             }
             if let Some(used) = changed.entries.iter().find_map(|entry| users_of_deleted.get(&entry.key)) {
-                return Err(Conflict::User { changed: urn.clone(), deleted: Urn::clone(used) });
+                return Err(Conflict::User { changed: urn.clone(), used: Urn::clone(used), verb: "delete" });
+            }
+            // An update may change what the user has taken, as a rename does.
+            let takers =
+                changed.entries.iter().filter(|entry| entry.kind.is_real() && !entry.edges.input_sources.is_empty());
+            if let Some(used) = takers.filter_map(|entry| self.now.get(*users_of_updated.get(&entry.key)?)).next() {
+                return Err(Conflict::User { changed: urn.clone(), used: used.urn.clone(), verb: "update" });
             }
         }
         let declared = touched.iter().filter_map(|(user, expected)| Some((*user, &expected.as_ref()?.links)));

@@ -300,7 +300,10 @@ impl Registrations {
     /// What is excluded and new stays unknown even in a real run, and the program may then leave out what
     /// it would decide from that. Targets, unlike excludes, name what may go.
     pub(crate) fn excludes_something_new(&self) -> bool {
-        let has_only_excludes = self.scope.selection.targets.is_empty() && self.scope.import.is_none();
+        let selection = &self.scope.selection;
+        // What a plan leaves alone misleads nobody: the plan has said what is to go.
+        let is_only_left_alone = selection.excludes.is_empty() && !selection.left_alone.is_empty();
+        let has_only_excludes = selection.targets.is_empty() && self.scope.import.is_none() && !is_only_left_alone;
         has_only_excludes && !self.iter().all(|it| it.standing.is_present())
     }
 

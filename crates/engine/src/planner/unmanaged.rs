@@ -30,7 +30,7 @@ pub(crate) fn leave(subject: &Subject<'_>, role: Role, may_rename: bool) -> Deci
     if may_rename && old.urn.type_name() == subject.goal.urn.type_name() {
         entry.urn = subject.goal.urn.clone();
     }
-    keep(subject, entry, expected)
+    keep(subject, entry, Expected { estimate: old.object.outputs.clone(), ..expected })
 }
 
 /// `members` is what the resources in it answered. When any has another entry than before, the group gets

@@ -54,14 +54,20 @@ impl<'a> DeclaredResource<'a> {
         self.draft.inputs.iter().rfind(|(given, _)| **given == *name).map(|(_, input)| input)
     }
 
-    /// Sets an input, in place of what the program gives.
+    /// Sets an input, in place of what the program gives, and even if that ignores changes to it by its name.
     pub fn set(&mut self, name: impl Into<Arc<str>>, value: impl Into<Output>) {
         let name = name.into();
+        self.draft.options.ignore_changes.retain(|path| path.property() != Some(&name));
+        self.replace(name, value);
+    }
+
+    fn replace(&mut self, name: Arc<str>, value: impl Into<Output>) {
         self.draft.inputs.retain(|(given, _)| *given != name);
         self.draft.inputs.push((name, value.into()));
     }
 
-    /// Sets one key of an input that is a map, such as a tag, and keeps the program's other keys.
+    /// Sets one key of an input that is a map, such as a tag, and keeps the program's other keys. It does not reach an
+    /// existing object if the program ignores changes to that map.
     pub fn insert(&mut self, input: &str, key: &str, value: impl Into<Output>) {
         let (map, key) = (self.input(input).cloned().unwrap_or_else(|| Value::Null.into()), key.to_owned());
         let with_key = Output::derive([map, value.into()], move |values| {
@@ -74,7 +80,7 @@ impl<'a> DeclaredResource<'a> {
             };
             Ok(Value::from(entries.with(&*key, value)).secret_if(map.is_secret()))
         });
-        self.set(input, with_key);
+        self.replace(input.into(), with_key);
     }
 
     /// Refuses to delete or replace it, whatever the program says.

@@ -1,9 +1,10 @@
 //! Taking on the plan that a run is held to, or saying why it no longer holds.
 
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use stepwright_model::Snapshot;
+use stepwright_model::{Op, Snapshot, Urn};
 
 use super::{Command, Request};
 use crate::plan::{Contents, Seen};
@@ -12,7 +13,7 @@ use crate::reporter::Reporter;
 use crate::selection::Selection;
 use crate::state::Basis;
 use crate::wording::listed;
-use crate::{Code, Diagnostic, Error, PastChange, PastRun, Plan, history};
+use crate::{Code, Diagnostic, Error, Fate, PastChange, PastRun, Plan, StepStatus, history};
 
 /// Gives `request` the selection of its plan, and carries that plan over to the state as it is `now`.
 pub(super) async fn adopt_plan(
@@ -52,7 +53,7 @@ pub(super) async fn adopt_plan(
     let before = &plan.report.previous_outputs;
     let outputs = now.outputs.iter().filter(|(name, value)| !before[name].equivalent(value));
     let outputs = outputs.filter(|(name, _)| !rebased.promises.changed_outputs.contains(*name));
-    let names: Vec<String> = resources.chain(outputs.map(|(name, _)| format!("the output {name}"))).collect();
+    let names: BTreeSet<String> = resources.chain(outputs.map(|(name, _)| format!("the output {name}"))).collect();
     if !names.is_empty() {
         let note = format!("other runs have changed {} since the plan was made, and it leaves that be", listed(&names));
         reporter.say(Diagnostic::info(Code::Message, note));
@@ -88,6 +89,23 @@ pub(super) fn require_same_request(request: &Request, plan: &Contents) -> Result
     Ok(())
 }
 
+/// Refuses a plan that what it leaves alone would keep from a delete that it showed.
+pub(super) fn require_same_deletes(plan: &Plan, rehearsal: &Plan) -> Result<(), Error> {
+    fn destroyed(plan: &Plan) -> impl Iterator<Item = &Urn> {
+        let deletes = plan.report().steps.iter().filter(|step| step.op == Op::Delete && step.status == StepStatus::Ok);
+        deletes.filter(|step| step.fate() == Some(Fate::Destroyed)).map(|step| &step.urn)
+    }
+    if !plan.0.promises.is_rebased() {
+        return Ok(());
+    }
+    let still: HashSet<&Urn> = destroyed(rehearsal).collect();
+    let kept: Vec<&str> = destroyed(plan).filter(|urn| !still.contains(urn)).map(Urn::name).collect();
+    match kept.is_empty() {
+        true => Ok(()),
+        false => Err(stale(format_args!("after what other runs have changed, it would not delete {}", listed(&kept)))),
+    }
+}
+
 fn stale(why: impl std::fmt::Display) -> Error {
     Error::new(Code::StalePlan, format_args!("the plan is stale: {why}; preview again"))
 }
@@ -99,8 +117,8 @@ fn explain(conflict: &Conflict, runs: &[PastRun], last_seen: u32) -> Error {
         Conflict::Dependency { changed, user } => {
             (Some(changed), format!("{}, which {} depends on,", changed.name(), user.name()))
         }
-        Conflict::User { changed, deleted } => {
-            (Some(changed), format!("{}, which uses the {} that it would delete,", changed.name(), deleted.name()))
+        Conflict::User { changed, used, verb } => {
+            (Some(changed), format!("{}, which uses the {} that it would {verb},", changed.name(), used.name()))
         }
         Conflict::Output(name) => (None, format!("the output {name}")),
     };

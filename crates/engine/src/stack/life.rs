@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use stepwright_model::Kind;
+use stepwright_model::{Kind, Status};
 
 use super::Stack;
 use crate::format::HISTORY;
@@ -26,7 +26,10 @@ impl Stack {
             let resources = state.snapshot.entries().filter(|it| !matches!(it.kind, Kind::Provider | Kind::Group));
             let names: Vec<&str> = resources.map(|entry| entry.urn.name()).collect();
             if !names.is_empty() {
-                let why = format!("{self} cannot be removed, since it still has {}; destroy it first", listed(&names));
+                let is_cut_off = state.snapshot.entries().any(|entry| entry.status == Status::Creating);
+                let first =
+                    if is_cut_off { "resolve the creates that were cut off, and destroy it" } else { "destroy it" };
+                let why = format!("{self} cannot be removed, since it still has {}; {first} first", listed(&names));
                 return Err(Error::new(Code::NotEmpty, why));
             }
             lease.remove(state.sequence()).await?;

@@ -1,6 +1,6 @@
 //! A plan that waits for approval, while other runs change the stack.
 
-use stepwright::{Code, Error, Plan, Report, Value};
+use stepwright::{Code, Error, Object, Plan, Report, Value};
 
 use crate::support::{Fault, Rig, script};
 
@@ -73,6 +73,7 @@ async fn a_conflict_names_the_resource_and_the_run_and_changes_nothing() {
         ["a v=1", "a v=1; b v=a.v", "a v=2", "a, which b depends on, has"],
         ["z; a", "z", "z; a; b v=a.out", "b, which uses the a that it would delete, has"],
         ["a key=1", "a key=2", "a key=1; b v=a.out", "b, which uses the a that it would delete, has"],
+        ["a v=1", "a v=2", "a v=1; b v=a.v", "b, which uses the a that it would update, has"],
         ["settings tag=x; a", "settings tag=x; a; b", "settings tag=y; a", "default, which b depends on, has"],
     ];
     for [stored, planned, first, changed] in cases {
@@ -211,4 +212,24 @@ async fn a_plan_does_not_delete_what_a_provider_has_come_to_take_its_secret_from
     rig.up("x v=secret:new; p:provider token=x.v; a +provider=p").await;
     let error = apply(&rig, program, &plan).await.unwrap_err();
     assert!(error.to_string().contains("p, which uses the x that it would delete"), "{error}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_plan_does_not_delete_the_successor_of_the_object_that_it_showed() {
+    let (rig, program) = (Rig::new(), script("z; a:Blind unique=1"));
+    rig.world.fault("create a", 2, Fault::Answer(|object| Object::new("a1", object.outputs.without("out"))));
+    rig.stack.up(&program).await.unwrap();
+    let plan = waiting(&rig, "z").await;
+    rig.stack.up(&program).replace("a").await.unwrap();
+    assert!(apply(&rig, "z", &plan).await.unwrap_err().to_string().contains("a has been changed since by run 2"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_plan_makes_its_deletes_though_its_program_looks_at_what_another_run_has_deleted() {
+    let (rig, program) = (Rig::new(), "a; c; need c.out");
+    rig.up("a; b; c").await;
+    let plan = waiting(&rig, program).await;
+    rig.up("a; b").await;
+    apply(&rig, program, &plan).await.unwrap();
+    assert_eq!(rig.world.ids(), ["a1"]);
 }

@@ -20,6 +20,7 @@ impl Policy for Rules {
         match resource.name() {
             "undeclarable" => return Err("not here".into()),
             "vault" => resource.protect(),
+            "tuned" => resource.set("v", 30),
             _ => {}
         }
         if resource.kind() == Kind::Managed {
@@ -70,6 +71,14 @@ async fn a_policy_adds_to_what_the_program_declares() {
 
     let error = rig.stack.preview(&script("a tags=7")).await.unwrap_err();
     assert!(error.to_string().contains("a policy adds the key stack, and this is a number"), "{error}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_a_policy_sets_reaches_an_object_whose_program_ignores_changes_to_it() {
+    let (rig, program) = (Rig::new(), script("tuned v=1 +ignore=v"));
+    rig.stack.up(&program).await.unwrap();
+    rig.stack.up(&program).policy(Rules::default()).await.unwrap();
+    assert_eq!(rig.world.facts().objects["tuned1"]["v"], 30.into());
 }
 
 #[tokio::test(start_paused = true)]

@@ -47,7 +47,7 @@ impl Policy for HouseRules {
     async fn check_plan(&self, plan: &Plan) -> Result<(), BoxError> {
         let connections = |limit: &Value| limit.as_number().and_then(|number| number.as_i64()).unwrap_or_default();
         let databases = plan.resources().filter(|it| it.urn.type_name() == DATABASE);
-        let total: i64 = databases.map(|it| connections(&it.inputs["connection_limit"])).sum();
+        let total: i64 = databases.map(|it| connections(&it.outputs["connection_limit"])).sum();
         if total > MOST_CONNECTIONS {
             return Err(
                 format!("{total} connections are more than the {MOST_CONNECTIONS} that a tenant may have").into()
