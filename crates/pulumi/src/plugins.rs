@@ -88,7 +88,10 @@ impl Pulumi {
     async fn stand_in(&self, package: &Package, found: &Result<Arc<dyn Factory>>) -> Result<Option<Tokens>> {
         let (asked, from_sdk) = (for_terraform(package), is_from_sdk(package));
         let direct = |factory, package| {
-            Tokens::Direct(factory, crate::direct::Translator { terraform: self.terraform.clone(), package, from_sdk })
+            Tokens::Direct(
+                factory,
+                Box::new(crate::direct::Translator { terraform: self.terraform.clone(), package, from_sdk }),
+            )
         };
         let is_exact = |version: &String| semver::Version::parse(version).is_ok();
         Ok(match found {
@@ -121,7 +124,9 @@ fn for_terraform(package: &Package) -> Package {
 
 /// The package at any version, from Terraform's usual source.
 fn unversioned(package: &Package) -> Package {
-    Package::new(&package.name, &package.folder)
+    let mut any = package.clone();
+    (any.source, any.version) = (None, None);
+    any
 }
 
 fn not_installed(package: &Package) -> String {

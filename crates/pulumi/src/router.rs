@@ -30,7 +30,7 @@ pub(crate) enum Tokens {
     Plugin(Arc<dyn Factory>),
     /// A Terraform provider, under Pulumi's names.
     #[cfg(feature = "terraform-names")]
-    Direct(Arc<dyn Factory>, Translator),
+    Direct(Arc<dyn Factory>, Box<Translator>),
     /// Nothing, for this reason.
     #[cfg(not(feature = "terraform-names"))]
     Missing(String),
@@ -74,7 +74,7 @@ impl Factory for Routes {
             #[cfg(feature = "terraform-names")]
             Tokens::Direct(factory, translator) => {
                 let provider = factory.configure(translator.settings(request.clone()).await?, call).await?;
-                let direct = Arc::new(Direct::new(provider.clone(), translator.clone()));
+                let direct = Arc::new(Direct::new(provider.clone(), Translator::clone(translator)));
                 let terraform = Route::Ready(self.terraform.clone().map(|_| provider.clone()));
                 Router { terraform, tokens: Route::Ready(Ok(direct)), shared: Some(provider), relays: None }
             }

@@ -34,6 +34,6 @@ async fn a_program_lives_its_whole_life_on_mocks() {
 async fn a_failure_can_be_asked_for_and_a_function_with_no_mock_is_named() {
     let error = Mocks::new().fail("cloud:disk:Disk", "no capacity").stack().up(&site("a", 1)).await.unwrap_err();
     assert_eq!(error.to_string(), "disk: no capacity");
-    let asks = program(|cx| async move { Ok(drop(cx.invoke("cloud:getZones", "zones").declare()?)) });
+    let asks = program(|cx| async move { Ok(cx.invoke("cloud:getZones", "zones").declare().map(drop)?) });
     assert!(Mocks::new().stack().preview(&asks).await.unwrap_err().to_string().contains("cloud:getZones has no mock"));
 }
