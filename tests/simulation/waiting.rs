@@ -24,10 +24,10 @@ pub(crate) struct Waiting {
     pub seen: BTreeMap<Key, Arc<Entry>>,
 }
 
-/// All that an entry says, but for when it was written.
+/// All that an entry says, but for when it last changed.
 fn substance(entry: &Entry) -> impl PartialEq + '_ {
-    let Entry { urn, kind, status, pending, inputs, object, edges, options, init_errors, .. } = entry;
-    (urn, kind, status, pending, inputs, object, edges, options, init_errors)
+    let Entry { urn, kind, status, pending, inputs, object, edges, options, init_errors, created, .. } = entry;
+    (urn, kind, status, pending, inputs, object, edges, options, init_errors, created)
 }
 
 impl Waiting {
