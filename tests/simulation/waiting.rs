@@ -33,7 +33,12 @@ fn substance(entry: &Entry) -> impl PartialEq + '_ {
 impl Waiting {
     /// The entries that other runs have added, changed or removed, each as it is now or else as it was.
     fn changed<'a>(&'a self, now: &'a Snapshot) -> Vec<&'a Entry> {
-        let is_as_seen = |entry: &Entry| self.seen.get(&entry.key).is_some_and(|it| substance(it) == substance(entry));
+        // To put right the drift that the plan found changes only the object, and the entry's time.
+        let has_drifted = |entry: &Entry| self.plan.report().drift.iter().any(|drift| drift.urn == entry.urn);
+        let is_as_seen = |entry: &Entry| {
+            let seen = self.seen.get(&entry.key).filter(|seen| substance(seen) == substance(entry));
+            seen.is_some_and(|seen| seen.modified == entry.modified || !has_drifted(entry))
+        };
         let removed = self.seen.values().filter(|entry| now.get(entry.key).is_none());
         now.entries().filter(|entry| !is_as_seen(entry)).chain(removed).map(|entry| &**entry).collect()
     }
@@ -96,10 +101,13 @@ impl Waiting {
             let (was, is) = (before.get(entry.key), books.entries.get(&entry.key));
             let facts = |it: &Arc<Entry>| (it.urn.clone(), it.inputs.clone(), it.object.clone(), it.options.clone());
             let has_vanished = entry.object.id.as_str().is_some_and(|id| books.vanished.contains(id));
+            // Edges alone are no change to a resource that the plan has a step for.
+            let has_only_new_edges =
+                shown.contains(&label_of(&entry.urn)) && self.seen.get(&entry.key).map(facts) == was.map(facts);
             // The preview has read it, and another run may only have stored the same.
             let was_read = self.plan.report().drift.iter().any(|drift| drift.urn == entry.urn)
                 || self.seen.get(&entry.key).is_some_and(|seen| seen.pending.is_some() && seen.inputs == entry.inputs);
-            ensure(has_vanished || was_read || was.map(facts) == is.map(facts), || {
+            ensure(has_vanished || was_read || has_only_new_edges || was.map(facts) == is.map(facts), || {
                 format!("a plan changed {name}, which another run had changed")
             })?;
         }

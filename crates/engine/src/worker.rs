@@ -139,8 +139,8 @@ pub(crate) enum Promise {
         /// No provider could look at it, so the preview is incomplete.
         is_blind: bool,
     },
-    /// The result of a function, by its provider, name and arguments.
-    Call((Urn, String, Map), Map),
+    /// The result of a function, by its provider, name and arguments; and what the call depends on.
+    Call((Urn, String, Map), Map, Box<[Urn]>),
     ComponentOutputs(Urn, Map),
 }
 
@@ -154,7 +154,8 @@ impl Promise {
                 promises.resources.insert(urn.clone(), Box::new(expected));
             }
             // Two calls that nothing tells apart must have one result, since the run cannot tell whose is whose.
-            Promise::Call(question, result) => {
+            Promise::Call(question, result, sources) => {
+                promises.call_sources.extend((!sources.is_empty()).then(|| (urn.clone(), sources)));
                 registered.outputs =
                     promises.calls.entry(question).or_default().entry(urn.name().into()).or_insert(result).clone();
             }

@@ -135,9 +135,16 @@ fn root_variables(
             errors.push(variable.place.error(format!("the variable {name} needs a value, and is given none")));
             continue;
         }
-        values.extend(
-            variable.value(given, warnings).map(|value| (name.clone(), value)).map_err(|unfit| errors.extend(unfit)),
-        );
+        let Ok(value) = variable.value(given, warnings).map_err(|unfit| errors.extend(unfit)) else { continue };
+        // The plan holds the run to all else that a variable can change. A secret may have been rotated since.
+        let as_planned = planned.variables.get(name).and_then(|it| variable.value(Some(it), &mut Vec::new()).ok());
+        if as_planned.is_some_and(|it| it != value) && !variable.is_sensitive && module.tree().has_provisioners() {
+            let why = format!(
+                "the variable {name} is not as it was for the plan, and a provisioner may use it; preview again"
+            );
+            errors.push(variable.place.error(why));
+        }
+        values.insert(name.clone(), value);
     }
     Errors::check(values, errors)
 }

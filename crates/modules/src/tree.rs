@@ -94,6 +94,14 @@ impl Tree {
         Errors::check((loader.tree, loader.wanted), errors)
     }
 
+    pub(crate) fn has_provisioners(&self) -> bool {
+        self.modules.iter().any(|called| {
+            let Module { resources, removals, .. } = &*called.config;
+            resources.values().any(|it| !it.provisioners.is_empty())
+                || removals.iter().any(|it| !it.provisioners.is_empty())
+        })
+    }
+
     /// Of the text of every module.
     pub(crate) fn digest(&self) -> &str {
         self.digest.get_or_init(|| {

@@ -26,6 +26,20 @@ fn a_saved_plan_is_refused_once_a_file_has_changed() {
 }
 
 #[test]
+fn a_saved_plan_runs_no_provisioner_with_other_variables() {
+    let folder = deployed("");
+    let provisioner = "provisioner \"local-exec\" { command = \"touch ${var.file}\" }";
+    folder.write(
+        "main.tf",
+        &format!("variable \"file\" {{}}\nresource \"terraform_data\" \"a\" {{\n{provisioner}\n}}\n"),
+    );
+    folder.ours("preview --var file=reviewed --save-plan next").ok();
+    folder.ours("up --yes --var file=other --plan next").fails_with("the variable file is not as it was for the plan");
+    folder.ours("up --yes --var file=reviewed --plan next").ok();
+    assert!(folder.path("reviewed").exists() && !folder.path("other").exists());
+}
+
+#[test]
 fn a_secret_that_is_a_key_is_not_stored() {
     let folder = deployed("resource \"terraform_data\" \"a\" { input = [{ (sensitive(\"hunter22\")) = true }] }");
     assert!(!folder.ours("state show terraform_data.a").ok().contains("hunter22"));

@@ -10,16 +10,20 @@ use super::options::OptionsRow;
 use super::{Codec, Rest, parse, to_bytes};
 use crate::planner::secrecy::without_secret_values;
 
-/// What an entry was. When it last changed is no part of that, nor are the values of a provider's secret settings, nor what a
-/// refresh may change without finding drift.
-#[derive(Clone, PartialEq)]
+/// What an entry was. The values of a provider's secret settings are no part of that, nor is what a refresh may change
+/// in outputs without finding drift.
+#[derive(Clone)]
 pub(crate) struct Digest {
     pub urn: Urn,
     /// It stands for a real object that the stack owns.
     pub is_owned: bool,
     /// Of what other resources can take from it.
     pub given: u64,
-    pub whole: u64,
+    /// Of that, its inputs and its options.
+    pub own: u64,
+    pub edges: u64,
+    /// Of when it last changed, which a refresh that finds no drift may move too.
+    pub modified: u64,
 }
 
 pub(crate) type Digests = BTreeMap<Key, Digest>;
@@ -50,8 +54,13 @@ impl Digest {
         let rest = (entry.kind != Kind::Provider)
             .then(|| (is_owned, [&entry.inputs, &outputs].map(encode), &entry.init_errors));
         let edges: Vec<u64> = entry.edges.targets().map(|key| key.0).collect();
-        let whole = hash(&(given, edges, OptionsRow::encode(options, Rest::new(), &Codec::Plain), rest));
-        Digest { urn: entry.urn.clone(), is_owned, given, whole }
+        let own = hash(&(given, OptionsRow::encode(options, Rest::new(), &Codec::Plain), rest));
+        Digest { urn: entry.urn.clone(), is_owned, given, own, edges: hash(&edges), modified: hash(&entry.modified) }
+    }
+
+    /// Whether the two say the same, whenever they were written; `None` is an entry that is not there.
+    pub(crate) fn are_alike(a: Option<&Digest>, b: Option<&Digest>) -> bool {
+        a.map(|it| (it.own, it.edges)) == b.map(|it| (it.own, it.edges))
     }
 }
 
@@ -67,17 +76,19 @@ pub(super) struct DigestRow {
     urn: String,
     owned: bool,
     given: u64,
-    whole: u64,
+    own: u64,
+    edges: u64,
+    modified: u64,
 }
 
 impl DigestRow {
     pub(super) fn encode((key, digest): (&Key, &Digest)) -> DigestRow {
-        let Digest { urn, is_owned, given, whole } = digest;
-        DigestRow { key: key.0, urn: urn.to_string(), owned: *is_owned, given: *given, whole: *whole }
+        let Digest { ref urn, is_owned, given, own, edges, modified } = *digest;
+        DigestRow { key: key.0, urn: urn.to_string(), owned: is_owned, given, own, edges, modified }
     }
 
     pub(super) fn decode(self) -> Result<(Key, Digest), String> {
-        let DigestRow { key, urn, owned, given, whole } = self;
-        Ok((Key(key), Digest { urn: parse(&urn)?, is_owned: owned, given, whole }))
+        let DigestRow { key, urn, owned, given, own, edges, modified } = self;
+        Ok((Key(key), Digest { urn: parse(&urn)?, is_owned: owned, given, own, edges, modified }))
     }
 }

@@ -47,6 +47,8 @@ struct PlanFile {
     forgets: Vec<u64>,
     component_outputs: Vec<(String, Raw)>,
     calls: Vec<CallRow>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    call_sources: Vec<(String, Vec<String>)>,
     versions: Vec<(String, String)>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     notes: Raw,
@@ -135,6 +137,7 @@ pub(crate) fn encode_plan(plan: &Plan) -> Vec<u8> {
                 })
             })
             .collect(),
+        call_sources: promises.call_sources.iter().map(|(urn, sources)| (urn.to_string(), texts(sources))).collect(),
         versions: promises.versions.iter().map(|(urn, version)| (urn.to_string(), version.clone())).collect(),
         notes: map(&promises.notes),
         estimate_ms: millis(promises.estimate),
@@ -167,6 +170,9 @@ impl PlanFile {
         for CallRow { provider, function, label, arguments, result } in self.calls {
             let question = (parse(&provider)?, function, reader.map(&arguments)?);
             promises.calls.entry(question).or_default().insert(label, reader.map(&result)?);
+        }
+        for (call, sources) in self.call_sources {
+            promises.call_sources.insert(parse(&call)?, parse_all(&sources)?.into());
         }
         for (component, outputs) in self.component_outputs {
             promises.component_outputs.insert(parse(&component)?, reader.map(&outputs)?);

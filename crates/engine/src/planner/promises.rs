@@ -35,6 +35,8 @@ pub(crate) struct Promises {
     /// The results of functions, so that the run builds on the same: by provider, name and arguments, and
     /// then by label, since two calls that are alike may give different results.
     pub calls: BTreeMap<(Urn, String, Map), BTreeMap<String, Map>>,
+    /// What each of those calls depends on, by its URN.
+    pub call_sources: BTreeMap<Urn, Box<[Urn]>>,
     /// Of a saved plan: the stack's outputs, as the preview showed them.
     pub outputs: Map,
     /// Of a rebased plan: the outputs that it changes. All others stay as they are stored.

@@ -8,13 +8,13 @@
 //! | A provider, a component or a `get` that it would make or read in the same way | Holds |
 //! | Any other resource | Holds, and leaves that as it is, with whatever takes values from it |
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use stepwright_model::{Entry, Key, Kind, Map, Op, Snapshot, Urn};
 
 use super::secrecy::without_secret_values;
-use super::{Expected, Promises, Source};
+use super::{Expected, Links, Promises, Source};
 use crate::format::{Digest, Digests};
 use crate::selection::LeftAlone;
 use crate::state::Change;
@@ -54,6 +54,8 @@ struct Changed<'a> {
     is_owned: bool,
     /// Other resources may now get something else from it.
     gives_otherwise: bool,
+    /// It differs in more than its edges, as it does not when it only comes after one more instance of a block.
+    differs_itself: bool,
     /// Those of them that are still there.
     entries: Vec<&'a Entry>,
 }
@@ -70,6 +72,7 @@ pub(crate) fn rebase(plan: &Rebase<'_>) -> Result<Rebased, Conflict> {
     }
     let users_of_deleted = plan.users_of_what_is_deleted();
     plan.require_no_conflict(&changes, &touched, &users_of_deleted)?;
+    changes.retain(|urn, changed| changed.differs_itself || !touched.contains_key(urn));
 
     let is_resource = |urn: &&Urn| urn.type_name() != Entry::GROUP_TYPE;
     let changed: Vec<Urn> = changes.keys().filter(is_resource).cloned().collect();
@@ -122,17 +125,23 @@ impl<'a> Rebase<'a> {
             let (seen, entry) = (self.seen.get(&key), self.now.get(key).map(|it| &**it));
             let now = entry.map(Digest::of);
             let read = readings.get(&key).map(|reading| as_read(reading));
-            let (is_as_seen, is_as_read) = (seen == now.as_ref(), read.as_ref() == Some(&now));
+            let is_as_read = read.as_ref().is_some_and(|read| Digest::are_alike(read.as_ref(), now.as_ref()));
+            // A run that puts drift right leaves the entry as it was, and the object other than the preview found it.
+            let is_repaired =
+                read.is_some() && !is_as_read && seen.map(|it| it.modified) != now.as_ref().map(|it| it.modified);
+            let is_as_seen = Digest::are_alike(seen, now.as_ref()) && !is_repaired;
             outdated.extend((!is_as_seen).then_some(key));
             if is_as_seen || is_as_read {
                 continue;
             }
             let built_on = read.as_ref().map_or(seen, Option::as_ref);
             let gives_otherwise = built_on.map(|it| it.given) != now.as_ref().map(|it| it.given);
+            let differs_itself = built_on.map(|it| it.own) != now.as_ref().map(|it| it.own);
             for digest in seen.into_iter().chain(&now) {
                 let changed = changes.entry(digest.urn.clone()).or_default();
                 changed.is_owned |= digest.is_owned;
                 changed.gives_otherwise |= gives_otherwise;
+                changed.differs_itself |= differs_itself;
             }
             entry.inspect(|entry| changes.entry(entry.urn.clone()).or_default().entries.push(entry));
         }
@@ -222,6 +231,17 @@ impl<'a> Rebase<'a> {
         users
     }
 
+    /// What `links` lead to, and what the arguments of each function among those are made from.
+    fn with_sources(&self, links: &'a Links) -> BTreeSet<&'a Urn> {
+        let (mut found, mut open) = (BTreeSet::new(), Vec::from_iter(links.all()));
+        while let Some(urn) = open.pop() {
+            if found.insert(urn) {
+                open.extend(self.promises.call_sources.get(urn).into_iter().flatten());
+            }
+        }
+        found
+    }
+
     fn is_group(&self, key: Key) -> bool {
         self.now.get(key).is_some_and(|entry| entry.kind == Kind::Group)
     }
@@ -229,7 +249,7 @@ impl<'a> Rebase<'a> {
     fn require_no_conflict(
         &self,
         changes: &Changes<'_>,
-        touched: &BTreeMap<&Urn, Option<&Expected>>,
+        touched: &BTreeMap<&Urn, Option<&'a Expected>>,
         users_of_deleted: &HashMap<Key, &Urn>,
     ) -> Result<(), Conflict> {
         let updated = touched.values().flatten().filter(|it| it.op == Op::Update).filter_map(|it| it.old);
@@ -240,15 +260,16 @@ impl<'a> Rebase<'a> {
         for (urn, changed) in owned.into_iter().chain(others).filter(|(urn, _)| urn.type_name() != Entry::GROUP_TYPE) {
             // A provider that was only to be dropped can as well stay.
             let is_at_stake = |expected: &Option<&Expected>| !urn.is_provider() || expected.is_some();
-            if self.covers_all || touched.get(urn).is_some_and(is_at_stake) {
+            if self.covers_all || (changed.differs_itself && touched.get(urn).is_some_and(is_at_stake)) {
                 return Err(Conflict::Changed(urn.clone()));
             }
             if let Some(used) = changed.entries.iter().find_map(|entry| users_of_deleted.get(&entry.key)) {
                 return Err(Conflict::User { changed: urn.clone(), used: Urn::clone(used), verb: "delete" });
             }
             // An update may change what the user has taken, as a rename does.
-            let takers =
-                changed.entries.iter().filter(|entry| entry.kind.is_real() && !entry.edges.input_sources.is_empty());
+            let takers = changed.entries.iter().filter(|entry| {
+                changed.differs_itself && entry.kind.is_real() && !entry.edges.input_sources.is_empty()
+            });
             if let Some(used) = takers.filter_map(|entry| self.now.get(*users_of_updated.get(&entry.key)?)).next() {
                 return Err(Conflict::User { changed: urn.clone(), used: used.urn.clone(), verb: "update" });
             }
@@ -257,7 +278,9 @@ impl<'a> Rebase<'a> {
         // A user of what is deleted is not left alone, since it must get its new edges.
         let rewired = self.now.entries().filter(|entry| users_of_deleted.contains_key(&entry.key));
         let rewired = rewired.filter_map(|entry| Some((&entry.urn, &self.promises.resources.get(&entry.urn)?.links)));
-        let needs = declared.chain(rewired).flat_map(|(user, links)| links.all().map(move |need| (user, need)));
+        let needs = declared
+            .chain(rewired)
+            .flat_map(|(user, links)| self.with_sources(links).into_iter().map(move |need| (user, need)));
         let deleted = self.promises.deletes.iter().filter_map(|key| self.now.get(*key));
         let providers = deleted.filter_map(|it| Some((&it.urn, &self.now.get(it.edges.provider?)?.urn)));
         let gives_otherwise =

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use stepwright_model::{Kind, Map, Value};
+use stepwright_model::{Entry, Kind, Map, Value};
 
 use super::Output;
 use super::builder::Draft;
+use crate::planner::Role;
+use crate::policy::Policies;
 
 /// A resource, a component or a provider that the program declares, for a [`Policy`](crate::Policy) to change.
 #[derive(Debug)]
@@ -14,6 +16,15 @@ pub struct DeclaredResource<'a> {
     stack: &'a str,
     kind: Kind,
     draft: &'a mut Draft,
+}
+
+/// Whether the `policies` would protect the resource of `entry`, or refuse it, if it were declared as it is stored.
+pub(super) fn protects(policies: &Policies, entry: &Entry) -> bool {
+    let mut draft = Draft::new(entry.urn.type_name(), entry.urn.name(), Role::Managed);
+    draft.inputs = entry.inputs.iter().map(|(name, value)| (name.clone(), value.clone().into())).collect();
+    let (project, stack) = (entry.urn.project(), entry.urn.stack());
+    let amended = policies.amend(&mut DeclaredResource { project, stack, kind: entry.kind, draft: &mut draft });
+    amended.is_err() || draft.protect == Some(true)
 }
 
 impl<'a> DeclaredResource<'a> {
@@ -83,7 +94,8 @@ impl<'a> DeclaredResource<'a> {
         self.replace(input.into(), with_key);
     }
 
-    /// Refuses to delete or replace it, whatever the program says.
+    /// Refuses to delete or replace it, whatever the program says. [`Stack::unprotect`](crate::Stack::unprotect) lifts that
+    /// until it is next declared.
     pub fn protect(&mut self) {
         self.draft.protect = Some(true);
     }

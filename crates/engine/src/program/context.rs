@@ -1,16 +1,18 @@
 //! A program's way to talk to the engine.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::panic::AssertUnwindSafe;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use futures::FutureExt;
 use parking_lot::Mutex;
 use stepwright_model::{Map, Snapshot, Urn, Value};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
+use super::amend;
 use super::builder::Draft;
 use super::registry::{Defaults, Registry, Undeclared};
 use super::removed::Removal;
@@ -50,6 +52,7 @@ struct Shared {
     briefing: Briefing,
     reporter: Arc<Reporter>,
     registry: Mutex<Registry>,
+    protected_by_policy: OnceLock<HashSet<Urn>>,
     met_unknown: AtomicBool,
     met_failure: AtomicBool,
     was_refused: AtomicBool,
@@ -63,8 +66,9 @@ impl Context {
     ) -> (Context, UnboundedReceiver<Message>) {
         let (outbox, inbox) = unbounded_channel();
         let registry = Mutex::new(Registry::new(stack.name(), stack.project(), briefing.policies.clone(), outbox));
-        let (met_unknown, met_failure, was_refused) = Default::default();
-        let shared = Shared { stack, briefing, reporter, registry, met_unknown, met_failure, was_refused };
+        let (protected_by_policy, met_unknown, met_failure, was_refused) = Default::default();
+        let shared =
+            Shared { stack, briefing, reporter, registry, protected_by_policy, met_unknown, met_failure, was_refused };
         (Context(Arc::new(shared)), inbox)
     }
 
@@ -121,9 +125,17 @@ impl Context {
         RemovedBuilder { cx: self, removal: Removal { pattern, forget: false, hooks: Default::default() } }
     }
 
-    /// Says whether this run may not delete a stored resource, whatever the state says. It holds in a destroy too.
+    /// Says whether this run may not delete a stored resource, whatever the state says. It holds in a destroy too. It
+    /// does not lift a protection that a [policy](crate::DeclaredResource::protect) gives.
     pub fn protect_stored(&self, urn: &Urn, protect: bool) {
-        self.send(Message::Protect(urn.clone(), protect));
+        self.send(Message::Protect(urn.clone(), protect || self.is_protected_by_policy(urn)));
+    }
+
+    fn is_protected_by_policy(&self, urn: &Urn) -> bool {
+        let Briefing { stored, policies, .. } = &self.0.briefing;
+        let protected = || stored.entries().filter(|entry| entry.options.protect && amend::protects(policies, entry));
+        !policies.is_empty()
+            && self.0.protected_by_policy.get_or_init(|| protected().map(|it| it.urn.clone()).collect()).contains(urn)
     }
 
     /// Leaves a stored resource as it is, though the program does not declare it in this run. A destroy still deletes it.

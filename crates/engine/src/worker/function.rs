@@ -48,7 +48,11 @@ pub(super) async fn register(worker: &mut Worker<'_>, task: &Register, goal: &Go
     };
     worker.reporter().secrets.add_map(&outputs);
     if worker.is_preview() && !is_transient {
-        worker.promise = Some(Box::new(Promise::Call(question, outputs.clone())));
+        worker.promise = Some(Box::new(Promise::Call(
+            question,
+            outputs.clone(),
+            super::evaluate::links_of(&task.declaration).dependencies,
+        )));
     }
     Ok(Outcome::Registered(Registered { keys, changing: has_waited, ..Registered::known(Value::Null, outputs) }))
 }

@@ -233,3 +233,38 @@ async fn a_plan_makes_its_deletes_though_its_program_looks_at_what_another_run_h
     apply(&rig, program, &plan).await.unwrap();
     assert_eq!(rig.world.ids(), ["a1"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_plan_does_not_bring_back_drift_that_another_run_has_put_right() {
+    for (program, is_stale) in [("a v=2; b v=30", false), ("a v=1; b v=50", true), ("a v=1; b v=30; c v=b.v", true)] {
+        let rig = Rig::new();
+        rig.up("a v=1; b v=5").await;
+        let out = rig.world.facts().objects["b1"]["out"].clone();
+        rig.world.facts().objects.entry("b1".into()).and_modify(|outputs| *outputs = outputs.with("v", 30));
+        let plan = rig.stack.preview(&script(program)).refresh().await.unwrap();
+        rig.world.fault("update b1", 1, Fault::Answer(|object| object.with("out", "change-2")));
+        rig.stack.up(&script("a v=1; b v=5")).refresh().await.unwrap();
+        assert_eq!(apply(&rig, program, &plan).await.is_err(), is_stale, "{program}");
+        let stored = rig.stack.snapshot().await.unwrap().named("b").next().unwrap().object.outputs.clone();
+        assert_eq!([&stored["v"], &stored["out"]], [&5.into(), &out]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resource_that_only_comes_after_one_more_has_not_changed() {
+    let rig = Rig::new();
+    rig.up("p; g:group p; d v=1 +after=g").await;
+    let plan = waiting(&rig, "p; g:group p; d v=2 +after=g").await;
+    rig.up("p; q; g:group p q; d v=1 +after=g").await;
+    apply(&rig, "p; g:group p; d v=2 +after=g", &plan).await.unwrap();
+    assert!(!rig.stack.preview(&script("p; q; g:group p q; d v=2 +after=g")).await.unwrap().has_changes());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_plan_is_stale_once_what_it_read_through_a_function_has_changed() {
+    let (rig, program) = (Rig::new(), "a v=1 w=1; f:function w=a.w; b v=f.w");
+    rig.up("a v=1 w=1").await;
+    let plan = waiting(&rig, program).await;
+    rig.up("a v=2 w=1").await;
+    assert!(apply(&rig, program, &plan).await.unwrap_err().to_string().contains("a, which b depends on, has been"));
+}

@@ -195,3 +195,19 @@ async fn a_create_that_is_finished_after_a_crash_is_seen_too() {
     rig.up("a:Safe").await;
     assert_eq!(*rules.seen.lock(), ["before create a", "after create a ok null"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_program_lifts_its_own_protection_and_not_a_policys() {
+    let (rig, _) = ruled();
+    rig.up("own +protect; vault").await;
+    let lifting = |kept: &'static str| {
+        stepwright::program(move |cx| async move {
+            cx.stored().entries().for_each(|entry| cx.protect_stored(&entry.urn, false));
+            script(kept).run(cx).await
+        })
+    };
+    assert_eq!(rig.stack.up(&lifting("own +protect")).await.unwrap_err().code(), Code::Protected);
+    rig.stack.up(&lifting("vault")).await.unwrap();
+    assert_eq!(rig.stack.destroy().program(&lifting("vault")).await.unwrap_err().code(), Code::Protected);
+    assert_eq!(rig.world.ids(), ["vault1"]);
+}

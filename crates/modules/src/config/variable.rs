@@ -17,7 +17,7 @@ pub(crate) struct Variable {
     first_constraint: Option<Constraint>,
     default: Option<(Value, Place)>,
     is_nullable: bool,
-    is_sensitive: bool,
+    pub is_sensitive: bool,
     pub is_ephemeral: bool,
     /// What to use instead.
     pub deprecation: Option<String>,
