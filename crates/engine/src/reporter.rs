@@ -11,7 +11,7 @@ use stepwright_model::{Entry, Map, Op, Options, Urn, Value};
 use tokio::sync::mpsc::{UnboundedSender, WeakUnboundedSender};
 use tokio::time::Instant;
 
-use crate::planner::secrecy::awaits_its_schema;
+use crate::planner::secrecy::{awaits_its_schema, hide_in_diff};
 use crate::{Activity, BoxError, Diagnostic, Error, ErrorKind, Event, Interval, Report, Severity, Step, TimedEvent};
 
 pub(crate) struct Reporter {
@@ -65,14 +65,25 @@ impl Secrets {
     }
 
     pub(crate) fn note_options(&self, options: &Options) {
-        self.may_stray.fetch_or(options.exact_secrets, Ordering::Relaxed);
+        if options.exact_secrets {
+            self.may_stray.store(true, Ordering::Relaxed);
+        }
     }
 
-    /// Those that `values` hold with no mark, if a resource with exact secrets may have dropped it.
-    pub(crate) fn strays_in(&self, values: &Map) -> Vec<Value> {
-        let found =
-            if self.may_stray.load(Ordering::Relaxed) { self.newly_in(&Map::new(), values) } else { Vec::new() };
-        found.into_iter().filter(|secret| self.stands_alone(secret)).collect()
+    /// A Pulumi plugin may drop a secret's mark, as when it renders a chart. To mark it again would be a change to what is
+    /// made from it, so it is only hidden in what is shown.
+    pub(crate) fn hide_strays_in<const N: usize>(&self, shown: [&mut Map; N]) {
+        if self.may_stray.load(Ordering::Relaxed) {
+            hide_in_diff(shown, |values| self.matcher.lock().alone_in(values));
+        }
+    }
+
+    fn hide_strays_in_step(&self, step: &mut Step) {
+        // What was read may repeat any secret of its own.
+        if matches!(step.op, Op::Read | Op::ReadReplacement) && self.may_stray.load(Ordering::Relaxed) {
+            hide_in_diff([&mut step.before, &mut step.after, &mut step.outputs], |it| self.newly_in(&Map::new(), it));
+        }
+        self.hide_strays_in([&mut step.before, &mut step.after, &mut step.outputs]);
     }
 
     pub(crate) fn add_entry(&self, entry: &Entry) {
@@ -152,7 +163,8 @@ impl Reporter {
         self.emit(|| Event::Progress { urn: urn.clone(), message: self.secrets.redact(message) });
     }
 
-    pub(crate) fn step(&self, step: Step) {
+    pub(crate) fn step(&self, mut step: Step) {
+        self.secrets.hide_strays_in_step(&mut step);
         let mut collected = self.collected.lock();
         self.emit(|| Event::StepFinished(step.clone()));
         collected.report.steps.push(step);

@@ -28,6 +28,7 @@ mod walk;
 
 use std::sync::Arc;
 
+use stepwright_internal::mirror_secrecy_by_name;
 use stepwright_model::Map;
 use tracing::Instrument;
 
@@ -191,12 +192,15 @@ async fn carry_out(
     runner.report_timing();
     let outputs = tools.writer.outputs().await;
     reporter.edit(|report| {
-        report.outputs = outputs;
-        hide_in_diff([&mut report.previous_outputs, &mut report.outputs], |side| reporter.secrets.strays_in(side));
+        // The program is not run for a refresh under a plan, and may be all that knows an output for a secret.
+        let previewed = request.plan.as_ref().filter(|_| matches!(request.command, Command::Refresh));
+        report.outputs = previewed.iter().fold(outputs, |it, plan| mirror_secrecy_by_name(&it, &plan.report().outputs));
+        reporter.secrets.hide_strays_in([&mut report.previous_outputs, &mut report.outputs]);
         report.drift.sort_by(|a, b| a.urn.cmp(&b.urn));
         // A secret may have been declared only after the drift was read.
         for drift in &mut report.drift {
             hide_in_diff([&mut drift.before, &mut drift.after], |side| reporter.secrets.newly_in(&Map::new(), side));
+            reporter.secrets.hide_strays_in([&mut drift.before, &mut drift.after]);
         }
     });
     tools.calls.clean_up().await;

@@ -38,6 +38,7 @@ pub(crate) struct Evaluator<'a> {
     budget: Arc<Budget>,
     /// In a check: the item that makes the file at each path.
     claims: HashMap<std::path::PathBuf, usize>,
+    from_pulumi: spellings::FromPulumi,
 }
 
 impl<'a> Evaluator<'a> {
@@ -51,6 +52,7 @@ impl<'a> Evaluator<'a> {
         let (terms, handles) = (vec![Term::unknown(); count], vec![None; count]);
         let settings = given.map(|given| given.settings.clone()).unwrap_or_default();
         Evaluator {
+            from_pulumi: cx.map(|cx| spellings::FromPulumi::in_state(cx.stored_before_reads())).unwrap_or_default(),
             outline,
             given,
             cx,

@@ -331,29 +331,32 @@ crate('b', label=crate('a', label=label).receipt)"
 
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
-fn a_secret_that_has_lost_its_mark_is_not_shown_among_the_outputs_of_a_run() {
+fn a_secret_that_has_lost_its_mark_is_not_shown_by_any_run() {
     let mut site = Site::python(&format!(
         "a = crate('a', label=pulumi.Output.secret('{PASSWORD}'))
-pulumi.export(pulumi.Config().get('name') or 'dsn', pulumi.Output.unsecret(a.label.apply(lambda it: 'db://' + it)))"
+dsn = pulumi.Output.unsecret(a.label.apply(lambda it: 'db://' + it))
+pulumi.export(pulumi.Config().get('name') or 'dsn', dsn)
+crate('b', label=dsn)"
     ));
     for command in ["up --yes", "refresh --yes", "preview --config name=other", "up --yes --json"] {
         site.run(command, 0);
     }
+    site.write("crates/b", r#"{"kind": "crate", "label": "other"}"#);
+    site.run("refresh --preview-only --json", 0);
     assert!(!site.printed.contains(PASSWORD), "{}", site.printed);
     assert_eq!(site.outputs(), json!({"dsn": format!("db://{PASSWORD}")}));
+    let destroyed = site.run("destroy --yes --json --events events.json", 0);
+    let events = std::fs::read_to_string(site.path("events.json")).unwrap();
+    assert!(events.contains("[secret]") && !(destroyed + &events).contains(PASSWORD));
 }
 
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
 fn a_refresh_does_not_show_an_output_that_only_the_program_knows_for_a_secret() {
-    let mut site = Site::python(&format!(
-        "crate('a')
-pulumi.export('dsn', 'db://{PASSWORD}')
-pulumi.export('known', pulumi.Config().require('password'))"
-    ));
-    site.set("STEPWRIGHT_PASSPHRASE", "p").run(&format!("config set password {PASSWORD} --secret"), 0);
+    let mut site = Site::python("crate('a')\npulumi.export('dsn', 'db://' + pulumi.Config().require('password'))");
+    site.set("STEPWRIGHT_PASSPHRASE", "p").run("config set password hunter2 --secret", 0);
     for command in ["up --yes", "refresh --yes", "refresh --yes --json"] {
-        assert!(!site.run(command, 0).contains(PASSWORD), "{command}");
+        assert!(!site.run(command, 0).contains("hunter2"), "{command}");
     }
 }
 

@@ -56,3 +56,17 @@ fn an_alias_finds_its_object_however_the_type_was_spelt() {
     assert_eq!(site.changes("up --yes"), [""; 0]);
     assert_eq!(site.listed("crates"), ["a"]);
 }
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_resource_that_comes_from_pulumi_keeps_the_long_spelling_of_its_type() {
+    let mut site = Site::with_plugins();
+    site.yaml("resources: {a: {type: 'depot:Crate'}, b: {type: 'depot:Crate', options: {parent: '${a}'}}}");
+    site.run("up --yes", 0);
+    site.leave_and_come_back();
+    for _ in ["as imported", "after a run"] {
+        site.run("preview --detailed-exitcode", 0);
+        site.run("up --yes", 0);
+    }
+    site.says("state list --json", 0, "depot:index/crate:Crate$depot:index/crate:Crate::b");
+}

@@ -118,8 +118,6 @@ async fn announce_pending(request: &Request, runner: &Runner, stored: &Snapshot)
 /// Takes what a preview read, instead of reading again.
 async fn replay(runner: &Runner, stored: Snapshot, plan: &Plan) -> Result<Snapshot, Stopped> {
     let (reporter, changes) = (runner.reporter(), plan.0.promises.readings.clone());
-    // The program is not run for a refresh under a plan, and may be all that knows these for secrets.
-    reporter.secrets.add_map(&plan.report().outputs);
     let refreshes = || plan.report().steps.iter().filter(|step| step.op == Op::Refresh);
     for change in &changes {
         if let Change::Put(entry) = change {

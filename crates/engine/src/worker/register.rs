@@ -3,11 +3,10 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use stepwright_model::{Entry, Key, Map, Op, Path, Status, Value};
+use stepwright_model::{Entry, Key, Op, Path, Status, Value};
 
 use super::evaluate::{accuracy, goal_of, links_of, unevaluated};
 use super::{Fault, Outcome, Promise, Worker, function, managed, unmanaged};
-use crate::planner::secrecy::hide_in_diff;
 use crate::planner::{
     self, Action, Circumstances, Decision, Expected, Goal, MayWait, Outlook, Prerequisite, Promises, Role, Subject,
 };
@@ -105,27 +104,12 @@ pub(super) async fn register(worker: &mut Worker<'_>, task: &Register) -> Result
             (step.id, step.outputs) = (registered.id.clone(), registered.outputs.clone());
         }
     }
-    if goal.options.exact_secrets {
-        worker.reporter().secrets.note_options(&goal.options);
-        hide_stray_secrets(worker);
-    }
+    worker.reporter().secrets.note_options(&goal.options);
     let mut outcome = outcome?;
     if let (Outcome::Registered(registered), false) = (&mut outcome, role == Role::Managed) {
         registered.accuracy = declaration.dependencies().map(accuracy).max().unwrap_or_default();
     }
     Ok(outcome)
-}
-
-/// A Pulumi plugin may drop a secret's mark, as when it renders a chart. To mark it again would be a change to that
-/// plugin, so it is only hidden in what is shown. What was read may repeat any secret of its own.
-fn hide_stray_secrets(worker: &mut Worker<'_>) {
-    let secrets = &worker.reporter().secrets;
-    for step in &mut worker.steps {
-        let is_read = matches!(step.op, Op::Read | Op::ReadReplacement);
-        hide_in_diff([&mut step.before, &mut step.after, &mut step.outputs], |side| {
-            if is_read { secrets.newly_in(&Map::new(), side) } else { secrets.strays_in(side) }
-        });
-    }
 }
 
 /// Some providers plan an output as unchanged and then change it, as AWS does a user's ARN when the user is renamed. An

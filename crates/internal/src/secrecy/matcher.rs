@@ -18,6 +18,9 @@ const DISTINCTIVE_CHARACTERS: usize = 4;
 /// A shorter line of a secret, such as `fi` or `},`, is likely to be in any message and tells nothing.
 const DISTINCTIVE_LINE_BYTES: usize = 8;
 
+/// A shorter secret, such as `true` or `admin`, is likely to be in other resources' values by chance.
+const SHORTEST_PASSWORD_BYTES: usize = 6;
+
 /// From this length on, a text that is added again is recognised by its address, without reading it.
 const LONG_TEXT_BYTES: usize = 1024;
 
@@ -187,14 +190,26 @@ impl SecretMatcher {
         if self.known.is_empty() {
             return Vec::new();
         }
-        let [old, new] = [before, after].map(|values| {
-            let mut found: HashSet<Arc<str>> =
-                self.parts_of(values).iter().filter_map(Value::as_str).map(Arc::from).collect();
-            values.values().for_each(|value| self.find_in_plain(value, &mut found));
-            found
-        });
+        let [old, new] = [before, after].map(|values| self.all_in(values));
         let is_telling = |text: &&Arc<str>| text.len() >= DISTINCTIVE_LINE_BYTES && !self.exposed.contains(*text);
         new.difference(&old).filter(is_telling).cloned().map(Value::secret).collect()
+    }
+
+    /// The known secrets in `values`, in plain or as part of a longer secret, that [stand alone](Self::stands_alone).
+    pub fn alone_in(&mut self, values: &Map) -> Vec<Value> {
+        if self.known.is_empty() {
+            return Vec::new();
+        }
+        let found = self.all_in(values).into_iter();
+        let telling = found.filter(|text| text.len() >= SHORTEST_PASSWORD_BYTES && !self.exposed.contains(text));
+        telling.map(Value::secret).filter(|secret| self.stands_alone(secret)).collect()
+    }
+
+    fn all_in(&mut self, values: &Map) -> HashSet<Arc<str>> {
+        let mut found: HashSet<Arc<str>> =
+            self.parts_of(values).iter().filter_map(Value::as_str).map(Arc::from).collect();
+        values.values().for_each(|value| self.find_in_plain(value, &mut found));
+        found
     }
 
     fn occurs_in(&mut self, text: &str) -> bool {

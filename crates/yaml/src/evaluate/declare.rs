@@ -26,7 +26,7 @@ impl Evaluator<'_> {
         }
         let Some(cx) = self.live() else { return Ok(Term::pending(Value::Unknown.into())) };
 
-        let type_name = &*declared.type_name;
+        let type_name = &*self.from_pulumi.spelling(&declared.type_name, &declared.name);
         let mut builder = match declared.role {
             Role::Invoke => return self.invoke(cx, index, declared, inputs).map(Term::pending),
             Role::Component(_) => cx.component(type_name, &declared.name),

@@ -2,7 +2,28 @@
 //!
 //! Pulumi stores the longest, and Stepwright the one that the program has. A resource must be found under any of them.
 
-use stepwright::{Alias, Urn};
+use std::collections::HashSet;
+
+use stepwright::{Alias, Snapshot, Urn};
+
+/// The resources that are stored in Pulumi's spelling, by type and name. They keep it, so that a move renames nothing.
+#[derive(Default)]
+pub(super) struct FromPulumi(HashSet<(String, String)>);
+
+impl FromPulumi {
+    pub(super) fn in_state(stored: &Snapshot) -> FromPulumi {
+        let urns = stored.entries().map(|entry| &entry.urn).filter(|urn| urn.type_name().contains('/'));
+        FromPulumi(urns.map(|urn| (urn.type_name().into(), urn.name().into())).collect())
+    }
+
+    pub(super) fn spelling(&self, type_name: &str, name: &str) -> String {
+        if self.0.is_empty() {
+            return type_name.into();
+        }
+        let is_stored = |spelling: &String| self.0.contains(&(spelling.clone(), name.into()));
+        [type_name.into()].into_iter().chain(spellings(type_name)).find(is_stored).unwrap_or_else(|| type_name.into())
+    }
+}
 
 /// Aliases for a resource of this type, or for what its `alias` names, in every spelling.
 pub(super) fn aliases(type_name: &str, alias: Option<&str>) -> Vec<Alias> {
