@@ -99,15 +99,14 @@ impl Waiting {
         for entry in changed.into_iter().filter(|entry| entry.kind == Kind::Managed) {
             let name = entry.urn.name();
             let (was, is) = (before.get(entry.key), books.entries.get(&entry.key));
-            let facts = |it: &Arc<Entry>| (it.urn.clone(), it.inputs.clone(), it.object.clone(), it.options.clone());
+            let facts = |it: &Arc<Entry>| {
+                (it.urn.clone(), it.inputs.clone(), it.object.clone(), it.options.clone(), it.edges.provider)
+            };
             let has_vanished = entry.object.id.as_str().is_some_and(|id| books.vanished.contains(id));
-            // Edges alone are no change to a resource that the plan has a step for.
-            let has_only_new_edges =
-                shown.contains(&label_of(&entry.urn)) && self.seen.get(&entry.key).map(facts) == was.map(facts);
             // The preview has read it, and another run may only have stored the same.
             let was_read = self.plan.report().drift.iter().any(|drift| drift.urn == entry.urn)
                 || self.seen.get(&entry.key).is_some_and(|seen| seen.pending.is_some() && seen.inputs == entry.inputs);
-            ensure(has_vanished || was_read || has_only_new_edges || was.map(facts) == is.map(facts), || {
+            ensure(has_vanished || was_read || was.map(facts) == is.map(facts), || {
                 format!("a plan changed {name}, which another run had changed")
             })?;
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
-use stepwright_model::{Entry, Key, Kind, Map, Snapshot, Urn, Value, without_blanks};
+use stepwright_model::{Edges, Entry, Key, Kind, Map, Snapshot, Urn, Value, without_blanks};
 
 use super::options::OptionsRow;
 use super::{Codec, Rest, parse, to_bytes};
@@ -19,9 +19,8 @@ pub(crate) struct Digest {
     pub is_owned: bool,
     /// Of what other resources can take from it.
     pub given: u64,
-    /// Of that, its inputs and its options.
-    pub own: u64,
-    pub edges: u64,
+    /// Of that, its inputs, its options and its edges.
+    pub whole: u64,
     /// Of when it last changed, which a refresh that finds no drift may move too.
     pub modified: u64,
 }
@@ -53,14 +52,16 @@ impl Digest {
         let is_owned = entry.kind == Kind::Managed;
         let rest = (entry.kind != Kind::Provider)
             .then(|| (is_owned, [&entry.inputs, &outputs].map(encode), &entry.init_errors));
-        let edges: Vec<u64> = entry.edges.targets().map(|key| key.0).collect();
-        let own = hash(&(given, OptionsRow::encode(options, Rest::new(), &Codec::Plain), rest));
-        Digest { urn: entry.urn.clone(), is_owned, given, own, edges: hash(&edges), modified: hash(&entry.modified) }
+        let Edges { parent, provider, deleted_with, .. } = entry.edges;
+        let single = [parent, provider, deleted_with].map(|edge| edge.map(|key| key.0));
+        let edges = (single, entry.edges.targets().map(|key| key.0).collect::<Vec<_>>());
+        let whole = hash(&(given, edges, OptionsRow::encode(options, Rest::new(), &Codec::Plain), rest));
+        Digest { urn: entry.urn.clone(), is_owned, given, whole, modified: hash(&entry.modified) }
     }
 
     /// Whether the two say the same, whenever they were written; `None` is an entry that is not there.
     pub(crate) fn are_alike(a: Option<&Digest>, b: Option<&Digest>) -> bool {
-        a.map(|it| (it.own, it.edges)) == b.map(|it| (it.own, it.edges))
+        a.map(|it| it.whole) == b.map(|it| it.whole)
     }
 }
 
@@ -76,19 +77,18 @@ pub(super) struct DigestRow {
     urn: String,
     owned: bool,
     given: u64,
-    own: u64,
-    edges: u64,
+    whole: u64,
     modified: u64,
 }
 
 impl DigestRow {
     pub(super) fn encode((key, digest): (&Key, &Digest)) -> DigestRow {
-        let Digest { ref urn, is_owned, given, own, edges, modified } = *digest;
-        DigestRow { key: key.0, urn: urn.to_string(), owned: is_owned, given, own, edges, modified }
+        let Digest { ref urn, is_owned, given, whole, modified } = *digest;
+        DigestRow { key: key.0, urn: urn.to_string(), owned: is_owned, given, whole, modified }
     }
 
     pub(super) fn decode(self) -> Result<(Key, Digest), String> {
-        let DigestRow { key, urn, owned, given, own, edges, modified } = self;
-        Ok((Key(key), Digest { urn: parse(&urn)?, is_owned: owned, given, own, edges, modified }))
+        let DigestRow { key, urn, owned, given, whole, modified } = self;
+        Ok((Key(key), Digest { urn: parse(&urn)?, is_owned: owned, given, whole, modified }))
     }
 }

@@ -54,8 +54,6 @@ struct Changed<'a> {
     is_owned: bool,
     /// Other resources may now get something else from it.
     gives_otherwise: bool,
-    /// It differs in more than its edges, as it does not when it only comes after one more instance of a block.
-    differs_itself: bool,
     /// Those of them that are still there.
     entries: Vec<&'a Entry>,
 }
@@ -72,7 +70,6 @@ pub(crate) fn rebase(plan: &Rebase<'_>) -> Result<Rebased, Conflict> {
     }
     let users_of_deleted = plan.users_of_what_is_deleted();
     plan.require_no_conflict(&changes, &touched, &users_of_deleted)?;
-    changes.retain(|urn, changed| changed.differs_itself || !touched.contains_key(urn));
 
     let is_resource = |urn: &&Urn| urn.type_name() != Entry::GROUP_TYPE;
     let changed: Vec<Urn> = changes.keys().filter(is_resource).cloned().collect();
@@ -136,12 +133,10 @@ impl<'a> Rebase<'a> {
             }
             let built_on = read.as_ref().map_or(seen, Option::as_ref);
             let gives_otherwise = built_on.map(|it| it.given) != now.as_ref().map(|it| it.given);
-            let differs_itself = built_on.map(|it| it.own) != now.as_ref().map(|it| it.own);
             for digest in seen.into_iter().chain(&now) {
                 let changed = changes.entry(digest.urn.clone()).or_default();
                 changed.is_owned |= digest.is_owned;
                 changed.gives_otherwise |= gives_otherwise;
-                changed.differs_itself |= differs_itself;
             }
             entry.inspect(|entry| changes.entry(entry.urn.clone()).or_default().entries.push(entry));
         }
@@ -260,16 +255,15 @@ impl<'a> Rebase<'a> {
         for (urn, changed) in owned.into_iter().chain(others).filter(|(urn, _)| urn.type_name() != Entry::GROUP_TYPE) {
             // A provider that was only to be dropped can as well stay.
             let is_at_stake = |expected: &Option<&Expected>| !urn.is_provider() || expected.is_some();
-            if self.covers_all || (changed.differs_itself && touched.get(urn).is_some_and(is_at_stake)) {
+            if self.covers_all || touched.get(urn).is_some_and(is_at_stake) {
                 return Err(Conflict::Changed(urn.clone()));
             }
             if let Some(used) = changed.entries.iter().find_map(|entry| users_of_deleted.get(&entry.key)) {
                 return Err(Conflict::User { changed: urn.clone(), used: Urn::clone(used), verb: "delete" });
             }
             // An update may change what the user has taken, as a rename does.
-            let takers = changed.entries.iter().filter(|entry| {
-                changed.differs_itself && entry.kind.is_real() && !entry.edges.input_sources.is_empty()
-            });
+            let takers =
+                changed.entries.iter().filter(|entry| entry.kind.is_real() && !entry.edges.input_sources.is_empty());
             if let Some(used) = takers.filter_map(|entry| self.now.get(*users_of_updated.get(&entry.key)?)).next() {
                 return Err(Conflict::User { changed: urn.clone(), used: used.urn.clone(), verb: "update" });
             }

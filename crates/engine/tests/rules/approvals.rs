@@ -251,13 +251,17 @@ async fn a_plan_does_not_bring_back_drift_that_another_run_has_put_right() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_resource_that_only_comes_after_one_more_has_not_changed() {
-    let rig = Rig::new();
-    rig.up("p; g:group p; d v=1 +after=g").await;
-    let plan = waiting(&rig, "p; g:group p; d v=2 +after=g").await;
-    rig.up("p; q; g:group p q; d v=1 +after=g").await;
-    apply(&rig, "p; g:group p; d v=2 +after=g", &plan).await.unwrap();
-    assert!(!rig.stack.preview(&script("p; q; g:group p q; d v=2 +after=g")).await.unwrap().has_changes());
+async fn a_plan_is_stale_once_another_run_has_given_its_resource_another_provider_or_dependency() {
+    let others = "z; old:provider; new:provider; x +provider=old; y +provider=new";
+    for (planned, first) in
+        ["", "d v=2 +provider=old"].map(|it| [(it, "+provider=new"), (it, "+provider=old +after=z")]).concat()
+    {
+        let (rig, program) = (Rig::new(), format!("{others}; {planned}"));
+        rig.up(&format!("{others}; d v=1 +provider=old")).await;
+        let plan = waiting(&rig, &program).await;
+        rig.up(&format!("{others}; d v=1 {first}")).await;
+        assert!(apply(&rig, &program, &plan).await.unwrap_err().to_string().contains("d has been changed since"));
+    }
 }
 
 #[tokio::test(start_paused = true)]
