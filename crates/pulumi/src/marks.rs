@@ -115,6 +115,23 @@ pub(crate) fn with_whole_lists_secret(value: &Value) -> Value {
     }
 }
 
+/// `value`, with the secret marks of `earlier` in each part that has not changed since.
+pub(crate) fn with_marks_of(value: &Value, earlier: &Value) -> Value {
+    match (value.plain(), earlier.plain()) {
+        _ if !value.has_secret() && !earlier.has_secret() => value.clone(),
+        _ if value.equivalent(earlier) => earlier.clone(),
+        (Value::Map(now), Value::Map(then)) => {
+            Value::from(now.map_values(|name, part| with_marks_of(part, &then[name]))).secret_if(earlier.is_secret())
+        }
+        (Value::List(now), Value::List(then)) => {
+            let earlier_items = then.iter().chain(std::iter::repeat(&Value::Null));
+            let items = now.iter().zip(earlier_items).map(|(item, earlier)| with_marks_of(item, earlier));
+            Value::list(items).secret_if(earlier.is_secret())
+        }
+        _ => value.clone(),
+    }
+}
+
 /// `value` with each reference to a resource replaced by its id, or a component's by its URN.
 pub(crate) fn references_as_ids(value: &Value) -> Value {
     match value {
@@ -137,4 +154,14 @@ fn an_asset_is_the_same_with_its_unused_fields_empty() {
     let only = |name: &str, value: &str| Value::tagged(Tag::Asset, Map::from([(name, value)]));
     assert_eq!(decoded(asset.with("path", "").with("uri", Value::Null)), only("text", ""));
     assert_eq!(decoded(asset.with("path", "a.txt").with("uri", "")), only("path", "a.txt"));
+}
+
+#[test]
+fn only_the_parts_that_have_not_changed_take_their_earlier_marks() {
+    let secret = Value::secret;
+    let of = |items: [Value; 3]| Value::from(Map::from([("items", Value::list(items))]));
+    let earlier = of(["a".into(), secret("b"), "c".into()]);
+    let now = of([secret("a"), "b".into(), secret("new")]);
+    assert_eq!(with_marks_of(&now, &earlier), of(["a".into(), secret("b"), secret("new")]));
+    assert_eq!(with_marks_of(&Value::secret(&now), &Value::Null), Value::secret(&now));
 }

@@ -35,6 +35,7 @@ import (
 //	waitFor   a create logs, and then waits until there is such a file
 //	depth     the output `deep` is nested this many levels
 //	isFull    a create fails, in a preview too
+//	isSealed  the output `__seal` is marked secret, and a diff fails without that mark
 //	notFinite the output `ratio` is NaN
 //
 // While there is a file `unready`, every call that finds or leaves the crate fails partly, with that file's text.
@@ -45,6 +46,10 @@ func (d *depot) Check(_ context.Context, request *rpc.CheckRequest) (*rpc.CheckR
 
 func (d *depot) Diff(_ context.Context, request *rpc.DiffRequest) (*rpc.DiffResponse, error) {
 	old, wanted := request.OldInputs.AsMap(), request.News.AsMap()
+	// As Helm's releases do, it needs the mark that it put on an output of its own.
+	if seal, isSet := request.Olds.AsMap()["__seal"]; isSet && !strings.Contains(fmt.Sprint(seal), resource.SecretSig) {
+		return nil, errors.New("the seal is no longer secret")
+	}
 	if !reflect.DeepEqual(old["place"], wanted["place"]) {
 		return &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_SOME, Replaces: []string{"place"}}, nil
 	}
@@ -132,6 +137,9 @@ func describe(inputs map[string]any, address string, isPreview bool) *structpb.S
 	}
 	if contents, isSet := inputs["contents"].(map[string]any); isSet {
 		outputs["manifest"] = contents["value"]
+	}
+	if inputs["isSealed"] == true {
+		outputs["__seal"] = map[string]any{resource.SigKey: resource.SecretSig, "value": "wax"}
 	}
 	if isPreview {
 		outputs["receipt"] = "estimate"

@@ -237,6 +237,15 @@ pulumi.export('names', [a.id, a.address])",
 
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
+fn a_plugin_gets_back_the_marks_on_its_own_outputs() {
+    let mut site = Site::python("crate('a', isSealed=True, size=pulumi.Config().get('size'))");
+    site.run("up --yes", 0);
+    assert_eq!(site.changes("up --yes"), [""; 0]);
+    assert_eq!(site.changes("up --yes --config size=large"), ["update a"]);
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
 fn a_secret_that_has_lost_its_mark_is_still_not_shown() {
     let mut site = Site::python(&format!(
         "a = crate('a', label=pulumi.Output.secret('{PASSWORD}'))

@@ -97,10 +97,9 @@ impl Client {
         wire::encode(&if self.accepts.resources { values } else { values.map_values(|_, it| references_as_ids(it)) })
     }
 
-    /// Values with no secret marked, for a question whose answer holds none of them.
-    pub(super) fn encode_unmarked(&self, values: &Map) -> Option<Struct> {
+    /// Hides their secrets in what the plugin logs from now on.
+    pub(super) fn remember_secrets(&self, values: &Map) {
         self.logs.remember_secrets(values);
-        self.encode(&values.revealed())
     }
 
     /// Values with their secrets and references marked, whatever the plugin accepts.

@@ -17,6 +17,7 @@ use super::client::{Change, Client};
 use super::logs::Subject;
 use super::plan::planned;
 use super::schema::{self, Schema};
+use crate::marks::with_marks_of;
 use crate::meta::with_meta;
 use crate::monitor::has_error_hooks;
 use crate::proto::provider as proto;
@@ -131,14 +132,19 @@ impl Host {
     ) -> Result<proto::DiffResponse> {
         let Some(prior) = &request.prior else { return Ok(proto::DiffResponse::default()) };
         let (urn, name, r#type) = named.parts();
-        // Some plugins take a new secret mark for a change, and the engine marks more than Pulumi does.
+        // Some plugins take a new secret mark for a change, and the engine marks more than Pulumi does. Others need the
+        // marks on outputs of their own, so those stay.
+        let encode = |values: &Map| {
+            self.client.remember_secrets(values);
+            self.client.encode(&values.map_values(|name, value| with_marks_of(value, &request.prior_inputs[name])))
+        };
         let diff = proto::DiffRequest {
             id: id_of(prior),
             urn,
-            olds: self.client.encode_unmarked(&self.old_outputs(prior, &request.prior_inputs)),
-            news: self.client.encode_unmarked(inputs),
+            olds: encode(&self.old_outputs(prior, &request.prior_inputs)),
+            news: encode(inputs),
             ignore_changes: ignored(&request.options),
-            old_inputs: self.client.encode_unmarked(&request.prior_inputs),
+            old_inputs: self.client.encode(&request.prior_inputs),
             name,
             r#type,
         };
