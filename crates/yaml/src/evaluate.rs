@@ -2,6 +2,7 @@
 //!
 //! A check is the same run without an engine, in which whatever the engine would give is unknown.
 
+mod alias;
 mod claims;
 mod declare;
 mod functions;
@@ -16,6 +17,7 @@ use stepwright::model::Tag;
 use stepwright::{Context, Error, Map, Output, Path, Resource, Severity, Value};
 
 pub(crate) use self::functions::Function;
+use self::spellings::StoredSpellings;
 use self::term::{Budget, Numerals, Term};
 use crate::config::{self, Given};
 use crate::outline::{Body, Config, Expr, Field, Form, Item, Outline, Role};
@@ -38,7 +40,7 @@ pub(crate) struct Evaluator<'a> {
     budget: Arc<Budget>,
     /// In a check: the item that makes the file at each path.
     claims: HashMap<std::path::PathBuf, usize>,
-    from_pulumi: spellings::FromPulumi,
+    stored_spellings: StoredSpellings,
 }
 
 impl<'a> Evaluator<'a> {
@@ -52,7 +54,7 @@ impl<'a> Evaluator<'a> {
         let (terms, handles) = (vec![Term::unknown(); count], vec![None; count]);
         let settings = given.map(|given| given.settings.clone()).unwrap_or_default();
         Evaluator {
-            from_pulumi: cx.map(|cx| spellings::FromPulumi::in_state(cx.stored_before_reads())).unwrap_or_default(),
+            stored_spellings: cx.map(|cx| StoredSpellings::of(cx.stored_before_reads())).unwrap_or_default(),
             outline,
             given,
             cx,
@@ -168,16 +170,8 @@ impl<'a> Evaluator<'a> {
                 Some((index, path)) => self.part_of_declared(index, path, expr.span),
                 None => self.part_of_value(*target, path, expr.span),
             },
-            Form::List(items) => {
-                let items = self.terms(items);
-                self.combine(expr.span, items, Numerals::Kept, |items| Ok(Value::list(items)))
-            }
-            Form::Map(fields) => {
-                let keys: Arc<[Arc<str>]> = fields.iter().map(|field| field.key.clone()).collect();
-                let values = self.terms(fields.iter().map(|field| &field.value));
-                let zip = move |values: &[Value]| Ok(keys.iter().cloned().zip(values).collect::<Map>().into());
-                self.combine(expr.span, values, Numerals::Kept, zip)
-            }
+            Form::List(items) => self.list(expr.span, items, Self::term),
+            Form::Map(fields) => self.map(expr.span, fields, Self::term),
             Form::Template(parts) => {
                 let terms = self.terms(parts);
                 let mut sound = true;
@@ -194,6 +188,18 @@ impl<'a> Evaluator<'a> {
             }
             Form::Call(function, arguments) => self.call(*function, arguments, expr.span),
         }
+    }
+
+    fn list(&mut self, span: Span, items: &[Expr], evaluate: fn(&mut Self, &Expr) -> Term) -> Term {
+        let items = items.iter().map(|item| evaluate(self, item)).collect();
+        self.combine(span, items, Numerals::Kept, |items| Ok(Value::list(items)))
+    }
+
+    fn map(&mut self, span: Span, fields: &[Field], evaluate: fn(&mut Self, &Expr) -> Term) -> Term {
+        let keys: Arc<[Arc<str>]> = fields.iter().map(|field| field.key.clone()).collect();
+        let values = fields.iter().map(|field| evaluate(self, &field.value)).collect();
+        let zip = move |values: &[Value]| Ok(keys.iter().cloned().zip(values).collect::<Map>().into());
+        self.combine(span, values, Numerals::Kept, zip)
     }
 
     fn call(&mut self, function: Function, arguments: &[Expr], span: Span) -> Term {

@@ -104,6 +104,7 @@ pub(crate) enum Relation {
     Parent,
     Provider,
     DeletedWith,
+    ReplaceWith,
 }
 
 /// An entry of a map. Lists of them are sorted by key.

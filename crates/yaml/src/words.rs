@@ -38,11 +38,15 @@ pub(crate) const OPTIONS: &[&str] = &[
     "retainOnDelete",
     "ignoreChanges",
     "replaceOnChanges",
+    "replaceWith",
+    "replacementTrigger",
+    "hideDiffs",
     "aliases",
     "import",
     "customTimeouts",
     "additionalSecretOutputs",
 ];
+pub(crate) const ALIAS: &[&str] = &["urn", "name", "type", "parent", "noParent", "stack", "project"];
 pub(crate) const TIMEOUTS: &[&str] = &["create", "update", "delete"];
 pub(crate) const FUNCTIONS: &[&str] = &[
     "fn::invoke",
@@ -95,6 +99,7 @@ mod tests {
             ("resource", RESOURCE),
             ("get", GET),
             ("options", OPTIONS),
+            ("alias", ALIAS),
             ("timeouts", TIMEOUTS),
             ("function", FUNCTIONS),
             ("invoke", INVOKE),

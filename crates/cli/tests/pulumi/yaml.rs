@@ -70,3 +70,73 @@ fn a_resource_that_comes_from_pulumi_keeps_the_long_spelling_of_its_type() {
     }
     site.says("state list --json", 0, "depot:index/crate:Crate$depot:index/crate:Crate::b");
 }
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn an_alias_finds_a_child_whose_type_is_shorter_than_its_parents() {
+    let mut site = Site::with_plugins();
+    site.yaml("resources: {a: {type: 'depot:Crate'}}");
+    site.run("up --yes", 0);
+    site.leave_and_come_back();
+    site.yaml("resources: {a: {type: 'depot:Crate'}, b: {type: 'depot:Crate', options: {parent: '${a}'}}}");
+    site.run("up --yes", 0);
+    let alias = "urn:pulumi:dev::site::depot:index/crate:Crate$depot:index/crate:Crate::b";
+    site.yaml(&format!(
+        "resources: {{a: {{type: 'depot:Crate'}}, c: {{type: 'depot:Crate', options: {{aliases: ['{alias}']}}}}}}"
+    ));
+    assert_eq!(site.changes("up --yes"), [""; 0]);
+    assert_eq!(site.listed("crates"), ["a", "b"]);
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn an_alias_may_say_only_what_was_different() {
+    let mut site = Site::with_plugins();
+    for (name, options) in [
+        ("b", ""),
+        ("c", "parent: '${a}', aliases: [{name: b, noParent: true}]"),
+        ("c", "aliases: [{parent: '${a}', noParent: false}]"),
+        ("d", "parent: '${a}', aliases: [{urn: 'urn:pulumi:dev::site::depot:index:Crate::c'}]"),
+        ("e", "aliases: [{name: d, type: 'depot:index:Crate', parent: '${a.urn}', stack: dev, project: site}]"),
+    ] {
+        site.yaml(&format!(
+            "resources: {{a: {{type: 'depot:Crate'}}, {name}: {{type: 'depot:Crate', options: {{{options}}}}}}}"
+        ));
+        site.run("up --yes", 0);
+        assert_eq!(site.listed("crates"), ["a", "b"], "{options}");
+    }
+    for (alias, fault) in [
+        ("nmae: d", "did you mean `name`?"),
+        ("parent: a", "aliases: "),
+        ("parent: '${a}', noParent: true", "cannot both hold"),
+        ("urn: '${a}', name: d", "takes no other key"),
+    ] {
+        site.yaml(&format!(
+            "resources: {{a: {{type: 'depot:Crate'}}, f: {{type: 'depot:Crate', options: {{aliases: [{{{alias}}}]}}}}}}"
+        ));
+        site.says("preview", 1, fault);
+    }
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn options_replace_a_resource_with_another_or_by_a_value_and_hide_a_diff() {
+    let mut site = Site::with_plugins();
+    let declare = |site: &Site, place: &str, label: &str| {
+        site.yaml(&format!(
+            "resources:
+  a: {{type: 'depot:Crate', properties: {{place: {place}, label: {label}}}, options: {{hideDiffs: [label]}}}}
+  b: {{type: 'depot:Crate', options: {{replaceWith: ['${{a}}'], deleteBeforeReplace: true}}}}
+  c: {{type: 'depot:Crate', options: {{replacementTrigger: '${{a.label}}', deleteBeforeReplace: true}}}}"
+        ));
+    };
+    let replaced =
+        |changes: Vec<String>| changes.into_iter().filter(|it| it.starts_with("replace ")).collect::<Vec<_>>();
+    declare(&site, "x", "apples");
+    site.run("up --yes", 0);
+    declare(&site, "y", "apples");
+    assert_eq!(replaced(site.changes("up --yes")), ["replace a", "replace b"]);
+    declare(&site, "y", "pears");
+    assert!(!site.run("preview --target a", 0).contains("label: \"apples\""));
+    assert_eq!(replaced(site.changes("up --yes")), ["replace c"]);
+}

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use stepwright::{Context, Error, Output, Resource, ResourceBuilder, Value};
+use stepwright::{Context, Error, Output, Path, Resource, ResourceBuilder, Value};
 
+use super::alias::OldName;
 use super::options::Choice;
 use super::{Evaluator, Numerals, Term, spellings};
-use crate::outline::{Declared, Expr, Field, Relation, Role};
-use crate::scalar;
+use crate::outline::{Declared, Expr, Field, Form, Relation, Role};
+use crate::scalar::{self, Literal};
 
 type Inputs = Vec<(Arc<str>, Output)>;
 
@@ -19,21 +20,28 @@ impl Evaluator<'_> {
         if is_default {
             inputs.extend(self.settings_for(declared));
         }
-        let choices: Vec<Choice> = declared.options.iter().flat_map(|option| self.choices(option)).collect();
+        // Unlike the other options, a trigger may come from a resource.
+        let (triggers, options): (Vec<_>, Vec<_>) =
+            declared.options.iter().partition(|it| &*it.key == "replacementTrigger");
+        let trigger = triggers.first().map(|trigger| self.term(&trigger.value).output());
+        let choices: Vec<Choice> = options.into_iter().flat_map(|option| self.choices(option)).collect();
         let id = if let Role::External(id) = &declared.role { Some(self.id(id)) } else { None };
         if self.cx.is_none() {
             self.claim_path(index, declared);
         }
         let Some(cx) = self.live() else { return Ok(Term::pending(Value::Unknown.into())) };
 
-        let type_name = &*self.from_pulumi.spelling(&declared.type_name, &declared.name);
+        let type_name = &*self.stored_spellings.of_type(&declared.type_name, &declared.name);
         let mut builder = match declared.role {
             Role::Invoke => return self.invoke(cx, index, declared, inputs).map(Term::pending),
             Role::Component(_) => cx.component(type_name, &declared.name),
             _ => cx.resource(type_name, &declared.name),
         };
-        builder = choices.into_iter().fold(builder.set_all(inputs), |builder, choice| choice.apply(builder, type_name));
-        builder = spellings::aliases(type_name, None).into_iter().fold(builder, ResourceBuilder::alias);
+        let respelt = spellings::is_of_a_plugin(type_name).then(|| Choice::Alias(OldName::unchanged()));
+        let choices = choices.into_iter().chain(respelt);
+        builder =
+            choices.fold(builder.set_all(inputs), |it, choice| choice.apply(it, type_name, &self.stored_spellings));
+        builder = trigger.into_iter().fold(builder, ResourceBuilder::replacement_trigger);
         if self.outline.is_pulumis && spellings::is_of_a_plugin(type_name) {
             builder = builder.exact_secrets();
         }
@@ -48,6 +56,7 @@ impl Evaluator<'_> {
             Relation::Parent => builder.parent(other),
             Relation::Provider => builder.provider(other),
             Relation::DeletedWith => builder.deleted_with(other),
+            Relation::ReplaceWith => builder.replace_with(other),
         });
         let handle = if is_default { builder.default_provider() } else { builder }.declare()?;
         Ok(Term::pending(self.handles[index].insert(handle).outputs()))
@@ -84,11 +93,27 @@ impl Evaluator<'_> {
     }
 
     fn choices(&mut self, option: &Field) -> Vec<Choice> {
-        let term = self.term(&option.value);
+        let term = if &*option.key == "aliases" { self.with_urns(&option.value) } else { self.term(&option.value) };
         let needed_early =
             || format!("`{}` is needed before anything runs, so it cannot come from a resource", option.key);
         let value = self.faults.ok(option.value.span, term.known().ok_or_else(needed_early));
         value.map_or_else(Vec::new, |value| Choice::all_of(option, value, self.faults))
+    }
+
+    /// The value of an expression in which a resource stands for its URN, which is known before anything runs.
+    fn with_urns(&mut self, expr: &Expr) -> Term {
+        let whole_or_urn = |(_, path): &(usize, Path)| path.segments().is_empty() || *path == Path::key("urn");
+        match (&expr.form, self.outline.declared_behind(expr).filter(whole_or_urn)) {
+            (_, Some((index, _)))
+                if self.outline.items[index].declared().is_some_and(|it| !matches!(it.role, Role::Invoke)) =>
+            {
+                let urn = self.handles[index].as_ref().map(|handle| Literal::of(handle.urn().as_str()));
+                urn.as_ref().map_or_else(Term::unknown, Term::from)
+            }
+            (Form::List(items), _) => self.list(expr.span, items, Self::with_urns),
+            (Form::Map(fields), _) => self.map(expr.span, fields, Self::with_urns),
+            _ => self.term(expr),
+        }
     }
 
     fn id(&mut self, id: &Expr) -> Output {

@@ -4,8 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stepwright::model::Segment;
-use stepwright::{Path, ResourceBuilder, Timeouts, Urn, Value};
+use stepwright::{Path, ResourceBuilder, Timeouts, Value};
 
+use super::alias::OldName;
+use super::spellings::StoredSpellings;
 use crate::outline::Field;
 use crate::problem::Faults;
 use crate::{scalar, words};
@@ -18,7 +20,8 @@ pub(super) enum Choice {
     IgnoreChanges(Arc<str>),
     ReplaceOnChanges(Arc<str>),
     SecretOutput(Arc<str>),
-    Alias(Arc<str>),
+    HideDiffs(Arc<str>),
+    Alias(OldName),
     Import(Value),
     Timeouts(Timeouts),
 }
@@ -32,7 +35,8 @@ impl Choice {
             faults.add(whole, format!("`{name}` is stored in plain text, so it cannot be secret"));
             return Vec::new();
         }
-        let is_list = matches!(name, "ignoreChanges" | "replaceOnChanges" | "additionalSecretOutputs" | "aliases");
+        let is_list =
+            matches!(name, "ignoreChanges" | "replaceOnChanges" | "hideDiffs" | "additionalSecretOutputs" | "aliases");
         let items = value.as_items().filter(|_| is_list).unwrap_or(std::slice::from_ref(value));
         let mut choices = Vec::new();
         for (index, item) in items.iter().enumerate().filter(|(_, item)| is_given(item)) {
@@ -61,13 +65,19 @@ impl Choice {
             "ignoreChanges" => path(value).map(Choice::IgnoreChanges),
             "replaceOnChanges" => path(value).map(Choice::ReplaceOnChanges),
             "additionalSecretOutputs" => word(value).map(Choice::SecretOutput),
-            "aliases" => alias(value).map(Choice::Alias),
+            "aliases" => OldName::of(value).map(Choice::Alias),
+            "hideDiffs" => path(value).map(Choice::HideDiffs),
             "import" => word(value).map(|id| Choice::Import(Value::from(id).secret_if(value.is_secret()))),
             _ => Err(format!("expected a map, found {}", value.describe())),
         }
     }
 
-    pub(super) fn apply<'a>(self, builder: ResourceBuilder<'a>, type_name: &str) -> ResourceBuilder<'a> {
+    pub(super) fn apply<'a>(
+        self,
+        builder: ResourceBuilder<'a>,
+        type_name: &str,
+        stored: &StoredSpellings,
+    ) -> ResourceBuilder<'a> {
         match self {
             Choice::Protect(protect) => builder.protected(protect),
             Choice::RetainOnDelete(retain) => builder.retain_on_delete(retain),
@@ -75,34 +85,25 @@ impl Choice {
             Choice::IgnoreChanges(path) => builder.ignore_changes(&path),
             Choice::ReplaceOnChanges(path) => builder.replace_on_changes(&path),
             Choice::SecretOutput(name) => builder.secret_output(&*name),
-            Choice::Alias(old) => {
-                super::spellings::aliases(type_name, Some(&old)).into_iter().fold(builder, ResourceBuilder::alias)
-            }
+            Choice::HideDiffs(path) => builder.hide_diffs(&path),
+            Choice::Alias(old) => old.aliases(type_name, stored).into_iter().fold(builder, ResourceBuilder::alias),
             Choice::Import(id) => builder.import(id),
             Choice::Timeouts(timeouts) => builder.timeouts(timeouts),
         }
     }
 }
 
-fn is_given(value: &Value) -> bool {
+pub(super) fn is_given(value: &Value) -> bool {
     !value.is_null() && !value.is_unknown()
 }
 
-fn word(value: &Value) -> Result<Arc<str>, String> {
+pub(super) fn word(value: &Value) -> Result<Arc<str>, String> {
     Some(scalar::text(value)?).filter(|text| !text.is_empty()).ok_or_else(|| "this may not be empty".into())
 }
 
 fn path(value: &Value) -> Result<Arc<str>, String> {
     let text = word(value)?;
     text.parse::<Path>().map(|_| text).map_err(|error| format!("this is not a property path: {error}"))
-}
-
-fn alias(value: &Value) -> Result<Arc<str>, String> {
-    let text = word(value)?;
-    match text.parse::<Urn>() {
-        Err(error) if text.starts_with("urn:") => Err(error.to_string()),
-        _ => Ok(text),
-    }
 }
 
 fn with_timeout(timeouts: Timeouts, change: &str, limit: &Value) -> Result<Timeouts, String> {

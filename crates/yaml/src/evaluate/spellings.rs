@@ -2,51 +2,56 @@
 //!
 //! Pulumi stores the longest, and Stepwright the one that the program has. A resource must be found under any of them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use stepwright::{Alias, Snapshot, Urn};
+use stepwright::{Snapshot, Urn};
 
-/// The resources that are stored in Pulumi's spelling, by type and name. They keep it, so that a move renames nothing.
+/// How the state spells its resources' types, where that is Pulumi's way.
 #[derive(Default)]
-pub(super) struct FromPulumi(HashSet<(String, String)>);
+pub(super) struct StoredSpellings {
+    /// The types and names of those whose own type is long. They keep it, so that a move renames nothing.
+    long: HashSet<(String, String)>,
+    /// The URNs of children, whose types may each have another length, by their long types and their name.
+    of_children: HashMap<(String, String), Urn>,
+}
 
-impl FromPulumi {
-    pub(super) fn in_state(stored: &Snapshot) -> FromPulumi {
-        let urns = stored.entries().map(|entry| &entry.urn).filter(|urn| urn.type_name().contains('/'));
-        FromPulumi(urns.map(|urn| (urn.type_name().into(), urn.name().into())).collect())
+impl StoredSpellings {
+    pub(super) fn of(stored: &Snapshot) -> StoredSpellings {
+        let urns = || stored.entries().map(|entry| &entry.urn);
+        let long = urns().filter(|urn| urn.type_name().contains('/'));
+        let children = urns().filter(|urn| urn.types().contains('$') && urn.types().contains(':'));
+        StoredSpellings {
+            long: long.map(|urn| (urn.type_name().into(), urn.name().into())).collect(),
+            of_children: children.map(|urn| ((types_of(urn, 0), urn.name().into()), urn.clone())).collect(),
+        }
     }
 
-    pub(super) fn spelling(&self, type_name: &str, name: &str) -> String {
-        if self.0.is_empty() {
+    /// The spelling that a resource is declared with.
+    pub(super) fn of_type(&self, type_name: &str, name: &str) -> String {
+        if self.long.is_empty() {
             return type_name.into();
         }
-        let is_stored = |spelling: &String| self.0.contains(&(spelling.clone(), name.into()));
+        let is_stored = |spelling: &String| self.long.contains(&(spelling.clone(), name.into()));
         [type_name.into()].into_iter().chain(spellings(type_name)).find(is_stored).unwrap_or_else(|| type_name.into())
     }
-}
 
-/// Aliases for a resource of this type, or for what its `alias` names, in every spelling.
-pub(super) fn aliases(type_name: &str, alias: Option<&str>) -> Vec<Alias> {
-    if let Some(urn) = alias.and_then(|text| text.parse::<Urn>().ok()) {
-        return respelt(&urn).into_iter().map(Alias::from).collect();
+    /// The URN itself, then with all its types long, all of middle length and all short, and then as it is stored.
+    pub(super) fn of_urn(&self, urn: &Urn) -> Vec<Urn> {
+        let with = |length| {
+            format!("urn:pulumi:{}::{}::{}::{}", urn.stack(), urn.project(), types_of(urn, length), urn.name())
+                .parse()
+                .ok()
+        };
+        let stored = self.of_children.get(&(types_of(urn, 0), urn.name().into())).cloned();
+        let mut seen = HashSet::new();
+        let all = [urn.clone()].into_iter().chain((0..3).filter_map(with)).chain(stored);
+        all.filter(|it| seen.insert(it.clone())).collect()
     }
-    let named = alias.into_iter().fold(Alias::default(), Alias::name);
-    let mut types = Vec::from(spellings(type_name));
-    types.dedup();
-    types.retain(|spelling| alias.is_some() || spelling != type_name);
-    types.into_iter().map(|spelling| named.clone().type_name(spelling)).collect()
 }
 
-/// The URN itself, and then with all its types long, all of middle length, and all short.
-fn respelt(urn: &Urn) -> Vec<Urn> {
-    let with = |length: usize| {
-        let types: Vec<_> = urn.types().split('$').map(|it| spellings(it)[length].clone()).collect();
-        format!("urn:pulumi:{}::{}::{}::{}", urn.stack(), urn.project(), types.join("$"), urn.name()).parse().ok()
-    };
-    let mut all: Vec<Urn> = (0..3).filter_map(with).filter(|other| other != urn).collect();
-    all.dedup();
-    all.insert(0, urn.clone());
-    all
+/// The types in a URN, each in the one of its [`spellings`] that has this index.
+fn types_of(urn: &Urn, length: usize) -> String {
+    urn.types().split('$').map(|it| spellings(it)[length].clone()).collect::<Vec<_>>().join("$")
 }
 
 pub(super) fn is_of_a_plugin(type_name: &str) -> bool {
@@ -54,7 +59,7 @@ pub(super) fn is_of_a_plugin(type_name: &str) -> bool {
 }
 
 /// From the longest to the shortest. They are all the same for a type that is not a plugin's.
-fn spellings(type_name: &str) -> [String; 3] {
+pub(super) fn spellings(type_name: &str) -> [String; 3] {
     let (package, module, name) = match type_name.split(':').collect::<Vec<_>>()[..] {
         [package, name] if is_of_a_plugin(type_name) => (package, "index", name),
         [package, module, name] if is_of_a_plugin(type_name) => (package, module, name),

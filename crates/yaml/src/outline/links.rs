@@ -44,9 +44,10 @@ impl Outline {
     pub(super) fn link(&mut self, unlinked: Vec<(usize, Relation, Expr)>, faults: &mut Faults) {
         for (index, relation, expr) in unlinked {
             let targets = match (self.follow(&expr), relation) {
-                (Referent::Written(Expr { form: Form::List(items), .. }), Relation::DependsOn | Relation::Provider) => {
-                    items
-                }
+                (
+                    Referent::Written(Expr { form: Form::List(items), .. }),
+                    Relation::DependsOn | Relation::Provider | Relation::ReplaceWith,
+                ) => items,
                 _ => std::slice::from_ref(&expr),
             };
             let link = |it: &Expr| {

@@ -171,6 +171,7 @@ impl Reader<'_> {
                 "parent" => Relation::Parent,
                 "provider" | "providers" => Relation::Provider,
                 "deletedWith" => Relation::DeletedWith,
+                "replaceWith" => Relation::ReplaceWith,
                 "version" => {
                     declared.version = node.word("version", self.faults);
                     continue;
