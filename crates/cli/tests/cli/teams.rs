@@ -26,7 +26,7 @@ fn a_saved_plan_outlives_runs_that_change_nothing_or_something_else() {
         0,
         place.command("up --yes --config x=new --plan a.plan -m Why --label ticket=T-7").env("STEPWRIGHT_ACTOR", "ana"),
     );
-    place.run("up --yes --config y=new --plan b.plan").says("other runs have changed a since the plan was made");
+    place.run("up --yes --config y=new --plan b.plan").says("the plan leaves a as changed since by run 2");
     place
         .exits(1, "up --yes --config x=other --plan rival.plan")
         .says("a has been changed since by run 2 (`up` by ana");

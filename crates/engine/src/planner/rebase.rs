@@ -109,6 +109,11 @@ fn key_of(reading: &Change) -> Option<Key> {
     }
 }
 
+/// A secret's value aside, which may be rotated.
+fn has_inputs_of(entry: &Entry, expected: &Expected) -> bool {
+    without_secret_values(&entry.inputs) == without_secret_values(&expected.inputs)
+}
+
 impl<'a> Rebase<'a> {
     /// What has changed, and the keys of all entries that are not as they were. One that is now as the preview's own
     /// refresh found it is only among the latter.
@@ -172,22 +177,29 @@ impl<'a> Rebase<'a> {
             // To leave a `get` unread would keep every object that it may mean.
             return !changed.is_owned && changed.entries.is_empty() && expected.op == Op::Read;
         };
-        let has_the_inputs = without_secret_values(&entry.inputs) == without_secret_values(&expected.inputs);
         !changed.is_owned
             && matches!(expected.op, Op::Create | Op::Read)
             && entry.options == expected.options
-            && (has_the_inputs || entry.kind == Kind::Component)
+            && (has_inputs_of(entry, expected) || entry.kind == Kind::Component)
             && (expected.op == Op::Create || expected.old.is_none() || !changed.gives_otherwise)
     }
 
-    /// The providers that the plan needs, and that have gone with their last users.
+    /// The providers that the plan needs, and that have gone with their last users. One may have come back as it was.
     fn lost_providers(
         &self,
         changes: &Changes<'_>,
         touched: &BTreeMap<&Urn, Option<&'a Expected>>,
     ) -> HashSet<&'a Urn> {
         let needed = touched.values().flatten().filter_map(|expected| expected.links.provider.as_ref());
-        needed.filter(|urn| changes.get(urn).is_some_and(|changed| changed.entries.is_empty())).collect()
+        let is_back = |entry: &&Entry| {
+            !self.seen.contains_key(&entry.key)
+                && self
+                    .promises
+                    .resources
+                    .get(&entry.urn)
+                    .is_some_and(|it| has_inputs_of(entry, it) && entry.options == it.options)
+        };
+        needed.filter(|urn| changes.get(urn).is_some_and(|changed| changed.entries.iter().all(is_back))).collect()
     }
 
     /// Each entry that uses a resource which the plan deletes or replaces, with that resource.

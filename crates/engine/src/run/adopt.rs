@@ -55,7 +55,8 @@ pub(super) async fn adopt_plan(
     let outputs = outputs.filter(|(name, _)| !rebased.promises.changed_outputs.contains(*name));
     let names: BTreeSet<String> = resources.chain(outputs.map(|(name, _)| format!("the output {name}"))).collect();
     if !names.is_empty() {
-        let note = format!("other runs have changed {} since the plan was made, and it leaves that be", listed(&names));
+        let by = culprit(&runs, plan.basis.runs, |_| false);
+        let note = format!("the plan leaves {} as changed since by {by}", listed(&names));
         reporter.say(Diagnostic::info(Code::Message, note));
     }
     request.selection = Selection { left_alone: Arc::new(rebased.left_alone), ..plan.selection.clone() };
@@ -110,7 +111,6 @@ fn stale(why: impl std::fmt::Display) -> Error {
     Error::new(Code::StalePlan, format_args!("the plan is stale: {why}; preview again"))
 }
 
-/// `last_seen` is the number of the last run that had begun when the plan was made.
 fn explain(conflict: &Conflict, runs: &[PastRun], last_seen: u32) -> Error {
     let (urn, what) = match conflict {
         Conflict::Changed(urn) => (Some(urn), urn.name().to_owned()),
@@ -124,18 +124,23 @@ fn explain(conflict: &Conflict, runs: &[PastRun], last_seen: u32) -> Error {
     };
     let is_about =
         |change: &PastChange| urn.is_some_and(|it| change.urn == *it || change.previous_urn.as_ref() == Some(it));
+    stale(format_args!("{what} has been changed since by {}", culprit(runs, last_seen, is_about)))
+}
+
+/// The run that made a change, as nearly as the history tells. `last_seen` is the number of the last run that had begun
+/// when the plan was made.
+fn culprit(runs: &[PastRun], last_seen: u32, is_about: impl Fn(&PastChange) -> bool) -> String {
     let later: Vec<&PastRun> = runs.iter().filter(|run| run.number > last_seen).collect();
     // The last run that the plan saw may have been at work still. A change of options alone is in no run's steps.
     let suspects: Vec<&PastRun> = match later.is_empty() {
         true => runs.iter().filter(|run| run.number == last_seen).collect(),
         false => later,
     };
-    let by = match (suspects.iter().rfind(|run| run.changes.iter().any(is_about)), &suspects[..]) {
+    match (suspects.iter().rfind(|run| run.changes.iter().any(&is_about)), &suspects[..]) {
         (Some(run), _) | (None, [run]) => described(run),
         (None, [first, .., last]) => format!("one of the runs {} to {}", first.number, last.number),
         (None, []) => "a run that is no longer in the history".into(),
-    };
-    stale(format_args!("{what} has been changed since by {by}"))
+    }
 }
 
 fn described(run: &PastRun) -> String {

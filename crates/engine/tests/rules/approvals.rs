@@ -272,3 +272,18 @@ async fn a_plan_is_stale_once_what_it_read_through_a_function_has_changed() {
     rig.up("a v=2 w=1").await;
     assert!(apply(&rig, program, &plan).await.unwrap_err().to_string().contains("a, which b depends on, has been"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_provider_that_has_gone_and_come_back_voids_a_plan_only_if_its_settings_differ() {
+    for (settings, holds) in [("v=1", true), ("v=2", false)] {
+        let rig = Rig::new();
+        rig.up("z; p:provider v=1; a +provider=p").await;
+        let program = "z; p:provider v=1; a +provider=p; b +provider=p";
+        let plan = waiting(&rig, program).await;
+        rig.up("z").await;
+        rig.up(&format!("z; p:provider {settings}; c +provider=p")).await;
+        let outcome = apply(&rig, program, &plan).await;
+        assert_eq!(outcome.err().map(|it| it.code()), (!holds).then_some(Code::StalePlan), "{settings}");
+        assert_eq!(rig.world.ids(), if holds { &["b1", "c1", "z1"][..] } else { &["c1", "z1"] });
+    }
+}
