@@ -12,7 +12,7 @@ use std::time::Duration;
 use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
 
 pub(crate) use runs::{Apply, Import, Preview, RefreshOrDestroy, Settings, Shared, Up};
-pub(crate) use state::{Stacks, State, StateFormat};
+pub(crate) use state::{Rekey, Resolve, Stacks, State, StateFormat};
 pub(crate) use tools::{Config, GraphFormat, Install, PlanFormat, Schema, Show, Stress};
 pub(crate) use variables::{Variable, Variables};
 
@@ -26,9 +26,10 @@ Examples:
   stepwright --stack prod output url Print one output of another stack
 
 Environment:
+  STEPWRIGHT_STACK       The default for --stack
   STEPWRIGHT_STATE       The default for --state
   STEPWRIGHT_PLUGIN_DIR  More plugin folders, separated by `:`
-  STEPWRIGHT_PASSPHRASE  Protects secrets; a shared store needs one
+  STEPWRIGHT_PASSPHRASE  Protects secrets, unless a file names other `keys`
   STEPWRIGHT_ACTOR       Who runs it, in locks and history [default: USER@HOST]
   STEPWRIGHT_LOG         A tracing filter, such as `debug`
 
@@ -54,7 +55,7 @@ pub(crate) struct Globals {
     /// The stack to work on [default: dev; for Terraform files, the selected workspace]
     #[arg(long, value_name = "NAME", global = true)]
     pub stack: Option<String>,
-    /// A folder, postgres://… or s3://… [default: DIR/.stepwright]
+    /// A folder, postgres://… or s3://… [default: the files' `backend`, or DIR/.stepwright]
     #[arg(long, value_name = "URL", global = true)]
     pub state: Option<String>,
     /// How long to wait for a locked stack, such as 30s or 5m
@@ -106,8 +107,13 @@ pub(crate) enum Command {
         showing: Showing,
     },
     /// Look at the state, or change it by hand
-    #[command(subcommand)]
-    State(State),
+    State {
+        #[command(subcommand)]
+        command: State,
+        /// Say in the history what a change is for
+        #[arg(long, short, value_name = "TEXT", global = true)]
+        message: Option<String>,
+    },
     /// Take an existing object into the stack, and print program text for it
     #[command(after_help = "Example:\n  stepwright import aws_s3_bucket logs my-logs-bucket")]
     Import(Import),

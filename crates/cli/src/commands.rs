@@ -11,6 +11,7 @@ mod install;
 mod output;
 mod program;
 mod rekey;
+mod resolve;
 mod schema;
 mod show;
 mod stacks;
@@ -36,7 +37,7 @@ pub(crate) async fn run(session: &Session, command: Command) -> Result<Status> {
         Command::Validate { json, variables } => return validate::run(session, &variables, json).await,
         Command::Show(arguments) => show::run(session, arguments).await?,
         Command::Output { name, showing } => output::run(session, name.as_deref(), showing).await?,
-        Command::State(command) => state::run(session, command).await?,
+        Command::State { command, message } => state::run(session, command, message).await?,
         Command::Import(arguments) => import::run(session, &arguments).await?,
         Command::Graph { format, program } => graph::run(session, format, program).await?,
         Command::Config(command) => config::run(session, command).await?,

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use stepwright::{ErrorKind, Map, Stack, Value};
-use stepwright_yaml::{Problem, StackFile};
+use stepwright_yaml::{Keys, Problem, StackFile};
 
 use crate::failure::{Context, Failure, Result};
 use crate::render::remedy::command;
@@ -19,9 +19,13 @@ pub(crate) struct ConfigFile {
     file: StackFile,
 }
 
+pub(crate) fn file_name(stack: &str) -> String {
+    format!("Stepwright.{stack}.yaml")
+}
+
 impl ConfigFile {
     pub(crate) fn read(stack: &Stack) -> Result<ConfigFile> {
-        let name = format!("Stepwright.{}.yaml", stack.name());
+        let name = file_name(stack.name());
         let path = stack.folder().join(&name);
         let text = if path.exists() { read_file(&path)? } else { String::new() };
         Ok(ConfigFile { path, file: StackFile::parse(&text, &name)? })
@@ -47,7 +51,7 @@ impl ConfigFile {
                 return failure;
             }
             let rekey = command(stack.name(), "state rekey");
-            failure.advise(format_args!("if {rekey} was cut off, run it again with the same two passphrases"))
+            failure.advise(format_args!("if {rekey} was cut off, run it again just as before"))
         })
     }
 
@@ -68,6 +72,10 @@ impl ConfigFile {
     pub(crate) async fn set(&mut self, stack: &Stack, key: &str, value: Value) -> Result {
         let stored = if value.is_secret() { Map::from([(SEALED, stack.seal(&value).await?)]).into() } else { value };
         Ok(self.file.set(key, stored)?)
+    }
+
+    pub(crate) fn set_keys(&mut self, keys: &Keys) -> Result {
+        Ok(self.file.set_keys(keys)?)
     }
 
     pub(crate) fn remove(&mut self, key: &str) -> Result {

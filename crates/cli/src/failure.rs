@@ -36,6 +36,10 @@ impl Failure {
         Failure { status: Status::Usage, ..Failure::new(message) }
     }
 
+    pub(crate) fn needs_yes() -> Failure {
+        Failure::usage("there is no terminal to ask on; pass `--yes` to go ahead without being asked")
+    }
+
     pub(crate) fn interrupted() -> Failure {
         Failure { status: Status::Interrupted, ..Failure::new("interrupted") }
     }
@@ -70,7 +74,7 @@ impl From<stepwright::Error> for Failure {
         let failure = Failure::from_iter([Note::of_error(&error)]);
         match error.kind() {
             ErrorKind::Locked => failure.advise("try again later, or wait for the lock with `--lock-timeout 5m`"),
-            ErrorKind::Secrets => failure.advise("the passphrase is taken from STEPWRIGHT_PASSPHRASE"),
+            ErrorKind::Secrets => failure.advise("the passphrase is taken from STEPWRIGHT_PASSPHRASE, and other keys from `keys` in the stack's file or the program file"),
             ErrorKind::Cancelled => failure.advise("whatever had finished is stored; run the command again to go on"),
             ErrorKind::Unavailable => failure.advise(
                 "this may pass: check the connection, and run the command again; \

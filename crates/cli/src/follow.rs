@@ -6,19 +6,21 @@ mod recording;
 mod screen;
 mod trace;
 
-use std::collections::HashSet;
-use std::path::Path;
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use stepwright::{Error, Event, Operation, Outcome, Plan, Report, Severity};
+use stepwright::{Code, Error, Event, Operation, Outcome, Plan, Report, Severity, Step, StepStatus, Urn};
 use tokio::time::MissedTickBehavior;
 
 use self::events::EventFile;
 use self::progress::Progress;
 use self::trace::TraceFile;
+use crate::commit;
 use crate::failure::{Failure, Result};
 use crate::interrupts::Interrupts;
 use crate::project::ProgramText;
+use crate::render::cut_off::{self, MOST_TOLD_SINGLY};
 use crate::render::note::Note;
 use crate::session::Session;
 use crate::terminal::{self, Paint};
@@ -30,6 +32,9 @@ pub(crate) struct Follower {
     /// The name of the stack, for the commands that remedies name.
     stack: String,
     began: Instant,
+    /// The program's folder.
+    folder: PathBuf,
+    message: Option<String>,
     pub text: Option<ProgramText>,
     events: Option<EventFile>,
     trace: Option<TraceFile>,
@@ -37,13 +42,35 @@ pub(crate) struct Follower {
     told: HashSet<String>,
     /// Errors that wait for the run's first step, or for the command's end.
     held: Option<String>,
+    /// The creates that were cut off, each with its warning. Those wait for the run's end, when many become one.
+    cut_off: BTreeMap<Urn, String>,
+    shows_steps: bool,
 }
 
 impl Follower {
     pub(crate) fn new(session: &Session) -> Follower {
-        let (text, events, trace, told, held) = Default::default();
+        let (text, events, trace, told, held, cut_off) = Default::default();
         let (interrupts, stack) = (session.interrupts.clone(), session.stack_name.clone());
-        Follower { interrupts, stack, began: Instant::now(), text, events, trace, told, held }
+        let (folder, message) = (session.folder.clone(), session.message.get().cloned());
+        Follower {
+            interrupts,
+            stack,
+            began: Instant::now(),
+            folder,
+            message,
+            text,
+            events,
+            trace,
+            told,
+            held,
+            cut_off,
+            shows_steps: true,
+        }
+    }
+
+    /// For a command that gives an account of its own.
+    pub(crate) fn without_steps(self) -> Follower {
+        Follower { shows_steps: false, ..self }
     }
 
     /// Makes the files at once, so that a wrong path is found before anything changes.
@@ -72,6 +99,9 @@ impl Follower {
         operation: Operation<Report>,
         expected: Option<(&Plan, usize)>,
     ) -> std::result::Result<Report, Error> {
+        let commit = commit::of(&self.folder);
+        let operation = commit.into_iter().fold(operation, |operation, commit| operation.label(commit::LABEL, commit));
+        let operation = self.message.iter().fold(operation, Operation::message);
         self.follow("apply", operation, Progress::of_run(expected), |report| report).await
     }
 
@@ -117,6 +147,7 @@ impl Follower {
         }
         let outcome = run.await;
         interrupts.direct_to(None);
+        self.tell_of_cut_off(&mut progress);
         progress.finish();
         let report = outcome.as_ref().map_or_else(Error::report, |it| Some(report_of(it)));
         if let Some((trace, report)) = self.trace.as_mut().zip(report) {
@@ -133,14 +164,18 @@ impl Follower {
             progress.say(&self.held.take().unwrap_or_default());
         }
         match event {
+            Event::StepFinished(step) if !self.shows_steps || self.is_held_by_cut_off(&step) => {}
             Event::StepStarted { op, urn, .. } if !urn.is_provider() => progress.started(op, urn),
             Event::StepFinished(step) if !step.urn().is_provider() => progress.finished(&step),
             Event::Progress { urn, message, .. } => progress.got_to(urn, &message),
             Event::Diagnostic(diagnostic) => {
+                let cut_off = diagnostic.urn.clone().filter(|_| diagnostic.code == Code::CreateCutOff);
                 let held = self.held.as_mut().filter(|_| diagnostic.severity == Severity::Error);
                 let note = Note::located(diagnostic, self.text.as_ref());
                 let text = note.render_with_remedies(Paint::stderr(), &self.stack);
-                if let Some(held) = held {
+                if let Some(urn) = cut_off {
+                    self.cut_off.insert(urn, text);
+                } else if let Some(held) = held {
                     *held += &text;
                 } else if self.told.insert(text.clone()) {
                     progress.say(&text);
@@ -148,6 +183,18 @@ impl Follower {
             }
             _ => {}
         }
+    }
+
+    fn is_held_by_cut_off(&self, step: &Step) -> bool {
+        step.status() == StepStatus::Skipped && self.cut_off.contains_key(step.urn())
+    }
+
+    fn tell_of_cut_off(&mut self, progress: &mut Progress) {
+        let texts = match self.cut_off.len() > MOST_TOLD_SINGLY {
+            true => vec![cut_off::warning(Paint::stderr(), &Vec::from_iter(self.cut_off.keys()), &self.stack)],
+            false => self.cut_off.values().cloned().collect(),
+        };
+        texts.into_iter().filter(|text| self.told.insert(text.clone())).for_each(|text| progress.say(&text));
     }
 
     /// Completes the files. One that could not be written has cut no run short, and fails only now.

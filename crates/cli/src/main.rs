@@ -6,6 +6,7 @@
 
 mod args;
 mod commands;
+mod commit;
 mod config;
 mod failure;
 mod follow;
@@ -17,6 +18,7 @@ mod observe;
 mod project;
 mod render;
 mod session;
+mod storage;
 mod terminal;
 
 use std::process::ExitCode;

@@ -115,7 +115,7 @@ pub(crate) async fn require_no_other_state(session: &Session, stack: &Stack) -> 
         Failure::from(errors)
             .advise(format_args!("in {store}, {absence}"))
             .advise(
-                "if it has been imported already, reach that stack with `--stack`, and `--state` or STEPWRIGHT_STATE",
+                "if it has been imported already, reach that stack with `--stack`, and `--state`, STEPWRIGHT_STATE or `backend`",
             )
             .advise(format_args!("if not, {import} copies that state into the stack, and leaves it as it is"))
             .advise(format_args!("if this stack is to have resources of its own, run {up}"))

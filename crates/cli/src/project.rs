@@ -2,17 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
+use stepwright::keys::Commands;
 use stepwright::{EngineBuilder, Map, Program, Severity};
 use stepwright_builtin::Builtin;
 use stepwright_modules::RootModule;
 use stepwright_pulumi::{Pulumi, StackConfig};
 use stepwright_store::Backends;
 use stepwright_terraform::Terraform;
-use stepwright_yaml::{LoadError, ProgramFile};
+use stepwright_yaml::{Keys, LoadError, ProgramFile};
 
 use crate::failure::{Failure, Result};
 use crate::render::note::Note;
-use crate::session::{Session, passphrase, variable};
+use crate::session::{Session, variable};
+use crate::storage::passphrase;
 
 /// The project of a Terraform configuration that has no program file.
 const UNNAMED: &str = "main";
@@ -155,11 +157,15 @@ pub(crate) fn pulumi_passphrase() -> Result<Option<String>> {
     Ok(variable("PULUMI_CONFIG_PASSPHRASE")?.or(variable("STEPWRIGHT_PASSPHRASE")?))
 }
 
-pub(crate) fn terraform(plugin_dirs: &[PathBuf]) -> Result<Terraform> {
+pub(crate) fn terraform(plugin_dirs: &[PathBuf], keys: Option<Keys>, folder: &Path) -> Result<Terraform> {
     let folders = plugin_dirs.iter().cloned().chain(plugin_cache());
     let plugins = folders.fold(Terraform::default(), Terraform::dir);
     let plugins = cache("schemas").into_iter().fold(plugins, Terraform::schema_cache);
-    Ok(passphrase()?.into_iter().fold(Backends::new(), Backends::passphrase).add_to(plugins))
+    let backends = match keys {
+        Some(Keys::Commands { wrap, unwrap }) => Backends::new().keys(Commands::new(wrap, unwrap).in_folder(folder)),
+        _ => Backends::new(),
+    };
+    Ok(passphrase()?.into_iter().fold(backends, Backends::keys).add_to(plugins))
 }
 
 /// The folder that `install` fills.

@@ -1,5 +1,6 @@
 //! Text for people. Everything here is pure but for [`note::Note::tell`], and escapes what it is given.
 
+pub(crate) mod cut_off;
 pub(crate) mod diff;
 mod modules;
 pub(crate) mod note;
@@ -8,10 +9,11 @@ pub(crate) mod remedy;
 mod sets;
 pub(crate) mod summary;
 pub(crate) mod timing;
+pub(crate) mod wrap;
 
 use std::time::{Duration, SystemTime};
 
-use console::{Alignment, measure_text_width, pad_str};
+use console::{Alignment, measure_text_width, pad_str, truncate_str};
 use jiff::Timestamp;
 use stepwright::{Op, Urn};
 
@@ -39,25 +41,35 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// Rows in aligned columns, under their headings.
+/// Rows in aligned columns, under their headings. To fit a terminal, the cells under the heading `cut` are cut short.
 pub(crate) fn table<const N: usize>(
     paint: Paint,
     headings: [&str; N],
+    cut: Option<&str>,
     rows: impl Iterator<Item = [String; N]>,
 ) -> String {
-    // One very long cell should not push every other row apart.
+    // A longer cell pushes only its own row apart.
     const WIDEST: usize = 48;
+    const NARROWEST_CUT: usize = 12;
+    const GAP: &str = "  ";
+    let cut = paint.columns.zip(headings.iter().position(|heading| Some(*heading) == cut));
     let headings = headings.map(|heading| paint.with(BOLD, heading).to_string());
     let rows = rows.map(|row| row.map(|cell| harmless(&cell).into_owned()));
-    let rows: Vec<[String; N]> = std::iter::once(headings).chain(rows).collect();
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or_default().min(WIDEST)
-    });
+    let mut rows: Vec<[String; N]> = std::iter::once(headings).chain(rows).collect();
+    let width_of = |rows: &[[String; N]], column: usize| {
+        rows.iter().map(|row| measure_text_width(&row[column])).filter(|it| *it <= WIDEST).max().unwrap_or_default()
+    };
+    if let Some((columns, cut)) = cut {
+        let others: usize = (0..N).filter(|it| *it != cut).map(|it| width_of(&rows, it) + GAP.len()).sum();
+        let room = columns.saturating_sub(others).max(NARROWEST_CUT);
+        rows.iter_mut().for_each(|row| row[cut] = truncate_str(&row[cut], room, "…").into_owned());
+    }
+    let widths: [usize; N] = std::array::from_fn(|column| width_of(&rows, column));
     let line = |row: &[String; N]| {
         let cells = row.iter().zip(widths).map(|(cell, width)| pad_str(cell, width, Alignment::Left, None));
-        format!("{}\n", cells.collect::<Vec<_>>().join("  ").trim_end())
+        format!("{}\n", cells.collect::<Vec<_>>().join(GAP).trim_end())
     };
-    rows.iter().map(line).collect()
+    wrap::wrapped(&rows.iter().map(line).collect::<String>(), paint.columns)
 }
 
 pub(crate) fn moment(time: SystemTime) -> String {

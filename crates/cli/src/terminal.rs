@@ -2,9 +2,11 @@
 
 use std::fmt::{self, Display};
 use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
+use console::Term;
 use stepwright::model::Tone;
 pub(crate) use stepwright_internal::wording::harmless;
 
@@ -30,25 +32,36 @@ pub(crate) fn style_of(tone: Tone) -> Style {
     }
 }
 
-/// Whether a stream takes colour.
+/// What a stream can show.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Paint(bool);
+pub(crate) struct Paint {
+    has_colour: bool,
+    /// `None` unless it is a terminal.
+    pub columns: Option<usize>,
+}
 
 impl Paint {
     pub(crate) fn stdout() -> Paint {
-        Paint(AutoStream::choice(&io::stdout()) != ColorChoice::Never)
+        Paint::of(AutoStream::choice(&io::stdout()), &Term::stdout())
     }
 
     pub(crate) fn stderr() -> Paint {
-        Paint(AutoStream::choice(&io::stderr()) != ColorChoice::Never)
+        Paint::of(AutoStream::choice(&io::stderr()), &Term::stderr())
+    }
+
+    fn of(choice: ColorChoice, stream: &Term) -> Paint {
+        Paint {
+            has_colour: choice != ColorChoice::Never,
+            columns: stream.size_checked().map(|(_, columns)| columns.into()),
+        }
     }
 
     pub(crate) fn is_on(self) -> bool {
-        self.0
+        self.has_colour
     }
 
     pub(crate) fn with(self, style: Style, text: impl Display) -> impl Display {
-        let style = if self.0 { style } else { Style::new() };
+        let style = if self.has_colour { style } else { Style::new() };
         fmt::from_fn(move |f| write!(f, "{style}{text}{style:#}"))
     }
 }
@@ -83,13 +96,27 @@ pub(crate) fn end_echoed_line() {
     }
 }
 
+static HELPERS: AtomicUsize = AtomicUsize::new(0);
+
+/// Does something that may prompt on the terminal, where no progress is drawn meanwhile.
+pub(crate) async fn leave_to_helper<T>(work: impl Future<Output = T>) -> T {
+    HELPERS.fetch_add(1, Ordering::Relaxed);
+    let outcome = work.await;
+    HELPERS.fetch_sub(1, Ordering::Relaxed);
+    outcome
+}
+
+pub(crate) fn is_left_to_a_helper() -> bool {
+    HELPERS.load(Ordering::Relaxed) > 0
+}
+
 pub(crate) fn can_ask() -> bool {
     io::stdin().is_terminal()
 }
 
 /// Waits on standard input without keeping signals from being heeded.
 pub(crate) async fn read_input(read: fn() -> io::Result<String>) -> Result<String> {
-    let read = tokio::task::spawn_blocking(read).await;
+    let read = tokio::task::spawn_blocking(move || stepwright_plugin::with_own_terminal(read)).await;
     read.unwrap_or_else(|error| Err(error.into())).context("cannot read standard input")
 }
 

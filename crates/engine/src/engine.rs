@@ -40,6 +40,7 @@ impl Engine {
         EngineBuilder {
             store: None,
             keys: None,
+            opening_keys: Vec::new(),
             sources: HashMap::new(),
             plugins: Vec::new(),
             limits: HashMap::new(),
@@ -94,6 +95,7 @@ impl fmt::Debug for Engine {
 pub struct EngineBuilder {
     store: Option<Arc<dyn Store>>,
     keys: Option<Arc<dyn KeyService>>,
+    opening_keys: Vec<Arc<dyn KeyService>>,
     sources: HashMap<String, Source>,
     plugins: Vec<Arc<dyn Plugins>>,
     limits: HashMap<String, usize>,
@@ -113,6 +115,13 @@ impl EngineBuilder {
     /// a local store uses a key of its own and a remote store cannot be written.
     pub fn keys(mut self, keys: impl KeyService) -> Self {
         self.keys = Some(Arc::new(keys));
+        self
+    }
+
+    /// Opens secrets with these too, and seals none with them. They may be another stack's, or those from before a
+    /// [rekey](crate::Stack::rekey).
+    pub fn also_open_with(mut self, keys: impl KeyService) -> Self {
+        self.opening_keys.push(Arc::new(keys));
         self
     }
 
@@ -237,7 +246,7 @@ impl EngineBuilder {
             return Err(Error::invalid("the limit on providers must be at least 1"));
         }
         Ok(Engine(Arc::new(Shared {
-            keyring: Arc::new(Keyring::new(self.keys, store.fallback_keys())),
+            keyring: Arc::new(Keyring::new(self.keys, self.opening_keys, store.fallback_keys())),
             store,
             services: Arc::new(Services {
                 pool: Pool::new(self.sources, self.plugins, self.keep_providers, self.max_providers),

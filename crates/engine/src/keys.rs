@@ -1,7 +1,9 @@
 //! What protects a stack's secrets.
 //!
 //! Secrets are sealed with a random data key. The data key is stored beside them, wrapped by a
-//! [`KeyService`]: a [`Passphrase`], or the embedder's own.
+//! [`KeyService`]: a [`Passphrase`], a pair of [`Commands`], `Kms` of `stepwright-store`, or the embedder's own.
+
+mod commands;
 
 use std::fmt;
 use std::sync::Arc;
@@ -10,6 +12,7 @@ use argon2::{Algorithm, Argon2, Params, Version};
 use async_trait::async_trait;
 use zeroize::Zeroizing;
 
+pub use self::commands::Commands;
 use crate::Code;
 use crate::cipher::{Cipher, random_bytes};
 
@@ -150,6 +153,9 @@ impl KeyService for Passphrase {
     }
 
     async fn unwrap_key(&self, wrapped: &[u8], _: &KeyContext) -> Result<Vec<u8>, KeyError> {
+        if self.0.is_empty() {
+            return Err(KeyError::new("the passphrase is empty"));
+        }
         let newer = || KeyError::new("the stored key is damaged, or was made by a newer Stepwright");
         let wrapped = wrapped.strip_prefix(&[COSTS]).ok_or_else(newer)?;
         let (salt, sealed) = wrapped.split_first_chunk().ok_or_else(|| KeyError::new("the stored key is cut short"))?;

@@ -44,6 +44,7 @@ pub(crate) mod reads;
 mod rebase;
 mod registrations;
 mod renames;
+pub(crate) mod search;
 pub(crate) mod secrecy;
 mod targets;
 mod twins;

@@ -26,7 +26,9 @@ pub use factory::{CheckedSettings, Factory, Package, Plugins, SettingsRequest};
 pub use messenger::Messenger;
 pub use plan_request::PlanRequest;
 pub use planned::{Action, Planned};
-pub use request::{CreateRequest, DeleteRequest, Found, ImportRequest, InvokeRequest, ReadRequest, UpdateRequest};
+pub use request::{
+    CreateRequest, DeleteRequest, Found, ImportRequest, InvokeRequest, ReadRequest, SearchRequest, UpdateRequest,
+};
 
 /// What a provider's method returns.
 pub type Result<T, E = ProviderError> = std::result::Result<T, E>;
@@ -91,6 +93,12 @@ pub trait Provider: Send + Sync + 'static {
     /// Looks up an object by id alone, for `import`, `get` and [`resolve`](crate::Stack::resolve); `None` if there is none.
     async fn import(&self, _request: ImportRequest, _call: &Call) -> Result<Option<Found>> {
         Err(ProviderError::unsupported("looking a resource up by its id"))
+    }
+
+    /// Looks for the object of a create that was cut off; `None` if there surely is none. Without this, or if it is
+    /// [unsupported](ProviderError::unsupported) for a type, the engine tries to import the names among the inputs.
+    async fn search(&self, _request: SearchRequest, _call: &Call) -> Result<Option<Found>> {
+        Err(ProviderError::unsupported("searching for an object"))
     }
 
     /// Brings a stored object up to this version of the provider; `None` if it is already. Called
@@ -171,6 +179,10 @@ impl<P: Provider + ?Sized> Provider for Arc<P> {
 
     async fn import(&self, request: ImportRequest, call: &Call) -> Result<Option<Found>> {
         (**self).import(request, call).await
+    }
+
+    async fn search(&self, request: SearchRequest, call: &Call) -> Result<Option<Found>> {
+        (**self).search(request, call).await
     }
 
     async fn upgrade(&self, request: ReadRequest, call: &Call) -> Result<Option<Found>> {

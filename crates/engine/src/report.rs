@@ -24,6 +24,8 @@ pub struct Report {
     pub diagnostics: Vec<Diagnostic>,
     /// The parts of the program that it [left for a later run](crate::Context::defer). Preview again once this one is applied.
     pub deferred: Vec<String>,
+    /// What a [search](crate::Stack::find_cut_off) has found for each cut-off create, in order of name.
+    pub findings: Vec<crate::Finding>,
     /// Where the time went.
     pub timing: Timing,
 }

@@ -21,6 +21,7 @@ mod load;
 mod outputs;
 mod recover;
 mod request;
+mod resolve;
 mod restarts;
 mod runner;
 mod settings;
@@ -239,9 +240,12 @@ async fn work(
     let stored = edited.store(runner).await?;
     match &request.command {
         Command::Edit(_) | Command::Rekey(_) | Command::Restore(_) => return Ok(Concluded::default()),
-        Command::Resolve { name, id } => {
-            return recover::resolve(request, runner, stored, name, id.clone()).await.map(|()| Concluded::default());
+        Command::Resolve { name, verdict } => {
+            return resolve::resolve(request, runner, stored, name.as_deref(), verdict)
+                .await
+                .map(|()| Concluded::default());
         }
+        Command::Search => return resolve::search(request, runner, stored).await.map(|()| Concluded::default()),
         Command::Up | Command::Import(_) | Command::Refresh | Command::Destroy => {}
     }
     let cut_off = recover::cut_off_creates(&stored);

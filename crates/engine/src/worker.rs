@@ -21,6 +21,7 @@ mod read;
 mod recover;
 mod register;
 mod retry;
+mod search;
 mod unmanaged;
 
 use std::sync::Arc;
@@ -29,6 +30,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use stepwright_model::{Entry, Key, Map, Op, Path, Snapshot, Urn, Value};
 use tokio::time::Instant;
 
+pub(crate) use self::search::Searched;
 pub(crate) use evaluate::goal_of;
 pub(crate) use function::call_function;
 pub(crate) use ids::Ids;
@@ -70,15 +72,27 @@ pub(crate) enum Task {
         intent: Arc<Entry>,
         predecessor: Option<Arc<Entry>>,
     },
+    /// Look for the object of a create that was cut off.
+    Search(Arc<Entry>),
     Resolve(Box<Resolution>),
 }
 
-/// A person's word on a create that was cut off.
+/// What has become of a create that was cut off.
+#[derive(Clone)]
+pub(crate) enum Verdict {
+    Absent,
+    /// It made the object that this id imports.
+    Made(Value),
+    /// It ran to its end, and there is no object to look up.
+    Finished,
+    /// A search has found its object.
+    Found(Arc<Entry>),
+}
+
 pub(crate) struct Resolution {
     pub intent: Arc<Entry>,
     pub predecessor: Option<Arc<Entry>>,
-    /// The id of the object that it made, if it made one.
-    pub id: Option<Value>,
+    pub verdict: Verdict,
     pub snapshot: Snapshot,
 }
 
@@ -105,6 +119,7 @@ pub(crate) enum Outcome {
     Forcing(Vec<Path>),
     /// A create that was cut off is finished.
     Resumed,
+    Searched(Box<Searched>),
 }
 
 /// Why a worker stopped short.
@@ -139,8 +154,12 @@ pub(crate) enum Promise {
         /// No provider could look at it, so the preview is incomplete.
         is_blind: bool,
     },
-    /// The result of a function, by its provider, name and arguments; and what the call depends on.
-    Call((Urn, String, Map), Map, Box<[Urn]>),
+    Call {
+        /// The function's provider, name and arguments, and its result. `None` if the run is to call it.
+        answer: Option<((Urn, String, Map), Map)>,
+        /// What the call depends on, its provider too.
+        sources: Box<[Urn]>,
+    },
     ComponentOutputs(Urn, Map),
 }
 
@@ -153,11 +172,13 @@ impl Promise {
                 promises.versions.extend(version.map(|version| (urn.clone(), version)));
                 promises.resources.insert(urn.clone(), Box::new(expected));
             }
-            // Two calls that nothing tells apart must have one result, since the run cannot tell whose is whose.
-            Promise::Call(question, result, sources) => {
-                promises.call_sources.extend((!sources.is_empty()).then(|| (urn.clone(), sources)));
-                registered.outputs =
-                    promises.calls.entry(question).or_default().entry(urn.name().into()).or_insert(result).clone();
+            Promise::Call { answer, sources } => {
+                promises.call_sources.insert(urn.clone(), sources);
+                // Two calls that nothing tells apart must have one result, since the run cannot tell whose is whose.
+                if let Some((question, result)) = answer {
+                    registered.outputs =
+                        promises.calls.entry(question).or_default().entry(urn.name().into()).or_insert(result).clone();
+                }
             }
             Promise::ComponentOutputs(component, outputs) => _ = promises.component_outputs.insert(component, outputs),
         }
@@ -168,9 +189,10 @@ impl Task {
     pub(crate) fn urn(&self) -> &Urn {
         match self {
             Task::Register(register) => register.declaration.urn(),
-            Task::Delete(Deletion { entry, .. }, _) | Task::Read(entry, _) | Task::Resume { intent: entry, .. } => {
-                &entry.urn
-            }
+            Task::Delete(Deletion { entry, .. }, _)
+            | Task::Read(entry, _)
+            | Task::Resume { intent: entry, .. }
+            | Task::Search(entry) => &entry.urn,
             Task::Probe(question) => &question.entry.urn,
             Task::Resolve(resolution) => &resolution.intent.urn,
         }
@@ -188,6 +210,7 @@ pub(crate) async fn run(tools: &Tools, task: &Task) -> Finished {
         Task::Resume { intent, predecessor } => {
             Box::pin(recover::resume(&mut worker, intent, predecessor.as_ref())).await
         }
+        Task::Search(intent) => Box::pin(search::search(&worker, intent)).await,
         Task::Resolve(resolution) => Box::pin(recover::resolve(&mut worker, resolution)).await,
     };
     if worker.is_allowed.load(Ordering::Relaxed) {

@@ -11,6 +11,7 @@ mod depth;
 mod forcing;
 mod groups;
 mod ignore;
+mod naming;
 mod secrecy;
 pub mod wording;
 
@@ -19,6 +20,7 @@ pub use depth::is_too_deep;
 pub use forcing::mark_forcing;
 pub use groups::through_groups;
 pub use ignore::restore_ignored;
+pub use naming::names_own_object;
 pub use secrecy::{
     SecretMatcher, SecretTexts, exposed_secrets, inherit_secrecy, mirror_secrecy, mirror_secrecy_by_name,
     with_only_exact_secrets,

@@ -1,6 +1,7 @@
 //! The life of a plugin process: start it, drain it, stop it, and never orphan it.
 //!
-//! - A child leads a process group of its own, so the terminal's Ctrl-C does not reach it.
+//! - A child leads a process group of its own, so the terminal's Ctrl-C does not reach it. It may still prompt
+//!   there.
 //! - Its output is read for as long as it lives, so it never blocks on a full pipe.
 //! - When it ends, for whatever reason, the rest of its group is killed and it is reaped.
 //! - Dropping its [`Process`] kills it. On Linux so does the death of the host, even by `SIGKILL`;
@@ -27,6 +28,8 @@ mod launch;
 mod output;
 mod process;
 mod supervisor;
+mod terminal;
 
 pub use launch::{Error, Launch};
 pub use process::Process;
+pub use terminal::{terminal_loans, with_own_terminal};

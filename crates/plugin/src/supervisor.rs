@@ -13,8 +13,8 @@ use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid};
 use tokio::sync::{oneshot, watch};
 
-use crate::Process;
 use crate::output::Output;
+use crate::{Process, terminal};
 
 /// How long an exit waits for the pipes to close. A daemon that left the group can hold them open.
 const DRAIN_LIMIT: Duration = Duration::from_secs(2);
@@ -104,9 +104,21 @@ fn supervise(
     // A process that nobody takes is dropped here, which kills it.
     drop(report.send(drains.map(|_| process)));
 
-    _ = rustix::io::retry_on_intr(|| waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT));
+    wait_for_exit(pid);
     group.kill_and_forget();
     let status = child.wait().unwrap_or(ExitStatus::from_raw(LOST_STATUS));
     _ = drained.recv_timeout(DRAIN_LIMIT);
     exited.send_replace(Some(status));
+}
+
+/// Leaves the child to be reaped.
+fn wait_for_exit(pid: Pid) {
+    let wait = |options| rustix::io::retry_on_intr(|| waitid(WaitId::Pid(pid), options)).ok().flatten();
+    let exit_or_stop = WaitIdOptions::EXITED | WaitIdOptions::STOPPED | WaitIdOptions::NOWAIT;
+    while let Some(signal) = wait(exit_or_stop).and_then(|status| status.stopping_signal()) {
+        if !terminal::is_wanted_by(signal) || terminal::lend_to(pid).is_err() {
+            // So that this stop is not reported again.
+            wait(WaitIdOptions::STOPPED | WaitIdOptions::NOHANG);
+        }
+    }
 }

@@ -43,7 +43,6 @@ impl Manifest {
     /// A warning for each thing that the file asks of Pulumi, and that Stepwright does not do.
     pub(crate) fn warnings(&self) -> impl Iterator<Item = String> {
         let ignored = [
-            ("backend", "the state is not kept there"),
             ("options.refresh", "a run refreshes only when it is asked to"),
             ("runtime.options.typechecker", "the program's types are not checked"),
         ];

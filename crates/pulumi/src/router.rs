@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use stepwright::provider::{
     Call, CheckedSettings, CreateRequest, DeleteRequest, Factory, Found, ImportRequest, InvokeRequest, PlanRequest,
-    Planned, Provider, ProviderError, ReadRequest, Result, SettingsRequest, UpdateRequest,
+    Planned, Provider, ProviderError, ReadRequest, Result, SearchRequest, SettingsRequest, UpdateRequest,
 };
 use stepwright::{Map, Object, async_trait};
 use tokio::sync::OnceCell;
@@ -183,6 +183,10 @@ impl Provider for Router {
 
     async fn import(&self, request: ImportRequest, call: &Call) -> Result<Option<Found>> {
         self.of(request.urn.type_name(), call).await?.import(request, call).await
+    }
+
+    async fn search(&self, request: SearchRequest, call: &Call) -> Result<Option<Found>> {
+        self.of(request.urn.type_name(), call).await?.search(request, call).await
     }
 
     async fn upgrade(&self, request: ReadRequest, call: &Call) -> Result<Option<Found>> {

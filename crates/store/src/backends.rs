@@ -1,15 +1,17 @@
 //! Reading the state that OpenTofu and Terraform keep in their own backends. Nothing here writes.
 
-mod aws;
 mod http;
 mod s3;
 
-use stepwright::keys::Passphrase;
-use stepwright::{BoxError, Engine, Map, Snapshot, Value, async_trait};
+use std::fmt;
+use std::sync::Arc;
+
+use stepwright::keys::KeyService;
+use stepwright::{BoxError, Engine, EngineBuilder, Map, Snapshot, Value, async_trait};
 use stepwright_terraform::Terraform;
 use stepwright_terraform::backend::{Backend, Location};
 
-use crate::Options;
+use crate::{Kms, Options};
 
 /// The backends `s3`, `pg` and `http`, for importing a state and for `terraform_remote_state`, which can also read the
 /// outputs of a Stepwright stack as the backend `stepwright`.
@@ -17,11 +19,11 @@ use crate::Options;
 /// ```
 /// let providers = stepwright_store::Backends::new().add_to(stepwright_terraform::Terraform::from_dir("plugins"));
 /// ```
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 #[must_use]
 pub struct Backends {
     options: Options,
-    passphrase: Option<Passphrase>,
+    keys: Vec<Arc<dyn KeyService>>,
 }
 
 impl Backends {
@@ -35,9 +37,10 @@ impl Backends {
         Backends { options, ..self }
     }
 
-    /// What opens the secrets of Stepwright stacks.
-    pub fn passphrase(self, passphrase: Passphrase) -> Backends {
-        Backends { passphrase: Some(passphrase), ..self }
+    /// Opens the secrets of Stepwright stacks with these too. Those under a KMS key need none.
+    pub fn keys(mut self, keys: impl KeyService) -> Backends {
+        self.keys.push(Arc::new(keys));
+        self
     }
 
     /// Lets `terraform` read each of these backends.
@@ -64,8 +67,8 @@ impl Backends {
             return Err(format!("this backend takes `state`, `project` and `stack`, and not `{other}`").into());
         }
         let store = crate::open_with(&settings.required("state")?, &location.folder, &self.options).await?;
-        let engine =
-            self.passphrase.iter().cloned().fold(Engine::builder().store(store), |it, keys| it.keys(keys)).build()?;
+        let engine = Engine::builder().store(store).also_open_with(Kms::for_opening().options(self.options.clone()));
+        let engine = self.keys.iter().cloned().fold(engine, EngineBuilder::also_open_with).build()?;
         let project = settings.text("project").unwrap_or_else(|| "main".into());
         let name = settings.text("stack").or(location.workspace.clone()).unwrap_or_else(|| "default".into());
         let stacks = engine.stacks().await?;
@@ -75,6 +78,12 @@ impl Backends {
         let (whole, mut outputs) = (stack.snapshot().await?, Snapshot::default());
         (outputs.outputs, outputs.origin) = (whole.outputs, whole.origin);
         Ok(Some(stepwright_terraform::state::export(&outputs)?.text))
+    }
+}
+
+impl fmt::Debug for Backends {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Backends").field("options", &self.options).finish_non_exhaustive()
     }
 }
 

@@ -1,4 +1,4 @@
-//! SQLite, PostgreSQL and S3 state stores for Stepwright, each behind a cargo feature.
+//! SQLite, PostgreSQL and S3 state stores for Stepwright, and keys from AWS KMS, each behind a cargo feature.
 //!
 //! Every store keeps these promises:
 //!
@@ -12,10 +12,14 @@
 // With only some of the stores, part of what they share goes unused.
 #![cfg_attr(not(all(feature = "sqlite", feature = "postgres", feature = "s3")), allow(dead_code, unused_variables))]
 
+#[cfg(any(feature = "kms", feature = "s3"))]
+mod aws;
 #[cfg(feature = "backends")]
 mod backends;
 mod fault;
 mod format;
+#[cfg(feature = "kms")]
+mod kms;
 mod options;
 #[cfg(feature = "postgres")]
 mod postgres;
@@ -32,6 +36,8 @@ use stepwright::store::{Result, Store};
 
 #[cfg(feature = "backends")]
 pub use backends::Backends;
+#[cfg(feature = "kms")]
+pub use kms::Kms;
 pub use options::Options;
 #[cfg(feature = "postgres")]
 pub use postgres::Postgres;

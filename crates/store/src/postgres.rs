@@ -6,6 +6,7 @@
 mod commit;
 mod lease;
 mod pool;
+mod server;
 mod settings;
 mod tables;
 mod tls;
@@ -18,7 +19,8 @@ use stepwright::store::{Contents, Lease, Result, Store};
 
 use crate::Options;
 use lease::{Held, Renewer};
-use pool::{Pool, Server};
+use pool::Pool;
+use server::Server;
 use settings::Settings;
 
 /// How many connections carry loads and commits, however many stacks are in use.
@@ -50,9 +52,9 @@ impl Postgres {
         let settings = Settings::gather(url, options)?;
         let lease = options.lease_given(settings.get("lease"))?;
         let server = Arc::new(crate::blocking(move || Server::new(&settings)).await?);
-        let pool = Pool::new(server.clone(), CONNECTIONS).shrinking();
+        let pool = Pool::new(server, CONNECTIONS).shrinking();
         pool.get().await?.finish(Ok(()))?;
-        Ok(Postgres { pool, renewer: Renewer::start(server, lease) })
+        Ok(Postgres { renewer: Renewer::start(pool.clone(), lease), pool })
     }
 }
 

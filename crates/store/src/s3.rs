@@ -9,6 +9,7 @@ mod bucket;
 mod head;
 mod lease;
 mod lock;
+mod refusal;
 mod segment;
 mod settings;
 #[cfg(test)]
@@ -25,6 +26,8 @@ use stepwright::store::{Contents, Lease, Result, Store};
 use crate::{Options, blocking, fault};
 use bucket::{Bucket, Folder, REQUESTS};
 use lease::Held;
+#[cfg(feature = "backends")]
+pub(crate) use settings::open_bucket;
 
 /// How often a load starts over because a writer merged the segments that it was reading.
 const LOAD_ATTEMPTS: usize = 100;
@@ -37,8 +40,8 @@ pub struct S3 {
 }
 
 impl S3 {
-    /// The store at `s3://BUCKET/PREFIX?PARAMETERS`, with credentials, region and endpoint from the
-    /// `AWS_*` variables. The bucket must exist.
+    /// The store at `s3://BUCKET/PREFIX?PARAMETERS`, with credentials, region and endpoint from where
+    /// AWS's own tools find them. The bucket must exist.
     ///
     /// ```no_run
     /// # async fn example() -> stepwright::store::Result<()> {
@@ -52,13 +55,7 @@ impl S3 {
 
     /// Like [`open`](Self::open), with settings.
     pub async fn open_with(url: &str, options: &Options) -> Result<S3> {
-        let (url, options) = (url.to_owned(), options.clone());
-        blocking(move || settings::configure(&url, &options)).await
-    }
-
-    #[cfg(feature = "backends")]
-    pub(crate) fn client(&self) -> &dyn object_store::ObjectStore {
-        &*self.bucket.client
+        settings::configure(url, options).await
     }
 }
 

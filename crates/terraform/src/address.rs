@@ -8,6 +8,9 @@ use stepwright::provider::Package;
 /// The registry that an address with no host is installed from.
 pub(crate) const DEFAULT_HOST: &str = "registry.opentofu.org";
 
+/// The registry that Terraform uses in its place.
+pub(crate) const HASHICORP_HOST: &str = "registry.terraform.io";
+
 const DEFAULT_NAMESPACE: &str = "hashicorp";
 
 /// A provider's source, `[HOST/]NAMESPACE/NAME`, in lower case.

@@ -8,7 +8,7 @@ use std::path::{self, Path, PathBuf};
 use semver::Version;
 use stepwright::provider::{Package, ProviderError, Result};
 
-use crate::address::{Address, DEFAULT_HOST, platform};
+use crate::address::{Address, DEFAULT_HOST, HASHICORP_HOST, platform};
 use crate::constraint::Constraint;
 use crate::lockfile::{FILE_NAME, LockFile};
 
@@ -49,24 +49,48 @@ pub(crate) fn discover(folders: &[PathBuf], package: &Package) -> Result<Option<
     Ok(allowed.min_by_key(|it| (Reverse(it.version.clone()), pinned.is_some_and(|(locked, _)| *locked != it.address))))
 }
 
+/// The binary that a developer has put in place of every version of a package's provider, if there is such an override.
+pub(crate) fn overridden(overrides: &[(Address, PathBuf)], package: &Package) -> Result<Option<Installed>> {
+    let Some((address, folder)) = Address::of(package).ok().and_then(|it| override_of(overrides, &it)) else {
+        return Ok(None);
+    };
+    let binary = path::absolute(folder).ok().and_then(|folder| binary_in(&folder, address));
+    let missing = format!(
+        "`dev_overrides` names {} for {address}, and no terraform-provider-{} is there",
+        folder.display(),
+        address.name()
+    );
+    let (binary, address) = (
+        binary.ok_or_else(|| ProviderError::failed(missing))?,
+        address.or_on(DEFAULT_HOST).map_err(ProviderError::failed)?,
+    );
+    Ok(Some(Installed { address, version: Version::new(0, 0, 0), binary }))
+}
+
+pub(crate) fn override_of<'a>(overrides: &'a [(Address, PathBuf)], wanted: &Address) -> Option<&'a (Address, PathBuf)> {
+    let is_public = |it: &Address| it.host().is_none_or(|host| [DEFAULT_HOST, HASHICORP_HOST].contains(&host));
+    let names_it = |address: &Address| {
+        address == wanted
+            || is_public(address) && is_public(wanted) && (address.admits(wanted) || wanted.admits(address))
+    };
+    overrides.iter().find(|(address, _)| names_it(address))
+}
+
 /// The names of the providers in these folders, whatever their sources.
 pub(crate) fn installed_names(folders: &[PathBuf]) -> impl Iterator<Item = String> {
     let namespaces = folders.iter().flat_map(|folder| listing(folder)).flat_map(|(_, host)| listing(&host));
     namespaces.flat_map(|(_, namespace)| listing(&namespace)).map(|(name, _)| name)
 }
 
-fn versions_in(folder: &Path, wanted: &Address) -> Vec<Installed> {
+pub(crate) fn versions_in(folder: &Path, wanted: &Address) -> Vec<Installed> {
     // The provider runs in another folder, where a relative path would lead elsewhere.
     let Ok(folder) = path::absolute(folder) else { return Vec::new() };
-    let (platform, prefix) = (platform(), format!("terraform-provider-{}", wanted.name()));
     let mut found = Vec::new();
     for (host, below) in listing(&folder) {
         let address = wanted.or_on(&host).ok().filter(|it| it.host() == Some(&host.to_ascii_lowercase()));
         let Some(address) = address else { continue };
         for (version, below) in listing(&below.join(wanted.namespace()).join(wanted.name())) {
-            let mut files = listing(&below.join(&platform)).into_iter();
-            let binary = files.find(|(name, file)| name.starts_with(&prefix) && is_executable(file));
-            if let (Ok(version), Some((_, binary))) = (version.parse(), binary) {
+            if let (Ok(version), Some(binary)) = (version.parse(), binary_in(&below.join(platform()), wanted)) {
                 found.push(Installed { address: address.clone(), version, binary });
             }
         }
@@ -74,8 +98,16 @@ fn versions_in(folder: &Path, wanted: &Address) -> Vec<Installed> {
     found
 }
 
+fn binary_in(folder: &Path, address: &Address) -> Option<PathBuf> {
+    let prefix = format!("terraform-provider-{}", address.name());
+    listing(folder)
+        .into_iter()
+        .find(|(name, file)| name.starts_with(&prefix) && is_executable(file))
+        .map(|(_, file)| file)
+}
+
 /// The names and paths in a folder, in order; none if it cannot be read.
-fn listing(folder: &Path) -> Vec<(String, PathBuf)> {
+pub(crate) fn listing(folder: &Path) -> Vec<(String, PathBuf)> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut listing: Vec<_> = entries.filter_map(|it| Some((it.file_name().into_string().ok()?, it.path()))).collect();
     listing.sort();

@@ -8,6 +8,7 @@ mod import;
 mod inputs;
 mod plan;
 mod read;
+mod search;
 mod upgrade;
 
 use std::collections::{HashMap, HashSet};
@@ -19,7 +20,7 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use stepwright::provider::{
     Call, CreateRequest, DeleteRequest, Found, ImportRequest, InvokeRequest, PlanRequest, Planned, Provider,
-    ProviderError, ReadRequest, Result, UpdateRequest,
+    ProviderError, ReadRequest, Result, SearchRequest, UpdateRequest,
 };
 use stepwright::{Map, Object, async_trait};
 
@@ -233,6 +234,10 @@ impl Provider for Host {
 
     async fn import(&self, request: ImportRequest, call: &Call) -> Result<Option<Found>> {
         self.import_object(&request, call).await
+    }
+
+    async fn search(&self, request: SearchRequest, call: &Call) -> Result<Option<Found>> {
+        self.search_for(&request, call).await
     }
 
     async fn upgrade(&self, request: ReadRequest, call: &Call) -> Result<Option<Found>> {

@@ -12,6 +12,7 @@
 mod address;
 pub mod backend;
 mod builtin;
+mod cli_config;
 mod config;
 mod constraint;
 mod discover;
@@ -35,6 +36,7 @@ mod unconfigured;
 #[cfg_attr(not(feature = "unstable-internals"), allow(unreachable_pub))]
 mod wire;
 
+pub use cli_config::{CliConfig, CliConfigError};
 pub use plugins::Terraform;
 
 /// What `stepwright-modules` needs of the host. It may change in any release.

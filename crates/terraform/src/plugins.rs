@@ -11,10 +11,11 @@ use stepwright::provider::{Call, Factory, Package, Plugins, Result};
 use stepwright::{BoxError, async_trait};
 use stepwright_internal::wording::closest;
 
+use crate::CliConfig;
 use crate::address::Address;
 use crate::backend::{Backend, Backends, Location};
 use crate::builtin::{self, Builtin};
-use crate::discover::{Installed, discover, installed_names};
+use crate::discover::{Installed, discover, installed_names, overridden};
 use crate::factory::{Binary, Runner, blocking};
 use crate::rpc::Launcher;
 use crate::schema::Schema;
@@ -38,6 +39,7 @@ use crate::unconfigured::Unconfigured;
 #[derive(Clone, Default)]
 pub struct Terraform {
     folders: Vec<PathBuf>,
+    overrides: Arc<[(Address, PathBuf)]>,
     cache_folder: Option<PathBuf>,
     environment: Vec<(OsString, OsString)>,
     backends: Backends,
@@ -55,6 +57,12 @@ impl Terraform {
     pub fn dir(mut self, folder: impl Into<PathBuf>) -> Terraform {
         self.folders.push(folder.into());
         self
+    }
+
+    /// Runs the binaries that `dev_overrides` names, whatever version is asked for or locked.
+    #[must_use]
+    pub fn cli_config(self, config: &CliConfig) -> Terraform {
+        Terraform { overrides: config.overrides.clone().into(), ..self }
     }
 
     /// Keeps each binary's schema in this folder, which spares a large provider a second or more at
@@ -119,8 +127,10 @@ impl Terraform {
         }
         let folders: Vec<_> =
             self.folders.iter().cloned().chain([package.folder.join(".terraform/providers")]).collect();
-        let package = package.clone();
-        let found = blocking(move || discover(&folders, &package)).await??;
+        let (package, overrides) = (package.clone(), self.overrides.clone());
+        let find =
+            move || overridden(&overrides, &package)?.map_or_else(|| discover(&folders, &package), |it| Ok(Some(it)));
+        let found = blocking(find).await??;
         let Some(Installed { address, version, binary }) = found else { return Ok(None) };
         let mut binaries = self.binaries.lock();
         let binary = binaries.entry(binary.clone()).or_insert_with(|| {

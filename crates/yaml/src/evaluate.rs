@@ -22,6 +22,7 @@ use self::term::{Budget, Numerals, Term};
 use crate::config::{self, Given};
 use crate::outline::{Body, Config, Expr, Field, Form, Item, Outline, Role};
 use crate::problem::Faults;
+use crate::pulumi_numbers;
 use crate::scalar::Literal;
 use crate::source::Span;
 
@@ -124,8 +125,11 @@ impl<'a> Evaluator<'a> {
         };
         let numerals = if config.kind.decides_text_or_number() { Numerals::AsText } else { Numerals::Kept };
         let (kind, secret, whose) = (config.kind.clone(), config.secret, format!("{origin} `{name}`"));
+        let is_from_pulumi = self.cx.is_some_and(|cx| pulumi_numbers::are_used_in(cx.stored_before_reads()));
+        let has_pulumis_type = is_from_pulumi && self.outline.is_pulumis && config::setting(name).is_none();
         let convert = move |values: &[Value]| {
-            Ok(kind.convert(&values[0]).map_err(|fault| format!("{whose}: {fault}"))?.secret_if(secret))
+            let value = kind.convert(&values[0]).map_err(|fault| format!("{whose}: {fault}"))?;
+            Ok(if has_pulumis_type { pulumi_numbers::in_config(&value) } else { value }.secret_if(secret))
         };
         let term = self.combine(span, vec![term], numerals, convert);
         self.faults.attribute_to_config_key(item.span, given.map_or(name, |(written, _)| written));

@@ -14,7 +14,7 @@ use crate::evaluate::Evaluator;
 use crate::outline::{Declared, Field, Item, Outline, Requirement};
 use crate::problem::Faults;
 use crate::source::{Source, Span};
-use crate::{LoadError, Problem, Vertex, graph, order, tree};
+use crate::{LoadError, Problem, Vertex, graph, order, pulumi_numbers, tree};
 
 const FILE_NAMES: [&str; 4] = ["Stepwright.yaml", "Stepwright.yml", "Pulumi.yaml", "Pulumi.yml"];
 
@@ -32,6 +32,8 @@ pub struct ProgramFile(Arc<Loaded>);
 struct Loaded {
     source: Source,
     outline: Outline,
+    /// For a program of Pulumi's: the same items, with [its numbers](pulumi_numbers).
+    with_pulumi_numbers: Option<Outline>,
     order: Vec<usize>,
     /// Where a key that is given but not declared is reported.
     config_span: Span,
@@ -69,11 +71,20 @@ impl ProgramFile {
         let (root, mut faults) = tree::parse_checking_typos(&mut source)?;
         let outline = Outline::read(&root, &mut faults);
         let config_span = root.entry("config").or(root.entry("name")).map_or(Span::START, |entry| entry.span);
+        let with_pulumi_numbers =
+            outline.is_pulumis.then(|| Outline::read(&pulumi_numbers::in_program(&root), &mut Faults::default()));
         drop(root);
         let order = order::of(&outline, &mut faults);
         Evaluator::check(&outline, &order, None, &mut faults);
         faults.finish(&source)?;
-        Ok(ProgramFile(Arc::new(Loaded { source, outline, order, config_span, by_name: OnceLock::new() })))
+        Ok(ProgramFile(Arc::new(Loaded {
+            source,
+            outline,
+            with_pulumi_numbers,
+            order,
+            config_span,
+            by_name: OnceLock::new(),
+        })))
     }
 
     /// The project's name.
@@ -138,7 +149,9 @@ impl ProgramFile {
 
     fn declare(&self, given: &Given, cx: &Context) -> Result<(), BoxError> {
         let mut faults = Faults::default();
-        Evaluator::new(&self.0.outline, Some(given), Some(cx), &mut faults).run(&self.0.order)?;
+        let of_pulumi =
+            self.0.with_pulumi_numbers.as_ref().filter(|_| pulumi_numbers::are_used_in(cx.stored_before_reads()));
+        Evaluator::new(of_pulumi.unwrap_or(&self.0.outline), Some(given), Some(cx), &mut faults).run(&self.0.order)?;
         Ok(faults.finish(&self.0.source)?)
     }
 

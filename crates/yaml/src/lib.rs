@@ -36,9 +36,11 @@ mod order;
 mod outline;
 mod problem;
 mod project;
+mod pulumi_numbers;
 mod scalar;
 mod source;
 mod stack_file;
+mod storage;
 mod template;
 mod tree;
 mod values;
@@ -49,6 +51,7 @@ pub use graph::Vertex;
 pub use problem::{LoadError, Problem};
 pub use project::Project;
 pub use stack_file::StackFile;
+pub use storage::{Keys, Storage};
 pub use values::{parse_values, resource_text};
 
 /// A JSON Schema of the program file, for editors.

@@ -24,20 +24,27 @@ impl Project {
     pub fn load(path: impl AsRef<Path>) -> Result<Project, LoadError> {
         let (bytes, name) = Source::read(path.as_ref())?;
         Source::decode(&bytes, &name).and_then(Project::parse).or_else(|error| {
-            let heading = heading(&String::from_utf8_lossy(&bytes));
+            let heading = sections_of(&String::from_utf8_lossy(&bytes), &["name", "runtime"]);
             Source::new(&heading, &name).and_then(Project::parse).map_err(|_| error)
         })
     }
 
     /// Like [`load`](Self::load), for a file that only names a project whose program is elsewhere. It may have a
-    /// `description` too, and nothing else.
+    /// `description` and its [`Storage`](crate::Storage) too, and nothing else.
     pub fn load_alone(path: impl AsRef<Path>) -> Result<Project, LoadError> {
         let (bytes, name) = Source::read(path.as_ref())?;
         let mut source = Source::decode(&bytes, &name)?;
         let ((root, _elsewhere), mut faults) = (tree::parse(&mut source)?, Faults::default());
         let project = Project::read(&root, &mut faults);
-        for entry in root.map(&mut faults).iter().filter(|it| !["name", "runtime", "description"].contains(&&*it.key)) {
-            faults.add(entry.span, "with this runtime, the file has only `name`, `runtime` and `description`");
+        for entry in root
+            .map(&mut faults)
+            .iter()
+            .filter(|it| !["name", "runtime", "description", "backend", "keys"].contains(&&*it.key))
+        {
+            faults.add(
+                entry.span,
+                "with this runtime, the file has only `name`, `runtime`, `description`, `backend` and `keys`",
+            );
         }
         faults.finish(&source).map(|()| project)
     }
@@ -79,13 +86,13 @@ pub(crate) fn check_urn(project: &str, type_name: &str, name: &str) -> Result<()
     Urn::new("stack", project, None, type_name, name).map(drop).map_err(|error| error.to_string())
 }
 
-/// The lines of the top-level `name` and `runtime`.
-fn heading(text: &str) -> String {
+/// The lines of these top-level keys.
+pub(crate) fn sections_of(text: &str, keys: &[&str]) -> String {
     let mut wanted = false;
     let keep = |line: &&str| {
         if !line.is_empty() && !line.starts_with([' ', '\t', '#']) {
             let key = line.split(':').next().unwrap_or_default().trim_matches(['\u{feff}', '"', '\'', ' ']);
-            wanted = key == "runtime" || key == "name";
+            wanted = keys.contains(&key);
         }
         wanted
     };

@@ -10,12 +10,12 @@ use stepwright::{Map, Value};
 use crate::source::{Source, Span};
 use crate::tree::{self, Node};
 use crate::values::values_text;
-use crate::{LoadError, Problem};
+use crate::{Keys, LoadError, Problem, Storage, storage};
 
 const SECTION: &str = "config";
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
-/// The text of a stack's configuration: a map of values under `config:`.
+/// The text of a stack's configuration: a map of values under `config:`, and perhaps its [`Storage`].
 ///
 /// An edit keeps comments, order, indentation and line endings. Only a section that is written
 /// between braces is laid out afresh, a key a line.
@@ -32,6 +32,8 @@ pub struct StackFile {
     source: Source,
     root: Node,
     values: Map,
+    /// The sections other than that of the values.
+    others: Map,
     has_byte_order_mark: bool,
     has_crlf: bool,
 }
@@ -41,14 +43,20 @@ impl StackFile {
     pub fn parse(text: &str, file_name: &str) -> Result<StackFile, LoadError> {
         let mut source = Source::new(text, file_name)?;
         let (root, mut faults) = tree::parse_checking_typos(&mut source)?;
-        for stranger in root.map(&mut faults).iter().filter(|entry| &*entry.key != SECTION) {
-            faults.add(stranger.span, format!("expected only `{SECTION}:`, with the keys indented under it"));
+        let others: Vec<_> = root.map(&mut faults).iter().filter(|entry| &*entry.key != SECTION).collect();
+        for stranger in others.iter().filter(|entry| !storage::SECTIONS.contains(&&*entry.key)) {
+            faults.add(
+                stranger.span,
+                format!("expected only `{SECTION}:`, with the keys indented under it, `backend:` and `keys:`"),
+            );
         }
+        let others = others.iter().map(|entry| (entry.key.clone(), entry.value.literal().written)).collect();
+        Storage::read(&root, &mut faults);
         let entries = root.get(SECTION).map_or(&[][..], |section| section.map(&mut faults));
         let values = entries.iter().map(|entry| (entry.key.clone(), entry.value.literal().written)).collect();
         faults.finish(&source)?;
         let (has_byte_order_mark, has_crlf) = (text.starts_with(BYTE_ORDER_MARK), text.contains("\r\n"));
-        Ok(StackFile { source, root, values, has_byte_order_mark, has_crlf })
+        Ok(StackFile { source, root, values, others, has_byte_order_mark, has_crlf })
     }
 
     /// The values, for [`ProgramFile::program`](crate::ProgramFile::program).
@@ -79,6 +87,16 @@ impl StackFile {
         self.edit(key, self.values.without(key))
     }
 
+    /// Names what protects the stack's secrets.
+    pub fn set_keys(&mut self, keys: &Keys) -> Result<(), LoadError> {
+        let others = self.others.with("keys", keys.to_value());
+        if others == self.others {
+            return Ok(());
+        }
+        let text = self.with_section("keys", &keys.to_value());
+        self.accept(&text, (self.values.clone(), others), "keys", self.root.entry("keys").map(|entry| entry.span))
+    }
+
     fn edit(&mut self, key: &str, wanted: Map) -> Result<(), LoadError> {
         if wanted == self.values {
             return Ok(());
@@ -86,15 +104,20 @@ impl StackFile {
         let section = self.root.get(SECTION);
         let text = match section.filter(|section| !self.is_in_braces(section)) {
             Some(section) => self.with_entry(section, key, &wanted.filtered(|name, _| name == key)),
-            None => self.with_section(&wanted),
+            None => self.with_section(SECTION, &wanted.clone().into()),
         };
-        let Some(StackFile { source, root, values, .. }) = self.reread(&text).filter(|it| it.values == wanted) else {
-            let span = section.and_then(|section| section.entry(key)).map_or(Span::START, |entry| entry.span);
+        let span = section.and_then(|section| section.entry(key)).map(|entry| entry.span);
+        self.accept(&text, (wanted, self.others.clone()), key, span)
+    }
+
+    /// Takes `text`, in which `key` is edited, if it reads back as the values and the other sections that are `meant`.
+    fn accept(&mut self, text: &str, meant: (Map, Map), key: &str, span: Option<Span>) -> Result<(), LoadError> {
+        let Some(edited) = self.reread(text).filter(|it| (&it.values, &it.others) == (&meant.0, &meant.1)) else {
             let message =
                 format!("`{key}` cannot be written here without changing what the file says; edit it by hand");
-            return Err(self.source.error(span, &message));
+            return Err(self.source.error(span.unwrap_or(Span::START), &message));
         };
-        (self.source, self.root, self.values) = (source, root, values);
+        *self = StackFile { has_byte_order_mark: self.has_byte_order_mark, has_crlf: self.has_crlf, ..edited };
         Ok(())
     }
 
@@ -108,20 +131,28 @@ impl StackFile {
 
     /// The text with the lines of `key`, or none at the section's end, replaced by `entry`.
     fn with_entry(&self, section: &Node, key: &str, entry: &Map) -> String {
-        let starts = section.entries().iter().map(|entry| index_of(entry.span));
-        let lines = match section.entry(key).map(|old| index_of(old.span)) {
-            Some(start) => self.content(start..starts.filter(|&other| other > start).min().unwrap_or(usize::MAX)),
+        let starts = || section.entries().iter().map(|entry| index_of(entry.span));
+        let all_starts = starts().chain(self.root.entries().iter().map(|entry| index_of(entry.span)));
+        let lines_from =
+            |start| self.content(start..all_starts.filter(|&other| other > start).min().unwrap_or(usize::MAX));
+        let lines = match section.entry(key) {
+            Some(old) => lines_from(index_of(old.span)),
             None => {
-                let end = self.content(starts.max().unwrap_or_default()..usize::MAX).end;
+                let end = lines_from(starts().max().unwrap_or_default()).end;
                 end..end
             }
         };
         self.replace(lines, section.span.column as usize, entry)
     }
 
-    fn with_section(&self, values: &Map) -> String {
+    /// The text with one section written afresh.
+    fn with_section(&self, name: &str, value: &Value) -> String {
+        if !self.root.is_null() && !self.is_in_braces(&self.root) {
+            return self.with_entry(&self.root, name, &Map::from([(name, value)]));
+        }
         let start = if self.root.is_null() { self.lines().len() } else { index_of(self.root.span) };
-        self.replace(self.content(start..usize::MAX), 0, &Map::from([(SECTION, values.clone())]))
+        let all = self.others.with(SECTION, self.values.clone()).with(name, value);
+        self.replace(self.content(start..usize::MAX), 0, &all)
     }
 
     fn lines(&self) -> Vec<&str> {
@@ -145,7 +176,8 @@ impl StackFile {
         let mut starts = line.match_indices('#').map(|(at, _)| line[..at].trim_end_matches([' ', '\t']).len());
         starts.find(|&start| {
             lines[index] = &line[..start];
-            self.reread(&(lines.join("\n") + "\n")).is_some_and(|cut| cut.values == self.values)
+            self.reread(&(lines.join("\n") + "\n"))
+                .is_some_and(|cut| cut.values == self.values && cut.others == self.others)
         })
     }
 

@@ -11,6 +11,7 @@ pub(crate) const SECTIONS: &[&str] = &[
     "license",
     "template",
     "backend",
+    "keys",
     "stackConfigDir",
     "packages",
     "plugins",
@@ -19,6 +20,8 @@ pub(crate) const SECTIONS: &[&str] = &[
     "resources",
     "outputs",
 ];
+pub(crate) const BACKEND: &[&str] = &["url"];
+pub(crate) const KEYS: &[&str] = &["kms", "wrap", "unwrap"];
 pub(crate) const PLUGIN: &[&str] = &["source", "version"];
 pub(crate) const CONFIG: &[&str] = &["type", "items", "default", "value", "secret", "description"];
 pub(crate) const CONFIG_TYPES: &[&str] = &["string", "integer", "number", "boolean", "array", "object"];
@@ -94,6 +97,8 @@ mod tests {
         let at = |path: &str| schema.at(&path.parse().unwrap()).unwrap_or_else(|| panic!("no {path}"));
         let parts = [
             ("program", SECTIONS),
+            ("backend", BACKEND),
+            ("keys", KEYS),
             ("plugin", PLUGIN),
             ("configEntry", CONFIG),
             ("resource", RESOURCE),

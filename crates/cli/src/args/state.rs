@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{ArgGroup, Subcommand, ValueEnum};
+use clap::{ArgGroup, Args, Subcommand, ValueEnum};
 
 use super::{Settings, Showing, Variables};
 
@@ -39,6 +39,9 @@ pub(crate) enum State {
     Remove {
         /// Its name or URN
         name: String,
+        /// Do not ask, as it does on a terminal
+        #[arg(long, short)]
+        yes: bool,
     },
     /// Give a resource another name
     Rename {
@@ -52,26 +55,19 @@ pub(crate) enum State {
         /// Its name or URN
         name: String,
     },
-    /// Seal every secret afresh, with the passphrase in STEPWRIGHT_NEW_PASSPHRASE
-    Rekey,
-    /// Resolve a create that was cut off
-    #[command(group = ArgGroup::new("outcome").required(true))]
+    /// Seal every secret afresh, under other keys
+    ///
+    /// The new keys are those of a flag, or the passphrase in STEPWRIGHT_NEW_PASSPHRASE, or else those that the files
+    /// name under `keys`.
     #[command(
-        after_help = "Examples:\n  stepwright state resolve db --id db-4f2a\n  stepwright state resolve db --absent"
+        after_help = "Examples:\n  stepwright state rekey --kms alias/stepwright\n  stepwright state rekey --wrap 'age -R team.txt' --unwrap 'age -d -i ~/age.key'"
     )]
-    Resolve {
-        /// Its name or URN
-        name: String,
-        /// The object was made, and this id would import it. A replacement may follow, if its provider cannot read
-        /// back all of its inputs
-        #[arg(long, group = "outcome")]
-        id: Option<String>,
-        /// Nothing was made, so the next `up` creates it
-        #[arg(long, group = "outcome")]
-        absent: bool,
-        #[command(flatten)]
-        settings: Settings,
-    },
+    Rekey(Rekey),
+    /// Resolve creates that were cut off
+    #[command(
+        after_help = "Examples:\n  stepwright state resolve --all --find\n  stepwright state resolve --all --absent\n  stepwright state resolve db --id db-4f2a"
+    )]
+    Resolve(Resolve),
     /// Drop the edges that lead nowhere, from state that fails its check
     Repair,
     /// Print the whole state
@@ -100,6 +96,52 @@ pub(crate) enum State {
         #[command(flatten)]
         variables: Variables,
     },
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("which").required(true), group = ArgGroup::new("outcome").required(true))]
+pub(crate) struct Resolve {
+    /// Its name or URN
+    #[arg(group = "which")]
+    pub name: Option<String>,
+    /// Every create that was cut off
+    #[arg(long, group = "which")]
+    all: bool,
+    /// Look for the objects through their providers, and take those that match
+    #[arg(long, group = "outcome", conflicts_with = "name")]
+    pub find: bool,
+    /// The object was made, and this id would import it. A replacement may follow, if its provider cannot read
+    /// back all of its inputs
+    #[arg(long, group = "outcome", conflicts_with = "all")]
+    pub id: Option<String>,
+    /// Nothing was made, so the next `up` creates it
+    #[arg(long, group = "outcome")]
+    pub absent: bool,
+    /// It is a command that ran to its end, and is not to run again
+    #[arg(long, group = "outcome", conflicts_with = "all")]
+    finished: bool,
+    /// Do not ask, as it does with `--all`
+    #[arg(long, short)]
+    pub yes: bool,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("keys"))]
+pub(crate) struct Rekey {
+    /// The id, alias or ARN of a key in AWS KMS
+    #[arg(long, value_name = "KEY", group = "keys")]
+    pub kms: Option<String>,
+    /// A command that wraps the key on its standard input
+    #[arg(long, value_name = "COMMAND", group = "keys", requires = "unwrap")]
+    pub wrap: Option<String>,
+    /// A command that unwraps it
+    #[arg(long, value_name = "COMMAND", requires = "wrap", conflicts_with_all = ["kms", "key_file"])]
+    pub unwrap: Option<String>,
+    /// The key file of a store in a folder
+    #[arg(long, group = "keys")]
+    pub key_file: bool,
 }
 
 #[derive(Subcommand)]

@@ -55,7 +55,7 @@ pub(crate) struct Install {
     /// Take the newest versions that the program allows, not the locked ones
     #[arg(long)]
     pub upgrade: bool,
-    /// Take every provider from this network mirror
+    /// Take every provider from this network mirror, or from this folder
     #[arg(long, value_name = "URL")]
     pub mirror: Option<String>,
     /// The registry of sources that name none [default: OpenTofu's]

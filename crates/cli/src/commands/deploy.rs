@@ -88,7 +88,7 @@ fn check_consent(apply: &Apply) -> Result {
     if apply.yes || terminal::can_ask() {
         return Ok(());
     }
-    Err(Failure::usage("there is no terminal to ask on; pass `--yes` to go ahead without being asked"))
+    Err(Failure::needs_yes())
 }
 
 /// Does `work`, and however that ends, completes the files and the JSON document.
@@ -103,10 +103,12 @@ async fn deploy(
     let attempt = async {
         follower.record(shared.events.as_deref(), shared.trace.as_deref())?;
         let mut project = session.project()?;
+        session.warn_of_overrides();
         project.parallel = Some(shared.parallel.get());
         let engine = session.engine(|usual| usual.parallel(shared.parallel.get())).await?;
         let stack = session.stack_in(&engine, &project)?;
         session.check_project_is_not_renamed(&stack).await?;
+        session.check_state_is_not_left_behind(&stack).await?;
         if project.is_hcl() && !shared.settings.start_empty {
             module::require_no_other_state(session, &stack).await?;
         }

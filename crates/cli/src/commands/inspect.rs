@@ -114,7 +114,7 @@ pub(super) async fn list(stack: &Stack, json: bool) -> Result {
         };
         [entry.urn.name().into(), entry.urn.type_name().into(), id, remarks]
     });
-    terminal::print(&table(Paint::stdout(), ["NAME", "TYPE", "ID", "NOTES"], rows))
+    terminal::print(&table(Paint::stdout(), ["NAME", "TYPE", "ID", "NOTES"], Some("ID"), rows))
 }
 
 pub(super) async fn show(stack: &Stack, name: &str, showing: Showing) -> Result {

@@ -2,18 +2,21 @@
 
 mod plugins;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
-use stepwright::Severity;
+use stepwright::model::{Kind, package_of};
 use stepwright::provider::Package;
+use stepwright::{Severity, Snapshot};
 use stepwright_builtin::Builtin;
 use stepwright_modules::RootFolder;
+use stepwright_terraform::CliConfig;
 use stepwright_terraform::install::{InstallError, InstallErrorKind, Installer, Progress, Stage, Trust};
 
 use crate::args::{Install, Variables};
-use crate::failure::{Failure, Result};
+use crate::failure::{Context, Failure, Result};
 use crate::module;
 use crate::project::plugin_cache;
 use crate::render::note::Note;
@@ -32,16 +35,22 @@ pub(super) async fn run(session: &Session, Install { upgrade, mirror, registry, 
     let cache =
         plugin_cache().ok_or_else(|| Failure::new("there is no home folder to install in; set XDG_CACHE_HOME"))?;
     let prefers_terraform = mirror.is_some() || registry.is_some();
-    let installer = Installer::new(cache).upgrade(upgrade).on_progress(bars());
+    let config = CliConfig::load().context("cannot follow the CLI configuration")?;
+    session.warn_of_overrides();
+    let installer = Installer::new(cache).upgrade(upgrade).cli_config(config).on_progress(bars());
+    let installer = installer.on_warning(|warning| Note::new(Severity::Warning, warning).tell());
+    let installer = session.plugin_dirs.iter().fold(installer, Installer::plugin_dir);
     let installer =
         registry.into_iter().fold(mirror.into_iter().fold(installer, Installer::mirror), Installer::registry);
-    let installer = registry_tokens().fold(installer, |installer, (host, token)| installer.token(&host, token));
+    let stored = stored(session).await;
     let Left { mut packages, has_plugins } = if project.is_hcl() {
         Left { packages: install_modules(session, &variables, &installer).await?, has_plugins: false }
     } else {
         variables.refuse()?;
-        plugins::install(session, &project, prefers_terraform).await?
+        plugins::install(session, &project, &stored, prefers_terraform).await?
     };
+    let folder = packages.first().map_or(session.folder.clone(), |package| package.folder.to_path_buf());
+    packages.extend(needs_of_state(&stored, &packages, &folder));
     packages.retain(|package| package.name != Builtin::PACKAGE);
     if packages.is_empty() {
         if !has_plugins {
@@ -57,6 +66,8 @@ pub(super) async fn run(session: &Session, Install { upgrade, mirror, registry, 
         let how = match provider.trust {
             Trust::Signed(key) => format!(", signed by {key}"),
             Trust::Locked => ", as the lock file has it".into(),
+            Trust::Local if provider.downloaded => ", from a folder".into(),
+            Trust::Local => format!(", in {}", provider.folder.display()),
             _ => {
                 let message = format!("{name} is not signed: only the server that it came from vouches for it");
                 Note::new(Severity::Warning, message).tell();
@@ -79,12 +90,39 @@ async fn install_modules(session: &Session, variables: &Variables, installer: &I
     Ok(module::load(session, &inputs)?.packages())
 }
 
-/// Each `TF_TOKEN_HOST`, in whose name `_` stands for a dot and `__` for a dash.
-fn registry_tokens() -> impl Iterator<Item = (String, String)> {
-    std::env::vars_os().filter_map(|(name, token)| {
-        let host = name.to_str()?.strip_prefix("TF_TOKEN_")?.replace("__", "-").replace('_', ".");
-        Some((host, token.into_string().ok()?))
+/// The state, or an empty one with a warning: an image is often built where the store is out of reach.
+async fn stored(session: &Session) -> Snapshot {
+    let load = async { Ok::<_, Failure>(session.stack_even_if_new().await?.snapshot_without_secrets().await?) };
+    load.await.unwrap_or_else(|failure| {
+        let why = failure.notes.first().map(|note| &*note.diagnostic.message).unwrap_or_default();
+        Note::new(
+            Severity::Warning,
+            format_args!("only the program's own needs are installed, and not the state's: {why}"),
+        )
+        .tell();
+        Snapshot::default()
     })
+}
+
+/// The Terraform providers that only stored resources need, if only to be deleted.
+fn needs_of_state(stored: &Snapshot, of_program: &[Package], folder: &Path) -> Vec<Package> {
+    // The last two parts of a source, since one that names no host takes any.
+    let short = |package: &Package| {
+        let source =
+            package.source.clone().unwrap_or_else(|| format!("hashicorp/{}", package.name)).to_ascii_lowercase();
+        Vec::from_iter(source.rsplit('/').take(2).map(String::from))
+    };
+    let mut seen: HashSet<_> = of_program.iter().map(short).collect();
+    seen.extend(["builtin", "hashicorp"].map(|namespace| vec!["terraform".into(), namespace.into()]));
+    let is_terraforms =
+        |key| stored.get(key).is_some_and(|it| it.kind == Kind::Managed && !it.urn.type_name().contains(':'));
+    let providers = stored.entries().filter(|it| it.kind == Kind::Provider && stored.users(it.key).any(is_terraforms));
+    let packages = providers.map(|provider| {
+        let mut package = Package::new(package_of(provider.urn.type_name()), folder);
+        (package.source, package.version) = (provider.options.source.clone(), provider.options.version.clone());
+        package
+    });
+    packages.filter(|package| seen.insert(short(package))).collect()
 }
 
 fn explain(error: InstallError) -> Failure {

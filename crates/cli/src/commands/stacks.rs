@@ -16,7 +16,7 @@ pub(super) async fn list(session: &Session, json: bool) -> Result {
         return crate::json::print(&listed.collect::<Vec<_>>());
     }
     let rows = stacks.iter().map(|stack| [stack.project().into(), stack.name().into()]);
-    terminal::print(&table(Paint::stdout(), ["PROJECT", "STACK"], rows))
+    terminal::print(&table(Paint::stdout(), ["PROJECT", "STACK"], None, rows))
 }
 
 pub(super) async fn remove(session: &Session, name: &str, yes: bool) -> Result {

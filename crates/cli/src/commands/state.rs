@@ -2,7 +2,7 @@
 
 use stepwright::Severity;
 
-use super::{history, inspect, program, rekey};
+use super::{history, inspect, rekey, resolve};
 use crate::args::State;
 use crate::failure::{Failure, Result};
 use crate::follow::Follower;
@@ -12,13 +12,27 @@ use crate::session::{Session, describe_if_missing};
 use crate::terminal::{self, Paint};
 use crate::{formats, module};
 
-pub(super) async fn run(session: &Session, command: State) -> Result {
+pub(super) async fn run(session: &Session, command: State, message: Option<String>) -> Result {
+    if let Some(message) = message {
+        if matches!(
+            command,
+            State::List { .. }
+                | State::Show { .. }
+                | State::Check
+                | State::History { .. }
+                | State::Prune { .. }
+                | State::Export { .. }
+        ) {
+            return Err(Failure::usage("this command adds nothing to the history, so it takes no `--message`"));
+        }
+        session.message.get_or_init(|| message);
+    }
     let stack = match command {
-        State::Import { .. } | State::Rekey => session.stack_even_if_new().await?,
+        State::Import { .. } | State::Rekey(_) => session.stack_even_if_new().await?,
         _ => session.stack().await?,
     };
     // A stack that was never deployed may still take in a state, and have secrets in its configuration.
-    if !matches!(command, State::Import { .. } | State::Rekey)
+    if !matches!(command, State::Import { .. } | State::Rekey(_))
         && let Some(absence) = describe_if_missing(&stack).await?
     {
         match command {
@@ -35,7 +49,7 @@ pub(super) async fn run(session: &Session, command: State) -> Result {
         State::Check => return inspect::check(&stack).await,
         State::History { json } => return history::run(&stack, json).await,
         State::Prune { keep } => return history::prune(&stack, keep).await,
-        State::Rekey => return rekey::run(session, &stack).await,
+        State::Rekey(arguments) => return rekey::run(session, arguments).await,
         State::Export { format, show_secrets } => {
             return terminal::print(&format!("{}\n", formats::export(&stack, format, show_secrets).await?.trim_end()));
         }
@@ -48,17 +62,22 @@ pub(super) async fn run(session: &Session, command: State) -> Result {
             let plan = Follower::new(session).preview(import.preview()).await.map_err(|it| Failure::of_run(&it))?;
             return terminal::print(&preview::render(Paint::stdout(), &stack, plan.report(), &[]));
         }
-        State::Remove { name } if is_hcl => stack.forget_despite_users(&name),
-        State::Remove { name } => stack.forget(&name),
+        State::Remove { name, yes } => {
+            let forget = || if is_hcl { stack.forget_despite_users(&name) } else { stack.forget(&name) };
+            if yes || !terminal::can_ask() {
+                forget()
+            } else {
+                let plan =
+                    Follower::new(session).preview(forget().preview()).await.map_err(|it| Failure::of_run(&it))?;
+                terminal::confirm(&format!("Forget {name} in {stack}, and leave its object with no owner?")).await?;
+                forget().plan(plan)
+            }
+        }
         State::Rename { old, new } if is_hcl => module::check_rename(&old, &new).map(|()| stack.rename(&old, &new))?,
         State::Rename { old, new } => stack.rename(&old, &new),
         State::Unprotect { name } => stack.unprotect(&name),
         State::Repair => stack.repair(),
-        State::Resolve { name, id: None, .. } => stack.resolve_absent(&name),
-        State::Resolve { name, id: Some(id), settings, .. } => {
-            let loaded = program::load_for_settings(session, &session.project()?, &stack, &settings).await?;
-            program::attach(stack.resolve(&name, id), loaded.as_ref(), &settings)
-        }
+        State::Resolve(arguments) => return resolve::run(session, &stack, arguments).await,
     };
     Follower::new(session).run(edit).await.map(drop)
 }

@@ -7,7 +7,8 @@ use stepwright_testkit::stress::{Phase, Workload};
 use crate::args::Stress;
 use crate::failure::{Context, Failure, Result};
 use crate::render::{table, time};
-use crate::session::{Session, passphrase};
+use crate::session::Session;
+use crate::storage::passphrase;
 use crate::terminal::{self, Paint};
 
 /// The project, and the stack, that a workload runs in.
@@ -44,5 +45,5 @@ pub(super) async fn run(session: &Session, arguments: Stress) -> Result {
         let rate = *steps as f64 / elapsed.as_secs_f64();
         [name.to_string(), steps.to_string(), time(*elapsed), time(*lower_bound), format!("{rate:.0}")]
     });
-    terminal::print(&table(Paint::stdout(), ["PHASE", "STEPS", "TIME", "LOWER BOUND", "STEPS/S"], rows))
+    terminal::print(&table(Paint::stdout(), ["PHASE", "STEPS", "TIME", "LOWER BOUND", "STEPS/S"], None, rows))
 }

@@ -63,7 +63,10 @@ impl Page {
 
     /// Adds a line that is already harmless.
     pub(crate) fn push(&mut self, line: impl Display) {
-        writeln!(self.text, "{line}").ok();
+        match self.paint.columns {
+            None => writeln!(self.text, "{line}").ok(),
+            columns => writeln!(self.text, "{}", super::wrap::wrapped(&line.to_string(), columns)).ok(),
+        };
     }
 
     pub(crate) fn line(&mut self, depth: usize, mark: Mark, text: &str) {
@@ -73,11 +76,8 @@ impl Page {
     fn remarked(&mut self, depth: usize, Mark(sign, style): Mark, text: &str, forces: bool) {
         let Some(text) = self.allowance.as_mut().map_or(Some(text), |it| it.take(text)) else { return };
         let line = self.paint.with(style, format!("{sign}{}", harmless(text)));
-        write!(self.text, "{:width$}{line}", "", width = 2 * depth).ok();
-        if forces {
-            write!(self.text, "  {}", self.paint.with(RED.bold(), "# forces replacement")).ok();
-        }
-        self.text.push('\n');
+        let remark = forces.then(|| format!("  {}", self.paint.with(RED.bold(), "# forces replacement")));
+        self.push(format_args!("{:width$}{line}{}", "", remark.unwrap_or_default(), width = 2 * depth));
     }
 
     pub(crate) fn properties(&mut self, depth: usize, mark: Mark, map: &Map) {

@@ -6,6 +6,7 @@ use stepwright::{Code, Diagnostic, Severity};
 use stepwright_yaml::Problem;
 
 use super::remedy;
+use super::wrap::wrapped;
 use crate::project::ProgramText;
 use crate::terminal::{self, CYAN, Paint, RED, YELLOW, harmless, harmless_lines};
 
@@ -58,11 +59,15 @@ impl Note {
 
     pub(crate) fn render(&self, paint: Paint) -> String {
         let severity = self.diagnostic.severity;
-        match &self.place {
-            Some(Place::Yaml(problem)) => return problem.render(paint.is_on()) + "\n",
-            Some(Place::Hcl(error)) if severity == Severity::Error => return error.render(paint.is_on()) + "\n",
-            Some(Place::Hcl(error)) => return error.render_as_warning(paint.is_on()) + "\n",
-            None => {}
+        let at_its_place = self.place.as_ref().map(|place| match place {
+            Place::Yaml(problem) => problem.render(paint.is_on()),
+            Place::Hcl(error) if severity == Severity::Error => error.render(paint.is_on()),
+            Place::Hcl(error) => error.render_as_warning(paint.is_on()),
+        });
+        if let Some(text) = at_its_place {
+            // The lines under the message quote the file, and point into it.
+            let (message, quoted) = text.split_at(text.find('\n').unwrap_or(text.len()));
+            return format!("{}{quoted}\n", wrapped(message, paint.columns));
         }
         let style = match severity {
             Severity::Warning => YELLOW,
@@ -71,14 +76,14 @@ impl Note {
         };
         let text = self.diagnostic.to_string();
         let rest = harmless_lines(&text[severity.name().len()..], "    ");
-        format!("{}{rest}\n", paint.with(style.bold(), severity.name()))
+        wrapped(&format!("{}{rest}\n", paint.with(style.bold(), severity.name())), paint.columns)
     }
 
     /// The note, and under it what to type about it for the stack of this name.
     pub(crate) fn render_with_remedies(&self, paint: Paint, stack: &str) -> String {
         let mut text = self.render(paint);
         for sentence in remedy::sentences(&self.diagnostic, stack) {
-            text += &format!("  {}: {}\n", paint.with(CYAN.bold(), "help"), harmless(&sentence));
+            text += &help(paint, &sentence);
         }
         text
     }
@@ -86,4 +91,9 @@ impl Note {
     pub(crate) fn tell(&self) {
         terminal::tell(&self.render(Paint::stderr()));
     }
+}
+
+/// A line that says what to do about the note above it.
+pub(crate) fn help(paint: Paint, sentence: &str) -> String {
+    wrapped(&format!("  {}: {}\n", paint.with(CYAN.bold(), "help"), harmless(sentence)), paint.columns)
 }

@@ -6,7 +6,7 @@ use stepwright::model::{Difference, diff};
 use stepwright::{Drift, Op, Report, Stack, Step, StepStatus, Urn, Value};
 
 use super::diff::{ADDED, ASIDE, KEPT, Page, UNKNOWN};
-use super::{headline, modules, sets, summary};
+use super::{cut_off, headline, modules, sets, summary};
 use crate::terminal::{BOLD, Paint, RED, YELLOW, harmless};
 
 /// Properties stand this deep under their resource.
@@ -22,7 +22,8 @@ pub(crate) fn render_showing(paint: Paint, stack: &Stack, report: &Report, held_
     let mut page = Page::new(paint);
     page.shows_secrets = secrets;
     drift(&mut page, &report.drift);
-    let changes = changes(report);
+    let (mut changes, cut_off) = (changes(report), cut_off::if_many(report));
+    changes.retain(|(step, _)| !cut_off.contains(step.urn()));
     if !changes.is_empty() {
         page.push(paint.with(BOLD, format_args!("Changes to {}:", harmless(&stack.to_string()))));
         for siblings in changes.chunk_by(|(a, _), (b, _)| modules::are_new_siblings(a, b)) {
@@ -36,9 +37,10 @@ pub(crate) fn render_showing(paint: Paint, stack: &Stack, report: &Report, held_
         report.deferred.iter().for_each(|address| page.line(0, KEPT, address));
         page.push("");
     }
-    if !held_back.is_empty() {
+    let held_back_singly: Vec<&Urn> = held_back.iter().filter(|urn| !cut_off.contains(urn)).collect();
+    if !held_back_singly.is_empty() {
         page.push(paint.with(BOLD, "Held back, as the warnings explain:"));
-        held_back.iter().for_each(|urn| page.push(format_args!(" {}", headline(paint, Op::Same, urn))));
+        held_back_singly.iter().for_each(|urn| page.push(format_args!(" {}", headline(paint, Op::Same, urn))));
         page.push("");
     }
     let outputs = diff(&report.previous_outputs, &report.outputs, &[]);

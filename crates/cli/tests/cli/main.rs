@@ -3,6 +3,8 @@
 mod console;
 mod deploy;
 mod groups;
+mod installing;
+mod keys;
 mod manual;
 mod mistakes;
 mod place;
@@ -10,6 +12,8 @@ mod previews;
 mod processes;
 mod remedies;
 mod secrets;
+mod shared_state;
 mod state;
 mod teams;
+mod terminal;
 mod tools;

@@ -24,7 +24,9 @@ macro_rules! on_every_store {
             #[test]
             #[ignore = "needs the peers: run scripts/test-peers"]
             fn s3() {
-                super::$check(&Backend::s3());
+                if !stepwright_testkit::servers::ran_without_network() {
+                    super::$check(&Backend::s3());
+                }
             }
         }
     };

@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use stepwright_testkit::servers::ran_without_network;
+
 use crate::backend::Backend;
 use crate::gate::{GATED, Gate};
 use crate::process::run;
@@ -15,6 +17,9 @@ fn contents(site: &Site) -> Value {
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
 fn a_stack_goes_round_the_stores_whole() {
+    if ran_without_network() {
+        return;
+    }
     let program = GATED.replace("echo first >> ran}", "echo $WORD, environment: {WORD: {fn::secret: hush}}}");
     let mut from = Site::new(&Backend::Sqlite, &program);
     drop(Gate::hold(&from, UP));
@@ -55,6 +60,9 @@ fn a_wrong_or_missing_passphrase_changes_nothing(backend: &Backend) {
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
 fn a_remote_store_refuses_to_start_without_a_passphrase() {
+    if ran_without_network() {
+        return;
+    }
     for backend in [Backend::postgres(), Backend::s3()] {
         let site = Site::new(&backend, GATED);
         run(site.command("up --yes").env_remove("STEPWRIGHT_PASSPHRASE")).fails("STEPWRIGHT_PASSPHRASE");

@@ -140,3 +140,20 @@ fn options_replace_a_resource_with_another_or_by_a_value_and_hide_a_diff() {
     assert!(!site.run("preview --target a", 0).contains("label: \"apples\""));
     assert_eq!(replaced(site.changes("up --yes")), ["replace c"]);
 }
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_stack_from_pulumi_goes_on_reading_numbers_as_pulumi_does() {
+    let mut site = Site::with_plugins();
+    let declare = |site: &Site, values: &str| {
+        site.yaml(&format!(
+            "config: {{rev: {{type: string, default: '2'}}}}\nresources: {{a: {{type: 'depot:Crate', properties: {{sizes: [{values}]}}}}}}"
+        ));
+    };
+    declare(&site, "1.1, 256, 2, v1.1");
+    site.run("up --yes", 0);
+    declare(&site, "1.10, 0400, '${rev}', {fn::join: ['', [v, 1.10]]}");
+    assert_eq!(site.changes("preview"), ["update a"]);
+    site.leave_and_come_back();
+    assert_eq!(site.changes("preview"), [""; 0]);
+}

@@ -2,8 +2,10 @@
 #![cfg(unix)]
 
 mod certificates;
+mod crash;
 mod data_sources;
 mod imported_passwords;
+mod in_flight;
 mod misplanned;
 mod moving;
 mod names;

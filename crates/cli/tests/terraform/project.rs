@@ -11,6 +11,7 @@ use tempfile::TempDir;
 pub(crate) struct Project {
     folder: TempDir,
     pub(crate) plugins: PathBuf,
+    pub(crate) environment: Vec<(&'static str, String)>,
 }
 
 pub(crate) fn installed_plugins() -> PathBuf {
@@ -23,7 +24,8 @@ pub(crate) fn repository() -> PathBuf {
 
 impl Project {
     pub(crate) fn new(program: &str) -> Project {
-        let project = Project { folder: tempfile::tempdir().unwrap(), plugins: installed_plugins() };
+        let project =
+            Project { folder: tempfile::tempdir().unwrap(), plugins: installed_plugins(), environment: Vec::new() };
         project.write("Stepwright.yaml", program);
         project
     }
@@ -50,7 +52,7 @@ impl Project {
     pub(crate) fn stepwright(&self, arguments: &str) -> Command {
         let mut command = self.command(env!("CARGO_BIN_EXE_stepwright"), arguments);
         command.env("STEPWRIGHT_PLUGIN_DIR", &self.plugins);
-        command.env_remove("STEPWRIGHT_STATE").env_remove("STEPWRIGHT_PASSPHRASE");
+        command.env_remove("STEPWRIGHT_STATE").env_remove("STEPWRIGHT_PASSPHRASE").envs(self.environment.clone());
         command
     }
 

@@ -354,7 +354,7 @@ impl<'a> Search<'a> {
     }
 
     fn of_replaced(&self, user: &Entry, replaced: &Replaced<'_>, member: Key) -> Fate {
-        let must_go = self.must_go_before(user, replaced.forcing, member);
+        let must_go = self.must_go_before(user, replaced.forcing, member) || self.is_replaced_with(user, member);
         if self.can_move_first(user) && self.leaving.contains(&user.key) && !self.deleted_first.contains(&user.key) {
             // Its successor is made in time, which leaves an old object to get out of the way.
             return if must_go { Fate::IsRemoved } else { Fate::Stays };
@@ -362,6 +362,12 @@ impl<'a> Search<'a> {
         // If it goes first in any case, it may as well go before what it uses.
         let goes_anyway = replaced.wish.is_delete_first() && replaced.is_certain;
         if must_go || goes_anyway { Fate::IsReplaced } else { Fate::Stays }
+    }
+
+    fn is_replaced_with(&self, user: &Entry, member: Key) -> bool {
+        let registrations = self.forecast.registrations();
+        let mut followed = registrations.of(user.key).into_iter().flat_map(|it| &it.replaced_with);
+        followed.any(|serial| registrations.get(*serial).old == Some(member))
     }
 
     /// A user that no declaration names: an old object, or one that has left the program or may have.

@@ -191,6 +191,7 @@ impl<'a> Rebase<'a> {
         touched: &BTreeMap<&Urn, Option<&'a Expected>>,
     ) -> HashSet<&'a Urn> {
         let needed = touched.values().flatten().filter_map(|expected| expected.links.provider.as_ref());
+        let needed = needed.chain(self.promises.call_sources.values().flatten().filter(|urn| urn.is_provider()));
         let is_back = |entry: &&Entry| {
             !self.seen.contains_key(&entry.key)
                 && self
@@ -249,6 +250,21 @@ impl<'a> Rebase<'a> {
         found
     }
 
+    /// Each function that the preview has left to the run, with its provider.
+    fn providers_of_calls_to_come(&self) -> impl Iterator<Item = (&'a Urn, &'a Urn)> {
+        let answers = self.promises.calls.iter();
+        let answered: HashSet<(&str, &str)> =
+            answers.flat_map(|((_, function, _), results)| results.keys().map(|name| (&**function, &**name))).collect();
+        let to_come = self
+            .promises
+            .call_sources
+            .iter()
+            .filter(move |(call, _)| !answered.contains(&(call.type_name(), call.name())));
+        to_come.flat_map(|(call, sources)| {
+            sources.iter().filter(|it| it.is_provider()).map(move |provider| (call, provider))
+        })
+    }
+
     fn is_group(&self, key: Key) -> bool {
         self.now.get(key).is_some_and(|entry| entry.kind == Kind::Group)
     }
@@ -291,7 +307,7 @@ impl<'a> Rebase<'a> {
         let providers = deleted.filter_map(|it| Some((&it.urn, &self.now.get(it.edges.provider?)?.urn)));
         let gives_otherwise =
             |urn: &Urn| urn.type_name() != Entry::GROUP_TYPE && changes.get(urn).is_some_and(|it| it.gives_otherwise);
-        match needs.chain(providers).find(|(_, need)| gives_otherwise(need)) {
+        match needs.chain(providers).chain(self.providers_of_calls_to_come()).find(|(_, need)| gives_otherwise(need)) {
             Some((user, need)) => Err(Conflict::Dependency { changed: need.clone(), user: user.clone() }),
             None => Ok(()),
         }

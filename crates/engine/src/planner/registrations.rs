@@ -22,6 +22,8 @@ pub(crate) struct Declared<'a> {
     pub role: Role,
     /// Sorted.
     pub needs: &'a [Serial],
+    /// Those of `needs` whose replacement replaces it too.
+    pub replaced_with: &'a [Serial],
     pub parent: Option<Serial>,
     pub options: &'a Arc<Options>,
     pub is_read_without_target: bool,
@@ -32,6 +34,7 @@ pub(crate) struct Registration {
     pub aliases: Box<[Urn]>,
     pub role: Role,
     pub needs: Box<[Serial]>,
+    pub replaced_with: Box<[Serial]>,
     pub options: Arc<Options>,
     /// The entry that it names, in the state before the run.
     pub old: Option<Key>,
@@ -197,6 +200,7 @@ impl Registrations {
             aliases: declared.aliases.into(),
             role: declared.role,
             needs: declared.needs.into(),
+            replaced_with: declared.replaced_with.into(),
             options: declared.options.clone(),
             old: old.as_ref().map(|old| old.key),
             standing: standing.clone().unwrap_or_default(),

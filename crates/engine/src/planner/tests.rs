@@ -207,6 +207,7 @@ impl Scene {
                 aliases: &[],
                 role,
                 needs: &needs,
+                replaced_with: &[],
                 parent: None,
                 options,
                 is_read_without_target: false,

@@ -7,7 +7,7 @@ use stepwright_model::{Map, Object};
 
 use crate::provider::{
     Call, CreateRequest, DeleteRequest, Factory, Found, ImportRequest, InvokeRequest, PlanRequest, Planned, Provider,
-    ReadRequest, Result, SettingsRequest, UpdateRequest,
+    ReadRequest, Result, SearchRequest, SettingsRequest, UpdateRequest,
 };
 
 pub(super) struct Given(pub Arc<dyn Provider>);
@@ -60,6 +60,10 @@ impl Provider for WithSettings {
 
     async fn import(&self, request: ImportRequest, call: &Call) -> Result<Option<Found>> {
         self.provider.import(request, self.told(call)).await
+    }
+
+    async fn search(&self, request: SearchRequest, call: &Call) -> Result<Option<Found>> {
+        self.provider.search(request, self.told(call)).await
     }
 
     async fn upgrade(&self, request: ReadRequest, call: &Call) -> Result<Option<Found>> {

@@ -136,6 +136,25 @@ impl ImportRequest {
     }
 }
 
+/// Asks for the object that a create may have made before it was cut off.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SearchRequest {
+    /// The resource.
+    pub urn: Urn,
+    /// The inputs of the create.
+    pub inputs: Map,
+    /// The outputs that its plan knew, with null for the others.
+    pub planned: Map,
+}
+
+impl SearchRequest {
+    /// Asks for the object of a create with these inputs and planned outputs.
+    pub fn new(urn: Urn, inputs: Map, planned: Map) -> SearchRequest {
+        SearchRequest { urn, inputs, planned }
+    }
+}
+
 /// An object that a provider looked at.
 #[derive(Clone, Debug)]
 #[non_exhaustive]

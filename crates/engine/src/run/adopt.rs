@@ -39,7 +39,9 @@ pub(super) async fn adopt_plan(
         || match request.command {
             Command::Up | Command::Refresh | Command::Import(_) => false,
             Command::Destroy => plan.selection.is_everything(),
-            Command::Resolve { .. } | Command::Edit(_) | Command::Rekey(_) | Command::Restore(_) => true,
+            Command::Resolve { .. } | Command::Search | Command::Edit(_) | Command::Rekey(_) | Command::Restore(_) => {
+                true
+            }
         };
     let runs = history::load_range(&request.stack, plan.basis.runs, basis.runs).await?;
     // The state may be as the plan saw it only because someone has undone the plan.

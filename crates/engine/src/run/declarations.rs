@@ -127,6 +127,7 @@ impl Declarations {
             aliases,
             role,
             needs: &needs,
+            replaced_with: &Vec::from_iter(declaration.extras().replaced_with.iter().map(Resource::serial)),
             parent,
             options,
             is_read_without_target,

@@ -19,7 +19,7 @@ use crate::reporter::Reporter;
 use crate::signals::Signals;
 use crate::state::{Basis, Edit, Keyring, Neighbours, Recovery, SecretAccess, State};
 use crate::store::{Lease, StoreError};
-use crate::worker::{Ids, Tools};
+use crate::worker::{Ids, Tools, Verdict};
 use crate::writer::{Commit, Destination, Writer};
 use crate::{Code, Diagnostic, Error, Remedy, Step};
 
@@ -94,7 +94,7 @@ pub(super) async fn load(request: &mut Request, reporter: &Reporter) -> Result<L
             Some(note)
         }
         Command::Rekey(keys) => {
-            let (key, cipher) = Keyring::new(Some(keys.clone()), None).generate(&stack).await?;
+            let (key, cipher) = Keyring::new(Some(keys.clone()), Vec::new(), None).generate(&stack).await?;
             state.rekey(key, cipher);
             Some(format!("sealed every secret afresh, with the new {}", keys.scheme()))
         }
@@ -108,7 +108,10 @@ pub(super) async fn load(request: &mut Request, reporter: &Reporter) -> Result<L
             reporter.edit(|report| report.previous_outputs = before.outputs);
             Some(format!("resources imported: {}", resources.count()))
         }
-        Command::Resolve { name, id: None } => Some(format!("told that the create of {name} made nothing")),
+        Command::Resolve { name: Some(name), verdict: Verdict::Absent } => {
+            Some(format!("told that the create of {name} made nothing"))
+        }
+        Command::Resolve { name: None, .. } => Some("told that the creates which were cut off made nothing".into()),
         _ => None,
     };
     if !matches!(request.command, Command::Restore(_)) {

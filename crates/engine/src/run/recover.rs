@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Key, Op, Snapshot, Status, Value};
+use stepwright_model::{Entry, Key, Op, Snapshot, Status};
 
 use super::runner::{Runner, Stopped};
 use super::settings::{ProgramFacts, ask_program};
@@ -13,8 +13,8 @@ use crate::format::{RunRow, StepRow};
 use crate::planner::reads::{self, Errand};
 use crate::planner::unmanaged::has_no_recorded_settings;
 use crate::planner::{Promises, Scope};
-use crate::state::{Change, DisplayNames, cut_off_create, find};
-use crate::worker::{Resolution, Task};
+use crate::state::{Change, DisplayNames, cut_off_create};
+use crate::worker::Task;
 use crate::writer::Commit;
 use crate::{Code, Diagnostic, Plan, Severity, history};
 
@@ -167,29 +167,8 @@ fn creates_to_resume(request: &Request, runner: &Runner, snapshot: &Snapshot, pr
 }
 
 /// The entry that a pending create was to replace.
-fn predecessor(snapshot: &Snapshot, creating: &Entry) -> Option<Arc<Entry>> {
+pub(super) fn predecessor(snapshot: &Snapshot, creating: &Entry) -> Option<Arc<Entry>> {
     snapshot.entries().find(|entry| entry.urn == creating.urn && entry.is_current()).cloned()
-}
-
-/// Takes a person's word on the cut-off create of the resource with this name.
-pub(super) async fn resolve(
-    request: &Request,
-    runner: &mut Runner,
-    stored: Snapshot,
-    name: &str,
-    id: Option<Value>,
-) -> Result<(), Stopped> {
-    let entries = find(&stored, name).map_err(|error| runner.refuse(error.to_diagnostic()))?;
-    let Some(intent) = entries.into_iter().find(|entry| entry.status == Status::Creating).cloned() else {
-        let message = format!("{name} has no pending create; the next run reads a pending update or delete by itself");
-        return Err(runner.refuse(Diagnostic::error(Code::InvalidRequest, message)));
-    };
-    if id.is_some() {
-        ask_program(request, &runner.tools, &stored).await.map_err(|error| runner.refuse(error.to_diagnostic()))?;
-    }
-    let predecessor = predecessor(&stored, &intent);
-    runner.run_all([Task::Resolve(Box::new(Resolution { intent, predecessor, id, snapshot: stored }))]).await;
-    Ok(())
 }
 
 pub(super) fn cut_off_creates(stored: &Snapshot) -> Vec<Key> {

@@ -13,7 +13,7 @@ use crate::program::{Briefing, Launcher};
 use crate::selection::Selection;
 use crate::services::{Services, Settings};
 use crate::state::{Edit, StoredStack};
-use crate::worker::Tools;
+use crate::worker::{Tools, Verdict};
 use crate::{Error, Import, Plan, SelectRequest};
 
 /// Which settings a provider gets for reading and deleting, where the program's differ from the
@@ -34,7 +34,12 @@ pub(crate) enum Command {
     Refresh,
     Destroy,
     Import(Import),
-    Resolve { name: String, id: Option<Value> },
+    /// With no name, every create that was cut off.
+    Resolve {
+        name: Option<String>,
+        verdict: Verdict,
+    },
+    Search,
     Edit(Edit),
     Rekey(Arc<dyn KeyService>),
     Restore(Arc<Incoming>),
@@ -47,7 +52,7 @@ impl Command {
             Command::Refresh => "refresh",
             Command::Destroy => "destroy",
             Command::Import(_) => "import",
-            Command::Resolve { .. } => "state resolve",
+            Command::Resolve { .. } | Command::Search => "state resolve",
             Command::Edit(edit) => edit.name(),
             Command::Rekey(_) => "state rekey",
             Command::Restore(_) => "state import",
@@ -64,9 +69,14 @@ impl Command {
                 let parent = parent.clone().unwrap_or_default();
                 named.into_iter().chain([parent]).chain(properties.iter().flatten().cloned()).collect()
             }
-            Command::Resolve { name, id: given } => {
-                [name.clone()].into_iter().chain(given.iter().flat_map(id)).collect()
+            Command::Resolve { name: Some(name), verdict: Verdict::Absent } => vec![name.clone()],
+            Command::Resolve { name: Some(name), verdict: Verdict::Made(given) } => {
+                [name.clone()].into_iter().chain(id(given)).collect()
             }
+            // No name is empty, so these are told from those above.
+            Command::Resolve { name: Some(name), .. } => vec![String::new(), "finished".into(), name.clone()],
+            Command::Resolve { name: None, .. } => vec![String::new(), "absent".into()],
+            Command::Search => vec![String::new(), "find".into()],
             Command::Edit(Edit::Forget { name, .. } | Edit::Unprotect(name)) => vec![name.clone()],
             Command::Edit(Edit::Rename(name, new_name)) => vec![name.clone(), new_name.clone()],
             Command::Restore(incoming) => match &**incoming {

@@ -186,7 +186,9 @@ impl Runner {
                         match self.task(id) {
                             _ if matches!(outcome, Outcome::Done) => {}
                             Some(Task::Probe(question)) => self.findings.push((question.entry.key, outcome)),
-                            Some(Task::Resume { intent, .. }) => self.findings.push((intent.key, outcome)),
+                            Some(Task::Resume { intent, .. } | Task::Search(intent)) => {
+                                self.findings.push((intent.key, outcome))
+                            }
                             _ => {}
                         }
                         self.graph().finish(id, true);

@@ -8,6 +8,7 @@ use super::Stack;
 use crate::keys::KeyService;
 use crate::run::Command;
 use crate::state::Edit;
+use crate::worker::Verdict;
 use crate::{Operation, Report};
 
 impl Stack {
@@ -40,12 +41,29 @@ impl Stack {
     /// Resolves a create that was cut off and made an object, which this id would import. If its provider
     /// cannot import, the object is recorded unseen, and the next `up` deletes it and makes it again.
     pub fn resolve(&self, name: &str, id: impl Into<Value>) -> Operation<Report> {
-        Operation::new(self, Command::Resolve { name: name.into(), id: Some(id.into()) })
+        Operation::new(self, Command::Resolve { name: Some(name.into()), verdict: Verdict::Made(id.into()) })
     }
 
     /// Resolves a create that was cut off and made nothing.
     pub fn resolve_absent(&self, name: &str) -> Operation<Report> {
-        Operation::new(self, Command::Resolve { name: name.into(), id: None })
+        Operation::new(self, Command::Resolve { name: Some(name.into()), verdict: Verdict::Absent })
+    }
+
+    /// Resolves a create that was cut off but ran to its end, of a type with no object to look up, such as a command.
+    /// The outputs that its plan did not know are null.
+    pub fn resolve_finished(&self, name: &str) -> Operation<Report> {
+        Operation::new(self, Command::Resolve { name: Some(name.into()), verdict: Verdict::Finished })
+    }
+
+    /// Resolves every create that was cut off as having made nothing.
+    pub fn resolve_all_absent(&self) -> Operation<Report> {
+        Operation::new(self, Command::Resolve { name: None, verdict: Verdict::Absent })
+    }
+
+    /// Looks for the object of every create that was cut off, by the id, identity or names that its plan knew, and takes
+    /// those that match and have no other owner. Its [report](Report::findings) says what it found, and so does its preview's.
+    pub fn find_cut_off(&self) -> Operation<Report> {
+        Operation::new(self, Command::Search)
     }
 
     /// Seals every secret afresh, under a new data key that `keys` wraps. From then on, only an engine

@@ -13,6 +13,7 @@ use crate::planner::secrecy::{Search, inherited, joined, unnamed, with_found, wi
 use crate::planner::{Expected, Goal};
 use crate::provider::{
     self, Action, Found, ImportRequest, PlanRequest, Planned, Provider, ProviderError, ProviderErrorKind, ReadRequest,
+    SearchRequest,
 };
 use crate::{Code, Diagnostic};
 
@@ -277,6 +278,12 @@ impl<'a> Caller<'a> {
             seen.found.inputs = seen.found.inputs.map(|inputs| inherit_secrecy(&inputs, &by, &[]));
             seen
         }))
+    }
+
+    pub(super) async fn search(&self, intent: &Entry) -> provider::Result<Option<Seen>> {
+        let call = self.tools.calls.reading(intent.options.timeouts.read);
+        let request = SearchRequest::new(self.urn.clone(), intent.inputs.clone(), intent.object.outputs.clone());
+        self.interpret(self.tools.calls.watch(self.urn, "search", &call, self.provider()?.search(request, &call)).await)
     }
 
     /// `object`, with a mark on whatever repeats one of the secrets that this caller knows of.

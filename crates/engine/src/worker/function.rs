@@ -1,12 +1,12 @@
 //! Calling a provider's function, or reading a data source.
 
 use stepwright_internal::{inherit_secrecy, is_too_deep};
-use stepwright_model::{Map, Value};
+use stepwright_model::{Map, Urn, Value};
 
 use super::caller::Caller;
-use super::evaluate::{is_changing, is_group};
+use super::evaluate::{is_changing, is_group, links_of};
 use super::{Fault, Outcome, Promise, Register, Tools, Worker};
-use crate::planner::Goal;
+use crate::planner::{Goal, Links};
 use crate::program::Declaration;
 use crate::provider::{InvokeRequest, ProviderError};
 use crate::{Code, Diagnostic, Registered};
@@ -43,18 +43,21 @@ pub(super) async fn register(worker: &mut Worker<'_>, task: &Register, goal: &Go
     let Some(outputs) = result else {
         let why = deferral.unwrap_or_else(|| "its provider's settings are not known yet".into());
         worker.say(Diagnostic::info(Code::ReadDeferred, format_args!("it is read during `up`, because {why}")));
+        promise(worker, declaration, None);
         let outputs = if is_transient { Map::new() } else { certain_part(worker.tools, goal).await? };
         return Ok(Outcome::Registered(Registered { outputs, keys, ..Registered::unknown() }));
     };
     worker.reporter().secrets.add_map(&outputs);
-    if worker.is_preview() && !is_transient {
-        worker.promise = Some(Box::new(Promise::Call(
-            question,
-            outputs.clone(),
-            super::evaluate::links_of(&task.declaration).dependencies,
-        )));
-    }
+    promise(worker, declaration, (!is_transient).then(|| (question, outputs.clone())));
     Ok(Outcome::Registered(Registered { keys, changing: has_waited, ..Registered::known(Value::Null, outputs) }))
+}
+
+fn promise(worker: &mut Worker<'_>, declaration: &Declaration, answer: Option<((Urn, String, Map), Map)>) {
+    if worker.is_preview() {
+        let Links { dependencies, provider, .. } = links_of(declaration);
+        worker.promise =
+            Some(Box::new(Promise::Call { answer, sources: dependencies.into_iter().chain(provider).collect() }));
+    }
 }
 
 /// Calls the function that the goal has as its type; `None` while its provider's settings are not known.

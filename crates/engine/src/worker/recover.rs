@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use stepwright_model::{Entry, Object, Op, Status};
+use stepwright_model::{Entry, Map, Object, Op, Snapshot, Status, Value};
 
 use super::apply::{Attempt, Predecessor, finish_create, imagine};
 use super::caller::Caller;
-use super::{Fault, Outcome, Resolution, Worker, policies};
+use super::search::own_keys;
+use super::{Fault, Outcome, Resolution, Verdict, Worker, policies};
 use crate::planner::managed::expected_answer;
 use crate::planner::secrecy::{Search, unnamed};
 use crate::planner::{Owners, Ownership, retire, sides};
@@ -15,7 +16,7 @@ use crate::provider::{CreateRequest, ProviderErrorKind};
 use crate::registered::Alteration;
 use crate::state::Change;
 use crate::step::Detail;
-use crate::{Code, Diagnostic, Step};
+use crate::{Code, Diagnostic, Remedy, Step};
 
 /// Repeats the create with its recorded inputs and idempotency key, where that is safe.
 pub(super) async fn resume(
@@ -51,14 +52,53 @@ pub(super) async fn resume(
 }
 
 pub(super) async fn resolve(worker: &mut Worker<'_>, resolution: &Resolution) -> Result<Outcome, Fault> {
-    let Resolution { intent, predecessor, id, snapshot } = resolution;
-    let refuse = |code, why: &str| Fault::from(Diagnostic::error(code, why).about(&intent.urn));
-    let Some(id) = id else {
-        let hollow = Change::edit(&confirmed(intent), |entry| entry.status = Status::Hollow);
-        let has_users = snapshot.users(intent.key).next().is_some();
-        worker.store(vec![if has_users { hollow } else { Change::Remove(intent.key) }]).await?;
-        return Ok(Outcome::Done);
+    let Resolution { intent, predecessor, verdict, snapshot } = resolution;
+    let mut entry = match verdict {
+        Verdict::Absent => {
+            let hollow = Change::edit(&confirmed(intent), |entry| entry.status = Status::Hollow);
+            let has_users = snapshot.users(intent.key).next().is_some();
+            worker.store(vec![if has_users { hollow } else { Change::Remove(intent.key) }]).await?;
+            return Ok(Outcome::Done);
+        }
+        Verdict::Made(id) => made(worker, intent, id, snapshot).await?,
+        Verdict::Finished => finished(worker, intent).await?,
+        Verdict::Found(entry) => Entry::clone(entry),
     };
+    entry.created = Some(SystemTime::now());
+    entry.modified = entry.created;
+    worker.steps.push(Step::new(Op::Import, worker.urn));
+    let retired = predecessor.as_ref().map(|old| retire(old, &entry));
+    worker.store([Change::Put(Arc::new(entry))].into_iter().chain(retired).collect()).await?;
+    Ok(Outcome::Done)
+}
+
+/// The entry of a create whose object, if it has one at all, cannot be looked up.
+async fn finished(worker: &Worker<'_>, intent: &Entry) -> Result<Entry, Fault> {
+    let id = Value::from(worker.tools.ids.unique_text(intent.pending.map_or(0, |pending| pending.attempt)));
+    let caller = Caller::new(worker.tools, worker.urn, intent.edges.provider).await?;
+    let mut object = match caller.import(&id, &own_keys(intent)).await {
+        Err(error) if error.kind() == ProviderErrorKind::Unsupported => Object::new(&id, Map::new()),
+        // With nothing real behind a type, its provider finds an object under any id.
+        Ok(Some(seen)) => seen.found.object,
+        // The next refresh would find nothing under a made-up id, and lose the real object.
+        Ok(None) | Err(_) => {
+            let why = "its objects have ids of their own, so it must be resolved with that of the one that was made";
+            let remedy = Remedy::Resolve { name: worker.urn.to_string() };
+            return Err(Diagnostic::error(Code::InvalidRequest, why).about(worker.urn).with(remedy).into());
+        }
+    };
+    let planned = &intent.object.outputs;
+    let id_among_outputs =
+        planned.filtered(|name, value| name == "id" && value.is_null()).map_values(|_, _| id.clone());
+    object.outputs = object.outputs.merged(planned).merged(&id_among_outputs);
+    worker.say(Diagnostic::info(Code::Message, "any output that only its create could tell is null"));
+    let mut entry = confirmed(intent);
+    entry.object = object;
+    Ok(entry)
+}
+
+async fn made(worker: &Worker<'_>, intent: &Entry, id: &Value, snapshot: &Snapshot) -> Result<Entry, Fault> {
+    let refuse = |code, why: &str| Fault::from(Diagnostic::error(code, why).about(&intent.urn));
     if id.as_str().is_none_or(str::is_empty) {
         return Err(refuse(Code::InvalidRequest, "the id must be a string that is not empty"));
     }
@@ -90,15 +130,10 @@ pub(super) async fn resolve(worker: &mut Worker<'_>, resolution: &Resolution) ->
             &format!("the object with the id {id} already belongs to {}", owner.urn),
         ));
     }
-    entry.created = Some(SystemTime::now());
-    entry.modified = entry.created;
-    worker.steps.push(Step::new(Op::Import, worker.urn));
-    let retired = predecessor.as_ref().map(|old| retire(old, &entry));
-    worker.store([Change::Put(Arc::new(entry))].into_iter().chain(retired).collect()).await?;
-    Ok(Outcome::Done)
+    Ok(entry)
 }
 
-fn confirmed(intent: &Entry) -> Entry {
+pub(super) fn confirmed(intent: &Entry) -> Entry {
     let mut entry = intent.clone();
     entry.status = Status::Live;
     entry.pending = None;

@@ -287,3 +287,20 @@ async fn a_provider_that_has_gone_and_come_back_voids_a_plan_only_if_its_setting
         assert_eq!(rig.world.ids(), if holds { &["b1", "c1", "z1"][..] } else { &["c1", "z1"] });
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_plan_reads_only_through_a_provider_as_it_saw_it() {
+    // The call is made in the preview, or left to the run.
+    for call in ["f:function v=1 +provider=p", "m; f:function v=m.out +provider=p"] {
+        for (other, holds) in [("z", true), ("z; p:provider v=2; c +provider=p", false)] {
+            let rig = Rig::new();
+            rig.up("z; p:provider v=1; a +provider=p").await;
+            let program = format!("z; p:provider v=1; a +provider=p; {call}; b v=f.v");
+            let plan = waiting(&rig, &program).await;
+            rig.up("z").await;
+            rig.up(other).await;
+            let outcome = apply(&rig, &program, &plan).await;
+            assert_eq!(outcome.err().map(|it| it.code()), (!holds).then_some(Code::StalePlan), "{call} after {other}");
+        }
+    }
+}

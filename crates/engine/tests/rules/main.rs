@@ -41,6 +41,7 @@ mod replacements;
 mod restores;
 mod retries;
 mod scheduling;
+mod searching;
 mod secret_parts;
 mod secrets;
 mod seeing;

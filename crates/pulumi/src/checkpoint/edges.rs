@@ -8,6 +8,7 @@ use stepwright::model::{Edges, Entry, Key, Kind, Status};
 
 use super::fields::Fields;
 use crate::error::{Error, Result};
+use crate::monitor::REPLACE_WITH_NOTE;
 
 /// The entries read so far.
 #[derive(Default)]
@@ -43,6 +44,9 @@ impl Earlier {
         edges.deleted_with = fields.text("deletedWith")?.and_then(|urn| self.current_or_first(urn));
         edges.provider = fields.text("provider")?.map(|reference| self.provider(reference, status)).transpose()?;
         edges.dependencies.extend(self.dependencies(&fields.texts("dependencies")?)?);
+        // One that a later run has deleted may still be named here.
+        let followed = fields.texts(REPLACE_WITH_NOTE)?;
+        edges.dependencies.extend(followed.chunks(1).filter_map(|urn| self.dependencies(urn).ok()).flatten());
         let properties = fields.map("propertyDependencies")?;
         for name in properties.keys() {
             let sources = self.dependencies(&Fields(&properties).texts(name)?)?;

@@ -95,7 +95,9 @@ impl Reader {
             entry.origin = Map::from([(ORIGIN, differences(&written[&entry.key], &renderer.resource(&entry)))]);
             snapshot.put(entry);
         }
-        let kept: [(_, Value); 5] = [
+        let kept: [(_, Value); 6] = [
+            // Tells a program in YAML to go on reading numbers as Pulumi did.
+            ("pulumiNumbers", true.into()),
             ("deployment", deployment.without("resources").without("pending_operations").into()),
             ("format", FORMAT.into()),
             ("project", project.into()),

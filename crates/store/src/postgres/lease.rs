@@ -12,7 +12,7 @@ use stepwright::async_trait;
 use stepwright::store::{Batch, Lease, Result};
 use tokio_postgres::types::Type;
 
-use super::pool::{Connection, Outcome, Pool, Server};
+use super::pool::{Connection, Outcome, Pool};
 use super::{Postgres, commit, tables};
 use crate::remote::{Attempts, RENEWALS_PER_LEASE};
 use crate::{fault, format};
@@ -24,7 +24,7 @@ const INSPECT: &str = "
         WHEN renewed < pg_postmaster_start_time() THEN clock_timestamp() < pg_postmaster_start_time() + length
         ELSE clock_timestamp() < renewed + length AND EXISTS (
             SELECT FROM pg_locks WHERE locktype = 'advisory' AND (classid::bigint << 32 | objid::bigint) = presence)
-        END IS TRUE
+        END IS TRUE, pg_backend_pid()
     FROM stepwright_stacks stacks LEFT JOIN stepwright_leases ON stack = id WHERE slug = $1";
 
 const TAKE: &str = "
@@ -48,13 +48,16 @@ pub(super) struct Claim {
 /// Renews all of a store's leases at once, on a connection that never waits behind a commit.
 pub(super) struct Renewer {
     line: Pool,
+    /// For when the line cannot log in.
+    shared: Arc<Pool>,
     length: Duration,
     claims: Mutex<HashSet<Claim>>,
 }
 
 impl Renewer {
-    pub(super) fn start(server: Arc<Server>, length: Duration) -> Arc<Renewer> {
-        let renewer = Arc::new(Renewer { line: Pool::new(server, 1), length, claims: Mutex::default() });
+    pub(super) fn start(shared: Arc<Pool>, length: Duration) -> Arc<Renewer> {
+        let renewer =
+            Arc::new(Renewer { line: Pool::new(shared.server.clone(), 1), shared, length, claims: Mutex::default() });
         let weak = Arc::downgrade(&renewer);
         tokio::spawn(async move {
             loop {
@@ -67,19 +70,31 @@ impl Renewer {
         renewer
     }
 
+    async fn connection(&self) -> Result<Connection<'_>> {
+        let is_shut_out = || self.line.server.refuses_logins() && !self.line.has_connections();
+        if !is_shut_out() {
+            match self.line.get().await {
+                Err(_) if is_shut_out() => {}
+                outcome => return outcome,
+            }
+        }
+        self.shared.get().await
+    }
+
     async fn renew(&self) -> Result<()> {
         let (stacks, epochs): (Vec<_>, Vec<_>) =
             self.claims.lock().iter().map(|claim| (claim.stack, claim.epoch)).unzip();
         if stacks.is_empty() {
             return Ok(());
         }
-        let connection = self.line.get().await?;
+        let connection = self.connection().await?;
         let outcome =
             connection.execute_typed(RENEW, &[(&stacks, Type::INT8_ARRAY), (&epochs, Type::INT8_ARRAY)]).await;
         connection.finish(outcome.map(drop).map_err(Into::into))
     }
 
-    async fn claim(&self, connection: &Connection<'_>, stack: &str, holder: &str) -> Outcome<Claim> {
+    /// `line` is the server's process behind the renewer's own connection, if it has one.
+    async fn claim(&self, connection: &Connection<'_>, line: Option<i32>, stack: &str, holder: &str) -> Outcome<Claim> {
         tables::create_if_absent(connection).await?;
         let slug = format::slug(stack);
         let mut outrun = false;
@@ -89,6 +104,15 @@ impl Renewer {
                 connection.execute_typed(add, &[(&slug, Type::TEXT), (&stack.as_bytes(), Type::BYTEA)]).await?;
                 continue;
             };
+            // A lock is kept by a session, so a pooler must not share ours out or move it to another of the server's.
+            let backend = Some(found.try_get(4)?);
+            if backend != connection.backend() || backend == line {
+                return Err(fault::failed(format_args!(
+                    "{} is behind a pooler in transaction mode, where a lock would not hold; connect directly, or use session mode",
+                    connection.place()
+                ))
+                .into());
+            }
             if outrun || found.try_get(3)? {
                 let present = found.try_get::<_, Option<&[u8]>>(2)?.map(String::from_utf8_lossy);
                 return Err(fault::locked(stack, present.as_deref()).into());
@@ -126,9 +150,11 @@ impl Held {
     pub(super) async fn take(store: Postgres, stack: &str, holder: &str) -> Result<Held> {
         // The pool's connections come and go, so it is the renewer's that shows other processes that we are alive. It
         // must be open from the start.
-        store.renewer.line.get().await?.finish(Ok(()))?;
+        let line = store.renewer.connection().await?;
+        let backend = line.backend().filter(|_| store.renewer.line.has_connections());
+        line.finish(Ok(()))?;
         let connection = store.pool.get().await?;
-        let outcome = store.renewer.claim(&connection, stack, holder).await;
+        let outcome = store.renewer.claim(&connection, backend, stack, holder).await;
         let claim = connection.finish(outcome)?;
         store.renewer.claims.lock().insert(claim);
         Ok(Held { store, stack: stack.into(), claim, attempts: Attempts::default() })

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::error::Error;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use stepwright::store::Result;
 use tokio_postgres::Config;
+use tokio_postgres::config::TargetSessionAttrs;
 
 use crate::remote::{Url, decode};
 use crate::{Options, fault};
@@ -21,7 +23,10 @@ const DRIVER: &[(&str, &str, &str)] = &[
     ("options", "PGOPTIONS", ""),
     ("application_name", "PGAPPNAME", "stepwright"),
     ("connect_timeout", "PGCONNECT_TIMEOUT", "20"),
-    ("target_session_attrs", "PGTARGETSESSIONATTRS", ""),
+    // A connection whose peer has vanished must fail well within the time that the engine retries for.
+    ("keepalives", "", ""),
+    ("keepalives_idle", "", "10"),
+    ("keepalives_interval", "", "5"),
     ("channel_binding", "PGCHANNELBINDING", ""),
 ];
 
@@ -30,6 +35,10 @@ const NON_DRIVER_SETTINGS: &[(&str, &str, &str)] = &[
     ("sslrootcert", "PGSSLROOTCERT", ""),
     ("sslcert", "PGSSLCERT", ""),
     ("sslkey", "PGSSLKEY", ""),
+    ("target_session_attrs", "PGTARGETSESSIONATTRS", ""),
+    ("keepalives_count", "", "3"),
+    ("tcp_user_timeout", "", "25000"),
+    ("gssencmode", "PGGSSENCMODE", ""),
     ("lease", "", ""),
 ];
 
@@ -99,9 +108,36 @@ impl Settings {
                 text += &format!("{name}='{}' ", value.replace('\\', r"\\").replace('\'', r"\'"));
             }
         }
-        text.parse().map_err(|error: tokio_postgres::Error| {
+        let mut config: Config = text.parse().map_err(|error: tokio_postgres::Error| {
             fault::failed(format_args!("PostgreSQL's settings are wrong: {}", error.source().unwrap_or(&error)))
-        })
+        })?;
+        if !matches!(self.get("gssencmode"), None | Some("disable" | "prefer")) {
+            return Err(fault::failed("GSSAPI is not supported, so gssencmode must be disable or prefer"));
+        }
+        config.keepalives_retries(self.number("keepalives_count")?);
+        config.tcp_user_timeout(Duration::from_millis(self.number("tcp_user_timeout")?.into()));
+        Ok(config)
+    }
+
+    /// The kinds of server to look for among the hosts, in order.
+    pub(super) fn wanted_servers(&self) -> Result<&'static [TargetSessionAttrs]> {
+        use TargetSessionAttrs::{Any, ReadOnly, ReadWrite};
+        match self.get("target_session_attrs") {
+            // After a failover, the first host may be a standby.
+            None if self.get("host").is_some_and(|hosts| hosts.contains(',')) => Ok(&[ReadWrite, Any]),
+            None | Some("any") => Ok(&[Any]),
+            Some("read-write" | "primary") => Ok(&[ReadWrite]),
+            Some("read-only" | "standby") => Ok(&[ReadOnly]),
+            Some("prefer-standby") => Ok(&[ReadOnly, Any]),
+            Some(_) => Err(fault::failed(
+                "target_session_attrs must be any, read-write, read-only, primary, standby or prefer-standby",
+            )),
+        }
+    }
+
+    fn number(&self, name: &str) -> Result<u32> {
+        let number = self.get(name).and_then(|text| text.parse().ok());
+        number.ok_or_else(|| fault::failed(format_args!("{name} must be a whole number")))
     }
 }
 
@@ -127,6 +163,16 @@ mod tests {
         assert_eq!((config.get_hosts(), config.get_ports()), (&[Host::Tcp("db".into())][..], &[7][..]));
         assert_eq!((config.get_user(), config.get_dbname()), (Some("ann"), Some("shop")));
         assert_eq!(config.get_password(), Some(&br"it's \ so"[..]));
+    }
+
+    #[test]
+    fn libpqs_settings_for_keepalives_have_its_names_and_units() {
+        let config = config(
+            "postgres://?keepalives=0&keepalives_idle=7&keepalives_count=2&tcp_user_timeout=1500&gssencmode=disable",
+        );
+        assert_eq!((config.get_keepalives(), config.get_keepalives_idle()), (false, Duration::from_secs(7)));
+        assert_eq!(config.get_keepalives_retries(), Some(2));
+        assert_eq!(config.get_tcp_user_timeout(), Some(&Duration::from_millis(1500)));
     }
 
     #[test]

@@ -43,11 +43,30 @@ async fn exist(connection: &Connection<'_>) -> Outcome<bool> {
     let any = "SELECT coalesce(to_regclass('stepwright_format'), to_regclass('stepwright_stacks'),
                                to_regclass('stepwright_rows')) IS NOT NULL";
     if !connection.query_typed_one(any, &[]).await?.try_get::<_, bool>(0)? {
-        return Ok(false);
+        return refuse_if_in_another_schema(connection).await.map(|()| false);
     }
     let version = connection.query_typed_one("SELECT coalesce(max(version), 0) FROM stepwright_format", &[]).await?;
     format::check_version(connection.place(), version.try_get(0)?)?;
     Ok(true)
+}
+
+/// Unless a role chooses its search path, that starts with a schema of its own name. It would then see an empty state,
+/// and make a second one beside that of its team.
+async fn refuse_if_in_another_schema(connection: &Connection<'_>) -> Outcome<()> {
+    let elsewhere = "
+        SELECT nspname::text FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
+        WHERE relname = 'stepwright_format' AND to_regclass('stepwright_format') IS NULL
+            AND ((SELECT source FROM pg_settings WHERE name = 'search_path') NOT IN ('client', 'user', 'database user')
+                OR nspname = ANY (regexp_split_to_array(current_setting('search_path'), '[\", ]+')))
+            AND NOT nspname = ANY (current_schemas(false))
+        ORDER BY 1 LIMIT 1";
+    let Some(found) = connection.query_typed_opt(elsewhere, &[]).await? else { return Ok(()) };
+    let (place, schema) = (connection.place(), found.try_get::<_, &str>(0)?);
+    Err(fault::failed(format_args!(
+        "{place} has state in the schema {schema}, which this role does not look in or may not use; \
+         add ?options=-csearch_path%3D{schema} to the URL, or name another schema there to keep separate state in"
+    ))
+    .into())
 }
 
 pub(super) async fn create_if_absent(connection: &Connection<'_>) -> Outcome<()> {

@@ -14,6 +14,8 @@ use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootC
 use stepwright::store::{self, StoreError};
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
+use x509_cert::der::Decode;
+use x509_cert::{Certificate, Version};
 
 use super::settings::Settings;
 use crate::fault;
@@ -99,6 +101,26 @@ struct Verifier {
     algorithms: WebPkiSupportedAlgorithms,
 }
 
+/// The public key in a certificate of version 1, which libpq takes and rustls does not read.
+fn key_of_version_1(certificate: &CertificateDer<'_>) -> Option<Vec<u8>> {
+    let fields = Certificate::from_der(certificate).ok()?.tbs_certificate;
+    (fields.version == Version::V1).then(|| fields.subject_public_key_info.subject_public_key.raw_bytes().into())
+}
+
+impl Verifier {
+    fn verify_with_key(
+        &self,
+        message: &[u8],
+        key: &[u8],
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        let of_scheme = self.algorithms.mapping.iter().filter(|(scheme, _)| *scheme == signed.scheme);
+        let is_valid =
+            of_scheme.flat_map(|(_, all)| *all).any(|it| it.verify_signature(key, message, signed.signature()).is_ok());
+        is_valid.then(HandshakeSignatureValid::assertion).ok_or(CertificateError::BadSignature.into())
+    }
+}
+
 impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
@@ -109,6 +131,12 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         if let Some(trusted) = &self.trusted {
+            if key_of_version_1(certificate).is_some() {
+                let why = "the server's certificate is of X.509 version 1, which has no names and can be checked only by \
+                           giving that very certificate as sslrootcert; issue one of version 3";
+                let is_pinned = trusted.contains(certificate) && !self.checks_name;
+                return is_pinned.then(ServerCertVerified::assertion).ok_or_else(|| Error::General(why.into()));
+            }
             let parsed = ParsedCertificate::try_from(certificate)?;
             match verify_server_cert_signed_by_trust_anchor(
                 &parsed,
@@ -134,7 +162,10 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
+        match key_of_version_1(certificate) {
+            Some(key) => self.verify_with_key(message, &key, signature),
+            None => crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms),
+        }
     }
 
     fn verify_tls13_signature(
@@ -143,7 +174,10 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
+        match key_of_version_1(certificate) {
+            Some(key) => self.verify_with_key(message, &key, signature),
+            None => crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms),
+        }
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

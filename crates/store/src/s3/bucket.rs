@@ -7,9 +7,10 @@ use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
 use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion};
-use stepwright::store::{Result, StoreError, StoreErrorKind};
+use stepwright::store::{Result, StoreError};
 
 use super::head::Head;
+use super::refusal;
 use super::segment::Segment;
 use crate::{blocking, fault, format};
 
@@ -21,8 +22,8 @@ const PIECE_BYTES: usize = 4 << 20;
 const PIECES_AT_ONCE: usize = 4;
 
 #[derive(Clone)]
-pub(super) struct Bucket {
-    pub(super) client: Arc<dyn ObjectStore>,
+pub(crate) struct Bucket {
+    pub(crate) client: Arc<dyn ObjectStore>,
     pub(super) name: String,
     pub(super) root: Path,
 }
@@ -38,25 +39,8 @@ impl Bucket {
         Ok(paths.into_iter().map(|path| Folder { bucket: self.clone(), path }).collect())
     }
 
-    fn classify(&self, error: &Error) -> StoreError {
-        // The client gives most statuses only as text. The body after it may quote a session token.
-        let text = error.to_string();
-        let between = |open, close| Some(text.split_once(open)?.1.split_once(close)?.0);
-        let status = between("status code: ", ":");
-        let code = between("<Code>", "</Code>");
-        let why = match (status, code) {
-            (Some(status), Some(code)) => format!("{status} ({code})"),
-            (Some(status), None) => status.to_owned(),
-            (None, _) => text.clone(),
-        };
-        let passing = match status {
-            Some(status) => {
-                ["5", "408", "409", "429"].iter().any(|class| status.starts_with(class))
-                    || code == Some("RequestTimeout")
-            }
-            None => matches!(error, Error::Generic { .. }) && !text.contains("incorrectly configured region"),
-        };
-        let kind = if passing { StoreErrorKind::Unavailable } else { StoreErrorKind::Failed };
+    pub(crate) fn classify(&self, error: &Error) -> StoreError {
+        let (kind, why) = refusal::explain(error);
         StoreError::new(kind, format_args!("cannot use the state in s3://{}/{}: {why}", self.name, self.root))
     }
 }

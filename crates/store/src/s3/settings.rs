@@ -1,20 +1,28 @@
 //! An S3 client, from the URL and the environment.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use aws_config::SdkConfig;
+use aws_types::sdk_config::RequestChecksumCalculation;
+use aws_types::service_config::ServiceConfigKey;
 use object_store::RetryConfig;
-use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key, S3ConditionalPut};
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key, Checksum, S3ConditionalPut};
 use object_store::path::Path;
 use stepwright::store::Result;
 
 use super::S3;
 use super::bucket::Bucket;
+use super::refusal::Connector;
+use crate::aws::{self, Renewing};
 use crate::remote::Url;
-use crate::{Options, fault};
+use crate::{Options, blocking, fault};
 
-pub(super) fn configure(url: &str, options: &Options) -> Result<S3> {
-    let url = Url::parse(url, &["s3"], &["lease", "region"])?;
+type Variables = BTreeMap<String, String>;
+
+pub(super) async fn configure(url: &str, options: &Options) -> Result<S3> {
+    let url = Url::parse(url, &["s3"], &["lease", "profile", "region"])?;
     let name = url.authority;
     if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c)) {
         return Err(fault::failed(
@@ -25,58 +33,61 @@ pub(super) fn configure(url: &str, options: &Options) -> Result<S3> {
         .map_err(|_| fault::failed("the prefix in the store's URL has an empty part, a . or a .."))?;
     let lease = options.lease_given(url.parameters.get("lease").map(String::as_str))?;
 
-    let variables = options.variables();
-    let mut builder = AmazonS3Builder::new();
-    for (name, value) in variables.iter().filter(|(name, _)| name.starts_with("AWS_")) {
-        if let Ok(key) = name.to_ascii_lowercase().parse() {
-            builder = builder.with_config(key, value);
-        }
+    let mut variables = options.variables();
+    variables.extend(url.parameters.get("region").map(|region| ("AWS_REGION".into(), region.clone())));
+    if let Some(profile) = url.parameters.get("profile") {
+        aws::choose_profile(&mut variables, profile);
     }
-    if let Some(region) = url.parameters.get("region") {
-        builder = builder.with_region(region);
-    }
-    if let Some(endpoint) = builder.get_config_value(&Key::S3Endpoint).or(builder.get_config_value(&Key::Endpoint)) {
-        // The client quotes the endpoint in its errors, and panics on one that is not a URL.
-        let is_plain = |uri: &http::Uri| uri.authority().is_some_and(|authority| !authority.as_str().contains('@'));
-        match endpoint.parse().ok().filter(is_plain).as_ref().and_then(http::Uri::scheme_str) {
-            Some("http") => builder = builder.with_allow_http(true),
-            Some("https") => {}
-            _ => {
-                return Err(fault::failed(
-                    "AWS_ENDPOINT_URL must be an http:// or https:// URL with no user or password",
-                ));
-            }
-        }
-    }
-    if !has_credentials(&builder) {
-        let advice =
-            "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, as `aws configure export-credentials --format env` does";
-        if variables.get("AWS_EC2_METADATA_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true")) {
-            return Err(fault::failed(format_args!(
-                "there are no credentials for s3://{name}, and AWS_EC2_METADATA_DISABLED rules out the machine's role: {advice}"
-            )));
-        }
-        // Going on would use the machine's role, which is not who the user asked to be.
-        if variables.contains_key("AWS_PROFILE") {
-            return Err(fault::failed(format_args!("the S3 store does not read AWS_PROFILE: {advice}")));
-        }
-    }
+    Ok(S3 { bucket: open_bucket(name, root, &variables, &aws::load(&variables).await?).await?, lease })
+}
 
+pub(crate) async fn open_bucket(name: &str, root: Path, variables: &Variables, account: &SdkConfig) -> Result<Bucket> {
+    let of_client = |(name, value): (&String, &String)| {
+        Some((name.starts_with("AWS_").then(|| name.to_ascii_lowercase())?.parse().ok()?, value.clone()))
+    };
+    let settings = variables.iter().filter_map(of_client);
+    let mut builder = settings.fold(AmazonS3Builder::new(), |builder, (key, value)| builder.with_config(key, value));
+    builder = account.region().into_iter().fold(builder, |builder, region| builder.with_region(region.as_ref()));
+    let given = builder.get_config_value(&Key::S3Endpoint).or(builder.get_config_value(&Key::Endpoint));
+    if let Some(endpoint) = given.or_else(|| endpoint_of_profile(account)) {
+        builder =
+            if is_plain_http(&endpoint)? { builder.with_allow_http(true) } else { builder }.with_endpoint(endpoint);
+    }
+    // A bucket with Object Lock takes no object without a checksum.
+    if account.request_checksum_calculation() != Some(RequestChecksumCalculation::WhenRequired)
+        && builder.get_config_value(&Key::Checksum).is_none()
+    {
+        builder = builder.with_checksum_algorithm(Checksum::SHA256);
+    }
     // Longer faults are the engine's to wait out.
     let retry = RetryConfig { max_retries: 3, retry_timeout: Duration::from_secs(10), ..RetryConfig::default() };
     let builder = builder.with_bucket_name(name).with_retry(retry).with_conditional_put(S3ConditionalPut::ETagMatch);
-    let client = builder.build().map_err(|error| fault::failed(format_args!("cannot open s3://{name}: {error}")))?;
-    Ok(S3 { bucket: Bucket { client: Arc::new(client), name: name.into(), root }, lease })
+    let credentials = Renewing::of(account);
+    if builder.get_config_value(&Key::SkipSignature).is_none_or(|skip| skip == "false") {
+        credentials.get().await?;
+    }
+    let builder = builder.with_credentials(Arc::new(credentials)).with_http_connector(Connector);
+    let name = name.to_owned();
+    blocking(move || match builder.build() {
+        Ok(client) => Ok(Bucket { client: Arc::new(client), name, root }),
+        Err(error) => Err(fault::failed(format_args!("cannot open s3://{name}: {error}"))),
+    })
+    .await
 }
 
-/// Whether the client has anything to sign with, short of asking the machine's metadata service.
-fn has_credentials(builder: &AmazonS3Builder) -> bool {
-    let sources: [&[Key]; 5] = [
-        &[Key::AccessKeyId],
-        &[Key::SecretAccessKey],
-        &[Key::WebIdentityTokenFile, Key::RoleArn],
-        &[Key::ContainerCredentialsRelativeUri],
-        &[Key::ContainerCredentialsFullUri, Key::ContainerAuthorizationTokenFile],
-    ];
-    sources.iter().any(|keys| keys.iter().all(|key| builder.get_config_value(key).is_some()))
+fn endpoint_of_profile(account: &SdkConfig) -> Option<String> {
+    let key =
+        ServiceConfigKey::builder().service_id("S3").env("AWS_ENDPOINT_URL").profile("endpoint_url").build().ok()?;
+    account.service_config()?.load_config(key).or(account.endpoint_url().map(Into::into))
+}
+
+/// It fails on what the client would panic on, or would quote a password from.
+fn is_plain_http(endpoint: &str) -> Result<bool> {
+    let has_no_user = |uri: &http::Uri| uri.authority().is_some_and(|authority| !authority.as_str().contains('@'));
+    match endpoint.parse().ok().filter(has_no_user).as_ref().and_then(http::Uri::scheme_str) {
+        Some(scheme @ ("http" | "https")) => Ok(scheme == "http"),
+        _ => Err(fault::failed(
+            "AWS_ENDPOINT_URL, or a profile's `endpoint_url`, must be an http:// or https:// URL with no user or password",
+        )),
+    }
 }

@@ -2,8 +2,9 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
 use stepwright::store::{Batch, Contents, Result, Row, StoreError, StoreErrorKind};
@@ -31,6 +32,8 @@ pub(super) struct Database {
     connection: Connection,
     path: PathBuf,
     identity: Option<u64>,
+    /// When the file was last changed, if it is read without locks.
+    frozen_at: Option<SystemTime>,
 }
 
 pub(super) struct Head {
@@ -68,6 +71,8 @@ impl Database {
             Err(_) if !path.exists() => return Ok(None),
             connected => connected?,
         };
+        let database =
+            if !log.exists() && database.cannot_make_its_log() { Database::connect_frozen(path)? } else { database };
         database.attempt(|connection| {
             let number = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
             if number("application_id")? != APPLICATION_ID {
@@ -106,7 +111,22 @@ impl Database {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags(path, flags).map_err(|error| classify(path, &error))?;
         connection.busy_timeout(Duration::from_secs(10)).map_err(|error| classify(path, &error))?;
-        Ok(Database { connection, path: path.into(), identity: identity(path)? })
+        Ok(Database { connection, path: path.into(), identity: identity(path)?, frozen_at: None })
+    }
+
+    /// Even to read, SQLite makes a log beside the file, which it cannot in a folder that is read-only.
+    fn cannot_make_its_log(&self) -> bool {
+        let refusal = self.connection.pragma_query_value(None, "application_id", |_| Ok(())).err();
+        matches!(refusal.and_then(|it| it.sqlite_error_code()), Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly))
+    }
+
+    /// Reads the file as one that nobody writes to. With no log, it holds every commit.
+    fn connect_frozen(path: &Path) -> Result<Database> {
+        let frozen_at = Some(modified(path)?);
+        let uri = format!("file:{}?immutable=1", percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC));
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = Connection::open_with_flags(uri, flags).map_err(|error| classify(path, &error))?;
+        Ok(Database { connection, path: path.into(), identity: identity(path)?, frozen_at })
     }
 
     pub(super) fn head(&self) -> Result<Head> {
@@ -212,7 +232,16 @@ impl Database {
     }
 
     fn attempt<T>(&self, work: impl FnOnce(&Connection) -> std::result::Result<T, Fault>) -> Result<T> {
-        let error = match work(&self.connection) {
+        let outcome = work(&self.connection);
+        if let Some(then) = self.frozen_at
+            && modified(&self.path)? != then
+        {
+            return Err(fault::unavailable(format_args!(
+                "{} changed while it was read; try again",
+                self.path.display()
+            )));
+        }
+        let error = match outcome {
             Ok(value) => return Ok(value),
             Err(fault) => fault.into_store_error(|error| classify(&self.path, error)),
         };
@@ -246,6 +275,10 @@ fn write_rows(connection: &Connection, batch: &Batch) -> rusqlite::Result<i64> {
         }
     }
     Ok(growth)
+}
+
+fn modified(path: &Path) -> Result<SystemTime> {
+    fs::metadata(path).and_then(|file| file.modified()).map_err(io_fault(path))
 }
 
 fn removed(path: &Path) -> StoreError {

@@ -2,6 +2,7 @@
 
 use stepwright::store::StoreErrorKind;
 use stepwright_store::{Options, open_with};
+use stepwright_testkit::servers::ran_without_network;
 
 async fn refusal(location: &str, variables: &[(&str, &str)]) -> String {
     let options = Options::new().environment(variables.iter().copied());
@@ -28,6 +29,8 @@ async fn a_bad_location_is_explained_without_its_password() {
         ("postgres://me:hunter2@127.0.0.1/db?sslrootcert=no-such.crt", "no-such.crt"),
         ("postgres://me:hunter2@127.0.0.1/db?connect_timeout=soon", "connect_timeout"),
         ("postgres://me:hunter2@127.0.0.1/db?lease=0s", "lease"),
+        ("postgres://me:hunter2@127.0.0.1/db?gssencmode=require", "GSSAPI"),
+        ("postgres://me:hunter2@127.0.0.1/db?target_session_attrs=leader", "target_session_attrs must be"),
         ("s3://key:hunter2@bucket/state", "AWS_*"),
         ("s3://", "s3://BUCKET"),
         ("s3://bucket/a/../b", "prefix"),
@@ -41,7 +44,11 @@ async fn a_bad_location_is_explained_without_its_password() {
 }
 
 #[tokio::test]
+#[ignore = "needs the peers: run scripts/test-peers"]
 async fn s3_settings_that_cannot_work_are_refused() {
+    if ran_without_network() {
+        return;
+    }
     let cases = [
         ("AWS_EC2_METADATA_DISABLED", "TRUE"),
         ("AWS_PROFILE", "production"),

@@ -2,6 +2,7 @@
 
 #![cfg(unix)]
 
+mod credentials;
 mod locations;
 mod postgres;
 mod processes;

@@ -8,7 +8,7 @@ use object_store::aws::{AmazonS3, AmazonS3Builder};
 use object_store::{ObjectStore, ObjectStoreExt};
 use stepwright::store::{Store, StoreErrorKind};
 use stepwright_store::{Options, S3};
-use stepwright_testkit::servers::MotoServer;
+use stepwright_testkit::servers::{MotoServer, ran_without_network};
 
 use crate::relay::Relay;
 use crate::world::{GOLDEN, LONG, check_golden, fixture, kind, put};
@@ -55,6 +55,9 @@ fn golden() -> Objects {
 #[tokio::test]
 #[ignore = "needs the peers: run scripts/test-peers"]
 async fn version_1_opens_and_damage_or_a_newer_version_is_reported() {
+    if ran_without_network() {
+        return;
+    }
     use StoreErrorKind::{Corrupt, TooNew};
     let server = MotoServer::start();
     let (client, store) = (client(&server), open(&server, &server.url(), server.port()).await);
@@ -91,6 +94,9 @@ async fn version_1_opens_and_damage_or_a_newer_version_is_reported() {
 #[tokio::test]
 #[ignore = "needs the peers: run scripts/test-peers"]
 async fn reading_stores_nothing_and_a_missing_bucket_is_not_an_empty_state() {
+    if ran_without_network() {
+        return;
+    }
     let server = MotoServer::start();
     let store = open(&server, &server.url(), server.port()).await;
     store.load("a", "").await.unwrap();
@@ -105,6 +111,9 @@ async fn reading_stores_nothing_and_a_missing_bucket_is_not_an_empty_state() {
 #[tokio::test]
 #[ignore = "needs the peers: run scripts/test-peers"]
 async fn a_server_that_is_gone_is_unavailable() {
+    if ran_without_network() {
+        return;
+    }
     let server = MotoServer::start();
     let mut lease = open(&server, &server.url(), server.port()).await.lock("a", "test").await.unwrap();
     drop(server);
@@ -114,6 +123,9 @@ async fn a_server_that_is_gone_is_unavailable() {
 #[tokio::test]
 #[ignore = "needs the peers: run scripts/test-peers"]
 async fn a_commit_whose_reply_was_lost_counts_once() {
+    if ran_without_network() {
+        return;
+    }
     let server = MotoServer::start();
     let relay = Relay::to(server.port()).await;
     let store = open(&server, &server.url(), relay.port).await;

@@ -14,7 +14,9 @@ macro_rules! on_each {
                 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
                 $(#[$attribute])?
                 async fn $store() {
-                    super::$check(super::World::$store()).await;
+                    if stringify!($store) != "s3" || !stepwright_testkit::servers::ran_without_network() {
+                        super::$check(super::World::$store()).await;
+                    }
                 }
             )+
         }

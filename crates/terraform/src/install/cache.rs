@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use semver::Version;
 
+use super::InstallErrorKind::Io;
 use super::archive::{self, Hashes};
 use super::job::Report;
 use super::{InstallError, Result, Stage, blocking};
@@ -44,7 +45,11 @@ impl Slot {
         let receipt = tokio::fs::read_to_string(self.work_dir.join(RECEIPT)).await.unwrap_or_default();
         let Some((archive, content)) = receipt.split_once(' ') else { return Ok(None) };
         let intact = self.content_hash().await?.filter(|actual| actual == content);
-        Ok(intact.map(|content| Hashes { archive: archive.into(), content }))
+        Ok(intact.map(|content| Hashes {
+            archive: (!archive.is_empty()).then(|| archive.into()),
+            content,
+            entries: None,
+        }))
     }
 
     /// Waits for the sole right to change the slot.
@@ -68,6 +73,13 @@ impl Slot {
     }
 }
 
+/// A package that is on this machine.
+pub(super) enum AtHand {
+    /// With its `zh:` hash.
+    Zip(File, String),
+    Unpacked(PathBuf),
+}
+
 /// The sole right to change a slot, among all processes. It ends with its holder.
 pub(super) struct Claim {
     slot: Slot,
@@ -81,11 +93,10 @@ impl Claim {
         blocking(move || tempfile::tempfile_in(&work_dir).map_err(InstallError::writing(&work_dir))).await
     }
 
-    /// Unpacks `archive`, whose hash is `hash`, and puts it in the slot if `accept` does. This blocks.
+    /// Unpacks a package, and puts it in the slot if `accept` does. This blocks.
     pub(super) fn fill(
         self,
-        archive: File,
-        hash: String,
+        package: AtHand,
         max_bytes: u64,
         accept: impl FnOnce(&Hashes) -> Result<()>,
     ) -> Result<Hashes> {
@@ -95,9 +106,14 @@ impl Claim {
         let staging = tempfile::Builder::new().prefix(STAGING).rand_bytes(0).tempdir_in(work_dir);
         let staging = staging.map_err(InstallError::writing(work_dir))?;
         let unpacked = staging.path().join("new");
-        archive::unpack(archive, name, &unpacked, max_bytes)?;
-        let content = archive::content_hash(&unpacked).map_err(InstallError::writing(work_dir))?;
-        let found = Hashes { archive: hash, content };
+        let zip = match package {
+            AtHand::Zip(file, hash) => Some((hash, archive::unpack(file, name, &unpacked, max_bytes)?)),
+            AtHand::Unpacked(from) => {
+                let uncopied = |cause| Io.because(format_args!("cannot copy {} to the cache: {cause}", from.display()));
+                archive::copy(&from, &unpacked).map(|()| None).map_err(uncopied)?
+            }
+        };
+        let found = archive::hashes(&unpacked, zip).map_err(InstallError::writing(work_dir))?;
         accept(&found)?;
         self.publish(&unpacked, &found).map_err(InstallError::writing(folder))?;
         Ok(found)
@@ -113,6 +129,6 @@ impl Claim {
             fs::create_dir_all(folder.with_file_name(""))?;
             fs::rename(unpacked, folder)?;
         }
-        fs::write(work_dir.join(RECEIPT), format!("{} {}", found.archive, found.content))
+        fs::write(work_dir.join(RECEIPT), format!("{} {}", found.archive.as_deref().unwrap_or_default(), found.content))
     }
 }

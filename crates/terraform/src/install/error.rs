@@ -1,6 +1,7 @@
 //! How an installation can go wrong.
 
 use std::path::Path;
+use std::time::Duration;
 use std::{fmt, io};
 
 pub(super) type Result<T> = std::result::Result<T, InstallError>;
@@ -11,6 +12,8 @@ pub(super) type Result<T> = std::result::Result<T, InstallError>;
 pub struct InstallError {
     kind: InstallErrorKind,
     message: String,
+    /// For a fault that may pass: the least time to wait before another try.
+    pub(super) retry_after: Option<Duration>,
 }
 
 /// What to do about an [`InstallError`].
@@ -33,7 +36,7 @@ pub enum InstallErrorKind {
 
 impl InstallErrorKind {
     pub(super) fn because(self, message: impl fmt::Display) -> InstallError {
-        InstallError { kind: self, message: message.to_string() }
+        InstallError { kind: self, message: message.to_string(), retry_after: None }
     }
 }
 
@@ -41,6 +44,10 @@ impl InstallError {
     /// What to do about it; about the first, if several providers failed.
     pub fn kind(&self) -> InstallErrorKind {
         self.kind
+    }
+
+    pub(super) fn passing_after(self, retry_after: Option<Duration>) -> InstallError {
+        InstallError { retry_after, ..self }
     }
 
     pub(super) fn about(self, subject: impl fmt::Display) -> InstallError {

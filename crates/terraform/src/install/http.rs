@@ -1,6 +1,7 @@
 //! Fetching, within limits, and in plain HTTP only from loopback.
 
 use std::error::Error;
+use std::io::Seek;
 use std::net::IpAddr;
 use std::time::Duration;
 use std::{fs, iter};
@@ -19,8 +20,13 @@ use super::{InstallError, Result, Stage, blocking};
 const MAX_DOCUMENT_BYTES: u64 = 16 << 20;
 /// How long a server may stay silent.
 const PATIENCE: Duration = Duration::from_secs(60);
+const RETRIES: u32 = 3;
+/// Each later pause is twice as long.
+const FIRST_PAUSE: Duration = Duration::from_millis(300);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 /// A client for one origin, and for whatever that origin links to.
+#[derive(Clone)]
 pub(super) struct Http {
     client: Client,
     /// The origin is on loopback. One that is not may not send us there in plain HTTP either.
@@ -28,6 +34,7 @@ pub(super) struct Http {
     /// A token, and a URL of the only origin that gets it.
     token: Option<(String, Url)>,
     accepted: &'static str,
+    retries: u32,
 }
 
 /// A document, and where it was found after redirects.
@@ -58,11 +65,15 @@ impl Http {
         let builder = if local { builder.no_proxy() } else { builder };
         // Building the client reads the system's certificates from disk, which blocks.
         let client = blocking(|| builder.build().map_err(|cause| Network.because(causes(&cause)))).await?;
-        Ok(Http { client, local, token: None, accepted: "*/*" })
+        Ok(Http { client, local, token: None, accepted: "*/*", retries: RETRIES })
     }
 
     pub(super) fn showing(self, token: Option<&String>, origin: &Url) -> Http {
         Http { token: token.map(|token| (token.clone(), origin.clone())), ..self }
+    }
+
+    pub(super) fn retrying(self, retries: Option<u32>) -> Http {
+        Http { retries: retries.unwrap_or(RETRIES), ..self }
     }
 
     /// Asks for this type of content.
@@ -72,9 +83,11 @@ impl Http {
 
     /// The source of a module, as the server at `url` names it.
     pub(super) async fn source_at(&self, url: &Url) -> Result<String> {
-        let body = self.get(url, MAX_DOCUMENT_BYTES).await?;
-        let header = body.response.headers().get("x-terraform-get").cloned();
-        let answer = body.whole().await?;
+        let fetch = || async {
+            let body = self.get(url, MAX_DOCUMENT_BYTES).await?;
+            Ok((body.response.headers().get("x-terraform-get").cloned(), body.whole().await?))
+        };
+        let (header, answer) = self.with_retries(fetch).await?;
         let source =
             source_in(header.as_ref().and_then(|it| it.to_str().ok()), &String::from_utf8_lossy(&answer.body))?;
         let is_relative = ["/", "./", "../"].iter().any(|start| source.starts_with(start));
@@ -92,7 +105,7 @@ impl Http {
     }
 
     pub(super) async fn bytes(&self, url: &Url) -> Result<Answer<Vec<u8>>> {
-        self.get(url, MAX_DOCUMENT_BYTES).await?.whole().await
+        self.with_retries(|| async { self.get(url, MAX_DOCUMENT_BYTES).await?.whole().await }).await
     }
 
     /// Fills `file`, and gives it back with its `zh:` hash.
@@ -103,23 +116,55 @@ impl Http {
         limit: u64,
         report: Report<'_>,
     ) -> Result<(fs::File, String)> {
+        self.with_retries(|| self.download_once(url, &file, limit, report)).await
+    }
+
+    async fn with_retries<T, F: Future<Output = Result<T>>>(&self, attempt: impl Fn() -> F) -> Result<T> {
+        let (mut pause, mut retries_left) = (FIRST_PAUSE, self.retries);
+        loop {
+            match attempt().await {
+                Err(InstallError { retry_after: Some(least), .. }) if retries_left > 0 => {
+                    tokio::time::sleep(pause.max(least).min(LONGEST_PAUSE)).await;
+                    (pause, retries_left) = (pause.saturating_mul(2), retries_left - 1);
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    async fn download_once(
+        &self,
+        url: &Url,
+        file: &fs::File,
+        limit: u64,
+        report: Report<'_>,
+    ) -> Result<(fs::File, String)> {
         let unsaved = |cause| Io.because(format_args!("cannot save the archive in the cache: {cause}"));
+        let mut file = file.try_clone().map_err(unsaved)?;
+        file.set_len(0).and_then(|()| file.rewind()).map_err(unsaved)?;
         let mut body = self.get(url, limit).await?;
         let total = body.response.content_length();
         let (mut file, mut digest) =
             (BufWriter::with_capacity(1 << 20, tokio::fs::File::from_std(file)), Sha256::new());
-        while let Some(chunk) = body.next().await? {
-            digest.update(chunk.as_ref());
-            file.write_all(chunk.as_ref()).await.map_err(unsaved)?;
-            report(Stage::Downloading { received: body.received, total });
-        }
+        let receive = async {
+            while let Some(chunk) = body.next().await? {
+                digest.update(chunk.as_ref());
+                file.write_all(chunk.as_ref()).await.map_err(unsaved)?;
+                report(Stage::Downloading { received: body.received, total });
+            }
+            Ok(())
+        };
+        let received: Result<()> = receive.await;
+        // After a failure too, or a late write could land in the next try's file.
         file.flush().await.map_err(unsaved)?;
+        received?;
         Ok((file.into_inner().into_std().await, format!("zh:{}", hex::encode(digest.finalize()))))
     }
 
     async fn get(&self, url: &Url, limit: u64) -> Result<Body> {
         admit(url, self.local)?;
         let token = self.token.iter().filter(|(_, origin)| origin.origin() == url.origin());
+        let has_token = token.clone().count() > 0;
         let request = token
             .fold(self.client.get(url.clone()).header("accept", self.accepted), |request, (token, _)| {
                 request.bearer_auth(token)
@@ -133,7 +178,21 @@ impl Http {
                     NotFound.because(format_args!("there is nothing at {url}; check the source and the version"))
                 );
             }
-            _ => return Err(Network.because(format_args!("{url} answered {status}"))),
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+                let advice = match has_token {
+                    true => "its token may have expired, or may not allow this",
+                    false => {
+                        "if it needs a token, give one in TF_TOKEN_HOST or under `credentials` in the CLI configuration"
+                    }
+                };
+                return Err(Network.because(format_args!("{url} answered {status}; {advice}")));
+            }
+            _ => {
+                let asked = response.headers().get("retry-after").and_then(|it| it.to_str().ok()?.parse().ok());
+                let may_pass = matches!(status.as_u16(), 408 | 429 | 500 | 502..);
+                let retry_after = may_pass.then(|| Duration::from_secs(asked.unwrap_or(0)));
+                return Err(Network.because(format_args!("{url} answered {status}")).passing_after(retry_after));
+            }
         };
         body.allow(body.response.content_length().unwrap_or(0))?;
         Ok(body)
@@ -197,7 +256,10 @@ fn shown(url: &Url) -> String {
 }
 
 fn unreachable(url: &Url, cause: reqwest::Error) -> InstallError {
-    Network.because(format_args!("cannot fetch {}: {}", shown(url), causes(&cause.without_url())))
+    let retry_after = (!cause.is_redirect() && !cause.is_builder()).then_some(Duration::ZERO);
+    Network
+        .because(format_args!("cannot fetch {}: {}", shown(url), causes(&cause.without_url())))
+        .passing_after(retry_after)
 }
 
 fn causes(error: &dyn Error) -> String {

@@ -9,15 +9,19 @@ use serde::de::IgnoredAny;
 use stepwright::async_trait;
 
 use super::InstallErrorKind::{Invalid, NotFound, Refused};
-use super::Result;
+use super::archive::is_hash;
 use super::http::{Http, below};
-use super::origin::{Origin, Release};
+use super::origin::{Origin, Package, Release};
+use super::tokens::token_for;
+use super::{Installer, Result};
 use crate::address::{Address, platform};
+use crate::cli_config::Method;
 
 pub(super) struct Mirror {
     http: Http,
     /// `BASE/HOST/NAMESPACE/NAME`.
     provider: Url,
+    trusts_all_hashes: bool,
 }
 
 #[derive(Deserialize)]
@@ -37,19 +41,18 @@ struct Archive {
 }
 
 impl Mirror {
-    pub(super) async fn new(base: &str, address: &Address) -> Result<Mirror> {
+    pub(super) async fn new(base: &str, address: &Address, method: &Method, installer: &Installer) -> Result<Mirror> {
         let base =
             Url::parse(base).map_err(|cause| Invalid.because(format_args!("the mirror is not a URL: {cause}")))?;
-        Ok(Mirror { http: Http::starting_at(&base).await?, provider: below(&base, &address.to_string()) })
+        // A user and a password in the URL come before any token.
+        let token = if base.username().is_empty() { token_for(&base, installer).await? } else { None };
+        let http = Http::starting_at(&base).await?.showing(token.as_ref(), &base).retrying(method.retries);
+        Ok(Mirror { http, provider: below(&base, &address.to_string()), trusts_all_hashes: method.trusts_all_hashes })
     }
 }
 
 #[async_trait]
 impl Origin for Mirror {
-    fn http(&self) -> &Http {
-        &self.http
-    }
-
     async fn versions(&self) -> Result<Vec<Version>> {
         let index = self.http.json::<Index>(&below(&self.provider, "index.json")).await?;
         Ok(index.body.versions.keys().filter_map(|version| version.parse().ok()).collect())
@@ -65,6 +68,14 @@ impl Origin for Mirror {
             return Err(Refused.because("the mirror lists only hashes that cannot be checked; add an `h1:` one to it"));
         }
         let hashes = listed.iter().cloned().collect();
-        Ok(Release { url: answer.link(&archive.url)?, hashes, every_platform: Vec::new(), signer: None })
+        let of_all =
+            answer.body.archives.values().filter(|_| self.trusts_all_hashes).flat_map(|it| it.hashes.iter().flatten());
+        let package = Package::Remote(Box::new((self.http.clone(), answer.link(&archive.url)?)));
+        Ok(Release {
+            package,
+            hashes,
+            every_platform: of_all.filter(|it| is_hash(it)).cloned().collect(),
+            signer: None,
+        })
     }
 }

@@ -52,7 +52,7 @@ pub async fn find_in_registry(
     let constraint: Constraint =
         constraint.map_or(Ok(Constraint::default()), str::parse).map_err(|cause| Invalid.because(cause))?;
     let host = host.unwrap_or(&installer.registry);
-    let (http, base) = discover(host, "modules", installer).await?;
+    let (http, base) = discover(host, "modules", None, installer).await?;
     let module = below(&base, path);
     let listing = http.json::<Listing>(&below(&module, "versions")).await?.body;
     let listed = listing.modules.into_iter().flat_map(|module| module.versions);

@@ -16,10 +16,13 @@ use crate::constraint::Constraint;
 use crate::lockfile::{FILE_NAME, LockFile, Locked};
 
 /// One provider that one stack needs.
+#[derive(Clone)]
 pub(super) struct Wanted {
     folder: Arc<Path>,
     /// It has a host.
     pub(super) address: Address,
+    /// Its source names no host, so another may be chosen unless it is locked.
+    pub(super) takes_any_host: bool,
     pub(super) constraint: Constraint,
     pub(super) locked: Option<Locked>,
 }
@@ -45,7 +48,7 @@ fn wanted_by(package: &Package, lock: &LockFile, registry: &str) -> Result<Wante
         Some((address, locked)) => (address.clone(), Some(locked.clone())),
         None => (source.or_on(registry).map_err(|cause| Invalid.because(cause))?, None),
     };
-    Ok(Wanted { folder: package.folder.clone(), address, constraint, locked })
+    Ok(Wanted { folder: package.folder.clone(), address, takes_any_host: source.host().is_none(), constraint, locked })
 }
 
 /// Pins each provider. A lock file keeps its other entries, and is not touched if nothing in it changes.

@@ -1,15 +1,21 @@
 //! The provider registry protocol.
 
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
 use reqwest::Url;
 use semver::Version;
 use serde::Deserialize;
 use stepwright::async_trait;
 
 use super::InstallErrorKind::{Invalid, NotFound, Refused};
+use super::archive::is_hash;
 use super::http::{Http, below, is_loopback};
-use super::origin::{Origin, Release};
+use super::origin::{Origin, Package, Release};
+use super::tokens::token_for;
 use super::{Installer, Result, signature};
 use crate::address::{Address, DEFAULT_HOST, platform};
+use crate::cli_config::Method;
 
 pub(super) struct Registry {
     http: Http,
@@ -17,11 +23,13 @@ pub(super) struct Registry {
     provider: Url,
     /// OpenTofu's registry has no key for many providers, and nothing else is let off a signature.
     may_lack_keys: bool,
+    warnings: OnceLock<Vec<String>>,
 }
 
 #[derive(Deserialize)]
 struct Listing {
     versions: Vec<PackageListing>,
+    warnings: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -38,6 +46,14 @@ struct Download {
     shasums_url: String,
     shasums_signature_url: String,
     signing_keys: Option<SigningKeys>,
+    /// By platform.
+    packages: Option<BTreeMap<String, PackageHashes>>,
+}
+
+#[derive(Deserialize)]
+struct PackageHashes {
+    #[serde(default)]
+    hashes: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -51,14 +67,25 @@ struct Key {
 }
 
 /// A client for the registry on `host`, and where it serves `providers` or `modules`.
-pub(super) async fn discover(host: &str, service: &str, installer: &Installer) -> Result<(Http, Url)> {
+pub(super) async fn discover(
+    host: &str,
+    service: &str,
+    retries: Option<u32>,
+    installer: &Installer,
+) -> Result<(Http, Url)> {
     let discovery = |scheme| {
         Url::parse(&format!("{scheme}://{host}/.well-known/terraform.json"))
             .map_err(|cause| Invalid.because(format_args!("{host} is not a host: {cause}")))
     };
     let url = discovery(if is_loopback(&discovery("https")?) { "http" } else { "https" })?;
-    let token = installer.tokens.get(host).or_else(|| installer.tokens.get(url.host_str()?));
-    let http = Http::starting_at(&url).await?.showing(token, &url);
+    let token = token_for(&url, installer).await?;
+    if let Some(base) = installer.config.services.get(&(host.into(), format!("{service}.v1"))) {
+        let base = url
+            .join(base)
+            .map_err(|cause| Invalid.because(format_args!("the `host` block of {host} has a bad URL: {cause}")))?;
+        return Ok((Http::starting_at(&base).await?.showing(token.as_ref(), &base).retrying(retries), base));
+    }
+    let http = Http::starting_at(&url).await?.showing(token.as_ref(), &url).retrying(retries);
     let services = http.json::<serde_json::Value>(&url).await?;
     let base = services.body[format!("{service}.v1")].as_str();
     let base = base.ok_or_else(|| NotFound.because(format_args!("{host} serves no {service}; check the source")))?;
@@ -66,22 +93,23 @@ pub(super) async fn discover(host: &str, service: &str, installer: &Installer) -
 }
 
 impl Registry {
-    pub(super) async fn discover(address: &Address, installer: &Installer) -> Result<Registry> {
+    pub(super) async fn discover(address: &Address, method: &Method, installer: &Installer) -> Result<Registry> {
         let host = address.host().unwrap_or(DEFAULT_HOST);
-        let (http, base) = discover(host, "providers", installer).await?;
+        let (http, base) = discover(host, "providers", method.retries, installer).await?;
         let provider = below(&base, &format!("{}/{}", address.namespace(), address.name()));
-        Ok(Registry { http, provider, may_lack_keys: host == DEFAULT_HOST })
+        Ok(Registry { http, provider, may_lack_keys: host == DEFAULT_HOST, warnings: OnceLock::new() })
     }
 }
 
 #[async_trait]
 impl Origin for Registry {
-    fn http(&self) -> &Http {
-        &self.http
+    fn warnings(&self) -> &[String] {
+        self.warnings.get().map_or(&[], Vec::as_slice)
     }
 
     async fn versions(&self) -> Result<Vec<Version>> {
         let listing = self.http.json::<Listing>(&below(&self.provider, "versions")).await?;
+        self.warnings.get_or_init(|| listing.body.warnings.clone().unwrap_or_default());
         let spoken = |protocol: &String| matches!(protocol.split('.').next(), Some("5" | "6"));
         let usable = listing.body.versions.iter().filter(|offer| {
             offer.protocols.as_ref().is_none_or(|protocols| protocols.is_empty() || protocols.iter().any(spoken))
@@ -91,7 +119,14 @@ impl Origin for Registry {
 
     async fn release(&self, version: &Version) -> Result<Release> {
         let path = format!("{version}/download/{}", platform().replacen('_', "/", 1));
-        let answer = self.http.json::<Download>(&below(&self.provider, &path)).await?;
+        let answer =
+            self.http.json::<Download>(&below(&self.provider, &path)).await.map_err(|error| match error.kind() {
+                NotFound => NotFound.because(format_args!(
+                    "the registry has no package of {version} for {}; ask for another version",
+                    platform()
+                )),
+                _ => error,
+            })?;
         let download = &answer.body;
         let sums = self.http.bytes(&answer.link(&download.shasums_url)?).await?.body;
         let keys = download.signing_keys.iter().flat_map(|keys| keys.gpg_public_keys.iter().flatten());
@@ -110,8 +145,15 @@ impl Origin for Registry {
                 download.filename
             )));
         }
-        let every_platform = entries(&sums).map(|(hash, _)| hash).collect();
-        Ok(Release { url: answer.link(&download.download_url)?, hashes: [hash].into(), every_platform, signer })
+        let mut every_platform: Vec<String> = entries(&sums).map(|(hash, _)| hash).collect();
+        // With the `h1:` of each package that the publisher has listed, no other platform has anything to add.
+        let is_listed = |it: &&PackageHashes| it.hashes.iter().any(|hash| every_platform.contains(hash));
+        let packages = download.packages.iter().flat_map(BTreeMap::values).filter(is_listed);
+        every_platform.extend(Vec::from_iter(
+            packages.flat_map(|it| &it.hashes).filter(|it| it.starts_with("h1:") && is_hash(it)).cloned(),
+        ));
+        let package = Package::Remote(Box::new((self.http.clone(), answer.link(&download.download_url)?)));
+        Ok(Release { package, hashes: [hash].into(), every_platform, signer })
     }
 }
 

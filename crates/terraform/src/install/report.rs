@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-/// A provider that is in the cache, and pinned.
+/// A provider that is ready to run.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Installed {
@@ -28,6 +28,8 @@ pub enum Trust {
     Locked,
     /// Only the server that it came from. Worth a warning.
     Unsigned,
+    /// Only whoever put it in a folder on this machine.
+    Local,
 }
 
 /// How one provider is getting on.

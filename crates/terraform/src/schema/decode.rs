@@ -29,7 +29,11 @@ pub(super) fn definition(
 
 fn identity_of(bytes: Bytes) -> Decoded<(i64, Block)> {
     let identity = proto::Identity::decode(bytes)?;
-    let members = identity.attributes.into_iter().map(|it| Ok(Property::member(it.name, plain(&it.value_type)?)));
+    let member = |it: proto::IdentityAttribute| {
+        let member = Property::member(it.name, plain(&it.value_type)?);
+        Ok(Property { required: it.required_for_import, optional: !it.required_for_import, ..member })
+    };
+    let members = identity.attributes.into_iter().map(member);
     Ok((identity.version, Block::new(members.collect::<Decoded<Vec<_>>>()?)))
 }
 

@@ -36,8 +36,10 @@ fn schema_answers() -> HashMap<String, Bytes> {
     let attributes =
         vec![attribute("id", false, false), attribute("size", true, false), attribute("token", false, true)];
     let thing = schema::Schema { version: 2, block: Some(schema::Block { attributes, ..Default::default() }) };
-    let identity =
-        schema::Identity { version: 1, attributes: vec![schema::IdentityAttribute { name: "id".into(), value_type }] };
+    let identity = schema::Identity {
+        version: 1,
+        attributes: vec![schema::IdentityAttribute { name: "id".into(), value_type, required_for_import: true }],
+    };
     let named = |value: Vec<u8>| vec![proto::Named { name: "fake_thing".into(), value: value.into() }];
     let capabilities = Some(proto::ServerCapabilities { move_state: true, ..Default::default() });
     let schemas = proto::SchemaAnswer { resources: named(thing.encode_to_vec()), capabilities, ..Default::default() };

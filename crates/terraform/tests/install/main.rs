@@ -1,5 +1,6 @@
 //! Installing from a registry and a mirror that each test starts on loopback.
 
+mod origins;
 mod refusals;
 mod server;
 

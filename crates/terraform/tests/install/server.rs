@@ -5,7 +5,7 @@ use std::io::{Cursor, Write};
 use std::sync::Arc;
 
 use axum::Router;
-use axum::http::{StatusCode, Uri};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Redirect};
 use parking_lot::Mutex;
 use pgp::composed::{DetachedSignature, KeyType, SecretKeyParamsBuilder, SignedSecretKey, SubkeyParamsBuilder};
@@ -27,6 +27,10 @@ pub(crate) struct Server {
     files: Arc<Mutex<HashMap<String, Vec<u8>>>>,
     requests: Arc<Mutex<Vec<String>>>,
     versions: Mutex<Vec<Value>>,
+    /// What the next requests get, the last first.
+    pub(crate) failures: Arc<Mutex<Vec<u16>>>,
+    /// If there is one, no request is served without it.
+    pub(crate) token: Arc<Mutex<Option<&'static str>>>,
 }
 
 impl Server {
@@ -39,11 +43,19 @@ impl Server {
             files: Arc::default(),
             requests: Arc::default(),
             versions: Mutex::default(),
+            failures: Arc::default(),
+            token: Arc::default(),
         };
         let (files, requests) = (server.files.clone(), server.requests.clone());
-        let answer = move |uri: Uri| async move {
+        let (failures, token) = (server.failures.clone(), server.token.clone());
+        let answer = move |uri: Uri, headers: HeaderMap| async move {
             let path = uri.path();
             requests.lock().push(path.to_owned());
+            let shown = headers.get("authorization").and_then(|it| it.to_str().ok()?.strip_prefix("Bearer "));
+            let refusal = token.lock().is_some_and(|token| shown != Some(token)).then_some(401);
+            if let Some(status) = refusal.or_else(|| failures.lock().pop()) {
+                return StatusCode::from_u16(status).unwrap().into_response();
+            }
             match (path.strip_prefix("/moved"), path.split_once("/download/")) {
                 (Some(path), _) => Redirect::temporary(path).into_response(),
                 // One answer serves whichever platform the test runs on.
@@ -131,12 +143,14 @@ pub(crate) fn sha256(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
-/// A zip of these files. Content that starts with `-> ` makes a symbolic link.
+/// A zip of these files. Content that starts with `-> ` makes a symbolic link, and a path that ends in `/` a folder.
 pub(crate) fn zip(files: &[(&str, &str)]) -> Vec<u8> {
     let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
     for (path, content) in files {
         if let Some(target) = content.strip_prefix("-> ") {
             zip.add_symlink(path, target, SimpleFileOptions::default()).unwrap();
+        } else if path.ends_with('/') {
+            zip.add_directory(*path, SimpleFileOptions::default()).unwrap();
         } else {
             zip.start_file(path, SimpleFileOptions::default()).unwrap();
             zip.write_all(content.as_bytes()).unwrap();

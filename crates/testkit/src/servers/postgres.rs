@@ -45,6 +45,15 @@ impl PostgresServer {
         server.first_start()
     }
 
+    /// Starts a standby that follows this server, until `SELECT pg_promote()` is run on it.
+    pub fn start_standby(&self) -> PostgresServer {
+        let standby = PostgresServer::in_new_home();
+        run(standby
+            .command("pg_basebackup -D data --write-recovery-conf --no-sync --checkpoint=fast")
+            .envs(self.environment()));
+        standby.first_start()
+    }
+
     /// The port that it listens on, before and after a restart.
     pub fn port(&self) -> u16 {
         self.port
@@ -95,13 +104,17 @@ impl PostgresServer {
         assert!(self.launch(), "PostgreSQL did not start again:\n{}", self.read("log"));
     }
 
-    fn initialise() -> PostgresServer {
+    fn in_new_home() -> PostgresServer {
         let home = TempDir::with_prefix("stepwright-postgres-").expect("a temporary folder can be made");
         let as_nobody = home.path().metadata().is_ok_and(|folder| folder.uid() == 0);
         if as_nobody {
             chown(&home, Some(NOBODY), Some(NOBODY)).expect("root can give a folder away");
         }
-        let server = PostgresServer { home, as_nobody, port: 0, process: None };
+        PostgresServer { home, as_nobody, port: 0, process: None }
+    }
+
+    fn initialise() -> PostgresServer {
+        let server = PostgresServer::in_new_home();
         server.write("password", PASSWORD);
         run(&mut server
             .command("initdb -D data -U postgres -A scram-sha-256 --pwfile=password -E UTF8 --no-locale --no-sync"));
@@ -129,7 +142,7 @@ impl PostgresServer {
         while Instant::now() < deadline
             && self.process.as_mut().is_some_and(|process| matches!(process.try_wait(), Ok(None)))
         {
-            if self.read("log").contains("ready to accept connections") {
+            if self.read("log").contains("is ready to accept") {
                 return true;
             }
             sleep(Duration::from_millis(20));

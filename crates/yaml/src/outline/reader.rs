@@ -107,10 +107,7 @@ impl Reader<'_> {
                 self.faults.add(source.span, "a program in YAML can only give the path of a package's plugin here");
             }
         }
-        if let Some(backend) = root.entry("backend") {
-            let line = backend.span.line;
-            self.outline.warnings.push(format!("`backend`, on line {line}, is Pulumi's; the state is not kept there"));
-        }
+        crate::Storage::read(root, self.faults);
     }
 
     fn name(&mut self, name: Arc<str>, span: Span) {

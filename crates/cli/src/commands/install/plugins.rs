@@ -1,7 +1,7 @@
 //! The part of `install` that fetches Pulumi's plugins.
 
-use stepwright::Severity;
 use stepwright::provider::Package;
+use stepwright::{Severity, Snapshot};
 use stepwright_builtin::Builtin;
 use stepwright_pulumi::install::{Installed, PluginInstaller, Wanted};
 use stepwright_terraform::install::InstallErrorKind;
@@ -21,10 +21,14 @@ const BUILT_IN: [&str; 2] = [Builtin::PACKAGE, "pulumi"];
 ///
 /// Where a Terraform provider can serve a package, that is left to be installed instead if the user `prefers_terraform`,
 /// if the lock file pins it, or if there is no such plugin.
-pub(super) async fn install(session: &Session, project: &Project, prefers_terraform: bool) -> Result<Left> {
+pub(super) async fn install(
+    session: &Session,
+    project: &Project,
+    stored: &Snapshot,
+    prefers_terraform: bool,
+) -> Result<Left> {
     let (mut packages, mut wanted) = needs_of_program(session, project).await?;
-    let stored = session.stack_even_if_new().await?.snapshot_without_secrets().await?;
-    wanted.extend(Wanted::by_state(&stored));
+    wanted.extend(Wanted::by_state(stored));
     let stays_with_terraform = |it: &Package| prefers_terraform || it.source.is_some() || is_pinned(it);
     wanted.retain(|plugin| !packages.iter().any(|it| it.name == plugin.name() && stays_with_terraform(it)));
     wanted.retain(|plugin| !BUILT_IN.contains(&plugin.name()));

@@ -89,6 +89,8 @@ impl Scope {
         let builder = match kind {
             "function" => {
                 let call = self.inputs(words).fold(cx.invoke("t:echo", name), |call, (key, it)| call.set(key, it));
+                let providers = words.iter().filter_map(|word| word.strip_prefix("+provider="));
+                let call = providers.fold(call, |call, provider| call.provider(&self.resources[provider]));
                 let result = if words.contains(&"+transient") { call.transient() } else { call }.declare()?;
                 self.results.insert(name.into(), result);
                 return Ok(());

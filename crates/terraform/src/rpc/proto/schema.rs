@@ -100,6 +100,8 @@ pub(crate) struct IdentityAttribute {
     pub(crate) name: String,
     #[prost(bytes = "bytes", tag = "2")]
     pub(crate) value_type: Bytes,
+    #[prost(bool, tag = "3")]
+    pub(crate) required_for_import: bool,
 }
 
 #[derive(Clone, Message)]

@@ -1,0 +1,217 @@
+//! Two commands and one `up`, after the host is killed with 64 creates in flight. The server is the judge.
+
+use std::collections::BTreeMap;
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex};
+
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use serde_json::{Value, json};
+use stepwright_testkit::servers::MotoServer;
+
+use crate::in_flight::Relay;
+use crate::network::without_network;
+use crate::project::Project;
+
+fn terraform(configuration: &str) -> Project {
+    let project = Project::new("name: demo\nruntime: hcl");
+    project.write("main.tf", configuration);
+    project
+}
+
+/// Gives what the search printed.
+fn kill_and_recover(project: &Project, relay: &Relay) -> String {
+    relay.kill_once_holding(
+        64,
+        project.stepwright("up --yes").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap(),
+    );
+    let preview = project.stepwright("preview").output().unwrap();
+    let printed = String::from_utf8([preview.stdout, preview.stderr].concat()).unwrap();
+    assert!(printed.contains("64 creates were cut off") && printed.lines().count() < 20, "{printed}");
+
+    let found = project.ok("state resolve --all --find --yes");
+    project.ok("state resolve --all --absent --yes");
+    let changes = project.changes("up --yes");
+    assert!(changes.iter().all(|it| it.starts_with("create ") || it.starts_with("update ")), "{changes:?}");
+    project.ok("preview --detailed-exitcode");
+    found
+}
+
+/// Each object as it was sent, and how often it has been created.
+type Objects = Arc<Mutex<BTreeMap<String, (Value, usize)>>>;
+
+fn serve(objects: Objects) -> u16 {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let create = async |State(objects): State<Objects>, Json(body): Json<Value>| {
+        objects.lock().unwrap().entry(body["id"].as_str().unwrap().into()).or_insert((body.clone(), 0)).1 += 1;
+        Json(body)
+    };
+    let read = async |State(objects): State<Objects>, Path(id): Path<String>| {
+        objects.lock().unwrap().get(&id).map(|(body, _)| Json(body.clone())).ok_or(StatusCode::NOT_FOUND)
+    };
+    let update = async |State(objects): State<Objects>, Path(id): Path<String>, Json(body): Json<Value>| {
+        objects.lock().unwrap().get_mut(&id).unwrap().0 = body.clone();
+        Json(body)
+    };
+    let router = Router::new().route("/objects", post(create)).route("/objects/{id}", get(read).put(update));
+    listener.set_nonblocking(true).unwrap();
+    std::thread::spawn(move || {
+        let serve =
+            async { axum::serve(tokio::net::TcpListener::from_std(listener)?, router.with_state(objects)).await };
+        tokio::runtime::Runtime::new()?.block_on(serve)
+    });
+    port
+}
+
+fn rest_objects(relay: &Relay) -> Project {
+    terraform(&format!(
+        r#"
+        terraform {{
+          required_providers {{ restapi = {{ source = "hashicorp/restapi" }} }}
+        }}
+        provider "restapi" {{
+          uri                  = "{}"
+          write_returns_object = true
+        }}
+        resource "restapi_object" "named" {{
+          count     = 32
+          path      = "/objects"
+          object_id = "named-${{count.index}}"
+          data      = jsonencode({{ id = "named-${{count.index}}", size = 1 }})
+        }}
+        resource "restapi_object" "plain" {{
+          count = 32
+          path  = "/objects"
+          data  = jsonencode({{ id = "plain-${{count.index}}", size = 1 }})
+        }}"#,
+        relay.url
+    ))
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn rest_objects_with_known_ids_are_each_made_once() {
+    let objects = Objects::default();
+    let relay = Relay::to(serve(objects.clone()));
+    let found = kill_and_recover(&rest_objects(&relay), &relay);
+    assert!(found.contains("matches") && !found.contains("differs"), "{found}");
+    let ids = ["named", "plain"].into_iter().flat_map(|kind| (0..32).map(move |index| format!("{kind}-{index}")));
+    let expected: BTreeMap<_, _> = ids.map(|id| (id.clone(), (json!({"id": id, "size": 1}), 1))).collect();
+    assert_eq!(*objects.lock().unwrap(), expected);
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn an_object_that_differs_is_shown_and_not_taken_and_nothing_is_taken_unasked() {
+    let objects = Objects::default();
+    let relay = Relay::to(serve(objects.clone()));
+    let project = rest_objects(&relay);
+    relay.kill_once_holding(
+        64,
+        project.stepwright("up --yes").stderr(Stdio::null()).stdout(Stdio::null()).spawn().unwrap(),
+    );
+    objects.lock().unwrap().insert("plain-0".into(), (json!({"id": "plain-0", "size": 99}), 1));
+    let pending = || {
+        Vec::from_iter(
+            project.resources().into_iter().filter(|it| it["pending"] == "create").map(|it| it["name"].clone()),
+        )
+    };
+
+    for arguments in ["state resolve --all --find", "state resolve --all --absent"] {
+        assert_eq!((project.stepwright(arguments).output().unwrap().status.code(), pending().len()), (Some(64), 64));
+    }
+    let found = project.ok("state resolve --all --find --yes");
+    assert!(
+        found.lines().any(|line| line.starts_with("restapi_object.plain[0] ") && line.contains("differs")),
+        "{found}"
+    );
+    assert!(pending().contains(&json!("restapi_object.plain[0]")));
+    assert_eq!(pending().len(), 64 - objects.lock().unwrap().len() + 1);
+}
+
+const AWS: &str = r#"
+    provider "aws" {
+      s3_use_path_style = true
+      max_retries       = 1
+    }
+    locals { names = toset([for index in range(8) : "ours-${index}"]) }
+    resource "aws_iam_role" "it" {
+      for_each           = local.names
+      name               = each.key
+      assume_role_policy = jsonencode({ Version = "2012-10-17", Statement = [{ Effect = "Allow", Action = "sts:AssumeRole", Principal = { Service = "ec2.amazonaws.com" } }] })
+    }
+    resource "aws_s3_bucket" "it" {
+      for_each      = local.names
+      bucket        = each.key
+      force_destroy = true
+    }
+    resource "aws_cloudwatch_log_group" "it" {
+      for_each          = local.names
+      name              = each.key
+      retention_in_days = 7
+    }
+    resource "aws_ssm_parameter" "it" {
+      for_each = local.names
+      name     = each.key
+      type     = "SecureString"
+      value    = "hunter2-${each.key}"
+    }
+    resource "aws_sns_topic" "it" {
+      for_each     = local.names
+      name         = each.key
+      display_name = "Ours"
+    }
+    resource "aws_secretsmanager_secret" "it" {
+      for_each = local.names
+      name     = each.key
+    }
+    resource "aws_security_group" "it" {
+      for_each = local.names
+      name     = each.key
+    }
+    resource "aws_ecr_repository" "it" {
+      for_each = local.names
+      name     = each.key
+    }"#;
+
+/// Prints, for each type, the names of the objects that are as the program wants them, and `wrong` for any other.
+const JUDGE: &str = "
+import boto3, json
+c = boto3.client
+kinds = [
+    [it['RoleName'] for it in c('iam').list_roles()['Roles']],
+    [it['Name'] for it in c('s3').list_buckets()['Buckets'] if 'ours' in it['Name']],
+    [it['logGroupName'] if it.get('retentionInDays') == 7 else 'wrong' for it in c('logs').describe_log_groups()['logGroups']],
+    [it['Name'] for it in c('ssm').describe_parameters()['Parameters']],
+    [it['TopicArn'].split(':')[-1] for it in c('sns').list_topics()['Topics']],
+    [it['Name'] for it in c('secretsmanager').list_secrets()['SecretList']],
+    [it['GroupName'] for it in c('ec2').describe_security_groups()['SecurityGroups'] if it['GroupName'] != 'default'],
+    [it['repositoryName'] for it in c('ecr').describe_repositories()['repositories']],
+]
+print(json.dumps([sorted(names) for names in kinds]))";
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn named_aws_resources_are_each_made_once() {
+    without_network(|| {
+        let (moto, mut project) = (MotoServer::start(), terraform(AWS));
+        let relay = Relay::to(moto.port());
+        project.environment = moto.environment();
+        project.environment.extend(["AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"].map(|name| (name, relay.url.clone())));
+        // The provider puts the account's number before this host's name, so only a proxy can lead it to moto.
+        project.environment.extend([
+            ("AWS_ENDPOINT_URL_S3_CONTROL", "http://s3-control.us-east-1.amazonaws.com".into()),
+            ("HTTP_PROXY", relay.url.clone()),
+        ]);
+        let found = kill_and_recover(&project, &relay);
+        assert!(!found.contains("differs") && !found.contains("hunter2") && !project.state_holds("hunter2"), "{found}");
+
+        let judged = Command::new("python3").args(["-c", JUDGE]).envs(moto.environment()).output().unwrap();
+        assert!(judged.status.success(), "{}", String::from_utf8_lossy(&judged.stderr));
+        let names = Vec::from_iter((0..8).map(|index| format!("ours-{index}")));
+        assert_eq!(serde_json::from_slice::<Value>(&judged.stdout).unwrap(), json!(vec![names; 8]));
+    });
+}

@@ -1,0 +1,162 @@
+//! Settling creates that were cut off: by a person's word, or by a search.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use stepwright_model::{Entry, Key, Kind, Op, Snapshot, Status, Urn, Value, drift};
+
+use super::Request;
+use super::recover::predecessor;
+use super::runner::{Runner, Stopped};
+use super::settings::ask_program;
+use crate::planner::{Owners, Ownership};
+use crate::state::find;
+use crate::worker::{Outcome, Resolution, Searched, Task, Verdict};
+use crate::{Code, Diagnostic, Error, Finding, SearchResult};
+
+/// Takes a person's word on the cut-off create of the resource with this name, or on all of them.
+pub(super) async fn resolve(
+    request: &Request,
+    runner: &mut Runner,
+    stored: Snapshot,
+    name: Option<&str>,
+    verdict: &Verdict,
+) -> Result<(), Stopped> {
+    let intents = match name {
+        None => cut_off(&stored).collect(),
+        Some(name) => vec![intent_of(&stored, name).map_err(|refusal| runner.refuse(refusal))?],
+    };
+    if !matches!(verdict, Verdict::Absent) {
+        ask_program(request, &runner.tools, &stored).await.map_err(|error| runner.refuse(error.to_diagnostic()))?;
+    }
+    runner.run_all(intents.into_iter().map(|intent| resolution(&stored, intent, verdict.clone()))).await;
+    Ok(())
+}
+
+fn cut_off(stored: &Snapshot) -> impl Iterator<Item = &Arc<Entry>> {
+    stored.entries().filter(|entry| entry.status == Status::Creating)
+}
+
+fn intent_of<'a>(stored: &'a Snapshot, name: &'a str) -> Result<&'a Arc<Entry>, Diagnostic> {
+    let entries = find(stored, name).map_err(|error| error.to_diagnostic())?;
+    entries.into_iter().find(|entry| entry.status == Status::Creating).ok_or_else(|| {
+        let message = format!("{name} has no pending create; the next run reads a pending update or delete by itself");
+        Diagnostic::error(Code::InvalidRequest, message)
+    })
+}
+
+fn resolution(stored: &Snapshot, intent: &Arc<Entry>, verdict: Verdict) -> Task {
+    let predecessor = predecessor(stored, intent);
+    Task::Resolve(Box::new(Resolution { intent: intent.clone(), predecessor, verdict, snapshot: stored.clone() }))
+}
+
+/// Looks for the object of each cut-off create, and takes those that match and have no owner.
+pub(super) async fn search(request: &Request, runner: &mut Runner, stored: Snapshot) -> Result<(), Stopped> {
+    if cut_off(&stored).next().is_none() {
+        return Ok(());
+    }
+    ask_program(request, &runner.tools, &stored).await.map_err(|error| runner.refuse(error.to_diagnostic()))?;
+    runner.tools.connections.make_room_for_stored(&stored).await;
+    let outcomes = runner.run_all(cut_off(&stored).cloned().map(Task::Search)).await;
+    if runner.is_halted() {
+        return Err(Stopped);
+    }
+    let searched = |(key, outcome)| if let Outcome::Searched(it) = outcome { Some((key, *it)) } else { None };
+    let searches: Vec<(Key, Searched)> = outcomes.into_iter().filter_map(searched).collect();
+    let found: Vec<&(Entry, Value)> = searches.iter().filter_map(|(_, it)| it.found.as_ref()).collect();
+    let mut owners =
+        owners_in_other_stacks(request, &stored, &found).await.map_err(|it| runner.refuse(it.to_diagnostic()))?;
+    owners.extend(owners_in_this_stack(&stored, &searches));
+
+    let is_shown = |urn: &Urn| {
+        request
+            .plan
+            .as_ref()
+            .is_none_or(|plan| plan.report().steps.iter().any(|it| it.op == Op::Import && it.urn == *urn))
+    };
+    let (mut findings, mut taken) = (Vec::new(), Vec::new());
+    for (key, Searched { result, found }) in searches {
+        let intent = stored.get(key).expect("only stored creates are searched for");
+        let result = match (found, owners.remove(&key)) {
+            (Some((entry, _)), Some(owner)) => SearchResult::Owned { id: entry.object.id, owner },
+            (Some((entry, _)), None) if matches!(result, SearchResult::Match { .. }) && is_shown(&intent.urn) => {
+                taken.push(resolution(&stored, intent, Verdict::Found(Arc::new(entry))));
+                result
+            }
+            _ if matches!(result, SearchResult::Match { .. }) => {
+                SearchResult::Unknown("it has appeared since the preview; search again".into())
+            }
+            _ => result,
+        };
+        findings.push(Finding { urn: intent.urn.clone(), result });
+    }
+    findings.sort_by(|a, b| (a.urn.name(), &a.urn).cmp(&(b.urn.name(), &b.urn)));
+    runner.reporter().edit(|report| report.findings = findings);
+    runner.run_all(taken).await;
+    Ok(())
+}
+
+/// For each create whose object is, or may be, that of a stored resource or of another create: that one.
+fn owners_in_this_stack(stored: &Snapshot, searches: &[(Key, Searched)]) -> HashMap<Key, Urn> {
+    let is_match = |it: &&Searched| matches!(it.result, SearchResult::Match { .. });
+    let matches = searches.iter().map(|(_, it)| it).filter(is_match).filter_map(|it| Some(&it.found.as_ref()?.0));
+    let others = by_id(matches.chain(stored.entries().map(|it| &**it).filter(|it| it.kind == Kind::External)));
+    let mut index = Owners::default();
+    let owner_of = |(entry, by): &(Entry, Value)| {
+        let stored_owners = match index.owner_of(entry, by, stored, |key| stored.get(key).cloned()) {
+            Ownership::Of(owner) => return Some((entry.key, stored.get(owner)?.urn.clone())),
+            Ownership::Perhaps(owners) => owners.into_iter().filter_map(|key| stored.get(key).map(|it| &**it)),
+        };
+        let mut candidates = stored_owners.chain(others.get(&id_of(entry)).into_iter().flatten().copied());
+        let owner = candidates.find(|other| other.key != entry.key && are_alike(entry, other))?;
+        Some((entry.key, owner.urn.clone()))
+    };
+    searches.iter().filter_map(|(_, it)| it.found.as_ref()).filter_map(owner_of).collect()
+}
+
+/// The stacks of one project often use the same names, each on a server of its own. So an object counts as another
+/// stack's only if that has it alike in all that can be seen, under the same settings.
+async fn owners_in_other_stacks(
+    request: &Request,
+    stored: &Snapshot,
+    found: &[&(Entry, Value)],
+) -> Result<HashMap<Key, Urn>, Error> {
+    let (own, mut owners) = (&request.launcher.stack, HashMap::new());
+    if found.is_empty() {
+        return Ok(owners);
+    }
+    let found = by_id(found.iter().map(|(entry, _)| entry));
+    let settings = |entry: &Entry, state: &Snapshot| {
+        Some(state.get(entry.edges.provider?)?.inputs.filtered(|_, value| !value.has_secret()))
+    };
+    for stack in
+        own.engine().stacks().await?.iter().filter(|it| it.project() == own.project() && it.name() != own.name())
+    {
+        let theirs = stack.snapshot_without_secrets().await?;
+        for other in theirs.entries().filter(|it| it.kind == Kind::Managed && it.exists()) {
+            let is_same = |it: &&&Entry| are_alike(it, other) && settings(it, stored) == settings(other, &theirs);
+            owners.extend(
+                found.get(&id_of(other)).into_iter().flatten().filter(is_same).map(|it| (it.key, other.urn.clone())),
+            );
+        }
+    }
+    Ok(owners)
+}
+
+fn id_of(entry: &Entry) -> (&str, Value) {
+    (entry.urn.type_name(), entry.object.id.revealed())
+}
+
+fn by_id<'a>(entries: impl Iterator<Item = &'a Entry>) -> HashMap<(&'a str, Value), Vec<&'a Entry>> {
+    let mut index = HashMap::<_, Vec<_>>::new();
+    entries.for_each(|entry| index.entry(id_of(entry)).or_default().push(entry));
+    index
+}
+
+/// Whether they agree in every plain output that both have. An id alone may be unique only within a collection.
+fn are_alike(a: &Entry, b: &Entry) -> bool {
+    let (ours, theirs) = (&a.object.outputs, &b.object.outputs);
+    let is_shared =
+        |name: &str, _: &Value| [&ours[name], &theirs[name]].iter().all(|it| !it.is_null() && !it.has_secret());
+    drift(&ours.filtered(is_shared), &theirs.filtered(is_shared), &[]).is_empty()
+}

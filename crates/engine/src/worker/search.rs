@@ -1,0 +1,128 @@
+//! Looking for the object of a create that was cut off. Nothing here is stored.
+
+use std::sync::Arc;
+
+use stepwright_model::{Entry, Map, Object, Path, Value};
+
+use super::caller::{Caller, Seen};
+use super::recover::confirmed;
+use super::{Fault, Outcome, Worker};
+use crate::SearchResult;
+use crate::planner::search::{Likeness, ids_to_try, likeness, may_be_made_up, unreadable};
+use crate::planner::secrecy::{Search, inherited, unnamed, with_found};
+use crate::provider::{self, Action, ProviderErrorKind};
+
+pub(crate) struct Searched {
+    pub result: SearchResult,
+    /// The object, as it would be stored, and the id that it was found by.
+    pub found: Option<(Entry, Value)>,
+}
+
+impl From<SearchResult> for Searched {
+    fn from(result: SearchResult) -> Searched {
+        Searched { result, found: None }
+    }
+}
+
+pub(super) async fn search(worker: &Worker<'_>, intent: &Arc<Entry>) -> Result<Outcome, Fault> {
+    let caller = Caller::new(worker.tools, worker.urn, intent.edges.provider).await?;
+    let searched = match look(&caller, intent).await {
+        Ok(searched) => searched,
+        Err(error) if is_worth_another_try(&error) => return Err(error.into()),
+        Err(error) => SearchResult::Unknown(error.to_string()).into(),
+    };
+    Ok(Outcome::Searched(Box::new(searched)))
+}
+
+fn is_worth_another_try(error: &provider::ProviderError) -> bool {
+    matches!(error.kind(), ProviderErrorKind::Retryable | ProviderErrorKind::Throttled)
+}
+
+async fn look(caller: &Caller<'_>, intent: &Entry) -> provider::Result<Searched> {
+    match caller.search(intent).await {
+        Ok(Some(seen)) => return compare(caller, intent, seen.found.object.id.clone(), seen).await,
+        Ok(None) => return Ok(SearchResult::Absent.into()),
+        Err(error) if error.kind() == ProviderErrorKind::Unsupported => {}
+        Err(error) => return Err(error),
+    }
+    let (mut missing, mut other, mut failure) = (Vec::new(), None, None);
+    for id in ids_to_try(intent) {
+        match caller.import(&id, &own_keys(intent)).await {
+            Ok(Some(_)) if finds_anything(caller, intent, &id).await => {
+                return Ok(SearchResult::Unknown("its provider finds an object under any id".into()).into());
+            }
+            Ok(Some(seen)) => match compare(caller, intent, id, seen).await? {
+                searched @ Searched { result: SearchResult::Match { .. }, .. } => return Ok(searched),
+                searched => other = other.or(Some(searched)),
+            },
+            Ok(None) => missing.push(id),
+            Err(error) if is_worth_another_try(&error) => return Err(error),
+            Err(error) if error.kind() == ProviderErrorKind::Unsupported => return Err(error),
+            Err(error) => failure = failure.or(Some(error.reworded(|why| format!("tried {id}: {why}")))),
+        }
+    }
+    match (other, failure) {
+        (Some(searched), _) => Ok(searched),
+        _ if !missing.is_empty() => Ok(SearchResult::NotFound(missing).into()),
+        (None, Some(error)) => Err(error),
+        (None, None) => Ok(SearchResult::Unknown("its plan knew no id or name for it".into()).into()),
+    }
+}
+
+/// The inputs that are for the provider. It may echo the others, which would pass them off as the object's.
+pub(super) fn own_keys(intent: &Entry) -> Map {
+    intent.inputs.filtered(|name, _| name.starts_with("__"))
+}
+
+/// Whether the provider makes an object up from its id, as those with nothing real behind them do.
+async fn finds_anything(caller: &Caller<'_>, intent: &Entry, id: &Value) -> bool {
+    let made_up = Value::from(format!("{}0not0there", id.as_str().unwrap_or_default())).secret_if(id.is_secret());
+    matches!(caller.import(&made_up, &own_keys(intent)).await, Ok(Some(_)))
+}
+
+/// An import fills in some settings that are no part of the real object. A read tells which: it leaves those as they are
+/// given to it, and puts right the others. Gives the object with the `intended` values for the first kind.
+async fn without_made_up(caller: &Caller<'_>, found: &Entry, intended: Map) -> Option<Object> {
+    let mut entry = found.clone();
+    entry.object.outputs = entry.object.outputs.merged(&intended);
+    let seen = caller.read(&entry).await.ok()??;
+    Some(with_found(&entry, seen.found).object).filter(|it| it.id.equivalent(&found.object.id))
+}
+
+async fn compare(caller: &Caller<'_>, intent: &Entry, by: Value, seen: Seen) -> provider::Result<Searched> {
+    let mut entry = confirmed(intent);
+    entry.inputs = inherited(&seen.found.inputs.unwrap_or_default(), &intent.inputs, &intent.options);
+    entry.object = Search::of(&entry).conceal(seen.found.object, &[&intent.inputs, &unnamed(&intent.secret_parts)]);
+    entry.init_errors = seen.init_errors;
+    let plan = async |entry: &Entry| {
+        // What is ignored after a create still tells whether this is its object.
+        let mut options = intent.options.clone();
+        Arc::make_mut(&mut options).ignore_changes = Default::default();
+        caller.plan(&caller.request(&intent.inputs, &options, Some(entry))).await
+    };
+    let mut planned = plan(&entry).await?;
+    let assumed = unreadable(&intent.object.outputs, &entry.object.outputs, &planned);
+    if planned.action == Action::Replace && !assumed.is_empty() {
+        entry.object.outputs = entry.object.outputs.merged(&assumed);
+        entry.inputs = entry.inputs.merged(&intent.inputs.filtered(|name, _| assumed.contains(name)));
+        planned = plan(&entry).await?;
+    }
+    if let Likeness::Differs(at) = likeness(&entry, &planned)
+        && let Some(intended) = may_be_made_up(&at, &planned)
+        && let Some(object) = without_made_up(caller, &entry, intended).await
+    {
+        entry.object = object;
+        planned = plan(&entry).await?;
+    }
+    let id = entry.object.id.clone();
+    let result = match likeness(&entry, &planned) {
+        Likeness::Differs(at) => SearchResult::Differs { id, at },
+        Likeness::Lacks(lacks) => {
+            SearchResult::Match { id, lacks: assumed.keys().cloned().map(Path::key).chain(lacks).collect() }
+        }
+    };
+    if planned.action == Action::Same || !planned.diff_inputs && planned.complete {
+        entry.inputs = intent.inputs.clone();
+    }
+    Ok(Searched { result, found: Some((entry, by)) })
+}
