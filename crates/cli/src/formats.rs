@@ -7,9 +7,11 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use stepwright::model::Status;
 use stepwright::model::foreign::ErrorKind;
-use stepwright::{Operation, Report, Severity, Snapshot, Stack};
+use stepwright::store::Store;
+use stepwright::{EngineBuilder, Operation, Report, Severity, Snapshot, Stack};
 use stepwright_modules::RootFolder;
 use stepwright_pulumi::checkpoint::{self, Secrets};
+use stepwright_store::Sqlite;
 use stepwright_terraform::state as terraform;
 
 use crate::args::{StateFormat, Variables};
@@ -18,7 +20,7 @@ use crate::project::pulumi_passphrase;
 use crate::render::note::Note;
 use crate::render::remedy::command;
 use crate::session::{Session, read_json};
-use crate::{module, terminal};
+use crate::{module, storage, terminal};
 
 pub(crate) async fn export(stack: &Stack, format: StateFormat, show_secrets: bool) -> Result<String> {
     match format {
@@ -59,7 +61,7 @@ pub(crate) async fn export(stack: &Stack, format: StateFormat, show_secrets: boo
     }
 }
 
-/// The operation that takes a state in: from a file, from standard input, or else from the folder's backend.
+/// The operation that takes a state in: from a file, from standard input, from a store in a folder, or else from the folder's backend.
 pub(crate) async fn import(
     session: &Session,
     stack: &Stack,
@@ -71,6 +73,7 @@ pub(crate) async fn import(
         Some(path) if path == "-" => {
             (terminal::read_input(|| io::read_to_string(io::stdin())).await?, "standard input".into())
         }
+        Some(path) if path.is_dir() => return Ok(stack.restore(from_store(session, stack, path).await?)),
         Some(path) => (read_json(path)?, path.display().to_string()),
         None if is_hcl => (from_backend(session, stack, variables).await?, "the backend's state".into()),
         None => return Err(Failure::usage("name the file to import; only Terraform files have a backend")),
@@ -92,6 +95,20 @@ pub(crate) async fn import(
             stack.restore_snapshot(imported.snapshot)
         }
     })
+}
+
+/// An export of the stack's namesake. Its project may differ, since a folder of Terraform files is named when it is shared.
+async fn from_store(session: &Session, stack: &Stack, folder: &Path) -> Result<String> {
+    let store = Sqlite::open(folder).await.context(format_args!("cannot open the state in {}", folder.display()))?;
+    let key_file = store.fallback_keys();
+    let engine =
+        session.engine(|usual| key_file.into_iter().fold(usual.store(store), EngineBuilder::also_open_with)).await?;
+    let mut found = storage::stacks_with_resources(&engine, stack.name()).await?;
+    if found.len() > 1 {
+        found.retain(|it| it.project() == stack.project());
+    }
+    let missing = || Failure::new(format_args!("the state in {} has no resources of {stack}", folder.display()));
+    Ok(found.first().ok_or_else(missing)?.export_with_secrets_shown().await?)
 }
 
 async fn from_backend(session: &Session, stack: &Stack, variables: &Variables) -> Result<String> {

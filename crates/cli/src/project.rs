@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use stepwright::keys::Commands;
 use stepwright::{EngineBuilder, Map, Program, Severity};
 use stepwright_builtin::Builtin;
 use stepwright_modules::RootModule;
 use stepwright_pulumi::{Pulumi, StackConfig};
 use stepwright_store::Backends;
+use stepwright_store::KeyCommands;
 use stepwright_terraform::Terraform;
 use stepwright_yaml::{Keys, LoadError, ProgramFile};
 
@@ -162,7 +162,7 @@ pub(crate) fn terraform(plugin_dirs: &[PathBuf], keys: Option<Keys>, folder: &Pa
     let plugins = folders.fold(Terraform::default(), Terraform::dir);
     let plugins = cache("schemas").into_iter().fold(plugins, Terraform::schema_cache);
     let backends = match keys {
-        Some(Keys::Commands { wrap, unwrap }) => Backends::new().keys(Commands::new(wrap, unwrap).in_folder(folder)),
+        Some(Keys::Commands { wrap, unwrap }) => Backends::new().keys(KeyCommands::new(wrap, unwrap).in_folder(folder)),
         _ => Backends::new(),
     };
     Ok(passphrase()?.into_iter().fold(backends, Backends::keys).add_to(plugins))

@@ -120,7 +120,7 @@ impl Session {
         if self.location.get().is_none() {
             let location = match self.globals.state.clone().or(variable("STEPWRIGHT_STATE")?) {
                 Some(text) => Some(Location::given(text)?),
-                None => self.declared()?.backend(&self.folder),
+                None => self.declared()?.backend(&self.folder)?,
             };
             self.location.get_or_init(|| location);
         }
@@ -142,6 +142,13 @@ impl Session {
         stepwright_store::open(OWN_STORE, &self.folder).await.context("cannot open the state")
     }
 
+    /// The folder's own store, if there is one and a file's `backend` names another.
+    async fn former_store(&self) -> Result<Option<Arc<dyn Store>>> {
+        let has_moved =
+            self.shared_store()?.is_some_and(|it| it.file.is_some()) && self.folder.join(OWN_STORE).is_dir();
+        if has_moved { self.own_store().await.map(Some) } else { Ok(None) }
+    }
+
     /// An engine with the usual settings, and then those of `adjust`.
     pub(crate) async fn engine(&self, adjust: impl FnOnce(EngineBuilder) -> EngineBuilder) -> Result<Engine> {
         let store = self.store().await?;
@@ -157,6 +164,9 @@ impl Session {
         let is_another = |other: &Arc<dyn KeyService>| keys.as_ref().is_none_or(|own| own.scheme() != other.scheme());
         let others = storage::other_key_services()?.into_iter().filter(is_another);
         let builder = others.fold(builder, EngineBuilder::also_open_with);
+        // The stack's file may have secrets from before the state moved out of this folder.
+        let former = self.former_store().await?.and_then(|store| store.fallback_keys());
+        let builder = former.into_iter().fold(builder, EngineBuilder::also_open_with);
         let builder = self.globals.store_patience.into_iter().fold(builder, EngineBuilder::store_patience);
         let engine = adjust(builder).build()?;
         self.engines.borrow_mut().push(engine.clone());
@@ -188,51 +198,35 @@ impl Session {
 
     /// Refuses a stack that a file's `backend` does not have, while this folder's own store has resources in it.
     pub(crate) async fn check_state_is_not_left_behind(&self, stack: &Stack) -> Result {
-        let Some(file) = self.shared_store()?.and_then(|location| location.file.as_ref()) else { return Ok(()) };
-        if !self.folder.join(OWN_STORE).is_dir() {
-            return Ok(());
-        }
-        let own = Engine::builder().store(self.own_store().await?).build()?.stack(stack.project(), stack.name())?;
-        if own.snapshot_without_secrets().await?.is_empty() || stack.exists().await? {
+        let file = self.shared_store()?.and_then(|location| location.file.as_ref());
+        let Some((file, former)) = file.zip(self.former_store().await?) else { return Ok(()) };
+        let left = storage::stacks_with_resources(&Engine::builder().store(former).build()?, stack.name()).await?;
+        if left.is_empty() || stack.exists().await? {
             return Ok(());
         }
         let own_store = shell_word(&self.globals.directory.join(OWN_STORE).to_string_lossy()).to_string();
-        let export = command(stack.name(), format_args!("--state {own_store} state export > state.json"));
-        let (rekey, import) = (
-            command(stack.name(), format_args!("--state {own_store} state rekey")),
-            command(stack.name(), "state import state.json"),
-        );
+        let import = command(stack.name(), format_args!("state import {own_store}"));
         Err(Failure::new(format_args!(
             "the `backend` in {} does not have {stack}, whose resources are in this folder's own store",
             file.display()
         ))
-        .advise(format_args!("to move them there, run {export} and then {import}"))
-        .advise(format_args!(
-            "if its secrets are under the folder's key file, first give them keys that others have too, with {rekey}"
-        )))
+        .advise(format_args!("to move them there, run {import} and then {}", command(stack.name(), "state rekey"))))
     }
 
     /// Refuses a stack that was never written, where this folder's own state has resources in a stack
     /// of that name under another project: the program's `name` has changed, and they would be orphaned.
     pub(crate) async fn check_project_is_not_renamed(&self, stack: &Stack) -> Result {
-        if self.shared_store()?.is_some() {
+        if self.shared_store()?.is_some() || stack.exists().await? {
             return Ok(());
         }
-        let mut namesakes = stack.engine().stacks().await?;
-        namesakes.retain(|other| other.name() == stack.name());
-        if namesakes.iter().any(|other| other.project() == stack.project()) {
+        let Some(other) = storage::stacks_with_resources(stack.engine(), stack.name()).await?.pop() else {
             return Ok(());
-        }
-        for other in namesakes {
-            if !other.snapshot_without_secrets().await?.is_empty() {
-                let (old, new) = (other.project(), stack.project());
-                return Err(Failure::new(format_args!(
-                    "this folder's state has resources under the project {old}, and the program is now named {new}; \
-                     name it {old} again, or move them with `state export` under the old name and `state import` under the new"
-                )));
-            }
-        }
-        Ok(())
+        };
+        let (old, new) = (other.project(), stack.project());
+        Err(Failure::new(format_args!(
+            "this folder's state has resources under the project {old}, and the program is now named {new}; \
+             name it {old} again, or move them with `state export` under the old name and `state import` under the new"
+        )))
     }
 
     /// Waits until every result is stored and every provider has stopped.

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf, absolute};
 use std::sync::{Arc, Mutex};
 
-use stepwright::keys::{Commands, KeyContext, KeyError, KeyService, Passphrase};
+use stepwright::keys::{KeyContext, KeyError, KeyService, Passphrase};
 use stepwright::store::Store;
-use stepwright::{Severity, async_trait};
-use stepwright_store::Kms;
+use stepwright::{Engine, Severity, Stack, async_trait};
+use stepwright_store::{KeyCommands, Kms};
 use stepwright_yaml::{Keys, ProgramFile, Storage};
 
 use crate::config;
@@ -44,16 +44,22 @@ impl Declared {
         self.0.iter().find_map(|(_, storage)| storage.keys.as_ref())
     }
 
-    pub(crate) fn backend(&self, folder: &Path) -> Option<Location> {
-        let (file, url) = self.0.iter().find_map(|(file, storage)| Some((file, storage.backend.as_ref()?)))?;
+    pub(crate) fn backend(&self, folder: &Path) -> Result<Option<Location>> {
+        let named = self.0.iter().find_map(|(file, storage)| Some((file, storage.backend.as_ref()?)));
+        let Some((file, url)) = named else { return Ok(None) };
         let is_ours = ["s3://", "postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme));
         if !is_ours && file.file_stem().is_some_and(|stem| stem == "Pulumi") {
             let why = "it is neither on S3 nor in PostgreSQL, so the state is not kept there";
             Note::new(Severity::Warning, format_args!("`backend` in {} has no effect: {why}", file.display())).tell();
-            return None;
+            return Ok(None);
+        }
+        // A bucket's name without its `s3://` would quietly become a folder with an empty state.
+        if !url.contains("://") && !url.starts_with(['.', '/']) {
+            return Err(Failure::new(format_args!("the `url` of the `backend` in {} names no store", file.display()))
+                .advise("write s3://BUCKET/PREFIX, postgres://HOST/DATABASE, or ./FOLDER"));
         }
         let text = url.strip_prefix("file://").unwrap_or(url).to_owned();
-        Some(Location { text, base: folder.into(), file: Some(file.clone()) })
+        Ok(Some(Location { text, base: folder.into(), file: Some(file.clone()) }))
     }
 }
 
@@ -77,7 +83,7 @@ pub(crate) fn passphrase() -> Result<Option<Passphrase>> {
 pub(crate) fn key_service(keys: &Keys, folder: &Path, store: &dyn Store) -> Result<Arc<dyn KeyService>> {
     Ok(match keys {
         Keys::Kms(key) => Remembering::over(Kms::new(key)),
-        Keys::Commands { wrap, unwrap } => Remembering::over(Commands::new(wrap, unwrap).in_folder(folder)),
+        Keys::Commands { wrap, unwrap } => Remembering::over(KeyCommands::new(wrap, unwrap).in_folder(folder)),
         Keys::KeyFile => {
             store.fallback_keys().ok_or_else(|| Failure::new("only a store in a folder has a key file"))?
         }
@@ -89,6 +95,17 @@ pub(crate) fn key_service(keys: &Keys, folder: &Path, store: &dyn Store) -> Resu
 pub(crate) fn other_key_services() -> Result<Vec<Arc<dyn KeyService>>> {
     let passphrase = passphrase()?.map(|it| Arc::new(it) as Arc<dyn KeyService>);
     Ok(passphrase.into_iter().chain([Remembering::over(Kms::for_opening())]).collect())
+}
+
+/// The stacks of this name that have resources in an engine's store, whatever their project.
+pub(crate) async fn stacks_with_resources(engine: &Engine, name: &str) -> Result<Vec<Stack>> {
+    let mut found = Vec::new();
+    for stack in engine.stacks().await?.into_iter().filter(|it| it.name() == name) {
+        if !stack.snapshot_without_secrets().await?.is_empty() {
+            found.push(stack);
+        }
+    }
+    Ok(found)
 }
 
 /// Asks a service once for each key, however many runs a command makes, since each question may prompt a person.

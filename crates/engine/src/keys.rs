@@ -1,9 +1,7 @@
 //! What protects a stack's secrets.
 //!
 //! Secrets are sealed with a random data key. The data key is stored beside them, wrapped by a
-//! [`KeyService`]: a [`Passphrase`], a pair of [`Commands`], `Kms` of `stepwright-store`, or the embedder's own.
-
-mod commands;
+//! [`KeyService`]: a [`Passphrase`], `Kms` or `KeyCommands` of `stepwright-store`, or the embedder's own.
 
 use std::fmt;
 use std::sync::Arc;
@@ -12,7 +10,6 @@ use argon2::{Algorithm, Argon2, Params, Version};
 use async_trait::async_trait;
 use zeroize::Zeroizing;
 
-pub use self::commands::Commands;
 use crate::Code;
 use crate::cipher::{Cipher, random_bytes};
 

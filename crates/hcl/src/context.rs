@@ -16,10 +16,13 @@ pub struct Context {
     pub(crate) variables: HashMap<Text, Value>,
     pub(crate) files: Option<Arc<dyn Files>>,
     pub(crate) provider_functions: Option<Arc<dyn ProviderFunctions>>,
+    pub(crate) on_sensitive: Option<Listener>,
     pub(crate) planned_at: Option<SystemTime>,
     pub(crate) is_applying: bool,
     pub(crate) is_cautious: bool,
 }
+
+type Listener = Arc<dyn Fn(&Value) + Send + Sync>;
 
 /// Answers calls such as `provider::aws::arn_parse(arn)`.
 pub trait ProviderFunctions: Send + Sync {
@@ -48,6 +51,12 @@ impl Context {
     /// Answers the calls whose name begins with `provider::`.
     pub fn provider_functions(self, functions: Arc<dyn ProviderFunctions>) -> Context {
         Context { provider_functions: Some(functions), ..self }
+    }
+
+    /// Tells `listener` of each value that the function `sensitive` marks. What is made from one has its mark as a
+    /// whole, and no longer shows which part is the secret.
+    pub fn on_sensitive(self, listener: impl Fn(&Value) + Send + Sync + 'static) -> Context {
+        Context { on_sensitive: Some(Arc::new(listener)), ..self }
     }
 
     /// Sets the result of `plantimestamp`.

@@ -291,7 +291,8 @@ impl Value {
     }
 
     /// Null, `""`, `[]` and `{}`, which many providers cannot tell apart.
-    pub(crate) fn is_blank(&self) -> bool {
+    #[doc(hidden)]
+    pub fn is_blank(&self) -> bool {
         match self.plain() {
             Value::Null => true,
             Value::String(text) => text.is_empty(),

@@ -186,6 +186,10 @@ impl RootModule {
         let (working_folder, is_applying) = (disk.folder().to_owned(), run.is_some_and(|cx| !cx.is_preview()));
         let context = Context::new().files(Arc::new(disk)).planned_at(planned_at);
         let context = if is_applying { context.applying() } else { context };
+        let context = match run.cloned() {
+            Some(run) => context.on_sensitive(move |value| run.conceal(&crate::boundary::to_engine(value))),
+            None => context,
+        };
         let contexts = graph
             .tree
             .modules

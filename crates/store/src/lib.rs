@@ -18,6 +18,7 @@ mod aws;
 mod backends;
 mod fault;
 mod format;
+mod key_commands;
 #[cfg(feature = "kms")]
 mod kms;
 mod options;
@@ -36,6 +37,7 @@ use stepwright::store::{Result, Store};
 
 #[cfg(feature = "backends")]
 pub use backends::Backends;
+pub use key_commands::KeyCommands;
 #[cfg(feature = "kms")]
 pub use kms::Kms;
 pub use options::Options;

@@ -106,6 +106,10 @@ impl<'a> Evaluator<'a> {
         Ok(())
     }
 
+    fn has_pulumis_numbers(&self) -> bool {
+        self.outline.is_pulumis && self.cx.is_some_and(|cx| pulumi_numbers::are_used_in(cx.stored_before_reads()))
+    }
+
     fn live(&self) -> Option<&'a Context> {
         self.cx.filter(|_| self.faults.is_empty())
     }
@@ -125,8 +129,7 @@ impl<'a> Evaluator<'a> {
         };
         let numerals = if config.kind.decides_text_or_number() { Numerals::AsText } else { Numerals::Kept };
         let (kind, secret, whose) = (config.kind.clone(), config.secret, format!("{origin} `{name}`"));
-        let is_from_pulumi = self.cx.is_some_and(|cx| pulumi_numbers::are_used_in(cx.stored_before_reads()));
-        let has_pulumis_type = is_from_pulumi && self.outline.is_pulumis && config::setting(name).is_none();
+        let has_pulumis_type = self.has_pulumis_numbers() && config::setting(name).is_none();
         let convert = move |values: &[Value]| {
             let value = kind.convert(&values[0]).map_err(|fault| format!("{whose}: {fault}"))?;
             Ok(if has_pulumis_type { pulumi_numbers::in_config(&value) } else { value }.secret_if(secret))
@@ -184,7 +187,12 @@ impl<'a> Evaluator<'a> {
                 {
                     sound &= self.faults.ok(part.span, functions::in_text(value)).is_some();
                 }
-                if sound {
+                if sound && self.has_pulumis_numbers() {
+                    let join = |parts: &[Value]| {
+                        functions::concatenate(&Vec::from_iter(parts.iter().map(pulumi_numbers::in_text)))
+                    };
+                    self.combine(expr.span, terms, Numerals::Kept, join)
+                } else if sound {
                     self.combine(expr.span, terms, Numerals::AsText, functions::concatenate)
                 } else {
                     Term::unknown()

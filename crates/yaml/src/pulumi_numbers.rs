@@ -49,6 +49,19 @@ pub(crate) fn in_config(value: &Value) -> Value {
     read.map_or_else(|| value.clone(), |read| read.secret_if(value.is_secret()))
 }
 
+/// A part of a text, where Pulumi writes a very large or very small number with an exponent.
+pub(crate) fn in_text(part: &Value) -> Value {
+    let Some(number) =
+        part.as_number().map(|it| it.to_f64()).filter(|it| *it != 0.0 && !(1e-4..1e6).contains(&it.abs()))
+    else {
+        return part.clone();
+    };
+    let written = format!("{number:e}");
+    let (digits, exponent) = written.split_once('e').expect("it is written with one");
+    let (sign, exponent) = exponent.strip_prefix('-').map_or(('+', exponent), |it| ('-', it));
+    Value::from(format!("{digits}e{sign}{exponent:0>2}")).secret_if(part.is_secret())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -67,6 +80,16 @@ mod tests {
             assert_eq!(of_word(word), number.parse().ok(), "{word}");
         }
         assert_eq!(["inf", "nan", "1.2.3", "2024-01-31", "_1", ""].map(of_word), [const { None }; 6]);
+    }
+
+    #[test]
+    fn a_number_in_a_text_has_an_exponent_from_a_million_on() {
+        for (number, text) in [("1048576", "1.048576e+06"), ("-1000000", "-1e+06"), ("0.00002", "2e-05")] {
+            assert_eq!(in_text(&Value::from_json(number).unwrap()), text.into());
+        }
+        for same in ["999999", "0", "0.0001", r#""1048576""#].map(|it| Value::from_json(it).unwrap()) {
+            assert_eq!(in_text(&same), same);
+        }
     }
 
     #[test]

@@ -37,7 +37,7 @@ pub enum Keys {
     KeyFile,
     /// `{kms: KEY}`: the id, alias or ARN of a key in AWS KMS.
     Kms(String),
-    /// `{wrap: COMMAND, unwrap: COMMAND}`: [two commands](stepwright::keys::Commands).
+    /// `{wrap: COMMAND, unwrap: COMMAND}`: two shell commands.
     Commands {
         /// The command that wraps a key.
         wrap: String,
@@ -72,8 +72,10 @@ impl Storage {
                 faults.add(again.span, format!("`{name}` is given twice"));
             }
         }
-        let backend = root.get("backend").and_then(|backend| url_of(backend, faults));
-        Storage { backend, keys: root.get("keys").and_then(|keys| Keys::read(keys, faults)) }
+        // One that is empty is a mistake, such as a line that is not indented, and must not mean the default.
+        let given = |name| root.entries().iter().find(|entry| &*entry.key == name).map(|entry| &entry.value);
+        let backend = given("backend").and_then(|backend| url_of(backend, faults));
+        Storage { backend, keys: given("keys").and_then(|keys| Keys::read(keys, faults)) }
     }
 }
 

@@ -85,7 +85,7 @@ pub(crate) enum State {
     /// Take in a Stepwright export, a Terraform state or a Pulumi checkpoint
     #[command(after_help = "Examples:\n  stepwright state import\n  tofu state pull | stepwright state import -")]
     Import {
-        /// The file, or - for standard input; its format is told from its content [default: the folder's backend]
+        /// A file of any of these formats, - for standard input, or the folder of a store [default: the folder's backend]
         file: Option<PathBuf>,
         /// Overwrite a stack that has resources
         #[arg(long)]

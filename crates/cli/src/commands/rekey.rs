@@ -38,7 +38,9 @@ pub(super) async fn run(session: &Session, arguments: Rekey) -> Result {
     if names_keys {
         config.set_keys(&keys)?;
     }
-    Follower::new(session).run(with_either.rekey(service)).await?;
+    if with_either.exists().await? {
+        Follower::new(session).run(with_either.rekey(service)).await?;
+    }
     if names_keys || !sealed.is_empty() {
         let advice = "the state has the new keys, and that file still the old; \
             once the file can be written, run this command again just as before";

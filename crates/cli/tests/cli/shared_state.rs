@@ -5,7 +5,7 @@ use std::process::Command;
 use crate::place::{Place, TWO_FILES, exits};
 
 fn with_backend(folder: &str) -> String {
-    format!("{TWO_FILES}backend: {{url: {folder}}}\n")
+    format!("{TWO_FILES}backend: {{url: ./{folder}}}\n")
 }
 
 #[test]
@@ -33,6 +33,8 @@ fn a_backend_is_followed_though_the_rest_of_its_file_is_broken_and_is_never_pass
     assert!(place.run("state list").out.contains("note.txt"));
     for (backend, fault) in [
         ("backend: shared", "expected a `url`"),
+        ("backend:\nurl: ./shared", "expected a `url`"),
+        ("backend: {url: bucket/prefix}", "names no store"),
         ("backend: {url: shared", "Stepwright.yaml"),
         ("backend: {url: shared, region: x}", "unknown key `region`"),
         ("backend: {url: 'state-${pulumi.stack}'}", "may not hold a reference"),
@@ -46,13 +48,28 @@ fn a_backend_is_followed_though_the_rest_of_its_file_is_broken_and_is_never_pass
 #[test]
 fn a_new_backend_does_not_leave_the_folders_own_state_behind() {
     let place = Place::new(TWO_FILES);
+    place.run("config set --secret who somebody");
+    place.run("up --yes");
+    place.program(&format!("{}keys: passphrase\n", with_backend("shared")));
     let run = |status, arguments| exits(status, place.command(arguments).env("STEPWRIGHT_PASSPHRASE", "p"));
-    run(0, "up --yes");
-    place.program(&with_backend("shared"));
-    run(1, "preview").says("--state ./.stepwright state export > state.json");
-    place.write("state.json", &run(0, "--state ./.stepwright state export").out);
-    run(0, "state import state.json");
+    run(1, "preview").says("state import ./.stepwright");
+    run(1, "state rekey").says("state import ./.stepwright");
+    run(0, "state import ./.stepwright");
+    run(0, "state rekey");
+    std::fs::remove_dir_all(place.path(".stepwright")).unwrap();
     run(0, "preview --detailed-exitcode");
+}
+
+#[test]
+fn terraform_files_that_get_a_name_with_their_backend_keep_their_resources() {
+    let place = Place::new(TWO_FILES);
+    std::fs::remove_file(place.path("Stepwright.yaml")).unwrap();
+    place.write("main.tf", r#"resource "terraform_data" "a" { input = 1 }"#);
+    place.run("up --yes");
+    place.program("name: shop\nruntime: hcl\nbackend: {url: ./shared}\n");
+    place.exits(1, "preview").says("state import ./.stepwright");
+    place.run("state import .stepwright");
+    place.run("preview --detailed-exitcode");
 }
 
 #[test]

@@ -129,6 +129,26 @@ fn a_password_is_hidden_when_an_error_quotes_it_with_escapes() {
 
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
+fn what_is_marked_inside_a_document_is_secret_when_it_comes_back_as_an_output_of_its_own() {
+    let api = Api::start();
+    let project = Project::new("name: demo\nruntime: hcl");
+    let configuration = format!(
+        r#"provider "restapi" {{ uri = "{}" }}
+        resource "restapi_object" "account" {{
+          path = "/accounts"
+          data = jsonencode({{ id = "one", password = sensitive("{CANARY}") }})
+        }}"#,
+        api.url
+    );
+    project.write("main.tf", &configuration);
+    for command in ["up --yes", "refresh --yes", "state show restapi_object.account"] {
+        assert_hidden(command, &project.ok(command));
+    }
+    assert_nothing_stored_shows_the_secret(&project);
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
 fn a_password_inside_a_json_input_is_secret_when_it_comes_back_as_an_output_of_its_own() {
     let api = Api::start();
     let project = api.project(CANARY, "{}", SECRET_DATA);

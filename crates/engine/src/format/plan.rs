@@ -49,6 +49,8 @@ struct PlanFile {
     calls: Vec<CallRow>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     call_sources: Vec<(String, Vec<String>)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    output_sources: Vec<(String, Vec<String>)>,
     versions: Vec<(String, String)>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     notes: Raw,
@@ -138,6 +140,11 @@ pub(crate) fn encode_plan(plan: &Plan) -> Vec<u8> {
             })
             .collect(),
         call_sources: promises.call_sources.iter().map(|(urn, sources)| (urn.to_string(), texts(sources))).collect(),
+        output_sources: promises
+            .output_sources
+            .iter()
+            .map(|(name, sources)| (name.to_string(), texts(sources)))
+            .collect(),
         versions: promises.versions.iter().map(|(urn, version)| (urn.to_string(), version.clone())).collect(),
         notes: map(&promises.notes),
         estimate_ms: millis(promises.estimate),
@@ -173,6 +180,9 @@ impl PlanFile {
         }
         for (call, sources) in self.call_sources {
             promises.call_sources.insert(parse(&call)?, parse_all(&sources)?.into());
+        }
+        for (name, sources) in self.output_sources {
+            promises.output_sources.insert(name.into(), parse_all(&sources)?.into());
         }
         for (component, outputs) in self.component_outputs {
             promises.component_outputs.insert(parse(&component)?, reader.map(&outputs)?);

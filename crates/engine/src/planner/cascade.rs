@@ -422,6 +422,10 @@ impl<'a> Search<'a> {
             Kind::Managed if user.edges.deleted_with == Some(member) => {
                 refused(format!("that would also delete {}, which this run keeps", user.urn.name()))
             }
+            // No later run would know that it is owed a replacement.
+            Kind::Managed if why_it_stays == NOT_TARGETED && self.is_replaced_with(user, member) => {
+                refused(format!("{} is to be replaced with it, and is not targeted", user.urn.name()))
+            }
             Kind::Managed => Fate::IsStranded(why_it_stays),
             _ => Fate::Stays,
         }

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | A resource or an output that it changes | Is stale |
 //! | What such a resource takes from a dependency, or its provider's plain settings | Is stale |
+//! | What an output that it leaves unknown is made from | Is stale |
 //! | A user of something that it deletes, replaces or updates | Is stale |
 //! | A provider, a component or a `get` that it would make or read in the same way | Holds |
 //! | Any other resource | Holds, and leaves that as it is, with whatever takes values from it |
@@ -14,7 +15,7 @@ use std::sync::Arc;
 use stepwright_model::{Entry, Key, Kind, Map, Op, Snapshot, Urn};
 
 use super::secrecy::without_secret_values;
-use super::{Expected, Links, Promises, Source};
+use super::{Expected, Promises, Source};
 use crate::format::{Digest, Digests};
 use crate::selection::LeftAlone;
 use crate::state::Change;
@@ -45,6 +46,7 @@ pub(crate) enum Conflict {
     Dependency { changed: Urn, user: Urn },
     User { changed: Urn, used: Urn, verb: &'static str },
     Output(Arc<str>),
+    OutputSource { changed: Urn, output: Arc<str> },
 }
 
 /// How the entries of one URN differ from those that the plan saw.
@@ -239,9 +241,9 @@ impl<'a> Rebase<'a> {
         users
     }
 
-    /// What `links` lead to, and what the arguments of each function among those are made from.
-    fn with_sources(&self, links: &'a Links) -> BTreeSet<&'a Urn> {
-        let (mut found, mut open) = (BTreeSet::new(), Vec::from_iter(links.all()));
+    /// The `needs`, and what the arguments of each function among those are made from.
+    fn with_sources(&self, needs: impl Iterator<Item = &'a Urn>) -> BTreeSet<&'a Urn> {
+        let (mut found, mut open) = (BTreeSet::new(), Vec::from_iter(needs));
         while let Some(urn) = open.pop() {
             if found.insert(urn) {
                 open.extend(self.promises.call_sources.get(urn).into_iter().flatten());
@@ -302,11 +304,16 @@ impl<'a> Rebase<'a> {
         let rewired = rewired.filter_map(|entry| Some((&entry.urn, &self.promises.resources.get(&entry.urn)?.links)));
         let needs = declared
             .chain(rewired)
-            .flat_map(|(user, links)| self.with_sources(links).into_iter().map(move |need| (user, need)));
+            .flat_map(|(user, links)| self.with_sources(links.all()).into_iter().map(move |need| (user, need)));
         let deleted = self.promises.deletes.iter().filter_map(|key| self.now.get(*key));
         let providers = deleted.filter_map(|it| Some((&it.urn, &self.now.get(it.edges.provider?)?.urn)));
         let gives_otherwise =
             |urn: &Urn| urn.type_name() != Entry::GROUP_TYPE && changes.get(urn).is_some_and(|it| it.gives_otherwise);
+        for (output, sources) in &self.promises.output_sources {
+            if let Some(changed) = self.with_sources(sources.iter()).into_iter().find(|it| gives_otherwise(it)) {
+                return Err(Conflict::OutputSource { changed: changed.clone(), output: output.clone() });
+            }
+        }
         match needs.chain(providers).chain(self.providers_of_calls_to_come()).find(|(_, need)| gives_otherwise(need)) {
             Some((user, need)) => Err(Conflict::Dependency { changed: need.clone(), user: user.clone() }),
             None => Ok(()),

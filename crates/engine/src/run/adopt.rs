@@ -122,6 +122,9 @@ fn explain(conflict: &Conflict, runs: &[PastRun], last_seen: u32) -> Error {
         Conflict::User { changed, used, verb } => {
             (Some(changed), format!("{}, which uses the {} that it would {verb},", changed.name(), used.name()))
         }
+        Conflict::OutputSource { changed, output } => {
+            (Some(changed), format!("{}, which the output {output} is made from,", changed.name()))
+        }
         Conflict::Output(name) => (None, format!("the output {name}")),
     };
     let is_about =

@@ -42,8 +42,8 @@ pub(super) async fn finish(request: &Request, runner: &mut Runner, mut walked: W
     if let Some(promises) = runner.tools.held_to.as_ref().filter(|_| registrations.is_whole && !runner.is_halted()) {
         promises.require_all_steps(registrations, runner.reporter().has_errors()).map_err(|it| runner.refuse(it)).ok();
     }
-    let Exports { outputs, state_notes, plan_notes } = outputs::evaluate(runner, &mut walked.declarations);
-    walked.promised.notes = plan_notes;
+    let Exports { outputs, sources, state_notes, plan_notes } = outputs::evaluate(runner, &mut walked.declarations);
+    (walked.promised.notes, walked.promised.output_sources) = (plan_notes, sources);
     let foresight = if runner.is_preview() {
         Some(imagine_deletes(request, runner, &mut walked).await?)
     } else {

@@ -1,9 +1,10 @@
 //! A stack's outputs: working them out, and storing them.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use stepwright_internal::{first_departure, is_too_deep};
-use stepwright_model::{Map, Path, Snapshot, Value};
+use stepwright_model::{Map, Path, Snapshot, Urn, Value};
 
 use super::declarations::Declarations;
 use super::runner::{Runner, Stopped};
@@ -16,6 +17,8 @@ use crate::{Code, Diagnostic};
 /// What a program hands over at its end.
 pub(super) struct Exports {
     pub outputs: Map,
+    /// What those that are not wholly known are made from.
+    pub sources: BTreeMap<Arc<str>, Box<[Urn]>>,
     pub state_notes: Map,
     pub plan_notes: Map,
 }
@@ -26,7 +29,7 @@ pub(super) fn evaluate(runner: &Runner, declarations: &mut Declarations) -> Expo
     let has_outputs =
         |source: &Resource| source.registered().is_some() && registrations.get(source.serial()).standing.is_present();
     let (mut outputs, mut state_notes, mut plan_notes) = (Vec::new(), Vec::new(), Vec::new());
-    let mut estimated = HashSet::new();
+    let (mut estimated, mut sources) = (HashSet::new(), BTreeMap::new());
     for (destination, output) in exports {
         if matches!(destination, Destination::PlanNote(_)) && !runner.is_preview() {
             continue;
@@ -44,6 +47,9 @@ pub(super) fn evaluate(runner: &Runner, declarations: &mut Declarations) -> Expo
             Destination::Output(name) => {
                 let is_estimated = |it: &Resource| it.registered().is_some_and(|it| it.accuracy == Accuracy::Estimated);
                 estimated.extend(output.sources().iter().any(is_estimated).then(|| name.clone()));
+                if value.as_ref().is_some_and(Value::has_unknown) {
+                    sources.insert(name.as_str().into(), output.sources().iter().map(|it| it.urn().clone()).collect());
+                }
                 outputs.extend(value.or_else(|| registrations.base().outputs.get(&name).cloned()).map(|it| (name, it)));
             }
             Destination::StateNote(name) => state_notes.extend(value.map(|value| (name, value))),
@@ -63,7 +69,12 @@ pub(super) fn evaluate(runner: &Runner, declarations: &mut Declarations) -> Expo
         let why = format!("the output {path} is not what the preview showed; preview again");
         runner.refuse(Diagnostic::error(Code::StalePlan, why));
     }
-    Exports { outputs, state_notes: state_notes.into_iter().collect(), plan_notes: plan_notes.into_iter().collect() }
+    Exports {
+        outputs,
+        sources,
+        state_notes: state_notes.into_iter().collect(),
+        plan_notes: plan_notes.into_iter().collect(),
+    }
 }
 
 fn value_of(runner: &Runner, output: &Output) -> Result<Option<Value>, Diagnostic> {

@@ -48,7 +48,7 @@ pub(super) async fn register(worker: &mut Worker<'_>, task: &Register, goal: &Go
         return Ok(Outcome::Registered(Registered { outputs, keys, ..Registered::unknown() }));
     };
     worker.reporter().secrets.add_map(&outputs);
-    promise(worker, declaration, (!is_transient).then(|| (question, outputs.clone())));
+    promise(worker, declaration, (!is_transient && !is_advisory).then(|| (question, outputs.clone())));
     Ok(Outcome::Registered(Registered { keys, changing: has_waited, ..Registered::known(Value::Null, outputs) }))
 }
 

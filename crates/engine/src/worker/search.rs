@@ -8,7 +8,7 @@ use super::caller::{Caller, Seen};
 use super::recover::confirmed;
 use super::{Fault, Outcome, Worker};
 use crate::SearchResult;
-use crate::planner::search::{Likeness, ids_to_try, likeness, may_be_made_up, unreadable};
+use crate::planner::search::{Likeness, completed_from_outputs, ids_to_try, likeness, may_be_made_up, unreadable};
 use crate::planner::secrecy::{Search, inherited, unnamed, with_found};
 use crate::provider::{self, Action, ProviderErrorKind};
 
@@ -101,6 +101,10 @@ async fn compare(caller: &Caller<'_>, intent: &Entry, by: Value, seen: Seen) -> 
         caller.plan(&caller.request(&intent.inputs, &options, Some(entry))).await
     };
     let mut planned = plan(&entry).await?;
+    if planned.diff_inputs && planned.action != Action::Same {
+        entry.inputs = completed_from_outputs(&entry.inputs, &entry.object.outputs, &intent.inputs);
+        planned = plan(&entry).await?;
+    }
     let assumed = unreadable(&intent.object.outputs, &entry.object.outputs, &planned);
     if planned.action == Action::Replace && !assumed.is_empty() {
         entry.object.outputs = entry.object.outputs.merged(&assumed);

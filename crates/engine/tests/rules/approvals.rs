@@ -104,6 +104,18 @@ async fn an_output_that_two_plans_change_is_a_conflict() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_output_that_a_plan_leaves_unknown_needs_what_it_is_made_from() {
+    for other in ["z", "z; a v=2"] {
+        let (rig, program) = (Rig::new(), "z; a v=1; b; export x=join:a.out+b.out");
+        rig.up("z; a v=1").await;
+        let plan = waiting(&rig, program).await;
+        rig.up(other).await;
+        let error = apply(&rig, program, &plan).await.unwrap_err().to_string();
+        assert!(error.contains("a, which the output x is made from, has been changed since by run 2"), "{error}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_plan_to_destroy_everything_is_stale_once_there_is_more() {
     let rig = Rig::new();
     rig.up("a").await;

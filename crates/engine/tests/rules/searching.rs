@@ -93,3 +93,12 @@ async fn a_create_whose_objects_have_ids_cannot_just_be_called_finished() {
     assert_eq!(rig.stack.resolve_finished("a").await.unwrap_err().code(), Code::InvalidRequest);
     assert_eq!(rig.state().await, ["a pending-create"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn json_that_a_server_has_only_spaced_otherwise_is_the_same() {
+    let rig = Rig::new();
+    cut_off(&rig, "a name=a1 v=\"[1]\"; b name=b1 v=\"[1]\"", &["a", "b"]).await;
+    change(&rig, "a1", |it| it.with("v", "[ 1 ]"));
+    change(&rig, "b1", |it| it.with("v", "[ 2 ]"));
+    assert_eq!(results(&rig.stack.find_cut_off().await.unwrap()), ["a1 lacks 0", "b1 differs in v"]);
+}

@@ -9,6 +9,9 @@ cases! {
     what_is_replaced_with_an_object_that_is_deleted_first_goes_before_it:
         given("a key=1; b +replace-with=a; c +replace-with=b").up("a key=2 +delete-first; b +replace-with=a; c +replace-with=b")
         .calls("delete c1 > delete b1 > delete a1 > create a > create b > create c");
+    a_target_is_not_deleted_first_without_what_is_replaced_with_it:
+        given("a key=1; b +replace-with=a").up("a key=2 +delete-first; b +replace-with=a").with(|run| run.target("a"))
+        .refused("b is to be replaced with it").calls("");
     replace_with_follows_a_replacement_and_no_update:
         given("a key=1 v=1; b +replace-with=a").up("a key=1 v=2; b +replace-with=a").calls("update a1")
         .up("a key=2 v=2; b +replace-with=a").calls("create a > create b > delete b1 > delete a1");

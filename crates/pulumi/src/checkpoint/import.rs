@@ -95,16 +95,16 @@ impl Reader {
             entry.origin = Map::from([(ORIGIN, differences(&written[&entry.key], &renderer.resource(&entry)))]);
             snapshot.put(entry);
         }
-        let kept: [(_, Value); 6] = [
-            // Tells a program in YAML to go on reading numbers as Pulumi did.
-            ("pulumiNumbers", true.into()),
+        let kept: [(_, Value); 5] = [
             ("deployment", deployment.without("resources").without("pending_operations").into()),
             ("format", FORMAT.into()),
             ("project", project.into()),
             ("root", (!root.is_empty()).then(|| root.filtered(|name, _| !["urn", "outputs"].contains(&name))).into()),
             ("stack", stack.into()),
         ];
-        snapshot.origin = Map::from([(ORIGIN, Map::from(kept))]);
+        // Tells a program in YAML to go on reading numbers as Pulumi did.
+        let numbers = (self.is_for_yaml && !snapshot.is_empty()).then(|| ("pulumiNumbers", true.into()));
+        snapshot.origin = Map::from([(ORIGIN, Map::from_iter(kept.into_iter().chain(numbers)))]);
         Ok(Imported::new(snapshot, notices))
     }
 

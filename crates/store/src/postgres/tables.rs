@@ -64,7 +64,8 @@ async fn refuse_if_in_another_schema(connection: &Connection<'_>) -> Outcome<()>
     let (place, schema) = (connection.place(), found.try_get::<_, &str>(0)?);
     Err(fault::failed(format_args!(
         "{place} has state in the schema {schema}, which this role does not look in or may not use; \
-         add ?options=-csearch_path%3D{schema} to the URL, or name another schema there to keep separate state in"
+         add ?options=-csearch_path%3D{schema} to the URL, or name another schema there to keep separate state in; \
+         behind a pooler that takes no options, use ALTER ROLE … SET search_path"
     ))
     .into())
 }

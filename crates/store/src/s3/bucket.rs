@@ -24,6 +24,8 @@ const PIECES_AT_ONCE: usize = 4;
 #[derive(Clone)]
 pub(crate) struct Bucket {
     pub(crate) client: Arc<dyn ObjectStore>,
+    /// The same, for puts, which have a header that no other request may.
+    pub(super) writer: Arc<dyn ObjectStore>,
     pub(super) name: String,
     pub(super) root: Path,
 }
@@ -76,7 +78,7 @@ impl Folder {
     pub(super) async fn put_head(&self, mut head: Head, over: Option<&UpdateVersion>) -> Result<Option<Seen>> {
         head.revision += 1;
         let mode = over.cloned().map_or(PutMode::Create, PutMode::Update);
-        match self.bucket.client.put_opts(&self.head_path(), head.encode()?.into(), mode.into()).await {
+        match self.bucket.writer.put_opts(&self.head_path(), head.encode()?.into(), mode.into()).await {
             Ok(put) => Ok(Some(Seen { head, version: put.into() })),
             Err(Error::Precondition { .. } | Error::AlreadyExists { .. }) => Ok(None),
             Err(error) => Err(self.bucket.classify(&error)),
@@ -117,7 +119,7 @@ impl Folder {
 
     async fn create(&self, path: Path, bytes: Bytes) -> Result<()> {
         let client = &self.bucket.client;
-        match client.put_opts(&path, bytes.into(), PutMode::Create.into()).await {
+        match self.bucket.writer.put_opts(&path, bytes.into(), PutMode::Create.into()).await {
             // The name is random, so if it exists, an earlier try of this same request wrote it.
             Err(Error::AlreadyExists { .. }) if client.head(&path).await.is_ok() => Ok(()),
             outcome => outcome.map(drop).map_err(|error| self.bucket.classify(&error)),

@@ -4,6 +4,7 @@
 //! answers are looked at here, before the client sees them.
 
 use std::fmt;
+use std::sync::{Arc, OnceLock};
 
 use http::StatusCode;
 use object_store::client::{
@@ -15,12 +16,17 @@ use stepwright::store::{StoreError, StoreErrorKind};
 
 use crate::aws::causes;
 
-#[derive(Debug)]
-pub(super) struct Connector;
+/// Its clones share their connections, which have the options of the first to connect.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Connector(Arc<OnceLock<HttpClient>>);
 
 impl HttpConnector for Connector {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
-        Ok(HttpClient::new(Screening(ReqwestConnector::default().connect(options)?)))
+        if let Some(shared) = self.0.get() {
+            return Ok(shared.clone());
+        }
+        let client = HttpClient::new(Screening(ReqwestConnector::default().connect(options)?));
+        Ok(self.0.get_or_init(|| client).clone())
     }
 }
 

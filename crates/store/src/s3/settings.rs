@@ -7,6 +7,8 @@ use std::time::Duration;
 use aws_config::SdkConfig;
 use aws_types::sdk_config::RequestChecksumCalculation;
 use aws_types::service_config::ServiceConfigKey;
+use http::HeaderName;
+use object_store::ClientOptions;
 use object_store::RetryConfig;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key, Checksum, S3ConditionalPut};
 use object_store::path::Path;
@@ -41,6 +43,13 @@ pub(super) async fn configure(url: &str, options: &Options) -> Result<S3> {
     Ok(S3 { bucket: open_bucket(name, root, &variables, &aws::load(&variables).await?).await?, lease })
 }
 
+/// Some servers see a put's checksum only if a header names its kind. That must be signed, so the client must add it.
+fn naming_its_checksum(builder: AmazonS3Builder) -> AmazonS3Builder {
+    let kind = builder.get_config_value(&Key::Checksum).and_then(|kind| kind.to_ascii_uppercase().parse().ok());
+    let headers = kind.map(|kind| (HeaderName::from_static("x-amz-sdk-checksum-algorithm"), kind));
+    builder.with_client_options(ClientOptions::new().with_default_headers(headers.into_iter().collect()))
+}
+
 pub(crate) async fn open_bucket(name: &str, root: Path, variables: &Variables, account: &SdkConfig) -> Result<Bucket> {
     let of_client = |(name, value): (&String, &String)| {
         Some((name.starts_with("AWS_").then(|| name.to_ascii_lowercase())?.parse().ok()?, value.clone()))
@@ -66,10 +75,11 @@ pub(crate) async fn open_bucket(name: &str, root: Path, variables: &Variables, a
     if builder.get_config_value(&Key::SkipSignature).is_none_or(|skip| skip == "false") {
         credentials.get().await?;
     }
-    let builder = builder.with_credentials(Arc::new(credentials)).with_http_connector(Connector);
+    let builder = builder.with_credentials(Arc::new(credentials)).with_http_connector(Connector::default());
+    let writing = naming_its_checksum(builder.clone());
     let name = name.to_owned();
-    blocking(move || match builder.build() {
-        Ok(client) => Ok(Bucket { client: Arc::new(client), name, root }),
+    blocking(move || match builder.build().and_then(|client| Ok((client, writing.build()?))) {
+        Ok((client, writer)) => Ok(Bucket { client: Arc::new(client), writer: Arc::new(writer), name, root }),
         Err(error) => Err(fault::failed(format_args!("cannot open s3://{name}: {error}"))),
     })
     .await

@@ -11,7 +11,8 @@ use super::segment::FAN_IN;
 use super::*;
 
 fn store() -> S3 {
-    let bucket = Bucket { client: Arc::new(InMemory::new()), name: "memory".into(), root: Path::default() };
+    let client = Arc::new(InMemory::new());
+    let bucket = Bucket { writer: client.clone(), client, name: "memory".into(), root: Path::default() };
     S3 { bucket, lease: Duration::from_secs(3600) }
 }
 

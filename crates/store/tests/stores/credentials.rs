@@ -52,6 +52,8 @@ impl Aws {
                 _ => {
                     let signer =
                         header("authorization").split(['=', ',']).nth(1).unwrap().split('/').step_by(2).take(2);
+                    let names_checksum = header("authorization").contains("x-amz-sdk-checksum-algorithm");
+                    assert_eq!(names_checksum, !header("x-amz-checksum-sha256").is_empty());
                     let is_put_without_checksum =
                         request.method() == "PUT" && header("x-amz-checksum-sha256").is_empty();
                     requests

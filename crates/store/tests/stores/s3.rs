@@ -131,3 +131,26 @@ async fn a_commit_whose_reply_was_lost_counts_once() {
     let store = open(&server, &server.url(), relay.port).await;
     relay.check_lost_replies(&store, &["/head HTTP", "in the segment", "\"sequence\":3"]).await;
 }
+
+#[tokio::test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+async fn a_bucket_that_retains_every_object_takes_commits() {
+    if ran_without_network() {
+        return;
+    }
+    let server = MotoServer::start();
+    let make = "import boto3
+s3 = boto3.client('s3')
+s3.create_bucket(Bucket='locked', ObjectLockEnabledForBucket=True)
+rule = {'DefaultRetention': {'Mode': 'GOVERNANCE', 'Days': 1}}
+s3.put_object_lock_configuration(Bucket='locked', ObjectLockConfiguration={'ObjectLockEnabled': 'Enabled', 'Rule': rule})";
+    let mut python = std::process::Command::new("python3");
+    python
+        .args(["-c", make])
+        .envs(server.environment())
+        .env("AWS_ENDPOINT_URL", format!("http://127.0.0.1:{}", server.port()));
+    assert!(python.status().unwrap().success());
+    let store = open(&server, "s3://locked", server.port()).await;
+    store.lock("a", "test").await.unwrap().commit(put(0, "a", "")).await.unwrap();
+    assert_eq!(store.load("a", "").await.unwrap().rows.len(), 1);
+}

@@ -4,12 +4,11 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use async_trait::async_trait;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use stepwright::async_trait;
+use stepwright::keys::{KeyContext, KeyError, KeyService};
 use zeroize::Zeroizing;
-
-use super::{KeyContext, KeyError, KeyService};
 
 /// Wraps data keys with one shell command, and unwraps them with another.
 ///
@@ -17,31 +16,31 @@ use super::{KeyContext, KeyError, KeyService};
 /// `STEPWRIGHT_PROJECT` and `STEPWRIGHT_STACK`, and may prompt on the terminal.
 ///
 /// ```
-/// use stepwright::keys::Commands;
+/// use stepwright_store::KeyCommands;
 ///
-/// let age = Commands::new("age --recipients-file team.txt", "age --decrypt --identity ~/.age/key.txt");
-/// let vault = Commands::new(
+/// let age = KeyCommands::new("age --recipients-file team.txt", "age --decrypt --identity ~/.age/key.txt");
+/// let vault = KeyCommands::new(
 ///     "vault write -field=ciphertext transit/encrypt/infra plaintext=-",
 ///     "vault write -field=plaintext transit/decrypt/infra ciphertext=-",
 /// );
 /// ```
 #[derive(Clone)]
 #[must_use]
-pub struct Commands {
+pub struct KeyCommands {
     wrap: String,
     unwrap: String,
     folder: PathBuf,
 }
 
-impl Commands {
+impl KeyCommands {
     /// A key service for these two commands of `sh`.
-    pub fn new(wrap: impl Into<String>, unwrap: impl Into<String>) -> Commands {
-        Commands { wrap: wrap.into(), unwrap: unwrap.into(), folder: ".".into() }
+    pub fn new(wrap: impl Into<String>, unwrap: impl Into<String>) -> KeyCommands {
+        KeyCommands { wrap: wrap.into(), unwrap: unwrap.into(), folder: ".".into() }
     }
 
     /// Runs them in this folder, and not in the process's own.
-    pub fn in_folder(self, folder: impl Into<PathBuf>) -> Commands {
-        Commands { folder: folder.into(), ..self }
+    pub fn in_folder(self, folder: impl Into<PathBuf>) -> KeyCommands {
+        KeyCommands { folder: folder.into(), ..self }
     }
 
     /// An error does not quote the line, which may hold a token.
@@ -79,7 +78,7 @@ impl Commands {
 }
 
 #[async_trait]
-impl KeyService for Commands {
+impl KeyService for KeyCommands {
     fn scheme(&self) -> &str {
         "key command"
     }
@@ -105,8 +104,8 @@ impl KeyService for Commands {
     }
 }
 
-impl std::fmt::Debug for Commands {
+impl std::fmt::Debug for KeyCommands {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Commands").field("folder", &self.folder).finish_non_exhaustive()
+        f.debug_struct("KeyCommands").field("folder", &self.folder).finish_non_exhaustive()
     }
 }
