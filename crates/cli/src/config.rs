@@ -3,7 +3,7 @@
 use std::fs::{self, Permissions};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use stepwright::{ErrorKind, Map, Stack, Value};
 use stepwright_yaml::{Keys, Problem, StackFile};
@@ -19,13 +19,15 @@ pub(crate) struct ConfigFile {
     file: StackFile,
 }
 
-pub(crate) fn file_name(stack: &str) -> String {
-    format!("Stepwright.{stack}.yaml")
+/// As with a program file, `.yml` does for `.yaml`.
+pub(crate) fn file_name(folder: &Path, stack: &str) -> String {
+    let [usual, short] = ["yaml", "yml"].map(|extension| format!("Stepwright.{stack}.{extension}"));
+    if !folder.join(&usual).exists() && folder.join(&short).exists() { short } else { usual }
 }
 
 impl ConfigFile {
     pub(crate) fn read(stack: &Stack) -> Result<ConfigFile> {
-        let name = file_name(stack.name());
+        let name = file_name(stack.folder(), stack.name());
         let path = stack.folder().join(&name);
         let text = if path.exists() { read_file(&path)? } else { String::new() };
         Ok(ConfigFile { path, file: StackFile::parse(&text, &name)? })

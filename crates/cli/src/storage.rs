@@ -34,7 +34,7 @@ pub(crate) struct Location {
 
 impl Declared {
     pub(crate) fn read(folder: &Path, stack: &str) -> Result<Declared> {
-        let files = [Some(folder.join(config::file_name(stack))), ProgramFile::find(folder)];
+        let files = [Some(folder.join(config::file_name(folder, stack))), ProgramFile::find(folder)];
         let files = files.into_iter().flatten().filter(|path| path.exists());
         let short = |path: PathBuf| path.strip_prefix(".").map(PathBuf::from).unwrap_or(path);
         files.map(short).map(|path| Ok((path.clone(), Storage::load(path)?))).collect::<Result<_>>().map(Declared)

@@ -27,6 +27,16 @@ fn the_flag_comes_first_then_the_variable_the_stacks_file_and_the_program_file()
 }
 
 #[test]
+fn a_stacks_file_may_end_in_yml() {
+    let place = Place::new(TWO_FILES);
+    place.write("Stepwright.dev.yml", "backend: {url: ./of-stack}\n");
+    place.run("config set who b");
+    place.run("up --yes");
+    assert!(place.path("of-stack").exists() && !place.path("Stepwright.dev.yaml").exists());
+    assert!(place.read("Stepwright.dev.yml").contains("who: b"));
+}
+
+#[test]
 fn a_backend_is_followed_though_the_rest_of_its_file_is_broken_and_is_never_passed_over() {
     let place = Place::deployed(&with_backend("shared"));
     place.program(&format!("{}outputs: [", with_backend("shared")));
