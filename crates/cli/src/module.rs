@@ -108,16 +108,20 @@ fn advise_install(errors: Errors, folder: &Path, inputs: &Inputs) -> Failure {
 
 /// Refuses to take what OpenTofu has deployed for a stack with nothing in it.
 pub(crate) async fn require_no_other_state(session: &Session, stack: &Stack) -> Result {
+    // The folder is looked at first, which seldom leaves a question for the store.
+    let errors = match RootFolder::read(&session.globals.directory) {
+        Ok(folder) => folder.require_no_other_state(stack.name()).err(),
+        Err(errors) => return if stack.exists().await? { Ok(()) } else { Err(errors.into()) },
+    };
+    let Some(errors) = errors else { return Ok(()) };
     let Some(absence) = describe_if_missing(stack).await? else { return Ok(()) };
     let store = if session.shared_store()?.is_some() { "the store that was named" } else { "the folder's own store" };
-    RootFolder::read(&session.globals.directory)?.require_no_other_state(stack.name()).map_err(|errors| {
-        let (import, up) = (command(stack.name(), "state import"), command(stack.name(), "up --start-empty"));
-        Failure::from(errors)
-            .advise(format_args!("in {store}, {absence}"))
-            .advise(
-                "if it has been imported already, reach that stack with `--stack`, and `--state`, STEPWRIGHT_STATE or `backend`",
-            )
-            .advise(format_args!("if not, {import} copies that state into the stack, and leaves it as it is"))
-            .advise(format_args!("if this stack is to have resources of its own, run {up}"))
-    })
+    let (import, up) = (command(stack.name(), "state import"), command(stack.name(), "up --start-empty"));
+    Err(Failure::from(errors)
+        .advise(format_args!("in {store}, {absence}"))
+        .advise(
+            "if it has been imported already, reach that stack with `--stack`, and `--state`, STEPWRIGHT_STATE or `backend`",
+        )
+        .advise(format_args!("if not, {import} copies that state into the stack, and leaves it as it is"))
+        .advise(format_args!("if this stack is to have resources of its own, run {up}")))
 }

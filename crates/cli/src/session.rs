@@ -240,10 +240,12 @@ impl Session {
 /// Where nothing was ever stored for a stack, as when its name is mistyped: that, and which stacks there are.
 pub(crate) async fn describe_if_missing(stack: &Stack) -> Result<Option<String>> {
     const MOST_LISTED: usize = 20;
+    if stack.exists().await? {
+        return Ok(None);
+    }
     let stacks = stack.engine().stacks().await?;
     let names: Vec<&str> = stacks.iter().filter(|it| it.project() == stack.project()).map(Stack::name).collect();
     let others = match names.len() {
-        _ if names.contains(&stack.name()) => return Ok(None),
         0 => "no stacks yet".into(),
         1..=MOST_LISTED => names.join(", "),
         count => format!("{count} stacks, which `stepwright stacks` lists"),

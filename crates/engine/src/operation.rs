@@ -227,6 +227,13 @@ impl Operation<Report> {
         self.with(|request| request.needs_unchanged_state = true)
     }
 
+    /// Saves time where a run follows its preview at once, with no pause for approval. Set it for both. A provider then
+    /// need not plan a change again if the preview knew all its inputs, and nothing that it depends on has changed.
+    /// Without this, a provider that would now plan otherwise, as when a file has changed, has the step refused.
+    pub fn reuse_provider_plans(self) -> Self {
+        self.with(|request| request.reuses_provider_plans = true)
+    }
+
     /// Lets a [restore](Stack::restore) take the place of a stack's resources, which are forgotten.
     pub fn overwrite(self) -> Self {
         self.with(|request| request.overwrite = true)

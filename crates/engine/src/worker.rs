@@ -59,6 +59,7 @@ pub(crate) struct Tools {
     pub held_to: Option<Arc<Promises>>,
     /// Those that see each step. A preview has none.
     pub policies: Policies,
+    pub reuses_provider_plans: bool,
 }
 
 pub(crate) enum Task {

@@ -7,16 +7,21 @@ use stepwright::store::{Result, Row, StoreError, StoreErrorKind};
 
 use crate::fault;
 
-/// The format that this code writes, and the newest that it reads.
+/// The format that this code writes, unless a store has a later one of its own.
 pub(crate) const VERSION: i32 = 1;
 
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub(crate) fn check_version(place: impl Display, found: i32) -> Result<()> {
+    check_version_up_to(VERSION, place, found)
+}
+
+pub(crate) fn check_version_up_to(newest: i32, place: impl Display, found: i32) -> Result<()> {
     match found {
-        VERSION => Ok(()),
-        ..VERSION => Err(fault::corrupt(place, "it has no format version")),
+        ..1 => Err(fault::corrupt(place, "it has no format version")),
+        _ if found <= newest => Ok(()),
         _ => Err(StoreError::new(
             StoreErrorKind::TooNew,
-            format_args!("{place} has format {found}, and this version reads up to {VERSION}: upgrade Stepwright"),
+            format_args!("{place} has format {found}, and this version reads up to {newest}: upgrade Stepwright"),
         )),
     }
 }

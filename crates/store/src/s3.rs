@@ -1,9 +1,10 @@
 //! The store in an S3 bucket.
 //!
-//! A stack is a *head*, and *segments* that never change. The head names the holder and lists the
-//! segments, and is only ever replaced on condition that it is still the one last seen. A commit
-//! creates a segment and then replaces the head; taking the lock replaces it too. So a holder that
-//! lost its lock cannot commit, whatever has been deleted since, and a missing segment always shows.
+//! A stack is a *head*, and *segments* that never change. The head names the holder, lists the segments and
+//! holds the latest changes, its *tail*. It is only ever replaced on condition that it is still the one last seen.
+//! A commit replaces the head, after moving the tail to a new segment if that has grown too long. Taking the lock
+//! replaces it too. So a holder that lost its lock cannot commit, whatever has been deleted since, and a missing
+//! segment always shows.
 
 mod bucket;
 mod head;
@@ -37,6 +38,7 @@ const LOAD_ATTEMPTS: usize = 100;
 pub struct S3 {
     bucket: Bucket,
     lease: Duration,
+    longest_tail: usize,
 }
 
 impl S3 {
@@ -79,9 +81,8 @@ impl Store for S3 {
                     None => missing.push(segment.clone()),
                 }
             }
-            if let Some(layers) =
-                segments.iter().map(|segment| fetched.get(segment).cloned()).collect::<Option<Vec<_>>>()
-            {
+            let layers = segments.iter().map(|segment| fetched.get(segment).cloned()).chain([Some(seen.head.tail)]);
+            if let Some(layers) = layers.collect::<Option<Vec<_>>>() {
                 let prefix = prefix.to_owned();
                 let rows = blocking(move || segment::rows(&layers, &prefix).ok_or_else(|| folder.unreadable())).await?;
                 return Ok(Contents::new(seen.head.sequence, rows));
@@ -93,7 +94,7 @@ impl Store for S3 {
     async fn lock(&self, stack: &str, holder: &str) -> Result<Box<dyn Lease>> {
         let folder = self.bucket.folder(stack);
         let seen = lock::take(&folder, stack, holder, self.lease).await?;
-        Ok(Box::new(Held::new(folder, seen, self.lease)))
+        Ok(Box::new(Held::new(folder, seen, self.lease, self.longest_tail)))
     }
 
     async fn stacks(&self) -> Result<Vec<String>> {

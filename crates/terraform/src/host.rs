@@ -7,11 +7,12 @@ pub(crate) mod exchange;
 mod import;
 mod inputs;
 mod plan;
+mod previewed;
 mod read;
 mod search;
 mod upgrade;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::hash::RandomState;
 use std::sync::Arc;
 use std::time::Duration;
@@ -31,6 +32,7 @@ use crate::schema::{Block, Definition, Schema, Type};
 use crate::wire::{self, Typed};
 use crate::{config, marks};
 use exchange::Exchange;
+use previewed::Previewed;
 
 /// Providers refuse a host that they take for too old.
 const TERRAFORM_VERSION: &str = "1.13.0";
@@ -45,8 +47,8 @@ pub(crate) struct Host {
     settings: Map,
     /// Hashes of the configurations that the provider has found no fault with.
     validated: Mutex<HashSet<u64>>,
-    /// What the provider noted when a preview asked about each delete, by a hash of the question.
-    planned_deletes: Mutex<HashMap<u64, Bytes>>,
+    /// The provider's plans for changes, and its private data for deletes.
+    previewed: Previewed,
     /// The older versions whose objects a run has been told are upgraded.
     named_upgrades: Arc<Mutex<HashSet<Arc<str>>>>,
     hasher: RandomState,
@@ -70,8 +72,8 @@ impl Host {
             proto::Configure { terraform_version: TERRAFORM_VERSION.into(), config, capabilities: proto::CAPABILITIES };
         exchange.check_diagnostics(exchange.ask(rpc::CONFIGURE, &request).await?.diagnostics)?;
         let client = Arc::new(client);
-        let (validated, planned_deletes, named_upgrades, hasher) = Default::default();
-        Ok(Host { client, schema, address, version, settings, validated, planned_deletes, named_upgrades, hasher })
+        let (validated, previewed, named_upgrades, hasher) = Default::default();
+        Ok(Host { client, schema, address, version, settings, validated, previewed, named_upgrades, hasher })
     }
 
     fn exchange<'a>(&'a self, call: &'a Call) -> Exchange<'a> {

@@ -57,6 +57,7 @@ pub(super) async fn up(session: &Session, arguments: &Up) -> Result<Status> {
     let Up { refresh, plan, skip_preview, apply } = arguments;
     deploy(session, Goal::Up { refresh: refresh.choice() }, &apply.shared, async |deployment| {
         check_consent(apply)?;
+        deployment.is_unattended = apply.yes;
         let Some(path) = plan else {
             return deployment.in_rounds(!skip_preview, apply).await.map(|()| Status::Success);
         };
@@ -134,6 +135,7 @@ async fn deploy(
             began,
             stack,
             loaded,
+            is_unattended: false,
             refreshes: matches!(goal, Goal::Up { refresh } if refresh.unwrap_or(project.is_hcl())),
             replace: shared.replace.clone(),
             earlier_steps: &mut earlier_steps,
@@ -191,6 +193,8 @@ struct Deployment<'a> {
     began: Instant,
     stack: Stack,
     loaded: Option<Loaded>,
+    /// Whether the run follows its preview at once, with nobody to ask.
+    is_unattended: bool,
     /// Whether an `up` reads every object first.
     refreshes: bool,
     /// Those of `--replace` that no round has dealt with.
@@ -220,6 +224,9 @@ impl Deployment<'_> {
         }
         if *continue_on_error {
             operation = operation.continue_on_error();
+        }
+        if self.is_unattended {
+            operation = operation.reuse_provider_plans();
         }
         if self.refreshes { operation.refresh() } else { operation }
     }

@@ -37,6 +37,10 @@ pub struct PlanRequest {
     pub seed: [u8; 32],
     /// What the program [hints](crate::ResourceBuilder::hints) at.
     pub hints: Map,
+    /// The run comes [straight after its preview](crate::Operation::reuse_provider_plans), and changes nothing that the
+    /// resource depends on. So a provider may keep the answer that it gives in the preview, and give it again in the run
+    /// if the request is the same.
+    pub may_reuse_answer: bool,
 }
 
 impl fmt::Debug for PlanRequest {
@@ -66,6 +70,7 @@ impl PlanRequest {
             options,
             seed: [0; 32],
             hints: Map::new(),
+            may_reuse_answer: false,
         }
     }
 

@@ -101,5 +101,6 @@ fn tools_for_preview(request: &Request, run: &Tools, snapshot: &Snapshot) -> Too
     let (state, halt) = (State::in_memory(snapshot.clone()), calls.signals.halt.clone());
     let writer = Writer::start(state, None, calls.reporter.clone(), halt, &request.services.tasks);
     let connections = Arc::new(run.connections.fork(calls.clone(), writer.published.clone()));
-    Tools { calls, connections, writer, ids: run.ids.clone(), held_to: None, policies: Default::default() }
+    let (ids, policies) = (run.ids.clone(), Default::default());
+    Tools { calls, connections, writer, ids, held_to: None, policies, reuses_provider_plans: false }
 }

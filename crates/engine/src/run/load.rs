@@ -198,10 +198,10 @@ impl Loaded {
         let policies = request.judges().filter(|_| !request.preview).cloned().unwrap_or_default();
         let uses_stored = request.provider_settings == Some(ProviderSettings::Stored);
         let connections = Connections::new(services.pool.clone(), calls.clone(), writer.published.clone(), uses_stored);
-        (
-            Runner::new(request, Tools { calls, connections: Arc::new(connections), writer, ids, held_to, policies }),
-            edited,
-        )
+        let connections = Arc::new(connections);
+        let reuses_provider_plans = request.reuses_provider_plans && (request.preview || held_to.is_some());
+        let tools = Tools { calls, connections, writer, ids, held_to, policies, reuses_provider_plans };
+        (Runner::new(request, tools), edited)
     }
 }
 

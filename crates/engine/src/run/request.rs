@@ -100,6 +100,7 @@ pub(crate) struct Request {
     pub plan: Option<Plan>,
     /// Any change since the plan was made voids it.
     pub needs_unchanged_state: bool,
+    pub reuses_provider_plans: bool,
     pub preview: bool,
     pub refresh: bool,
     pub overwrite: bool,
@@ -127,6 +128,7 @@ impl Request {
             launcher,
             plan: None,
             needs_unchanged_state: false,
+            reuses_provider_plans: false,
             preview: false,
             refresh: false,
             overwrite: false,

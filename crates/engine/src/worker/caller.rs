@@ -178,6 +178,7 @@ impl<'a> Caller<'a> {
             replacing: None,
             options: options.clone(),
             hints: self.hints.clone(),
+            may_reuse_answer: false,
             seed: self.tools.ids.seed_for(self.urn),
         }
     }

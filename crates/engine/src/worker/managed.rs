@@ -6,7 +6,7 @@ use stepwright_model::{Entry, Op, Status};
 
 use super::apply::Predecessor;
 use super::caller::Caller;
-use super::evaluate::causes;
+use super::evaluate::{causes, is_changing};
 use super::hooks::Moment;
 use super::register::{check_or_promise, prerequisite};
 use super::retry::Retries;
@@ -84,8 +84,11 @@ async fn decide(
     followed: Option<&Verdict>,
 ) -> Result<Decided, Fault> {
     let goal = subject.goal;
+    let may_reuse_answer = worker.tools.reuses_provider_plans && !task.declaration.dependencies().any(is_changing);
+    let request_for =
+        |prior: Option<&Entry>| PlanRequest { may_reuse_answer, ..caller.request(&goal.inputs, &goal.options, prior) };
     let Some(old) = subject.old else {
-        let planned = caller.plan_goal(goal, &caller.request(&goal.inputs, &goal.options, None)).await?;
+        let planned = caller.plan_goal(goal, &request_for(None)).await?;
         return Ok(Decided { decision: managed::create(subject, planned), cause: None, request: None });
     };
     let previewed =
@@ -98,7 +101,7 @@ async fn decide(
         _ => caller.upgrade(old).await?,
     };
     let prior = ready_for_inputs(prior, &goal.inputs);
-    let request = caller.request(&goal.inputs, &goal.options, Some(&prior));
+    let request = request_for(Some(&prior));
     let planned = caller.plan_goal(goal, &request).await?;
     match managed::cause_in_plan(subject, &prior, &planned, upstream(worker, task, subject, old)) {
         Some(cause) => Box::pin(replace(task, subject, caller, &prior, cause, Some(&planned))).await,

@@ -10,31 +10,38 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use stepwright::async_trait;
 use stepwright::store::{Batch, Lease, Result};
-use tokio_postgres::types::Type;
+use tokio_postgres::types::{ToSql, Type};
 
 use super::pool::{Connection, Outcome, Pool};
 use super::{Postgres, commit, tables};
 use crate::remote::{Attempts, RENEWALS_PER_LEASE};
 use crate::{fault, format};
 
+/// Takes the stack `$1`, unless its holder is alive, another taker comes first, the tables are not of version `$5`, or
+/// this is not the server's process `$6`. Gives what it found, and whether it took the stack.
+///
 /// A holder is alive while it renews in time, by the server's clock, and is connected. A restart
 /// of the server ends every connection, so it gives each holder one more lease to come back.
-const INSPECT: &str = "
-    SELECT id, stacks.epoch, holder, CASE
-        WHEN renewed < pg_postmaster_start_time() THEN clock_timestamp() < pg_postmaster_start_time() + length
-        ELSE clock_timestamp() < renewed + length AND EXISTS (
-            SELECT FROM pg_locks WHERE locktype = 'advisory' AND (classid::bigint << 32 | objid::bigint) = presence)
-        END IS TRUE, pg_backend_pid()
-    FROM stepwright_stacks stacks LEFT JOIN stepwright_leases ON stack = id WHERE slug = $1";
-
 const TAKE: &str = "
-    WITH taken AS (
+    WITH found AS MATERIALIZED (
+        SELECT id, stacks.epoch, holder, CASE
+            WHEN renewed < pg_postmaster_start_time() THEN clock_timestamp() < pg_postmaster_start_time() + length
+            ELSE clock_timestamp() < renewed + length AND EXISTS (
+                SELECT FROM pg_locks WHERE locktype = 'advisory' AND (classid::bigint << 32 | objid::bigint) = presence)
+            END IS TRUE AS is_held,
+            (SELECT coalesce(max(version), 0) FROM stepwright_format) AS version, pg_backend_pid() AS backend
+        FROM stepwright_stacks stacks LEFT JOIN stepwright_leases ON stack = id WHERE slug = $1),
+    taken AS (
         UPDATE stepwright_stacks SET epoch = epoch + 1
-        WHERE id = (SELECT id FROM stepwright_stacks WHERE id = $1 AND epoch = $2 FOR UPDATE SKIP LOCKED)
-        RETURNING id, epoch)
-    INSERT INTO stepwright_leases SELECT id, epoch, $3, $4, clock_timestamp(), make_interval(secs => $5) FROM taken
-    ON CONFLICT (stack) DO UPDATE SET (epoch, holder, presence, renewed, length) =
-        (excluded.epoch, excluded.holder, excluded.presence, excluded.renewed, excluded.length)";
+        WHERE id = (
+            SELECT id FROM stepwright_stacks stacks JOIN found USING (id, epoch)
+            WHERE NOT is_held AND version = $5 AND backend = $6 FOR UPDATE OF stacks SKIP LOCKED)
+        RETURNING id, epoch),
+    leased AS (
+        INSERT INTO stepwright_leases SELECT id, epoch, $2, $3, clock_timestamp(), make_interval(secs => $4) FROM taken
+        ON CONFLICT (stack) DO UPDATE SET (epoch, holder, presence, renewed, length) =
+            (excluded.epoch, excluded.holder, excluded.presence, excluded.renewed, excluded.length))
+    SELECT *, EXISTS (SELECT FROM taken) AS is_taken FROM found";
 
 const RENEW: &str = "
     UPDATE stepwright_leases SET renewed = clock_timestamp() WHERE (stack, epoch) IN (SELECT * FROM unnest($1, $2))";
@@ -95,46 +102,47 @@ impl Renewer {
 
     /// `line` is the server's process behind the renewer's own connection, if it has one.
     async fn claim(&self, connection: &Connection<'_>, line: Option<i32>, stack: &str, holder: &str) -> Outcome<Claim> {
-        tables::create_if_absent(connection).await?;
-        let slug = format::slug(stack);
-        let mut outrun = false;
+        // A lock is kept by a session, so a pooler must not share ours out or move it to another of the server's.
+        let own_backend = connection.backend().filter(|backend| Some(*backend) != line);
+        let (slug, holder, seconds) = (format::slug(stack), holder.as_bytes(), self.length.as_secs_f64());
+        let parameters: [(&(dyn ToSql + Sync), Type); 6] = [
+            (&slug, Type::TEXT),
+            (&holder, Type::BYTEA),
+            (&self.line.server.presence, Type::INT8),
+            (&seconds, Type::FLOAT8),
+            (&format::VERSION, Type::INT4),
+            (&own_backend, Type::INT4),
+        ];
+        let (mut has_tables, mut was_outrun) = (false, false);
         loop {
-            let Some(found) = connection.query_typed_opt(INSPECT, &[(&slug, Type::TEXT)]).await? else {
+            let found = match connection.query_typed_opt(TAKE, &parameters).await {
+                Err(error) if tables::may_be_unready(&error) && !has_tables => None,
+                found => found?,
+            };
+            let Some(found) = found else {
+                tables::create_if_absent(connection).await?;
+                has_tables = true;
                 let add = "INSERT INTO stepwright_stacks (slug, name) VALUES ($1, $2) ON CONFLICT DO NOTHING";
                 connection.execute_typed(add, &[(&slug, Type::TEXT), (&stack.as_bytes(), Type::BYTEA)]).await?;
                 continue;
             };
-            // A lock is kept by a session, so a pooler must not share ours out or move it to another of the server's.
-            let backend = Some(found.try_get(4)?);
-            if backend != connection.backend() || backend == line {
+            format::check_version(connection.place(), found.try_get("version")?)?;
+            if own_backend != Some(found.try_get("backend")?) {
                 return Err(fault::failed(format_args!(
                     "{} is behind a pooler in transaction mode, where a lock would not hold; connect directly, or use session mode",
                     connection.place()
                 ))
                 .into());
             }
-            if outrun || found.try_get(3)? {
-                let present = found.try_get::<_, Option<&[u8]>>(2)?.map(String::from_utf8_lossy);
+            if found.try_get("is_taken")? {
+                return Ok(Claim { stack: found.try_get("id")?, epoch: found.try_get::<_, i64>("epoch")? + 1 });
+            }
+            if was_outrun || found.try_get("is_held")? {
+                let present = found.try_get::<_, Option<&[u8]>>("holder")?.map(String::from_utf8_lossy);
                 return Err(fault::locked(stack, present.as_deref()).into());
             }
-            let (id, epoch): (i64, i64) = (found.try_get(0)?, found.try_get(1)?);
-            let (holder, presence, seconds) = (holder.as_bytes(), self.line.server.presence, self.length.as_secs_f64());
-            let taken = connection
-                .execute_typed(
-                    TAKE,
-                    &[
-                        (&id, Type::INT8),
-                        (&epoch, Type::INT8),
-                        (&holder, Type::BYTEA),
-                        (&presence, Type::INT8),
-                        (&seconds, Type::FLOAT8),
-                    ],
-                )
-                .await?;
-            if taken > 0 {
-                return Ok(Claim { stack: id, epoch: epoch + 1 });
-            }
-            outrun = true;
+            // The next look names whoever came first.
+            was_outrun = true;
         }
     }
 }

@@ -4,9 +4,11 @@ use std::pin::pin;
 
 use futures::TryStreamExt;
 use stepwright::store::{Contents, Row};
+use tokio_postgres::Error;
+use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
 
-use super::pool::{Connection, Outcome};
+use super::pool::{Connection, Fault, Outcome};
 use crate::{fault, format};
 
 /// Leases have a table of their own so that a long commit, which locks its stack's row, does not
@@ -45,9 +47,17 @@ async fn exist(connection: &Connection<'_>) -> Outcome<bool> {
     if !connection.query_typed_one(any, &[]).await?.try_get::<_, bool>(0)? {
         return refuse_if_in_another_schema(connection).await.map(|()| false);
     }
+    check_version(connection).await.map(|()| true)
+}
+
+async fn check_version(connection: &Connection<'_>) -> Outcome<()> {
     let version = connection.query_typed_one("SELECT coalesce(max(version), 0) FROM stepwright_format", &[]).await?;
-    format::check_version(connection.place(), version.try_get(0)?)?;
-    Ok(true)
+    Ok(format::check_version(connection.place(), version.try_get(0)?)?)
+}
+
+/// Whether a statement has failed as it would where the tables have not been made, or are in another format.
+pub(super) fn may_be_unready(error: &Error) -> bool {
+    error.code().is_some_and(|code| [SqlState::UNDEFINED_TABLE, SqlState::UNDEFINED_COLUMN].contains(code))
 }
 
 /// Unless a role chooses its search path, that starts with a schema of its own name. It would then see an empty state,
@@ -95,34 +105,46 @@ pub(super) async fn stacks(connection: &Connection<'_>) -> Outcome<Vec<String>> 
 }
 
 pub(super) async fn load(connection: &Connection<'_>, stack: &str, prefix: &str) -> Outcome<Contents> {
-    if !exist(connection).await? {
-        return Ok(Contents::default());
+    match read(connection, stack, prefix).await {
+        Err(Fault::Driver(error)) if may_be_unready(&error) => match exist(connection).await? {
+            true => read(connection, stack, prefix).await,
+            false => Ok(Contents::default()),
+        },
+        outcome => outcome,
     }
-    connection.batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?;
-    let contents = read(connection, stack, prefix).await?;
-    connection.batch_execute("COMMIT").await?;
-    Ok(contents)
 }
 
+/// Takes one round trip: each statement is sent when it is first polled, and so in this order, without waiting for
+/// an answer to the one before.
 async fn read(connection: &Connection<'_>, stack: &str, prefix: &str) -> Outcome<Contents> {
-    let head = "SELECT id, sequence, row_count, (SELECT count(*) FROM stepwright_rows WHERE stack = id)
+    let (slug, place) = (format::slug(stack), format!("{} (stack {stack})", connection.place()));
+    let head = "SELECT sequence, row_count, (SELECT count(*) FROM stepwright_rows WHERE stack = id)
                 FROM stepwright_stacks WHERE slug = $1";
-    let Some(head) = connection.query_typed_opt(head, &[(&format::slug(stack), Type::TEXT)]).await? else {
-        return Ok(Contents::default());
-    };
-    let (id, sequence): (i64, i64) = (head.try_get(0)?, head.try_get(1)?);
-    let place = format!("{} (stack {stack})", connection.place());
-    format::check_count(&place, head.try_get(3)?, head.try_get(2)?)?;
+    let by_slug: [(&(dyn ToSql + Sync), Type); 1] = [(&slug, Type::TEXT)];
+    let (begun, version, head, rows, ended) = futures::join!(
+        connection.batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"),
+        check_version(connection),
+        connection.query_typed_opt(head, &by_slug),
+        read_rows(connection, &slug, prefix, &place),
+        connection.batch_execute("COMMIT"),
+    );
+    let ((), (), head, rows, ()) = (begun?, version?, head?, rows?, ended?);
+    let Some(head) = head else { return Ok(Contents::default()) };
+    format::check_count(&place, head.try_get(2)?, head.try_get(1)?)?;
+    Ok(Contents::new(head.try_get::<_, i64>(0)?.cast_unsigned(), rows))
+}
 
+async fn read_rows(connection: &Connection<'_>, slug: &str, prefix: &str, place: &str) -> Outcome<Vec<Row>> {
     let select = "SELECT name, bytes, checksum FROM stepwright_rows
-                  WHERE stack = $1 AND name >= $2 AND starts_with(name, $2) ORDER BY name";
-    let parameters: [(&(dyn ToSql + Sync), Type); 2] = [(&id, Type::INT8), (&prefix, Type::TEXT)];
+                  WHERE stack = (SELECT id FROM stepwright_stacks WHERE slug = $1)
+                      AND name >= $2 AND starts_with(name, $2) ORDER BY name";
+    let parameters: [(&(dyn ToSql + Sync), Type); 2] = [(&slug, Type::TEXT), (&prefix, Type::TEXT)];
     let mut found = pin!(connection.query_typed_raw(select, parameters).await?);
     let mut rows = Vec::new();
     while let Some(stored) = found.try_next().await? {
         let row = Row { name: stored.try_get(0)?, bytes: stored.try_get(1)? };
-        format::check_row(&place, &row, stored.try_get(2)?)?;
+        format::check_row(place, &row, stored.try_get(2)?)?;
         rows.push(row);
     }
-    Ok(Contents::new(sequence.cast_unsigned(), rows))
+    Ok(rows)
 }

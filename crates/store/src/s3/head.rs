@@ -1,7 +1,8 @@
-//! A stack's head: a line with the format version and a checksum, then JSON.
+//! A stack's head: a line with the format version and a checksum, then a line of JSON, then its tail.
 
 use std::fmt::Display;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use stepwright::store::Result;
 
@@ -9,6 +10,12 @@ use super::segment::Segment;
 use crate::{fault, format};
 
 const LABEL: &str = "stepwright-state";
+
+/// The version of a head that has a tail. A release that reads only the first would miss those changes.
+const WITH_TAIL: i32 = 2;
+
+/// In bytes. Every write of the head carries its tail, and one this long takes hardly longer than none.
+pub(super) const LONGEST_TAIL: usize = 32 << 10;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Head {
@@ -23,6 +30,9 @@ pub(super) struct Head {
     pub(super) tag: i64,
     /// Oldest first. The first is a checkpoint, and each later one overrides those before it.
     pub(super) segments: Vec<Segment>,
+    /// Records as in a segment, which override all of those.
+    #[serde(skip)]
+    pub(super) tail: Bytes,
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,9 +44,13 @@ pub(super) struct Lock {
 }
 
 impl Head {
-    pub(super) fn encode(&self) -> Result<String> {
-        let json = serde_json::to_string(self).map_err(fault::failed)?;
-        Ok(format!("{LABEL} {} {:08x}\n{json}", format::VERSION, crc32fast::hash(json.as_bytes())))
+    pub(super) fn encode(&self) -> Result<Vec<u8>> {
+        let json = serde_json::to_vec(self).map_err(fault::failed)?;
+        let (version, body) = match self.tail.is_empty() {
+            true => (format::VERSION, json),
+            false => (WITH_TAIL, [&json[..], b"\n", &self.tail].concat()),
+        };
+        Ok([format!("{LABEL} {version} {:08x}\n", crc32fast::hash(&body)).into_bytes(), body].concat())
     }
 
     pub(super) fn decode(place: impl Display, bytes: &[u8]) -> Result<Head> {
@@ -45,11 +59,14 @@ impl Head {
         let first = String::from_utf8_lossy(lines.next().unwrap_or_default());
         let mut words = first.strip_prefix(LABEL).unwrap_or_default().split_whitespace();
         let version = words.next().and_then(|word| word.parse().ok());
-        format::check_version(&place, version.ok_or_else(|| damaged("does not start with a format version"))?)?;
-        let json = lines.next().unwrap_or_default();
-        if words.next().and_then(|word| u32::from_str_radix(word, 16).ok()) != Some(crc32fast::hash(json)) {
+        let version = version.ok_or_else(|| damaged("does not start with a format version"))?;
+        format::check_version_up_to(WITH_TAIL, &place, version)?;
+        let body = lines.next().unwrap_or_default();
+        if words.next().and_then(|word| u32::from_str_radix(word, 16).ok()) != Some(crc32fast::hash(body)) {
             return Err(damaged("does not match its checksum"));
         }
-        serde_json::from_slice(json).map_err(|_| damaged("lacks a field"))
+        let mut parts = body.splitn(2, |byte| *byte == b'\n');
+        let head = serde_json::from_slice(parts.next().unwrap_or_default()).map_err(|_| damaged("lacks a field"))?;
+        Ok(Head { tail: Bytes::copy_from_slice(parts.next().unwrap_or_default()), ..head })
     }
 }

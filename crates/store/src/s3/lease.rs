@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use stepwright::async_trait;
 use stepwright::store::{Batch, Lease, Result};
 use tokio::sync::Mutex;
@@ -10,17 +11,21 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::bucket::{Folder, Seen};
 use super::head::{Head, Lock};
-use super::segment::Merge;
+use super::segment::{self, Merge, Segment};
 use crate::remote::{Attempts, RENEWALS_PER_LEASE};
 use crate::{blocking, fault};
 
 /// How often one write of the head may find that an earlier one, thought failed, went through.
 const WRITE_ATTEMPTS: usize = 5;
 
+/// Every later load fetches each segment, so a holder that has added some leaves no more than this.
+const SEGMENTS_AT_REST: usize = 2;
+
 /// What a holder shares with the task that renews its lease.
 struct LeaseState {
     folder: Folder,
     lock: Option<Lock>,
+    longest_tail: usize,
     /// The newest head that we know of. The mutex puts our own writes in order.
     seen: Mutex<Seen>,
 }
@@ -69,24 +74,64 @@ impl LeaseState {
         if !self.is_due(&before, batch, tag)? {
             return Ok(());
         }
-        let merge = Merge::plan(&before.segments, batch);
-        let (kept, replaced) = before.segments.split_at(merge.from);
+        let added = before.tail.len() + segment::size_of(batch);
+        // The first commit always makes a segment, by which a head that has gone missing is told from a new stack.
+        let (segments, tail) = if added <= self.longest_tail && !before.segments.is_empty() {
+            let tail = Merge::on_top_of(&before.segments).encode(std::slice::from_ref(&before.tail), batch)?;
+            (before.segments.clone(), tail.ok_or_else(|| self.folder.unreadable())?)
+        } else {
+            match self.merged(&before, Merge::plan(&before.segments, added), batch).await? {
+                Ok(segments) => (segments, Bytes::new()),
+                // That is harmless if a later lock holder, or an earlier attempt at this batch, merged it away.
+                // Otherwise the store is damaged.
+                Err(missing) => {
+                    let due = self.is_due(&self.reread().await?.head, batch, tag)?;
+                    return if due { Err(self.folder.lacks(&missing)) } else { Ok(()) };
+                }
+            }
+        };
+        let applied = |head: &Head| {
+            let (segments, tail) = (segments.clone(), tail.clone());
+            Head { sequence: head.sequence + 1, tag, segments, tail, ..head.clone() }
+        };
+        self.update(|head| Ok(self.is_due(head, batch, tag)?.then(|| applied(head)))).await?;
+        let replaced: Vec<_> = before.segments.into_iter().filter(|it| !segments.contains(it)).collect();
+        self.folder.discard(&replaced).await;
+        Ok(())
+    }
+
+    /// Creates the segment that `merge` makes with the head's tail and the batch. Gives the segments that a head then
+    /// lists, or else one that is missing.
+    async fn merged(
+        &self,
+        head: &Head,
+        merge: Merge,
+        batch: &Arc<Batch>,
+    ) -> Result<std::result::Result<Vec<Segment>, Segment>> {
+        let (kept, replaced) = head.segments.split_at(merge.from);
         let layers = self.folder.read_segments(replaced).await?;
         if let Some(lost) = layers.iter().position(Option::is_none) {
-            // A segment is missing. That is harmless if a later lock holder, or an earlier attempt at this batch,
-            // merged it away. Otherwise the store is damaged.
-            let due = self.is_due(&self.reread().await?.head, batch, tag)?;
-            return if due { Err(self.folder.lacks(&replaced[lost])) } else { Ok(()) };
+            return Ok(Err(replaced[lost].clone()));
         }
-        let (layers, change): (Vec<_>, _) = (layers.into_iter().flatten().collect(), batch.clone());
-        let bytes = blocking(move || merge.encode(&layers, &change)).await?.ok_or_else(|| self.folder.unreadable())?;
-        let segments = [kept, &[self.folder.create_segment(before.epoch, merge.tier, bytes).await?]].concat();
+        let layers: Vec<_> = layers.into_iter().flatten().chain([head.tail.clone()]).collect();
+        let batch = batch.clone();
+        let bytes = blocking(move || merge.encode(&layers, &batch)).await?.ok_or_else(|| self.folder.unreadable())?;
+        Ok(Ok([kept, &[self.folder.create_segment(head.epoch, merge.tier, bytes).await?]].concat()))
+    }
 
-        let applied =
-            |head: &Head| Head { sequence: head.sequence + 1, tag, segments: segments.clone(), ..head.clone() };
-        self.update(|head| Ok(self.is_due(head, batch, tag)?.then(|| applied(head)))).await?;
-        self.folder.discard(replaced).await;
-        Ok(())
+    /// Joins the segments that come after the checkpoint, if this holder has left several. No row changes.
+    async fn compact(&self) -> Result<()> {
+        let before = self.seen.lock().await.head.clone();
+        if !self.holds(&before) || !has_own_segment(&before) || before.segments.len() <= SEGMENTS_AT_REST {
+            return Ok(());
+        }
+        let no_change = Arc::new(Batch::new(before.sequence, Vec::new(), Vec::new()));
+        let merged = self.merged(&before, Merge::of_all_changes(&before.segments), &no_change).await?;
+        let segments = merged.map_err(|missing| self.folder.lacks(&missing))?;
+        // A commit that was thought to have failed may have landed since.
+        let is_unchanged = |head: &Head| self.holds(head) && head.sequence == before.sequence;
+        let compacted = |head: &Head| Head { segments: segments.clone(), tail: Bytes::new(), ..head.clone() };
+        self.update(|head| Ok(is_unchanged(head).then(|| compacted(head)))).await.map(drop)
     }
 
     /// The head stays, as that of a stack that was never written. A delete of it could not be fenced, and if it were
@@ -96,7 +141,7 @@ impl LeaseState {
             _ if !self.holds(head) => Err(fault::lock_lost(&head.stack)),
             0 => Ok(None),
             sequence if sequence != expected => Err(fault::out_of_sequence(&head.stack, sequence, expected)),
-            _ => Ok(Some(Head { sequence: 0, tag: 0, segments: Vec::new(), ..head.clone() })),
+            _ => Ok(Some(Head { sequence: 0, tag: 0, segments: Vec::new(), tail: Bytes::new(), ..head.clone() })),
         };
         self.folder.sweep(&self.update(emptied).await?).await;
         Ok(())
@@ -115,13 +160,17 @@ impl LeaseState {
 
     async fn release(self: Arc<Self>) -> Result<()> {
         let head = self.update(|head| Ok(self.holds(head).then(|| Head { lock: None, ..head.clone() }))).await?;
-        // Only a holder that has committed tidies up: one that found damage must leave all as it is.
-        let ours = format!("{}-", head.epoch);
-        if head.lock.is_none() && head.segments.iter().any(|segment| segment.name.starts_with(&ours)) {
+        if head.lock.is_none() && has_own_segment(&head) {
             self.folder.sweep(&head).await;
         }
         Ok(())
     }
+}
+
+/// Only a holder that has added a segment tidies up: one that found damage must leave all as it is.
+fn has_own_segment(head: &Head) -> bool {
+    let own = format!("{}-", head.epoch);
+    head.segments.iter().any(|segment| segment.name.starts_with(&own))
 }
 
 pub(super) struct Held {
@@ -132,8 +181,8 @@ pub(super) struct Held {
 }
 
 impl Held {
-    pub(super) fn new(folder: Folder, seen: Seen, lease: Duration) -> Held {
-        let state = Arc::new(LeaseState { folder, lock: seen.head.lock.clone(), seen: Mutex::new(seen) });
+    pub(super) fn new(folder: Folder, seen: Seen, lease: Duration, longest_tail: usize) -> Held {
+        let state = Arc::new(LeaseState { folder, lock: seen.head.lock.clone(), longest_tail, seen: Mutex::new(seen) });
         let renewal = AbortOnDropHandle::new(tokio::spawn(state.clone().renew(lease)));
         Held { state, attempts: Attempts::default(), renewal: Some(renewal) }
     }
@@ -151,6 +200,8 @@ impl Lease for Held {
     }
 
     async fn release(mut self: Box<Self>) -> Result<()> {
+        // If this fails the state is still whole, only slower to load.
+        let _ = self.state.compact().await;
         self.renewal = None;
         self.state.clone().release().await
     }

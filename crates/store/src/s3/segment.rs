@@ -37,15 +37,14 @@ pub(super) struct Merge {
 impl Merge {
     /// A checkpoint is rewritten only once as many bytes have come after it, so that its cost is
     /// covered by theirs. Until then, tiers keep the number of segments logarithmic.
-    pub(super) fn plan(segments: &[Segment], batch: &Batch) -> Merge {
-        let added: usize = records(batch).map(|(name, value)| 8 + name.len() + value.map_or(0, <[u8]>::len)).sum();
+    pub(super) fn plan(segments: &[Segment], added: usize) -> Merge {
         let outweighed = |(checkpoint, later): (&Segment, &[Segment])| {
             added + later.iter().map(|segment| segment.size).sum::<usize>() >= checkpoint.size
         };
         if segments.split_first().is_none_or(outweighed) {
             return Merge { from: 0, tier: 0 };
         }
-        let mut merge = Merge { from: segments.len(), tier: 0 };
+        let mut merge = Merge::on_top_of(segments);
         loop {
             let peers = segments[1..merge.from].iter().rev().take_while(|segment| segment.tier == merge.tier).count();
             if peers + 1 < FAN_IN {
@@ -53,6 +52,16 @@ impl Merge {
             }
             merge = Merge { from: merge.from - peers, tier: merge.tier + 1 };
         }
+    }
+
+    /// Takes in every segment but the checkpoint.
+    pub(super) fn of_all_changes(segments: &[Segment]) -> Merge {
+        Merge { from: 1, tier: segments.iter().map(|segment| segment.tier).max().unwrap_or(0) }
+    }
+
+    /// Takes in none, as a head's tail does.
+    pub(super) fn on_top_of(segments: &[Segment]) -> Merge {
+        Merge { from: segments.len(), tier: 0 }
     }
 
     /// The bytes of the segment that is `batch` laid over `layers`.
@@ -73,6 +82,11 @@ impl Merge {
         }
         Ok(Some(bytes.into()))
     }
+}
+
+/// How many bytes a batch takes in a segment.
+pub(super) fn size_of(batch: &Batch) -> usize {
+    records(batch).map(|(name, value)| 8 + name.len() + value.map_or(0, <[u8]>::len)).sum()
 }
 
 /// The rows that `layers` leave, or nothing if one of them is malformed.

@@ -40,7 +40,11 @@ pub(super) async fn configure(url: &str, options: &Options) -> Result<S3> {
     if let Some(profile) = url.parameters.get("profile") {
         aws::choose_profile(&mut variables, profile);
     }
-    Ok(S3 { bucket: open_bucket(name, root, &variables, &aws::load(&variables).await?).await?, lease })
+    Ok(S3 {
+        bucket: open_bucket(name, root, &variables, &aws::load(&variables).await?).await?,
+        lease,
+        longest_tail: super::head::LONGEST_TAIL,
+    })
 }
 
 /// Some servers see a put's checksum only if a header names its kind. That must be signed, so the client must add it.

@@ -10,10 +10,11 @@ use stepwright::store::{Batch, Row};
 use super::segment::FAN_IN;
 use super::*;
 
+/// With a short tail, so that small commits reach every tier.
 fn store() -> S3 {
     let client = Arc::new(InMemory::new());
     let bucket = Bucket { writer: client.clone(), client, name: "memory".into(), root: Path::default() };
-    S3 { bucket, lease: Duration::from_secs(3600) }
+    S3 { bucket, lease: Duration::from_secs(3600), longest_tail: 100 }
 }
 
 async fn objects(store: &S3) -> Vec<object_store::ObjectMeta> {
@@ -67,6 +68,25 @@ async fn merges_at_every_tier_keep_puts_and_deletes() {
         lease.commit(Arc::new(Batch::new(sequence, vec![put], deletes))).await.unwrap();
         assert!(store.load("a", "").await.unwrap().rows.iter().eq(model.values()), "after commit {sequence}");
     }
+}
+
+#[tokio::test]
+async fn small_commits_write_only_the_head_and_a_release_leaves_few_segments() {
+    let store = S3 { longest_tail: head::LONGEST_TAIL, ..store() };
+    let mut lease = store.lock("a", "test").await.unwrap();
+    lease.commit(Arc::new(Batch::new(0, rows(0..2000), vec![]))).await.unwrap();
+    for sequence in 1..=600 {
+        let deleted = rows(sequence..=sequence).remove(0).name;
+        let batch = Batch::new(sequence, rows(1999 + sequence..2000 + sequence), vec![deleted]);
+        lease.commit(Arc::new(batch)).await.unwrap();
+        assert!(sequence > 100 || objects(&store).await.len() == 2);
+    }
+    assert!(objects(&store).await.len() > 4);
+    let expected = Contents::new(601, rows([0].into_iter().chain(601..2600)));
+    assert_eq!(store.load("a", "").await.unwrap(), expected);
+    lease.release().await.unwrap();
+    assert_eq!(objects(&store).await.len(), 3);
+    assert_eq!(store.load("a", "").await.unwrap(), expected);
 }
 
 #[tokio::test]

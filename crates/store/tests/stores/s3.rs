@@ -69,7 +69,7 @@ async fn version_1_opens_and_damage_or_a_newer_version_is_reported() {
         ("no head", |objects| drop(objects.pop_first()), Corrupt),
         ("an empty head", |objects| objects.values_mut().next().unwrap().clear(), Corrupt),
         ("a changed head", |objects| objects.values_mut().next().unwrap()[40] ^= 1, Corrupt),
-        ("version 2", |objects| objects.values_mut().next().unwrap()[17] = b'2', TooNew),
+        ("version 3", |objects| objects.values_mut().next().unwrap()[17] = b'3', TooNew),
         ("a missing segment", |objects| drop(objects.pop_last()), Corrupt),
         ("a cut segment", |objects| objects.values_mut().last().unwrap().truncate(10), Corrupt),
         ("a changed segment", |objects| objects.values_mut().last().unwrap()[5] ^= 1, Corrupt),
@@ -83,7 +83,7 @@ async fn version_1_opens_and_damage_or_a_newer_version_is_reported() {
             Err(error) => assert_eq!((error.kind(), objects(&client).await), (expected, harmed), "{case}"),
             Ok(mut lease) => {
                 // This is large enough to call for a checkpoint, which must not paper over the damage.
-                assert_eq!(kind(lease.commit(put(2, "large", [0; 1000])).await), Some(expected), "{case}");
+                assert_eq!(kind(lease.commit(put(2, "large", vec![0; 100_000])).await), Some(expected), "{case}");
                 lease.release().await.unwrap();
                 assert!(objects(&client).await.iter().skip(1).eq(harmed.iter().skip(1)), "{case}");
             }
@@ -129,7 +129,10 @@ async fn a_commit_whose_reply_was_lost_counts_once() {
     let server = MotoServer::start();
     let relay = Relay::to(server.port()).await;
     let store = open(&server, &server.url(), relay.port).await;
-    relay.check_lost_replies(&store, &["/head HTTP", "in the segment", "\"sequence\":3"]).await;
+    relay.check_lost_replies(&store, &["/head HTTP", "in the tail", "\"sequence\":3"]).await;
+    // Only a stack's first commit is sure to make a segment.
+    let store = open(&server, &format!("{}/other", server.url()), relay.port).await;
+    relay.check_lost_replies(&store, &["in the segment"]).await;
 }
 
 #[tokio::test]

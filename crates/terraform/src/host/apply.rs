@@ -16,9 +16,6 @@ use crate::rpc::{self, proto};
 use crate::schema::Definition;
 use crate::wire::Typed;
 
-/// Bounds the memory of a provider whose previews are never applied.
-const MOST_PLANNED_DELETES: usize = 1 << 16;
-
 /// What an apply left behind.
 struct Applied {
     object: Option<Object>,
@@ -84,12 +81,7 @@ impl Host {
         let exchange =
             self.exchange(call).hiding(&request.object.outputs).hiding(&request.inputs).hiding_private(&prior.private);
         let private = self.plan_destroy(definition, &prior, &exchange).await?;
-        let mut planned = self.planned_deletes.lock();
-        if planned.len() >= MOST_PLANNED_DELETES {
-            planned.clear();
-        }
-        // A copy, so as not to keep the whole answer that it is a part of.
-        planned.insert(self.delete_key(definition, &prior), Bytes::copy_from_slice(&private));
+        self.previewed.keep(self.delete_key(definition, &prior), private[..].into());
         Ok(())
     }
 
@@ -123,7 +115,7 @@ impl Host {
         let (old, type_name) = (&request.object, definition.name.to_string());
         let prior = Prior::of(definition, Some(old))?;
         let exchange = self.exchange(call).hiding(&old.outputs).hiding(&request.inputs).hiding_private(&prior.private);
-        let previewed = self.planned_deletes.lock().remove(&self.delete_key(definition, &prior));
+        let previewed = self.previewed.take(self.delete_key(definition, &prior));
         let private = match previewed {
             _ if !self.schema.capabilities.plan_destroy || request.ahead_of_replacement => prior.private.clone(),
             Some(private) => private,

@@ -3,6 +3,7 @@
 use std::hash::BuildHasher;
 use std::mem;
 
+use prost::Message;
 use stepwright::provider::{Action, PlanRequest, Planned, Result};
 use stepwright::{Map, Path};
 
@@ -57,7 +58,15 @@ impl Host {
             identity: prior.identity,
         };
         let exchange = exchange.hiding_private(&plan.private);
-        let mut answer = exchange.ask(rpc::PLAN, &plan).await?;
+        let question = self.hasher.hash_one((&request.urn, plan.encode_to_vec()));
+        // Taken in any case, so that no answer outlasts a later preview.
+        let previewed = self.previewed.take(question).filter(|_| request.may_reuse_answer && !exchange.is_preview());
+        let mut answer = match previewed {
+            Some(answer) => proto::PlanAnswer::decode(answer).expect("it was encoded here"),
+            None => exchange.ask(rpc::PLAN, &plan).await?,
+        };
+        let may_be_kept = request.may_reuse_answer && exchange.is_preview() && !written.has_unknown();
+        let to_keep = (may_be_kept && answer.diagnostics.is_empty()).then(|| answer.encode_to_vec());
         let exchange = exchange.hiding_private(&answer.private);
         exchange.check_diagnostics_with(mem::take(&mut answer.diagnostics), block, answer.planned.as_ref())?;
         refuse_deferral(answer.deferred.as_ref())?;
@@ -80,6 +89,10 @@ impl Host {
                 [] => Action::Update,
                 _ => Action::Replace,
             };
+        }
+
+        if let Some(answer) = to_keep.filter(|_| matches!(action, Action::Create | Action::Update)) {
+            self.previewed.keep(question, answer.into());
         }
 
         let untouched = answer.planned.filter(|it| !it.msgpack.is_empty() && after == sent.values);
