@@ -26,6 +26,9 @@ async fn is_undecodable(client: &Client, type_name: &str, config: Vec<u8>) -> bo
 #[tokio::test]
 #[ignore = "needs the peers: run scripts/test-peers"]
 async fn every_type_round_trips_and_its_empty_configuration_is_understood() {
+    if stepwright_testkit::servers::ran_without_network() {
+        return;
+    }
     let plugins = std::env::var_os("STEPWRIGHT_PLUGIN_DIR").expect("STEPWRIGHT_PLUGIN_DIR is not set");
     let package = Package::new("aws", ".");
     let schema = Terraform::from_dir(&plugins).schema(&package).await.unwrap().unwrap();

@@ -68,6 +68,9 @@ async fn aws_on_moto() -> (Bench, Process) {
 #[tokio::test]
 #[ignore = "needs the peers: run scripts/test-peers"]
 async fn the_old_sdk_works_on_aws() {
+    if stepwright_testkit::servers::ran_without_network() {
+        return;
+    }
     let (aws, _moto) = aws_on_moto().await;
     a_hashed_attribute_is_hashed_once(&aws).await;
     a_write_only_value_arrives_and_is_never_kept(&aws).await;
