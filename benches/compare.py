@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs Stepwright, OpenTofu and Terraform in turn on the same workloads, and compares them. Linux only.
+"""Runs Stepwright and its peers in turn on the same workloads, with no network but loopback, and compares them.
 
 cargo build --release
 eval "$(scripts/install-peers .peers)"
@@ -11,19 +11,21 @@ benches/compare.py --released PATH                  # beside a released Stepwrig
 """
 
 import argparse
+import os
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 from comparison import released, report
+from comparison.bench import Bench, Given
 from comparison.measure import Failure
 from comparison.results import Results
-from comparison.suites import SUITES, Bench
+from comparison.suites import SUITES
 from comparison.tools import PEERS, ROOT
 
 # These take long, and vary little.
-SLOW = {"terraform": 1, "chain": 1, "scheduling": 1, "yaml": 1, "python": 1, "million": 1}
+SLOW = {"terraform": 1, "chain": 1, "scheduling": 1, "yaml": 1, "million": 1}
 
 
 def count(text: str) -> tuple[str, int]:
@@ -33,13 +35,17 @@ def count(text: str) -> tuple[str, int]:
     return name, int(number)
 
 
+def absolute(text: str) -> Path:
+    return Path(text).absolute()
+
+
 def arguments() -> argparse.Namespace:
     listing = "\n".join(f"  {name:<11} {suite.__doc__}" for name, suite in SUITES.items())
     parser = argparse.ArgumentParser(
         description=__doc__, epilog=f"suites:\n{listing}", formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("suites", nargs="*", metavar="SUITE", help="what to run (default: all)")
+    add("suites", nargs="*", metavar="SUITE", help="what to run (default: all that have the paths they need)")
     add(
         "--repeat",
         type=count,
@@ -57,6 +63,14 @@ def arguments() -> argparse.Namespace:
         help=f"a released binary to run in place of the peers (default suites: {', '.join(released.DEFAULT_SUITES)})",
     )
     add(
+        "--public-modules",
+        type=absolute,
+        metavar="FOLDER",
+        help="holds a clone of each public module as OWNER/NAME, with `tofu get` run in its examples/complete",
+    )
+    add("--pulumi", type=absolute, metavar="PATH", help="Pulumi's CLI, with its language hosts beside it")
+    add("--pulumi-home", type=absolute, metavar="FOLDER", help="a PULUMI_HOME that has the plugin `random`")
+    add(
         "--out",
         type=Path,
         default=ROOT / "target/compare",
@@ -70,7 +84,12 @@ def arguments() -> argparse.Namespace:
         parser.error("--scale must be above 0")
     if options.released and (unpaired := set(options.suites) - set(released.SUITES)):
         parser.error(f"--released cannot run {', '.join(sorted(unpaired))}; it runs {', '.join(released.SUITES)}")
-    options.suites = options.suites or (released.DEFAULT_SUITES if options.released else SUITES)
+    is_given = {"public": options.public_modules, "python": options.pulumi and options.pulumi_home}
+    unable = [name for name, given in is_given.items() if not given]
+    if named := [name for name in unable if name in options.suites]:
+        parser.error(f"{', '.join(named)} cannot run without the paths that `--help` names")
+    if not options.suites:
+        options.suites = released.DEFAULT_SUITES if options.released else [it for it in SUITES if it not in unable]
     return options
 
 
@@ -79,11 +98,15 @@ def new_bench(options: argparse.Namespace, suite: str, scratch: Path) -> Bench:
     binary, rounds = options.stepwright.resolve(), repeats.get(suite, repeats[""])
     if options.released:
         return released.PairedBench(binary, options.released.resolve(), scratch, options.scale, rounds)
-    return Bench(binary, scratch, options.scale, rounds, repeats)
+    given = Given(options.public_modules, options.pulumi, options.pulumi_home)
+    return Bench(binary, scratch, options.scale, rounds, repeats, given)
 
 
 def main() -> int:
     options = arguments()
+    if "STEPWRIGHT_HAS_OWN_NETWORK" not in os.environ:  # Some suites use AWS's provider or its SDK.
+        isolate = str(ROOT / "scripts/without-network")
+        os.execv(isolate, [isolate, sys.executable, *sys.argv])
     out: Path = options.out.resolve()
     out.mkdir(parents=True, exist_ok=True)
     stored = out / ("released.json" if options.released else "results.json")

@@ -4,10 +4,10 @@ import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
+from .bench import Bench, Given
 from .measure import Sample
 from .report import Row, table
 from .results import Results
-from .suites import Bench
 from .tools import OURS
 from .workloads import Workload
 
@@ -23,7 +23,7 @@ class PairedBench(Bench):
     """Runs each workload with one binary straight after the other, and with no peer."""
 
     def __init__(self, binary: Path, released: Path, scratch: Path, scale: float, rounds: int) -> None:
-        super().__init__(binary, scratch, scale, rounds, {})
+        super().__init__(binary, scratch, scale, rounds, {}, Given())
         self.binaries[RELEASED] = released
         self.pairs_run: dict[str, int] = {}
 
@@ -44,7 +44,7 @@ class PairedBench(Bench):
 
 def markdown(results: Results) -> str:
     machines = "; ".join(sorted({suite.machine for suite in results.suites.values()}))
-    headings = ["Work", "Pairs", "Time", "Time, least to most", "Host CPU", "Host peak", "Verdict"]
+    headings = ["Work", "Pairs", "Time", "Time, least to most", "Host CPU", "Host peak", "Create rate", "Verdict"]
     parts = [
         f"This build over the released one, on {machines}. Each figure is the median of the pairs' ratios.\n",
         f"**Every workload is scaled by {results.scale}.**\n" * (results.scale != 1),
@@ -61,7 +61,8 @@ def rows(results: Results) -> Iterator[Row]:
         faults = [word for word, ratio in (("**slower**", time), ("**larger**", peak)) if ratio and ratio > TOLERANCE]
         verdict = ", ".join(faults) or ("met" if time and peak else "not measured")
         spread = f"{min(times):.2f} to {max(times):.2f}"
-        yield [case, str(len(pairs)), shown(time), spread, shown(cpu), shown(peak), verdict]
+        rate = median([released["create"] / ours["create"] for ours, released in pairs if "create" in ours])
+        yield [case, str(len(pairs)), shown(time), spread, shown(cpu), shown(peak), shown(rate), verdict]
 
 
 def ratios(pairs: list[tuple[Sample, Sample]], figure: str) -> list[float]:

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from html import escape
 
+from .bench import PHASES
 from .results import Results
-from .suites import PHASES
 from .targets import Target, targets
-from .tools import OURS, SHIPPED, TERRAFORM, TUNED
+from .tools import OURS, PULUMI, SHIPPED, TERRAFORM, TUNED
 
-NAMES = {OURS: "Stepwright", SHIPPED: "OpenTofu", TUNED: "OpenTofu, tuned", TERRAFORM: "Terraform"}
-COLOURS = {OURS: "#d9480f", SHIPPED: "#495057", TUNED: "#868e96", TERRAFORM: "#5f3dc4"}
+NAMES = {OURS: "Stepwright", SHIPPED: "OpenTofu", TUNED: "OpenTofu, tuned", TERRAFORM: "Terraform", PULUMI: "Pulumi"}
+COLOURS = {OURS: "#d9480f", SHIPPED: "#495057", TUNED: "#868e96", TERRAFORM: "#5f3dc4", PULUMI: "#1971c2"}
 # Each figure's heading, and its unit.
 COLUMNS = {
     "wall": ("Wall, s", 1),
@@ -32,6 +32,7 @@ def markdown(results: Results) -> str:
         f"**Every workload is scaled by {results.scale}, so the targets do not apply.**\n" * (results.scale != 1),
         table(["Work", "Tool", "Runs", *(heading for heading, _ in COLUMNS.values())], list(costs(results))),
         table(["Work", *(f"{phase.capitalize()}, s" for phase in PHASES), "Creates a second"], list(phases(results))),
+        table(["Work", "Round trips or requests"], list(traffic(results))),
         table(["Work", "Measured", "Must reach", "Aim", "Verdict"], list(map(judged, targets(results)))),
     ]
     return "\n".join(filter(None, parts))
@@ -62,6 +63,12 @@ def phases(results: Results) -> Iterator[Row]:
         if PHASES[0] in tools[OURS][0]:
             ours = partial(results.median, case, OURS)
             yield [case, *(number(ours(phase)) for phase in PHASES), number(ours("resources") / ours("create"))]
+
+
+def traffic(results: Results) -> Iterator[Row]:
+    for case, tools in results.cases().items():
+        if "requests" in tools[OURS][0]:
+            yield [case, f"{results.median(case, OURS, 'requests') or results.median(case, OURS, 'round_trips'):g}"]
 
 
 def judged(target: Target) -> Row:

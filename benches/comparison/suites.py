@@ -1,78 +1,50 @@
-"""What is run. The tools take turns within each round, so that a drifting machine slows them alike."""
+"""What is run."""
 
 import json
-import shutil
-import sys
-import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
+import re
+from collections.abc import Callable
 
-from . import workloads
-from .measure import Failure, Sample, expect
-from .results import Samples
-from .tools import OURS, PEERS, ROOT, SHIPPED, TERRAFORM, TUNED, Peer, Stepwright, Tool, clean_environment, moto
-from .workloads import Workload
+from . import servers, workloads
+from .bench import Bench
+from .measure import Failure, expect
+from .servers import Link
+from .tools import LOOPBACK, OURS, PULUMI, SHIPPED, TERRAFORM, TUNED, Tool
+from .workloads import Copied, Workload
 
 SHAPES = ("wide", "layered", "random")
-PHASES = ("create", "no-op", "update", "destroy")
+# Each has an example called `complete`.
+PUBLIC_MODULES = {
+    "VPC": "terraform-aws-modules/terraform-aws-vpc",
+    "Security group": "terraform-aws-modules/terraform-aws-security-group",
+    "null-label": "cloudposse/terraform-null-label",
+}
 
 
-class Bench:
-    """One suite's run."""
+def counted(bench: Bench) -> None:
+    """Two Terraform blocks with `count`, 2,000 resources: create, unchanged preview and destroy, beside OpenTofu."""
+    bench.cycle("Counted 2,000", workloads.module("counted", bench.size(2000), resources_in_a_unit=2))
 
-    def __init__(self, binary: Path, scratch: Path, scale: float, rounds: int, limits: Mapping[str, int]) -> None:
-        self.scratch, self.scale, self.rounds, self.limits = scratch, scale, rounds, limits
-        # Each build of Stepwright, by the name that its samples have.
-        self.binaries = {OURS: binary}
-        self.environment = clean_environment() | {"XDG_CACHE_HOME": str(scratch / "cache")}
-        self.samples: Samples = {}
-        self.versions: dict[str, str] = {}
 
-    def size(self, full: int) -> int:
-        return max(1, round(full * self.scale))
+def fleet(bench: Bench) -> None:
+    """The same for 200 instances of a module of ten resources."""
+    bench.cycle("Fleet 2,000", workloads.module("fleet", bench.size(2000), resources_in_a_unit=10))
 
-    def turns(self, *names: str) -> Iterator[str]:
-        return (name for turn in range(self.rounds) for name in names if turn < self.limits.get(name, self.rounds))
 
-    def tool(self, name: str, workload: Workload | None = None) -> Tool:
-        folder = Path(tempfile.mkdtemp(dir=self.scratch))
-        kind, binary = (Stepwright, str(self.binaries[name])) if name in self.binaries else (Peer, PEERS[name])
-        tool = kind(binary, folder, self.environment)
-        if name not in self.versions:
-            self.versions[name] = tool.version()
-        if workload:
-            tool.prepare(workload)
-            if isinstance(tool, Peer) and name == TUNED:
-                tool.tune(workload.provider)
-        return tool
-
-    def record(self, case: str, name: str, sample: Sample) -> None:
-        print(f"  {case}: {name} {sample['wall']:.2f} s", file=sys.stderr)
-        self.samples.setdefault(case, {}).setdefault(name, []).append(sample)
-
-    def cycle(self, label: str, workload: Workload) -> None:
-        for name in self.turns(OURS, SHIPPED, TUNED):
-            self.cycle_with(name, label, workload)
-
-    def cycle_with(self, name: str, label: str, workload: Workload) -> None:
-        tool, size = self.tool(name, workload), len(workload.resources)
-        self.record(f"{label}: create", name, tool.create(size) | {"resources": size})
-        self.record(f"{label}: unchanged preview", name, tool.preview())
-        self.record(f"{label}: destroy", name, tool.destroy())
-
-    def stress(self, case: str, full: int, *flags: str) -> None:
-        self.stress_with(OURS, case, full, *flags)
-
-    def stress_with(self, name: str, case: str, full: int, *flags: str) -> None:
-        tool, size = self.tool(name), self.size(full)
-        tool.environment["TMPDIR"] = str(tool.folder)
-        sample, output = tool.run("stress", "--json", f"--resources={size}", *flags)
-        phases = json.loads(output)["phases"]
-        steps = {phase["name"]: phase["steps"] for phase in phases}
-        expect("steps in each phase", steps, dict.fromkeys(PHASES, size))
-        for phase in phases:
-            sample |= {phase["name"]: phase["seconds"], f"{phase['name']} bound": phase["lowerBoundSeconds"]}
-        self.record(case, name, sample | {"resources": size})
+def public(bench: Bench) -> None:
+    """Examples of public modules: a first preview with a warm schema cache, beside OpenTofu. Needs --public-modules."""
+    assert bench.given.public_modules
+    with servers.moto(bench.environment) as port:
+        bench.environment |= servers.aws_variables(port)
+        for label, repository in PUBLIC_MODULES.items():
+            workload = Copied("aws", bench.given.public_modules / repository, inner="examples/complete")
+            tools = {name: bench.tool(name, workload) for name in (OURS, SHIPPED, TUNED)}
+            tools[OURS].run("preview")
+            for name in bench.turns(*tools):
+                sample, plan = tools[name].run("preview") if name == OURS else tools[name].run("plan", "-no-color")
+                creates = re.search(r"Plan: (\d+) to (?:add|create)", plan)
+                sample["resources"] = int(creates[1]) if creates else 0
+                bench.record(case := f"{label}: first preview", name, sample)
+                expect(f"creates that {name} plans", sample["resources"], bench.samples[case][OURS][0]["resources"])
 
 
 def wide(bench: Bench) -> None:
@@ -94,14 +66,14 @@ def small(bench: Bench) -> None:
 
 def aws(bench: Bench) -> None:
     """A small AWS stack on moto: unchanged preview with a warm schema cache, beside OpenTofu."""
-    with moto(bench.environment) as variables:
-        bench.environment |= variables
+    with servers.moto(bench.environment) as port:
+        bench.environment |= servers.aws_variables(port)
         tools: dict[str, Tool] = {}
         for name in bench.turns(OURS, SHIPPED, TUNED):
             if name not in tools:
                 workload = workloads.aws(name)
                 tools[name] = bench.tool(name, workload)
-                tools[name].create(len(workload.resources))
+                tools[name].create(workload.size)
             bench.record("AWS stack: unchanged preview", name, tools[name].preview())
 
 
@@ -146,11 +118,41 @@ def yaml(bench: Bench) -> None:
 
 
 def python(bench: Bench) -> None:
-    """A Pulumi program in Python, of 5,000 resources: create."""
-    for _ in bench.turns(OURS):
-        tool, size = bench.tool(OURS), bench.size(5000)
-        shutil.copytree(ROOT / "benches/pulumi", tool.folder, dirs_exist_ok=True)
-        bench.record("Python 5,000: create", OURS, tool.create(size, f"--config=count={size}"))
+    """A Pulumi program in Python, of 2,000 resources: create, beside Pulumi. Needs --pulumi and --pulumi-home."""
+    bench.environment["PULUMI_HOME"] = str(bench.given.pulumi_home)
+    # With no Terraform provider to stand in for it, both tools run the one plugin.
+    bench.environment["STEPWRIGHT_PLUGIN_DIR"] = ""
+    workload = workloads.python_program(bench.size(2000))
+    for name in bench.turns(OURS, PULUMI):
+        bench.record("Python 2,000: create", name, bench.tool(name, workload).create(workload.size))
+
+
+def network(bench: Bench) -> None:
+    """State on PostgreSQL and on S3, behind a 40 ms link: round trips and requests."""
+    bench.environment["STEPWRIGHT_PASSPHRASE"] = "bench"
+    programs: dict[str, Workload] = {
+        "chain of 50": workloads.null_chain(bench.size(50)),
+        "counted 2,000": workloads.module("counted", bench.size(2000), resources_in_a_unit=2),
+    }
+
+    def run_all(store: str, link: Link, url: str) -> None:
+        for turn, _ in enumerate(bench.turns(OURS)):
+            for label, workload in programs.items():
+                tool = bench.tool(OURS, workload)
+                if isinstance(workload, Copied):
+                    (tool.folder / "Stepwright.yaml").write_text("name: module\nruntime: hcl\n")
+                tool.environment |= {"STEPWRIGHT_STATE": url, "STEPWRIGHT_STACK": f"turn-{turn}"}
+                for work in "create", "unchanged up":
+                    link.take_counts()
+                    sample = tool.run(*tool.command("create"))[0] | link.take_counts()
+                    expect("resources in the state", tool.stored(), workload.size)
+                    bench.record(f"{store}, {label}: {work}", OURS, sample)
+
+    with servers.postgres() as port, servers.link_to(port) as link:
+        run_all("PostgreSQL", link, f"postgres://postgres@{LOOPBACK}:{link.port}/postgres")
+    with servers.moto(bench.environment) as port, servers.link_to(port) as link:
+        bench.environment |= servers.aws_variables(link.port)
+        run_all("S3", link, f"s3://{servers.BUCKET}")
 
 
 def million(bench: Bench) -> None:
@@ -160,5 +162,9 @@ def million(bench: Bench) -> None:
 
 
 SUITES: dict[str, Callable[[Bench], None]] = {
-    suite.__name__: suite for suite in (wide, layered, small, aws, chain, scheduling, growth, yaml, python, million)
+    suite.__name__: suite
+    for suite in (
+        *(counted, fleet, public, wide, layered, small, aws, python, network),
+        *(chain, scheduling, growth, yaml, million),
+    )
 }

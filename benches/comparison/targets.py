@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
+from .bench import PHASES
 from .results import Results
-from .suites import PHASES, SHAPES
-from .tools import OURS, SHIPPED, TERRAFORM
+from .suites import SHAPES
+from .tools import OURS, PULUMI, SHIPPED, TERRAFORM, TUNED
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,31 @@ def targets(results: Results) -> Iterator[Target]:
         peer = partial(results.median, "Wide 2,000: create", SHIPPED)
         return quotient(case, "resources", "create") / (peer("resources") / peer("wall"))
 
-    def share(case: str) -> float:
-        return 100 * ours(case, "host_cpu") / (ours(case, "host_cpu") + ours(case, "child_cpu"))
+    leads_over_opentofu = {
+        "Counted 2,000: create": (15, 30),
+        "Counted 2,000: unchanged preview": (6, 10),
+        "Counted 2,000: destroy": (15, 40),
+        "Fleet 2,000: create": (8, 15),
+        "Fleet 2,000: unchanged preview": (6, 10),
+        "Fleet 2,000: destroy": (10, 20),
+        "VPC: first preview": (5, 10),
+        "Security group: first preview": (5, 10),
+        "null-label: first preview": (20, 50),
+    }
+    for case, (must, aim) in leads_over_opentofu.items():
+        yield Target(f"{case}, times faster than OpenTofu", partial(lead, case), True, must, aim)
+    case = "Wide 2,000: create"
+    yield Target(f"{case}, times faster than OpenTofu, tuned", partial(lead, case, TUNED), True, 4, 5)
+    case = "Python 2,000: create"
+    yield Target(f"{case}, times faster than Pulumi", partial(lead, case, PULUMI), True, 2, 5)
+    yield Target(f"{case}, Pulumi's own CPU time over ours", partial(lead, case, PULUMI, "host_cpu"), True, 10, 30)
+    for program in "chain of 50", "counted 2,000":
+        case = f"PostgreSQL, {program}: unchanged up"
+        yield Target(f"{case}, round trips", partial(ours, case, "round_trips"), False, 10, 6)
+        case = f"S3, {program}: unchanged up"
+        yield Target(f"{case}, requests", partial(ours, case, "requests"), False, 12, 6)
+    case = "S3, chain of 50: create"
+    yield Target(f"{case}, requests", partial(ours, case, "requests"), False, 160, 110)
 
     for operation, aim in ("create", 8), ("unchanged preview", 7), ("destroy", 10):
         for case in f"Wide 2,000: {operation}", f"Layered 2,000: {operation}":
@@ -69,10 +93,9 @@ def targets(results: Results) -> Iterator[Target]:
         yield Target(work, partial(rate, case), True, 40, 100)
     for case in large:
         yield Target(
-            f"{case}: peak KiB a resource", partial(quotient, case, "host_peak", "resources", 1024), False, 4, 2
+            f"{case}: peak KiB a resource", partial(quotient, case, "host_peak", "resources", 1024), False, 3, 2
         )
     for operation in "load and first preview", "unchanged preview":
         work = f"YAML, {operation}: time at 100,000 over time at 10,000"
         yield Target(work, partial(growth, f"YAML {{}}: {operation}", "wall"), False, 12, 10)
     yield Target("Fake, random, 1,000,000: seconds for all phases", partial(ours, "Fake, random, 1,000,000"))
-    yield Target("Python 5,000: the engine's share of the CPU time, %", partial(share, "Python 5,000: create"))

@@ -1,11 +1,9 @@
-"""The tools that are compared, behind one interface, and the server that stands in for AWS."""
+"""The tools that are compared, behind one interface."""
 
 import json
 import os
-import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 
 from .measure import Failure, Sample, expect, measure
@@ -18,10 +16,23 @@ OURS = "stepwright"
 SHIPPED = "opentofu"
 TUNED = "opentofu-tuned"
 TERRAFORM = "terraform"
+PULUMI = "pulumi"
 PEERS = {SHIPPED: "tofu", TUNED: "tofu", TERRAFORM: "terraform"}
 
+PROVIDER_HOSTS = ("registry.terraform.io", "registry.opentofu.org")
+
 # These could point a run at something real, or change what is measured.
-UNINHERITED = ("AWS_", "TF_", "GOGC", "OTEL_", "PULUMI_", "STEPWRIGHT_STATE", "STEPWRIGHT_PASSPHRASE")
+UNINHERITED = (
+    "AWS_",
+    "TF_",
+    "GOGC",
+    "OTEL_",
+    "PG",
+    "PULUMI_",
+    "STEPWRIGHT_STATE",
+    "STEPWRIGHT_STACK",
+    "STEPWRIGHT_PASSPHRASE",
+)
 
 
 def clean_environment() -> dict[str, str]:
@@ -30,6 +41,8 @@ def clean_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.startswith(UNINHERITED)} | {
         "STEPWRIGHT_PLUGIN_DIR": os.path.abspath(os.environ["STEPWRIGHT_PLUGIN_DIR"]),
         "CHECKPOINT_DISABLE": "1",
+        "PULUMI_SKIP_UPDATE_CHECK": "true",
+        "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
         "TF_CLI_CONFIG_FILE": os.devnull,
         "AWS_EC2_METADATA_DISABLED": "true",
         "AWS_CONFIG_FILE": os.devnull,
@@ -40,6 +53,8 @@ def clean_environment() -> dict[str, str]:
 
 class Tool(ABC):
     """One tool in a folder of its own. Each operation is measured, and then checked."""
+
+    parallel = 64
 
     def __init__(self, binary: str, folder: Path, environment: Mapping[str, str]) -> None:
         self.binary, self.folder, self.environment = binary, folder, dict(environment)
@@ -77,10 +92,8 @@ class Tool(ABC):
 
 
 class Stepwright(Tool):
-    parallel = 64
-
     def prepare(self, workload: Workload) -> None:
-        (self.folder / "Stepwright.yaml").write_text(workload.yaml())
+        self.folder = workload.write_for_stepwright(self.folder)
         self.parallel = workload.parallel
 
     def command(self, operation: str) -> list[str]:
@@ -95,11 +108,23 @@ class Stepwright(Tool):
         return sum(not entry["pending"] for entry in json.loads(self.run("state", "list", "--json")[1]))
 
 
-class Peer(Tool):
+class OpenTofu(Tool):
+    """Or Terraform, which has the same commands."""
+
     def prepare(self, workload: Workload) -> None:
-        (self.folder / "main.tf").write_text(workload.hcl())
-        self.parallel = workload.parallel
-        self.run("init", "-plugin-dir", self.environment["STEPWRIGHT_PLUGIN_DIR"])
+        providers = self.link_providers(self.folder / ".providers")
+        self.folder, self.parallel = workload.write_for_opentofu(self.folder), workload.parallel
+        self.run("init", "-plugin-dir", str(providers))
+
+    def link_providers(self, folder: Path) -> Path:
+        """Offers the installed providers under each peer's default host, which a module need not name."""
+        installed = Path(self.environment["STEPWRIGHT_PLUGIN_DIR"], PROVIDER_HOSTS[0])
+        for package in installed.glob("*/*/*/*"):
+            for host in PROVIDER_HOSTS:
+                link = folder / host / package.relative_to(installed)
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(package)
+        return folder
 
     def tune(self, provider: str) -> None:
         """Sets what Stepwright sets for providers. The peer's own process reads `GOGC` too."""
@@ -119,15 +144,26 @@ class Peer(Tool):
         return sum("status" not in instance for resource in resources for instance in resource["instances"])
 
 
-@contextmanager
-def moto(environment: Mapping[str, str]) -> Iterator[dict[str, str]]:
-    """Serves moto on loopback. Gives the variables that point the AWS provider at it."""
-    command = ["python3", str(ROOT / "crates/testkit/src/servers/serve_moto.py"), LOOPBACK, "unused"]
-    with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            if not (server.stdout and (port := server.stdout.readline().strip()).isdigit()):
-                raise Failure("moto did not start: the python3 on PATH must have moto[server]")
-            endpoint = f"http://{LOOPBACK}:{port}"
-            yield {"AWS_ENDPOINT_URL": endpoint, "AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test"}
-        finally:
-            server.kill()
+class Pulumi(Tool):
+    """Pulumi's own CLI, with its state in the folder."""
+
+    def version(self) -> str:
+        return f"Pulumi {self.run('version')[1].strip()}"
+
+    def prepare(self, workload: Workload) -> None:
+        workload.write_for_stepwright(self.folder)
+        self.parallel = workload.parallel
+        self.environment |= {"PULUMI_BACKEND_URL": self.folder.as_uri(), "PULUMI_CONFIG_PASSPHRASE": "bench"}
+        self.run("stack", "init", "dev")
+
+    def command(self, operation: str) -> list[str]:
+        commands = {
+            "create": ["up", "--yes"],
+            "preview": ["preview", "--refresh", "--expect-no-changes"],
+            "destroy": ["destroy", "--yes"],
+        }
+        return [*commands[operation], "--non-interactive", f"--parallel={self.parallel}"]
+
+    def stored(self) -> int:
+        resources = json.loads(self.run("stack", "export")[1])["deployment"].get("resources", [])
+        return sum(not resource["type"].startswith("pulumi:") for resource in resources)

@@ -1,10 +1,14 @@
-"""Workloads, each written once and rendered both as a Stepwright program and as HCL."""
+"""The programs that are run, and how each is put in a folder for a tool."""
 
 import json
 import random
 import re
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
+
+BENCHES = Path(__file__).resolve().parents[1]
 
 LAYERS = 10
 CHAIN_LINKS = 10
@@ -14,12 +18,26 @@ Properties = Mapping[str, object]
 
 
 @dataclass(frozen=True)
-class Workload:
+class Generated:
+    """Written once, and rendered both as a Stepwright program and as HCL."""
+
     provider: str
     # The type and the properties of each resource, by name. Text may refer to `${name.output}`.
     resources: dict[str, tuple[str, Properties]]
     settings: Properties = field(default_factory=dict)
     parallel: int = 64
+
+    @property
+    def size(self) -> int:
+        return len(self.resources)
+
+    def write_for_stepwright(self, folder: Path) -> Path:
+        (folder / "Stepwright.yaml").write_text(self.yaml())
+        return folder
+
+    def write_for_opentofu(self, folder: Path) -> Path:
+        (folder / "main.tf").write_text(self.hcl())
+        return folder
 
     def yaml(self) -> str:
         lines = ["name: bench", "resources:"]
@@ -43,7 +61,50 @@ class Workload:
         return "".join(blocks)
 
 
-def nulls(size: int, layers: int) -> Workload:
+@dataclass(frozen=True)
+class Copied:
+    """A folder that every tool runs as it is."""
+
+    provider: str
+    source: Path
+    # How many resources it makes.
+    size: int = 0
+    # Files to add, by name.
+    settings: Mapping[str, str] = field(default_factory=dict)
+    # Where in the folder the tools are run.
+    inner: str = "."
+    parallel: int = 64
+
+    def write_for_stepwright(self, folder: Path) -> Path:
+        shutil.copytree(self.source, folder, symlinks=True, ignore=shutil.ignore_patterns(".git"), dirs_exist_ok=True)
+        for name, text in self.settings.items():
+            (folder / self.inner / name).write_text(text)
+        return folder / self.inner
+
+    write_for_opentofu = write_for_stepwright
+
+
+Workload = Generated | Copied
+
+
+def module(name: str, size: int, resources_in_a_unit: int) -> Copied:
+    """One of `benches/modules`, with about `size` resources."""
+    units = max(1, size // resources_in_a_unit)
+    settings = {"terraform.tfvars": f"size = {units}\n"}
+    return Copied("null", BENCHES / "modules" / name, units * resources_in_a_unit, settings)
+
+
+def python_program(size: int) -> Copied:
+    return Copied("random", BENCHES / "pulumi", size, {"Pulumi.dev.yaml": f"config:\n  many:count: {size}\n"})
+
+
+def null_chain(size: int) -> Generated:
+    """Each refers to the one before, so no two commits can be joined."""
+    after = [{"after": f"${{r{index - 1}.id}}"} if index else {} for index in range(size)]
+    return Generated("null", {f"r{index}": ("null_resource", {"triggers": it}) for index, it in enumerate(after)})
+
+
+def nulls(size: int, layers: int) -> Generated:
     """Each has two literal triggers, and refers to two resources of the layer before."""
     chance, width = random.Random(0), -(-size // layers)
     resources: dict[str, tuple[str, Properties]] = {}
@@ -53,10 +114,10 @@ def nulls(size: int, layers: int) -> Workload:
             for place, other in enumerate(chance.sample(range(start - width, start), min(2, width))):
                 triggers[f"uses{place}"] = f"${{r{other}.id}}"
         resources[f"r{index}"] = ("null_resource", {"triggers": triggers})
-    return Workload("null", resources)
+    return Generated("null", resources)
 
 
-def chain(link_seconds: float, *, chain_first: bool) -> Workload:
+def chain(link_seconds: float, *, chain_first: bool) -> Generated:
     """A hundred sleeps in ten slots. Ten form a chain, so the best schedule leaves no slot idle."""
     sleep = {"create_duration": f"{round(link_seconds * 1000)}ms"}
     start = 0 if chain_first else CHAIN_SLEEPS - CHAIN_LINKS
@@ -64,15 +125,15 @@ def chain(link_seconds: float, *, chain_first: bool) -> Workload:
     for index in range(CHAIN_SLEEPS):
         after = {"triggers": {"after": f"${{s{index - 1:02}.id}}"}} if start < index < start + CHAIN_LINKS else {}
         resources[f"s{index:02}"] = ("time_sleep", sleep | after)
-    return Workload("time", resources, parallel=CHAIN_SLEEPS // CHAIN_LINKS)
+    return Generated("time", resources, parallel=CHAIN_SLEEPS // CHAIN_LINKS)
 
 
-def directories(size: int) -> Workload:
+def directories(size: int) -> Generated:
     """Built-in resources, so that no provider process hides how the engine grows."""
-    return Workload("builtin", {f"d{index}": ("builtin:Directory", {"path": f"d{index}"}) for index in range(size)})
+    return Generated("builtin", {f"d{index}": ("builtin:Directory", {"path": f"d{index}"}) for index in range(size)})
 
 
-def aws(name: str) -> Workload:
+def aws(name: str) -> Generated:
     """A small service, whose objects are all called `name`."""
     statement = {"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": "ec2.amazonaws.com"}}
     trust = json.dumps({"Version": "2012-10-17", "Statement": [statement]})
@@ -88,4 +149,4 @@ def aws(name: str) -> Workload:
         "topic": ("aws_ssm_parameter", {"name": f"/{name}/topic", "type": "String", "value": "${events.arn}"}),
     }
     skipped = ("credentials_validation", "metadata_api_check", "requesting_account_id")
-    return Workload("aws", resources, {"region": "us-east-1"} | {f"skip_{check}": True for check in skipped})
+    return Generated("aws", resources, {"region": "us-east-1"} | {f"skip_{check}": True for check in skipped})

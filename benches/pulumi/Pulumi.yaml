@@ -2,4 +2,4 @@ name: many
 description: As many random strings as `count` says, for timing the resource monitor.
 runtime: python
 config:
-  count: {type: integer, default: 5000}
+  count: {type: integer, default: 2000}
