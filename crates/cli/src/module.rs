@@ -58,7 +58,7 @@ pub(crate) fn inputs(session: &Session, variables: &Variables) -> Result<Inputs>
     let inputs = Inputs::new()
         .workspace(workspace)
         .data_folder(data_folder())
-        .environment(environment.collect::<Result<Vec<_>>>()?);
+        .vars_from_environment(environment.collect::<Result<Vec<_>>>()?);
     let started_in = env::current_dir().context("cannot find this folder")?;
     let is_ambiguous =
         |path: &Path| session.folder.join(path).canonicalize().is_ok_and(|it| path.canonicalize().ok() != Some(it));

@@ -162,10 +162,12 @@ pub(crate) fn terraform(plugin_dirs: &[PathBuf], keys: Option<Keys>, folder: &Pa
     let plugins = folders.fold(Terraform::default(), Terraform::dir);
     let plugins = cache("schemas").into_iter().fold(plugins, Terraform::schema_cache);
     let backends = match keys {
-        Some(Keys::Commands { wrap, unwrap }) => Backends::new().keys(KeyCommands::new(wrap, unwrap).in_folder(folder)),
+        Some(Keys::Commands { wrap, unwrap, .. }) => {
+            Backends::new().also_open_with(KeyCommands::new(wrap, unwrap).in_folder(folder))
+        }
         _ => Backends::new(),
     };
-    Ok(passphrase()?.into_iter().fold(backends, Backends::keys).add_to(plugins))
+    Ok(passphrase()?.into_iter().fold(backends, Backends::also_open_with).add_to(plugins))
 }
 
 /// The folder that `install` fills.

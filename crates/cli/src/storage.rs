@@ -82,8 +82,8 @@ pub(crate) fn passphrase() -> Result<Option<Passphrase>> {
 /// The service that a file names. A passphrase that is not set is missed only once a secret needs it.
 pub(crate) fn key_service(keys: &Keys, folder: &Path, store: &dyn Store) -> Result<Arc<dyn KeyService>> {
     Ok(match keys {
-        Keys::Kms(key) => Remembering::over(Kms::new(key)),
-        Keys::Commands { wrap, unwrap } => Remembering::over(KeyCommands::new(wrap, unwrap).in_folder(folder)),
+        Keys::Kms { key, .. } => Remembering::over(Kms::new(key)),
+        Keys::Commands { wrap, unwrap, .. } => Remembering::over(KeyCommands::new(wrap, unwrap).in_folder(folder)),
         Keys::KeyFile => {
             store.fallback_keys().ok_or_else(|| Failure::new("only a store in a folder has a key file"))?
         }

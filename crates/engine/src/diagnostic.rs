@@ -136,7 +136,7 @@ codes! {
     Vanished = "vanished", Failed;
     /// A fault in Stepwright itself: a panic, or work that waits for itself.
     Bug = "bug", Failed;
-    /// An earlier run's create may or may not have made an object, and only a person can tell.
+    /// An earlier run's create may or may not have made an object.
     CreateCutOff = "create-cut-off", Unresolved;
     /// An earlier run left a change pending.
     ChangePending = "change-pending", Unresolved;
@@ -181,16 +181,22 @@ codes! {
 #[allow(missing_docs, reason = "the fields are described with their variants")]
 pub enum Remedy {
     /// The create made an object: give its id to [`Stack::resolve`](crate::Stack::resolve).
+    #[non_exhaustive]
     Resolve { name: String },
     /// The create made nothing: [`Stack::resolve_absent`](crate::Stack::resolve_absent).
+    #[non_exhaustive]
     ResolveAbsent { name: String },
     /// [`Stack::unprotect`](crate::Stack::unprotect).
+    #[non_exhaustive]
     Unprotect { name: String },
     /// [`Stack::forget`](crate::Stack::forget).
+    #[non_exhaustive]
     Forget { name: String },
     /// Run again with [`Operation::replace`](crate::Operation::replace).
+    #[non_exhaustive]
     Replace { name: String },
     /// Give the resource this [alias](crate::ResourceBuilder::alias).
+    #[non_exhaustive]
     Alias { previous: Urn },
     /// Run again with [`Operation::target_dependents`](crate::Operation::target_dependents).
     TargetDependents,

@@ -64,6 +64,11 @@ impl Events {
     pub(crate) fn none() -> Events {
         Events::channel().1
     }
+
+    /// The next event, or `None` once the run has ended.
+    pub async fn next(&mut self) -> Option<TimedEvent> {
+        self.0.recv().await
+    }
 }
 
 impl Stream for Events {

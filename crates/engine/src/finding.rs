@@ -43,8 +43,16 @@ pub enum SearchResult {
     },
     /// There is none, by its provider's word.
     Absent,
-    /// There is none under these ids, which were guessed from its inputs. It may exist under another.
-    NotFound(Vec<Value>),
-    /// It could not be looked for, for this reason.
-    Unknown(String),
+    /// There is none under the ids that were guessed from its inputs. It may exist under another.
+    #[non_exhaustive]
+    NotFound {
+        /// Those that were tried.
+        ids: Vec<Value>,
+    },
+    /// It could not be looked for.
+    #[non_exhaustive]
+    Unknown {
+        /// Why not.
+        reason: String,
+    },
 }

@@ -56,6 +56,7 @@ impl Report {
     }
 
     /// Whether every step of a resource is a refresh, so that the [summary](Self::summary) counts what changed outside.
+    #[doc(hidden)]
     pub fn only_refreshes(&self) -> bool {
         self.steps.iter().all(|step| step.op == Op::Refresh || step.urn.is_provider())
     }

@@ -34,7 +34,7 @@ pub struct SelectRequest {
     /// Each [replacement](crate::Operation::replace).
     pub replaces: Vec<String>,
     /// Whether the targets' [dependents](crate::Operation::target_dependents) were asked for.
-    pub with_dependents: bool,
+    pub target_dependents: bool,
     /// Whether the run is a destroy.
     pub is_destroy: bool,
 }

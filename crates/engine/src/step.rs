@@ -30,6 +30,7 @@ pub(crate) struct Detail {
     pub reason: Option<String>,
     pub previous_urn: Option<Urn>,
     pub sets_guard: bool,
+    #[doc(hidden)]
     pub retains: bool,
     /// It takes an entry out of the state that has no object of the stack's own, as a component has none.
     pub owns_nothing: bool,
@@ -125,6 +126,7 @@ impl Step {
     }
 
     /// Whether it is a delete that only forgets the object, and leaves it as it is.
+    #[doc(hidden)]
     pub fn retains(&self) -> bool {
         self.detail.as_ref().is_some_and(|detail| detail.retains)
     }

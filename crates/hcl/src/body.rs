@@ -148,6 +148,7 @@ impl Body {
     }
 
     /// Whether it has a block of this kind, or a `dynamic` one with that label. JSON has neither, until a schema says so.
+    #[doc(hidden)]
     pub fn has_block(&self, kind: &str) -> bool {
         let Form::Native(items) = &self.form else { return false };
         items.iter().any(|item| match &item.content {

@@ -39,6 +39,7 @@ impl Constraint {
     }
 
     /// The first half of [`apply`](Constraint::apply): it converts nothing.
+    #[doc(hidden)]
     pub fn fill_defaults(&self, value: &Value) -> Result<Value, Problem> {
         value.check_limits()?;
         let filled = with_stack(|| self.with_defaults(value))?;

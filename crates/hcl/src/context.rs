@@ -53,10 +53,17 @@ impl Context {
         Context { provider_functions: Some(functions), ..self }
     }
 
-    /// Tells `listener` of each value that the function `sensitive` marks. What is made from one has its mark as a
-    /// whole, and no longer shows which part is the secret.
+    /// Tells `listener` of each marked value that goes into a text. That text has the mark as a whole, and no longer
+    /// shows which part of it is the secret.
+    #[doc(hidden)]
     pub fn on_sensitive(self, listener: impl Fn(&Value) + Send + Sync + 'static) -> Context {
         Context { on_sensitive: Some(Arc::new(listener)), ..self }
+    }
+
+    pub(crate) fn note_part_of_text(&self, part: &Value) {
+        if let Some(listener) = self.on_sensitive.as_ref().filter(|_| !part.all_marks().is_empty()) {
+            listener(part);
+        }
     }
 
     /// Sets the result of `plantimestamp`.
@@ -66,6 +73,7 @@ impl Context {
 
     /// Makes a `for` over a set with an unknown in it unknown. OpenTofu counts that element, though it may turn out to
     /// equal another.
+    #[doc(hidden)]
     pub fn cautious(self) -> Context {
         Context { is_cautious: true, ..self }
     }

@@ -52,11 +52,13 @@ impl Error {
     }
 
     /// The same error, which [`render`](Error::render) will show without its line. Use it where that may hold a secret.
+    #[doc(hidden)]
     pub fn without_excerpt(self) -> Error {
         Error { shows_excerpt: false, ..self }
     }
 
     /// The same error, with a line that [`render`](Error::render) puts below it.
+    #[doc(hidden)]
     pub fn with_note(mut self, note: &str) -> Error {
         self.notes.push(printable(note));
         self
@@ -121,12 +123,14 @@ pub struct Errors(Vec<Error>);
 
 impl Errors {
     /// `value`, unless there are errors.
+    #[doc(hidden)]
     pub fn check<T>(value: T, errors: impl IntoIterator<Item = Error>) -> Result<T, Errors> {
         let errors: Vec<Error> = errors.into_iter().take(limits::ERRORS).collect();
         if errors.is_empty() { Ok(value) } else { Err(Errors(errors)) }
     }
 
     /// The same errors, each [without its line](Error::without_excerpt).
+    #[doc(hidden)]
     pub fn without_excerpts(self) -> Errors {
         Errors(self.into_iter().map(Error::without_excerpt).collect())
     }

@@ -219,6 +219,7 @@ impl Function {
     /// The arguments have been converted to the parameters' types.
     pub(crate) fn call(&self, mut arguments: Vec<Value>, outside: Surroundings) -> Outcome<Value> {
         let is_concealed = arguments.iter().any(|it| !it.all_marks().is_empty());
+        let with_marks = (is_concealed && matches!(self.reach, Reach::Everything)).then(|| arguments.clone());
         let (mut marks, mut is_known) = (Marks::NONE, true);
         for (at, argument) in arguments.iter_mut().enumerate() {
             let parameter = self.parameter(at);
@@ -234,6 +235,9 @@ impl Function {
             is_known &= argument.is_known() || parameter.takes_unknown;
         }
         let Some(returns) = self.result_type(&arguments)? else { return Ok(Value::unknown(Type::Any).marked(marks)) };
+        if let Some(parts) = with_marks.filter(|_| returns == Type::String || returns == Type::list(Type::String)) {
+            parts.iter().for_each(|part| outside.context.note_part_of_text(part));
+        }
         let result = match is_known {
             true => (self.body)(&Call { arguments: &arguments, returns, is_concealed, outside })?,
             false => Value::unknown(returns),

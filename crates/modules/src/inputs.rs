@@ -19,7 +19,7 @@ const MOST_SUGGESTIONS: usize = 20;
 /// The values of a configuration's variables, and the name of its workspace.
 ///
 /// From the weakest to the strongest, a variable takes its value from: its default; [`config`](Inputs::config); the
-/// [environment](Inputs::environment); `terraform.tfvars`; `terraform.tfvars.json`; the `*.auto.tfvars` and
+/// [environment](Inputs::vars_from_environment); `terraform.tfvars`; `terraform.tfvars.json`; the `*.auto.tfvars` and
 /// `*.auto.tfvars.json` files, by name; and [`var`](Inputs::var), [`value`](Inputs::value) and
 /// [`var_file`](Inputs::var_file), in their order.
 #[derive(Clone, Default)]
@@ -71,7 +71,7 @@ impl Inputs {
     }
 
     /// Takes those of these environment variables that are named `TF_VAR_` and then a variable's name.
-    pub fn environment(mut self, variables: impl IntoIterator<Item = (String, String)>) -> Inputs {
+    pub fn vars_from_environment(mut self, variables: impl IntoIterator<Item = (String, String)>) -> Inputs {
         let own = |(name, text): (String, String)| Some((name.strip_prefix("TF_VAR_")?.to_owned(), text));
         self.environment.extend(variables.into_iter().filter_map(own));
         self

@@ -70,3 +70,5 @@ pub use install::InstalledModule;
 pub use json_plan::JsonPlan;
 pub use root::RootModule;
 pub use root_folder::RootFolder;
+/// The language, whose errors and values this crate gives.
+pub use stepwright_hcl as hcl;

@@ -138,7 +138,7 @@ impl RootModule {
         let heading = place.error(lines.next()?);
         let located = lines.fold(heading, |error, line| error.with_note(line));
         Some(match &diagnostic.remedies[..] {
-            [Remedy::Alias { previous }] => place.error(format!(
+            [Remedy::Alias { previous, .. }] => place.error(format!(
                 "{address}: it is created with the same type and known inputs as {0}, which is deleted; if this is a rename, \
                  a `moved` block from {0} keeps the object",
                 previous.name()

@@ -45,6 +45,7 @@ impl RootFolder {
     }
 
     /// Whether it calls a module that has yet to be installed.
+    #[doc(hidden)]
     pub fn lacks_modules(&self, inputs: &Inputs) -> bool {
         let loaded = Manifest::read(&self.path, inputs).and_then(|manifest| Tree::load(&self.path, inputs, &manifest));
         loaded.is_ok_and(|(_, wanted)| !wanted.is_empty())

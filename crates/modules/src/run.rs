@@ -58,7 +58,7 @@ pub(crate) async fn run(shared: Shared, cx: Context) -> Result<(), BoxError> {
     let evaluation = Arc::new(prepare(&shared, &cx).await.map_err(ConfigurationError::from)?);
     let graph = evaluation.graph.clone();
     cx.delete_eagerly();
-    let targets = Targets::new(&graph, cx.targets(), cx.excludes(), cx.targets_dependents())?;
+    let targets = Targets::new(&graph, cx.targets(), cx.excludes(), cx.target_dependents())?;
     let deferred = cx.plan().map(|plan| plan.report().deferred.iter().cloned().collect()).unwrap_or_default();
     let creates_first = graph.spread_create_first(|id| !targets.leaves_out(id));
     let mut expander = Expander::new(evaluation.clone(), Purpose::Run { targets, deferred });

@@ -181,7 +181,7 @@ impl Targets {
 /// Chooses among the stored resources.
 pub(crate) fn select(graph: &Graph, request: &SelectRequest) -> Result<Selected, BoxError> {
     let (stored, estate) = (&request.stored, Estate::of(graph, &request.stored));
-    let mut targets = Targets::new(graph, &request.targets, &request.excludes, request.with_dependents)?;
+    let mut targets = Targets::new(graph, &request.targets, &request.excludes, request.target_dependents)?;
     targets.targets.iter().chain(&targets.excludes).try_for_each(|address| check_known(graph, &estate, address))?;
     if request.is_destroy {
         targets.wanted.clear();

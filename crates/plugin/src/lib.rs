@@ -32,4 +32,5 @@ mod terminal;
 
 pub use launch::{Error, Launch};
 pub use process::Process;
+#[doc(hidden)]
 pub use terminal::{terminal_loans, with_own_terminal};

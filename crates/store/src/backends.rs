@@ -38,7 +38,7 @@ impl Backends {
     }
 
     /// Opens the secrets of Stepwright stacks with these too. Those under a KMS key need none.
-    pub fn keys(mut self, keys: impl KeyService) -> Backends {
+    pub fn also_open_with(mut self, keys: impl KeyService) -> Backends {
         self.keys.push(Arc::new(keys));
         self
     }

@@ -105,6 +105,7 @@ impl ProgramFile {
 
     /// Whether a package is one for a Pulumi plugin: the file uses only Pulumi's types of it, and does not say where its
     /// provider comes from.
+    #[doc(hidden)]
     pub fn needs_pulumi_plugin(&self, package: &str) -> bool {
         self.0.outline.has_only_pulumi_types(package)
     }
@@ -121,6 +122,7 @@ impl ProgramFile {
     }
 
     /// Whether the file declares this config key.
+    #[doc(hidden)]
     pub fn has_config(&self, key: &str) -> bool {
         let key = config::own_key(self.name(), key);
         self.0.outline.configs().any(|(item, _)| &*item.name == key)

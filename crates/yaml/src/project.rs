@@ -31,6 +31,7 @@ impl Project {
 
     /// Like [`load`](Self::load), for a file that only names a project whose program is elsewhere. It may have a
     /// `description` and its [`Storage`](crate::Storage) too, and nothing else.
+    #[doc(hidden)]
     pub fn load_alone(path: impl AsRef<Path>) -> Result<Project, LoadError> {
         let (bytes, name) = Source::read(path.as_ref())?;
         let mut source = Source::decode(&bytes, &name)?;

@@ -35,15 +35,32 @@ pub enum Keys {
     Passphrase,
     /// `key-file`: that of a local store.
     KeyFile,
-    /// `{kms: KEY}`: the id, alias or ARN of a key in AWS KMS.
-    Kms(String),
+    /// `{kms: KEY}`: a key in AWS KMS.
+    #[non_exhaustive]
+    Kms {
+        /// Its id, alias or ARN.
+        key: String,
+    },
     /// `{wrap: COMMAND, unwrap: COMMAND}`: two shell commands.
+    #[non_exhaustive]
     Commands {
         /// The command that wraps a key.
         wrap: String,
         /// The command that unwraps one.
         unwrap: String,
     },
+}
+
+impl Keys {
+    /// [`Keys::Kms`].
+    pub fn kms(key: impl Into<String>) -> Keys {
+        Keys::Kms { key: key.into() }
+    }
+
+    /// [`Keys::Commands`].
+    pub fn commands(wrap: impl Into<String>, unwrap: impl Into<String>) -> Keys {
+        Keys::Commands { wrap: wrap.into(), unwrap: unwrap.into() }
+    }
 }
 
 impl Storage {
@@ -101,7 +118,7 @@ impl Keys {
                     _ => None,
                 };
                 match [node.word("kms", faults).map(|it| it.to_string()), command("wrap"), command("unwrap")] {
-                    [Some(key), None, None] => return Some(Keys::Kms(key)),
+                    [Some(key), None, None] => return Some(Keys::Kms { key }),
                     [None, Some(wrap), Some(unwrap)] => return Some(Keys::Commands { wrap, unwrap }),
                     _ => {}
                 }
@@ -116,7 +133,7 @@ impl Keys {
         match self {
             Keys::Passphrase => "passphrase".into(),
             Keys::KeyFile => "key-file".into(),
-            Keys::Kms(key) => Map::from([("kms", key)]).into(),
+            Keys::Kms { key } => Map::from([("kms", key)]).into(),
             Keys::Commands { wrap, unwrap } => Map::from([("wrap", wrap), ("unwrap", unwrap)]).into(),
         }
     }

@@ -55,8 +55,8 @@ pub(super) async fn run(session: &Session, arguments: Rekey) -> Result {
 
 async fn new_keys(session: &Session, arguments: Rekey, declared: Option<&Keys>) -> Result<(Keys, Arc<dyn KeyService>)> {
     let Rekey { kms, wrap, unwrap, key_file } = arguments;
-    let commands = wrap.zip(unwrap).map(|(wrap, unwrap)| Keys::Commands { wrap, unwrap });
-    let flagged = kms.map(Keys::Kms).or(commands).or(key_file.then_some(Keys::KeyFile));
+    let commands = wrap.zip(unwrap).map(|(wrap, unwrap)| Keys::commands(wrap, unwrap));
+    let flagged = kms.map(Keys::kms).or(commands).or(key_file.then_some(Keys::KeyFile));
     let keys = match (flagged, variable("STEPWRIGHT_NEW_PASSPHRASE")?) {
         (Some(_), Some(_)) => return Err(Failure::usage("a flag names the new keys, so unset STEPWRIGHT_NEW_PASSPHRASE")),
         (None, Some(passphrase)) => return Ok((Keys::Passphrase, Arc::new(Passphrase::new(passphrase)))),

@@ -63,7 +63,7 @@ pub(super) async fn run(session: &Session, command: State, message: Option<Strin
             return terminal::print(&preview::render(Paint::stdout(), &stack, plan.report(), &[]));
         }
         State::Remove { name, yes } => {
-            let forget = || if is_hcl { stack.forget_despite_users(&name) } else { stack.forget(&name) };
+            let forget = || if is_hcl { stack.forget_despite_dependents(&name) } else { stack.forget(&name) };
             if yes || !terminal::can_ask() {
                 forget()
             } else {

@@ -71,8 +71,10 @@ fn described(result: &SearchResult) -> (&'static str, String) {
             ("has an owner", format!("{}, which {} has in {}", text(id), owner.name(), owner.stack()))
         }
         SearchResult::Absent => ("absent", String::new()),
-        SearchResult::NotFound(ids) => ("not found", format!("tried {}", first_few(ids.iter().map(text).collect()))),
-        SearchResult::Unknown(why) => ("cannot look", why.lines().next().unwrap_or_default().into()),
+        SearchResult::NotFound { ids, .. } => {
+            ("not found", format!("tried {}", first_few(ids.iter().map(text).collect())))
+        }
+        SearchResult::Unknown { reason: why, .. } => ("cannot look", why.lines().next().unwrap_or_default().into()),
         _ => ("unknown", String::new()),
     }
 }

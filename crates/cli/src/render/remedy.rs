@@ -46,12 +46,12 @@ impl Advice {
         let run = |words: &str| Action::Run(command_line(stack, words));
         let pass = |flags: &str| Action::Pass(flags.into());
         let name = match remedy {
-            Remedy::Resolve { name }
-            | Remedy::ResolveAbsent { name }
-            | Remedy::Unprotect { name }
-            | Remedy::Forget { name }
-            | Remedy::Replace { name } => Some(name.clone()),
-            Remedy::Alias { previous } => Some(previous.to_string()),
+            Remedy::Resolve { name, .. }
+            | Remedy::ResolveAbsent { name, .. }
+            | Remedy::Unprotect { name, .. }
+            | Remedy::Forget { name, .. }
+            | Remedy::Replace { name, .. } => Some(name.clone()),
+            Remedy::Alias { previous, .. } => Some(previous.to_string()),
             _ => None,
         };
         let word = name.as_deref().map(shell_word).unwrap_or_default();

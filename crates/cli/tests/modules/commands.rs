@@ -40,6 +40,32 @@ fn a_saved_plan_runs_no_provisioner_with_other_variables() {
 }
 
 #[test]
+fn a_saved_plan_gives_the_output_that_it_left_unknown_or_is_refused() {
+    let data = |name: &str, input: &str| format!("resource \"terraform_data\" \"{name}\" {{ input = \"{input}\" }}\n");
+    let url = r#"output "url" { value = "${terraform_data.host.output}/${terraform_data.db.output}" }"#;
+    let planned = data("host", "x") + &data("db", "app") + url;
+    let renamed = data("server", "x") + "moved {\n from = terraform_data.host\n to = terraform_data.server\n}\n";
+    for old_output in ["", "output \"url\" { value = \"old\" }"] {
+        for (other, expected) in [(String::new(), None), (renamed.clone(), None), (data("host", "y"), Some("y/app"))] {
+            let folder = deployed(&(data("host", "x") + old_output));
+            folder.write("main.tf", &planned);
+            folder.ours("preview --save-plan next").ok();
+            folder.write("main.tf", &(other + old_output));
+            folder.ours("up --yes").ok();
+            folder.write("main.tf", &planned);
+            let applied = folder.ours("up --yes --plan next");
+            let Some(expected) = expected else {
+                applied.fails_with("the output url is made from something that another run has changed");
+                assert!(!folder.ours("state list").ok().contains("terraform_data.db"));
+                continue;
+            };
+            applied.ok();
+            assert!(folder.ours("output url").ok().contains(expected));
+        }
+    }
+}
+
+#[test]
 fn a_secret_that_is_a_key_is_not_stored() {
     let folder = deployed("resource \"terraform_data\" \"a\" { input = [{ (sensitive(\"hunter22\")) = true }] }");
     assert!(!folder.ours("state show terraform_data.a").ok().contains("hunter22"));

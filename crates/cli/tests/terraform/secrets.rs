@@ -129,22 +129,24 @@ fn a_password_is_hidden_when_an_error_quotes_it_with_escapes() {
 
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
-fn what_is_marked_inside_a_document_is_secret_when_it_comes_back_as_an_output_of_its_own() {
-    let api = Api::start();
-    let project = Project::new("name: demo\nruntime: hcl");
-    let configuration = format!(
-        r#"provider "restapi" {{ uri = "{}" }}
-        resource "restapi_object" "account" {{
-          path = "/accounts"
-          data = jsonencode({{ id = "one", password = sensitive("{CANARY}") }})
-        }}"#,
-        api.url
-    );
-    project.write("main.tf", &configuration);
-    for command in ["up --yes", "refresh --yes", "state show restapi_object.account"] {
-        assert_hidden(command, &project.ok(command));
+fn a_secret_inside_a_document_is_secret_when_it_comes_back_as_an_output_of_its_own() {
+    let part = format!(r#"split(":", sensitive("ann:{CANARY}"))[1]"#);
+    for data in [
+        format!(r#"jsonencode({{ id = "one", password = sensitive("{CANARY}") }})"#),
+        format!(r#"jsonencode({{ id = "one", password = {part} }})"#),
+        format!(r#"jsonencode({{ id = "one", password = lower(sensitive("{}")) }})"#, CANARY.to_uppercase()),
+        format!(r#""{{\"id\": \"one\", \"password\": \"${{{part}}}\"}}""#),
+        format!(r#"format("{{\"id\": \"one\", \"password\": %q}}", {part})"#),
+    ] {
+        let (api, project) = (Api::start(), Project::new("name: demo\nruntime: hcl"));
+        let provider = format!("provider \"restapi\" {{ uri = \"{}\" }}", api.url);
+        let object = format!("resource \"restapi_object\" \"account\" {{\n path = \"/accounts\"\n data = {data}\n}}");
+        project.write("main.tf", &format!("{provider}\n{object}\n"));
+        for command in ["up --yes", "refresh --yes", "state show restapi_object.account"] {
+            assert_hidden(&data, &project.ok(command));
+        }
+        assert_nothing_stored_shows_the_secret(&project);
     }
-    assert_nothing_stored_shows_the_secret(&project);
 }
 
 #[test]

@@ -1,4 +1,6 @@
 //! Short stand-ins for entries, by which a plan tells later which of them have changed.
+//!
+//! Saved plans hold them, so what is hashed, and in which order, is part of the format.
 
 use std::collections::BTreeMap;
 

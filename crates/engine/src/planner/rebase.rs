@@ -192,8 +192,9 @@ impl<'a> Rebase<'a> {
         changes: &Changes<'_>,
         touched: &BTreeMap<&Urn, Option<&'a Expected>>,
     ) -> HashSet<&'a Urn> {
-        let needed = touched.values().flatten().filter_map(|expected| expected.links.provider.as_ref());
-        let needed = needed.chain(self.promises.call_sources.values().flatten().filter(|urn| urn.is_provider()));
+        let of_resources = touched.values().flatten().flat_map(|expected| expected.links.all());
+        let of_the_rest = self.promises.call_sources.values().chain(self.promises.output_sources.values()).flatten();
+        let needed = self.with_sources(of_resources.chain(of_the_rest)).into_iter().filter(|urn| urn.is_provider());
         let is_back = |entry: &&Entry| {
             !self.seen.contains_key(&entry.key)
                 && self
@@ -241,12 +242,24 @@ impl<'a> Rebase<'a> {
         users
     }
 
-    /// The `needs`, and what the arguments of each function among those are made from.
+    /// The `needs`, and what the arguments of each function among those are made from. A `get` that another run has
+    /// dropped is read again, so what it needs counts too.
     fn with_sources(&self, needs: impl Iterator<Item = &'a Urn>) -> BTreeSet<&'a Urn> {
+        let is_dropped_get =
+            |it: &&Expected| it.op == Op::Read && it.old.is_some_and(|old| self.now.get(old).is_none());
         let (mut found, mut open) = (BTreeSet::new(), Vec::from_iter(needs));
         while let Some(urn) = open.pop() {
             if found.insert(urn) {
                 open.extend(self.promises.call_sources.get(urn).into_iter().flatten());
+                open.extend(
+                    self.promises
+                        .resources
+                        .get(urn)
+                        .map(|it| &**it)
+                        .filter(is_dropped_get)
+                        .into_iter()
+                        .flat_map(|it| it.links.all()),
+                );
             }
         }
         found

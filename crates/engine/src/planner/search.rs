@@ -85,42 +85,25 @@ fn is_same_document(change: &Difference) -> bool {
     document(&change.before).filter(is_document).is_some_and(|before| Some(before) == document(&change.after))
 }
 
-/// The `found` inputs, with each `intended` one that they lack and the object's `outputs` show. Some providers give
-/// back only a few of the inputs on an import, and so would neither confirm the others nor see them differ.
+/// The `found` inputs, with the object's output in place of each `intended` one that they lack. Some providers leave
+/// inputs out on an import, and so would neither confirm those nor see them differ.
 pub(crate) fn completed_from_outputs(found: &Map, outputs: &Map, intended: &Map) -> Map {
-    fn completed(found: &Map, outputs: &Map, intended: &Map, is_top: bool) -> Map {
-        let shown = intended.filtered(|name, _| !outputs[name].is_null());
-        found.merged(&shown.map_values(|name, wanted| match (&found[name], &outputs[name]) {
-            (Value::Null, output) if fulfils(output, wanted) && !(is_top && has_other_entries(output, wanted)) => {
-                wanted.clone()
-            }
-            (Value::Null, output) => output.clone(),
-            (given, output) => match [given, output, wanted].map(Value::as_map) {
-                [Some(given_map), Some(output), Some(wanted)] => {
-                    Value::from(completed(given_map, output, wanted, false)).secret_if(given.is_secret())
-                }
-                _ => given.clone(),
-            },
-        }))
-    }
-    completed(found, outputs, intended, true)
+    found.merged(&outputs.filtered(|name, _| intended.contains(name) && found[name].is_null()))
 }
 
-/// Whether `output` is `wanted`, but for the fields that a server adds.
-fn fulfils(output: &Value, wanted: &Value) -> bool {
-    match (output.plain(), wanted.plain()) {
-        (Value::Map(output), Value::Map(wanted)) => wanted.iter().all(|(name, it)| fulfils(&output[name], it)),
-        (Value::List(output), Value::List(wanted)) => {
-            output.len() == wanted.len() && output.iter().zip(&**wanted).all(|(output, it)| fulfils(output, it))
-        }
-        _ => output.equivalent(wanted) || output.is_null() && (is_unset(wanted) || wanted.is_blank()),
-    }
+/// Whether one of the `found` inputs is only a part of the output of the same name, as Kubernetes' `metadata` is. What
+/// the import has left out may have been added by the server or set by someone else, and nothing tells which.
+pub(crate) fn is_imported_in_part(found: &Map, outputs: &Map) -> bool {
+    let mut nested = found.iter().filter_map(|(name, input)| input.as_map().zip(outputs[name].as_map()));
+    nested.any(|(input, output)| {
+        output.iter().any(|(name, value)| !input.contains(name) && !is_unset(value) && !value.is_blank())
+    })
 }
 
-/// A map of texts alone is a user's own data, to which no server adds.
-fn has_other_entries(output: &Value, wanted: &Value) -> bool {
-    let Some((output, wanted)) = output.as_map().zip(wanted.as_map()) else { return false };
-    output.values().all(|it| it.as_str().is_some()) && output.keys().any(|name| !wanted.contains(name))
+/// Whether Kubernetes' plugin has ended the name with random letters, so that no other object has it.
+pub(crate) fn has_random_name(intent: &Entry) -> bool {
+    let annotations = intent.inputs["metadata"].as_map().and_then(|metadata| metadata["annotations"].as_map());
+    annotations.is_some_and(|it| it["pulumi.com/autonamed"].as_str() == Some("true"))
 }
 
 /// Many providers read what was never set as false or as zero.
@@ -153,25 +136,15 @@ mod tests {
 
     #[test]
     fn outputs_stand_in_for_the_inputs_that_an_import_leaves_out() {
+        let (found, intended) = (map(r#"{"name": "a"}"#), map(r#"{"name": "b", "size": 1, "password": "x"}"#));
+        let outputs = map(r#"{"name": "c", "size": 2, "arn": "d"}"#);
+        assert_eq!(completed_from_outputs(&found, &outputs, &intended), map(r#"{"name": "a", "size": 2}"#));
+    }
+
+    #[test]
+    fn an_import_is_partial_if_an_input_lacks_some_of_its_output() {
         let found = map(r#"{"metadata": {"name": "a"}}"#);
-        for (intended, outputs, is_confirmed) in [
-            (r#"{"data": {"a": "1"}}"#, r#"{"data": {"a": "1"}}"#, true),
-            (r#"{"data": {"a": "1"}}"#, r#"{"data": {"a": "2"}}"#, false),
-            (r#"{"data": {"a": "1"}}"#, r#"{"data": {"a": "1", "b": "2"}}"#, false),
-            (
-                r#"{"spec": {"ports": [{"port": 80}]}}"#,
-                r#"{"spec": {"ports": [{"port": 80, "kind": "TCP"}], "ip": "x"}}"#,
-                true,
-            ),
-            (r#"{"spec": {"ports": [{"port": 80}]}}"#, r#"{"spec": {"ports": [{"port": 80}, {"port": 81}]}}"#, false),
-            (r#"{"rules": [{"verbs": ["get"]}]}"#, r#"{"rules": [{"verbs": ["delete"]}]}"#, false),
-        ] {
-            let (intended, outputs) = (map(intended), map(outputs));
-            let expected = found.merged(if is_confirmed { &intended } else { &outputs });
-            assert_eq!(completed_from_outputs(&found, &outputs, &intended), expected);
-        }
-        let labelled = |app| map(&format!(r#"{{"metadata": {{"name": "a", "labels": {{"app": "{app}"}}}}}}"#));
-        assert_eq!(completed_from_outputs(&found, &labelled("theirs"), &labelled("ours")), labelled("theirs"));
-        assert_eq!(completed_from_outputs(&found, &Map::new(), &labelled("ours")), found);
+        assert!(is_imported_in_part(&found, &map(r#"{"metadata": {"name": "a", "uid": "1"}}"#)));
+        assert!(!is_imported_in_part(&found, &map(r#"{"metadata": {"name": "a", "on": false, "l": []}, "arn": "b"}"#)));
     }
 }

@@ -115,12 +115,14 @@ impl ResourceBuilder<'_> {
     }
 
     /// For a resource that is only [read](Self::get): as [`InvokeBuilder::deferred_only_by`].
+    #[doc(hidden)]
     pub fn deferred_only_by(self, others: impl IntoIterator<Item = Resource>) -> Self {
         self.with(|draft| draft.extras.deferred_by = Some(others.into_iter().collect()))
     }
 
     /// For a resource that is only [read](Self::get): has it read even by a run that [targets](crate::Operation::target)
     /// others, as a function is called. One that is excluded, or that the stack owned until now, is still left as it is.
+    #[doc(hidden)]
     pub fn read_without_target(self) -> Self {
         self.with(|draft| draft.extras.is_read_without_target = true)
     }
@@ -176,6 +178,7 @@ impl ResourceBuilder<'_> {
 
     /// Comes after `other`, and is replaced in any run that updates or replaces that, or a member of
     /// that [group](Context::group).
+    #[doc(hidden)]
     pub fn replace_when_changed(self, other: &Resource) -> Self {
         self.with(|draft| draft.extras.replaced_when_changed.push(other.clone()))
     }
@@ -197,18 +200,21 @@ impl ResourceBuilder<'_> {
 
     /// In a program that [deletes eagerly](Context::delete_eagerly): leaves it unchanged if the delete of anything that has
     /// left the program fails. For a resource that comes after one which has lost instances.
+    #[doc(hidden)]
     pub fn needs_deletes(self) -> Self {
         self.with(|draft| draft.extras.needs_deletes = true)
     }
 
     /// Where an [alias](Self::alias) names an object of another package, has this resource's provider
     /// [convert](crate::provider::Provider::upgrade) that object or fail. Otherwise it is replaced.
+    #[doc(hidden)]
     pub fn convert_aliased(self) -> Self {
         self.with(|draft| draft.extras.converts_aliased = true)
     }
 
     /// For a provider: while its settings are not known and none are stored, a preview gives it the unknowns and lets it
     /// plan new objects, as Terraform does. Otherwise their inputs go unchecked.
+    #[doc(hidden)]
     pub fn plan_with_unknown_settings(self) -> Self {
         self.with(|draft| draft.extras.plans_with_unknown_settings = true)
     }
@@ -300,6 +306,7 @@ impl ResourceBuilder<'_> {
     /// Looks in its outputs only for texts that are secrets by themselves: not for all that is inside a secret map or
     /// list, nor for its [secret outputs](Self::secret_output). This is for Pulumi's types, where one password makes a
     /// whole list of containers secret, names and all, and where a schema lists the secret outputs.
+    #[doc(hidden)]
     pub fn exact_secrets(self) -> Self {
         self.with(|draft| draft.options.exact_secrets = true)
     }
@@ -360,12 +367,14 @@ impl InvokeBuilder<'_> {
 
     /// Comes after `others`. A preview leaves the call to `up` for a change that is pending on one of these, and not
     /// for one on any other dependency.
+    #[doc(hidden)]
     pub fn deferred_only_by(self, others: impl IntoIterator<Item = Resource>) -> Self {
         InvokeBuilder(self.0.deferred_only_by(others))
     }
 
     /// Makes it a call that only observes, such as a health check. Its failure is a warning and leaves its result unknown,
     /// and the run that applies a plan makes the call again.
+    #[doc(hidden)]
     pub fn advisory(self) -> Self {
         InvokeBuilder(self.0.with(|draft| draft.extras.is_advisory = true))
     }
@@ -377,6 +386,7 @@ impl InvokeBuilder<'_> {
     }
 
     /// Like [`declare`](Self::declare), but gives a handle that others can depend on, or be answered by.
+    #[doc(hidden)]
     pub fn declare_resource(self) -> Result<Resource, Error> {
         self.0.declare()
     }

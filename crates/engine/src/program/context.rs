@@ -198,12 +198,20 @@ impl Context {
         self.send(Message::Export(Destination::Output(name.into()), value.into()));
     }
 
+    /// Says that, if `is_stand_in` is true, the value exported under this name only takes the place of one that this run
+    /// cannot work out. A saved plan that could work it out is then stale.
+    #[doc(hidden)]
+    pub fn mark_stand_in(&self, name: impl Into<String>, is_stand_in: Output) {
+        self.send(Message::Export(Destination::IsStandIn(name.into()), is_stand_in));
+    }
+
     /// Keeps a value in the [plan](Plan::notes) that a preview gives, for whoever reads or applies that.
     pub fn note_in_plan(&self, name: impl Into<String>, value: impl Into<Output>) {
         self.send(Message::Export(Destination::PlanNote(name.into()), value.into()));
     }
 
     /// Keeps a value in the state's [`origin`](Snapshot::origin), for an export to another tool. It is stored with the outputs.
+    #[doc(hidden)]
     pub fn note_in_state(&self, name: impl Into<String>, value: impl Into<Output>) {
         self.send(Message::Export(Destination::StateNote(name.into()), value.into()));
     }
@@ -352,7 +360,7 @@ impl Context {
     }
 
     /// Whether the [targets](Self::targets) bring what depends on them.
-    pub fn targets_dependents(&self) -> bool {
+    pub fn target_dependents(&self) -> bool {
         self.0.briefing.selection.dependents
     }
 

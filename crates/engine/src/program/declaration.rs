@@ -25,6 +25,8 @@ pub(crate) enum Message {
 /// Where a value goes that is worked out once every declaration is answered.
 pub(crate) enum Destination {
     Output(String),
+    /// Whether the value of the output of this name only stands in for one that cannot be worked out.
+    IsStandIn(String),
     StateNote(String),
     PlanNote(String),
     /// Only its error matters.

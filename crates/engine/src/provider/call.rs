@@ -135,6 +135,7 @@ impl Call {
     /// The outputs of a stack in the run's store, of this project or else of the run's own; `None` if there is no such
     /// stack. Nothing else of it is loaded. An output with a secret that the engine's keys do not open is a secret
     /// unknown.
+    #[doc(hidden)]
     pub async fn outputs_of(&self, project: Option<&str>, stack: &str) -> super::Result<Option<Map>> {
         let Some(neighbours) = &self.neighbours else { return Ok(None) };
         neighbours.outputs(project, stack).await.map_err(ProviderError::failed)

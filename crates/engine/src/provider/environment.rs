@@ -53,6 +53,7 @@ impl Environment {
     }
 
     /// Whether it has been given this variable, rather than only inheriting all.
+    #[doc(hidden)]
     pub fn sets(&self, name: impl AsRef<OsStr>) -> bool {
         self.variables.contains_key(name.as_ref())
     }

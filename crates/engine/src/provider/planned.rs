@@ -38,6 +38,7 @@ pub struct Planned {
     /// For providers whose outputs do not repeat their inputs.
     pub diff_inputs: bool,
     /// Keys that the provider adds to the inputs for its own use, at any depth. Diffs leave them out.
+    #[doc(hidden)]
     pub own_keys: Vec<String>,
     /// The changes that force a replacement.
     pub forcing: Vec<Path>,

@@ -175,7 +175,7 @@ impl Request {
             targets,
             excludes,
             replaces,
-            with_dependents: dependents,
+            target_dependents: dependents,
             is_destroy: matches!(self.command, Command::Destroy),
         };
         self.selection.selected = Some(Arc::new(selector.select(&request).await.map_err(Error::invalid)?));

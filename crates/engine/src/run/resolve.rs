@@ -84,7 +84,7 @@ pub(super) async fn search(request: &Request, runner: &mut Runner, stored: Snaps
                 result
             }
             _ if matches!(result, SearchResult::Match { .. }) => {
-                SearchResult::Unknown("it has appeared since the preview; search again".into())
+                SearchResult::Unknown { reason: "it has appeared since the preview; search again".into() }
             }
             _ => result,
         };

@@ -19,7 +19,7 @@ impl Stack {
     }
 
     /// Like [`forget`](Self::forget), even if other resources depend on its object. They lose their edges to it.
-    pub fn forget_despite_users(&self, name: &str) -> Operation<Report> {
+    pub fn forget_despite_dependents(&self, name: &str) -> Operation<Report> {
         Operation::new(self, Command::Edit(Edit::Forget { name: name.into(), despite_users: true }))
     }
 

@@ -8,7 +8,10 @@ use super::caller::{Caller, Seen};
 use super::recover::confirmed;
 use super::{Fault, Outcome, Worker};
 use crate::SearchResult;
-use crate::planner::search::{Likeness, completed_from_outputs, ids_to_try, likeness, may_be_made_up, unreadable};
+use crate::planner::search::{
+    Likeness, completed_from_outputs, has_random_name, ids_to_try, is_imported_in_part, likeness, may_be_made_up,
+    unreadable,
+};
 use crate::planner::secrecy::{Search, inherited, unnamed, with_found};
 use crate::provider::{self, Action, ProviderErrorKind};
 
@@ -29,7 +32,7 @@ pub(super) async fn search(worker: &Worker<'_>, intent: &Arc<Entry>) -> Result<O
     let searched = match look(&caller, intent).await {
         Ok(searched) => searched,
         Err(error) if is_worth_another_try(&error) => return Err(error.into()),
-        Err(error) => SearchResult::Unknown(error.to_string()).into(),
+        Err(error) => SearchResult::Unknown { reason: error.to_string() }.into(),
     };
     Ok(Outcome::Searched(Box::new(searched)))
 }
@@ -49,7 +52,7 @@ async fn look(caller: &Caller<'_>, intent: &Entry) -> provider::Result<Searched>
     for id in ids_to_try(intent) {
         match caller.import(&id, &own_keys(intent)).await {
             Ok(Some(_)) if finds_anything(caller, intent, &id).await => {
-                return Ok(SearchResult::Unknown("its provider finds an object under any id".into()).into());
+                return Ok(SearchResult::Unknown { reason: "its provider finds an object under any id".into() }.into());
             }
             Ok(Some(seen)) => match compare(caller, intent, id, seen).await? {
                 searched @ Searched { result: SearchResult::Match { .. }, .. } => return Ok(searched),
@@ -63,9 +66,9 @@ async fn look(caller: &Caller<'_>, intent: &Entry) -> provider::Result<Searched>
     }
     match (other, failure) {
         (Some(searched), _) => Ok(searched),
-        _ if !missing.is_empty() => Ok(SearchResult::NotFound(missing).into()),
+        _ if !missing.is_empty() => Ok(SearchResult::NotFound { ids: missing }.into()),
         (None, Some(error)) => Err(error),
-        (None, None) => Ok(SearchResult::Unknown("its plan knew no id or name for it".into()).into()),
+        (None, None) => Ok(SearchResult::Unknown { reason: "its plan knew no id or name for it".into() }.into()),
     }
 }
 
@@ -101,6 +104,15 @@ async fn compare(caller: &Caller<'_>, intent: &Entry, by: Value, seen: Seen) -> 
         caller.plan(&caller.request(&intent.inputs, &options, Some(entry))).await
     };
     let mut planned = plan(&entry).await?;
+    if planned.diff_inputs && is_imported_in_part(&entry.inputs, &entry.object.outputs) {
+        let id = entry.object.id.clone();
+        if !has_random_name(intent) {
+            let reason = format!("{id} exists, but its provider cannot tell whether this create made it");
+            return Ok(SearchResult::Unknown { reason }.into());
+        }
+        entry.inputs = intent.inputs.clone();
+        return Ok(Searched { result: SearchResult::Match { id, lacks: Vec::new() }, found: Some((entry, by)) });
+    }
     if planned.diff_inputs && planned.action != Action::Same {
         entry.inputs = completed_from_outputs(&entry.inputs, &entry.object.outputs, &intent.inputs);
         planned = plan(&entry).await?;

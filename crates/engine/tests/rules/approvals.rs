@@ -116,6 +116,24 @@ async fn an_output_that_a_plan_leaves_unknown_needs_what_it_is_made_from() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_get_that_another_run_has_dropped_is_read_again_only_where_the_plan_read_it() {
+    let stored = "z; p:provider tag=one; g +get=x1 +provider=p";
+    for user in ["f v=join:g.v+m.out", "export o=join:g.v+m.out"] {
+        for (other, holds) in [("z", true), ("z; p:provider tag=two; c +provider=p", false)] {
+            let (rig, program) = (Rig::new(), format!("{stored}; m; {user}"));
+            rig.world.facts().objects.insert("x1".into(), stepwright::Map::from([("v", "found")]));
+            rig.up(stored).await;
+            let plan = waiting(&rig, &program).await;
+            rig.up(other).await;
+            match apply(&rig, &program, &plan).await {
+                Ok(report) => assert!(holds && (user.starts_with('f') || report.outputs.contains("o")), "{user}"),
+                Err(error) => assert!(!holds && error.to_string().contains("p, which"), "{user}: {error}"),
+            }
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_plan_to_destroy_everything_is_stale_once_there_is_more() {
     let rig = Rig::new();
     rig.up("a").await;

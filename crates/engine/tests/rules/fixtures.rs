@@ -133,6 +133,8 @@ async fn version_2_rows_and_their_export_hold_the_same_stack() {
 async fn a_version_2_plan_is_applied() {
     let rig = Rig::new();
     load_rows(&rig, "v2/rows.json").await;
+    // Once the sequence has moved on, the plan must know each entry again by its digests.
+    rig.store.write(Vec::new(), Vec::new()).await;
     rig.world.facts().objects.insert("x".into(), Map::from([("name", "x")]));
     let stack = unlocked(&rig);
     let plan = stack.load_plan(&fixture("v2/plan.json")).await.unwrap();

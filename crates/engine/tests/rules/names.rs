@@ -94,7 +94,7 @@ async fn the_alias_that_one_stack_is_advised_holds_in_another() {
     }
     let moved = "c:component; a v=1 +parent=c";
     let advice = rig.stack.preview(&script(moved)).await.unwrap().report().diagnostics[0].remedies.clone();
-    let [Remedy::Alias { previous }] = &advice[..] else { panic!("{advice:?}") };
+    let [Remedy::Alias { previous, .. }] = &advice[..] else { panic!("{advice:?}") };
     for stack in [&rig.stack, &prod] {
         stack.up(&script(&format!("{moved} +alias={previous}"))).await.unwrap();
     }

@@ -16,7 +16,7 @@ async fn a_remedy_names_a_resource_so_that_the_name_works() {
     let rig = Rig::new();
     rig.up("a +protect; a:Safe").await;
     let (code, remedies) = verdict(&rig.stack.destroy().await.unwrap_err());
-    let [Remedy::Unprotect { name }] = &remedies[..] else { panic!("{remedies:?}") };
+    let [Remedy::Unprotect { name, .. }] = &remedies[..] else { panic!("{remedies:?}") };
     assert_eq!((code, &**name), (Code::Protected, "urn:pulumi:dev::shop::t:Thing::a"));
     rig.stack.unprotect(name).await.unwrap();
     rig.stack.destroy().await.unwrap();
@@ -30,7 +30,7 @@ async fn a_delete_that_was_cut_off_and_cannot_be_read_can_be_forgotten() {
     rig.stack.destroy().await.unwrap_err();
     rig.world.fault("read a1", 10, Fault::Fail);
     let (code, remedies) = verdict(&rig.stack.destroy().await.unwrap_err());
-    let (Code::ChangePending, [Remedy::Forget { name }]) = (code, &remedies[..]) else { panic!("{remedies:?}") };
+    let (Code::ChangePending, [Remedy::Forget { name, .. }]) = (code, &remedies[..]) else { panic!("{remedies:?}") };
     rig.stack.forget(name).await.unwrap();
     rig.stack.destroy().await.unwrap();
 }
@@ -41,7 +41,7 @@ async fn an_object_that_its_new_provider_does_not_find_can_be_forgotten() {
     rig.up(&format!("{providers}; a +provider=p")).await;
     let moved = script(&format!("{providers}; a +provider=q"));
     let (_, remedies) = verdict(&rig.stack.up(&moved).await.unwrap_err());
-    let [Remedy::Replace { .. }, Remedy::Forget { name }] = &remedies[..] else { panic!("{remedies:?}") };
+    let [Remedy::Replace { .. }, Remedy::Forget { name, .. }] = &remedies[..] else { panic!("{remedies:?}") };
     rig.stack.forget(name).await.unwrap();
     rig.stack.up(&moved).await.unwrap();
 }
@@ -51,8 +51,11 @@ async fn a_create_that_was_cut_off_offers_both_ways_to_resolve_it() {
     let rig = Rig::new();
     rig.world.fault("create a", 1, Fault::Unconfirmed);
     rig.stack.up(&script("a")).await.unwrap_err();
-    let remedies = vec![Remedy::Resolve { name: "a".into() }, Remedy::ResolveAbsent { name: "a".into() }];
-    assert_eq!(verdict(&rig.stack.up(&script("a")).await.unwrap_err()), (Code::CreateCutOff, remedies));
+    let (code, remedies) = verdict(&rig.stack.up(&script("a")).await.unwrap_err());
+    let [Remedy::Resolve { name, .. }, Remedy::ResolveAbsent { name: same, .. }] = &remedies[..] else {
+        panic!("{remedies:?}")
+    };
+    assert_eq!((code, &**name, &**same), (Code::CreateCutOff, "a", "a"));
 }
 
 #[tokio::test(start_paused = true)]
@@ -85,9 +88,11 @@ async fn codes_and_remedies_come_back_from_a_saved_plan() {
     let loaded = rig.stack.load_plan(&rig.stack.save_plan(&plan).await.unwrap()).await.unwrap();
     let diagnostics = &loaded.report().diagnostics;
     assert_eq!(diagnostics, &plan.report().diagnostics);
-    let alias = Remedy::Alias { previous: "urn:pulumi:dev::shop::t:Thing::a".parse().unwrap() };
-    let found: Vec<_> = diagnostics.iter().map(|it| (it.code, it.remedies.clone())).collect();
-    assert_eq!(found, [(Code::ReadDeferred, vec![]), (Code::PossibleRename, vec![alias])]);
+    assert_eq!(Vec::from_iter(diagnostics.iter().map(|it| it.code)), [Code::ReadDeferred, Code::PossibleRename]);
+    let ([], [Remedy::Alias { previous, .. }]) = (&diagnostics[0].remedies[..], &diagnostics[1].remedies[..]) else {
+        panic!("{diagnostics:?}")
+    };
+    assert_eq!(previous.as_str(), "urn:pulumi:dev::shop::t:Thing::a");
 }
 
 /// Whether a line of code has a text with a flag or a command line in it.

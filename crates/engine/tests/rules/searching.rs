@@ -15,7 +15,7 @@ fn results(report: &Report) -> Vec<String> {
         SearchResult::Match { id, lacks, .. } => format!("{id} lacks {}", lacks.len()),
         SearchResult::Differs { id, at, .. } => format!("{id} differs in {}", at[0]),
         SearchResult::Owned { id, owner, .. } => format!("{id} is of {}/{}", owner.stack(), owner.name()),
-        SearchResult::NotFound(ids) => format!("no {}", ids[0]),
+        SearchResult::NotFound { ids, .. } => format!("no {}", ids[0]),
         other => format!("{other:?}"),
     };
     report.findings.iter().map(|it| described(&it.result).replace('"', "")).collect()

@@ -121,7 +121,7 @@ fn netmask(call: &Call) -> Outcome<Value> {
 
 fn extended(call: &Call, network: Network, at: usize) -> Outcome<u32> {
     match call.whole_number(at)?.saturating_add(network.length.into()) {
-        ..0 => Err(Problem::refusal("it would make the prefix shorter than nothing").in_argument(at)),
+        ..0 => Err(Problem::refusal("it would give a negative prefix length").in_argument(at)),
         length if length <= network.bits.into() => Ok(length as u32),
         _ => Err(Problem::from(format!("it would make the prefix longer than {} bits", network.bits)).in_argument(at)),
     }

@@ -21,12 +21,7 @@ pub(super) fn functions() -> Vec<Function> {
         to("toset", |it| convertible(&it[0], Type::set(Type::Any))),
         removed("list", |_| Err("it was removed in Terraform 0.15; write `tolist([…])`".into())),
         removed("map", |_| Err("it was removed in Terraform 0.15; write `tomap({…})`".into())),
-        marking("sensitive", |call| {
-            let marked = call[0].clone().marked(Marks::SENSITIVE);
-            call.outside.context.on_sensitive.iter().for_each(|listener| listener(&marked));
-            Ok(marked)
-        })
-        .reaching(Reach::OneElement),
+        marking("sensitive", |call| Ok(call[0].clone().marked(Marks::SENSITIVE))).reaching(Reach::OneElement),
         marking("nonsensitive", |call| Ok(call[0].clone().unmarked(Marks::SENSITIVE | Marks::CONCEALED)))
             .reaching(Reach::OneElement),
         marking("ephemeralasnull", |call| Ok(ephemeral_as_null(&call[0]))),

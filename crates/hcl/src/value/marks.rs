@@ -15,6 +15,7 @@ impl Marks {
     pub const EPHEMERAL: Marks = Marks(2);
     /// Not to be shown, though the language does not call it sensitive: a host has found that it repeats a secret.
     /// `issensitive` does not see this mark, and `nonsensitive` takes it off.
+    #[doc(hidden)]
     pub const CONCEALED: Marks = Marks(4);
 
     /// Whether there is no mark.

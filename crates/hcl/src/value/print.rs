@@ -84,6 +84,7 @@ fn write_string(text: &str, indent: usize, f: &mut Formatter<'_>) -> fmt::Result
 
 impl Type {
     /// The type over several lines, as the console's `type` function shows it.
+    #[doc(hidden)]
     pub fn to_console_text(&self) -> String {
         type_for_console(self, 0)
     }

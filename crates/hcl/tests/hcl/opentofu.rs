@@ -15,7 +15,7 @@ const BATCH: u64 = 2000;
 const DOCUMENTED_REFUSALS: [&str; 6] = [
     "the limit of",
     "not UTF-8, and",
-    "shorter than nothing",
+    "negative prefix length",
     "in IPv6's notation",
     "two byte order",
     "tables of this",

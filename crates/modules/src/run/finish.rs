@@ -35,6 +35,9 @@ pub(super) fn hand_over(cx: &Context, reporter: &Arc<Reporter>, moved: Map) {
             value => Ok(as_stored_if_same(&value?, stored.as_ref())),
         });
         cx.export(name, output);
+        let own_name = name.to_owned();
+        let is_unavailable = move |it: &Evaluation| matches!(it.root_output(&own_name, id), Err(Stop::Unavailable));
+        cx.mark_stand_in(name, reporter.later(&[], move |evaluation| Ok(is_unavailable(evaluation).into())));
     }
     let (run, checker) = (cx.clone(), reporter.clone());
     cx.check(Output::derive([], move |_| {

@@ -166,11 +166,12 @@ const CASES: &[Case] = &[
 
 fn ours(case: &Case, folder: &Path) -> Option<String> {
     let environment = case.environment.iter().map(|(name, value)| (name.to_string(), value.to_string()));
-    let inputs =
-        case.flags.iter().fold(Inputs::new().environment(environment), |inputs, flag| match flag.split_once('=') {
+    let inputs = case.flags.iter().fold(Inputs::new().vars_from_environment(environment), |inputs, flag| {
+        match flag.split_once('=') {
             Some((name, value)) => inputs.var(name, value),
             None => inputs.var_file(folder.join(flag)),
-        });
+        }
+    });
     Console::open(folder, &inputs).unwrap().answer(case.expression).ok()
 }
 

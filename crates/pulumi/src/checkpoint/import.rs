@@ -30,6 +30,7 @@ pub fn import(text: &str, passphrase: Option<&str>) -> Result<Imported> {
 
 /// Like [`import`], for a program in YAML. Such a program does not say where its providers come from, so neither does
 /// the snapshot.
+#[doc(hidden)]
 pub fn import_for_yaml(text: &str, passphrase: Option<&str>) -> Result<Imported> {
     Reader { is_for_yaml: true, ..Reader::default() }.read(&secrets::decoded(&deployment(text)?, passphrase)?)
 }

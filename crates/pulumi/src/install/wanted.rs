@@ -67,6 +67,7 @@ impl Wanted {
 
     /// These, each plugin and version once. The newest comes first, so that it also serves where no version is asked for.
     /// Of two that are alike, the earlier has the say, and the later adds the server or the checksums that it lacks.
+    #[doc(hidden)]
     pub fn merged(all: impl IntoIterator<Item = Wanted>) -> Vec<Wanted> {
         let mut all = Vec::from_iter(all);
         let version = |it: &Wanted| it.version.as_deref().and_then(|it| semver::Version::parse(it).ok());
