@@ -19,7 +19,7 @@ use stepwright::store::{Contents, Lease, Result, Store};
 
 use crate::Options;
 use lease::{Held, Renewer};
-use pool::Pool;
+use pool::Pools;
 use server::Server;
 use settings::Settings;
 
@@ -29,7 +29,7 @@ const CONNECTIONS: usize = 8;
 /// Keeps state in PostgreSQL, for any number of stacks and hosts. Clones share their connections.
 #[derive(Clone)]
 pub struct Postgres {
-    pool: Arc<Pool>,
+    pools: Arc<Pools>,
     renewer: Arc<Renewer>,
 }
 
@@ -52,9 +52,9 @@ impl Postgres {
         let settings = Settings::gather(url, options)?;
         let lease = options.lease_given(settings.get("lease"))?;
         let server = Arc::new(crate::blocking(move || Server::new(&settings)).await?);
-        let pool = Pool::new(server, CONNECTIONS).shrinking();
-        pool.get().await?.finish(Ok(()))?;
-        Ok(Postgres { renewer: Renewer::start(pool.clone(), lease), pool })
+        let pools = Pools::start(server, CONNECTIONS);
+        pools.for_work().await?.finish(Ok(()))?;
+        Ok(Postgres { renewer: Renewer::start(pools.clone(), lease), pools })
     }
 }
 
@@ -62,7 +62,7 @@ impl Postgres {
 #[cfg(feature = "backends")]
 pub(crate) async fn query_text(url: &str, options: &Options, query: &str, parameter: &str) -> Result<Option<String>> {
     let settings = Settings::gather(url, options)?;
-    let pool = Pool::new(Arc::new(crate::blocking(move || Server::new(&settings)).await?), 1);
+    let pool = pool::Pool::new(Arc::new(crate::blocking(move || Server::new(&settings)).await?), 1);
     let row = pool.get().await?.query_opt(query, &[&parameter]).await;
     let text = row.and_then(|row| row.map(|row| row.try_get::<_, Option<String>>(0)).transpose());
     let why =
@@ -75,7 +75,7 @@ pub(crate) async fn query_text(url: &str, options: &Options, query: &str, parame
 #[async_trait]
 impl Store for Postgres {
     async fn load(&self, stack: &str, prefix: &str) -> Result<Contents> {
-        let connection = self.pool.get().await?;
+        let connection = self.pools.for_work().await?;
         let outcome = tables::load(&connection, stack, prefix).await;
         connection.finish(outcome)
     }
@@ -85,7 +85,7 @@ impl Store for Postgres {
     }
 
     async fn stacks(&self) -> Result<Vec<String>> {
-        let connection = self.pool.get().await?;
+        let connection = self.pools.for_work().await?;
         let outcome = tables::stacks(&connection).await;
         connection.finish(outcome)
     }
@@ -93,6 +93,6 @@ impl Store for Postgres {
 
 impl fmt::Debug for Postgres {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Postgres").field(&self.pool.server.place).finish()
+        f.debug_tuple("Postgres").field(&self.pools.server().place).finish()
     }
 }

@@ -12,7 +12,7 @@ use stepwright::async_trait;
 use stepwright::store::{Batch, Lease, Result};
 use tokio_postgres::types::{ToSql, Type};
 
-use super::pool::{Connection, Outcome, Pool};
+use super::pool::{Connection, Outcome, Pools};
 use super::{Postgres, commit, tables};
 use crate::remote::{Attempts, RENEWALS_PER_LEASE};
 use crate::{fault, format};
@@ -54,17 +54,14 @@ pub(super) struct Claim {
 
 /// Renews all of a store's leases at once, on a connection that never waits behind a commit.
 pub(super) struct Renewer {
-    line: Pool,
-    /// For when the line cannot log in.
-    shared: Arc<Pool>,
+    pools: Arc<Pools>,
     length: Duration,
     claims: Mutex<HashSet<Claim>>,
 }
 
 impl Renewer {
-    pub(super) fn start(shared: Arc<Pool>, length: Duration) -> Arc<Renewer> {
-        let renewer =
-            Arc::new(Renewer { line: Pool::new(shared.server.clone(), 1), shared, length, claims: Mutex::default() });
+    pub(super) fn start(pools: Arc<Pools>, length: Duration) -> Arc<Renewer> {
+        let renewer = Arc::new(Renewer { pools, length, claims: Mutex::default() });
         let weak = Arc::downgrade(&renewer);
         tokio::spawn(async move {
             loop {
@@ -77,24 +74,13 @@ impl Renewer {
         renewer
     }
 
-    async fn connection(&self) -> Result<Connection<'_>> {
-        let is_shut_out = || self.line.server.refuses_logins() && !self.line.has_connections();
-        if !is_shut_out() {
-            match self.line.get().await {
-                Err(_) if is_shut_out() => {}
-                outcome => return outcome,
-            }
-        }
-        self.shared.get().await
-    }
-
     async fn renew(&self) -> Result<()> {
         let (stacks, epochs): (Vec<_>, Vec<_>) =
             self.claims.lock().iter().map(|claim| (claim.stack, claim.epoch)).unzip();
         if stacks.is_empty() {
             return Ok(());
         }
-        let connection = self.connection().await?;
+        let connection = self.pools.for_renewing().await?;
         let outcome =
             connection.execute_typed(RENEW, &[(&stacks, Type::INT8_ARRAY), (&epochs, Type::INT8_ARRAY)]).await;
         connection.finish(outcome.map(drop).map_err(Into::into))
@@ -108,7 +94,7 @@ impl Renewer {
         let parameters: [(&(dyn ToSql + Sync), Type); 6] = [
             (&slug, Type::TEXT),
             (&holder, Type::BYTEA),
-            (&self.line.server.presence, Type::INT8),
+            (&self.pools.server().presence, Type::INT8),
             (&seconds, Type::FLOAT8),
             (&format::VERSION, Type::INT4),
             (&own_backend, Type::INT4),
@@ -156,12 +142,14 @@ pub(super) struct Held {
 
 impl Held {
     pub(super) async fn take(store: Postgres, stack: &str, holder: &str) -> Result<Held> {
-        // The pool's connections come and go, so it is the renewer's that shows other processes that we are alive. It
-        // must be open from the start.
-        let line = store.renewer.connection().await?;
-        let backend = line.backend().filter(|_| store.renewer.line.has_connections());
+        // Other connections come and go, so it is the renewer's that shows other processes that we are alive. It must
+        // be open from the start.
+        let pools = &store.pools;
+        let line = pools.for_renewing().await?;
+        let backend = line.backend().filter(|_| pools.is_line(&line));
         line.finish(Ok(()))?;
-        let connection = store.pool.get().await?;
+        let connection = pools.for_work().await?;
+        let backend = backend.filter(|_| !pools.is_line(&connection));
         let outcome = store.renewer.claim(&connection, backend, stack, holder).await;
         let claim = connection.finish(outcome)?;
         store.renewer.claims.lock().insert(claim);
@@ -178,20 +166,20 @@ impl Held {
 impl Lease for Held {
     async fn commit(&mut self, batch: Arc<Batch>) -> Result<()> {
         let tag = self.attempts.tag(&batch)?;
-        let connection = self.store.pool.get().await?;
+        let connection = self.store.pools.for_work().await?;
         let outcome = commit::commit(&connection, &self.stack, self.claim, &batch, tag).await;
         connection.finish(outcome).inspect(|()| self.attempts.succeeded())
     }
 
     async fn remove(&mut self, expected: u64) -> Result<()> {
-        let connection = self.store.pool.get().await?;
+        let connection = self.store.pools.for_work().await?;
         let outcome = commit::remove(&connection, &self.stack, self.claim, expected).await;
         connection.finish(outcome)
     }
 
     async fn release(self: Box<Self>) -> Result<()> {
         self.stop_renewing();
-        free(self.store.pool.clone(), self.claim).await
+        free(self.store.pools.clone(), self.claim).await
     }
 }
 
@@ -200,13 +188,13 @@ impl Drop for Held {
         if self.stop_renewing()
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
-            runtime.spawn(free(self.store.pool.clone(), self.claim));
+            runtime.spawn(free(self.store.pools.clone(), self.claim));
         }
     }
 }
 
-async fn free(pool: Arc<Pool>, claim: Claim) -> Result<()> {
-    let connection = pool.get().await?;
+async fn free(pools: Arc<Pools>, claim: Claim) -> Result<()> {
+    let connection = pools.for_work().await?;
     let delete = "DELETE FROM stepwright_leases WHERE stack = $1 AND epoch = $2";
     let outcome = connection.execute_typed(delete, &[(&claim.stack, Type::INT8), (&claim.epoch, Type::INT8)]).await;
     connection.finish(outcome.map(drop).map_err(Into::into))

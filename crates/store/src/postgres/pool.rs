@@ -28,6 +28,47 @@ impl From<Error> for Fault {
     }
 }
 
+/// All of a store's connections. Where the server has begun to refuse logins, as it does once a short-lived password
+/// has expired, either kind does the other's work.
+pub(super) struct Pools {
+    /// For loads and commits.
+    work: Pool,
+    /// For renewing leases, which must not wait behind a commit. Its one connection stays open.
+    line: Pool,
+}
+
+impl Pools {
+    pub(super) fn start(server: Arc<Server>, size: usize) -> Arc<Pools> {
+        let pools = Arc::new(Pools { work: Pool::new(server.clone(), size), line: Pool::new(server, 1) });
+        let weak = Arc::downgrade(&pools);
+        tokio::spawn(async move {
+            loop {
+                sleep(IDLE_LIMIT / 2).await;
+                let Some(pools) = weak.upgrade() else { break };
+                // One always stays, since the password may have expired by the time that it is needed.
+                pools.work.close_unused(!pools.line.has_connections());
+            }
+        });
+        pools
+    }
+
+    pub(super) fn server(&self) -> &Server {
+        &self.work.server
+    }
+
+    pub(super) async fn for_work(&self) -> Result<Connection<'_>> {
+        self.work.get_or_borrow(&self.line).await
+    }
+
+    pub(super) async fn for_renewing(&self) -> Result<Connection<'_>> {
+        self.line.get_or_borrow(&self.work).await
+    }
+
+    pub(super) fn is_line(&self, connection: &Connection<'_>) -> bool {
+        std::ptr::eq(connection.pool, &self.line)
+    }
+}
+
 pub(super) struct Pool {
     pub(super) server: Arc<Server>,
     /// Each with the time of its last use, the latest last.
@@ -47,26 +88,26 @@ impl Pool {
         Pool { server, idle: Mutex::default(), permits: Semaphore::new(size), members: Arc::default() }
     }
 
-    /// This pool, closing the connections that go unused. It keeps the last, since a password may have expired by the
-    /// time that it is needed again.
-    pub(super) fn shrinking(self) -> Arc<Pool> {
-        let pool = Arc::new(self);
-        let weak = Arc::downgrade(&pool);
-        tokio::spawn(async move {
-            loop {
-                sleep(IDLE_LIMIT / 2).await;
-                let Some(pool) = weak.upgrade() else { break };
-                let mut idle = pool.idle.lock();
-                let last = idle.pop();
-                idle.retain(|(_, used)| used.elapsed() < IDLE_LIMIT);
-                idle.extend(last);
-            }
-        });
-        pool
+    fn close_unused(&self, keeps_last: bool) {
+        let mut idle = self.idle.lock();
+        let last = idle.pop_if(|_| keeps_last);
+        idle.retain(|(_, used)| used.elapsed() < IDLE_LIMIT);
+        idle.extend(last);
     }
 
-    pub(super) fn has_connections(&self) -> bool {
+    fn has_connections(&self) -> bool {
         Arc::strong_count(&self.members) > 1
+    }
+
+    async fn get_or_borrow<'a>(&'a self, other: &'a Pool) -> Result<Connection<'a>> {
+        let must_borrow = || self.server.refuses_logins() && !self.has_connections() && other.has_connections();
+        if !must_borrow() {
+            match self.get().await {
+                Err(_) if must_borrow() => {}
+                outcome => return outcome,
+            }
+        }
+        other.get().await
     }
 
     /// Where the server refuses a login, this makes do with the connections that it has.
