@@ -1,5 +1,6 @@
 //! Where OpenTofu or Terraform keeps a folder's state.
 
+use std::io::ErrorKind;
 use std::path::Path;
 
 use stepwright::{Map, Value};
@@ -45,7 +46,7 @@ fn settings(body: &Body, scope: &Scope) -> Result<Map, Errors> {
             return Err(attribute
                 .expression
                 .place()
-                .error("this must rest only on locals, and on variables that have values")
+                .error("this must depend only on locals, and on variables that have values")
                 .into());
         }
         found.push((attribute.name, boundary::to_engine(&value)));
@@ -56,7 +57,7 @@ fn settings(body: &Body, scope: &Scope) -> Result<Map, Errors> {
     Ok(found.into_iter().collect())
 }
 
-/// The settings that `tofu init` recorded for this kind of backend. OpenTofu goes by those, so they overrule the block's.
+/// The settings that `tofu init` recorded for this kind of backend. They overrule the block's, as `-backend-config` does.
 fn initialised(path: &Path, kind: &str) -> Map {
     let file = std::fs::read_to_string(path).ok().and_then(|text| Value::from_json(&text).ok());
     let backend = file
@@ -72,12 +73,16 @@ pub(crate) fn require_none(folder: &Path, config: &Module, workspace: &str) -> R
     if let Some(backend) = &config.settings.backend {
         return Err(backend.place.error(format!("the folder's state is kept in this backend. {RISK}")).into());
     }
-    // Any workspace's resources count, since the stack may only have been given another name.
+    // The default workspace counts too, unless this one exists: the stack may only have been given another name.
     let mut workspaces = vec![workspace.to_owned(), "default".to_owned()];
     let has_own = folder.join("terraform.tfstate.d").join(workspace).is_dir();
     workspaces.truncate(if has_own { 1 } else { 2 });
     for file in workspaces.iter().map(|it| Location::new("local", Map::new(), it, folder).local_file()) {
-        let Some(text) = std::fs::read(&file).ok().filter(|it| !it.is_empty()) else { continue };
+        let text = match std::fs::read(&file) {
+            Ok(text) if text.is_empty() => continue,
+            Err(cause) if cause.kind() == ErrorKind::NotFound => continue,
+            read => read.unwrap_or_default(),
+        };
         // What cannot be read, as when it is encrypted, may have any.
         let state = serde_json::from_slice::<serde_json::Value>(&text).unwrap_or_default();
         if !state["resources"].as_array().is_some_and(Vec::is_empty) {

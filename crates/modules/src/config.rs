@@ -50,6 +50,8 @@ const BLOCKS: [(&str, usize); 13] = [
 
 const MODULE_ARGUMENTS: [&str; 10] =
     ["_", "count", "depends_on", "for_each", "lifecycle", "locals", "provider", "providers", "source", "version"];
+/// What the address of a declaration starts with, unless it is a managed resource.
+const OTHER_KINDS: [&str; 8] = ["check", "data", "ephemeral", "local", "module", "output", "provider", "var"];
 
 /// The declarations of one folder. It is read once, however often it is called.
 #[derive(Default)]
@@ -179,6 +181,12 @@ impl Reader {
                 ));
             }
             "variable" => format!("var.{labels}"),
+            "resource" if OTHER_KINDS.contains(&&*block.labels[0]) => {
+                return refuse(format!(
+                    "no resource has the type {}, which the language has its own use for",
+                    block.labels[0]
+                ));
+            }
             "resource" => labels,
             "provider" => format!("provider.{}", Provider::name_of(&block)?),
             kind => format!("{kind}.{labels}"),

@@ -70,7 +70,7 @@ pub(crate) enum View {
 #[derive(Clone)]
 pub(crate) enum Stop {
     Failed(Errors),
-    /// It rests on a resource that has failed, or that this run leaves out.
+    /// It depends on a resource that has failed, or that this run leaves out.
     Unavailable,
 }
 
@@ -111,7 +111,7 @@ impl Evaluation {
         match (cell.absence.get(), view) {
             (None, _) => {}
             // It has no real value, so the place for that is free.
-            (Some(Absence::Passed), View::WithLeftOut) => {
+            (Some(Absence::Skipped), View::WithLeftOut) => {
                 return cell.real.get_or_init(|| with_stack(|| self.compute(&instance, id, view))).clone();
             }
             (Some(_), _) => return Err(Stop::Unavailable),
@@ -126,19 +126,19 @@ impl Evaluation {
         memo.get_or_init(|| with_stack(|| self.compute(&instance, id, view))).clone()
     }
 
-    /// Whether the run leaves this output of the root module as it is, since it rests on a block that is wholly left out.
+    /// Whether the run leaves this output of the root module as it is, since it depends on a block that is wholly left out.
     pub(crate) fn leaves_output(&self, id: NodeId) -> bool {
-        self.is_passed(id) && !self.left_out.get().is_some_and(|it| it.reaches(id))
+        self.is_skipped(id) && !self.left_out.get().is_some_and(|it| it.reaches(id))
     }
 
-    /// Whether a node of the root module rests on any instance that is left out.
-    pub(crate) fn is_passed(&self, id: NodeId) -> bool {
-        self.root.cell(&self.graph, id).absence.get() == Some(&Absence::Passed)
+    /// Whether a node of the root module depends on any instance that is left out.
+    pub(crate) fn is_skipped(&self, id: NodeId) -> bool {
+        self.root.cell(&self.graph, id).absence.get() == Some(&Absence::Skipped)
     }
 
     /// The value of an output of the root module.
     pub(crate) fn root_output(&self, name: &str, id: NodeId) -> Outcome {
-        match self.left_out.get().filter(|it| it.reaches(id) && self.is_passed(id)) {
+        match self.left_out.get().filter(|it| it.reaches(id) && self.is_skipped(id)) {
             Some(left_out) => left_out.output(self, id, name),
             None => self.value(&self.root, id, View::Real),
         }
@@ -160,7 +160,7 @@ impl Evaluation {
         let frame = self.frame(instance, view);
         match &self.graph.nodes[id].kind {
             Kind::Variable { name, argument } => {
-                self.concealed(self.variable(instance, name, argument.as_ref(), view)?)
+                self.note_secrets(self.variable(instance, name, argument.as_ref(), view)?)
             }
             Kind::Validation(conditions) => {
                 frame.require(conditions, &format!("the value of {} is not valid", self.graph.nodes[id].name))?;
@@ -170,7 +170,7 @@ impl Evaluation {
                 validation.map(|validation| self.value(instance, validation, view)).transpose()?;
                 self.value(instance, *variable, view)
             }
-            Kind::Local(value) => self.concealed(frame.evaluate(value)?),
+            Kind::Local(value) => self.note_secrets(frame.evaluate(value)?),
             Kind::Output { name, value, preconditions } => {
                 self.output(&frame, instance.module, name, value, preconditions)
             }
@@ -246,8 +246,8 @@ impl Evaluation {
             .marked(mark_if(output.is_sensitive, Marks::SENSITIVE) | mark_if(output.is_ephemeral, Marks::EPHEMERAL)))
     }
 
-    /// A provider may repeat a secret that it was given as part of another.
-    fn concealed(&self, value: Value) -> Outcome {
+    /// Tells the run of each secret in `value`, so that it is hidden if a provider repeats it as part of another.
+    fn note_secrets(&self, value: Value) -> Outcome {
         if let Some(run) = self.outside.run.as_ref().filter(|_| !value.all_marks().is_empty()) {
             run.conceal(&boundary::to_engine(&value));
         }

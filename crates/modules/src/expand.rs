@@ -77,7 +77,7 @@ impl Expander {
                     Ok(absence) => absence,
                     Err(stop) => {
                         errors.extend(if let Stop::Failed(failed) = stop { failed.to_vec() } else { Vec::new() });
-                        Some(Absence::Passed)
+                        Some(Absence::Skipped)
                     }
                 };
                 absence.into_iter().for_each(|absence| _ = instance.cell(&graph, id).absence.set(absence));
@@ -118,15 +118,15 @@ impl Expander {
     fn absence(&self, graph: &Graph, instance: &Arc<Instance>, id: NodeId) -> Option<Absence> {
         let node = &graph.nodes[id];
         if let Purpose::Run { targets, .. } = &self.purpose {
-            let is_passed = match &node.kind {
+            let is_skipped = match &node.kind {
                 Kind::Repeat { of, .. } => !node.is_static && !targets.may_include(graph, instance, *of),
                 Kind::Resource(_) => !targets.may_include(graph, instance, id),
                 Kind::Import(import) => !targets.reaches(import.resource),
                 Kind::Output { .. } => instance.module == ROOT && targets.leaves_out(id),
                 _ => false,
             };
-            if is_passed {
-                return Some(Absence::Passed);
+            if is_skipped {
+                return Some(Absence::Skipped);
             }
         }
         let of_need = |need| {
@@ -181,7 +181,7 @@ impl Expander {
                 let blocks = self.keys(instance, id)?.into_iter().map(block).collect::<Outcome<Vec<_>>>()?;
                 let address = || BlockInstance::new(instance, id, InstanceKey::None).address(graph);
                 let is_whole = self.targets().is_none_or(|targets| targets.includes_all(id, &address()));
-                (Members::Blocks(blocks), (!is_whole).then_some(Absence::Passed))
+                (Members::Blocks(blocks), (!is_whole).then_some(Absence::Skipped))
             }
             Kind::Check(_) => return Ok(None),
             _ if node.is_static => return evaluation.value(instance, id, View::Early).map(|_| None),
@@ -232,7 +232,7 @@ impl Expander {
             Purpose::Console => Ok(Some(value)),
             _ if value.is_known() => Ok(Some(value)),
             _ if node.is_static => {
-                Err(node.place.error("this rests on the time or on chance, so no preview can know it").into())
+                Err(node.place.error("this depends on the time or on chance, so no preview can know it").into())
             }
             _ => {
                 let why =

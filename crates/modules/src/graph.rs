@@ -76,7 +76,7 @@ pub(crate) enum Kind {
         argument: Option<Bound>,
     },
     Validation(Vec<BoundCondition>),
-    /// A variable that has passed its validation. That is left out if it rests on the variable's own users.
+    /// A variable that has passed its validation. That is left out if it depends on the variable's own users.
     Validated {
         variable: NodeId,
         validation: Option<NodeId>,

@@ -40,7 +40,6 @@ mod boundary;
 mod config;
 mod console;
 mod error;
-mod estate;
 mod eval;
 mod expand;
 mod files;
@@ -59,6 +58,7 @@ mod root_folder;
 mod run;
 mod scope;
 mod source;
+mod stored;
 mod targets;
 mod tree;
 

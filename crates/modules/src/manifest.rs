@@ -53,9 +53,11 @@ impl Manifest {
         let is_same_source = match (record.source.parse().ok()?, source) {
             // OpenTofu rewrites some of these in ways of its own, and then says which getter it chose.
             (
-                ModuleSource::Remote { package: Package::Other(_), .. },
+                ModuleSource::Remote { package: Package::Other(rewritten), .. },
                 ModuleSource::Remote { package: Package::Other(text), .. },
-            ) if !text.contains("::") && !text.contains("://") => true,
+            ) if !text.contains("::") && !text.contains("://") => {
+                text.split(['/', '.', '?']).all(|word| rewritten.contains(word))
+            }
             (installed, wanted) => installed == *wanted,
         };
         let is_allowed = constraint.is_none_or(|it| record.version.as_ref().is_some_and(|version| allows(it, version)));

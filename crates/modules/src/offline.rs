@@ -9,12 +9,12 @@ use stepwright::{Map, Snapshot};
 use stepwright_hcl::{Error, Errors, Type, Value};
 use stepwright_terraform::for_modules::Unconfigured;
 
-use crate::estate::Estate;
 use crate::eval::{Answerer, BlockInstance, Evaluation, Frame, Outcome, Stop, View};
 use crate::expand::{Expander, Purpose};
 use crate::graph::{Kind, ResourceNode};
-use crate::root::{Circumstances, Host, RootModule};
+use crate::root::{EvaluationSettings, Host, RootModule};
 use crate::run::{Command, check_all};
+use crate::stored::StoredResources;
 use crate::{Inputs, boundary, tree};
 
 pub(crate) async fn validate(module: &RootModule, host: &Host) -> Result<Vec<Error>, Errors> {
@@ -130,11 +130,16 @@ async fn expanded(
     purpose: Purpose,
     stored: &Snapshot,
 ) -> Result<(Arc<Evaluation>, Vec<Error>), Errors> {
-    let circumstances =
-        Circumstances { folder: module.folder(), inputs, stack: "default", planned_at: SystemTime::now(), run: None };
+    let circumstances = EvaluationSettings {
+        folder: module.folder(),
+        inputs,
+        stack: "default",
+        planned_at: SystemTime::now(),
+        run: None,
+    };
     let evaluation = Arc::new(module.evaluation(host, variables, circumstances).await?);
     let (graph, mut errors) = (&evaluation.graph, Vec::new());
-    let (mut expander, estate) = (Expander::new(evaluation.clone(), purpose), Estate::of(graph, stored));
+    let (mut expander, in_state) = (Expander::new(evaluation.clone(), purpose), StoredResources::of(graph, stored));
     loop {
         let (pass, failed) = expander.pass();
         errors.extend(failed);
@@ -142,7 +147,7 @@ async fn expanded(
             for block in
                 expander.instances[graph.nodes[id].module].iter().flat_map(|instance| instance.blocks(graph, id))
             {
-                let entry = estate.at(&block.address(graph)).map(|it| it.entry.clone()).filter(|it| it.exists());
+                let entry = in_state.at(&block.address(graph)).map(|it| it.entry.clone()).filter(|it| it.exists());
                 _ = block.answerer.set(Answerer::State(entry));
             }
         }

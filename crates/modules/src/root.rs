@@ -44,7 +44,7 @@ pub(crate) struct Host {
 }
 
 /// Where and when a configuration is evaluated.
-pub(crate) struct Circumstances<'a> {
+pub(crate) struct EvaluationSettings<'a> {
     /// Relative paths start here.
     pub folder: &'a Path,
     pub inputs: &'a Inputs,
@@ -76,7 +76,7 @@ impl RootModule {
         RootModule::load_with(folder, &Inputs::new())
     }
 
-    /// Like [`load`](Self::load), for a folder in which the `source` or the `version` of a module rests on variables,
+    /// Like [`load`](Self::load), for a folder in which the `source` or the `version` of a module depends on variables,
     /// or that has another [data folder](Inputs::data_folder).
     pub fn load_with(folder: impl AsRef<Path>, inputs: &Inputs) -> Result<RootModule, Errors> {
         let folder = folder.as_ref();
@@ -178,9 +178,9 @@ impl RootModule {
         &self,
         host: &Host,
         variables: HashMap<Arc<str>, Value>,
-        circumstances: Circumstances<'_>,
+        circumstances: EvaluationSettings<'_>,
     ) -> Result<Evaluation, Errors> {
-        let Circumstances { folder, inputs, stack, planned_at, run } = circumstances;
+        let EvaluationSettings { folder, inputs, stack, planned_at, run } = circumstances;
         let (graph, plugins) = self.graph(host, folder).await?;
         let disk = Disk::new(folder).map_err(|cause| unreadable(folder, &cause))?;
         let (working_folder, is_applying) = (disk.folder().to_owned(), run.is_some_and(|cx| !cx.is_preview()));

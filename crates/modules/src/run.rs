@@ -32,7 +32,7 @@ use crate::eval::{Evaluation, LeftOut};
 use crate::expand::{Expander, Purpose};
 use crate::graph::NodeId;
 use crate::inputs::Gathered;
-use crate::root::{Circumstances, Host, RootModule};
+use crate::root::{EvaluationSettings, Host, RootModule};
 use crate::targets::{self, Targets};
 use crate::{ConfigurationError, Inputs};
 
@@ -80,11 +80,11 @@ pub(crate) async fn run(shared: Shared, cx: Context) -> Result<(), BoxError> {
         let answered = wait_for_any(&cx, &mut declarer, &expander, &pass.waiting).await?;
         expander.answered.extend(answered);
     }
-    let estate = declarer.finish()?;
+    let in_state = declarer.declare_leftover_providers()?;
     if let Some(targets) = expander.targets() {
-        _ = reporter.evaluation.left_out.set(LeftOut::new(&graph, targets, &estate));
+        _ = reporter.evaluation.left_out.set(LeftOut::new(&graph, targets, &in_state));
     }
-    let moved = departed::describe(&cx, &reporter, &estate, &expander);
+    let moved = departed::settle_undeclared(&cx, &reporter, &in_state, &expander);
     finish::hand_over(&cx, &reporter, moved);
     Ok(())
 }
@@ -107,7 +107,7 @@ async fn prepare(shared: &Shared, cx: &Context) -> Result<Evaluation, Errors> {
             .into());
     }
     let variables = root_variables(module, given, &planned, &mut warnings)?;
-    let circumstances = Circumstances {
+    let circumstances = EvaluationSettings {
         folder: cx.folder(),
         inputs,
         stack: cx.stack().name(),

@@ -7,9 +7,9 @@ use stepwright::{BoxError, SelectRequest, Selected, Snapshot, Urn};
 use stepwright_internal::address::Address;
 use stepwright_internal::wording::suggestion;
 
-use crate::estate::{Estate, Stored};
 use crate::eval::Instance;
 use crate::graph::{Graph, NodeId};
+use crate::stored::{Stored, StoredResources};
 use crate::tree::ROOT;
 
 #[derive(Default)]
@@ -20,7 +20,7 @@ pub(crate) struct Targets {
     wanted: Vec<Wanted>,
     /// By a module's address with no keys: where targets need all of it. That includes the objects whose blocks are gone.
     whole_modules: HashMap<Address, Wanted>,
-    /// By node: whether it is a block that the run wholly leaves out, or rests on one or on a block with an excluded
+    /// By node: whether it is a block that the run wholly leaves out, or depends on one or on a block with an excluded
     /// instance. Empty if the run takes in everything.
     left_out: Vec<bool>,
 }
@@ -111,7 +111,7 @@ impl Targets {
         self.left_out.get(id) == Some(&true)
     }
 
-    /// By node: whether it rests on a resource block that is wholly left out.
+    /// By node: whether it depends on a resource block that is wholly left out.
     pub(crate) fn out_of_reach(&self, graph: &Graph) -> Vec<bool> {
         let mut out_of_reach = vec![false; graph.nodes.len()];
         for &id in &graph.order {
@@ -180,28 +180,28 @@ impl Targets {
 
 /// Chooses among the stored resources.
 pub(crate) fn select(graph: &Graph, request: &SelectRequest) -> Result<Selected, BoxError> {
-    let (stored, estate) = (&request.stored, Estate::of(graph, &request.stored));
+    let (stored, in_state) = (&request.stored, StoredResources::of(graph, &request.stored));
     let mut targets = Targets::new(graph, &request.targets, &request.excludes, request.target_dependents)?;
-    targets.targets.iter().chain(&targets.excludes).try_for_each(|address| check_known(graph, &estate, address))?;
+    targets.targets.iter().chain(&targets.excludes).try_for_each(|address| check_known(graph, &in_state, address))?;
     if request.is_destroy {
         targets.wanted.clear();
         targets.whole_modules.clear();
     }
     let mut selected = Selected::default();
-    let objects = estate.objects.iter().filter(|it| targets.includes(graph.find_resource(&it.address), &it.address));
+    let objects = in_state.objects.iter().filter(|it| targets.includes(graph.find_resource(&it.address), &it.address));
     selected.included = objects.map(|object| object.entry.urn.clone()).collect();
     if request.is_destroy {
         // What is destroyed takes its users with it, and what is spared keeps all that it uses.
         let users = reached(stored, |urn| selected.included.contains(urn), |key| stored.users(key).collect());
         let excluded =
-            estate.objects.iter().filter(|it| targets.excludes.iter().any(|exclude| exclude.contains(&it.address)));
+            in_state.objects.iter().filter(|it| targets.excludes.iter().any(|exclude| exclude.contains(&it.address)));
         let excluded: HashSet<&Urn> = excluded.map(|it| &it.entry.urn).collect();
         selected.included = &users - &used_by(stored, &excluded);
     } else if targets.targets.is_empty() {
         selected.included.extend(stored.entries().filter(|it| it.kind != EntryKind::Managed).map(|it| it.urn.clone()));
     }
     for address in parse_all(&request.replaces)? {
-        selected.replaced.extend(to_replace(graph, &estate, &address)?);
+        selected.replaced.extend(to_replace(graph, &in_state, &address)?);
     }
     Ok(selected)
 }
@@ -223,8 +223,8 @@ fn reached(stored: &Snapshot, is_start: impl Fn(&Urn) -> bool, next: impl Fn(Key
 }
 
 /// A mistyped exclude would otherwise spare nothing.
-fn check_known(graph: &Graph, estate: &Estate, address: &Address) -> Result<(), BoxError> {
-    if estate.objects.iter().any(|object| address.contains(&object.address)) {
+fn check_known(graph: &Graph, in_state: &StoredResources, address: &Address) -> Result<(), BoxError> {
+    if in_state.objects.iter().any(|object| address.contains(&object.address)) {
         return Ok(());
     }
     let is_declared = match &address.resource {
@@ -243,12 +243,12 @@ fn check_known(graph: &Graph, estate: &Estate, address: &Address) -> Result<(), 
 }
 
 /// `None` if it is not stored, and so will be made in any case.
-fn to_replace(graph: &Graph, estate: &Estate, address: &Address) -> Result<Option<Urn>, BoxError> {
-    check_known(graph, estate, address)?;
-    if let Some(object) = estate.at(address) {
+fn to_replace(graph: &Graph, in_state: &StoredResources, address: &Address) -> Result<Option<Urn>, BoxError> {
+    check_known(graph, in_state, address)?;
+    if let Some(object) = in_state.at(address) {
         return Ok(Some(object.entry.urn.clone()));
     }
-    match estate.objects.iter().find(|object| address.contains(&object.address)) {
+    match in_state.objects.iter().find(|object| address.contains(&object.address)) {
         Some(within) => Err(format!("only single instances can be replaced, such as {}", within.address).into()),
         None => Ok(None),
     }

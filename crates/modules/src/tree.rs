@@ -46,7 +46,7 @@ pub(crate) struct Called {
     pub path: PathBuf,
     /// The folder of the installed package that it is in.
     package: Option<PathBuf>,
-    /// Each of its call's `source` and `version` that rests on variables, with what it came to.
+    /// Each of its call's `source` and `version` that depends on variables, with what it came to.
     pub chosen_by: Vec<(Expression, String)>,
 }
 
@@ -153,7 +153,7 @@ struct Loader<'a> {
     manifest: &'a Manifest,
     /// By their paths.
     configs: HashMap<PathBuf, Arc<Module>>,
-    /// Made only where a source rests on variables.
+    /// Made only where a source depends on variables.
     scopes: HashMap<ModuleId, Scope>,
     wanted: Vec<Wanted>,
 }
@@ -248,7 +248,8 @@ impl Loader<'_> {
         let is_chosen = constant.is_none();
         let value = constant.map_or_else(|| self.scope(id)?.evaluate(expression), Ok)?;
         let value = value.convert(&Type::String).ok().filter(|it| it.is_known() && it.marks().is_empty());
-        let why = "this must be a string that rests only on variables and locals, which have values and are not secret";
+        let why =
+            "this must be a string that depends only on variables and locals, which have values and are not secret";
         let text = value.ok_or_else(|| expression.place().error(why))?.as_str().map(str::to_owned);
         chosen_by.extend(is_chosen.then(|| (expression.clone(), text.clone().unwrap_or_default())));
         Ok(text)

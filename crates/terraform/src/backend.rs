@@ -69,6 +69,9 @@ impl Backends {
             )
             .into());
         }
+        if let Some(name) = location.settings.keys().find(|name| !["path", "workspace_dir"].contains(&&***name)) {
+            return Err(format!("the local backend has no setting {name:?}, only `path` and `workspace_dir`").into());
+        }
         let file = location.local_file();
         let read = move || match std::fs::read_to_string(&file) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),

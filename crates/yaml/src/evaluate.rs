@@ -107,7 +107,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn has_pulumis_numbers(&self) -> bool {
-        self.outline.is_pulumis && self.cx.is_some_and(|cx| pulumi_numbers::are_used_in(cx.stored_before_reads()))
+        self.outline.is_for_pulumi && self.cx.is_some_and(|cx| pulumi_numbers::are_used_in(cx.stored_before_reads()))
     }
 
     fn live(&self) -> Option<&'a Context> {

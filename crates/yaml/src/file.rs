@@ -72,7 +72,7 @@ impl ProgramFile {
         let outline = Outline::read(&root, &mut faults);
         let config_span = root.entry("config").or(root.entry("name")).map_or(Span::START, |entry| entry.span);
         let with_pulumi_numbers =
-            outline.is_pulumis.then(|| Outline::read(&pulumi_numbers::in_program(&root), &mut Faults::default()));
+            outline.is_for_pulumi.then(|| Outline::read(&pulumi_numbers::in_program(&root), &mut Faults::default()));
         drop(root);
         let order = order::of(&outline, &mut faults);
         Evaluator::check(&outline, &order, None, &mut faults);

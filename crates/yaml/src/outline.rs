@@ -20,7 +20,7 @@ use crate::source::Span;
 pub(crate) struct Outline {
     pub project: String,
     /// It has a `runtime`, and so was written for Pulumi.
-    pub is_pulumis: bool,
+    pub is_for_pulumi: bool,
     pub plugins: BTreeMap<Arc<str>, Plugin>,
     pub items: Vec<Item>,
     pub outputs: Vec<Field>,

@@ -66,6 +66,23 @@ fn a_saved_plan_gives_the_output_that_it_left_unknown_or_is_refused() {
 }
 
 #[test]
+fn a_mistake_that_would_choose_another_provider_or_state_is_refused() {
+    let west = "provider \"terraform\" { alias = \"west\" }\n";
+    let call = "module \"m\" {\n source = \"./m\"\n providers = { terrafrom = terraform.west }\n}\n";
+    let names = "terraform {\n required_providers {\n  t = { source = \"terraform.io/builtin/terraform\" }\n }\n}\n";
+    let state = "data \"terraform_remote_state\" \"s\" {\n backend = \"local\"\n config = { pth = \"x\" }\n}\n";
+    for (text, refusal) in [
+        (format!("{west}{call}"), "wants a provider of"),
+        (format!("{names}provider \"t\" {{}}\nprovider \"terraform\" {{}}\n"), "under another local name"),
+        (state.into(), "no setting \"pth\""),
+    ] {
+        Folder::new(&[("main.tf", &text), ("m/main.tf", ONE)]).ours("preview").fails_with(refusal);
+    }
+    let unreadable = Folder::new(&[("main.tf", ONE), ("terraform.tfstate/is a folder", "")]);
+    unreadable.ours("preview").fails_with("`stepwright state import`");
+}
+
+#[test]
 fn a_secret_that_is_a_key_is_not_stored() {
     let folder = deployed("resource \"terraform_data\" \"a\" { input = [{ (sensitive(\"hunter22\")) = true }] }");
     assert!(!folder.ours("state show terraform_data.a").ok().contains("hunter22"));

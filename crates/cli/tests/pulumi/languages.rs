@@ -79,6 +79,18 @@ fn python_deletes_nothing_when_it_goes_wrong() {
 
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
+fn a_crash_that_quotes_an_error_of_another_run_deletes_nothing() {
+    let mut site = Site::of("python");
+    site.run("up --yes --skip-preview", 0);
+    let program = "import pulumi\nraise Exception('x did not succeed (reported by Stepwright)')\n";
+    fs::write(site.folder.path().join("__main__.py"), program).unwrap();
+    site.run("up --yes", 1);
+    assert!(site.printed.contains("x did not succeed"), "{}", site.printed);
+    assert_eq!(pages(&site).len(), 1);
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
 fn typescript_deletes_nothing_when_it_goes_wrong() {
     deletes_nothing_when_it_goes_wrong("typescript");
 }

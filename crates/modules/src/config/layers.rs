@@ -53,9 +53,7 @@ impl Layers {
             let (mut content, others) = body.partial_content(&schema)?;
             rest.push(others);
             rest.extend(content.blocks.extract_if(.., |block| &*block.kind == "_").map(|block| block.body));
-            if let Some(second) = content.blocks.iter().filter(|block| &*block.kind == "lifecycle").nth(1) {
-                return Err(second.place.error("there may be only one `lifecycle` block").into());
-            }
+            require_one_lifecycle(&content)?;
             own = merged(own, content);
         }
         Ok((own, Layers { place: self.place.clone(), bodies: rest }))
@@ -80,4 +78,9 @@ fn merged(mut below: Content, above: Content) -> Content {
     below.blocks.extend(above.blocks);
     below.attributes.extend(above.attributes);
     below
+}
+
+pub(super) fn require_one_lifecycle(content: &Content) -> Result<(), Errors> {
+    let second = content.blocks.iter().filter(|block| &*block.kind == "lifecycle").nth(1);
+    Errors::check((), second.map(|block| block.place.error("there may be only one `lifecycle` block")))
 }

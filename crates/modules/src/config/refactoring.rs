@@ -5,6 +5,7 @@ use std::sync::Arc;
 use stepwright_hcl::{Block, Error, Errors, Expression, PathStep, Place, Schema};
 use stepwright_internal::address::{Address, Mode};
 
+use super::layers::require_one_lifecycle;
 use super::meta::{flag, key_of, optional_attributes};
 use super::{Layers, ProviderRef, Provisioner};
 
@@ -69,6 +70,7 @@ impl Removed {
         if from != from.clone().without_keys() || from.resource.as_ref().is_some_and(|it| it.mode != Mode::Managed) {
             return refuse("`from` must name a managed resource or a module, with no keys");
         }
+        require_one_lifecycle(&content)?;
         let provisioners = Provisioner::all(&content, warnings)?;
         if provisioners.iter().any(|it| !it.runs_at_destroy || from.resource.is_none()) {
             return refuse("a provisioner here needs `when = destroy`, and `from` must name a resource");

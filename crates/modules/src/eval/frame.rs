@@ -120,7 +120,7 @@ impl Frame<'_> {
                 all.get(name).cloned().unwrap_or(Value::unknown(Type::Any)).marked(all.marks())
             }
             (Use::EachValue, _) => Value::unknown(Type::Any),
-            (Use::Own, _) => self.own.cloned().unwrap_or(Value::unknown(Type::Any)),
+            (Use::SelfObject, _) => self.own.cloned().unwrap_or(Value::unknown(Type::Any)),
             (Use::Iterator(depth), _) => self.iterators[depth].clone(),
             (Use::PathModule, _) => folder(&evaluation.graph.tree.modules[self.instance.module].path),
             (Use::PathRoot, _) => folder("".as_ref()),

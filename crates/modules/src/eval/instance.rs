@@ -43,8 +43,8 @@ pub(crate) enum Members {
 pub(crate) enum Absence {
     /// Its instances are not known yet.
     Deferred,
-    /// It is not targeted, or rests on a resource that has failed.
-    Passed,
+    /// It is not targeted, or depends on a resource that has failed.
+    Skipped,
 }
 
 impl Instance {

@@ -1,6 +1,6 @@
 //! What outputs see of the instances that a run's targets or excludes leave out.
 //!
-//! A target on `web[0]` leaves `web[1]` out, and so `web` has no value for other resources to rest on. An output such as
+//! A target on `web[0]` leaves `web[1]` out, and so `web` has no value for other resources to depend on. An output such as
 //! `web[0].ip` must still follow the change, so it sees the instances that are left out as they are stored.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -12,24 +12,24 @@ use stepwright_internal::address::{Address, InstanceKey, Mode};
 
 use super::{BlockInstance, Evaluation, Instance, Outcome, Stop, View, repeat};
 use crate::config::RepetitionKind;
-use crate::estate::{Estate, Stored};
 use crate::graph::{Graph, NodeId, ResourceNode};
+use crate::stored::{Stored, StoredResources};
 use crate::targets::Targets;
 use crate::tree::ROOT;
 
 pub(crate) struct LeftOut {
     /// By the address of their block in its instance of the module.
     objects: HashMap<Address, Vec<(InstanceKey, Arc<Entry>)>>,
-    /// By node: whether it rests on a block that is wholly left out.
+    /// By node: whether it depends on a block that is wholly left out.
     out_of_reach: Vec<bool>,
     /// The nodes that were given an unknown for something that exists, such as a data source that is not read.
     gaps: Mutex<HashSet<NodeId>>,
 }
 
 impl LeftOut {
-    pub(crate) fn new(graph: &Graph, targets: &Targets, estate: &Estate) -> LeftOut {
+    pub(crate) fn new(graph: &Graph, targets: &Targets, in_state: &StoredResources) -> LeftOut {
         let mut objects = HashMap::<_, Vec<_>>::new();
-        for Stored { entry, address } in &estate.objects {
+        for Stored { entry, address } in &in_state.objects {
             if entry.is_current() && entry.exists() && !targets.includes(graph.find_resource(address), address) {
                 let block = address.clone().with_key(InstanceKey::None);
                 objects.entry(block).or_default().push((address.key().clone(), entry.clone()));
@@ -38,7 +38,7 @@ impl LeftOut {
         LeftOut { objects, out_of_reach: targets.out_of_reach(graph), gaps: Mutex::default() }
     }
 
-    /// Whether the run takes in some of each block that the node `id` rests on.
+    /// Whether the run takes in some of each block that the node `id` depends on.
     pub(super) fn reaches(&self, id: NodeId) -> bool {
         !self.out_of_reach[id]
     }

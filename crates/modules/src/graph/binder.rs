@@ -36,7 +36,7 @@ pub(crate) enum Use {
     Key(RepetitionKind),
     EachValue,
     /// `self`.
-    Own,
+    SelfObject,
     /// That of the `dynamic` block at this depth.
     Iterator(usize),
     PathModule,
@@ -59,7 +59,7 @@ pub(super) struct Allowed {
     /// Variables are taken before their validation, as in a validation.
     pub unvalidated: bool,
     /// They run when their block may be gone, so only the instance itself is known.
-    pub only_own: bool,
+    pub at_destroy: bool,
 }
 
 /// Binds the expressions of one node, and gathers what they use.
@@ -162,7 +162,7 @@ impl<'a, 'b> Binder<'a, 'b> {
         let written = path.join(".");
         let refuse = |why: &str| Err(reference.place.error(format!("`{written}` {why}")));
         let used = match &*written {
-            "self" if allowed.own => Use::Own,
+            "self" if allowed.own => Use::SelfObject,
             "self" => return refuse("has a value only in a provisioner or a postcondition"),
             "count.index" if allowed.count => Use::Key(RepetitionKind::Count),
             "count.index" => return refuse("has a value only in a block that has `count`"),
@@ -172,7 +172,7 @@ impl<'a, 'b> Binder<'a, 'b> {
             "path.cwd" => Use::PathCwd,
             "terraform.workspace" | "tofu.workspace" => Use::Workspace,
             "terraform.applying" | "tofu.applying" => Use::Applying,
-            _ if allowed.only_own => return refuse(ONLY_OWN),
+            _ if allowed.at_destroy => return refuse(ONLY_OWN),
             "each.value" if allowed.each => Use::EachValue,
             "each.key" | "each.value" => return refuse("has a value only in a block that has `for_each`"),
             _ => Use::Node(self.declared(
@@ -212,7 +212,7 @@ impl<'a, 'b> Binder<'a, 'b> {
     /// The call that a reference names, and the output if it names one that the module has.
     fn call_output(&mut self, reference: &Reference) -> Result<(Arc<str>, Option<Arc<str>>), Error> {
         let path = path_of(reference)?;
-        if self.allowed.only_own {
+        if self.allowed.at_destroy {
             return Err(reference.place.error(format!("`{}` {ONLY_OWN}", path.join("."))));
         }
         self.declared(&path.join("."), reference, 2)?;

@@ -108,7 +108,12 @@ impl Builder<'_> {
         config.resources.iter().for_each(|(name, it)| _ = self.add_named(module, name.clone(), &it.place));
         for provider in &config.providers {
             if !is_placeholder(self, module, provider) {
-                self.add_named(module, provider_node_name(self, module, &provider.name), &provider.settings.place);
+                let (name, place) = (provider_node_name(self, module, &provider.name), &provider.settings.place);
+                if self.modules[module].named.contains_key(&name) {
+                    let why = "another block configures this provider under another local name; give one an `alias`";
+                    return Err(place.error(why).into());
+                }
+                self.add_named(module, name, place);
             }
         }
         for (name, call) in &config.calls {

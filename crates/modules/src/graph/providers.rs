@@ -224,6 +224,15 @@ fn add_default_provider(builder: &mut Builder<'_>, name: String, plugin: Arc<Plu
 pub(super) fn check_passed_providers(builder: &mut Builder<'_>, module: ModuleId) -> Result<(), Errors> {
     let tree = builder.tree;
     let (Some(call), Some(parent)) = (tree.call_of(module), tree.modules[module].parent) else { return Ok(()) };
+    // A mistyped name would pass nothing, and leave the module's resources to the default provider.
+    for (inner, outer) in &call.providers {
+        let source_in =
+            |module: ModuleId, it: &ProviderRef| tree.modules[module].config.settings.source_of(&it.name.local_name);
+        let (wanted, given) = (source_in(module, inner), source_in(parent, outer));
+        if identity(&wanted) != identity(&given) {
+            return Err(outer.place.error(format!("the module wants a provider of {wanted} here")).into());
+        }
+    }
     for (_, outer) in call.providers.iter().filter(|(_, outer)| outer.name.alias.is_some()) {
         let allowed = builder.allowed_in_call(module);
         resolve_provider(builder, parent, outer, allowed)?;

@@ -210,9 +210,9 @@ pub(super) fn bind_provisioner(
     if content.get("command").is_none() {
         return Err(body.place.error("the attribute \"command\" is required").into());
     }
-    binder.allowed.only_own = runs_at_destroy;
+    binder.allowed.at_destroy = runs_at_destroy;
     let attributes: Result<_, Errors> =
         content.attributes.iter().map(|it| Ok((it.name.clone(), binder.bind(&it.expression)?))).collect();
-    binder.allowed.only_own = false;
+    binder.allowed.at_destroy = false;
     Ok(BoundProvisioner { place: body.place.clone(), runs_at_destroy, continues_on_failure, attributes: attributes? })
 }

@@ -15,20 +15,20 @@ use super::report::Reporter;
 use super::triggers;
 use crate::ConfigurationError;
 use crate::boundary;
-use crate::estate::Estate;
 use crate::eval::{Answerer, BlockInstance};
 use crate::expand::Expander;
 use crate::graph::{Body, Graph, Kind, NodeId, ProviderNode, ResourceNode};
 use crate::moves::Moves;
+use crate::stored::StoredResources;
 
 pub(super) struct Declarer<'a> {
     cx: &'a Context,
     reporter: &'a Arc<Reporter>,
     graph: &'a Graph,
     edges: Edges<'a>,
-    estate: Estate,
+    in_state: StoredResources,
     /// Worked out only for a configuration that imports.
-    estate_before_reads: OnceLock<Estate>,
+    in_state_before_reads: OnceLock<StoredResources>,
     moves: Moves<'a>,
     /// By node: how many of its stored instances have not been declared.
     undeclared: HashMap<NodeId, usize>,
@@ -39,9 +39,10 @@ pub(super) struct Declarer<'a> {
 impl<'a> Declarer<'a> {
     pub(super) fn new(cx: &'a Context, reporter: &'a Arc<Reporter>) -> Declarer<'a> {
         let graph = &*reporter.evaluation.graph;
-        let (edges, estate, moves) = (Edges::new(cx, graph), Estate::of(graph, cx.stored()), Moves::of(&graph.tree));
+        let (edges, in_state, moves) =
+            (Edges::new(cx, graph), StoredResources::of(graph, cx.stored()), Moves::of(&graph.tree));
         let mut undeclared = HashMap::new();
-        estate
+        in_state
             .objects
             .iter()
             .filter_map(|it| graph.find_resource(&it.address))
@@ -51,8 +52,8 @@ impl<'a> Declarer<'a> {
             reporter,
             graph,
             edges,
-            estate,
-            estate_before_reads: OnceLock::new(),
+            in_state,
+            in_state_before_reads: OnceLock::new(),
             moves,
             undeclared,
             follows_shrunk_block: vec![false; graph.nodes.len()],
@@ -107,13 +108,14 @@ impl<'a> Declarer<'a> {
         Ok(awaited)
     }
 
-    /// An imported state has no settings for its providers. One that the configuration no longer mentions has none.
-    pub(super) fn finish(self) -> Result<Estate, BoxError> {
+    /// An imported state holds no provider settings. A default provider that the configuration no longer mentions is
+    /// declared with none, so that its objects can be deleted.
+    pub(super) fn declare_leftover_providers(self) -> Result<StoredResources, BoxError> {
         let is_unmentioned = |address: &String| !self.graph.has_provider(address);
         let is_default =
             |address: &String| address.starts_with("provider[") && address.ends_with("\"]") && !address.contains("].");
         for (address, entry) in self
-            .estate
+            .in_state
             .providers
             .iter()
             .filter(|(it, entry)| entry.object.id.is_null() && is_default(it) && is_unmentioned(it))
@@ -121,8 +123,8 @@ impl<'a> Declarer<'a> {
             let source = address.split('"').nth(1).unwrap_or_default();
             self.cx.resource(entry.urn.type_name(), address).source(source).alias(entry.urn.clone()).declare()?;
         }
-        self.estate.blocked.iter().for_each(|warning| self.cx.log(Severity::Warning, None, warning));
-        Ok(self.estate)
+        self.in_state.blocked.iter().for_each(|warning| self.cx.log(Severity::Warning, None, warning));
+        Ok(self.in_state)
     }
 
     fn inputs(&self, block: &Arc<BlockInstance>, body: &Body, dependencies: &Dependencies) -> Vec<(Arc<str>, Output)> {
@@ -181,7 +183,7 @@ impl<'a> Declarer<'a> {
         builder = self.described(builder, block, inputs, dependencies);
         builder = package.source.iter().fold(builder, |builder, source| builder.source(source));
         builder = package.version.iter().fold(builder, |builder, version| builder.version(version));
-        if let Some(stored) = self.estate.providers.get(&address).filter(|it| it.urn.name() != address) {
+        if let Some(stored) = self.in_state.providers.get(&address).filter(|it| it.urn.name() != address) {
             builder = builder.alias(stored.urn.clone());
         }
         Ok(Answerer::Engine(builder.declare()?, None))
@@ -199,7 +201,7 @@ impl<'a> Declarer<'a> {
             let error = place.error(format!("this moves {address} away, and the configuration still has it"));
             return Err(ConfigurationError::from(Errors::from(error)).into());
         }
-        let (name, stored) = (address.to_string(), self.estate.at(&address).map(|it| it.entry.clone()));
+        let (name, stored) = (address.to_string(), self.in_state.at(&address).map(|it| it.entry.clone()));
         let mut builder = self.cx.resource(&resource.address.type_name, &name).provider(provider_of(block));
         builder = self.described(builder, block, inputs, dependencies).protected(resource.is_protected);
         builder =
@@ -211,8 +213,9 @@ impl<'a> Declarer<'a> {
             builder = builder.needs_deletes();
         }
         // An `import` block may stay after its work is done. If the object is then deleted outside, another is made.
-        let before_reads =
-            || self.estate_before_reads.get_or_init(|| Estate::of(self.graph, self.cx.stored_before_reads()));
+        let before_reads = || {
+            self.in_state_before_reads.get_or_init(|| StoredResources::of(self.graph, self.cx.stored_before_reads()))
+        };
         let import = block.import.as_ref().filter(|_| before_reads().at(&address).is_none());
         match (&stored, import.map(boundary::to_engine)) {
             (Some(entry), _) if entry.urn.name() != name => {

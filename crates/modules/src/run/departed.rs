@@ -8,9 +8,9 @@ use stepwright_internal::address::Address;
 
 use super::hooks::{BeforeDelete, Provisioners};
 use super::report::{Reporter, rendered};
-use crate::estate::{Estate, Stored};
 use crate::eval::{Absence, Evaluation};
 use crate::expand::Expander;
+use crate::stored::{Stored, StoredResources};
 
 /// What a run has made of an address.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,15 +21,21 @@ enum Standing {
     Gone,
 }
 
-/// Gives the address that each resource which has left would have been moved to, by its stored name.
-pub(super) fn describe(cx: &Context, reporter: &Arc<Reporter>, estate: &Estate, expander: &Expander) -> Map {
+/// Tells the engine to keep, defer, forget or delete each stored resource that the run has not declared. Gives the
+/// address that each one which has left would have been moved to, by its stored name.
+pub(super) fn settle_undeclared(
+    cx: &Context,
+    reporter: &Arc<Reporter>,
+    in_state: &StoredResources,
+    expander: &Expander,
+) -> Map {
     let (graph, mut held, mut moved) = (&reporter.evaluation.graph, Vec::new(), Vec::new());
     // The import may be among what is deferred, and then turn out to name an object that seems to have left.
     let resources =
         (0..graph.nodes.len()).filter(|_| !expander.deferred.is_empty()).filter_map(|id| graph.resource(id));
     let imported_types: HashSet<&str> =
         resources.filter(|it| !it.imports.is_empty()).map(|it| &*it.address.type_name).collect();
-    let objects: Vec<_> = estate.objects.iter().map(|it| (it, standing(&reporter.evaluation, &it.address))).collect();
+    let objects: Vec<_> = in_state.objects.iter().map(|it| (it, standing(&reporter.evaluation, &it.address))).collect();
     let gone = objects.iter().filter(|(_, standing)| *standing == Standing::Gone).map(|(object, _)| *object);
     let spared = expander.targets().map(|it| it.spared(graph, cx.stored(), gone.collect())).unwrap_or_default();
     for (Stored { entry, address }, standing) in objects {
@@ -43,7 +49,7 @@ pub(super) fn describe(cx: &Context, reporter: &Arc<Reporter>, estate: &Estate, 
         match standing {
             Standing::Declared => continue,
             Standing::LeftOut(Absence::Deferred) => held.push(urn.clone()),
-            Standing::LeftOut(Absence::Passed) => keep(cx, urn, address),
+            Standing::LeftOut(Absence::Skipped) => keep(cx, urn, address),
             // Its module has lost that instance, which a run that leaves its block out does not act on.
             Standing::Gone if block.is_some_and(|id| expander.leaves_out(id)) => keep(cx, urn, address),
             Standing::Gone if spared.contains(urn) => {
@@ -106,8 +112,8 @@ fn standing(evaluation: &Evaluation, address: &Address) -> Standing {
     let cell = instance.cell(graph, id);
     match instance.block(graph, id, address.key()) {
         Some(block) if block.handle().is_some() => Standing::Declared,
-        Some(_) => Standing::LeftOut(Absence::Passed),
+        Some(_) => Standing::LeftOut(Absence::Skipped),
         None if cell.members.get().is_some() => Standing::Gone,
-        None => Standing::LeftOut(cell.absence.get().copied().unwrap_or(Absence::Passed)),
+        None => Standing::LeftOut(cell.absence.get().copied().unwrap_or(Absence::Skipped)),
     }
 }

@@ -29,7 +29,7 @@ pub(super) fn of(
 ) -> Result<Dependencies, BoxError> {
     let mut nearest = |needs: &mut dyn Iterator<Item = NodeId>| {
         let resources = edges.of_all(instance, needs, Reach::Nearest)?;
-        if is_shared { edges.few(resources) } else { Ok(resources) }
+        if is_shared { edges.grouped_if_many(resources) } else { Ok(resources) }
     };
     let all = nearest(&mut graph.nodes[id].needs())?;
     let mut by_property = Vec::new();
@@ -80,5 +80,5 @@ fn deferring(
         let caller = instance.enclosing(graph.nodes[other].module);
         deferring.extend(edges.of_all(&caller, [other], Reach::AllManaged)?);
     }
-    Ok(edges.few(distinct(deferring))?)
+    Ok(edges.grouped_if_many(distinct(deferring))?)
 }

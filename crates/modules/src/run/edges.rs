@@ -52,7 +52,7 @@ impl<'a> Edges<'a> {
     }
 
     /// The same resources, or a group of them if they are many.
-    pub(super) fn few(&self, resources: Vec<Resource>) -> Result<Vec<Resource>, Error> {
+    pub(super) fn grouped_if_many(&self, resources: Vec<Resource>) -> Result<Vec<Resource>, Error> {
         if resources.len() > MOST_DIRECT_EDGES { Ok(vec![self.cx.group(resources)?]) } else { Ok(resources) }
     }
 
@@ -73,7 +73,7 @@ impl<'a> Edges<'a> {
         if goes_on {
             resources.extend(self.of_all(instance, graph.nodes[id].needs(), reach)?);
         }
-        let found: Arc<[Resource]> = self.few(resources)?.into();
+        let found: Arc<[Resource]> = self.grouped_if_many(resources)?.into();
         self.found.insert(key, found.clone());
         Ok(found)
     }

@@ -22,12 +22,12 @@ pub(super) fn hand_over(cx: &Context, reporter: &Arc<Reporter>, moved: Map) {
         if stored.is_none() && evaluation.leaves_output(id) {
             continue;
         }
-        let fallback = stored.clone().unwrap_or(if evaluation.is_passed(id) { Value::Null } else { Value::Unknown });
+        let fallback = stored.clone().unwrap_or(if evaluation.is_skipped(id) { Value::Null } else { Value::Unknown });
         let (run, own_name) = (cx.clone(), name.to_owned());
         let output = reporter.later(&[], move |evaluation| match evaluation.root_output(&own_name, id) {
             Err(Stop::Unavailable) => {
-                if evaluation.is_passed(id) && !evaluation.leaves_output(id) {
-                    let why = "it also rests on what this run leaves out, so only a run of everything can tell it";
+                if evaluation.is_skipped(id) && !evaluation.leaves_output(id) {
+                    let why = "it also depends on what this run leaves out, so only a run of everything can tell it";
                     run.log(Severity::Warning, None, &format!("the output {own_name} may be out of date: {why}"));
                 }
                 Ok(fallback.clone())

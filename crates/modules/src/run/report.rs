@@ -35,9 +35,9 @@ impl Reporter {
 
     /// The error of one local may stop a thousand resources, and is told in full only once.
     pub(super) fn message(&self, stop: &Stop) -> String {
-        let Stop::Failed(errors) = stop else { return "it rests on a resource that has no value in this run".into() };
+        let Stop::Failed(errors) = stop else { return "it depends on a resource that has no value in this run".into() };
         let untold = self.untold(errors);
-        if untold.is_empty() { format!("it rests on the error at {}", errors[0].place()) } else { untold.join("\n") }
+        if untold.is_empty() { format!("it depends on the error at {}", errors[0].place()) } else { untold.join("\n") }
     }
 
     /// A value that the engine works out once `sources` are answered.

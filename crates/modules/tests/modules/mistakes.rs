@@ -12,6 +12,11 @@ fn a_folder_that_makes_no_sense_does_not_open() {
             &[("override.tf", "variable \"a\" {}")],
             "override.tf:1:1: this overrides var.a, which no other file declares",
         ),
+        (&[("a.tf", "resource \"module\" \"x\" {}")], "a.tf:1:1: no resource has the type module"),
+        (
+            &[("a.tf", "removed {\n from = a.b\n lifecycle { destroy = false }\n lifecycle { destroy = true }\n}")],
+            "a.tf:4:2: there may be only one `lifecycle` block",
+        ),
         (&[("a.tf", "varaible \"a\" {}")], "a.tf:1:1: \"varaible\" is not expected here"),
         (&[("a.tf", "variable \"a.b\" {}")], "a.tf:1:1: a name starts with"),
         (&[("a.tf", "variable \"count\" {}")], "a.tf:1:1: a variable cannot be named count"),

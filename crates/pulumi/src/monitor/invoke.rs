@@ -6,7 +6,7 @@ use tonic::Status;
 
 use super::providers::{self, NamedPlugin};
 use super::registrations::Change;
-use super::verdict::{already_reported, shortened};
+use super::verdict::shortened;
 use super::{Answered, Monitor};
 use crate::error::{Error, Result};
 use crate::proto::callback::{TransformInvokeOptions, TransformInvokeRequest};
@@ -34,7 +34,7 @@ pub(super) async fn invoke(
         let described = describe(monitor, request).await.map_err(refuse)?;
         // What a preview found before that change may not hold after it, so the run does not take it from the plan.
         let described = if change == Change::Altered { described.advisory() } else { described };
-        result_of(monitor, &described.declare().map_err(already_reported)?).await?
+        result_of(monitor, &described.declare().map_err(|error| monitor.verdict.already_reported(error))?).await?
     };
     let unknown = result.is_none();
     let result = result.unwrap_or_default();
@@ -67,7 +67,7 @@ async fn describe(monitor: &Monitor, request: proto::ResourceInvokeRequest) -> R
 
 /// `None` if it is not known yet.
 async fn result_of(monitor: &Monitor, call: &Output) -> Answered<Option<Map>> {
-    let result = monitor.cx.known(call).await.map_err(already_reported)?;
+    let result = monitor.cx.known(call).await.map_err(|error| monitor.verdict.already_reported(error))?;
     Ok(result.and_then(|all| Some(all.as_map()?.map_values(|_, it| it.clone().secret_if(all.is_secret())))))
 }
 

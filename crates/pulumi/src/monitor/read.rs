@@ -7,7 +7,6 @@ use super::options::with_secrecy_of;
 use super::providers::{self, NamedPlugin};
 use super::register::await_answer;
 use super::registrations::{Change, Registration};
-use super::verdict::{already_reported, did_not_succeed};
 use super::{Answered, Monitor};
 use crate::builtin::STACK_REFERENCE;
 use crate::error::{Error, Result};
@@ -23,10 +22,10 @@ pub(super) async fn read(
     let hints = monitor.values.decode(properties).await.map_err(refuse)?;
     let provider = provider_of(monitor, &request).map_err(refuse)?;
     let described = describe(monitor, &request).map_err(refuse)?.provider(&provider).set_all(&hints);
-    let resource = described.declare().map_err(already_reported)?;
+    let resource = described.declare().map_err(|error| monitor.verdict.already_reported(error))?;
     let (parent, provider) = (request.parent.clone(), providers::reference_to(&provider));
     let answer = await_answer(monitor, &resource, Registration { parent, provider, ..Default::default() }).await;
-    let (_, mut outputs) = answer.ok_or_else(|| did_not_succeed(&request.name))?;
+    let (_, mut outputs) = answer.ok_or_else(|| monitor.verdict.did_not_succeed(&request.name))?;
     if request.r#type == STACK_REFERENCE {
         outputs = with_unopened_secrets(monitor, resource.urn(), outputs);
     }

@@ -7,7 +7,6 @@ use stepwright::{Answer, Map, Output, Resource, ResourceBuilder, Severity};
 use super::registrations::{Change, Registration};
 use super::request::{Kind, ResourceRequest, transformed};
 use super::values::made_from_unopened_secret;
-use super::verdict::{already_reported, did_not_succeed};
 use super::{Answered, Monitor, component, hooks, options, providers};
 use crate::error::{Error, Result};
 use crate::proto::monitor as proto;
@@ -42,7 +41,7 @@ pub(super) async fn register(
     let data = wire::data(wanted.inputs.take()).map_err(refuse)?;
     let inputs = monitor.values.accept(&data).await.map_err(refuse)?;
     let (builder, provider) = describe(monitor, &wanted, &inputs, &data).await.map_err(refuse)?;
-    let resource = builder.declare().map_err(already_reported)?;
+    let resource = builder.declare().map_err(|error| monitor.verdict.already_reported(error))?;
 
     if wanted.kind == Kind::NotConstructed {
         component::keep_contents(monitor, resource.urn());
@@ -63,7 +62,7 @@ pub(super) async fn register(
         // The program goes on, so that what does not depend on this resource is still deployed.
         monitor.verdict.note_failure();
         let failed = proto::RegisterResourceResponse { urn, result: proto::FAILED, ..Default::default() };
-        return if reports_results { Ok(failed) } else { Err(did_not_succeed(&name)) };
+        return if reports_results { Ok(failed) } else { Err(monitor.verdict.did_not_succeed(&name)) };
     };
     let (object, unknown) = (
         wire::encode(&as_understood(&outputs)).filter(|_| is_custom),
@@ -169,7 +168,7 @@ pub(super) async fn register_outputs(
         named.filter(|(name, _)| may_be_set(name)).for_each(|(name, value)| monitor.cx.export(&*name, value));
         monitor.verdict.note_exports();
     } else if let Some(component) = monitor.registrations.resource(&urn).map_err(refuse)? {
-        monitor.cx.register_outputs(&component, named).map_err(already_reported)?;
+        monitor.cx.register_outputs(&component, named).map_err(|error| monitor.verdict.already_reported(error))?;
     }
     monitor.registrations.set_outputs(&urn, &outputs);
     Ok(())

@@ -23,6 +23,7 @@ pub(super) struct Verdict {
     has_exported: AtomicBool,
     has_met_failure: AtomicBool,
     has_reported_error: AtomicBool,
+    has_given_error: AtomicBool,
     has_echoed_error: AtomicBool,
 }
 
@@ -38,8 +39,9 @@ impl Unanswered<'_> {
 
 impl Verdict {
     pub(super) fn new(cx: Context) -> Verdict {
-        let (unanswered, has_exported, has_met_failure, has_reported_error, has_echoed_error) = Default::default();
-        Verdict { cx, unanswered, has_exported, has_met_failure, has_reported_error, has_echoed_error }
+        let (unanswered, has_exported, has_met_failure, has_reported_error, has_given_error, has_echoed_error) =
+            Default::default();
+        Verdict { cx, unanswered, has_exported, has_met_failure, has_reported_error, has_given_error, has_echoed_error }
     }
 
     pub(super) fn expect_answer(&self) -> Unanswered<'_> {
@@ -62,7 +64,7 @@ impl Verdict {
     }
 
     pub(super) fn log(&self, severity: Severity, urn: Option<&Urn>, message: &str) {
-        if message.contains(ECHO) {
+        if message.contains(ECHO) && self.has_given_error.load(Relaxed) {
             self.has_echoed_error.store(true, Relaxed);
         } else if severity == Severity::Error && self.has_met_failure() && message.contains(FAILURE_REPEATED) {
             self.has_reported_error.store(true, Relaxed);
@@ -75,7 +77,17 @@ impl Verdict {
     /// Fails the run, whatever the program makes of the answer.
     pub(super) fn refuse(&self, problem: impl fmt::Display) -> Status {
         self.log(Severity::Error, None, &problem.to_string());
-        already_reported(problem)
+        self.already_reported(problem)
+    }
+
+    /// Tells the program of a failure that the run has reported already.
+    pub(super) fn already_reported(&self, problem: impl fmt::Display) -> Status {
+        self.has_given_error.store(true, Relaxed);
+        Status::failed_precondition(format!("{} {ECHO}", shortened(&problem.to_string())))
+    }
+
+    pub(super) fn did_not_succeed(&self, name: &str) -> Status {
+        self.already_reported(format_args!("{name} did not succeed"))
     }
 
     /// Only if this succeeds may what the program left out be deleted.
@@ -91,15 +103,6 @@ impl Verdict {
             _ => Err(Error::invalid(format_args!("the program ended with {status}"))),
         }
     }
-}
-
-/// Tells the program of a failure that the run has reported already.
-pub(super) fn already_reported(problem: impl fmt::Display) -> Status {
-    Status::failed_precondition(format!("{} {ECHO}", shortened(&problem.to_string())))
-}
-
-pub(super) fn did_not_succeed(name: &str) -> Status {
-    already_reported(format_args!("{name} did not succeed"))
 }
 
 pub(super) fn shortened(error: &str) -> &str {

@@ -195,7 +195,7 @@ impl Client {
             Err(status) => status,
         };
         let proto::ErrorResourceInitFailed { id, properties, inputs, .. } =
-            damage(&status).ok_or_else(|| self.failure(&status))?;
+            init_failure(&status).ok_or_else(|| self.failure(&status))?;
         let id = if id.is_empty() { asked_for } else { id };
         Ok((proto::ReadResponse { id, properties, inputs }, vec![self.failure(&status).to_string()]))
     }
@@ -221,7 +221,7 @@ impl Client {
 
     /// The error of a status that says the object exists but is not ready. It leaves that object, if that has an id.
     fn partial_failure(&self, status: &Status, old_id: &Value, sent: &Map) -> Option<ProviderError> {
-        let proto::ErrorResourceInitFailed { id, properties, .. } = damage(status)?;
+        let proto::ErrorResourceInitFailed { id, properties, .. } = init_failure(status)?;
         let id = if id.is_empty() { old_id.clone() } else { Value::from(id).secret_if(old_id.is_secret()) };
         let error = self.failure(status);
         Some(match self.object(id, properties, &[sent]) {
@@ -254,8 +254,8 @@ impl Client {
 
     /// All that a status says is wrong.
     fn failure(&self, status: &Status) -> ProviderError {
-        let damage = damage(status).unwrap_or_default();
-        let reasons = damage.reasons.iter().map(|reason| self.fault("", reason)).reduce(ProviderError::and);
+        let init_failure = init_failure(status).unwrap_or_default();
+        let reasons = init_failure.reasons.iter().map(|reason| self.fault("", reason)).reduce(ProviderError::and);
         let lost = if status.source().is_some() { "the connection to the plugin broke: " } else { "" };
         let error = reasons.unwrap_or_else(|| self.fault("", &format!("{lost}{}", status.message())));
         let missing =
@@ -302,7 +302,7 @@ pub(super) fn path(text: &str) -> Path {
     text.parse().unwrap_or_else(|_| Path::key(text))
 }
 
-fn damage(status: &Status) -> Option<proto::ErrorResourceInitFailed> {
+fn init_failure(status: &Status) -> Option<proto::ErrorResourceInitFailed> {
     detail(status, "ErrorResourceInitFailed")
 }
 

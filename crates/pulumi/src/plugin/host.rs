@@ -34,7 +34,7 @@ pub(super) struct Host {
     schema: Arc<Schema>,
     is_dynamic: bool,
     /// Set once it has previewed a change, and true once that run has ended.
-    is_spent: OnceLock<Arc<AtomicBool>>,
+    is_retired: OnceLock<Arc<AtomicBool>>,
 }
 
 /// A resource, as calls to the plugin name it.
@@ -66,19 +66,19 @@ impl Named<'_> {
 
 impl Host {
     pub(super) fn new(client: Client, schema: Arc<Schema>, is_dynamic: bool) -> Host {
-        Host { client, schema, is_dynamic, is_spent: OnceLock::new() }
+        Host { client, schema, is_dynamic, is_retired: OnceLock::new() }
     }
 
     /// Under Pulumi no process applies what it has previewed, so a plugin may remember objects that were never made.
-    fn spend_with_this_run(&self, call: &Call) {
-        self.is_spent.get_or_init(|| {
-            let is_spent = Arc::new(AtomicBool::new(false));
-            let flag = is_spent.clone();
+    fn retire_after_this_run(&self, call: &Call) {
+        self.is_retired.get_or_init(|| {
+            let is_retired = Arc::new(AtomicBool::new(false));
+            let flag = is_retired.clone();
             call.when_run_ends(async move {
                 flag.store(true, Relaxed);
                 Ok(())
             });
-            is_spent
+            is_retired
         });
     }
 
@@ -153,7 +153,7 @@ impl Host {
 
     /// The outputs that the plugin expects of a create or an update, which it is told only to preview.
     async fn estimate(&self, named: &Named<'_>, request: PlanRequest, planned: &Planned, call: &Call) -> Result<Map> {
-        self.spend_with_this_run(call);
+        self.retire_after_this_run(call);
         let (client, subject) = (&self.client, Some(&named.subject));
         let properties = if request.prior.is_some() {
             let update = self.update_request(named, &UpdateRequest::new(request, planned.clone()), call);
@@ -350,7 +350,7 @@ impl Provider for Host {
     }
 
     fn is_alive(&self) -> bool {
-        self.client.is_alive() && !self.is_spent.get().is_some_and(|it| it.load(Relaxed))
+        self.client.is_alive() && !self.is_retired.get().is_some_and(|it| it.load(Relaxed))
     }
 
     async fn close(&self) {

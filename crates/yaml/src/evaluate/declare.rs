@@ -42,10 +42,10 @@ impl Evaluator<'_> {
         builder =
             choices.fold(builder.set_all(inputs), |it, choice| choice.apply(it, type_name, &self.stored_spellings));
         builder = trigger.into_iter().fold(builder, ResourceBuilder::replacement_trigger);
-        if self.outline.is_pulumis && spellings::is_of_a_plugin(type_name) {
+        if self.outline.is_for_pulumi && spellings::is_of_a_plugin(type_name) {
             builder = builder.exact_secrets();
         }
-        if self.outline.is_pulumis && id.is_some() {
+        if self.outline.is_for_pulumi && id.is_some() {
             builder = builder.read_without_target();
         }
         builder = id.into_iter().fold(builder, ResourceBuilder::get);

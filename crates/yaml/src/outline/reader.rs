@@ -36,13 +36,13 @@ impl Outline {
             faults.add(node.span, format!("this is a `{runtime}` program, which cannot be run as a YAML one"));
             return Outline::default();
         }
-        let is_pulumis = root.get("runtime").is_some();
-        let root = &if is_pulumis { respell::as_pulumi_reads(root) } else { root.clone() };
+        let is_for_pulumi = root.get("runtime").is_some();
+        let root = &if is_for_pulumi { respell::as_pulumi_reads(root) } else { root.clone() };
         let is_known = |entry: &&Entry| words::SECTIONS.contains(&&*entry.key) || entry.key.starts_with("x-");
         for entry in root.entries().iter().filter(|entry| !is_known(entry)) {
             faults.add(entry.span, words::unknown("section", &entry.key, words::SECTIONS));
         }
-        let outline = Outline { project: project.name, is_pulumis, ..Outline::default() };
+        let outline = Outline { project: project.name, is_for_pulumi, ..Outline::default() };
         let (names, members, unlinked, owner) = Default::default();
         let mut reader = Reader { outline, faults, names, members, unlinked, owner, in_secret: false };
         reader.sections(root);
@@ -52,15 +52,18 @@ impl Outline {
     }
 }
 
+/// Whether this entry of `plugins` is Pulumi's list of paths, which the host of its plugins reads.
+fn lists_plugin_paths(entry: &Entry) -> bool {
+    &*entry.key == "providers" && matches!(entry.value.shape, Shape::List(_))
+}
+
 impl Reader<'_> {
     fn sections(&mut self, root: &Node) {
         let [plugins, config, variables, resources, outputs] =
             ["plugins", "config", "variables", "resources", "outputs"]
                 .map(|name| root.get(name).map_or(&[][..], |section| section.map(self.faults)));
-        self.pulumis_sections(root);
-        // Pulumi lists the paths of plugins here, for its host to read.
-        let is_pulumis = |entry: &&Entry| &*entry.key == "providers" && matches!(entry.value.shape, Shape::List(_));
-        for Entry { key, value, .. } in plugins.iter().filter(|entry| !is_pulumis(entry)) {
+        self.sections_for_pulumi(root);
+        for Entry { key, value, .. } in plugins.iter().filter(|entry| !lists_plugin_paths(entry)) {
             value.check_keys("key", words::PLUGIN, self.faults);
             let [source, version] = ["source", "version"].map(|key| value.word(key, self.faults));
             self.outline.plugins.insert(key.clone(), Plugin { source, version });
@@ -97,7 +100,7 @@ impl Reader<'_> {
     }
 
     /// Checks what only a `Pulumi.yaml` has.
-    fn pulumis_sections(&mut self, root: &Node) {
+    fn sections_for_pulumi(&mut self, root: &Node) {
         if let Some(compiler) = root.get("runtime").and_then(|it| it.get("options")?.entry("compiler")) {
             self.faults.add(compiler.span, "a `compiler` is not supported; put what it prints in this file");
         }
@@ -106,6 +109,12 @@ impl Reader<'_> {
             if !matches!(&source.shape, Shape::Scalar(path, _) if path.starts_with(['.', '/'])) {
                 self.faults.add(source.span, "a program in YAML can only give the path of a package's plugin here");
             }
+        }
+        let plugin_paths = root.get("plugins").and_then(|it| it.entry("providers")).filter(|it| lists_plugin_paths(it));
+        let for_pulumi = [root.entry("stackConfigDir"), root.entry("packages"), plugin_paths].into_iter().flatten();
+        for entry in for_pulumi.filter(|_| !self.outline.is_for_pulumi) {
+            self.faults
+                .add(entry.span, format!("`{}` is only for a Pulumi project, which has `runtime: yaml`", entry.key));
         }
         crate::Storage::read(root, self.faults);
     }

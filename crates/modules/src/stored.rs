@@ -11,7 +11,7 @@ use stepwright_terraform::for_modules::addresses;
 use crate::graph::Graph;
 use crate::moves::Moves;
 
-pub(crate) struct Estate {
+pub(crate) struct StoredResources {
     /// One for each URN.
     pub objects: Vec<Stored>,
     places: HashMap<Address, usize>,
@@ -28,8 +28,8 @@ pub(crate) struct Stored {
     pub address: Address,
 }
 
-impl Estate {
-    pub(crate) fn of(graph: &Graph, snapshot: &Snapshot) -> Estate {
+impl StoredResources {
+    pub(crate) fn of(graph: &Graph, snapshot: &Snapshot) -> StoredResources {
         let (named_otherwise, moves) = (addresses(snapshot), Moves::of(&graph.tree));
         let address_of = |urn: &Urn| named_otherwise.get(urn).map_or(urn.name(), String::as_str).to_owned();
         let mut entries: Vec<&Arc<Entry>> = snapshot.entries().collect();
@@ -46,18 +46,19 @@ impl Estate {
             (!entry.is_current(), *count, named_otherwise.contains_key(&entry.urn))
         });
 
-        let mut estate = Estate { objects: Vec::new(), places: HashMap::new(), providers, blocked: Vec::new() };
+        let mut in_state =
+            StoredResources { objects: Vec::new(), places: HashMap::new(), providers, blocked: Vec::new() };
         for ((mut address, count), entry, was) in moving {
-            if count > 0 && estate.places.contains_key(&address) && entry.is_current() {
-                estate
+            if count > 0 && in_state.places.contains_key(&address) && entry.is_current() {
+                in_state
                     .blocked
                     .push(format!("{was} is not moved to {address}, since the state has an object there already"));
                 address = was;
             }
-            estate.places.entry(address.clone()).or_insert(estate.objects.len());
-            estate.objects.push(Stored { entry: entry.clone(), address });
+            in_state.places.entry(address.clone()).or_insert(in_state.objects.len());
+            in_state.objects.push(Stored { entry: entry.clone(), address });
         }
-        estate
+        in_state
     }
 
     pub(crate) fn at(&self, address: &Address) -> Option<&Stored> {
