@@ -108,7 +108,7 @@ fn advise_install(errors: Errors, folder: &Path, inputs: &Inputs) -> Failure {
 
 /// Refuses to take what OpenTofu has deployed for a stack with nothing in it.
 pub(crate) async fn require_no_other_state(session: &Session, stack: &Stack) -> Result {
-    // The folder is looked at first, which seldom leaves a question for the store.
+    // The folder is checked first, because that is cheap and usually spares a request to the store.
     let errors = match RootFolder::read(&session.globals.directory) {
         Ok(folder) => folder.require_no_other_state(stack.name()).err(),
         Err(errors) => return if stack.exists().await? { Ok(()) } else { Err(errors.into()) },

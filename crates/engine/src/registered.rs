@@ -21,6 +21,8 @@ pub struct Registered {
     pub(crate) keys: Box<[Key]>,
     /// This run changes it, so a preview cannot read what depends on it.
     pub(crate) changing: bool,
+    /// This run changes something that it needs, however indirectly.
+    pub(crate) follows_a_change: bool,
     pub(crate) alteration: Alteration,
     /// Of its own outputs, or of the resources whose outputs it only passes on.
     pub(crate) accuracy: Accuracy,
@@ -94,6 +96,7 @@ impl Registered {
             private: Private::default(),
             keys: [].into(),
             changing: false,
+            follows_a_change: false,
             alteration: Alteration::None,
             accuracy: Accuracy::AsPlanned,
         }

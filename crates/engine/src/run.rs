@@ -128,7 +128,7 @@ async fn prepare(
         request.plan = Some(preview_quietly(request, &loaded, reporter, signals, why).await?);
     }
     let Some(plan) = &request.plan else { return Ok((loaded, None)) };
-    let foresight = match plan.0.promises.is_saved() {
+    let foresight = match plan.0.promises.needs_rehearsal() {
         // The program may have changed since, and is then refused as a whole.
         true => {
             let why = "the saved plan cannot be applied, and nothing has changed";

@@ -30,7 +30,6 @@ pub(crate) struct Detail {
     pub reason: Option<String>,
     pub previous_urn: Option<Urn>,
     pub sets_guard: bool,
-    #[doc(hidden)]
     pub retains: bool,
     /// It takes an entry out of the state that has no object of the stack's own, as a component has none.
     pub owns_nothing: bool,

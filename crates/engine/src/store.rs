@@ -32,6 +32,12 @@ pub trait Store: Send + Sync + 'static {
     /// The names of the stacks that have been written, sorted.
     async fn stacks(&self) -> Result<Vec<String>>;
 
+    /// Whether a stack has been written. Worth overriding where a load reads more than the rows that it gives.
+    async fn exists(&self, stack: &str) -> Result<bool> {
+        // No row's name starts with this.
+        Ok(self.load(stack, "~").await?.sequence > 0)
+    }
+
     /// What protects secrets when the engine is given no key service. A store that others can
     /// reach has none, and so cannot be written without one.
     fn fallback_keys(&self) -> Option<Arc<dyn KeyService>> {
@@ -161,6 +167,10 @@ impl<S: Store + ?Sized> Store for Arc<S> {
 
     async fn stacks(&self) -> Result<Vec<String>> {
         S::stacks(self).await
+    }
+
+    async fn exists(&self, stack: &str) -> Result<bool> {
+        S::exists(self, stack).await
     }
 
     fn fallback_keys(&self) -> Option<Arc<dyn KeyService>> {

@@ -7,7 +7,8 @@ use stepwright::store::{Result, Row, StoreError, StoreErrorKind};
 
 use crate::fault;
 
-/// The format that this code writes, unless a store has a later one of its own.
+/// The format of the databases that this code writes, and the newest that it reads.
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub(crate) const VERSION: i32 = 1;
 
 #[cfg(any(feature = "sqlite", feature = "postgres"))]

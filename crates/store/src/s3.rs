@@ -97,6 +97,10 @@ impl Store for S3 {
         Ok(Box::new(Held::new(folder, seen, self.lease, self.longest_tail)))
     }
 
+    async fn exists(&self, stack: &str) -> Result<bool> {
+        Ok(self.bucket.folder(stack).head().await?.is_some_and(|seen| seen.head.sequence > 0))
+    }
+
     async fn stacks(&self) -> Result<Vec<String>> {
         let read = |folder: Folder| async move { folder.head().await };
         let heads: Vec<_> =

@@ -109,7 +109,7 @@ fn fifty_stacks_are_held_at_once_on_one_postgres() {
     let backend = Backend::postgres();
     let Backend::Postgres(server) = &backend else { unreachable!() };
     // An ordinary user, who shares the server's hundred connections with others.
-    server.sql("CREATE USER team PASSWORD 'team' CONNECTION LIMIT 75; GRANT ALL ON SCHEMA public TO team");
+    server.sql("CREATE USER team PASSWORD 'team' CONNECTION LIMIT 55; GRANT ALL ON SCHEMA public TO team");
     let url = format!("postgres://team:team@127.0.0.1:{}/postgres?connect_timeout=300", server.port());
     let mut sites = Vec::from_iter((0..50).map(|_| Site::new(&backend, GATED)));
     sites.iter_mut().for_each(|site| drop(site.variables.insert("STEPWRIGHT_STATE", url.clone())));

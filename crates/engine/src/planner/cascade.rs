@@ -97,7 +97,7 @@ pub(crate) fn plan_deletes(forecast: &Forecast<'_>) -> (DeletePlan, Findings) {
         let is_object = |key: &Key| forecast.base().get(*key).is_some_and(|entry| entry.kind == Kind::Managed);
         let gone = deleted_first.iter().copied().filter(is_object).collect();
         let departures = departures(WalkEnd { gone: &gone, ..forecast.end });
-        let found = Search::new(forecast, &replaced, &deleted_first, &departures, &lookups).run();
+        let found = CascadeSearch::new(forecast, &replaced, &deleted_first, &departures, &lookups).run();
         if pass_on_create_first(&mut replaced, &found) {
             deleted_first = roots(&replaced);
         } else if found.deleted_first.is_subset(&deleted_first) {
@@ -220,7 +220,7 @@ impl Found {
 }
 
 /// What a cascade does with one user of one of its members.
-enum Fate {
+enum UserFate {
     /// It keeps its object.
     Stays,
     /// It keeps its object, which may stop working or stop the delete. Says why it cannot move off first.
@@ -232,7 +232,7 @@ enum Fate {
     Forbids(Diagnostic),
 }
 
-struct Search<'a> {
+struct CascadeSearch<'a> {
     forecast: &'a Forecast<'a>,
     replaced: &'a BTreeMap<Key, Replaced<'a>>,
     deleted_first: &'a HashSet<Key>,
@@ -247,14 +247,14 @@ struct Search<'a> {
     lookups: &'a Lookups<'a>,
 }
 
-impl<'a> Search<'a> {
+impl<'a> CascadeSearch<'a> {
     fn new(
         forecast: &'a Forecast<'a>,
         replaced: &'a BTreeMap<Key, Replaced<'a>>,
         deleted_first: &'a HashSet<Key>,
         departures: &Departures,
         lookups: &'a Lookups<'a>,
-    ) -> Search<'a> {
+    ) -> CascadeSearch<'a> {
         let (registrations, mut held_up) = (forecast.registrations(), Vec::<bool>::new());
         for registration in registrations.iter().filter(|_| !deleted_first.is_empty()) {
             let waits = |need: &usize| {
@@ -271,7 +271,17 @@ impl<'a> Search<'a> {
         });
         let retained = departures.deletions.iter().filter(|it| it.retain).map(|it| it.entry.key).collect();
         let has_unplanned = registrations.iter().any(Registration::has_failed);
-        Search { forecast, replaced, deleted_first, leaving, held_up, has_unplanned, first_failure, retained, lookups }
+        CascadeSearch {
+            forecast,
+            replaced,
+            deleted_first,
+            leaving,
+            held_up,
+            has_unplanned,
+            first_failure,
+            retained,
+            lookups,
+        }
     }
 
     fn run(&self) -> Found {
@@ -288,11 +298,11 @@ impl<'a> Search<'a> {
                 let has_failed = self.forecast.registrations().of(user.key).is_some_and(|it| it.has_failed());
                 found.unplanned.extend(has_failed.then_some(user.key));
                 match self.fate(user, member) {
-                    Fate::Stays => {}
-                    Fate::IsStranded(why) => found.warnings.extend(self.stranded(user, member, why)),
-                    Fate::Forbids(refusal) => found.refusals.push((member, refusal)),
-                    goes @ (Fate::IsReplaced | Fate::IsRemoved) => {
-                        if matches!(goes, Fate::IsReplaced) {
+                    UserFate::Stays => {}
+                    UserFate::IsStranded(why) => found.warnings.extend(self.stranded(user, member, why)),
+                    UserFate::Forbids(refusal) => found.refusals.push((member, refusal)),
+                    goes @ (UserFate::IsReplaced | UserFate::IsRemoved) => {
+                        if matches!(goes, UserFate::IsReplaced) {
                             self.note_deleted_first(user, &mut found);
                         }
                         found.takes.insert((member, user.key));
@@ -327,24 +337,24 @@ impl<'a> Search<'a> {
             .is_some_and(|serial| !self.held_up[serial] && registrations.get(serial).has_succeeded())
     }
 
-    fn fate(&self, user: &Entry, member: Key) -> Fate {
+    fn fate(&self, user: &Entry, member: Key) -> UserFate {
         let name = user.urn.name();
         match user.kind {
             // It has no object, so it only leads on to its own users.
-            Kind::Group => return Fate::IsRemoved,
+            Kind::Group => return UserFate::IsRemoved,
             _ if user.pending.is_some() => return held_back(format!("{name}, which may use it, has a change pending")),
             Kind::Managed | Kind::Provider => {}
-            _ => return Fate::Stays,
+            _ => return UserFate::Stays,
         }
         if let Some(replaced) = self.replaced.get(&user.key) {
             return self.of_replaced(user, replaced, member);
         }
         match self.forecast.registrations().of(user.key).map(|it| (&it.status, it.standing.selected)) {
             Some((RegistrationStatus::Failed(why), true)) if is_tied(user, None, member) => match why {
-                Some(refusal) => Fate::Forbids(refusal.diagnostic.clone()),
+                Some(refusal) => UserFate::Forbids(refusal.diagnostic.clone()),
                 None => self.unplanned(format!("{name}, which uses it, could not be planned")),
             },
-            Some((RegistrationStatus::Succeeded, true)) if self.can_move_first(user) => Fate::Stays,
+            Some((RegistrationStatus::Succeeded, true)) if self.can_move_first(user) => UserFate::Stays,
             Some((_, true)) => {
                 self.of_survivor(user, member, "this cannot change until a delete-first replacement is done")
             }
@@ -353,15 +363,15 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn of_replaced(&self, user: &Entry, replaced: &Replaced<'_>, member: Key) -> Fate {
+    fn of_replaced(&self, user: &Entry, replaced: &Replaced<'_>, member: Key) -> UserFate {
         let must_go = self.must_go_before(user, replaced.forcing, member) || self.is_replaced_with(user, member);
         if self.can_move_first(user) && self.leaving.contains(&user.key) && !self.deleted_first.contains(&user.key) {
             // Its successor is made in time, which leaves an old object to get out of the way.
-            return if must_go { Fate::IsRemoved } else { Fate::Stays };
+            return if must_go { UserFate::IsRemoved } else { UserFate::Stays };
         }
         // If it goes first in any case, it may as well go before what it uses.
         let goes_anyway = replaced.wish.is_delete_first() && replaced.is_certain;
-        if must_go || goes_anyway { Fate::IsReplaced } else { Fate::Stays }
+        if must_go || goes_anyway { UserFate::IsReplaced } else { UserFate::Stays }
     }
 
     fn is_replaced_with(&self, user: &Entry, member: Key) -> bool {
@@ -371,25 +381,26 @@ impl<'a> Search<'a> {
     }
 
     /// A user that no declaration names: an old object, or one that has left the program or may have.
-    fn of_unclaimed(&self, user: &Entry, member: Key) -> Fate {
+    fn of_unclaimed(&self, user: &Entry, member: Key) -> UserFate {
         let (forecast, name) = (self.forecast, user.urn.name());
         let (is_leaving, may_change) = (self.leaving.contains(&user.key), forecast.registrations().may_change(user));
         if is_leaving && !forecast.is_undeclared(user) {
-            return Fate::IsRemoved;
+            return UserFate::IsRemoved;
         }
         if !may_change {
             let is_kept = forecast.registrations().scope.kept.contains(&user.urn);
             return self.of_survivor(user, member, if is_kept { LEFT_OUT } else { NOT_TARGETED });
         }
         if !self.must_go_before(user, None, member) {
-            return Fate::Stays;
+            return UserFate::Stays;
         }
         let is_protected = forecast.registrations().is_protected(user) && forecast.is_undeclared(user);
         let goes_too = || match is_protected {
-            true => {
-                Fate::Forbids(cannot_delete_first(Code::Protected, &format!("{name} would go too, and is protected")))
-            }
-            false => Fate::IsReplaced,
+            true => UserFate::Forbids(cannot_delete_first(
+                Code::Protected,
+                &format!("{name} would go too, and is protected"),
+            )),
+            false => UserFate::IsReplaced,
         };
         match forecast.forcing_inputs.get(&user.key) {
             // It is kept for the sake of a resource that could not be planned.
@@ -406,18 +417,18 @@ impl<'a> Search<'a> {
             // With no input forcing, only its provider or `deletedWith` can tie it.
             _ if user.object.tainted || self.must_go_before(user, Some(&[]), member) => goes_too(),
             Some(forcing) if self.must_go_before(user, Some(forcing), member) => goes_too(),
-            Some(_) => Fate::Stays,
+            Some(_) => UserFate::Stays,
             None => refused(format!("the provider of {name}, which uses it, did not say whether that must go too")),
         }
     }
 
     /// A run that is held back never reaches the failure that kept a user from being planned, so that
     /// failure is what it must report.
-    fn unplanned(&self, why: String) -> Fate {
-        self.first_failure.cloned().map_or_else(|| held_back(why), Fate::Forbids)
+    fn unplanned(&self, why: String) -> UserFate {
+        self.first_failure.cloned().map_or_else(|| held_back(why), UserFate::Forbids)
     }
 
-    fn of_survivor(&self, user: &Entry, member: Key, why_it_stays: &'static str) -> Fate {
+    fn of_survivor(&self, user: &Entry, member: Key, why_it_stays: &'static str) -> UserFate {
         match user.kind {
             Kind::Managed if user.edges.deleted_with == Some(member) => {
                 refused(format!("that would also delete {}, which this run keeps", user.urn.name()))
@@ -426,8 +437,8 @@ impl<'a> Search<'a> {
             Kind::Managed if why_it_stays == NOT_TARGETED && self.is_replaced_with(user, member) => {
                 refused(format!("{} is to be replaced with it, and is not targeted", user.urn.name()))
             }
-            Kind::Managed => Fate::IsStranded(why_it_stays),
-            _ => Fate::Stays,
+            Kind::Managed => UserFate::IsStranded(why_it_stays),
+            _ => UserFate::Stays,
         }
     }
 
@@ -458,12 +469,12 @@ fn create_first_not_kept(urn: &Urn) -> Diagnostic {
     Diagnostic::warning(Code::CreateFirstNotKept, why).about(urn)
 }
 
-fn refused(why: String) -> Fate {
-    Fate::Forbids(cannot_delete_first(Code::CannotDeleteFirst, &why))
+fn refused(why: String) -> UserFate {
+    UserFate::Forbids(cannot_delete_first(Code::CannotDeleteFirst, &why))
 }
 
-fn held_back(why: String) -> Fate {
-    Fate::Forbids(cannot_delete_first(Code::HeldBack, &why))
+fn held_back(why: String) -> UserFate {
+    UserFate::Forbids(cannot_delete_first(Code::HeldBack, &why))
 }
 
 pub(super) fn cannot_delete_first(code: Code, why: &str) -> Diagnostic {

@@ -288,6 +288,7 @@ pub(crate) fn expected_answer(
         private: Private(prior.map(|prior| prior.object.private.clone()).unwrap_or_default()),
         keys: [key].into(),
         changing: true,
+        follows_a_change: false,
         alteration,
         accuracy: Accuracy::of(planned),
     }

@@ -189,7 +189,7 @@ pub(crate) fn beyond_plan(why: impl std::fmt::Display) -> Diagnostic {
 
 impl Promises {
     /// Whether the program or the state may differ from its preview's, so that it must be rehearsed.
-    pub(crate) fn is_saved(&self) -> bool {
+    pub(crate) fn needs_rehearsal(&self) -> bool {
         self.source != Source::ThisProcess
     }
 
@@ -260,7 +260,7 @@ impl Promises {
         let Some(why) = self.objection(urn, actual) else { return Ok(()) };
         let refusal = beyond_plan(why).about(urn);
         // A preview that was made a moment ago, from the same program, would only be refused again.
-        let varies = !self.is_saved() && self.resources.get(urn).is_some_and(|it| it.is_asked_otherwise(actual));
+        let varies = !self.needs_rehearsal() && self.resources.get(urn).is_some_and(|it| it.is_asked_otherwise(actual));
         Err(if varies { refusal.with(Remedy::SkipPreview) } else { refusal })
     }
 
@@ -355,7 +355,7 @@ impl Promises {
     }
 
     pub(crate) fn admit_component_outputs(&self, component: &Urn, outputs: &Map) -> Result<(), Diagnostic> {
-        let promised = self.component_outputs.get(component).filter(|_| self.is_saved() && !self.incomplete);
+        let promised = self.component_outputs.get(component).filter(|_| self.needs_rehearsal() && !self.incomplete);
         match promised.and_then(|promised| first_departure(promised, outputs)) {
             None => Ok(()),
             Some(path) => {

@@ -193,8 +193,10 @@ impl<'a> Rebase<'a> {
         touched: &BTreeMap<&Urn, Option<&'a Expected>>,
     ) -> HashSet<&'a Urn> {
         let of_resources = touched.values().flatten().flat_map(|expected| expected.links.all());
-        let of_the_rest = self.promises.call_sources.values().chain(self.promises.output_sources.values()).flatten();
-        let needed = self.with_sources(of_resources.chain(of_the_rest)).into_iter().filter(|urn| urn.is_provider());
+        let of_calls_and_outputs =
+            self.promises.call_sources.values().chain(self.promises.output_sources.values()).flatten();
+        let needed =
+            self.with_sources(of_resources.chain(of_calls_and_outputs)).into_iter().filter(|urn| urn.is_provider());
         let is_back = |entry: &&Entry| {
             !self.seen.contains_key(&entry.key)
                 && self

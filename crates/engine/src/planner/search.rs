@@ -103,7 +103,11 @@ pub(crate) fn is_imported_in_part(found: &Map, outputs: &Map) -> bool {
 /// Whether Kubernetes' plugin has ended the name with random letters, so that no other object has it.
 pub(crate) fn has_random_name(intent: &Entry) -> bool {
     let annotations = intent.inputs["metadata"].as_map().and_then(|metadata| metadata["annotations"].as_map());
+    let name = intent.inputs["metadata"].as_map().and_then(|metadata| metadata["name"].as_str());
+    // A manifest that was copied from a cluster has the annotation too, with a name that is taken.
+    let ending = name.and_then(|name| name.strip_prefix(intent.urn.name())?.strip_prefix('-'));
     annotations.is_some_and(|it| it["pulumi.com/autonamed"].as_str() == Some("true"))
+        && ending.is_some_and(|it| it.len() == 8 && it.bytes().all(|digit| digit.is_ascii_hexdigit()))
 }
 
 /// Many providers read what was never set as false or as zero.

@@ -198,11 +198,11 @@ impl Context {
         self.send(Message::Export(Destination::Output(name.into()), value.into()));
     }
 
-    /// Says that, if `is_stand_in` is true, the value exported under this name only takes the place of one that this run
+    /// Says that, if `is_unavailable` is true, the value exported under this name only takes the place of one that this run
     /// cannot work out. A saved plan that could work it out is then stale.
     #[doc(hidden)]
-    pub fn mark_stand_in(&self, name: impl Into<String>, is_stand_in: Output) {
-        self.send(Message::Export(Destination::IsStandIn(name.into()), is_stand_in));
+    pub fn mark_unavailable(&self, name: impl Into<String>, is_unavailable: Output) {
+        self.send(Message::Export(Destination::IsUnavailable(name.into()), is_unavailable));
     }
 
     /// Keeps a value in the [plan](Plan::notes) that a preview gives, for whoever reads or applies that.

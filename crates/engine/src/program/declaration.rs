@@ -26,7 +26,7 @@ pub(crate) enum Message {
 pub(crate) enum Destination {
     Output(String),
     /// Whether the value of the output of this name only stands in for one that cannot be worked out.
-    IsStandIn(String),
+    IsUnavailable(String),
     StateNote(String),
     PlanNote(String),
     /// Only its error matters.

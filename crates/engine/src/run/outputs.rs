@@ -29,9 +29,9 @@ pub(super) fn evaluate(runner: &Runner, declarations: &mut Declarations) -> Expo
     let has_outputs =
         |source: &Resource| source.registered().is_some() && registrations.get(source.serial()).standing.is_present();
     let (mut outputs, mut state_notes, mut plan_notes) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut estimated, mut not_worked_out, mut sources) = (HashSet::new(), HashSet::new(), BTreeMap::new());
+    let (mut estimated, mut unavailable, mut sources) = (HashSet::new(), HashSet::new(), BTreeMap::new());
     for (destination, output) in exports {
-        if matches!(destination, Destination::PlanNote(_) | Destination::IsStandIn(_)) && !runner.is_preview() {
+        if matches!(destination, Destination::PlanNote(_) | Destination::IsUnavailable(_)) && !runner.is_preview() {
             continue;
         }
         let value = if output.sources().iter().all(has_outputs) { value_of(runner, &output) } else { Ok(None) };
@@ -47,42 +47,46 @@ pub(super) fn evaluate(runner: &Runner, declarations: &mut Declarations) -> Expo
             Destination::Output(name) => {
                 let is_estimated = |it: &Resource| it.registered().is_some_and(|it| it.accuracy == Accuracy::Estimated);
                 estimated.extend(output.sources().iter().any(is_estimated).then(|| name.clone()));
-                not_worked_out.extend(value.is_none().then(|| name.clone()));
+                unavailable.extend(value.is_none().then(|| name.clone()));
                 if value.as_ref().is_some_and(Value::has_unknown) {
                     sources.insert(name.as_str().into(), output.sources().iter().map(|it| it.urn().clone()).collect());
                 }
                 outputs.extend(value.or_else(|| registrations.base().outputs.get(&name).cloned()).map(|it| (name, it)));
             }
-            Destination::IsStandIn(name) => not_worked_out.extend((value == Some(true.into())).then_some(name)),
+            Destination::IsUnavailable(name) => unavailable.extend((value == Some(true.into())).then_some(name)),
             Destination::StateNote(name) => state_notes.extend(value.map(|value| (name, value))),
             Destination::PlanNote(name) => plan_notes.extend(value.map(|value| (name, value))),
             Destination::Nowhere => {}
         }
     }
-    sources.retain(|name: &Arc<str>, _| !not_worked_out.contains(&**name));
+    sources.retain(|name: &Arc<str>, _| !unavailable.contains(&**name));
     let mut outputs: Map = outputs.into_iter().collect();
     if let Some(promises) = &runner.tools.held_to {
         outputs = promises.outputs_to_store(outputs, &registrations.base().outputs);
     }
-    // The rehearsal of a saved plan finds a program that has changed. After that, an output is what the objects say.
-    let is_checked = runner.is_preview() && !runner.reporter().has_errors();
-    // Any value fits one that was shown as unknown, but the run must still be able to give one.
-    let rebased = runner.tools.held_to.iter().filter(|it| is_checked && it.is_rebased());
-    for name in rebased.flat_map(|it| it.output_sources.keys()).filter(|name| not_worked_out.contains(&***name)) {
-        let why = format!("the output {name} is made from something that another run has changed; preview again");
-        runner.refuse(Diagnostic::error(Code::StalePlan, why));
-    }
-    let saved = runner.tools.held_to.as_ref().filter(|it| is_checked && it.is_saved() && !it.incomplete);
-    let promised = |outputs: &Map| outputs.filtered(|name, _| !estimated.contains(name));
-    if let Some(path) = saved.and_then(|it| first_departure(&promised(&it.outputs), &promised(&outputs))) {
-        let why = format!("the output {path} is not what the preview showed; preview again");
-        runner.refuse(Diagnostic::error(Code::StalePlan, why));
-    }
+    refuse_if_stale(runner, &outputs, &estimated, &unavailable);
     Exports {
         outputs,
         sources,
         state_notes: state_notes.into_iter().collect(),
         plan_notes: plan_notes.into_iter().collect(),
+    }
+}
+
+fn refuse_if_stale(runner: &Runner, outputs: &Map, estimated: &HashSet<String>, unavailable: &HashSet<String>) {
+    // The rehearsal of a saved plan finds a program that has changed. After that, an output is what the objects say.
+    let is_checked = runner.is_preview() && !runner.reporter().has_errors();
+    // Any value fits one that was shown as unknown, but the run must still be able to give one.
+    let rebased = runner.tools.held_to.iter().filter(|it| is_checked && it.is_rebased());
+    for name in rebased.flat_map(|it| it.output_sources.keys()).filter(|name| unavailable.contains(&***name)) {
+        let why = format!("the output {name} is made from something that another run has changed; preview again");
+        runner.refuse(Diagnostic::error(Code::StalePlan, why));
+    }
+    let saved = runner.tools.held_to.as_ref().filter(|it| is_checked && it.needs_rehearsal() && !it.incomplete);
+    let promised = |outputs: &Map| outputs.filtered(|name, _| !estimated.contains(name));
+    if let Some(path) = saved.and_then(|it| first_departure(&promised(&it.outputs), &promised(outputs))) {
+        let why = format!("the output {path} is not what the preview showed; preview again");
+        runner.refuse(Diagnostic::error(Code::StalePlan, why));
     }
 }
 

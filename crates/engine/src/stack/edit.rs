@@ -15,12 +15,12 @@ impl Stack {
     /// Forgets the resource with this name or URN, and leaves its object as it is. If replaced
     /// objects of that name await deletion, it forgets those and keeps the current one.
     pub fn forget(&self, name: &str) -> Operation<Report> {
-        Operation::new(self, Command::Edit(Edit::Forget { name: name.into(), despite_users: false }))
+        Operation::new(self, Command::Edit(Edit::Forget { name: name.into(), despite_dependents: false }))
     }
 
     /// Like [`forget`](Self::forget), even if other resources depend on its object. They lose their edges to it.
     pub fn forget_despite_dependents(&self, name: &str) -> Operation<Report> {
-        Operation::new(self, Command::Edit(Edit::Forget { name: name.into(), despite_users: true }))
+        Operation::new(self, Command::Edit(Edit::Forget { name: name.into(), despite_dependents: true }))
     }
 
     /// Gives a stored resource another name.

@@ -6,7 +6,7 @@ use stepwright_model::{Kind, Status};
 
 use super::Stack;
 use crate::format::HISTORY;
-use crate::state::{self, SecretAccess, State};
+use crate::state::{SecretAccess, State};
 use crate::store::{Batch, Lease};
 use crate::wording::listed;
 use crate::{Code, Error, history};
@@ -14,7 +14,7 @@ use crate::{Code, Error, history};
 impl Stack {
     /// Whether it has been written, and not removed since.
     pub async fn exists(&self) -> Result<bool, Error> {
-        Ok(state::meta(&self.stored).await?.is_some())
+        Ok(self.stored.store.exists(&self.to_string()).await?)
     }
 
     /// Erases the stack from the store for good, with its history, its outputs and its data key. It must have no

@@ -11,7 +11,7 @@ use crate::{Code, Error, Remedy};
 /// An edit that needs no provider.
 #[derive(Clone)]
 pub(crate) enum Edit {
-    Forget { name: String, despite_users: bool },
+    Forget { name: String, despite_dependents: bool },
     Rename(String, String),
     Unprotect(String),
     Repair,
@@ -30,7 +30,7 @@ impl Edit {
     /// The changes, and a sentence that says what they do.
     pub(crate) fn changes(&self, stack: &StoredStack, snapshot: &Snapshot) -> Result<(Vec<Change>, String), Error> {
         match self {
-            Edit::Forget { name, despite_users } => forget(stack, snapshot, name, *despite_users),
+            Edit::Forget { name, despite_dependents } => forget(stack, snapshot, name, *despite_dependents),
             Edit::Rename(name, new_name) => {
                 let entries = find(snapshot, name)?;
                 let urn = entries[0].urn.renamed(new_name).map_err(Error::invalid)?;
@@ -61,7 +61,7 @@ fn forget(
     stack: &StoredStack,
     snapshot: &Snapshot,
     name: &str,
-    despite_users: bool,
+    despite_dependents: bool,
 ) -> Result<(Vec<Change>, String), Error> {
     let refusal = |code, why: &str| Error::new(code, format_args!("cannot remove {name}: {why}"));
     let mut entries = find(snapshot, name)?;
@@ -77,7 +77,7 @@ fn forget(
     }
     let users = entries.iter().flat_map(|entry| users_through_groups(snapshot, entry.key));
     let users: Vec<&str> = users.filter(|user| user.urn != entries[0].urn).map(|user| user.urn.name()).collect();
-    let may_leave_users = despite_users && entries[0].kind == Kind::Managed;
+    let may_leave_users = despite_dependents && entries[0].kind == Kind::Managed;
     if !users.is_empty() && !may_leave_users {
         return Err(refusal(Code::InvalidRequest, &format!("it is needed by {}", listed(&users))));
     }

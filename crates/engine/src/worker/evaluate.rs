@@ -125,6 +125,13 @@ pub(super) fn is_changing(resource: &Resource) -> bool {
     resource.registered().is_some_and(|it| it.changing)
 }
 
+/// Whether the run changes something that this needs, however indirectly. To set a provider up changes nothing real.
+pub(super) fn follows_a_change(declaration: &Declaration) -> bool {
+    declaration.needs().any(|need| {
+        need.registered().is_some_and(|it| it.follows_a_change || (it.changing && !need.urn().is_provider()))
+    })
+}
+
 pub(super) fn accuracy(resource: &Resource) -> Accuracy {
     resource.registered().map(|it| it.accuracy).unwrap_or_default()
 }

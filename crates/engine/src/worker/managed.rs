@@ -6,7 +6,7 @@ use stepwright_model::{Entry, Op, Status};
 
 use super::apply::Predecessor;
 use super::caller::Caller;
-use super::evaluate::{causes, is_changing};
+use super::evaluate::{causes, follows_a_change};
 use super::hooks::Moment;
 use super::register::{check_or_promise, prerequisite};
 use super::retry::Retries;
@@ -84,7 +84,7 @@ async fn decide(
     followed: Option<&Verdict>,
 ) -> Result<Decided, Fault> {
     let goal = subject.goal;
-    let may_reuse_answer = worker.tools.reuses_provider_plans && !task.declaration.dependencies().any(is_changing);
+    let may_reuse_answer = worker.tools.reuses_provider_plans && !follows_a_change(&task.declaration);
     let request_for =
         |prior: Option<&Entry>| PlanRequest { may_reuse_answer, ..caller.request(&goal.inputs, &goal.options, prior) };
     let Some(old) = subject.old else {

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use stepwright_model::{Entry, Key, Op, Path, Status, Value};
 
-use super::evaluate::{accuracy, goal_of, links_of, unevaluated};
+use super::evaluate::{accuracy, follows_a_change, goal_of, links_of, unevaluated};
 use super::{Fault, Outcome, Promise, Worker, function, managed, unmanaged};
 use crate::planner::{
     self, Action, Circumstances, Decision, Expected, Goal, MayWait, Outlook, Prerequisite, Promises, Role, Subject,
@@ -106,8 +106,11 @@ pub(super) async fn register(worker: &mut Worker<'_>, task: &Register) -> Result
     }
     worker.reporter().secrets.note_options(&goal.options);
     let mut outcome = outcome?;
-    if let (Outcome::Registered(registered), false) = (&mut outcome, role == Role::Managed) {
-        registered.accuracy = declaration.dependencies().map(accuracy).max().unwrap_or_default();
+    if let Outcome::Registered(registered) = &mut outcome {
+        registered.follows_a_change = follows_a_change(declaration);
+        if role != Role::Managed {
+            registered.accuracy = declaration.dependencies().map(accuracy).max().unwrap_or_default();
+        }
     }
     Ok(outcome)
 }

@@ -16,6 +16,7 @@ fn results(report: &Report) -> Vec<String> {
         SearchResult::Differs { id, at, .. } => format!("{id} differs in {}", at[0]),
         SearchResult::Owned { id, owner, .. } => format!("{id} is of {}/{}", owner.stack(), owner.name()),
         SearchResult::NotFound { ids, .. } => format!("no {}", ids[0]),
+        SearchResult::Unknown { reason, .. } => format!("Unknown({reason})"),
         other => format!("{other:?}"),
     };
     report.findings.iter().map(|it| described(&it.result).replace('"', "")).collect()

@@ -21,7 +21,7 @@ pub(super) fn template(evaluator: &mut Evaluator, parts: &[Node], span: Span) ->
             evaluator.fail(node.span, "this is null, which cannot be put into a string");
             continue;
         }
-        evaluator.context.note_part_of_text(&part);
+        evaluator.context.inspect(|context| context.note_part_of_text(&part));
         marks |= part.marks();
         is_known &= part.is_known();
         let converted =

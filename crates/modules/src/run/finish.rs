@@ -1,6 +1,6 @@
 //! What a run works out once every resource is answered: the outputs, and all that nothing has asked for yet.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use stepwright::{Context, Map, Output, Severity, Value};
 use stepwright_hcl::Error;
@@ -15,7 +15,7 @@ use crate::graph::{Kind, NodeId};
 
 /// `moved` has the address that each resource which has left would have been moved to.
 pub(super) fn hand_over(cx: &Context, reporter: &Arc<Reporter>, moved: Map) {
-    let evaluation = &reporter.evaluation;
+    let (evaluation, needs_unmade) = (&reporter.evaluation, Arc::new(OnceLock::new()));
     for (name, id) in evaluation.graph.root_outputs() {
         // An output that this run cannot work out stays as it is, unless a further round will give it.
         let stored = cx.stored().outputs.get(name).cloned();
@@ -35,9 +35,12 @@ pub(super) fn hand_over(cx: &Context, reporter: &Arc<Reporter>, moved: Map) {
             value => Ok(as_stored_if_same(&value?, stored.as_ref())),
         });
         cx.export(name, output);
-        let own_name = name.to_owned();
-        let is_unavailable = move |it: &Evaluation| matches!(it.root_output(&own_name, id), Err(Stop::Unavailable));
-        cx.mark_stand_in(name, reporter.later(&[], move |evaluation| Ok(is_unavailable(evaluation).into())));
+        let (own_name, needs_unmade) = (name.to_owned(), needs_unmade.clone());
+        let is_unavailable = move |it: &Evaluation| match it.root_output(&own_name, id) {
+            Ok(value) => !value.is_wholly_known() && needs_unmade.get_or_init(|| nodes_that_need_unmade(it))[id],
+            Err(stop) => matches!(stop, Stop::Unavailable),
+        };
+        cx.mark_unavailable(name, reporter.later(&[], move |evaluation| Ok(is_unavailable(evaluation).into())));
     }
     let (run, checker) = (cx.clone(), reporter.clone());
     cx.check(Output::derive([], move |_| {
@@ -61,6 +64,23 @@ pub(super) fn hand_over(cx: &Context, reporter: &Arc<Reporter>, moved: Map) {
         notes::NAME,
         reporter.later(&[], move |evaluation| Ok(notes::for_plan(evaluation, &stored, &moved).into())),
     );
+}
+
+/// By node: whether its value comes from a resource that is declared, has no object, and that the run may not make.
+/// The engine answers for such a one with no outputs, which look like those that are only not known yet.
+fn nodes_that_need_unmade(evaluation: &Evaluation) -> Vec<bool> {
+    let graph = &evaluation.graph;
+    let mut needs_unmade = vec![false; graph.nodes.len()];
+    for instance in evaluation.root.with_descendants(graph) {
+        for &id in graph.modules[instance.module].all.iter().filter(|id| graph.is_resource(**id, Mode::Managed)) {
+            let mut answers = instance.blocks(graph, id).iter().filter_map(|block| block.registered());
+            needs_unmade[id] |= answers.any(|it| !it.complete && it.outputs.is_empty());
+        }
+    }
+    for &id in graph.order.iter().filter(|id| !graph.is_resource(**id, Mode::Managed)) {
+        needs_unmade[id] = graph.nodes[id].needs().any(|need| needs_unmade[need]);
+    }
+    needs_unmade
 }
 
 /// A state file has a list for each set, which is no change.

@@ -17,7 +17,7 @@ use super::{Postgres, commit, tables};
 use crate::remote::{Attempts, RENEWALS_PER_LEASE};
 use crate::{fault, format};
 
-/// Takes the stack `$1`, unless its holder is alive, another taker comes first, the tables are not of version `$5`, or
+/// Takes the stack `$1`, unless its holder is alive, another taker comes first, the tables are newer than `$5`, or
 /// this is not the server's process `$6`. Gives what it found, and whether it took the stack.
 ///
 /// A holder is alive while it renews in time, by the server's clock, and is connected. A restart
@@ -35,7 +35,7 @@ const TAKE: &str = "
         UPDATE stepwright_stacks SET epoch = epoch + 1
         WHERE id = (
             SELECT id FROM stepwright_stacks stacks JOIN found USING (id, epoch)
-            WHERE NOT is_held AND version = $5 AND backend = $6 FOR UPDATE OF stacks SKIP LOCKED)
+            WHERE NOT is_held AND version BETWEEN 1 AND $5 AND backend = $6 FOR UPDATE OF stacks SKIP LOCKED)
         RETURNING id, epoch),
     leased AS (
         INSERT INTO stepwright_leases SELECT id, epoch, $2, $3, clock_timestamp(), make_interval(secs => $4) FROM taken
@@ -86,10 +86,16 @@ impl Renewer {
         connection.finish(outcome.map(drop).map_err(Into::into))
     }
 
-    /// `line` is the server's process behind the renewer's own connection, if it has one.
-    async fn claim(&self, connection: &Connection<'_>, line: Option<i32>, stack: &str, holder: &str) -> Outcome<Claim> {
+    /// `renewal` is the server's process behind the renewer's own connection, if it has one.
+    async fn claim(
+        &self,
+        connection: &Connection<'_>,
+        renewal: Option<i32>,
+        stack: &str,
+        holder: &str,
+    ) -> Outcome<Claim> {
         // A lock is kept by a session, so a pooler must not share ours out or move it to another of the server's.
-        let own_backend = connection.backend().filter(|backend| Some(*backend) != line);
+        let own_backend = connection.backend().filter(|backend| Some(*backend) != renewal);
         let (slug, holder, seconds) = (format::slug(stack), holder.as_bytes(), self.length.as_secs_f64());
         let parameters: [(&(dyn ToSql + Sync), Type); 6] = [
             (&slug, Type::TEXT),
@@ -99,10 +105,10 @@ impl Renewer {
             (&format::VERSION, Type::INT4),
             (&own_backend, Type::INT4),
         ];
-        let (mut has_tables, mut was_outrun) = (false, false);
+        let (mut has_tables, mut lost_a_race) = (false, false);
         loop {
             let found = match connection.query_typed_opt(TAKE, &parameters).await {
-                Err(error) if tables::may_be_unready(&error) && !has_tables => None,
+                Err(error) if tables::is_missing_table_or_column(&error) && !has_tables => None,
                 found => found?,
             };
             let Some(found) = found else {
@@ -123,12 +129,12 @@ impl Renewer {
             if found.try_get("is_taken")? {
                 return Ok(Claim { stack: found.try_get("id")?, epoch: found.try_get::<_, i64>("epoch")? + 1 });
             }
-            if was_outrun || found.try_get("is_held")? {
+            if lost_a_race || found.try_get("is_held")? {
                 let present = found.try_get::<_, Option<&[u8]>>("holder")?.map(String::from_utf8_lossy);
                 return Err(fault::locked(stack, present.as_deref()).into());
             }
-            // The next look names whoever came first.
-            was_outrun = true;
+            // Another taker came first. A second try takes the lock, or names its holder.
+            lost_a_race = true;
         }
     }
 }
@@ -145,11 +151,11 @@ impl Held {
         // Other connections come and go, so it is the renewer's that shows other processes that we are alive. It must
         // be open from the start.
         let pools = &store.pools;
-        let line = pools.for_renewing().await?;
-        let backend = line.backend().filter(|_| pools.is_line(&line));
-        line.finish(Ok(()))?;
+        let renewal = pools.for_renewing().await?;
+        let backend = renewal.backend().filter(|_| pools.is_for_renewal(&renewal));
+        renewal.finish(Ok(()))?;
         let connection = pools.for_work().await?;
-        let backend = backend.filter(|_| !pools.is_line(&connection));
+        let backend = backend.filter(|_| !pools.is_for_renewal(&connection));
         let outcome = store.renewer.claim(&connection, backend, stack, holder).await;
         let claim = connection.finish(outcome)?;
         store.renewer.claims.lock().insert(claim);

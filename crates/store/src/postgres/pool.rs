@@ -28,25 +28,25 @@ impl From<Error> for Fault {
     }
 }
 
-/// All of a store's connections. Where the server has begun to refuse logins, as it does once a short-lived password
-/// has expired, either kind does the other's work.
+/// All of a store's connections. Where the server has begun to refuse logins, because it is full or a short-lived
+/// password has expired, either kind does the other's work.
 pub(super) struct Pools {
     /// For loads and commits.
     work: Pool,
     /// For renewing leases, which must not wait behind a commit. Its one connection stays open.
-    line: Pool,
+    renewal: Pool,
 }
 
 impl Pools {
     pub(super) fn start(server: Arc<Server>, size: usize) -> Arc<Pools> {
-        let pools = Arc::new(Pools { work: Pool::new(server.clone(), size), line: Pool::new(server, 1) });
+        let pools = Arc::new(Pools { work: Pool::new(server.clone(), size), renewal: Pool::new(server, 1) });
         let weak = Arc::downgrade(&pools);
         tokio::spawn(async move {
             loop {
                 sleep(IDLE_LIMIT / 2).await;
                 let Some(pools) = weak.upgrade() else { break };
                 // One always stays, since the password may have expired by the time that it is needed.
-                pools.work.close_unused(!pools.line.has_connections());
+                pools.work.close_unused(!pools.renewal.has_connections());
             }
         });
         pools
@@ -57,15 +57,15 @@ impl Pools {
     }
 
     pub(super) async fn for_work(&self) -> Result<Connection<'_>> {
-        self.work.get_or_borrow(&self.line).await
+        self.work.get_or_borrow(&self.renewal).await
     }
 
     pub(super) async fn for_renewing(&self) -> Result<Connection<'_>> {
-        self.line.get_or_borrow(&self.work).await
+        self.renewal.get_or_borrow(&self.work).await
     }
 
-    pub(super) fn is_line(&self, connection: &Connection<'_>) -> bool {
-        std::ptr::eq(connection.pool, &self.line)
+    pub(super) fn is_for_renewal(&self, connection: &Connection<'_>) -> bool {
+        std::ptr::eq(connection.pool, &self.renewal)
     }
 }
 

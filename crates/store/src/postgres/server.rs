@@ -2,6 +2,7 @@
 
 use std::error::Error as _;
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -35,12 +36,15 @@ pub(super) struct Server {
     wanted: &'static [TargetSessionAttrs],
     tls: Tls,
     last_refusal: Mutex<Option<Instant>>,
+    /// Each open session holds a clone.
+    sessions: Arc<()>,
 }
 
 pub(super) struct Session {
     pub(super) client: Client,
     /// The server's process that answered at the login.
     pub(super) backend: Option<i32>,
+    _counted: Arc<()>,
 }
 
 impl Server {
@@ -52,10 +56,11 @@ impl Server {
             wanted: settings.wanted_servers()?,
             tls: Tls::new(settings)?,
             last_refusal: Mutex::default(),
+            sessions: Arc::default(),
         })
     }
 
-    /// Whether it has lately refused a login, as it does once a short-lived password has expired.
+    /// Whether it has lately refused a login, as it does once a short-lived password has expired, or when it is full.
     pub(super) fn refuses_logins(&self) -> bool {
         self.last_refusal.lock().is_some_and(|time| time.elapsed() < REFUSAL_MEMORY)
     }
@@ -67,17 +72,18 @@ impl Server {
         let silent = |_| fault::unavailable(format_args!("{} did not answer within {limit:?}", self.place));
         let began = Instant::now();
         loop {
-            match tokio::time::timeout(limit, self.find_host()).await.map_err(silent)? {
-                Err(error) if error.code() == Some(&SqlState::TOO_MANY_CONNECTIONS) && began.elapsed() < limit => {
-                    sleep(FULL_SERVER_PAUSE).await;
-                }
-                done => {
-                    let is_refused =
-                        done.as_ref().is_err_and(|it| it.code().is_some_and(|it| it.code().starts_with("28")));
-                    *self.last_refusal.lock() = is_refused.then(Instant::now);
-                    return done.map_err(|error| self.classify(&error));
-                }
+            let outcome = tokio::time::timeout(limit, self.find_host()).await.map_err(silent)?;
+            let code = outcome.as_ref().err().and_then(Error::code);
+            let is_full = code == Some(&SqlState::TOO_MANY_CONNECTIONS);
+            // To wait for room while holding a connection might be to wait for others that do the same.
+            let can_make_do = Arc::strong_count(&self.sessions) > 1;
+            if is_full && !can_make_do && began.elapsed() < limit {
+                sleep(FULL_SERVER_PAUSE).await;
+                continue;
             }
+            let is_refused = (is_full && can_make_do) || code.is_some_and(|it| it.code().starts_with("28"));
+            *self.last_refusal.lock() = is_refused.then(Instant::now);
+            return outcome.map_err(|error| self.classify(&error));
         }
     }
 
@@ -102,7 +108,7 @@ impl Server {
             SimpleQueryMessage::Row(row) => row.get(0)?.parse().ok(),
             _ => None,
         });
-        Ok(Session { client, backend })
+        Ok(Session { client, backend, _counted: self.sessions.clone() })
     }
 
     pub(super) fn classify(&self, error: &Error) -> StoreError {

@@ -56,7 +56,7 @@ async fn check_version(connection: &Connection<'_>) -> Outcome<()> {
 }
 
 /// Whether a statement has failed as it would where the tables have not been made, or are in another format.
-pub(super) fn may_be_unready(error: &Error) -> bool {
+pub(super) fn is_missing_table_or_column(error: &Error) -> bool {
     error.code().is_some_and(|code| [SqlState::UNDEFINED_TABLE, SqlState::UNDEFINED_COLUMN].contains(code))
 }
 
@@ -106,7 +106,7 @@ pub(super) async fn stacks(connection: &Connection<'_>) -> Outcome<Vec<String>> 
 
 pub(super) async fn load(connection: &Connection<'_>, stack: &str, prefix: &str) -> Outcome<Contents> {
     match read(connection, stack, prefix).await {
-        Err(Fault::Driver(error)) if may_be_unready(&error) => match exist(connection).await? {
+        Err(Fault::Driver(error)) if is_missing_table_or_column(&error) => match exist(connection).await? {
             true => read(connection, stack, prefix).await,
             false => Ok(Contents::default()),
         },

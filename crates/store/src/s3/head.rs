@@ -11,6 +11,8 @@ use crate::{fault, format};
 
 const LABEL: &str = "stepwright-state";
 
+const WITHOUT_TAIL: i32 = 1;
+
 /// The version of a head that has a tail. A release that reads only the first would miss those changes.
 const WITH_TAIL: i32 = 2;
 
@@ -47,7 +49,7 @@ impl Head {
     pub(super) fn encode(&self) -> Result<Vec<u8>> {
         let json = serde_json::to_vec(self).map_err(fault::failed)?;
         let (version, body) = match self.tail.is_empty() {
-            true => (format::VERSION, json),
+            true => (WITHOUT_TAIL, json),
             false => (WITH_TAIL, [&json[..], b"\n", &self.tail].concat()),
         };
         Ok([format!("{LABEL} {version} {:08x}\n", crc32fast::hash(&body)).into_bytes(), body].concat())

@@ -18,8 +18,12 @@ use crate::{blocking, fault};
 /// How often one write of the head may find that an earlier one, thought failed, went through.
 const WRITE_ATTEMPTS: usize = 5;
 
-/// Every later load fetches each segment, so a holder that has added some leaves no more than this.
-const SEGMENTS_AT_REST: usize = 2;
+enum Merged {
+    /// What a head then lists.
+    Segments(Vec<Segment>),
+    /// One that was to be merged is not there.
+    Missing(Segment),
+}
 
 /// What a holder shares with the task that renews its lease.
 struct LeaseState {
@@ -75,16 +79,16 @@ impl LeaseState {
             return Ok(());
         }
         let added = before.tail.len() + segment::size_of(batch);
-        // The first commit always makes a segment, by which a head that has gone missing is told from a new stack.
+        // The first commit always makes a segment, so that segments with no head show that the head was lost.
         let (segments, tail) = if added <= self.longest_tail && !before.segments.is_empty() {
-            let tail = Merge::on_top_of(&before.segments).encode(std::slice::from_ref(&before.tail), batch)?;
+            let tail = segment::append(&before.tail, batch)?;
             (before.segments.clone(), tail.ok_or_else(|| self.folder.unreadable())?)
         } else {
-            match self.merged(&before, Merge::plan(&before.segments, added), batch).await? {
-                Ok(segments) => (segments, Bytes::new()),
+            match self.write_merged(&before, Merge::plan(&before.segments, added), batch).await? {
+                Merged::Segments(segments) => (segments, Bytes::new()),
                 // That is harmless if a later lock holder, or an earlier attempt at this batch, merged it away.
                 // Otherwise the store is damaged.
-                Err(missing) => {
+                Merged::Missing(missing) => {
                     let due = self.is_due(&self.reread().await?.head, batch, tag)?;
                     return if due { Err(self.folder.lacks(&missing)) } else { Ok(()) };
                 }
@@ -100,34 +104,31 @@ impl LeaseState {
         Ok(())
     }
 
-    /// Creates the segment that `merge` makes with the head's tail and the batch. Gives the segments that a head then
-    /// lists, or else one that is missing.
-    async fn merged(
-        &self,
-        head: &Head,
-        merge: Merge,
-        batch: &Arc<Batch>,
-    ) -> Result<std::result::Result<Vec<Segment>, Segment>> {
+    /// Creates the segment that `merge` makes with the head's tail and the batch.
+    async fn write_merged(&self, head: &Head, merge: Merge, batch: &Arc<Batch>) -> Result<Merged> {
         let (kept, replaced) = head.segments.split_at(merge.from);
         let layers = self.folder.read_segments(replaced).await?;
         if let Some(lost) = layers.iter().position(Option::is_none) {
-            return Ok(Err(replaced[lost].clone()));
+            return Ok(Merged::Missing(replaced[lost].clone()));
         }
         let layers: Vec<_> = layers.into_iter().flatten().chain([head.tail.clone()]).collect();
         let batch = batch.clone();
         let bytes = blocking(move || merge.encode(&layers, &batch)).await?.ok_or_else(|| self.folder.unreadable())?;
-        Ok(Ok([kept, &[self.folder.create_segment(head.epoch, merge.tier, bytes).await?]].concat()))
+        Ok(Merged::Segments([kept, &[self.folder.create_segment(head.epoch, merge.tier, bytes).await?]].concat()))
     }
 
-    /// Joins the segments that come after the checkpoint, if this holder has left several. No row changes.
+    /// Joins the latest segments, if this holder has added any, since each costs every later load a request.
     async fn compact(&self) -> Result<()> {
         let before = self.seen.lock().await.head.clone();
-        if !self.holds(&before) || !has_own_segment(&before) || before.segments.len() <= SEGMENTS_AT_REST {
+        let merge = Merge::of_latest(&before.segments, before.epoch);
+        if !self.holds(&before) || !has_own_segment(&before) || before.segments.len() - merge.from < 2 {
             return Ok(());
         }
         let no_change = Arc::new(Batch::new(before.sequence, Vec::new(), Vec::new()));
-        let merged = self.merged(&before, Merge::of_all_changes(&before.segments), &no_change).await?;
-        let segments = merged.map_err(|missing| self.folder.lacks(&missing))?;
+        let segments = match self.write_merged(&before, merge, &no_change).await? {
+            Merged::Segments(segments) => segments,
+            Merged::Missing(missing) => return Err(self.folder.lacks(&missing)),
+        };
         // A commit that was thought to have failed may have landed since.
         let is_unchanged = |head: &Head| self.holds(head) && head.sequence == before.sequence;
         let compacted = |head: &Head| Head { segments: segments.clone(), tail: Bytes::new(), ..head.clone() };
@@ -167,10 +168,10 @@ impl LeaseState {
     }
 }
 
-/// Only a holder that has added a segment tidies up: one that found damage must leave all as it is.
+/// Whether the head lists a segment that its latest holder wrote. Only such a holder tidies up: one that found damage
+/// must leave all as it is.
 fn has_own_segment(head: &Head) -> bool {
-    let own = format!("{}-", head.epoch);
-    head.segments.iter().any(|segment| segment.name.starts_with(&own))
+    head.segments.iter().any(|segment| segment.is_of(head.epoch))
 }
 
 pub(super) struct Held {
@@ -200,7 +201,7 @@ impl Lease for Held {
     }
 
     async fn release(mut self: Box<Self>) -> Result<()> {
-        // If this fails the state is still whole, only slower to load.
+        // This only speeds up later loads, which will report any damage that it has met.
         let _ = self.state.compact().await;
         self.renewal = None;
         self.state.clone().release().await

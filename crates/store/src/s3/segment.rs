@@ -14,6 +14,9 @@ use crate::fault;
 /// This many segments of one tier are merged into one of the next.
 pub(super) const FAN_IN: usize = 16;
 
+/// To write a segment of this size again costs about as much as the request that would load it.
+const SMALL_BYTES: usize = 1 << 20;
+
 const DELETED: u32 = u32::MAX;
 
 /// What the head records of a segment.
@@ -24,6 +27,12 @@ pub(super) struct Segment {
     pub(super) size: usize,
     pub(super) crc: u32,
     pub(super) tier: u8,
+}
+
+impl Segment {
+    pub(super) fn is_of(&self, epoch: u64) -> bool {
+        self.name.starts_with(&format!("{epoch}-"))
+    }
 }
 
 /// How a commit's segment joins those before it.
@@ -44,7 +53,7 @@ impl Merge {
         if segments.split_first().is_none_or(outweighed) {
             return Merge { from: 0, tier: 0 };
         }
-        let mut merge = Merge::on_top_of(segments);
+        let mut merge = Merge { from: segments.len(), tier: 0 };
         loop {
             let peers = segments[1..merge.from].iter().rev().take_while(|segment| segment.tier == merge.tier).count();
             if peers + 1 < FAN_IN {
@@ -54,34 +63,46 @@ impl Merge {
         }
     }
 
-    /// Takes in every segment but the checkpoint.
-    pub(super) fn of_all_changes(segments: &[Segment]) -> Merge {
-        Merge { from: 1, tier: segments.iter().map(|segment| segment.tier).max().unwrap_or(0) }
-    }
-
-    /// Takes in none, as a head's tail does.
-    pub(super) fn on_top_of(segments: &[Segment]) -> Merge {
-        Merge { from: segments.len(), tier: 0 }
+    /// Takes in the latest segments: those of this epoch, and earlier ones while they are small or no larger than what
+    /// is gathered. So it costs about as much as the holder has written, and never takes the checkpoint.
+    pub(super) fn of_latest(segments: &[Segment], epoch: u64) -> Merge {
+        let (mut merge, mut gathered) = (Merge { from: segments.len(), tier: 0 }, 0);
+        for segment in segments.iter().skip(1).rev() {
+            if !segment.is_of(epoch) && segment.size > gathered.max(SMALL_BYTES) {
+                break;
+            }
+            gathered += segment.size;
+            merge = Merge { from: merge.from - 1, tier: merge.tier.max(segment.tier) };
+        }
+        merge
     }
 
     /// The bytes of the segment that is `batch` laid over `layers`.
     pub(super) fn encode(self, layers: &[Bytes], batch: &Batch) -> Result<Option<Bytes>> {
-        let Some(mut merged) = overlay(layers, "") else { return Ok(None) };
-        merged.extend(records(batch));
-        let mut bytes = Vec::new();
         // A checkpoint has nothing under it to delete.
-        for (name, value) in merged.into_iter().filter(|(_, value)| value.is_some() || self.from > 0) {
-            for field in [Some(name.as_bytes()), value] {
-                let length =
-                    field.map_or(Some(DELETED), |field| u32::try_from(field.len()).ok().filter(|n| *n != DELETED));
-                let length =
-                    length.ok_or_else(|| fault::failed(format_args!("the row {name} is over the limit of 4 GiB")))?;
-                bytes.extend_from_slice(&length.to_be_bytes());
-                bytes.extend_from_slice(field.unwrap_or_default());
-            }
-        }
-        Ok(Some(bytes.into()))
+        encode(layers, batch, self.from > 0)
     }
+}
+
+/// A head's tail, with `batch` laid over it.
+pub(super) fn append(tail: &Bytes, batch: &Batch) -> Result<Option<Bytes>> {
+    encode(std::slice::from_ref(tail), batch, true)
+}
+
+fn encode(layers: &[Bytes], batch: &Batch, keeps_deletions: bool) -> Result<Option<Bytes>> {
+    let Some(mut merged) = overlay(layers, "") else { return Ok(None) };
+    merged.extend(records(batch));
+    let mut bytes = Vec::new();
+    for (name, value) in merged.into_iter().filter(|(_, value)| value.is_some() || keeps_deletions) {
+        for field in [Some(name.as_bytes()), value] {
+            let length = field.map_or(Some(DELETED), |field| u32::try_from(field.len()).ok().filter(|n| *n != DELETED));
+            let length =
+                length.ok_or_else(|| fault::failed(format_args!("the row {name} is over the limit of 4 GiB")))?;
+            bytes.extend_from_slice(&length.to_be_bytes());
+            bytes.extend_from_slice(field.unwrap_or_default());
+        }
+    }
+    Ok(Some(bytes.into()))
 }
 
 /// How many bytes a batch takes in a segment.

@@ -59,14 +59,13 @@ impl Host {
         };
         let exchange = exchange.hiding_private(&plan.private);
         let question = self.hasher.hash_one((&request.urn, plan.encode_to_vec()));
-        // Taken in any case, so that no answer outlasts a later preview.
+        // Always removed, so that a run cannot get the answer of an earlier preview than its own.
         let previewed = self.previewed.take(question).filter(|_| request.may_reuse_answer && !exchange.is_preview());
-        let mut answer = match previewed {
-            Some(answer) => proto::PlanAnswer::decode(answer).expect("it was encoded here"),
+        let mut answer = match previewed.and_then(|answer| proto::PlanAnswer::decode(answer).ok()) {
+            Some(answer) => answer,
             None => exchange.ask(rpc::PLAN, &plan).await?,
         };
-        let may_be_kept = request.may_reuse_answer && exchange.is_preview() && !written.has_unknown();
-        let to_keep = (may_be_kept && answer.diagnostics.is_empty()).then(|| answer.encode_to_vec());
+        let may_be_kept = request.may_reuse_answer && exchange.is_preview() && answer.diagnostics.is_empty();
         let exchange = exchange.hiding_private(&answer.private);
         exchange.check_diagnostics_with(mem::take(&mut answer.diagnostics), block, answer.planned.as_ref())?;
         refuse_deferral(answer.deferred.as_ref())?;
@@ -91,8 +90,8 @@ impl Host {
             };
         }
 
-        if let Some(answer) = to_keep.filter(|_| matches!(action, Action::Create | Action::Update)) {
-            self.previewed.keep(question, answer.into());
+        if may_be_kept && matches!(action, Action::Create | Action::Update) && !written.has_unknown() {
+            self.previewed.keep(question, answer.encode_to_vec().into());
         }
 
         let untouched = answer.planned.filter(|it| !it.msgpack.is_empty() && after == sent.values);

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 const MOST_BYTES: usize = 64 << 20;
 
 /// What a table spends on each answer, roughly.
-const BYTES_OF_A_PLACE: usize = 64;
+const OVERHEAD_PER_ANSWER: usize = 64;
 
 /// Answers, by a hash of their question. Each is given out once.
 #[derive(Default)]
@@ -25,6 +25,7 @@ impl Previewed {
     pub(super) fn keep(&self, question: u64, answer: Box<[u8]>) {
         let mut answers = self.0.lock();
         if answers.bytes >= MOST_BYTES {
+            // A run asks again for what it does not find.
             *answers = Answers::default();
         }
         answers.bytes += cost(&answer);
@@ -41,5 +42,5 @@ impl Previewed {
 }
 
 fn cost(answer: &[u8]) -> usize {
-    BYTES_OF_A_PLACE + answer.len()
+    OVERHEAD_PER_ANSWER + answer.len()
 }

@@ -173,3 +173,33 @@ async fn a_secret_that_first_comes_with_a_message_is_not_in_it() {
         fake.provider.read(ReadRequest::new(urn(), Object::new("i", Map::new()), Map::new()), &fake.call).await;
     assert_eq!([planning.unwrap_err(), reading.unwrap_err()].map(|it| it.to_string()), ["[secret] is weak"; 2]);
 }
+
+#[tokio::test]
+async fn a_run_reuses_a_previewed_plan_only_if_asked_to_and_only_before_anything_that_it_needs_has_changed() {
+    let program = stepwright::program(|cx| async move {
+        let first = cx.resource("fake_thing", "first").set("size", 1).declare()?;
+        let between = cx.component("my:Part", "between").depends_on(&first).declare()?;
+        cx.resource("fake_thing", "second").set("size", 1).depends_on(&between).declare()?;
+        Ok(())
+    });
+    for (reuses, made) in [(true, &["first"][..]), (false, &[])] {
+        let fake = Fake::start().await;
+        let engine = stepwright::Engine::builder().store(stepwright::store::Memory::new());
+        let stack = engine.provider("fake", fake.provider.clone()).build().unwrap().stack("demo", "dev").unwrap();
+        let up = || if reuses { stack.up(&program).reuse_provider_plans() } else { stack.up(&program) };
+        let (planned, state) =
+            (thing(r#"{"id": "?", "size": "1", "token": "?"}"#), thing(r#"{"id": "i", "size": "1"}"#));
+        fake.answer("PlanResourceChange", proto::PlanAnswer { planned, ..Default::default() });
+        fake.answer("ApplyResourceChange", proto::ApplyAnswer { state, ..Default::default() });
+        let plan = up().preview().await.unwrap();
+
+        fake.answer(
+            "PlanResourceChange",
+            proto::PlanAnswer { diagnostics: error("asked again"), ..Default::default() },
+        );
+        assert!(up().plan(plan).await.unwrap_err().to_string().contains("asked again"));
+        let snapshot = stack.snapshot().await.unwrap();
+        let things = snapshot.entries().filter(|it| it.urn.type_name() == "fake_thing");
+        assert_eq!(Vec::from_iter(things.map(|it| it.urn.name())), made);
+    }
+}
