@@ -52,7 +52,7 @@ impl CliConfig {
         let in_home = |name: &str| home.as_ref().map(|home| home.join(name));
         let first = |paths: [Option<PathBuf>; 3]| paths.into_iter().flatten().find(|path| path.exists());
         let files: Vec<PathBuf> = match path_in("TF_CLI_CONFIG_FILE").or(path_in("TERRAFORM_CONFIG")) {
-            Some(path) => vec![path],
+            Some(path) => path.exists().then_some(path).into_iter().collect(),
             None => {
                 let main =
                     first([in_home(".tofurc"), in_home(".terraformrc"), xdg.as_ref().map(|it| it.join("tofurc"))]);

@@ -101,11 +101,11 @@ pub(crate) fn is_imported_in_part(found: &Map, outputs: &Map) -> bool {
 }
 
 /// Whether Kubernetes' plugin has ended the name with random letters, so that no other object has it.
-pub(crate) fn has_random_name(intent: &Entry) -> bool {
-    let annotations = intent.inputs["metadata"].as_map().and_then(|metadata| metadata["annotations"].as_map());
-    let name = intent.inputs["metadata"].as_map().and_then(|metadata| metadata["name"].as_str());
+pub(crate) fn has_random_name(resource: &str, inputs: &Map) -> bool {
+    let annotations = inputs["metadata"].as_map().and_then(|metadata| metadata["annotations"].as_map());
+    let name = inputs["metadata"].as_map().and_then(|metadata| metadata["name"].as_str());
     // A manifest that was copied from a cluster has the annotation too, with a name that is taken.
-    let ending = name.and_then(|name| name.strip_prefix(intent.urn.name())?.strip_prefix('-'));
+    let ending = name.and_then(|name| name.strip_prefix(resource)?.strip_prefix('-'));
     annotations.is_some_and(|it| it["pulumi.com/autonamed"].as_str() == Some("true"))
         && ending.is_some_and(|it| it.len() == 8 && it.bytes().all(|digit| digit.is_ascii_hexdigit()))
 }
@@ -143,6 +143,20 @@ mod tests {
         let (found, intended) = (map(r#"{"name": "a"}"#), map(r#"{"name": "b", "size": 1, "password": "x"}"#));
         let outputs = map(r#"{"name": "c", "size": 2, "arn": "d"}"#);
         assert_eq!(completed_from_outputs(&found, &outputs, &intended), map(r#"{"name": "a", "size": 2}"#));
+    }
+
+    #[test]
+    fn a_name_is_random_only_if_the_plugin_has_made_it_for_this_resource() {
+        for (name, annotation, is_random) in [
+            ("web-0a1b2c3d", "true", true),
+            ("web-0a1b2c3d", "", false),
+            ("old-0a1b2c3d", "true", false),
+            ("web", "true", false),
+        ] {
+            let metadata =
+                format!(r#"{{"name": "{name}", "annotations": {{"pulumi.com/autonamed": "{annotation}"}}}}"#);
+            assert_eq!(has_random_name("web", &map(&format!(r#"{{"metadata": {metadata}}}"#))), is_random, "{name}");
+        }
     }
 
     #[test]

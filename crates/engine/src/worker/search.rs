@@ -106,10 +106,12 @@ async fn compare(caller: &Caller<'_>, intent: &Entry, by: Value, seen: Seen) -> 
     let mut planned = plan(&entry).await?;
     if planned.diff_inputs && is_imported_in_part(&entry.inputs, &entry.object.outputs) {
         let id = entry.object.id.clone();
-        if !has_random_name(intent) {
+        if !has_random_name(intent.urn.name(), &intent.inputs) {
             let reason = format!("{id} exists, but its provider cannot tell whether this create made it");
             return Ok(SearchResult::Unknown { reason }.into());
         }
+        // The plugin compares later inputs with its own copy of these, which an import fills only in part.
+        entry.object.outputs = entry.object.outputs.with("__inputs", intent.inputs.clone());
         entry.inputs = intent.inputs.clone();
         return Ok(Searched { result: SearchResult::Match { id, lacks: Vec::new() }, found: Some((entry, by)) });
     }
