@@ -235,13 +235,14 @@ impl Function {
             is_known &= argument.is_known() || parameter.takes_unknown;
         }
         let Some(returns) = self.result_type(&arguments)? else { return Ok(Value::unknown(Type::Any).marked(marks)) };
-        if let Some(parts) = with_marks.filter(|_| returns == Type::String || returns == Type::list(Type::String)) {
-            parts.iter().for_each(|part| outside.context.note_part_of_text(part));
-        }
+        let with_marks = with_marks.as_deref();
         let result = match is_known {
-            true => (self.body)(&Call { arguments: &arguments, returns, is_concealed, outside })?,
+            true => (self.body)(&Call { arguments: &arguments, with_marks, returns, is_concealed, outside })?,
             false => Value::unknown(returns),
         };
+        if let Some(parts) = with_marks.filter(|_| [Type::String, Type::list(Type::String)].contains(result.ty())) {
+            parts.iter().for_each(|part| outside.context.note_part_of_text(part));
+        }
         if !matches!(self.reach, Reach::OneElement) {
             outside.budget.build(result.own_size())?;
         }
@@ -282,6 +283,8 @@ fn whole_number(argument: &Value, at: usize) -> Outcome<i64> {
 /// One call, as a function's body sees it. It indexes as its arguments.
 struct Call<'a> {
     arguments: &'a [Value],
+    /// The same before they lost their marks, if any had one and the function reads them whole.
+    with_marks: Option<&'a [Value]>,
     returns: Type,
     /// Some argument is marked, so a message must quote none.
     is_concealed: bool,

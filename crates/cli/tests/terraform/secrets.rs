@@ -137,8 +137,12 @@ fn a_secret_inside_a_document_is_secret_when_it_comes_back_as_an_output_of_its_o
         format!(r#"jsonencode({{ id = "one", password = lower(sensitive("{}")) }})"#, CANARY.to_uppercase()),
         format!(r#""{{\"id\": \"one\", \"password\": \"${{{part}}}\"}}""#),
         format!(r#"format("{{\"id\": \"one\", \"password\": %q}}", {part})"#),
+        format!(r#"templatefile("given.tpl", {{ password = {part} }})"#),
+        format!(r#"templatefile("derived.tpl", {{ login = sensitive("ann:{CANARY}") }})"#),
     ] {
         let (api, project) = (Api::start(), Project::new("name: demo\nruntime: hcl"));
+        project.write("given.tpl", r#"{"id": "one", "password": "${password}"}"#);
+        project.write("derived.tpl", r#"{"id": "one", "password": "${split(":", login)[1]}"}"#);
         let provider = format!("provider \"restapi\" {{ uri = \"{}\" }}", api.url);
         let object = format!("resource \"restapi_object\" \"account\" {{\n path = \"/accounts\"\n data = {data}\n}}");
         project.write("main.tf", &format!("{provider}\n{object}\n"));

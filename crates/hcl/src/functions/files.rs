@@ -30,10 +30,7 @@ pub(super) fn functions() -> Vec<Function> {
         }),
         Function::new("fileexists", [path()], Type::Bool, exists),
         Function::new("fileset", [path(), string("pattern").with_marks()], Type::set(Type::String), file_set),
-        Function::new("templatefile", [path(), any("variables")], Type::Any, |call| {
-            render(call, call.text(0), text_of_file(call)?.as_str().unwrap_or_default())
-        })
-        .maybe_null(),
+        Function::new("templatefile", [path(), any("variables")], Type::Any, render_file).maybe_null(),
         Function::new("templatestring", template, Type::Any, |call| match call[1].marks().is_empty() {
             true => render(call, "the template", call.text(0)),
             false => {
@@ -148,6 +145,20 @@ fn file_set(call: &Call) -> Outcome<Value> {
 fn relative(path: &Path, folder: &Path) -> String {
     let mut ways = folder.ancestors().enumerate().filter_map(|(ups, it)| Some((ups, path.strip_prefix(it).ok()?)));
     ways.next().map_or_else(String::new, |(ups, rest)| cleaned(&format!("{}{}", "../".repeat(ups), rest.display())))
+}
+
+fn render_file(call: &Call) -> Outcome<Value> {
+    let file = text_of_file(call)?;
+    let (name, template) = (call.text(0), file.as_str().unwrap_or_default());
+    let rendered = render(call, name, template)?;
+    // The language gives a file its variables without marks. Only a second pass, with them, shows which of the values
+    // that it works out are secrets.
+    if let Some(arguments) = call.with_marks.filter(|_| call.outside.context.on_sensitive.is_some()) {
+        let variables =
+            arguments[1].entries().iter().map(|(key, it)| (key.clone(), it.clone().marked(arguments[1].marks())));
+        _ = (call.outside.render)(&Source::new(name, template), &Value::object(variables));
+    }
+    Ok(rendered)
 }
 
 fn render(call: &Call, name: &str, template: &str) -> Outcome<Value> {

@@ -200,7 +200,7 @@ impl Drop for Held {
 }
 
 async fn free(pools: Arc<Pools>, claim: Claim) -> Result<()> {
-    let connection = pools.for_work().await?;
+    let connection = pools.for_renewing().await?;
     let delete = "DELETE FROM stepwright_leases WHERE stack = $1 AND epoch = $2";
     let outcome = connection.execute_typed(delete, &[(&claim.stack, Type::INT8), (&claim.epoch, Type::INT8)]).await;
     connection.finish(outcome.map(drop).map_err(Into::into))
