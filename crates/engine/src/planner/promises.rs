@@ -37,7 +37,7 @@ pub(crate) struct Promises {
     pub calls: BTreeMap<(Urn, String, Map), BTreeMap<String, Map>>,
     /// What each of those calls depends on, by its URN.
     pub call_sources: BTreeMap<Urn, Box<[Urn]>>,
-    /// What each output of the stack is made from, if the preview did not know all of it.
+    /// What each output of the stack is made from, if the plan changes it.
     pub output_sources: BTreeMap<Arc<str>, Box<[Urn]>>,
     /// Of a saved plan: the stack's outputs, as the preview showed them.
     pub outputs: Map,

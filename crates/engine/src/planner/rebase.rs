@@ -4,7 +4,7 @@
 //! |---|---|
 //! | A resource or an output that it changes | Is stale |
 //! | What such a resource takes from a dependency, or its provider's plain settings | Is stale |
-//! | What an output that it leaves unknown is made from | Is stale |
+//! | What an output that it changes is made from | Is stale |
 //! | A user of something that it deletes, replaces or updates | Is stale |
 //! | A provider, a component or a `get` that it would make or read in the same way | Holds |
 //! | Any other resource | Holds, and leaves that as it is, with whatever takes values from it |

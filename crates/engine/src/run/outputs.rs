@@ -17,7 +17,7 @@ use crate::{Code, Diagnostic};
 /// What a program hands over at its end.
 pub(super) struct Exports {
     pub outputs: Map,
-    /// What those that are not wholly known are made from.
+    /// What those that change are made from.
     pub sources: BTreeMap<Arc<str>, Box<[Urn]>>,
     pub state_notes: Map,
     pub plan_notes: Map,
@@ -48,7 +48,8 @@ pub(super) fn evaluate(runner: &Runner, declarations: &mut Declarations) -> Expo
                 let is_estimated = |it: &Resource| it.registered().is_some_and(|it| it.accuracy == Accuracy::Estimated);
                 estimated.extend(output.sources().iter().any(is_estimated).then(|| name.clone()));
                 unavailable.extend(value.is_none().then(|| name.clone()));
-                if value.as_ref().is_some_and(Value::has_unknown) {
+                let stored = registrations.base().outputs.get(&name);
+                if value.as_ref().is_some_and(|it| it.has_unknown() || stored.is_none_or(|old| !old.equivalent(it))) {
                     sources.insert(name.as_str().into(), output.sources().iter().map(|it| it.urn().clone()).collect());
                 }
                 outputs.extend(value.or_else(|| registrations.base().outputs.get(&name).cloned()).map(|it| (name, it)));

@@ -118,7 +118,7 @@ async fn an_output_that_a_plan_leaves_unknown_needs_what_it_is_made_from() {
 #[tokio::test(start_paused = true)]
 async fn a_get_that_another_run_has_dropped_is_read_again_only_where_the_plan_read_it() {
     let stored = "z; p:provider tag=one; g +get=x1 +provider=p";
-    for user in ["f v=join:g.v+m.out", "export o=join:g.v+m.out"] {
+    for user in ["f v=join:g.v+m.out", "export o=join:g.v+m.out", "export o=g.v"] {
         for (other, holds) in [("z", true), ("z; p:provider tag=two; c +provider=p", false)] {
             let (rig, program) = (Rig::new(), format!("{stored}; m; {user}"));
             rig.world.facts().objects.insert("x1".into(), stepwright::Map::from([("v", "found")]));
