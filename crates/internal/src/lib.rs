@@ -23,5 +23,5 @@ pub use ignore::restore_ignored;
 pub use naming::names_own_object;
 pub use secrecy::{
     SecretMatcher, SecretTexts, exposed_secrets, inherit_secrecy, mirror_secrecy, mirror_secrecy_by_name,
-    with_only_exact_secrets,
+    secret_fields, with_only_exact_secrets,
 };

@@ -49,6 +49,25 @@ impl Clone for SecretTexts {
     }
 }
 
+/// Each field of every secret in `value` that is a JSON document, as a secret of its own. For the configuration that
+/// a user gives: a program may use, or a provider give back, one field alone.
+pub fn secret_fields(value: &Value) -> Value {
+    fn with_each_field_secret(value: &Value) -> Value {
+        if value.children().next().is_some() {
+            value.map_children(with_each_field_secret)
+        } else {
+            Value::secret(value)
+        }
+    }
+    if !value.is_secret() {
+        return Value::list(value.children().filter(|it| it.has_secret()).map(secret_fields));
+    }
+    match value.as_str().map(Value::from_json) {
+        Some(Ok(document @ (Value::Map(_) | Value::List(_)))) => with_each_field_secret(&document),
+        _ => Value::list(value.plain().children().map(|child| secret_fields(&Value::secret(child)))),
+    }
+}
+
 /// `outputs`, with a secret mark on each that is `listed`, that sits where a secret input does, or
 /// that contains the text of one. One that is its input, marks and all, stays as the program gave it.
 pub fn inherit_secrecy(outputs: &Map, inputs: &Map, listed: &[String]) -> Map {

@@ -160,7 +160,12 @@ impl Evaluation {
         let frame = self.frame(instance, view);
         match &self.graph.nodes[id].kind {
             Kind::Variable { name, argument } => {
-                self.note_secrets(self.variable(instance, name, argument.as_ref(), view)?)
+                let value = self.variable(instance, name, argument.as_ref(), view)?;
+                let is_given_secret = instance.module == ROOT && !value.all_marks().is_empty();
+                if let Some(run) = self.outside.run.as_ref().filter(|_| is_given_secret) {
+                    run.conceal(&stepwright_internal::secret_fields(&boundary::to_engine(&value)));
+                }
+                self.note_secrets(value)
             }
             Kind::Validation(conditions) => {
                 frame.require(conditions, &format!("the value of {} is not valid", self.graph.nodes[id].name))?;

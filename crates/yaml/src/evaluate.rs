@@ -135,6 +135,9 @@ impl<'a> Evaluator<'a> {
             Ok(if has_pulumis_type { pulumi_numbers::in_config(&value) } else { value }.secret_if(secret))
         };
         let term = self.combine(span, vec![term], numerals, convert);
+        if let (Some(cx), Some(value)) = (self.cx, term.known()) {
+            cx.conceal(&stepwright_internal::secret_fields(value));
+        }
         self.faults.attribute_to_config_key(item.span, given.map_or(name, |(written, _)| written));
         if let Some((package, setting)) = config::setting(name) {
             self.set_default(package, setting, &term, span);

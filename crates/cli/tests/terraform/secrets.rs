@@ -155,6 +155,23 @@ fn a_secret_inside_a_document_is_secret_when_it_comes_back_as_an_output_of_its_o
 
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
+fn a_field_of_a_document_that_is_given_as_a_secret_is_secret_when_it_comes_back_alone() {
+    let (api, document) = (Api::start(), format!(r#"{{"id":"one","password":"{CANARY}"}}"#));
+    let terraform = Project::new("name: demo\nruntime: hcl");
+    let provider = format!("provider \"restapi\" {{ uri = \"{}\" }}", api.url);
+    let object = "resource \"restapi_object\" \"account\" {\n path = \"/accounts\"\n data = var.body\n}";
+    terraform.write("main.tf", &format!("variable \"body\" {{ sensitive = true }}\n{provider}\n{object}\n"));
+    terraform.write("terraform.tfvars.json", &json!({"body": document}).to_string());
+    for project in [terraform, api.project(&document, "{}", r#""${password}""#)] {
+        for command in ["up --yes", "refresh --yes"] {
+            assert_hidden(command, &project.ok(command));
+        }
+        assert_nothing_stored_shows_the_secret(&project);
+    }
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
 fn a_password_inside_a_json_input_is_secret_when_it_comes_back_as_an_output_of_its_own() {
     let api = Api::start();
     let project = api.project(CANARY, "{}", SECRET_DATA);

@@ -30,10 +30,7 @@ impl Values {
     pub(super) fn new(cx: Context, config: &Map, folder: PathBuf) -> Values {
         for value in config.values().filter(|value| value.is_secret()) {
             cx.conceal(value);
-            // A program may print or use one part of a structured secret.
-            if let Ok(parts @ (Value::Map(_) | Value::List(_))) = Value::from_json(&wire::text(value)) {
-                cx.conceal(&with_each_part_secret(&parts));
-            }
+            cx.conceal(&stepwright_internal::secret_fields(&Value::secret(wire::text(value))));
         }
         Values { cx, folder, secret_ids: Mutex::default(), has_given_unopened: false.into() }
     }
@@ -89,10 +86,6 @@ pub(super) fn made_from_unopened_secret() -> Error {
     Error::secrets(
         "it is secret, and made from the outputs of a stack whose secrets this stack's passphrase does not open",
     )
-}
-
-fn with_each_part_secret(value: &Value) -> Value {
-    if value.children().next().is_some() { value.map_children(with_each_part_secret) } else { Value::secret(value) }
 }
 
 fn has_unopened(value: &Value) -> bool {
