@@ -292,3 +292,12 @@ fn an_eager_delete_waits_for_what_would_go_with_it() {
 fn an_eager_run_does_not_try_to_free_what_it_has_just_imported() {
     check(&[round(&[], &[('e', &[])]), round(&[Replace('e'), Eager], &[('e', &[PrefersDeleteFirst, Imports])])]);
 }
+
+#[test]
+fn an_import_that_another_plan_has_deleted_keeps_nothing_else() {
+    check(&[
+        round(&[], &[('e', &[]), ('c', &[Imports])]),
+        round(&[Planned, Waits], &[('e', &[])]),
+        round(&[Planned, Waits], &[('c', &[Imports])]),
+    ]);
+}

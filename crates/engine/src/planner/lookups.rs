@@ -228,6 +228,10 @@ impl<'a> Unanswered<'a> {
 
 /// Whether it is a `get` that has read nothing before, or an import that is yet to be made.
 fn is_new(lookup: &Registration, registrations: &Registrations) -> bool {
+    // A plan knew which object this means. That another run has since removed it raises no doubt about the others.
+    if registrations.scope.selection.left_alone.contains(&lookup.urn) {
+        return false;
+    }
     let (old, import_id) = (stored(lookup, registrations), &lookup.options.import_id);
     match lookup.role {
         Role::External => old.is_none_or(|old| old.kind != Kind::External),
