@@ -125,6 +125,8 @@ async fn owners_in_other_stacks(
     if found.is_empty() {
         return Ok(owners);
     }
+    let mut of_type = HashMap::<_, Vec<_>>::new();
+    found.iter().for_each(|(entry, _)| of_type.entry(entry.urn.type_name()).or_default().push(entry));
     let found = by_id(found.iter().map(|(entry, _)| entry));
     let settings = |entry: &Entry, state: &Snapshot| {
         Some(state.get(entry.edges.provider?)?.inputs.filtered(|_, value| !value.has_secret()))
@@ -132,12 +134,22 @@ async fn owners_in_other_stacks(
     for stack in
         own.engine().stacks().await?.iter().filter(|it| it.project() == own.project() && it.name() != own.name())
     {
-        let theirs = stack.snapshot_without_secrets().await?;
+        let has_secret_id = |it: &Entry| it.object.id.is_secret() && of_type.contains_key(it.urn.type_name());
+        let (mut theirs, mut knows_ids) = (stack.snapshot_without_secrets().await?, true);
+        if theirs.entries().any(|it| has_secret_id(it)) {
+            match stack.snapshot().await {
+                Ok(opened) => theirs = opened,
+                Err(_) => knows_ids = false,
+            }
+        }
         for other in theirs.entries().filter(|it| it.kind == Kind::Managed && it.exists()) {
+            // An id that cannot be opened may be that of any object of its type.
+            let candidates = match has_secret_id(other) && !knows_ids {
+                true => of_type.get(other.urn.type_name()),
+                false => found.get(&id_of(other)),
+            };
             let is_same = |it: &&&Entry| are_alike(it, other) && settings(it, stored) == settings(other, &theirs);
-            owners.extend(
-                found.get(&id_of(other)).into_iter().flatten().filter(is_same).map(|it| (it.key, other.urn.clone())),
-            );
+            owners.extend(candidates.into_iter().flatten().filter(is_same).map(|it| (it.key, other.urn.clone())));
         }
     }
     Ok(owners)

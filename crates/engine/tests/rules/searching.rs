@@ -67,6 +67,19 @@ async fn an_object_is_not_taken_from_a_resource_a_read_another_stack_or_a_rival_
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_object_is_not_taken_from_a_stack_in_which_its_id_is_secret() {
+    for has_other_keys in [false, true] {
+        let rig = Rig::new();
+        let locked = rig.reopened(|engine| engine.keys(stepwright::keys::RawKey::new(&[7; 32])));
+        let other = if has_other_keys { locked.engine().stack("shop", "other").unwrap() } else { rig.sibling("other") };
+        other.up(&script("x name=secret:x1")).await.unwrap();
+        assert!(other.snapshot().await.unwrap().named("x").all(|it| it.object.id.is_secret()));
+        cut_off(&rig, "a name=x1", &["a"]).await;
+        assert_eq!(results(&rig.stack.find_cut_off().await.unwrap()), ["x1 is of other/x"]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn what_a_preview_did_not_show_is_not_taken_by_its_plan() {
     let rig = Rig::new();
     cut_off(&rig, "a name=a1", &["a"]).await;
