@@ -68,7 +68,7 @@ fn described(result: &SearchResult) -> (&'static str, String) {
         SearchResult::Differs { id, at, .. } if at.is_empty() => ("differs", text(id)),
         SearchResult::Differs { id, at, .. } => ("differs", format!("{}, in {}", text(id), paths(at))),
         SearchResult::Owned { id, owner, .. } => {
-            ("has an owner", format!("{}, which {} has in {}", text(id), owner.name(), owner.stack()))
+            ("has an owner", format!("{}, which {} in {} may own", text(id), owner.name(), owner.stack()))
         }
         SearchResult::Absent => ("absent", String::new()),
         SearchResult::NotFound { ids, .. } => {

@@ -53,6 +53,16 @@ fn joined(place: &Value, separator: char, name: &Value) -> Value {
         .secret_if(place.is_secret() || name.is_secret())
 }
 
+/// Whether two objects with one id are surely not one. An id may be unique only within an account or a collection. Other
+/// outputs prove nothing, since what is stored may be out of date.
+pub(crate) fn are_in_other_places(a: &Entry, b: &Entry) -> bool {
+    ["arn", "self_link", "database", "namespace", "path"].iter().any(|name| {
+        let [ours, theirs] =
+            [a, b].map(|it| &it.object.outputs[name]).map(|it| it.as_str().filter(|_| !it.is_secret()));
+        ours.zip(theirs).is_some_and(|(ours, theirs)| !ours.is_empty() && !theirs.is_empty() && ours != theirs)
+    })
+}
+
 /// How an object that was found compares with what a create was to make.
 pub(crate) enum Likeness {
     /// It has nothing that the create would not have given it, but lacks these.

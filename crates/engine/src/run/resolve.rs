@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Key, Kind, Op, Snapshot, Status, Urn, Value, drift};
+use stepwright_model::{Entry, Key, Kind, Op, Snapshot, Status, Urn, Value};
 
 use super::Request;
 use super::recover::predecessor;
 use super::runner::{Runner, Stopped};
 use super::settings::ask_program;
+use crate::planner::search::{are_in_other_places, ids_to_try};
 use crate::planner::{Owners, Ownership};
 use crate::state::find;
 use crate::worker::{Outcome, Resolution, Searched, Task, Verdict};
@@ -64,8 +65,7 @@ pub(super) async fn search(request: &Request, runner: &mut Runner, stored: Snaps
     let searched = |(key, outcome)| if let Outcome::Searched(it) = outcome { Some((key, *it)) } else { None };
     let searches: Vec<(Key, Searched)> = outcomes.into_iter().filter_map(searched).collect();
     let found: Vec<&(Entry, Value)> = searches.iter().filter_map(|(_, it)| it.found.as_ref()).collect();
-    let mut owners =
-        owners_in_other_stacks(request, &stored, &found).await.map_err(|it| runner.refuse(it.to_diagnostic()))?;
+    let mut owners = owners_in_other_stacks(request, &found).await.map_err(|it| runner.refuse(it.to_diagnostic()))?;
     owners.extend(owners_in_this_stack(&stored, &searches));
 
     let is_shown = |urn: &Urn| {
@@ -108,48 +108,56 @@ fn owners_in_this_stack(stored: &Snapshot, searches: &[(Key, Searched)]) -> Hash
             Ownership::Perhaps(owners) => owners.into_iter().filter_map(|key| stored.get(key).map(|it| &**it)),
         };
         let mut candidates = stored_owners.chain(others.get(&id_of(entry)).into_iter().flatten().copied());
-        let owner = candidates.find(|other| other.key != entry.key && are_alike(entry, other))?;
+        let owner = candidates.find(|other| other.key != entry.key && !are_in_other_places(entry, other))?;
         Some((entry.key, owner.urn.clone()))
     };
     searches.iter().filter_map(|(_, it)| it.found.as_ref()).filter_map(owner_of).collect()
 }
 
-/// The stacks of one project often use the same names, each on a server of its own. So an object counts as another
-/// stack's only if that has it alike in all that can be seen, under the same settings.
-async fn owners_in_other_stacks(
-    request: &Request,
-    stored: &Snapshot,
-    found: &[&(Entry, Value)],
-) -> Result<HashMap<Key, Urn>, Error> {
+/// Other settings prove nothing: another login or host name may reach the same server. So an object may be another
+/// stack's whenever that has, or was creating, one with its id.
+async fn owners_in_other_stacks(request: &Request, found: &[&(Entry, Value)]) -> Result<HashMap<Key, Urn>, Error> {
     let (own, mut owners) = (&request.launcher.stack, HashMap::new());
     if found.is_empty() {
         return Ok(owners);
     }
     let mut of_type = HashMap::<_, Vec<_>>::new();
     found.iter().for_each(|(entry, _)| of_type.entry(entry.urn.type_name()).or_default().push(entry));
-    let found = by_id(found.iter().map(|(entry, _)| entry));
-    let settings = |entry: &Entry, state: &Snapshot| {
-        Some(state.get(entry.edges.provider?)?.inputs.filtered(|_, value| !value.has_secret()))
+    let mut of_id = by_id(found.iter().map(|(entry, _)| entry));
+    found.iter().for_each(|(entry, by)| of_id.entry((entry.urn.type_name(), by.revealed())).or_default().push(entry));
+    let ids_of = |it: &Entry| match it.status {
+        _ if it.kind != Kind::Managed || !of_type.contains_key(it.urn.type_name()) => Vec::new(),
+        Status::Creating => ids_to_try(it),
+        _ => Vec::from_iter(it.exists().then(|| it.object.id.clone())),
+    };
+    let may_have_secret_id = |it: &Entry| {
+        let is_secret = it.object.id.is_secret() || (it.status == Status::Creating && it.inputs.has_secret());
+        is_secret && it.kind == Kind::Managed && of_type.contains_key(it.urn.type_name())
     };
     for stack in
         own.engine().stacks().await?.iter().filter(|it| it.project() == own.project() && it.name() != own.name())
     {
-        let has_secret_id = |it: &Entry| it.object.id.is_secret() && of_type.contains_key(it.urn.type_name());
-        let (mut theirs, mut knows_ids) = (stack.snapshot_without_secrets().await?, true);
-        if theirs.entries().any(|it| has_secret_id(it)) {
+        let (mut theirs, mut knows_secrets) = (stack.snapshot_without_secrets().await?, true);
+        if theirs.entries().any(|it| may_have_secret_id(it)) {
             match stack.snapshot().await {
                 Ok(opened) => theirs = opened,
-                Err(_) => knows_ids = false,
+                Err(_) => knows_secrets = false,
             }
         }
-        for other in theirs.entries().filter(|it| it.kind == Kind::Managed && it.exists()) {
+        for other in theirs.entries() {
+            let type_name = other.urn.type_name();
             // An id that cannot be opened may be that of any object of its type.
-            let candidates = match has_secret_id(other) && !knows_ids {
-                true => of_type.get(other.urn.type_name()),
-                false => found.get(&id_of(other)),
+            let candidates: Vec<&Entry> = match may_have_secret_id(other) && !knows_secrets {
+                true => of_type[type_name].clone(),
+                false => ids_of(other)
+                    .iter()
+                    .flat_map(|id| of_id.get(&(type_name, id.revealed())))
+                    .flatten()
+                    .copied()
+                    .collect(),
             };
-            let is_same = |it: &&&Entry| are_alike(it, other) && settings(it, stored) == settings(other, &theirs);
-            owners.extend(candidates.into_iter().flatten().filter(is_same).map(|it| (it.key, other.urn.clone())));
+            let shared = candidates.into_iter().filter(|it| !are_in_other_places(it, other));
+            owners.extend(shared.map(|it| (it.key, other.urn.clone())));
         }
     }
     Ok(owners)
@@ -163,12 +171,4 @@ fn by_id<'a>(entries: impl Iterator<Item = &'a Entry>) -> HashMap<(&'a str, Valu
     let mut index = HashMap::<_, Vec<_>>::new();
     entries.for_each(|entry| index.entry(id_of(entry)).or_default().push(entry));
     index
-}
-
-/// Whether they agree in every plain output that both have. An id alone may be unique only within a collection.
-fn are_alike(a: &Entry, b: &Entry) -> bool {
-    let (ours, theirs) = (&a.object.outputs, &b.object.outputs);
-    let is_shared =
-        |name: &str, _: &Value| [&ours[name], &theirs[name]].iter().all(|it| !it.is_null() && !it.has_secret());
-    drift(&ours.filtered(is_shared), &theirs.filtered(is_shared), &[]).is_empty()
 }

@@ -67,6 +67,25 @@ async fn an_object_is_not_taken_from_a_resource_a_read_another_stack_or_a_rival_
 }
 
 #[tokio::test(start_paused = true)]
+async fn only_its_place_tells_an_object_from_another_stacks_with_its_id() {
+    for (theirs, is_cut_off, result) in [
+        ("settings tag=other; x name=x1 path=p v=1", false, "x1 is of other/x"),
+        ("x name=x1 path=p v=2", false, "x1 is of other/x"),
+        ("x name=x1 path=p v=1", true, "x1 is of other/x"),
+        ("x name=x1 path=q v=1", false, "x1 lacks 0"),
+    ] {
+        let rig = Rig::new();
+        if is_cut_off {
+            rig.world.fault("create x", 1, Fault::Unconfirmed);
+        }
+        assert_eq!(rig.sibling("other").up(&script(theirs)).await.is_err(), is_cut_off);
+        change(&rig, "x1", |outputs| outputs.with("v", 1).with("path", "p"));
+        cut_off(&rig, "a name=x1 path=p v=1", &["a"]).await;
+        assert_eq!(results(&rig.stack.find_cut_off().await.unwrap()), [result], "{theirs}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_object_is_not_taken_from_a_stack_in_which_its_id_is_secret() {
     for has_other_keys in [false, true] {
         let rig = Rig::new();
