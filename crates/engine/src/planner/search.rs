@@ -56,11 +56,16 @@ fn joined(place: &Value, separator: char, name: &Value) -> Value {
 /// Whether two objects with one id are surely not one. An id may be unique only within an account or a collection. Other
 /// outputs prove nothing, since what is stored may be out of date.
 pub(crate) fn are_in_other_places(a: &Entry, b: &Entry) -> bool {
-    ["arn", "self_link", "database", "namespace", "path"].iter().any(|name| {
-        let [ours, theirs] =
-            [a, b].map(|it| &it.object.outputs[name]).map(|it| it.as_str().filter(|_| !it.is_secret()));
-        ours.zip(theirs).is_some_and(|(ours, theirs)| !ours.is_empty() && !theirs.is_empty() && ours != theirs)
-    })
+    let places = |name: &str| {
+        let [ours, theirs] = [a, b].map(|it| &it.object.outputs[name]);
+        let is_known = |it: &Value| !it.is_secret() && it.as_str().is_some_and(|text| !text.is_empty());
+        ours.as_str().zip(theirs.as_str()).filter(|_| is_known(ours) && is_known(theirs))
+    };
+    // A path is only part of an address. The rest is in the provider's settings.
+    let has_one_provider = a.urn.stack() == b.urn.stack() && a.edges.provider == b.edges.provider;
+    let differs = |(ours, theirs): (&str, &str)| ours.trim_matches('/') != theirs.trim_matches('/');
+    ["arn", "self_link", "database", "namespace"].into_iter().filter_map(places).any(differs)
+        || (has_one_provider && places("path").is_some_and(differs))
 }
 
 /// How an object that was found compares with what a create was to make.

@@ -72,15 +72,16 @@ async fn only_its_place_tells_an_object_from_another_stacks_with_its_id() {
         ("settings tag=other; x name=x1 path=p v=1", false, "x1 is of other/x"),
         ("x name=x1 path=p v=2", false, "x1 is of other/x"),
         ("x name=x1 path=p v=1", true, "x1 is of other/x"),
-        ("x name=x1 path=q v=1", false, "x1 lacks 0"),
+        ("x name=x1 path=q v=1", false, "x1 is of other/x"),
+        ("x name=x1 path=p database=e v=1", false, "x1 lacks 0"),
     ] {
         let rig = Rig::new();
         if is_cut_off {
             rig.world.fault("create x", 1, Fault::Unconfirmed);
         }
         assert_eq!(rig.sibling("other").up(&script(theirs)).await.is_err(), is_cut_off);
-        change(&rig, "x1", |outputs| outputs.with("v", 1).with("path", "p"));
-        cut_off(&rig, "a name=x1 path=p v=1", &["a"]).await;
+        change(&rig, "x1", |outputs| outputs.with("v", 1).with("path", "p").with("database", "d"));
+        cut_off(&rig, "a name=x1 path=p database=d v=1", &["a"]).await;
         assert_eq!(results(&rig.stack.find_cut_off().await.unwrap()), [result], "{theirs}");
     }
 }
