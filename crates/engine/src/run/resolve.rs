@@ -128,6 +128,7 @@ async fn owners_in_other_stacks(request: &Request, found: &[&(Entry, Value)]) ->
     let ids_of = |it: &Entry| match it.status {
         _ if it.kind != Kind::Managed || !of_type.contains_key(it.urn.type_name()) => Vec::new(),
         Status::Creating => ids_to_try(it),
+        _ if it.exists() && it.object.id.is_null() => ids_to_try(it),
         _ => Vec::from_iter(it.exists().then(|| it.object.id.clone())),
     };
     let may_have_secret_id = |it: &Entry| {
