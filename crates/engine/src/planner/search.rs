@@ -64,7 +64,10 @@ pub(crate) fn are_in_other_places(a: &Entry, b: &Entry) -> bool {
     // A path is only part of an address. The rest is in the provider's settings.
     let has_one_provider = a.urn.stack() == b.urn.stack() && a.edges.provider == b.edges.provider;
     let differs = |(ours, theirs): (&str, &str)| ours.trim_matches('/') != theirs.trim_matches('/');
-    ["arn", "self_link", "database", "namespace"].into_iter().filter_map(places).any(differs)
+    // The rest of an ARN may change while the object stays.
+    let account = |arn: &str| arn.split(':').take(5).map(str::to_owned).collect::<Vec<_>>();
+    ["self_link", "database", "namespace"].into_iter().filter_map(places).any(differs)
+        || places("arn").is_some_and(|(ours, theirs)| account(ours) != account(theirs))
         || (has_one_provider && places("path").is_some_and(differs))
 }
 

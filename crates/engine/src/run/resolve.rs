@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Key, Kind, Op, Snapshot, Status, Urn, Value};
+use stepwright_model::{Entry, Intent, Key, Kind, Op, Snapshot, Status, Urn, Value};
 
 use super::Request;
 use super::recover::predecessor;
@@ -125,6 +125,8 @@ async fn owners_in_other_stacks(request: &Request, found: &[&(Entry, Value)]) ->
     found.iter().for_each(|(entry, _)| of_type.entry(entry.urn.type_name()).or_default().push(entry));
     let mut of_id = by_id(found.iter().map(|(entry, _)| entry));
     found.iter().for_each(|(entry, by)| of_id.entry((entry.urn.type_name(), by.revealed())).or_default().push(entry));
+    // Two types may be names for one, as `aws_lb` and `aws_alb` are.
+    let of_arn: HashMap<&str, &Entry> = found.iter().filter_map(|(entry, _)| Some((arn_of(entry)?, entry))).collect();
     let ids_of = |it: &Entry| match it.status {
         _ if it.kind != Kind::Managed || !of_type.contains_key(it.urn.type_name()) => Vec::new(),
         Status::Creating => ids_to_try(it),
@@ -147,9 +149,10 @@ async fn owners_in_other_stacks(request: &Request, found: &[&(Entry, Value)]) ->
         }
         for other in theirs.entries() {
             let type_name = other.urn.type_name();
-            // An id that cannot be opened may be that of any object of its type.
-            let candidates: Vec<&Entry> = match may_have_secret_id(other) && !knows_secrets {
-                true => of_type[type_name].clone(),
+            // An id that cannot be opened may be that of any object of its type. So may one that an update was changing.
+            let may_be_renamed = other.pending.is_some_and(|it| it.intent == Intent::Update);
+            let candidates: Vec<&Entry> = match may_be_renamed || (may_have_secret_id(other) && !knows_secrets) {
+                true => of_type.get(type_name).cloned().unwrap_or_default(),
                 false => ids_of(other)
                     .iter()
                     .flat_map(|id| of_id.get(&(type_name, id.revealed())))
@@ -158,10 +161,15 @@ async fn owners_in_other_stacks(request: &Request, found: &[&(Entry, Value)]) ->
                     .collect(),
             };
             let shared = candidates.into_iter().filter(|it| !are_in_other_places(it, other));
-            owners.extend(shared.map(|it| (it.key, other.urn.clone())));
+            let with_its_arn = arn_of(other).filter(|_| other.kind == Kind::Managed).and_then(|arn| of_arn.get(arn));
+            owners.extend(shared.chain(with_its_arn.copied()).map(|it| (it.key, other.urn.clone())));
         }
     }
     Ok(owners)
+}
+
+fn arn_of(entry: &Entry) -> Option<&str> {
+    entry.object.outputs["arn"].as_str().filter(|arn| !arn.is_empty())
 }
 
 fn id_of(entry: &Entry) -> (&str, Value) {

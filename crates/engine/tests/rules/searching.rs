@@ -1,6 +1,6 @@
 //! Looking for the objects of creates that were cut off. An object's id is here also its input `name`.
 
-use stepwright::{Code, Map, Report, SearchResult};
+use stepwright::{Code, Map, Object, Report, SearchResult};
 
 use crate::support::{Fault, Rig, script};
 
@@ -83,6 +83,36 @@ async fn only_its_place_tells_an_object_from_another_stacks_with_its_id() {
         change(&rig, "x1", |outputs| outputs.with("v", 1).with("path", "p").with("database", "d"));
         cut_off(&rig, "a name=x1 path=p database=d v=1", &["a"]).await;
         assert_eq!(results(&rig.stack.find_cut_off().await.unwrap()), [result], "{theirs}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_arn_tells_objects_apart_only_by_their_account_and_shows_one_under_any_type() {
+    let ours = "arn:aws:iam::1:user/x1";
+    for (type_name, id, arn, is_updating, result) in [
+        ("Thing", "x1", "arn:aws:iam::1:user/old/x1", false, "x1 is of other/x"),
+        ("Thing", "x1", "arn:aws:iam::2:user/x1", false, "x1 lacks 0"),
+        ("Safe", "x1", ours, false, "x1 is of other/x"),
+        ("Thing", "y1", "arn:aws:iam::1:user/y1", true, "x1 is of other/x"),
+    ] {
+        let (rig, inputs) = (Rig::new(), Map::from([("name", id), ("arn", arn)]));
+        let theirs = |v: i64| {
+            let inputs = inputs.with("v", v);
+            stepwright::program(move |cx| {
+                let declared = cx.resource(&format!("t:{type_name}"), "x").set_all(inputs.clone()).declare();
+                std::future::ready(declared.map(drop).map_err(Into::into))
+            })
+        };
+        rig.world.fault("create x", 1, Fault::Answer(|made| Object::new(made.outputs["name"].clone(), made.outputs)));
+        rig.sibling("other").up(&theirs(1)).await.unwrap();
+        if is_updating {
+            rig.world.facts().objects.insert(id.into(), inputs.clone());
+            rig.world.fault("update y1", 1, Fault::Unconfirmed);
+            rig.sibling("other").up(&theirs(2)).await.unwrap_err();
+        }
+        change(&rig, "x1", |_| Map::from([("name", "x1"), ("arn", ours)]));
+        cut_off(&rig, &format!("a name=x1 arn=\"{ours}\""), &["a"]).await;
+        assert_eq!(results(&rig.stack.find_cut_off().await.unwrap()), [result], "{arn}");
     }
 }
 
