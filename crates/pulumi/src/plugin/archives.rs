@@ -12,21 +12,19 @@ use stepwright::{Map, Value};
 pub(super) struct Archives {
     /// Where paths start.
     folder: PathBuf,
-    /// What goes in place of each, if anything. Finding that out takes a walk through its folder.
-    stand_ins: Mutex<HashMap<Value, Option<Value>>>,
     /// Each that went as a list, as the program gave it, by hash.
     listed: Mutex<HashMap<Value, Value>>,
 }
 
 impl Archives {
     pub(super) fn new(folder: PathBuf) -> Archives {
-        Archives { folder, stand_ins: Mutex::default(), listed: Mutex::default() }
+        Archives { folder, listed: Mutex::default() }
     }
 
     pub(super) fn for_plugin(&self, values: &Map) -> Map {
         change_archives(values, &|archive, fields| {
-            let find = || stepwright_assets::without_stores(fields, &self.folder);
-            let listed = self.stand_ins.lock().entry(archive.clone()).or_insert_with(find).clone()?;
+            // Looked at for each call: a stack's first run makes its store only after the preview.
+            let listed = stepwright_assets::without_stores(fields, &self.folder)?;
             self.listed.lock().insert(fields["hash"].revealed(), archive.clone());
             Some(listed)
         })
@@ -52,4 +50,18 @@ fn change_archives(values: &Map, change: &dyn Fn(&Value, &Map) -> Option<Value>)
         }
     }
     values.map_values(|_, value| within(value, change))
+}
+
+#[test]
+fn a_store_that_is_made_after_the_preview_is_left_out_too() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("app.py"), "").unwrap();
+    let archives = Archives::new(folder.path().into());
+    let given = Map::from([("code", Value::tagged(Tag::Archive, Map::from([("path", "."), ("hash", "1")])))]);
+    assert_eq!(archives.for_plugin(&given), given);
+
+    std::fs::create_dir(folder.path().join(".stepwright")).unwrap();
+    let file = Value::tagged(Tag::Asset, Map::from([("path", "./app.py")]));
+    let listed = Map::from([("hash", Value::from("1")), ("assets", Map::from([("app.py", file)]).into())]);
+    assert_eq!(archives.for_plugin(&given), Map::from([("code", Value::tagged(Tag::Archive, listed))]));
 }
