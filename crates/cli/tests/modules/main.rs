@@ -12,6 +12,7 @@ mod kills;
 mod network;
 mod plans;
 mod rounds;
+mod saved_plans;
 mod server;
 mod takeover;
 mod targets;

@@ -55,7 +55,7 @@ fn joined(place: &Value, separator: char, name: &Value) -> Value {
 
 /// Whether two objects with one id are surely not one. An id may be unique only within an account or a collection. Other
 /// outputs prove nothing, since what is stored may be out of date.
-pub(crate) fn are_in_other_places(a: &Entry, b: &Entry) -> bool {
+pub(crate) fn are_surely_distinct(a: &Entry, b: &Entry) -> bool {
     let places = |name: &str| {
         let [ours, theirs] = [a, b].map(|it| &it.object.outputs[name]);
         let is_known = |it: &Value| !it.is_secret() && it.as_str().is_some_and(|text| !text.is_empty());

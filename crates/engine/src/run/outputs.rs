@@ -17,7 +17,7 @@ use crate::{Code, Diagnostic};
 /// What a program hands over at its end.
 pub(super) struct Exports {
     pub outputs: Map,
-    /// What those that change are made from.
+    /// For each output that the run changes: the resources that it is made from.
     pub sources: BTreeMap<Arc<str>, Box<[Urn]>>,
     pub state_notes: Map,
     pub plan_notes: Map,
@@ -52,7 +52,7 @@ pub(super) fn evaluate(runner: &Runner, declarations: &mut Declarations) -> Expo
                 if value.as_ref().is_some_and(|it| it.has_unknown() || stored.is_none_or(|old| !old.equivalent(it))) {
                     sources.insert(name.as_str().into(), output.sources().iter().map(|it| it.urn().clone()).collect());
                 }
-                outputs.extend(value.or_else(|| registrations.base().outputs.get(&name).cloned()).map(|it| (name, it)));
+                outputs.extend(value.or_else(|| stored.cloned()).map(|it| (name, it)));
             }
             Destination::IsUnavailable(name) => unavailable.extend((value == Some(true.into())).then_some(name)),
             Destination::StateNote(name) => state_notes.extend(value.map(|value| (name, value))),
@@ -75,7 +75,7 @@ pub(super) fn evaluate(runner: &Runner, declarations: &mut Declarations) -> Expo
 }
 
 fn refuse_if_stale(runner: &Runner, outputs: &Map, estimated: &HashSet<String>, unavailable: &HashSet<String>) {
-    // The rehearsal of a saved plan finds a program that has changed. After that, an output is what the objects say.
+    // Only the rehearsal before a run is held to the outputs of its plan. In the run, they are what the objects say.
     let is_checked = runner.is_preview() && !runner.reporter().has_errors();
     // Any value fits one that was shown as unknown, but the run must still be able to give one.
     let rebased = runner.tools.held_to.iter().filter(|it| is_checked && it.is_rebased());
@@ -83,6 +83,7 @@ fn refuse_if_stale(runner: &Runner, outputs: &Map, estimated: &HashSet<String>, 
         let why = format!("the output {name} is made from something that another run has changed; preview again");
         runner.refuse(Diagnostic::error(Code::StalePlan, why));
     }
+    // The program may have changed since the plan was made.
     let saved = runner.tools.held_to.as_ref().filter(|it| is_checked && it.needs_rehearsal() && !it.incomplete);
     let promised = |outputs: &Map| outputs.filtered(|name, _| !estimated.contains(name));
     if let Some(path) = saved.and_then(|it| first_departure(&promised(&it.outputs), &promised(outputs))) {

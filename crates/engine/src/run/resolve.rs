@@ -9,7 +9,7 @@ use super::Request;
 use super::recover::predecessor;
 use super::runner::{Runner, Stopped};
 use super::settings::ask_program;
-use crate::planner::search::{are_in_other_places, ids_to_try};
+use crate::planner::search::{are_surely_distinct, ids_to_try};
 use crate::planner::{Owners, Ownership};
 use crate::state::find;
 use crate::worker::{Outcome, Resolution, Searched, Task, Verdict};
@@ -108,7 +108,7 @@ fn owners_in_this_stack(stored: &Snapshot, searches: &[(Key, Searched)]) -> Hash
             Ownership::Perhaps(owners) => owners.into_iter().filter_map(|key| stored.get(key).map(|it| &**it)),
         };
         let mut candidates = stored_owners.chain(others.get(&id_of(entry)).into_iter().flatten().copied());
-        let owner = candidates.find(|other| other.key != entry.key && !are_in_other_places(entry, other))?;
+        let owner = candidates.find(|other| other.key != entry.key && !are_surely_distinct(entry, other))?;
         Some((entry.key, owner.urn.clone()))
     };
     searches.iter().filter_map(|(_, it)| it.found.as_ref()).filter_map(owner_of).collect()
@@ -160,7 +160,7 @@ async fn owners_in_other_stacks(request: &Request, found: &[&(Entry, Value)]) ->
                     .copied()
                     .collect(),
             };
-            let shared = candidates.into_iter().filter(|it| !are_in_other_places(it, other));
+            let shared = candidates.into_iter().filter(|it| !are_surely_distinct(it, other));
             let with_its_arn = arn_of(other).filter(|_| other.kind == Kind::Managed).and_then(|arn| of_arn.get(arn));
             owners.extend(shared.chain(with_its_arn.copied()).map(|it| (it.key, other.urn.clone())));
         }
