@@ -180,10 +180,10 @@ codes! {
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the fields are described with their variants")]
 pub enum Remedy {
-    /// The create made an object: give its id to [`Stack::resolve`](crate::Stack::resolve).
+    /// The object of the pending change exists: give its id to [`Stack::resolve`](crate::Stack::resolve).
     #[non_exhaustive]
     Resolve { name: String },
-    /// The create made nothing: [`Stack::resolve_absent`](crate::Stack::resolve_absent).
+    /// The object of the pending change does not exist: [`Stack::resolve_absent`](crate::Stack::resolve_absent).
     #[non_exhaustive]
     ResolveAbsent { name: String },
     /// [`Stack::unprotect`](crate::Stack::unprotect).

@@ -6,9 +6,11 @@
 //! | Question | Module |
 //! |---|---|
 //! | Which objects must be read, first and last? | [`reads`] |
+//! | Where is the object of a create or an update that was cut off? | [`search`], [`new_id`] |
 //! | Which entry does a declaration name, and may the run change it? | [`registrations`], [`targets`] |
 //! | What happens to one resource? | [`managed`], [`unmanaged`], [`imports`] |
 //! | Does an object to import belong to another entry? | [`owners`] |
+//! | Does one that a search has found? | [`found`] |
 //! | Does a `get` or an import mean an object that would be deleted? | [`lookups`] |
 //! | Is an object still there under its provider's new settings? | [`provider_change`] |
 //! | Might it then be another entry's? | [`twins`] |
@@ -29,12 +31,14 @@ mod eager;
 mod early;
 mod edges;
 mod forecast;
+pub(crate) mod found;
 mod goal;
 mod heirs;
 pub(crate) mod imports;
 mod lookups;
 pub(crate) mod managed;
 mod names;
+pub(crate) mod new_id;
 mod owners;
 mod prerequisite;
 mod priority;

@@ -63,7 +63,7 @@ pub(crate) enum State {
         after_help = "Examples:\n  stepwright state rekey --kms alias/stepwright\n  stepwright state rekey --wrap 'age -R team.txt' --unwrap 'age -d -i ~/age.key'"
     )]
     Rekey(Rekey),
-    /// Resolve creates that were cut off
+    /// Resolve creates that were cut off, or an update whose object is not found
     #[command(
         after_help = "Examples:\n  stepwright state resolve --all --find\n  stepwright state resolve --all --absent\n  stepwright state resolve db --id db-4f2a"
     )]

@@ -48,14 +48,18 @@ fn every_kind_has_the_hash_that_pulumi_gives_it() {
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
 fn an_archive_of_the_project_leaves_out_the_state() {
-    let mut site = Site::python("crate('a', code=pulumi.FileArchive('.'), label=pulumi.Output.secret('needs a key'))");
-    for linked in ["node_modules", "plugins/resource-bridged-v1.0.0"] {
-        std::fs::remove_file(site.path(linked)).unwrap();
+    // With a preview first, the plugin has started before the store is made.
+    for first_run in ["up --yes", "up --yes --skip-preview"] {
+        let mut site =
+            Site::python("crate('a', code=pulumi.FileArchive('.'), label=pulumi.Output.secret('needs a key'))");
+        for linked in ["node_modules", "plugins/resource-bridged-v1.0.0"] {
+            std::fs::remove_file(site.path(linked)).unwrap();
+        }
+        site.run(first_run, 0);
+        let given = site.read("crates/a");
+        assert!(
+            given.contains("__main__.py") && !given.contains(".stepwright") && !given.contains(r#""path":".""#),
+            "{given}"
+        );
     }
-    site.run("up --yes --skip-preview", 0);
-    let given = site.read("crates/a");
-    assert!(
-        given.contains("__main__.py") && !given.contains(".stepwright") && !given.contains(r#""path":".""#),
-        "{given}"
-    );
 }

@@ -1,4 +1,4 @@
-//! Two commands and one `up`, after the host is killed with 64 creates in flight. The server is the judge.
+//! Recovery after the host is killed with changes in flight. The server is the judge.
 
 use std::collections::BTreeMap;
 use std::process::{Command, Stdio};
@@ -213,5 +213,37 @@ fn named_aws_resources_are_each_made_once() {
         assert!(judged.status.success(), "{}", String::from_utf8_lossy(&judged.stderr));
         let names = Vec::from_iter((0..8).map(|index| format!("ours-{index}")));
         assert_eq!(serde_json::from_slice::<Value>(&judged.stdout).unwrap(), json!(vec![names; 8]));
+    });
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn users_that_were_being_renamed_are_found_under_whichever_name_they_have() {
+    without_network(|| {
+        let users = |prefix: &str| {
+            format!("resource \"aws_iam_user\" \"it\" {{\n count = 3\n name = \"{prefix}-${{count.index}}\"\n}}")
+        };
+        let (moto, mut project) = (MotoServer::start(), terraform(&users("old")));
+        let relay = Relay::holding(&["Action=UpdateUser"], moto.port());
+        project.environment = moto.environment();
+        project.environment.push(("AWS_ENDPOINT_URL", relay.url.clone()));
+        let on_server = || {
+            let list =
+                "import boto3; print(*sorted(it['UserName'] for it in boto3.client('iam').list_users()['Users']))";
+            let listed = Command::new("python3").args(["-c", list]).envs(moto.environment()).output().unwrap();
+            assert!(listed.status.success(), "{}", String::from_utf8_lossy(&listed.stderr));
+            String::from_utf8(listed.stdout).unwrap().trim().to_owned()
+        };
+        project.ok("up --yes");
+        project.write("main.tf", &users("new"));
+        let host = project.stepwright("up --yes").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        relay.kill_once_holding(3, host);
+        assert_eq!(on_server().matches("new-").count(), 2);
+
+        let changes = project.changes("up --yes");
+        assert!(matches!(&changes[..], [only] if only.starts_with("update ")), "{changes:?}");
+        assert_eq!(on_server(), "new-0 new-1 new-2");
+        project.ok("destroy --yes");
+        assert_eq!(on_server(), "");
     });
 }

@@ -1,4 +1,4 @@
-//! A relay on loopback that keeps creates in flight, so that a test can kill the host in the middle of them.
+//! A relay on loopback that keeps changes in flight, so that a test can kill the host in the middle of them.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use std::{process, thread};
 
 /// What the requests that create something have in them.
-const CREATES: [&str; 5] = ["Action=Create", ".Create", ".PutParameter", "PUT /", "POST /objects"];
+const CREATES: &[&str] = &["Action=Create", ".Create", ".PutParameter", "PUT /", "POST /objects"];
 
 pub(crate) struct Relay {
     pub(crate) url: String,
@@ -20,13 +20,24 @@ pub(crate) struct Relay {
 struct Gate {
     is_open: AtomicBool,
     held: AtomicUsize,
+    turn: AtomicUsize,
+    /// A request is held if it has one of these in it.
+    marks: &'static [&'static str],
 }
 
 impl Relay {
     /// Until the kill, no create is answered. Two in three reach the server.
     pub(crate) fn to(port: u16) -> Relay {
+        Relay::holding(CREATES, port)
+    }
+
+    /// Until the kill, no request with one of the `marks` is answered. Of each three, the first two reach the server.
+    pub(crate) fn holding(marks: &'static [&'static str], port: u16) -> Relay {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let relay = Relay { url: format!("http://{}", listener.local_addr().unwrap()), gate: Arc::default() };
+        let relay = Relay {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            gate: Arc::new(Gate { marks, ..Gate::default() }),
+        };
         let gate = relay.gate.clone();
         thread::spawn(move || {
             for client in listener.incoming().map(Result::unwrap) {
@@ -47,9 +58,8 @@ impl Relay {
     }
 }
 
-/// A create counts as held once it has been dropped, or the server has answered it.
+/// A request counts as held once it has been dropped, or the server has answered it.
 fn carry(mut client: TcpStream, mut server: TcpStream, gate: Arc<Gate>) {
-    static TURN: AtomicUsize = AtomicUsize::new(0);
     let is_held = Arc::new(AtomicBool::new(false));
     let (mut to_client, mut from_server) = (client.try_clone().unwrap(), server.try_clone().unwrap());
     let (reply_is_held, reply_gate) = (is_held.clone(), gate.clone());
@@ -70,8 +80,11 @@ fn carry(mut client: TcpStream, mut server: TcpStream, gate: Arc<Gate>) {
         let (mut bytes, mut is_dropped) = (vec![0; 1 << 16], false);
         while let Ok(length @ 1..) = client.read(&mut bytes) {
             let text = String::from_utf8_lossy(&bytes[..length]);
-            if !gate.is_open.load(SeqCst) && CREATES.iter().any(|it| text.contains(it)) && !is_held.swap(true, SeqCst) {
-                is_dropped = TURN.fetch_add(1, SeqCst).is_multiple_of(3);
+            if !gate.is_open.load(SeqCst)
+                && gate.marks.iter().any(|it| text.contains(it))
+                && !is_held.swap(true, SeqCst)
+            {
+                is_dropped = gate.turn.fetch_add(1, SeqCst) % 3 == 2;
                 gate.held.fetch_add(is_dropped.into(), SeqCst);
             }
             if !is_dropped {

@@ -53,24 +53,6 @@ fn joined(place: &Value, separator: char, name: &Value) -> Value {
         .secret_if(place.is_secret() || name.is_secret())
 }
 
-/// Whether two objects with one id are surely not one. An id may be unique only within an account or a collection. Other
-/// outputs prove nothing, since what is stored may be out of date.
-pub(crate) fn are_surely_distinct(a: &Entry, b: &Entry) -> bool {
-    let places = |name: &str| {
-        let [ours, theirs] = [a, b].map(|it| &it.object.outputs[name]);
-        let is_known = |it: &Value| !it.is_secret() && it.as_str().is_some_and(|text| !text.is_empty());
-        ours.as_str().zip(theirs.as_str()).filter(|_| is_known(ours) && is_known(theirs))
-    };
-    // A path is only part of an address. The rest is in the provider's settings.
-    let has_one_provider = a.urn.stack() == b.urn.stack() && a.edges.provider == b.edges.provider;
-    let differs = |(ours, theirs): (&str, &str)| ours.trim_matches('/') != theirs.trim_matches('/');
-    // The rest of an ARN may change while the object stays.
-    let account = |arn: &str| arn.split(':').take(5).map(str::to_owned).collect::<Vec<_>>();
-    ["self_link", "database", "namespace"].into_iter().filter_map(places).any(differs)
-        || places("arn").is_some_and(|(ours, theirs)| account(ours) != account(theirs))
-        || (has_one_provider && places("path").is_some_and(differs))
-}
-
 /// How an object that was found compares with what a create was to make.
 pub(crate) enum Likeness {
     /// It has nothing that the create would not have given it, but lacks these.

@@ -40,11 +40,13 @@ impl Stack {
 
     /// Resolves a create that was cut off and made an object, which this id would import. If its provider
     /// cannot import, the object is recorded unseen, and the next `up` deletes it and makes it again.
+    ///
+    /// Also resolves an update that was cut off and gave its object this id.
     pub fn resolve(&self, name: &str, id: impl Into<Value>) -> Operation<Report> {
         Operation::new(self, Command::Resolve { name: Some(name.into()), verdict: Verdict::Made(id.into()) })
     }
 
-    /// Resolves a create that was cut off and made nothing.
+    /// Resolves a create that was cut off and made nothing, or an update that was cut off and whose object is gone.
     pub fn resolve_absent(&self, name: &str) -> Operation<Report> {
         Operation::new(self, Command::Resolve { name: Some(name.into()), verdict: Verdict::Absent })
     }

@@ -11,6 +11,7 @@ use super::caller::{Caller, messages, why_unstorable};
 use super::{Fault, Worker, policies};
 use crate::Registered;
 use crate::planner::managed::expected_answer;
+use crate::planner::new_id::texts_after_rename;
 use crate::planner::secrecy::{Search, joined, still_repeated, unnamed};
 use crate::planner::{retire, widened};
 use crate::provider::{
@@ -202,6 +203,7 @@ pub(super) async fn update(
     let mut intent = unfinished.clone();
     intent.pending = Some(worker.tools.ids.fresh_attempt(Intent::Update));
     intent.pending_secrets = planned.inputs.filtered(|_, value| value.has_secret());
+    intent.pending_rename = texts_after_rename(&entry, &planned);
     let attempt = Attempt::begin(worker, Op::Update, intent, Vec::new(), vec![Change::Put(old.clone())]).await?;
 
     let call = attempt.call(worker, entry.options.timeouts.update);

@@ -1,4 +1,4 @@
-//! Finishing, or resolving by a person's word, a create that was cut off.
+//! Finishing, or resolving by a person's word, a change that was cut off.
 
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -7,9 +7,11 @@ use stepwright_model::{Entry, Map, Object, Op, Snapshot, Status, Value};
 
 use super::apply::{Attempt, Predecessor, finish_create, imagine};
 use super::caller::Caller;
+use super::read::{no_longer_pending, read_again};
 use super::search::own_keys;
 use super::{Fault, Outcome, Resolution, Verdict, Worker, policies};
 use crate::planner::managed::expected_answer;
+use crate::planner::new_id::renamed_to;
 use crate::planner::secrecy::{Search, unnamed};
 use crate::planner::{Owners, Ownership, retire, sides};
 use crate::provider::{CreateRequest, ProviderErrorKind};
@@ -53,13 +55,11 @@ pub(super) async fn resume(
 
 pub(super) async fn resolve(worker: &mut Worker<'_>, resolution: &Resolution) -> Result<Outcome, Fault> {
     let Resolution { intent, predecessor, verdict, snapshot } = resolution;
+    if intent.status != Status::Creating {
+        return resolve_update(worker, resolution).await;
+    }
     let mut entry = match verdict {
-        Verdict::Absent => {
-            let hollow = Change::edit(&confirmed(intent), |entry| entry.status = Status::Hollow);
-            let has_users = snapshot.users(intent.key).next().is_some();
-            worker.store(vec![if has_users { hollow } else { Change::Remove(intent.key) }]).await?;
-            return Ok(Outcome::Done);
-        }
+        Verdict::Absent => return store_absent(worker, intent, snapshot).await,
         Verdict::Made(id) => made(worker, intent, id, snapshot).await?,
         Verdict::Finished => finished(worker, intent).await?,
         Verdict::Found(entry) => Entry::clone(entry),
@@ -69,6 +69,35 @@ pub(super) async fn resolve(worker: &mut Worker<'_>, resolution: &Resolution) ->
     worker.steps.push(Step::new(Op::Import, worker.urn));
     let retired = predecessor.as_ref().map(|old| retire(old, &entry));
     worker.store([Change::Put(Arc::new(entry))].into_iter().chain(retired).collect()).await?;
+    Ok(Outcome::Done)
+}
+
+/// Takes a person's word on where the object of a cut-off update is, once a read has borne it out.
+async fn resolve_update(worker: &mut Worker<'_>, resolution: &Resolution) -> Result<Outcome, Fault> {
+    let Resolution { intent, verdict, snapshot, .. } = resolution;
+    let caller = Caller::for_stored(worker.tools, intent).await?;
+    let prior = caller.upgrade(intent).await?;
+    if let Verdict::Made(id) = verdict {
+        check_id(intent, id)?;
+        let found = read_again(worker, &caller, &renamed_to(&prior, id)).await?;
+        let entry = no_longer_pending(found.ok_or_else(|| no_such_object(intent, id))?);
+        check_unowned(&entry, id, snapshot)?;
+        worker.steps.push(Step::new(Op::Import, worker.urn));
+        worker.store(vec![Change::Put(Arc::new(entry))]).await?;
+        return Ok(Outcome::Done);
+    }
+    // A person may mean by "absent" only that the update did not happen.
+    if matches!(verdict, Verdict::Absent) && read_again(worker, &caller, &prior).await?.is_none() {
+        return store_absent(worker, intent, snapshot).await;
+    }
+    let why = "it has no pending create, and the next run reads its pending update by itself";
+    Err(refusal(intent, Code::InvalidRequest, why))
+}
+
+async fn store_absent(worker: &mut Worker<'_>, intent: &Entry, snapshot: &Snapshot) -> Result<Outcome, Fault> {
+    let hollow = Change::edit(&confirmed(intent), |entry| entry.status = Status::Hollow);
+    let has_users = snapshot.users(intent.key).next().is_some();
+    worker.store(vec![if has_users { hollow } else { Change::Remove(intent.key) }]).await?;
     Ok(Outcome::Done)
 }
 
@@ -98,20 +127,12 @@ async fn finished(worker: &Worker<'_>, intent: &Entry) -> Result<Entry, Fault> {
 }
 
 async fn made(worker: &Worker<'_>, intent: &Entry, id: &Value, snapshot: &Snapshot) -> Result<Entry, Fault> {
-    let refuse = |code, why: &str| Fault::from(Diagnostic::error(code, why).about(&intent.urn));
-    if id.as_str().is_none_or(str::is_empty) {
-        return Err(refuse(Code::InvalidRequest, "the id must be a string that is not empty"));
-    }
+    check_id(intent, id)?;
     let caller = Caller::new(worker.tools, worker.urn, intent.edges.provider).await?;
     let mut entry = confirmed(intent);
     let object = match caller.import(id, &intent.inputs).await {
         Ok(Some(seen)) => seen.found.object,
-        Ok(None) => {
-            return Err(refuse(
-                Code::NoSuchObject,
-                &format!("there is no {} with the id {id}", worker.urn.type_name()),
-            ));
-        }
+        Ok(None) => return Err(no_such_object(intent, id)),
         Err(error) if error.kind() == ProviderErrorKind::Unsupported => {
             let why = "its provider cannot look it up, so it is recorded as tainted: the next run deletes it and makes it again";
             worker.say(Diagnostic::warning(Code::CannotImport, why));
@@ -122,20 +143,37 @@ async fn made(worker: &Worker<'_>, intent: &Entry, id: &Value, snapshot: &Snapsh
         Err(error) => return Err(error.into()),
     };
     entry.object = Search::of(&entry).conceal(object, &[&entry.inputs, &unnamed(&entry.secret_parts)]);
-    if let Ownership::Of(owner) = Owners::default().owner_of(&entry, id, snapshot, |key| snapshot.get(key).cloned())
-        && let Some(owner) = snapshot.get(owner)
-    {
-        return Err(refuse(
-            Code::AlreadyOwned,
-            &format!("the object with the id {id} already belongs to {}", owner.urn),
-        ));
-    }
+    check_unowned(&entry, id, snapshot)?;
     Ok(entry)
 }
 
+fn check_id(intent: &Entry, id: &Value) -> Result<(), Fault> {
+    match id.as_str() {
+        None | Some("") => Err(refusal(intent, Code::InvalidRequest, "the id must be a string that is not empty")),
+        Some(_) => Ok(()),
+    }
+}
+
+fn check_unowned(entry: &Entry, id: &Value, snapshot: &Snapshot) -> Result<(), Fault> {
+    if let Ownership::Of(owner) = Owners::default().owner_of(entry, id, snapshot, |key| snapshot.get(key).cloned())
+        && let Some(owner) = snapshot.get(owner).filter(|owner| owner.key != entry.key)
+    {
+        let why = format!("the object with the id {id} already belongs to {}", owner.urn);
+        return Err(refusal(entry, Code::AlreadyOwned, &why));
+    }
+    Ok(())
+}
+
+fn no_such_object(intent: &Entry, id: &Value) -> Fault {
+    refusal(intent, Code::NoSuchObject, &format!("there is no {} with the id {id}", intent.urn.type_name()))
+}
+
+fn refusal(intent: &Entry, code: Code, why: &str) -> Fault {
+    Diagnostic::error(code, why).about(&intent.urn).into()
+}
+
 pub(super) fn confirmed(intent: &Entry) -> Entry {
-    let mut entry = intent.clone();
+    let mut entry = no_longer_pending(intent.clone());
     entry.status = Status::Live;
-    entry.pending = None;
     entry
 }

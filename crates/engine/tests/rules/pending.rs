@@ -11,6 +11,10 @@ fn with_a_lost_create() -> Case {
     given("a v=1").losing("create a").state("a pending-create")
 }
 
+fn with_a_lost_rename() -> Case {
+    given("a:Label name=x").up("a:Label name=y").losing("update a1").state("a=a1 pending-update")
+}
+
 cases! {
     a_pending_create_blocks_only_itself_and_its_dependents:
         with_a_lost_create().up("a v=1; b v=a.id; c")
@@ -105,6 +109,31 @@ cases! {
 
     a_pending_update_is_undone_if_the_program_goes_back:
         given("a v=1").up("a v=2").losing("update a1").up("a v=1").calls("update a1");
+
+    a_pending_update_that_renamed_the_object_finds_it_under_its_new_name:
+        with_a_lost_rename().up("a:Label name=y").calls("").state("a=a1").objects("y=a1")
+        .up("a:Label name=z").losing("update a1").destroy().calls("delete a1").objects("");
+
+    a_pending_update_that_did_not_rename_the_object_leaves_whatever_has_the_new_name:
+        given("a:Label name=x").outside("y", r#"{"name": "y"}"#)
+        .up("a:Label name=y").fault("update a1", Fault::Panic).fails("broke").destroy().objects("y");
+
+    a_pending_update_whose_object_is_not_found_is_kept_until_a_person_says_that_it_is_gone:
+        given("a v=1; b v=a.id").up("a v=2; b v=a.id").losing("update a1").vanish("a1")
+        .up("a v=2; b v=a.id; c").preview_says("warning: a: … may have changed the id … ResolveAbsent").fails_as(ErrorKind::Unresolved, "a: ").calls("create c")
+        .refresh().unplanned().fails_as(ErrorKind::Unresolved, "may have changed the id").destroy().fails_as(ErrorKind::Unresolved, "a: ")
+        .edit(|stack| stack.resolve_all_absent()).state("a=a1 pending-update")
+        .edit(|stack| stack.resolve_absent("a")).up("a v=2").calls("create a");
+
+    a_pending_update_is_settled_by_giving_the_id_that_the_object_has_now:
+        given("a v=1; b").up("a v=2; b").losing("update a1").vanish("a1").outside("moved", r#"{"v": 2}"#)
+        .edit(|stack| stack.resolve("a", "typo")).refused("typo")
+        .edit(|stack| stack.resolve("a", "b1")).refused("already belongs")
+        .edit(|stack| stack.resolve("a", "moved")).state("a=moved, b=b1").up("a v=2; b").calls("");
+
+    a_pending_update_whose_object_is_there_cannot_be_called_absent:
+        given("a v=1").up("a v=2").losing("update a1")
+        .edit(|stack| stack.resolve_absent("a")).refused("by itself").state("a=a1 pending-update");
 
     a_pending_delete_that_happened_is_settled_by_reading:
         given("a").up("").losing("delete a1").state("a=a1 pending-delete").up("a").calls("create a").state("a=a2");
