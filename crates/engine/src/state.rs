@@ -16,7 +16,7 @@ use stepwright_model::{Entry, Key, Map, Snapshot};
 
 pub(crate) use edit::Edit;
 pub(crate) use keyring::Keyring;
-pub(crate) use lookup::{DisplayNames, cut_off_create, find, users_through_groups};
+pub(crate) use lookup::{DisplayNames, cut_off_create, find, left_pending, users_through_groups};
 pub(crate) use outputs::{Neighbours, StoredOutputs};
 pub(crate) use recovery::{Recovery, Unsaved};
 

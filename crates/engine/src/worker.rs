@@ -7,6 +7,7 @@
 
 mod apply;
 mod caller;
+mod cut_off_update;
 mod delete;
 mod evaluate;
 mod function;

@@ -188,9 +188,9 @@ pub struct Entry {
     /// The secret inputs of a pending update, so that they are known for secrets if a read finds them.
     #[doc(hidden)]
     pub pending_secrets: Map,
-    /// The texts that a pending update was to give the object, if it may change the object's name or id.
+    /// What a pending update was to change. Once the object has been read: what the read could not tell.
     #[doc(hidden)]
-    pub pending_rename: Map,
+    pub attempted: Map,
     /// Its create or delete was cut off, and its provider cannot say what is left. It is tainted, and
     /// goes before its successor is made, which may take its name.
     #[doc(hidden)]
@@ -238,7 +238,7 @@ impl Entry {
             status: Status::Live,
             pending: None,
             pending_secrets: Map::new(),
-            pending_rename: Map::new(),
+            attempted: Map::new(),
             in_doubt: false,
             secret_parts: Arc::default(),
             transient_settings: Arc::default(),

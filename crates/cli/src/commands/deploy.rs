@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use stepwright::{Error, ErrorKind, Op, Operation, Plan, Report, Severity, Stack, Step, StepStatus, Urn};
+use stepwright::{Code, Error, ErrorKind, Op, Operation, Plan, Report, Severity, Stack, Step, StepStatus, Urn};
 
 use super::inspect::resources;
 use super::{program, show};
@@ -265,7 +265,9 @@ impl Deployment<'_> {
 
     /// The stored resources that a destroy warns of, and has no step for.
     async fn held_back_in(&self, report: &Report) -> Result<Vec<Urn>> {
-        let mut named: HashSet<&Urn> = report.diagnostics.iter().filter_map(|it| it.urn.as_ref()).collect();
+        // That a change was pending says nothing yet: the read may have found its object gone.
+        let warnings = report.diagnostics.iter().filter(|it| it.code != Code::ChangePending);
+        let mut named: HashSet<&Urn> = warnings.filter_map(|it| it.urn.as_ref()).collect();
         if self.goal != Goal::Destroy || named.is_empty() {
             return Ok(Vec::new());
         }

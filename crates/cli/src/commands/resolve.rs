@@ -1,6 +1,6 @@
 //! `state resolve`.
 
-use stepwright::model::Status;
+use stepwright::model::{Intent, Status};
 use stepwright::{Op, Operation, Report, SearchResult, Severity, Stack, Urn};
 
 use super::program;
@@ -15,20 +15,29 @@ use crate::terminal::{self, Paint};
 
 pub(super) async fn run(session: &Session, stack: &Stack, arguments: Resolve) -> Result {
     let Resolve { name, id, absent, find, yes, settings, .. } = arguments;
-    let loaded = match absent {
-        true => None,
-        false => program::load_for_settings(session, &session.project()?, stack, &settings).await?,
+    let calls_provider = match &name {
+        Some(name) if absent => has_pending_update(stack, name).await?,
+        _ => !absent,
+    };
+    let loaded = match calls_provider {
+        false => None,
+        true => program::load_for_settings(session, &session.project()?, stack, &settings).await?,
     };
     let with_program = |operation| program::attach(operation, loaded.as_ref(), &settings);
     let operation = match (name, id) {
         (Some(name), Some(id)) => with_program(stack.resolve(&name, id)),
-        (Some(name), None) if absent => stack.resolve_absent(&name),
+        (Some(name), None) if absent => with_program(stack.resolve_absent(&name)),
         (Some(name), None) => with_program(stack.resolve_finished(&name)),
         (None, _) if !yes && !terminal::can_ask() && !find => return Err(Failure::needs_yes()),
         (None, _) if find => return find_all(session, stack, || with_program(stack.find_cut_off()), yes).await,
         (None, _) => return all_absent(session, stack, yes).await,
     };
     Follower::new(session).run(operation).await.map(drop)
+}
+
+async fn has_pending_update(stack: &Stack, name: &str) -> Result<bool> {
+    let snapshot = stack.snapshot_without_secrets().await?;
+    Ok(snapshot.named(name).any(|entry| entry.pending.is_some_and(|pending| pending.intent == Intent::Update)))
 }
 
 async fn find_all(session: &Session, stack: &Stack, search: impl Fn() -> Operation<Report>, yes: bool) -> Result {

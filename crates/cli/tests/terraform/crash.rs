@@ -9,7 +9,7 @@ use axum::http::StatusCode;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
-use stepwright_testkit::servers::MotoServer;
+use stepwright_testkit::servers::{MotoServer, PostgresServer};
 
 use crate::in_flight::Relay;
 use crate::network::without_network;
@@ -23,10 +23,7 @@ fn terraform(configuration: &str) -> Project {
 
 /// Gives what the search printed.
 fn kill_and_recover(project: &Project, relay: &Relay) -> String {
-    relay.kill_once_holding(
-        64,
-        project.stepwright("up --yes").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap(),
-    );
+    kill_during_up(project, relay, 64);
     let preview = project.stepwright("preview").output().unwrap();
     let printed = String::from_utf8([preview.stdout, preview.stderr].concat()).unwrap();
     assert!(printed.contains("64 creates were cut off") && printed.lines().count() < 20, "{printed}");
@@ -236,8 +233,7 @@ fn users_that_were_being_renamed_are_found_under_whichever_name_they_have() {
         };
         project.ok("up --yes");
         project.write("main.tf", &users("new"));
-        let host = project.stepwright("up --yes").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        relay.kill_once_holding(3, host);
+        kill_during_up(&project, &relay, 3);
         assert_eq!(on_server().matches("new-").count(), 2);
 
         let changes = project.changes("up --yes");
@@ -246,4 +242,59 @@ fn users_that_were_being_renamed_are_found_under_whichever_name_they_have() {
         project.ok("destroy --yes");
         assert_eq!(on_server(), "");
     });
+}
+
+/// A project with one role, behind a relay that holds the statements with one of the `marks`.
+fn role_behind_a_relay(marks: &'static [&'static str]) -> (Project, PostgresServer, Relay) {
+    let server = PostgresServer::start();
+    let relay = Relay::holding(marks, server.port());
+    let mut project = terraform("");
+    project.environment = server.environment();
+    project.environment.push(("PGPORT", relay.url.rsplit(':').next().unwrap().into()));
+    project.write("provider.tf", "provider \"postgresql\" {\n sslmode = \"disable\"\n}");
+    write_role(&project, "app", "first");
+    project.ok("up --yes");
+    (project, server, relay)
+}
+
+fn write_role(project: &Project, name: &str, password: &str) {
+    let arguments = format!("name = \"{name}\"\n login = true\n password = \"{password}\"");
+    project.write("main.tf", &format!("resource \"postgresql_role\" \"it\" {{\n {arguments}\n}}"));
+}
+
+fn kill_during_up(project: &Project, relay: &Relay, requests: usize) {
+    let host = project.stepwright("up --yes").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    relay.kill_once_holding(requests, host);
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_role_that_has_since_taken_the_old_name_is_not_destroyed_in_place_of_the_renamed_one() {
+    let (project, server, relay) = role_behind_a_relay(&["RENAME TO"]);
+    write_role(&project, "app_old", "first");
+    kill_during_up(&project, &relay, 1);
+    // The kill has undone the transaction, so this stands for a rename that was committed.
+    server.sql("alter role app rename to app_old; create role app login");
+
+    assert!(project.fails("destroy --yes").contains(r#"both "app" and "app_old" exist"#));
+    project.ok("state resolve postgresql_role.it --id app_old");
+    project.ok("destroy --yes");
+    assert_eq!(server.sql("select string_agg(rolname, ' ') from pg_roles where rolname like 'app%'"), "app");
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_password_that_may_have_been_changed_is_set_again_when_the_program_goes_back() {
+    let (project, server, relay) = role_behind_a_relay(&["'second'"]);
+    write_role(&project, "app", "second");
+    kill_during_up(&project, &relay, 1);
+    server.sql("alter role app password 'second'");
+    let hash = || server.sql("select rolpassword from pg_authid where rolname = 'app'");
+    let of_second = hash();
+
+    write_role(&project, "app", "first");
+    assert_eq!(project.changes("up --yes"), ["update postgresql_role.it"]);
+    assert_ne!(hash(), of_second);
+    assert!(!project.state_holds("second"));
+    project.ok("preview --detailed-exitcode");
 }

@@ -62,7 +62,7 @@ pub(crate) struct EntryRow {
     #[serde(skip_serializing_if = "Option::is_none")]
     pending_secrets: Raw,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pending_rename: Raw,
+    attempted: Raw,
     #[serde(skip_serializing_if = "Option::is_none")]
     id: Raw,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -126,7 +126,7 @@ impl EntryRow {
                 .pending
                 .map(|pending| PendingRow { intent: pending.intent.into(), attempt: pending.attempt }),
             pending_secrets: codec.encode_map(&entry.pending_secrets),
-            pending_rename: codec.encode_map(&entry.pending_rename),
+            attempted: codec.encode_map(&entry.attempted),
             id: (object.id != Value::Null).then(|| codec.encode(&object.id)),
             inputs: codec.encode_map(&entry.inputs),
             outputs: codec.encode_map(&object.outputs),
@@ -159,7 +159,7 @@ impl EntryRow {
         entry.status = self.status.into();
         entry.pending = self.pending.map(|pending| Pending::new(pending.intent.into(), pending.attempt));
         entry.pending_secrets = reader.map(&self.pending_secrets)?;
-        entry.pending_rename = reader.map(&self.pending_rename)?;
+        entry.attempted = reader.map(&self.attempted)?;
         entry.inputs = reader.map(&self.inputs)?;
         entry.object.id = reader.optional(&self.id)?;
         entry.object.outputs = sharing(reader.map(&self.outputs)?, &entry.inputs);

@@ -5,13 +5,14 @@
 
 use std::sync::Arc;
 
-use stepwright_model::{Difference, Entry, Key, Kind, Op, Options, Path, Segment, Status, Urn, Value, diff};
+use stepwright_model::{Difference, Entry, Key, Kind, Map, Op, Options, Path, Segment, Status, Urn, Value, diff};
 
 use super::secrecy::{Search, joined, still_repeated, unnamed};
 use super::{Action, Cause, Decision, Expected, Refusal, Resumed, Subject, sides};
 use crate::provider::{self, Planned};
 use crate::registered::{Accuracy, Alteration, Private};
 use crate::step::Detail;
+use crate::wording::listed;
 use crate::{Code, Diagnostic, Registered, Step};
 
 /// A cause for replacement that leaves nothing to ask the provider about the old object. `previewed` is
@@ -107,6 +108,7 @@ pub(crate) fn create(subject: &Subject<'_>, planned: Planned) -> Decision {
 pub(crate) fn change_in_place(subject: &Subject<'_>, prior: &Entry, planned: Planned) -> Decision {
     let goal = subject.goal;
     let mut entry = goal.applied_to(prior);
+    entry.attempted = Map::new();
     if planned.action == provider::Action::Same && prior.init_errors.is_empty() {
         // The provider, or the program, may have marked more of it secret.
         if planned.complete && planned.state.equivalent(&entry.object.outputs) {
@@ -130,8 +132,13 @@ pub(crate) fn change_in_place(subject: &Subject<'_>, prior: &Entry, planned: Pla
         expected.certainty.is_unchanged = is_fresh && subject.old.is_some_and(is_as_stored);
         return keep(subject, entry, expected);
     }
-    let reason = (!prior.init_errors.is_empty())
+    let unfinished = (!prior.init_errors.is_empty())
         .then(|| format!("its last change did not finish: {}", prior.init_errors.join("; ")));
+    let in_doubt = (!prior.attempted.is_empty()).then(|| {
+        let names = listed(prior.attempted.keys().map(|name| &**name));
+        format!("an update that was cut off may have changed {names}, which its provider cannot read")
+    });
+    let reason = unfinished.or(in_doubt);
     let ignored = [&goal.options.ignore_changes[..], &goal.options.hide_diffs].concat();
     let detail = Detail { ignored, reason, ..subject.renaming() };
     entry.secret_parts = goal.storable_secret_parts(&planned.write_only, &Arc::default());

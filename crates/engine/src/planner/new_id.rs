@@ -4,19 +4,11 @@
 use stepwright_internal::names_own_object;
 use stepwright_model::{Entry, Map, Object, Value};
 
-use crate::provider::Planned;
-
-/// The texts among the properties that `planned` gives the object, if it changes one that may name the object.
-pub(crate) fn texts_after_rename(old: &Entry, planned: &Planned) -> Map {
-    let texts = planned.state.merged(&planned.inputs).filtered(|_, value| text(value).is_some());
-    if new_names(old, &texts).is_empty() { Map::new() } else { texts }
-}
-
 /// The entry as its pending update would have named it. The id is a guess: the old one with each name replaced.
 pub(crate) fn renamed(entry: &Entry) -> Option<Entry> {
-    let names = new_names(entry, &entry.pending_rename);
+    let names = new_names(entry);
     let id = names.iter().fold(entry.object.id.clone(), |id, (name, new)| {
-        match text(&id).zip(old_text(entry, name)).and_then(|(id, old)| id.rsplit_once(old)) {
+        match text(&id).zip(old_text(entry, name)).and_then(|(id, old)| split_around(id, old)) {
             Some((before, after)) => Value::from(format!("{before}{}{after}", text(new).unwrap_or_default()))
                 .secret_if(id.is_secret() || new.is_secret()),
             None => id,
@@ -27,7 +19,7 @@ pub(crate) fn renamed(entry: &Entry) -> Option<Entry> {
 
 /// The entry with the names that its pending update would have given it, and this id.
 pub(crate) fn renamed_to(entry: &Entry, id: &Value) -> Entry {
-    let names = new_names(entry, &entry.pending_rename).with("id", id.clone());
+    let names = new_names(entry).with("id", id.clone());
     let mut renamed = entry.clone();
     renamed.object.id = id.clone();
     renamed.object.outputs = entry.object.outputs.map_values(|name, old| names.get(name).unwrap_or(old).clone());
@@ -36,30 +28,37 @@ pub(crate) fn renamed_to(entry: &Entry, id: &Value) -> Entry {
 
 /// Whether `found` has each text that the provider gave the object and planned to keep, such as a serial number. Another
 /// object may have had the new name all along, or have taken the old one since.
-pub(crate) fn is_same_object(entry: &Entry, found: &Object) -> bool {
-    let (kept, changed): (Vec<_>, Vec<_>) =
-        entry.pending_rename.iter().partition(|(name, planned)| text(planned) == old_text(entry, name));
-    kept.into_iter().filter(|(name, _)| !entry.inputs.contains(name)).all(|(name, planned)| {
+pub(crate) fn may_be_its_object(entry: &Entry, found: &Object) -> bool {
+    let new_names = new_names(entry);
+    let kept = entry.object.outputs.filtered(|name, _| !entry.inputs.contains(name) && !entry.attempted.contains(name));
+    kept.iter().filter_map(|(name, stored)| Some((name, text(stored)?))).all(|(name, stored)| {
         let actual = text(&found.outputs[name]).unwrap_or_default();
         // Providers plan to keep an address that has the name in it, and then change it all the same.
-        Some(actual) == text(planned) || changed.iter().filter_map(|(_, new)| text(new)).any(|it| actual.contains(it))
+        actual == stored || new_names.values().filter_map(text).any(|new| is_part_of(new, actual))
     })
 }
 
-/// Those of the new `texts` that replace the object's name, or a part of its id.
-fn new_names(entry: &Entry, texts: &Map) -> Map {
+/// Whether `value` would replace the object's name, or a part of its id, if it were given to this property.
+pub(super) fn is_new_name(entry: &Entry, property: &str, value: &Value) -> bool {
     let id = text(&entry.object.id).unwrap_or_default();
-    texts.filtered(|name, new| {
-        let is_a_name = |old: &str| names_own_object(entry.urn.type_name(), name) || is_part_of(old, id);
-        old_text(entry, name).is_some_and(|old| Some(old) != text(new) && is_a_name(old))
-    })
+    let is_a_name = |old: &str| names_own_object(entry.urn.type_name(), property) || is_part_of(old, id);
+    old_text(entry, property).zip(text(value)).is_some_and(|(old, new)| old != new && is_a_name(old))
+}
+
+fn new_names(entry: &Entry) -> Map {
+    entry.attempted.filtered(|property, value| is_new_name(entry, property, value))
 }
 
 /// Whether `id` has `part` between separators. A short text may be inside a random id by chance.
 fn is_part_of(part: &str, id: &str) -> bool {
-    id.match_indices(part).any(|(at, _)| {
-        !id[..at].ends_with(char::is_alphanumeric) && !id[at + part.len()..].starts_with(char::is_alphanumeric)
-    })
+    split_around(id, part).is_some()
+}
+
+/// What `id` has before and after the last place where `part` stands between separators.
+fn split_around<'a>(id: &'a str, part: &str) -> Option<(&'a str, &'a str)> {
+    id.rmatch_indices(part)
+        .map(|(at, _)| (&id[..at], &id[at + part.len()..]))
+        .find(|(before, after)| !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric))
 }
 
 fn old_text<'a>(entry: &'a Entry, name: &str) -> Option<&'a str> {
@@ -83,7 +82,7 @@ mod tests {
     fn record(id: &str, outputs: &str, planned: &str) -> Entry {
         let mut entry = Entry::new(Key(1), "urn:pulumi:dev::shop::dns_record::it".parse().unwrap(), Kind::Managed);
         entry.object = Object::new(id, map(outputs));
-        entry.pending_rename = map(planned);
+        entry.attempted = map(planned);
         entry
     }
 
@@ -92,6 +91,7 @@ mod tests {
         for (id, outputs, planned, guess) in [
             ("www", r#"{"name": "www"}"#, r#"{"name": "web"}"#, Some("web")),
             ("Z1_www_TXT", r#"{"type": "TXT"}"#, r#"{"type": "SPF"}"#, Some("Z1_www_SPF")),
+            ("Z1_www_A_EAST", r#"{"type": "A"}"#, r#"{"type": "CNAME"}"#, Some("Z1_www_CNAME_EAST")),
             ("7", r#"{"name": "www"}"#, r#"{"name": "web"}"#, Some("7")),
             ("7", r#"{"id": "7"}"#, r#"{"id": "8"}"#, Some("8")),
             ("f3a9", r#"{"comment": "a"}"#, r#"{"comment": "b"}"#, None),
@@ -110,9 +110,9 @@ mod tests {
     fn an_object_with_another_serial_number_is_another_object() {
         let outputs =
             |name: &str, serial: &str| format!(r#"{{"name": "{name}", "url": "/{name}", "serial": "{serial}"}}"#);
-        let entry = record("www", &outputs("www", "1"), r#"{"name": "web", "url": "/www", "serial": "1"}"#);
-        let is_same = |name, serial| is_same_object(&entry, &Object::new(name, map(&outputs(name, serial))));
+        let entry = record("www", &outputs("www", "1"), r#"{"name": "web"}"#);
+        let is_same = |name, serial| may_be_its_object(&entry, &Object::new(name, map(&outputs(name, serial))));
         assert!(is_same("www", "1") && is_same("web", "1"));
-        assert!(!is_same("www", "2") && !is_same("web", "2"));
+        assert!(!is_same("www", "2") && !is_same("web", "2") && !is_same("web", "9web"));
     }
 }

@@ -9,7 +9,7 @@ use stepwright_model::{Entry, Key, Kind, Options, Snapshot, Status, Urn};
 use super::targets::{CycleGuard, Standing, standing};
 use super::{Refusal, Role, Scope};
 use crate::selection::{Patterns, Selection};
-use crate::state::{DisplayNames, cut_off_create};
+use crate::state::{DisplayNames, cut_off_create, left_pending};
 use crate::{Code, Diagnostic};
 
 /// A declaration's place in the order of declaration. What it needs always comes before it.
@@ -214,10 +214,7 @@ impl Registrations {
                 let names = self.names.get_or_init(|| DisplayNames::of(&self.base));
                 Admission::HeldBack(cut_off_create(names, &creating).about(declared.urn))
             }
-            (_, _, Some(old)) if old.pending.is_some() => {
-                let why = "it is left as it is until what is pending on it can be read";
-                Admission::HeldBack(Diagnostic::warning(Code::ChangePending, why).about(declared.urn))
-            }
+            (_, _, Some(old)) if old.pending.is_some() => Admission::HeldBack(left_pending(declared.urn)),
             _ => Admission::Admitted,
         }
     }

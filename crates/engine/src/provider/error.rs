@@ -99,6 +99,11 @@ impl ProviderError {
         self.kind
     }
 
+    /// Whether the same call may succeed later.
+    pub(crate) fn may_pass(&self) -> bool {
+        matches!(self.kind(), ProviderErrorKind::Retryable | ProviderErrorKind::Throttled)
+    }
+
     /// The object that a partial failure left behind.
     pub fn object(&self) -> Option<&Object> {
         self.object.as_deref()

@@ -109,7 +109,7 @@ pub(super) async fn load(request: &mut Request, reporter: &Reporter) -> Result<L
             Some(format!("resources imported: {}", resources.count()))
         }
         Command::Resolve { name: Some(name), verdict: Verdict::Absent } => {
-            Some(format!("told that the create of {name} made nothing"))
+            Some(format!("told that {name} has no object"))
         }
         Command::Resolve { name: None, .. } => Some("told that the creates which were cut off made nothing".into()),
         _ => None,

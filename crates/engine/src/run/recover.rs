@@ -13,7 +13,7 @@ use crate::format::{RunRow, StepRow};
 use crate::planner::reads::{self, Errand};
 use crate::planner::unmanaged::has_no_recorded_settings;
 use crate::planner::{Promises, Scope};
-use crate::state::{Change, DisplayNames, cut_off_create};
+use crate::state::{Change, DisplayNames, cut_off_create, left_pending};
 use crate::worker::Task;
 use crate::writer::Commit;
 use crate::{Code, Diagnostic, Plan, Severity, history};
@@ -188,4 +188,16 @@ pub(super) async fn remind_of(cut_off: &[Key], runner: &Runner) {
     let unfinished = cut_off.iter().filter_map(|key| now.get(*key)).filter(|entry| entry.status == Status::Creating);
     let reminders = unfinished.map(|entry| cut_off_create(&names, entry)).filter(|it| !named.contains(&it.remedies));
     reminders.for_each(|reminder| runner.reporter().say(reminder));
+}
+
+/// Fails a run that leaves an update or a delete pending and has no other error. A run that is held to a plan reads
+/// nothing itself, and so has not failed to read it.
+pub(super) async fn refuse_to_leave_pending(runner: &Runner) {
+    if runner.is_preview() || runner.reporter().has_errors() {
+        return;
+    }
+    let Ok(now) = runner.tools.writer.snapshot().await else { return };
+    for entry in now.entries().filter(|entry| entry.pending.is_some() && entry.status != Status::Creating) {
+        runner.hold_back(left_pending(&entry.urn));
+    }
 }

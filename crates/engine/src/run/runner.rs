@@ -271,9 +271,11 @@ impl Runner {
             let message = format!("what an earlier run left pending could not be finished or read: {error}");
             let mut diagnostic = Diagnostic::error(Code::ChangePending, message).about(urn);
             // Some providers fail to read an object that is gone, so trying again may never help.
-            if let Some(Task::Read(entry, _)) = task
-                && entry.pending.is_some_and(|pending| pending.intent == Intent::Delete)
-            {
+            if let Some(Task::Read(entry, _)) = task {
+                if entry.pending.is_some_and(|pending| pending.intent == Intent::Update) {
+                    diagnostic.message += ". If the update has changed its object's id, resolve it with that";
+                    diagnostic = diagnostic.with(Remedy::Resolve { name: urn.to_string() });
+                }
                 diagnostic.message += ". If you see that its object is gone, forget it";
                 diagnostic = diagnostic.with(Remedy::Forget { name: urn.to_string() });
             }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Key, Kind, Snapshot};
+use stepwright_model::{Entry, Key, Kind, Snapshot, Urn};
 
 use crate::wording::{listed, suggestion};
 use crate::{Code, Diagnostic, Error, Remedy};
@@ -51,6 +51,11 @@ pub(crate) fn cut_off_create(names: &DisplayNames, entry: &Entry) -> Diagnostic 
     );
     let diagnostic = Diagnostic::warning(Code::CreateCutOff, message).about(&entry.urn);
     diagnostic.with(Remedy::Resolve { name: name.clone() }).with(Remedy::ResolveAbsent { name })
+}
+
+/// A warning that an update or a delete stays pending, since no read could tell what came of it.
+pub(crate) fn left_pending(urn: &Urn) -> Diagnostic {
+    Diagnostic::warning(Code::ChangePending, "it is left as it is until what is pending on it can be read").about(urn)
 }
 
 /// The resources that use an entry, directly or as a member of a group.

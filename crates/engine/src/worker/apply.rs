@@ -10,8 +10,8 @@ use tokio::time::Instant;
 use super::caller::{Caller, messages, why_unstorable};
 use super::{Fault, Worker, policies};
 use crate::Registered;
+use crate::planner::attempted::{changes_in, with_unknowns_null};
 use crate::planner::managed::expected_answer;
-use crate::planner::new_id::texts_after_rename;
 use crate::planner::secrecy::{Search, joined, still_repeated, unnamed};
 use crate::planner::{retire, widened};
 use crate::provider::{
@@ -203,7 +203,7 @@ pub(super) async fn update(
     let mut intent = unfinished.clone();
     intent.pending = Some(worker.tools.ids.fresh_attempt(Intent::Update));
     intent.pending_secrets = planned.inputs.filtered(|_, value| value.has_secret());
-    intent.pending_rename = texts_after_rename(&entry, &planned);
+    intent.attempted = changes_in(&entry, &planned);
     let attempt = Attempt::begin(worker, Op::Update, intent, Vec::new(), vec![Change::Put(old.clone())]).await?;
 
     let call = attempt.call(worker, entry.options.timeouts.update);
@@ -288,12 +288,4 @@ fn object_left(answer: provider::Result<Object>) -> provider::Result<(Object, Op
         failure.get_or_insert(ProviderError::failed("the provider left outputs unknown, so they are stored as null"));
     }
     Ok((object, failure))
-}
-
-fn with_unknowns_null(value: &Value) -> Value {
-    match value {
-        _ if value.is_unknown() => Value::Null,
-        _ if value.has_unknown() => value.map_children(with_unknowns_null),
-        _ => value.clone(),
-    }
 }

@@ -11,6 +11,7 @@ use super::hooks::Moment;
 use super::register::{check_or_promise, prerequisite};
 use super::retry::Retries;
 use super::{Fault, NameWait, Outcome, Promise, Register, Worker, apply, hooks, import, provider_change};
+use crate::planner::attempted::assuming_the_worst;
 use crate::planner::managed::{self, Replacement, Upstream};
 use crate::planner::provider_change::{Verdict, has_another_provider};
 use crate::planner::secrecy::{earlier_secrets, ready_for_inputs};
@@ -100,7 +101,7 @@ async fn decide(
         (_, Some(Verdict::Keep { found: Some(found), .. })) => found.clone(),
         _ => caller.upgrade(old).await?,
     };
-    let prior = ready_for_inputs(prior, &goal.inputs);
+    let prior = assuming_the_worst(ready_for_inputs(prior, &goal.inputs), &goal.inputs);
     let request = request_for(Some(&prior));
     let planned = caller.plan_goal(goal, &request).await?;
     match managed::cause_in_plan(subject, &prior, &planned, upstream(worker, task, subject, old)) {

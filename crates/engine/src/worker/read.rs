@@ -6,9 +6,8 @@ use std::time::{Duration, SystemTime};
 use stepwright_model::{Entry, Intent, Kind, Map, Op, Status, drift};
 
 use super::caller::Caller;
-use super::{Fault, Outcome, Worker};
+use super::{Fault, Outcome, Worker, cut_off_update};
 use crate::planner::Purpose;
-use crate::planner::new_id::{is_same_object, renamed};
 use crate::planner::reads::without_what_was_tried;
 use crate::planner::secrecy::{with_found, with_secret_parts};
 use crate::provider::{self, ProviderErrorKind};
@@ -19,7 +18,7 @@ use crate::{Code, Diagnostic, Drift, Remedy, Severity, Step};
 /// A new object may take a moment to show. Taking it for gone would orphan it.
 const PAUSES_BEFORE_GONE: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(4)];
 
-enum Sight {
+pub(super) enum Sight {
     Found {
         entry: Box<Entry>,
         /// See [`Found::matches_inputs`](provider::Found::matches_inputs).
@@ -28,6 +27,12 @@ enum Sight {
     Gone,
     /// The provider cannot read objects of this type.
     Unreadable,
+}
+
+impl Sight {
+    pub(super) fn into_entry(self) -> Option<Entry> {
+        if let Sight::Found { entry, .. } = self { Some(*entry) } else { None }
+    }
 }
 
 pub(super) async fn read(worker: &mut Worker<'_>, stored: &Arc<Entry>, purpose: Purpose) -> Result<Outcome, Fault> {
@@ -104,18 +109,18 @@ async fn after_pending(
 ) -> Result<Option<Entry>, Fault> {
     let intent = prior.pending.map(|pending| pending.intent);
     let sight = match intent {
-        Some(Intent::Update) => look_under_both_names(worker, caller, prior).await?,
+        Some(Intent::Update) => cut_off_update::find(worker, caller, prior).await?,
         _ => look(worker, caller, prior).await?,
     };
-    let entry = match sight {
+    let mut entry = match sight {
         Sight::Found { entry, .. } => *entry,
-        Sight::Gone if intent == Some(Intent::Update) => return Err(Fault::HeldBack(missing_after_update(prior))),
         // The entry keeps its users' edges for a successor.
         Sight::Gone if has_users && prior.status == Status::Live && prior.kind == Kind::Managed => hollow(prior),
         Sight::Gone => return Ok(None),
         // It must be assumed that the change is half done.
         Sight::Unreadable => {
             let mut entry = prior.clone();
+            entry.attempted = Map::new();
             match intent {
                 Some(Intent::Delete) => (entry.object.tainted, entry.in_doubt) = (true, true),
                 _ => entry.init_errors = vec!["an update was cut off".into()],
@@ -123,46 +128,9 @@ async fn after_pending(
             entry
         }
     };
-    Ok(Some(no_longer_pending(entry)))
-}
-
-pub(super) fn no_longer_pending(mut entry: Entry) -> Entry {
-    (entry.pending, entry.pending_secrets, entry.pending_rename) = (None, Map::new(), Map::new());
-    entry
-}
-
-/// Looks for the object of a cut-off update under its old name, and under the one that the update was to give it.
-async fn look_under_both_names(worker: &Worker<'_>, caller: &Caller<'_>, prior: &Entry) -> provider::Result<Sight> {
-    let is_it = |sight: &Sight| matches!(sight, Sight::Found { entry, .. } if is_same_object(prior, &entry.object));
-    let under_old_name = look(worker, caller, prior).await?;
-    let Some(renamed) = renamed(prior).filter(|_| !is_it(&under_old_name)) else { return Ok(under_old_name) };
-    // The new id is a guess, which the provider may refuse.
-    Ok(look(worker, caller, &renamed).await.ok().filter(is_it).unwrap_or(under_old_name))
-}
-
-/// An update deletes nothing, so the object more likely has a new id than is gone. To forget it would orphan it.
-fn missing_after_update(entry: &Entry) -> Diagnostic {
-    let why = format!(
-        "its update was cut off, and now there is no object with the id {}. The update may have changed the id, so \
-         look for the object and resolve the update: with the id that it has now, or as absent",
-        entry.object.id
-    );
-    let name = entry.urn.to_string();
-    let diagnostic = Diagnostic::warning(Code::ChangePending, why).about(&entry.urn);
-    diagnostic.with(Remedy::Resolve { name: name.clone() }).with(Remedy::ResolveAbsent { name })
-}
-
-/// The entry with what its provider now says of the object, if it finds one.
-pub(super) async fn read_again(
-    worker: &Worker<'_>,
-    caller: &Caller<'_>,
-    entry: &Entry,
-) -> Result<Option<Entry>, Fault> {
-    match look(worker, caller, entry).await? {
-        Sight::Found { entry, .. } => Ok(Some(*entry)),
-        Sight::Gone => Ok(None),
-        Sight::Unreadable => Err(provider::ProviderError::unsupported("reading").into()),
-    }
+    entry.pending = None;
+    entry.pending_secrets = Map::new();
+    Ok(Some(entry))
 }
 
 /// It stays unfinished whatever is found. If nothing is, that proves nothing: a provider that failed to
@@ -219,7 +187,7 @@ async fn verify(
     Ok(stored.clone())
 }
 
-async fn look(worker: &Worker<'_>, caller: &Caller<'_>, prior: &Entry) -> provider::Result<Sight> {
+pub(super) async fn look(worker: &Worker<'_>, caller: &Caller<'_>, prior: &Entry) -> provider::Result<Sight> {
     let seen = match caller.read(prior).await {
         Err(error) if error.kind() == ProviderErrorKind::Unsupported => return Ok(Sight::Unreadable),
         seen => seen?,

@@ -7,11 +7,9 @@ use stepwright_model::{Entry, Map, Object, Op, Snapshot, Status, Value};
 
 use super::apply::{Attempt, Predecessor, finish_create, imagine};
 use super::caller::Caller;
-use super::read::{no_longer_pending, read_again};
 use super::search::own_keys;
-use super::{Fault, Outcome, Resolution, Verdict, Worker, policies};
+use super::{Fault, Outcome, Resolution, Verdict, Worker, cut_off_update, policies};
 use crate::planner::managed::expected_answer;
-use crate::planner::new_id::renamed_to;
 use crate::planner::secrecy::{Search, unnamed};
 use crate::planner::{Owners, Ownership, retire, sides};
 use crate::provider::{CreateRequest, ProviderErrorKind};
@@ -56,7 +54,7 @@ pub(super) async fn resume(
 pub(super) async fn resolve(worker: &mut Worker<'_>, resolution: &Resolution) -> Result<Outcome, Fault> {
     let Resolution { intent, predecessor, verdict, snapshot } = resolution;
     if intent.status != Status::Creating {
-        return resolve_update(worker, resolution).await;
+        return cut_off_update::resolve(worker, resolution).await;
     }
     let mut entry = match verdict {
         Verdict::Absent => return store_absent(worker, intent, snapshot).await,
@@ -72,29 +70,11 @@ pub(super) async fn resolve(worker: &mut Worker<'_>, resolution: &Resolution) ->
     Ok(Outcome::Done)
 }
 
-/// Takes a person's word on where the object of a cut-off update is, once a read has borne it out.
-async fn resolve_update(worker: &mut Worker<'_>, resolution: &Resolution) -> Result<Outcome, Fault> {
-    let Resolution { intent, verdict, snapshot, .. } = resolution;
-    let caller = Caller::for_stored(worker.tools, intent).await?;
-    let prior = caller.upgrade(intent).await?;
-    if let Verdict::Made(id) = verdict {
-        check_id(intent, id)?;
-        let found = read_again(worker, &caller, &renamed_to(&prior, id)).await?;
-        let entry = no_longer_pending(found.ok_or_else(|| no_such_object(intent, id))?);
-        check_unowned(&entry, id, snapshot)?;
-        worker.steps.push(Step::new(Op::Import, worker.urn));
-        worker.store(vec![Change::Put(Arc::new(entry))]).await?;
-        return Ok(Outcome::Done);
-    }
-    // A person may mean by "absent" only that the update did not happen.
-    if matches!(verdict, Verdict::Absent) && read_again(worker, &caller, &prior).await?.is_none() {
-        return store_absent(worker, intent, snapshot).await;
-    }
-    let why = "it has no pending create, and the next run reads its pending update by itself";
-    Err(refusal(intent, Code::InvalidRequest, why))
-}
-
-async fn store_absent(worker: &mut Worker<'_>, intent: &Entry, snapshot: &Snapshot) -> Result<Outcome, Fault> {
+pub(super) async fn store_absent(
+    worker: &mut Worker<'_>,
+    intent: &Entry,
+    snapshot: &Snapshot,
+) -> Result<Outcome, Fault> {
     let hollow = Change::edit(&confirmed(intent), |entry| entry.status = Status::Hollow);
     let has_users = snapshot.users(intent.key).next().is_some();
     worker.store(vec![if has_users { hollow } else { Change::Remove(intent.key) }]).await?;
@@ -147,14 +127,14 @@ async fn made(worker: &Worker<'_>, intent: &Entry, id: &Value, snapshot: &Snapsh
     Ok(entry)
 }
 
-fn check_id(intent: &Entry, id: &Value) -> Result<(), Fault> {
+pub(super) fn check_id(intent: &Entry, id: &Value) -> Result<(), Fault> {
     match id.as_str() {
         None | Some("") => Err(refusal(intent, Code::InvalidRequest, "the id must be a string that is not empty")),
         Some(_) => Ok(()),
     }
 }
 
-fn check_unowned(entry: &Entry, id: &Value, snapshot: &Snapshot) -> Result<(), Fault> {
+pub(super) fn check_unowned(entry: &Entry, id: &Value, snapshot: &Snapshot) -> Result<(), Fault> {
     if let Ownership::Of(owner) = Owners::default().owner_of(entry, id, snapshot, |key| snapshot.get(key).cloned())
         && let Some(owner) = snapshot.get(owner).filter(|owner| owner.key != entry.key)
     {
@@ -164,16 +144,16 @@ fn check_unowned(entry: &Entry, id: &Value, snapshot: &Snapshot) -> Result<(), F
     Ok(())
 }
 
-fn no_such_object(intent: &Entry, id: &Value) -> Fault {
+pub(super) fn no_such_object(intent: &Entry, id: &Value) -> Fault {
     refusal(intent, Code::NoSuchObject, &format!("there is no {} with the id {id}", intent.urn.type_name()))
 }
 
-fn refusal(intent: &Entry, code: Code, why: &str) -> Fault {
+pub(super) fn refusal(intent: &Entry, code: Code, why: &str) -> Fault {
     Diagnostic::error(code, why).about(&intent.urn).into()
 }
 
 pub(super) fn confirmed(intent: &Entry) -> Entry {
-    let mut entry = no_longer_pending(intent.clone());
-    entry.status = Status::Live;
+    let mut entry = intent.clone();
+    (entry.status, entry.pending, entry.pending_secrets) = (Status::Live, None, Map::new());
     entry
 }

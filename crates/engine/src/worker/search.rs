@@ -31,14 +31,10 @@ pub(super) async fn search(worker: &Worker<'_>, intent: &Arc<Entry>) -> Result<O
     let caller = Caller::new(worker.tools, worker.urn, intent.edges.provider).await?;
     let searched = match look(&caller, intent).await {
         Ok(searched) => searched,
-        Err(error) if is_worth_another_try(&error) => return Err(error.into()),
+        Err(error) if error.may_pass() => return Err(error.into()),
         Err(error) => SearchResult::Unknown { reason: error.to_string() }.into(),
     };
     Ok(Outcome::Searched(Box::new(searched)))
-}
-
-fn is_worth_another_try(error: &provider::ProviderError) -> bool {
-    matches!(error.kind(), ProviderErrorKind::Retryable | ProviderErrorKind::Throttled)
 }
 
 async fn look(caller: &Caller<'_>, intent: &Entry) -> provider::Result<Searched> {
@@ -59,7 +55,7 @@ async fn look(caller: &Caller<'_>, intent: &Entry) -> provider::Result<Searched>
                 searched => other = other.or(Some(searched)),
             },
             Ok(None) => missing.push(id),
-            Err(error) if is_worth_another_try(&error) => return Err(error),
+            Err(error) if error.may_pass() => return Err(error),
             Err(error) if error.kind() == ProviderErrorKind::Unsupported => return Err(error),
             Err(error) => failure = failure.or(Some(error.reworded(|why| format!("tried {id}: {why}")))),
         }

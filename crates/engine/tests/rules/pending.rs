@@ -131,6 +131,24 @@ cases! {
         .edit(|stack| stack.resolve("a", "b1")).refused("already belongs")
         .edit(|stack| stack.resolve("a", "moved")).state("a=moved, b=b1").up("a v=2; b").calls("");
 
+    a_pending_update_that_renamed_the_object_cannot_be_called_absent:
+        with_a_lost_rename().edit(|stack| stack.resolve_absent("a")).refused("by itself").objects("y=a1");
+
+    a_pending_update_that_cannot_be_settled_fails_the_run_though_its_resource_has_left:
+        given("a v=1").up("a v=2").losing("update a1").vanish("a1")
+        .up("").fails_as(ErrorKind::Unresolved, "a: ").refresh().fails_as(ErrorKind::Unresolved, "a: ");
+
+    a_pending_update_of_what_cannot_be_read_back_is_undone_if_the_program_goes_back:
+        given("a password=1").up("a password=2").losing("update a1")
+        .refresh().state("a=a1").up("a password=1").calls("update a1").up("a password=1").calls("");
+
+    a_pending_update_of_what_cannot_be_read_back_is_made_again:
+        given("a password=1").up("a password=2").losing("update a1")
+        .up("a password=2").calls("update a1").up("a password=2").calls("");
+
+    a_pending_update_that_did_not_happen_needs_no_undoing:
+        given("a v=1").up("a v=2").fault("update a1", Fault::Panic).fails("broke").up("a v=1").calls("");
+
     a_pending_update_whose_object_is_there_cannot_be_called_absent:
         given("a v=1").up("a v=2").losing("update a1")
         .edit(|stack| stack.resolve_absent("a")).refused("by itself").state("a=a1 pending-update");

@@ -12,7 +12,7 @@
 //! create-first and a lock delete-first, and updates a label.
 //!
 //! A provider with the setting `server` sees only the objects on that server, such as `one/a1`. The
-//! input `wo` is write-only. A function gives its arguments back, with a new number as `fresh` if it has
+//! input `wo` is write-only, and a read only repeats the `password` that it is given. A function gives its arguments back, with a new number as `fresh` if it has
 //! that argument; only `certain` is known before it is called.
 
 use std::any::Any;
@@ -288,7 +288,10 @@ impl Provider for Things {
         }
         let id = id_of(&request.object);
         let fault = self.enter(format!("read {id}"), request.clone(), takes(&request.inputs), call).await?;
-        Ok(self.find(&request.urn, &request.object, fault)?.map(|object| match request.urn.type_name() {
+        let unreadable = request.object.outputs.filtered(|name, _| name == "password");
+        let mut found = self.find(&request.urn, &request.object, fault)?;
+        found.iter_mut().for_each(|object| object.outputs = object.outputs.merged(&unreadable));
+        Ok(found.map(|object| match request.urn.type_name() {
             "t:Frank" => Found::with_inputs(object.clone(), object.outputs.without("out")),
             _ => object.into(),
         }))

@@ -1,0 +1,70 @@
+//! What an update was to change, and what of that is still in doubt after it was cut off.
+//!
+//! A read tells which changes were made, except to a property that the provider cannot read, such as a password. The
+//! object may have either value of that, so the next update must set it whichever the program wants by then.
+
+use std::sync::Arc;
+
+use stepwright_model::{Entry, Map, Value};
+
+use super::new_id::is_new_name;
+use super::sides;
+use crate::provider::Planned;
+
+/// Each property that `planned` changes. It has its new value if the program changed it or it names the object, and
+/// is null otherwise.
+pub(crate) fn changes_in(old: &Entry, planned: &Planned) -> Map {
+    let (before, after) = sides(Some(old), planned);
+    let changed = after.keys().chain(before.keys()).filter(|name| !before[*name].equivalent(&after[*name]));
+    let with_value = |name: &Arc<str>| {
+        let is_wanted = !old.inputs[name].equivalent(&planned.inputs[name]) || is_new_name(old, name, &after[name]);
+        (name.clone(), if is_wanted { with_unknowns_null(&after[name]) } else { Value::Null })
+    };
+    changed.map(with_value).collect()
+}
+
+/// The attempted inputs for which the read that gave `found` has the old value. Either they were not set, or the
+/// provider only repeats what it was given.
+pub(crate) fn not_seen(prior: &Entry, found: &Entry) -> Map {
+    prior.attempted.filtered(|name, value| {
+        let is_an_input = !value.is_null() || prior.inputs.contains(name);
+        is_an_input && !is_new_name(prior, name, value) && value_of(prior, name).equivalent(value_of(found, name))
+    })
+}
+
+/// Those of the `attempted` properties on which two reads disagree, as the second has them. The first was given the old
+/// values, and the second the attempted ones.
+pub(crate) fn unreadable(attempted: &Map, first: &Entry, second: &Entry) -> Map {
+    let as_read = attempted.map_values(|name, _| value_of(second, name).clone());
+    as_read.filtered(|name, value| !value.equivalent(value_of(first, name)))
+}
+
+/// The entry to plan `inputs` against. Where they go back to an old value, the attempted one stands in for it, so that
+/// the provider sees a change.
+pub(crate) fn assuming_the_worst(entry: Arc<Entry>, inputs: &Map) -> Arc<Entry> {
+    if entry.attempted.is_empty() {
+        return entry;
+    }
+    let reverted = entry.attempted.filtered(|name, _| inputs[name].equivalent(&entry.inputs[name]));
+    Arc::new(with_values(&entry, &reverted))
+}
+
+pub(crate) fn with_values(entry: &Entry, values: &Map) -> Entry {
+    let mut changed = entry.clone();
+    changed.inputs = entry.inputs.merged(values);
+    changed.object.outputs = entry.object.outputs.map_values(|name, old| values.get(name).unwrap_or(old).clone());
+    changed
+}
+
+pub(crate) fn with_unknowns_null(value: &Value) -> Value {
+    match value {
+        _ if value.is_unknown() => Value::Null,
+        _ if value.has_unknown() => value.map_children(with_unknowns_null),
+        _ => value.clone(),
+    }
+}
+
+/// Not every provider repeats its inputs among its outputs.
+fn value_of<'a>(entry: &'a Entry, name: &str) -> &'a Value {
+    entry.object.outputs.get(name).unwrap_or(&entry.inputs[name])
+}

@@ -1,0 +1,114 @@
+//! Learning what came of an update that was cut off: which object is the resource's now, and what it may have.
+
+use std::sync::Arc;
+
+use stepwright_model::{Entry, Map, Op};
+
+use super::caller::Caller;
+use super::read::{Sight, look};
+use super::recover::{check_id, check_unowned, confirmed, no_such_object, refusal, store_absent};
+use super::{Fault, Outcome, Resolution, Verdict, Worker};
+use crate::planner::attempted::{not_seen, unreadable, with_values};
+use crate::planner::new_id::{may_be_its_object, renamed, renamed_to};
+use crate::state::Change;
+use crate::{Code, Diagnostic, Remedy, Step};
+
+/// Looks for the object under its old name, and under the one that the update was to give it. It never gives
+/// [`Sight::Gone`]: an update deletes nothing, so a missing object more likely has a new id.
+pub(super) async fn find(worker: &Worker<'_>, caller: &Caller<'_>, prior: &Entry) -> Result<Sight, Fault> {
+    let old = match look(worker, caller, prior).await {
+        Ok(Sight::Unreadable) => return Ok(Sight::Unreadable),
+        Err(error) if error.may_pass() => return Err(error.into()),
+        sight => sight.map(Sight::into_entry),
+    };
+    let new = match renamed(prior) {
+        Some(renamed) => read_guess(worker, caller, &renamed).await?,
+        None => None,
+    };
+    let fits = |found: &Entry| may_be_its_object(prior, &found.object);
+    let found = match (old, new) {
+        (Ok(Some(old)), Some(new)) if !old.object.id.equivalent(&new.object.id) => match (fits(&old), fits(&new)) {
+            (true, false) => old,
+            (false, true) => new,
+            _ => return Err(ask(prior, format!("both {} and {} exist", old.object.id, new.object.id))),
+        },
+        (Ok(Some(old)), _) => old,
+        (_, Some(new)) if fits(&new) => new,
+        (Ok(None), _) => return Err(ask(prior, format!("there is no object with the id {}", prior.object.id))),
+        (Err(error), _) => return Err(error.into()),
+    };
+    Ok(Sight::Found { entry: Box::new(noting_doubts(worker, caller, prior, found).await?), matches_inputs: false })
+}
+
+/// Takes a person's word on where the object is, once a read has borne it out.
+pub(super) async fn resolve(worker: &mut Worker<'_>, resolution: &Resolution) -> Result<Outcome, Fault> {
+    let Resolution { intent, verdict, snapshot, .. } = resolution;
+    let caller = Caller::for_stored(worker.tools, intent).await?;
+    let prior = caller.upgrade(intent).await?;
+    match verdict {
+        Verdict::Made(id) => {
+            check_id(intent, id)?;
+            let mut found = None;
+            if id.equivalent(&prior.object.id) {
+                found = read_guess(worker, &caller, &prior).await?;
+            }
+            if found.is_none() {
+                found = look(worker, &caller, &renamed_to(&prior, id)).await?.into_entry();
+            }
+            let found = found.ok_or_else(|| no_such_object(intent, id))?;
+            check_unowned(&found, id, snapshot)?;
+            let entry = confirmed(&noting_doubts(worker, &caller, &prior, found).await?);
+            worker.steps.push(Step::new(Op::Import, worker.urn));
+            worker.store(vec![Change::Put(Arc::new(entry))]).await?;
+            Ok(Outcome::Done)
+        }
+        // A person may mean by "absent" only that the update did not happen.
+        Verdict::Absent => match find(worker, &caller, &prior).await {
+            Ok(_) => Err(needs_no_resolving(intent)),
+            Err(Fault::HeldBack(_)) => match look(worker, &caller, &prior).await? {
+                Sight::Gone => store_absent(worker, intent, snapshot).await,
+                _ => Err(refusal(intent, Code::InvalidRequest, "an object has its old id, so say which id its own has")),
+            },
+            Err(fault) => Err(fault),
+        },
+        Verdict::Finished | Verdict::Found(_) => Err(needs_no_resolving(intent)),
+    }
+}
+
+fn needs_no_resolving(intent: &Entry) -> Fault {
+    let why = "it has no pending create, and the next run reads its pending update by itself";
+    refusal(intent, Code::InvalidRequest, why)
+}
+
+/// `found`, with what the update attempted and the provider cannot read back. A second read tells which that is.
+async fn noting_doubts(
+    worker: &Worker<'_>,
+    caller: &Caller<'_>,
+    prior: &Entry,
+    mut found: Entry,
+) -> Result<Entry, Fault> {
+    let unseen = not_seen(prior, &found);
+    let second =
+        if unseen.is_empty() { None } else { read_guess(worker, caller, &with_values(&found, &unseen)).await? };
+    found.attempted = second.map_or_else(Map::new, |second| unreadable(&unseen, &found, &second));
+    Ok(found)
+}
+
+/// Reads an entry that is only a guess, and which the provider may therefore refuse.
+async fn read_guess(worker: &Worker<'_>, caller: &Caller<'_>, guess: &Entry) -> Result<Option<Entry>, Fault> {
+    match look(worker, caller, guess).await {
+        Err(error) if error.may_pass() => Err(error.into()),
+        sight => Ok(sight.ok().and_then(Sight::into_entry)),
+    }
+}
+
+/// Leaves the update pending, for a person to resolve.
+fn ask(entry: &Entry, finding: String) -> Fault {
+    let why = format!(
+        "its update was cut off, and now {finding}. The update may have changed the id, so look for the object and \
+         resolve the update: with the id that it has now, or as absent"
+    );
+    let name = entry.urn.to_string();
+    let diagnostic = Diagnostic::warning(Code::ChangePending, why).about(&entry.urn);
+    Fault::HeldBack(diagnostic.with(Remedy::Resolve { name: name.clone() }).with(Remedy::ResolveAbsent { name }))
+}
