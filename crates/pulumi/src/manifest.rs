@@ -73,7 +73,7 @@ pub(crate) fn read_yaml(folder: &Path, stem: &str) -> Result<Option<(String, Map
     for file in [format!("{stem}.yaml"), format!("{stem}.yml")] {
         match fs::read_to_string(folder.join(&file)) {
             Ok(text) => {
-                return stepwright_yaml::parse_values(&text, &file)
+                return stepwright_yaml::parse_pulumi_settings(&text, &file)
                     .map(|map| Some((file, map)))
                     .map_err(Error::invalid);
             }

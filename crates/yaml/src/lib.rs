@@ -37,6 +37,7 @@ mod outline;
 mod problem;
 mod project;
 mod pulumi_numbers;
+mod pulumi_settings;
 mod scalar;
 mod source;
 mod stack_file;
@@ -50,6 +51,8 @@ pub use file::ProgramFile;
 pub use graph::Vertex;
 pub use problem::{LoadError, Problem};
 pub use project::Project;
+#[doc(hidden)]
+pub use pulumi_settings::parse_pulumi_settings;
 pub use stack_file::StackFile;
 pub use storage::{Keys, Storage};
 pub use values::{parse_values, resource_text};

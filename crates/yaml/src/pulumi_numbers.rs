@@ -27,7 +27,7 @@ pub(crate) fn in_program(root: &Node) -> Node {
     Node { shape, ..*root }
 }
 
-fn of_word(word: &str) -> Option<Number> {
+pub(crate) fn of_word(word: &str) -> Option<Number> {
     let plain = word.strip_prefix('_').is_none().then(|| word.replace('_', ""))?;
     let (sign, digits) =
         plain.strip_prefix('-').map_or((1.0, plain.strip_prefix('+').unwrap_or(&plain)), |it| (-1.0, it));

@@ -32,6 +32,23 @@ fn the_providers_to_install_come_from_the_requirements() {
 
 #[tokio::test]
 #[ignore = "needs the peers: run scripts/test-peers"]
+async fn a_program_gets_the_numbers_of_its_configuration_as_under_pulumi() {
+    let world = World::new();
+    world.python(
+        r#"
+config = pulumi.Config()
+pulumi.export("version", config.require("version"))
+pulumi.export("cpu", config.require_object("service")["cpu"] + config.require_object("limits")["cpu"])
+"#,
+    );
+    world.write("Pulumi.yaml", "name: demo\nruntime: python\nconfig: {limits: {value: {cpu: 0.50}}}\n");
+    world.write("Pulumi.dev.yaml", "config: {version: 2.0, service: {cpu: 1.0}}\n");
+    let report = world.deploy(&Project::load(world.path()).unwrap().unwrap().program()).await;
+    assert_eq!(report.outputs, Map::new().with("version", "2").with("cpu", 1.5));
+}
+
+#[tokio::test]
+#[ignore = "needs the peers: run scripts/test-peers"]
 async fn configuration_comes_in_layers_and_other_stacks_are_read() {
     let world = World::new();
     let base = program(|cx| async move {
