@@ -1,6 +1,7 @@
 //! The content of a file or a block, in either syntax.
 
 use std::collections::HashSet;
+use std::fmt;
 use std::sync::Arc;
 
 use crate::error::{Error, Errors};
@@ -19,6 +20,12 @@ pub struct Body {
     form: Form,
     /// Names that an earlier schema has taken.
     taken: Vec<Text>,
+}
+
+impl fmt::Debug for Body {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Body").field(&self.place).finish()
+    }
 }
 
 #[derive(Clone)]
@@ -41,7 +48,7 @@ enum Expected {
 }
 
 /// What a [`Schema`] found in a [`Body`], in the order of the file.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Content {
     /// The attributes. No two have the same name.
@@ -51,7 +58,7 @@ pub struct Content {
 }
 
 /// `name = expression`.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Attribute {
     /// Its name.
@@ -63,7 +70,7 @@ pub struct Attribute {
 }
 
 /// `kind "label" { body }`.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Block {
     /// The word that it starts with, such as `resource`.

@@ -1,6 +1,7 @@
 //! What an expression can see.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -20,6 +21,12 @@ pub struct Context {
     pub(crate) planned_at: Option<SystemTime>,
     pub(crate) is_applying: bool,
     pub(crate) is_cautious: bool,
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context").finish_non_exhaustive()
+    }
 }
 
 type Listener = Arc<dyn Fn(&Value) + Send + Sync>;

@@ -106,7 +106,7 @@ fn empty_element(value: &Value, wanted: &Type) -> Type {
     value.ty().element().filter(|_| *wanted == Type::Any).unwrap_or(wanted).without_optional()
 }
 
-const MIXED: &str = "all elements must have the same type";
+pub(crate) const MIXED: &str = "all elements must have the same type";
 
 /// Values that were converted to a type with `any` in it can still differ there.
 pub(crate) fn unified(values: Vec<Value>) -> Outcome<Vec<Value>> {

@@ -16,7 +16,7 @@ use std::collections::HashSet;
 
 use crate::context::Context;
 use crate::error::{Error, Errors};
-use crate::limits::{self, Budget};
+use crate::limits::Budget;
 use crate::problem::{Outcome, Problem};
 use crate::source::{Source, Span};
 use crate::syntax::tree::{Node, NodeKind};
@@ -161,7 +161,7 @@ impl<'a> Evaluator<'a> {
 
     /// Pays for a walk through this many bytes of values or types.
     fn read(&mut self, span: Span, bytes: u64) -> bool {
-        self.spend(span, bytes / limits::ELEMENT_BYTES)
+        self.check(span, self.budget.read(bytes)).is_some()
     }
 
     /// Converts a value, and pays for that.

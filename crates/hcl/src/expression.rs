@@ -1,5 +1,6 @@
 //! An expression, in either syntax: evaluating it, and reading its shape without evaluating it.
 
+use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use crate::context::Context;
@@ -19,6 +20,12 @@ pub struct Expression {
     form: Form,
 }
 
+impl fmt::Debug for Expression {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Expression").field(&self.place()).finish()
+    }
+}
+
 #[derive(Clone)]
 enum Form {
     Native(Arc<Node>),
@@ -27,7 +34,7 @@ enum Form {
 }
 
 /// One step of an expression such as `aws_vpc.main[each.key]`.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum PathStep {
     /// The first word, or one after a dot.
@@ -91,7 +98,7 @@ impl Expression {
     pub fn as_reference(&self) -> Option<Reference> {
         let node = self.as_native()?;
         let node = if let NodeKind::AmbiguousKey(inner) = &node.kind { inner } else { &*node };
-        Reference::starting(&self.source, node).filter(|_| node.is_path() || node.as_word().is_some())
+        Reference::starting(&self.source, node).filter(|_| node.is_reference() || node.as_word().is_some())
     }
 
     /// Its steps, if it is only a name with attributes and indices. Unlike a reference's, an index may be any expression.

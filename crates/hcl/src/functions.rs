@@ -23,7 +23,7 @@ mod strings;
 mod timestamp;
 mod yaml;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::LazyLock;
 
 use crate::context::Context;
@@ -64,9 +64,9 @@ pub(crate) fn find(name: &str) -> Option<&'static Function> {
     ALL.get(name)
 }
 
-/// The name of every built-in function, in no order.
+/// The name of every built-in function, in alphabetical order.
 pub fn names() -> impl Iterator<Item = &'static str> {
-    ALL.keys().copied().chain(["try", "can"])
+    ALL.keys().copied().chain(["try", "can"]).collect::<BTreeSet<_>>().into_iter()
 }
 
 /// Unless a parameter says otherwise, its function's body never sees null, an unknown or a mark there: null is an
@@ -129,7 +129,9 @@ enum Returns {
 /// How much of its arguments a function goes through.
 #[derive(Clone, Copy)]
 enum Reach {
+    /// The call is not charged for its arguments or its result. A body that builds more than one element pays for that.
     OneElement,
+    /// The elements of each argument, but not what is within them.
     OuterLevel,
     Everything,
 }
@@ -143,10 +145,10 @@ pub(crate) struct Function {
     /// Whether OpenTofu leaves open that an unknown result is null.
     may_be_null: bool,
     reach: Reach,
-    body: Body,
+    body: Implementation,
 }
 
-type Body = fn(&Call) -> Outcome<Value>;
+type Implementation = fn(&Call) -> Outcome<Value>;
 
 /// What a function can reach besides its arguments.
 #[derive(Clone, Copy)]
@@ -158,7 +160,7 @@ pub(crate) struct Surroundings<'a> {
 }
 
 impl Function {
-    fn new(name: &'static str, parameters: impl Into<Vec<Parameter>>, returns: Type, body: Body) -> Function {
+    fn new(name: &'static str, parameters: impl Into<Vec<Parameter>>, returns: Type, body: Implementation) -> Function {
         let (parameters, returns) = (parameters.into(), Returns::Always(returns));
         Function { name, parameters, rest: None, returns, may_be_null: false, reach: Reach::Everything, body }
     }
@@ -168,7 +170,7 @@ impl Function {
         name: &'static str,
         parameters: impl Into<Vec<Parameter>>,
         returns: fn(&[Value]) -> Outcome<Type>,
-        body: Body,
+        body: Implementation,
     ) -> Function {
         Function { returns: Returns::Depending(returns), ..Function::new(name, parameters, Type::Any, body) }
     }
@@ -218,8 +220,8 @@ impl Function {
 
     /// The arguments have been converted to the parameters' types.
     pub(crate) fn call(&self, mut arguments: Vec<Value>, outside: Surroundings) -> Outcome<Value> {
-        let is_concealed = arguments.iter().any(|it| !it.all_marks().is_empty());
-        let with_marks = (is_concealed && matches!(self.reach, Reach::Everything)).then(|| arguments.clone());
+        let has_marks = arguments.iter().any(|it| !it.all_marks().is_empty());
+        let marked_arguments = (has_marks && matches!(self.reach, Reach::Everything)).then(|| arguments.clone());
         let (mut marks, mut is_known) = (Marks::NONE, true);
         for (at, argument) in arguments.iter_mut().enumerate() {
             let parameter = self.parameter(at);
@@ -235,12 +237,14 @@ impl Function {
             is_known &= argument.is_known() || parameter.takes_unknown;
         }
         let Some(returns) = self.result_type(&arguments)? else { return Ok(Value::unknown(Type::Any).marked(marks)) };
-        let with_marks = with_marks.as_deref();
+        let marked_arguments = marked_arguments.as_deref();
         let result = match is_known {
-            true => (self.body)(&Call { arguments: &arguments, with_marks, returns, is_concealed, outside })?,
+            true => (self.body)(&Call { arguments: &arguments, marked_arguments, returns, has_marks, outside })?,
             false => Value::unknown(returns),
         };
-        if let Some(parts) = with_marks.filter(|_| [Type::String, Type::list(Type::String)].contains(result.ty())) {
+        // A string that is made from a secret is marked as a whole, so the host is told which part the secret was.
+        if let Some(parts) = marked_arguments.filter(|_| [Type::String, Type::list(Type::String)].contains(result.ty()))
+        {
             parts.iter().for_each(|part| outside.context.note_part_of_text(part));
         }
         if !matches!(self.reach, Reach::OneElement) {
@@ -284,10 +288,10 @@ fn whole_number(argument: &Value, at: usize) -> Outcome<i64> {
 struct Call<'a> {
     arguments: &'a [Value],
     /// The same before they lost their marks, if any had one and the function reads them whole.
-    with_marks: Option<&'a [Value]>,
+    marked_arguments: Option<&'a [Value]>,
     returns: Type,
     /// Some argument is marked, so a message must quote none.
-    is_concealed: bool,
+    has_marks: bool,
     outside: Surroundings<'a>,
 }
 
@@ -331,12 +335,12 @@ impl Call<'_> {
 
     /// Text from the arguments, for a message.
     fn shown(&self, text: &str) -> String {
-        if self.is_concealed { "(hidden)".to_owned() } else { quoted(&text[..text.floor_char_boundary(200)]) }
+        if self.has_marks { "(hidden)".to_owned() } else { quoted(&text[..text.floor_char_boundary(200)]) }
     }
 
     /// A library's message, which may quote the arguments.
     fn failure(&self, what: &str, detail: impl std::fmt::Display) -> Problem {
-        if self.is_concealed { what.to_owned() } else { format!("{what}: {detail}") }.into()
+        if self.has_marks { what.to_owned() } else { format!("{what}: {detail}") }.into()
     }
 
     /// Call this before building a result that can be far larger than the arguments.

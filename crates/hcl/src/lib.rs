@@ -4,7 +4,8 @@
 //!
 //! - It knows nothing of resources or modules, and has nothing asynchronous.
 //! - It reaches files only through [`Files`], and the clock and chance only when a [`Context`] allows that.
-//! - No input makes a call of it panic or overflow the stack. What is past a limit is [refused](Error::is_refusal).
+//! - No text makes a call of it panic or overflow the stack. What is past a limit is [refused](Error::is_refusal).
+//!   A [`Value`] or a [`Type`] that you build yourself is not checked; keep it within 128 levels.
 //! - No message quotes a value that is [marked](Marks). Its type, with the names of its attributes, may be shown.
 //!
 //! ```

@@ -300,7 +300,7 @@ impl Number {
         self.whole(1)
     }
 
-    /// The whole number below a fraction, with `step` added.
+    /// A fraction rounded down, plus `step`: 0 gives its floor and 1 its ceiling. Any other number is given back as it is.
     fn whole(&self, step: i32) -> Outcome<Number> {
         match self.binary() {
             None => Ok(self.clone()),

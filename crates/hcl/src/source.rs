@@ -1,5 +1,6 @@
 //! The text that is parsed, and places in it.
 
+use std::fmt;
 use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,6 +11,12 @@ use crate::limits::SOURCE_BYTES;
 /// A text with the name that errors give it. It is cheap to clone.
 #[derive(Clone)]
 pub struct Source(Arc<(Box<str>, Box<str>)>);
+
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Source").field(&self.name()).finish()
+    }
+}
 
 impl Source {
     /// A byte order mark at the start is dropped.
@@ -26,7 +33,7 @@ impl Source {
         let read = reader.take(SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes);
         read.map_err(|error| at_end_of("", format!("this cannot be read: {error}")))?;
         if bytes.len() > SOURCE_BYTES {
-            return Err(at_end_of("", too_large()).into());
+            return Err(at_end_of("", too_large()).refusing().into());
         }
         String::from_utf8(bytes).map(|text| Source::new(name, text)).map_err(|error| {
             let valid = String::from_utf8_lossy(&error.as_bytes()[..error.utf8_error().valid_up_to()]);

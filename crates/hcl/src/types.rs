@@ -48,8 +48,14 @@ pub(crate) enum Kind {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Members<T>(Arc<(Outline, Box<[T]>)>);
 
+impl<T: fmt::Debug> fmt::Debug for Members<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.iter()).finish()
+    }
+}
+
 /// One attribute of an object type.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct AttributeType {
     pub(crate) name: Text,
     pub(crate) ty: Type,
@@ -118,7 +124,7 @@ impl Type {
         }
     }
 
-    /// The type of an object's attribute.
+    /// The type of an object's attribute. `name` must be in Unicode's normal form C, as for [`Value::get`](crate::Value::get).
     pub fn attribute(&self, name: &str) -> Option<&Type> {
         let Type::Object(attributes) = self else { return None };
         attributes.binary_search_by(|it| (*it.name).cmp(name)).ok().map(|at| &attributes[at].ty)
@@ -193,7 +199,6 @@ impl Type {
     /// A few words for a message, such as `list of string`. They name no attribute, so they give no secret away.
     pub(crate) fn in_words(&self) -> String {
         match self.element() {
-            Some(Type::Any) => format!("{} of dynamic", self.kind().name()),
             Some(element) => format!("{} of {}", self.kind().name(), element.in_words()),
             None => self.kind().name().to_owned(),
         }
@@ -273,6 +278,11 @@ impl AttributeType {
     /// The attribute's type.
     pub fn ty(&self) -> &Type {
         &self.ty
+    }
+
+    /// Whether a value may lack it.
+    pub fn is_optional(&self) -> bool {
+        self.is_optional
     }
 
     /// A required attribute of the same name.

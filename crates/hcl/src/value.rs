@@ -119,7 +119,7 @@ fn element_type<T: Part>(parts: &mut [T], if_empty: &Type) -> Outcome<Type> {
             let typed = if value.is_null() { Value::null(first.clone()) } else { Value::unknown(first.clone()) };
             *value = typed.marked(value.marks);
         } else if *value.ty() != first {
-            return Err("all elements must have the same type".into());
+            return Err(crate::convert::MIXED.into());
         }
     }
     Ok(first)
@@ -327,7 +327,8 @@ impl Value {
         if let Data::Mapping(mapping) = &self.data { &mapping.parts } else { &[] }
     }
 
-    /// The element of a known map or object under this key.
+    /// The element of a known map or object under this key. Keys are kept in Unicode's normal form C, and `key` must be
+    /// in it too, as every string of a value is.
     pub fn get(&self, key: &str) -> Option<&Value> {
         let entries = self.entries();
         entries.binary_search_by(|(it, _)| (**it).cmp(key)).ok().map(|at| &entries[at].1)
@@ -368,7 +369,8 @@ impl Value {
         equal(self, other)
     }
 
-    /// The bytes that this value counts for against a limit: its text, and 32 for each element.
+    /// The bytes that this value counts for against a limit: about its text, and 32 for each element.
+    #[doc(hidden)]
     pub fn size(&self) -> u64 {
         self.summary().size
     }

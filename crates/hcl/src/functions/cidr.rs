@@ -95,7 +95,7 @@ fn integer(call: &Call, at: usize) -> Outcome<BigInt> {
     call.number(at).to_integer().ok_or_else(|| Problem::from("a whole number is required").in_argument(at))
 }
 
-/// OpenTofu checks only these against the room that there is.
+/// The lowest 64 bits of its magnitude. OpenTofu looks only at those to see whether a host or a subnet fits its network.
 fn low_bits(number: &BigInt) -> u64 {
     number.iter_u64_digits().next().unwrap_or(0)
 }
@@ -142,6 +142,7 @@ fn subnet(call: &Call) -> Outcome<Value> {
 /// Each subnet starts at the first address after the one before that suits its size.
 fn subnets(call: &Call) -> Outcome<Value> {
     let network = network(call, 0)?;
+    // A network that starts at address zero has no address before it. OpenTofu then finds no room, and so do we.
     let (mut taken_up_to, mut subnets) = (network.first.checked_sub(1), Vec::new());
     for at in 1..call.len() {
         if !(1..=32).contains(&call.whole_number(at)?) {

@@ -10,8 +10,9 @@ use crate::value::{Marks, Value};
 pub(super) fn functions() -> Vec<Function> {
     let to =
         |name, returns| Function::generic(name, [any("value").or_null().with_marks()], returns, convert).maybe_null();
-    let marking = |name, body| Function::generic(name, [anything()], |it| Ok(it[0].ty().clone()), body).maybe_null();
-    let removed = |name, returns| Function::generic(name, [], returns, convert).and_any_number_of(anything());
+    let marking =
+        |name, body| Function::generic(name, [any_value_as_it_is()], |it| Ok(it[0].ty().clone()), body).maybe_null();
+    let removed = |name, returns| Function::generic(name, [], returns, convert).and_any_number_of(any_value_as_it_is());
     vec![
         to("tobool", |it| convertible(&it[0], Type::Bool)),
         to("tonumber", |it| convertible(&it[0], Type::Number)),
@@ -25,14 +26,14 @@ pub(super) fn functions() -> Vec<Function> {
         marking("nonsensitive", |call| Ok(call[0].clone().unmarked(Marks::SENSITIVE | Marks::CONCEALED)))
             .reaching(Reach::OneElement),
         marking("ephemeralasnull", |call| Ok(ephemeral_as_null(&call[0]))),
-        Function::new("issensitive", [anything()], Type::Bool, |call| {
+        Function::new("issensitive", [any_value_as_it_is()], Type::Bool, |call| {
             Ok(Value::from_answer(call[0].is_known().then(|| call[0].marks().contains(Marks::SENSITIVE))))
         })
         .reaching(Reach::OneElement),
     ]
 }
 
-fn anything() -> Parameter {
+fn any_value_as_it_is() -> Parameter {
     any("value").or_null().or_unknown().with_marks()
 }
 

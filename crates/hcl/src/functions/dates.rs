@@ -27,7 +27,7 @@ pub(super) fn functions() -> Vec<Function> {
         })
         .maybe_null(),
         Function::new("timecmp", [string("first"), string("second")], Type::Number, |call| {
-            let [first, second] = [0, 1].map(|at| timestamp(call, at, Dialect::Lenient).map(|it| it.elapsed()));
+            let [first, second] = [0, 1].map(|at| timestamp(call, at, Dialect::Lenient).map(|it| it.since_year_zero()));
             Ok((first?.cmp(&second?) as i64).into())
         }),
     ]

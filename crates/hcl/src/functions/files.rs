@@ -153,7 +153,7 @@ fn render_file(call: &Call) -> Outcome<Value> {
     let rendered = render(call, name, template)?;
     // The language gives a file its variables without marks. Only a second pass, with them, shows which of the values
     // that it works out are secrets.
-    if let Some(arguments) = call.with_marks.filter(|_| call.outside.context.on_sensitive.is_some()) {
+    if let Some(arguments) = call.marked_arguments.filter(|_| call.outside.context.on_sensitive.is_some()) {
         let variables =
             arguments[1].entries().iter().map(|(key, it)| (key.clone(), it.clone().marked(arguments[1].marks())));
         _ = (call.outside.render)(&Source::new(name, template), &Value::object(variables));
@@ -163,13 +163,13 @@ fn render_file(call: &Call) -> Outcome<Value> {
 
 fn render(call: &Call, name: &str, template: &str) -> Outcome<Value> {
     if !call[1].kind().is_mapping() {
-        return Err(wrong_type(1, &call[1], "a map or an object"));
+        return Err(wrong_type(1, &call[1], super::mappings::MAP_OR_OBJECT));
     } else if let Some((key, _)) = call[1].entries().iter().find(|(key, _)| !is_identifier(key)) {
         return Err(Problem::from(format!("{} cannot be a variable's name", call.shown(key))).in_argument(1));
     }
     match (call.outside.render)(&Source::new(name, template), &call[1]) {
         Ok(rendered) => Ok(rendered.marked(call[0].marks())),
-        Err(problem) if call.is_concealed => Err(problem.concealed()),
+        Err(problem) if call.has_marks => Err(problem.concealed()),
         Err(problem) => Err(problem),
     }
 }

@@ -33,6 +33,9 @@ pub(super) fn find(files: &dyn Files, budget: &Budget, pattern: &str) -> Outcome
             if is_a_choice { has_wildcard(last_part(pattern)) } else { has_wildcard(rest) || rest.contains('{') };
         for place in places {
             match files.kind(&place) {
+                Ok(FileKind::File) if place.strip_prefix(&start).is_ok_and(|it| it.to_str().is_none()) => {
+                    return Err(Problem::refusal("it matches a name that is not UTF-8, and a string must be"));
+                }
                 Ok(FileKind::File) => found.push(place),
                 Err(_) if is_matched_among_names && is_listed(files, &place) => {
                     return Err("it matches a link that leads nowhere".into());
@@ -93,7 +96,12 @@ fn step(files: &dyn Files, budget: &Budget, mut places: Vec<PathBuf>, name: &str
         budget.spend(50 * STEPS_PER_VISIT)?;
         let matcher = matcher(name).ok_or_else(malformed)?;
         for folder in std::mem::take(&mut places) {
-            places.extend(names_in(&folder)?.iter().filter(|it| matcher.is_match(it)).map(|it| folder.join(it)));
+            places.extend(
+                names_in(&folder)?
+                    .iter()
+                    .filter(|it| matcher.is_match(&it.to_string_lossy()))
+                    .map(|it| folder.join(it)),
+            );
         }
     } else {
         places.iter_mut().for_each(|place| place.push(name));

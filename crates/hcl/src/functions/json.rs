@@ -67,7 +67,11 @@ fn write_string(text: &str, out: &mut String) -> Outcome<()> {
     for c in text.chars() {
         match c {
             '"' | '\\' => out.extend(['\\', c]),
-            '\u{8}' | '\t' | '\n' | '\u{c}' | '\r' => out.extend(['\\', char::from(b"btn fr"[c as usize - 8])]),
+            '\u{8}' => out.push_str("\\b"),
+            '\t' => out.push_str("\\t"),
+            '\n' => out.push_str("\\n"),
+            '\u{c}' => out.push_str("\\f"),
+            '\r' => out.push_str("\\r"),
             '\0'..='\u{1f}' | '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => {
                 limits::check_size(out.len() as u64)?;
                 _ = write!(out, "\\u{:04x}", u32::from(c));

@@ -16,7 +16,8 @@ pub(super) fn functions() -> Vec<Function> {
         Function::generic("concat", [], concat_type, concat)
             .and_any_number_of(any("lists").with_marks())
             .reaching(outer),
-        Function::generic("slice", [list(), number("start"), number("end")], slice_type, slice).reaching(outer),
+        Function::generic("slice", [list(), number("start"), number("end")], slice_type, slice)
+            .reaching(Reach::OneElement),
         Function::generic("reverse", [list()], reverse_type, |call| {
             rebuilt(call, call[0].items().iter().rev().cloned().collect())
         })
@@ -108,7 +109,9 @@ fn slice_type(arguments: &[Value]) -> Outcome<Type> {
 }
 
 fn slice(call: &Call) -> Outcome<Value> {
-    rebuilt(call, call[0].items()[slice_range(call)?.unwrap_or_default()].to_vec())
+    let range = slice_range(call)?.unwrap_or_default();
+    call.will_build(range.len() as u64 * ELEMENT_BYTES)?;
+    rebuilt(call, call[0].items()[range].to_vec())
 }
 
 fn reverse_type(arguments: &[Value]) -> Outcome<Type> {

@@ -9,7 +9,7 @@ use crate::text::{Text, quoted};
 use crate::types::{AttributeType, Kind, Type};
 use crate::value::Value;
 
-const MAP_OR_OBJECT: &str = "a map or an object";
+pub(super) const MAP_OR_OBJECT: &str = "a map or an object";
 
 pub(super) fn functions() -> Vec<Function> {
     let (map, outer) = (|| any("map").with_marks(), Reach::OuterLevel);

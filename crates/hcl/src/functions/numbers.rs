@@ -114,6 +114,7 @@ fn parseint(call: &Call) -> Outcome<Value> {
 }
 
 fn range(call: &Call) -> Outcome<Value> {
+    // OpenTofu's zero has a float's precision, which the first element of `range(n)` keeps.
     let zero = Number::from_f64(0.0).expect("zero is a number");
     let (mut next, limit) = match call.len() {
         1 => (zero.clone(), call.number(0)),

@@ -28,15 +28,25 @@ pub(super) struct Pattern {
 }
 
 impl Pattern {
+    /// Checks the syntax, and does not compile.
+    pub(super) fn group_names_of(source: &str) -> Outcome<Vec<String>> {
+        Translator::run(source).map(|translated| translated.group_names)
+    }
+
     /// A module uses a few patterns many times over, and compiling one costs far more than matching.
-    pub(super) fn compile(source: &str, budget: &Budget) -> Outcome<Arc<Pattern>> {
-        static COMPILED: LazyLock<Mutex<HashMap<String, Arc<Pattern>>>> = LazyLock::new(Mutex::default);
+    /// The result is right only for texts like `text`: if that is ASCII, Unicode classes are cut down to ASCII.
+    pub(super) fn compile(source: &str, text: &str, budget: &Budget) -> Outcome<Arc<Pattern>> {
+        type Cache = HashMap<(String, bool), Arc<Pattern>>;
+        static COMPILED: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
         let compiled = || COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(pattern) = compiled().get(source) {
+        let is_for_ascii = text.is_ascii();
+        let key = (source.to_owned(), is_for_ascii);
+        if let Some(pattern) = compiled().get(&key) {
             return Ok(pattern.clone());
         }
         budget.spend(5000 + 100 * source.len() as u64)?;
         let Translator { out, group_names, .. } = Translator::run(source)?;
+        let out = if is_for_ascii { with_ascii_classes(&out) } else { out };
         let mut built = RegexBuilder::new(&out).build();
         let is_large = matches!(built, Err(regex::Error::CompiledTooBig(_)));
         if is_large {
@@ -49,9 +59,15 @@ impl Pattern {
         if has_no_room || compiled.len() == REMEMBERED_PATTERNS {
             compiled.clear();
         }
-        compiled.insert(source.to_owned(), pattern.clone());
+        compiled.insert(key, pattern.clone());
         Ok(pattern)
     }
+}
+
+/// Cuts each Unicode class of a translated pattern down to its ASCII part, which compiles far faster.
+fn with_ascii_classes(translated: &str) -> String {
+    static CLASS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\\p\{[^}]*\}").expect("the pattern is valid"));
+    CLASS.replace_all(translated, "[${0}&&[:ascii:]]").into_owned()
 }
 
 struct Translator<'a> {
@@ -286,7 +302,13 @@ impl<'a> Translator<'a> {
                 by_number(digits, 8).filter(|_| c == '0' || digits.len() > 1)
             }
             _ if c.is_ascii() && !c.is_ascii_alphanumeric() => Some(c.into()),
-            _ => "abtnvfr".find(c).filter(|_| c != 'b').map(|at| at as u32 + 7),
+            'a' => Some(0x07),
+            't' => Some(0x09),
+            'n' => Some(0x0a),
+            'v' => Some(0x0b),
+            'f' => Some(0x0c),
+            'r' => Some(0x0d),
+            _ => None,
         };
         Ok(Escape::Character(number.filter(|it| *it <= char::MAX.into()).ok_or(UNKNOWN)?))
     }

@@ -6,7 +6,7 @@ use regex::Captures;
 
 use super::pattern::Pattern;
 use super::{Call, Function, string};
-use crate::limits::{self, Budget, ELEMENT_BYTES};
+use crate::limits::{self, ELEMENT_BYTES};
 use crate::problem::{Outcome, Problem};
 use crate::types::{AttributeType, Type};
 use crate::value::Value;
@@ -27,14 +27,14 @@ pub(super) fn functions() -> Vec<Function> {
 /// The pattern in the argument `at`, which will be matched against the argument `text_at`.
 fn compiled(call: &Call, source: &str, at: usize, text_at: usize) -> Outcome<Arc<Pattern>> {
     call.outside.budget.spend(call.text(text_at).len() as u64)?;
-    Pattern::compile(source, call.outside.budget).map_err(|problem| problem.in_argument(at))
+    Pattern::compile(source, call.text(text_at), call.outside.budget).map_err(|problem| problem.in_argument(at))
 }
 
 /// A string if the pattern has no groups, a tuple if they have no names, and an object if they all have.
 fn match_type(arguments: &[Value]) -> Outcome<Type> {
     let Some(source) = arguments[0].as_str() else { return Ok(Type::Any) };
-    let pattern = Pattern::compile(source, &Budget::default()).map_err(|problem| problem.in_argument(0))?;
-    match (&pattern.group_names[..], pattern.group_names.iter().filter(|name| name.is_empty()).count()) {
+    let names = Pattern::group_names_of(source).map_err(|problem| problem.in_argument(0))?;
+    match (&names[..], names.iter().filter(|name| name.is_empty()).count()) {
         ([], _) => Ok(Type::String),
         (names, 0) => Ok(Type::object(names.iter().map(|name| AttributeType::required(name, Type::String)))),
         (names, unnamed) if unnamed == names.len() => Ok(Type::tuple(vec![Type::String; unnamed])),

@@ -16,9 +16,9 @@ pub(super) fn functions() -> Vec<Function> {
             Value::set(converted(call)?.iter().flat_map(Value::items).cloned().collect(), call.element())
         })
         .and_any_number_of(set("others")),
-        Function::generic("setintersection", [set("set")], common_type, |call| sift(call, true))
+        Function::generic("setintersection", [set("set")], common_type, |call| sift(call, Keep::Shared))
             .and_any_number_of(set("others")),
-        Function::generic("setsubtract", [set("set"), set("unwanted")], common_type, |call| sift(call, false)),
+        Function::generic("setsubtract", [set("set"), set("unwanted")], common_type, |call| sift(call, Keep::Unshared)),
         Function::generic("setproduct", [], product_type, product)
             .and_any_number_of(any("sets").or_unknown().with_marks()),
     ]
@@ -42,8 +42,14 @@ fn converted(call: &Call) -> Outcome<Vec<Value>> {
     Ok(sets)
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Keep {
+    Shared,
+    Unshared,
+}
+
 /// The elements of the first set that are in every other, or in none.
-fn sift(call: &Call, keeps_shared: bool) -> Outcome<Value> {
+fn sift(call: &Call, keep: Keep) -> Outcome<Value> {
     if !call.iter().all(Value::is_wholly_known) {
         return Ok(call.unknown());
     }
@@ -51,7 +57,7 @@ fn sift(call: &Call, keeps_shared: bool) -> Outcome<Value> {
     let mut kept = sets[0].items().to_vec();
     for other in &sets[1..] {
         let members: HashSet<String> = other.items().iter().map(identity_in_set).collect();
-        kept.retain(|item| members.contains(&identity_in_set(item)) == keeps_shared);
+        kept.retain(|item| members.contains(&identity_in_set(item)) == (keep == Keep::Shared));
     }
     Value::set(kept, sets[0].ty().element().unwrap_or(&Type::Any))
 }

@@ -30,6 +30,8 @@ pub(super) enum Dialect {
     Yaml,
 }
 
+/// One for each [`Dialect`], in its order. The groups are: 1 year, 2 month, 3 day, 4 hour, 5 minute, 6 second,
+/// 7 fraction, and the offset's 8 sign, 9 hours and 10 minutes.
 static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
     let (zone, short) = (r"(?:Z|([+-])(\d\d):(\d\d))", r"(\d\d?)");
     [
@@ -78,7 +80,7 @@ impl Timestamp {
     }
 
     /// The time since some fixed moment, for comparing.
-    pub(super) fn elapsed(&self) -> SignedDuration {
+    pub(super) fn since_year_zero(&self) -> SignedDuration {
         const HOURS_IN_A_CYCLE: i64 = 146_097 * 24;
         let cycles = SignedDuration::from_hours(i64::from(self.years_moved / CYCLE) * HOURS_IN_A_CYCLE);
         self.clock.duration_since(DateTime::ZERO) + cycles - SignedDuration::from_mins(self.offset_minutes.into())

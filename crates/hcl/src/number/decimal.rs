@@ -50,6 +50,7 @@ impl Decimal {
         Decimal { point: if digits.is_empty() { 0 } else { point }, digits }
     }
 
+    /// The exact digits of `mantissa` times two to the power of `exponent`.
     fn of(mantissa: &BigUint, exponent: i64) -> Decimal {
         // Halving is multiplying by five and moving the point.
         let whole =

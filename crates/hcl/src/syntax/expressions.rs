@@ -191,7 +191,7 @@ fn key(node: Node) -> Node {
     let span = node.span;
     let kind = match node.kind {
         NodeKind::Variable(name) => NodeKind::BareKey(name),
-        _ if node.is_path() => NodeKind::AmbiguousKey(Box::new(node)),
+        _ if node.is_reference() => NodeKind::AmbiguousKey(Box::new(node)),
         _ => node.as_word().map(text::normalised).map_or(node.kind, NodeKind::BareKey),
     };
     Node { span, kind }

@@ -179,10 +179,9 @@ impl Json {
             JsonKind::String(text) => match Input::json_string(source, self.span, text).template() {
                 Ok(template) => template.kind,
                 Err(error) => {
-                    return Node {
-                        span: error.place().span,
-                        kind: NodeKind::Invalid(Problem::refusal(error.message().to_owned())),
-                    };
+                    let message = error.message().to_owned();
+                    let problem = if error.is_refusal() { Problem::refusal(message) } else { message.into() };
+                    return Node { span: error.place().span, kind: NodeKind::Invalid(problem) };
                 }
             },
             JsonKind::Array(items) => NodeKind::Tuple(items.iter().map(node).collect()),

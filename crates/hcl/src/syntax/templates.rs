@@ -134,7 +134,8 @@ fn line_of_text(cursor: &mut Cursor, form: Form) -> Parsed<String> {
                 continue;
             }
             [b'$', b'$', b'{', ..] | [b'%', b'%', b'{', ..] => (3, &rest[1..3]),
-            // In OpenTofu the line's end is then a piece of its own, so a `~` after it strips nothing before it.
+            // A `$` or `%` with one more character before the line's end. OpenTofu ends the piece after those two, and
+            // makes the line's end a piece of its own. A `${~` on the next line then strips only that.
             [b'$' | b'%', _, b'\n' | b'\r', ..] if !is_quoted => {
                 cursor.at += 2;
                 return Ok(text + &rest[..2]);
@@ -163,7 +164,7 @@ fn text_from_lone_return(cursor: &mut Cursor, form: Form, before: String) -> Par
     }
     let (mut rest, mut text) = (cursor.rest(), String::new());
     cursor.at += rest.len();
-    // Here it takes the signs in pairs from the left, so `$$${` holds no escape.
+    // In such text OpenTofu pairs `$` and `%` signs from the left, so `$$${` is `$$` and `${`, with no escape in it.
     while let Some(first) = rest.chars().next() {
         let (taken, means) = match rest.as_bytes() {
             [b'$', b'$', b'{', ..] | [b'%', b'%', b'{', ..] => (3, &rest[1..3]),

@@ -149,7 +149,7 @@ impl Node {
     }
 
     /// Whether this is a variable with fixed steps after it, and nothing else.
-    pub(crate) fn is_path(&self) -> bool {
+    pub(crate) fn is_reference(&self) -> bool {
         matches!(&self.kind, NodeKind::Access(root, steps)
             if matches!(root.kind, NodeKind::Variable(_)) && steps.iter().all(|step| step.fixed_key().is_some()))
     }

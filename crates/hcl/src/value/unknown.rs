@@ -32,7 +32,7 @@ impl Unknown {
         Unknown { ty, may_be_null: true, prefix: None, least: None, most: None, length }
     }
 
-    /// It will not be null.
+    /// It will not be null. Nothing is recorded of an unknown of type `any`.
     pub fn not_null(self) -> Unknown {
         Unknown { may_be_null: self.ty == Type::Any, ..self }
     }
@@ -41,7 +41,8 @@ impl Unknown {
         if is_sure { self.not_null() } else { self }
     }
 
-    /// The string will begin with this.
+    /// The string will begin with this. An accent that follows may change a letter, so leave out a last letter unless
+    /// none can follow.
     pub fn starting_with(self, prefix: &str) -> Unknown {
         Unknown { prefix: (self.ty == Type::String && !prefix.is_empty()).then(|| text::normalised(prefix)), ..self }
     }

@@ -111,6 +111,21 @@ fn a_file_of_too_many_expressions_is_refused() {
 
 #[test]
 fn a_file_with_no_end_is_refused() {
-    assert!(Source::read("a.tf", std::io::repeat(b' ')).err().unwrap().to_string().contains("limit of 32 MiB"));
+    assert_refused(Source::read("a.tf", std::io::repeat(b' ')), "a file with no end");
     assert!(evaluate("file(\"/dev/zero\")", &World::new().context()).is_err());
+}
+
+#[test]
+fn work_that_is_small_is_not_refused_for_the_size_of_what_it_draws_on() {
+    let slices =
+        "[for l in [flatten([for i in range(100): range(100)])]: length([for i, _ in l: slice(l, i, i + 1)])][0]";
+    assert_eq!(evaluate(slices, &Context::new()).unwrap(), 10_000.into());
+    let patterns = r#"length([for i in range(12): replace("a", "/\\pL{0,256}${i}/", "b")])"#;
+    assert_eq!(evaluate(patterns, &Context::new()).unwrap(), 12.into());
+}
+
+#[test]
+fn a_pattern_that_has_met_ascii_still_matches_other_scripts() {
+    let both = r#"join(" ", [for text in ["ab1", "жé1"]: regex("\\pL+", text)])"#;
+    assert_eq!(evaluate(both, &Context::new()).unwrap(), "ab жé".into());
 }

@@ -92,3 +92,19 @@ fn no_error_quotes_a_secret() {
     }
     assert!(checked > 2000, "{checked}");
 }
+
+#[test]
+fn a_mistake_in_sensitive_yaml_quotes_none_of_it() {
+    let errors = evaluate(r#"yamldecode(sensitive("@secret"))"#, &Context::new()).unwrap_err();
+    assert!(!errors[0].message().contains('@'), "{errors}");
+}
+
+#[test]
+fn a_file_whose_name_is_not_utf_8_is_never_left_out_in_silence() {
+    use std::os::unix::ffi::OsStrExt;
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join(std::ffi::OsStr::from_bytes(b"caf\xe9.txt")), "").unwrap();
+    let context = Context::new().files(std::sync::Arc::new(stepwright_hcl::Disk::new(folder.path()).unwrap()));
+    let errors = evaluate(r#"try(fileset(".", "*.txt"), [])"#, &context).unwrap_err();
+    assert!(errors[0].message().contains("not UTF-8"), "{errors}");
+}

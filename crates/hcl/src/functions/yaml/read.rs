@@ -30,7 +30,9 @@ pub(super) fn document(call: &Call) -> Outcome<Value> {
     }
     let (tokens, prefixes, anchors) = (Tokens::new(text), HashMap::new(), HashMap::new());
     let mut reader = Reader { call, tokens, prefixes, anchors, open: Vec::new() };
-    reader.only_document().map_err(|problem| on_line(problem, reader.tokens.line))
+    // Some messages quote a character of the text.
+    let hidden = |problem: Problem| if call.has_marks && !problem.is_refusal() { problem.concealed() } else { problem };
+    reader.only_document().map_err(|problem| on_line(hidden(problem), reader.tokens.line))
 }
 
 fn is_allowed(c: char) -> bool {
