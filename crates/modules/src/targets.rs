@@ -1,16 +1,17 @@
 //! `--target`, `--exclude` and `--replace`, as Terraform reads them: they are addresses, and a target brings what it depends on.
 
+mod select;
+
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use stepwright::model::{Key, Kind as EntryKind};
-use stepwright::{BoxError, SelectRequest, Selected, Snapshot, Urn};
+use stepwright::model::Key;
+use stepwright::{BoxError, Snapshot, Urn};
 use stepwright_internal::address::Address;
-use stepwright_internal::wording::suggestion;
 
+pub(crate) use self::select::select;
 use crate::eval::Instance;
 use crate::graph::{Graph, NodeId};
-use crate::stored::{Stored, StoredResources};
-use crate::tree::ROOT;
+use crate::stored::Stored;
 
 #[derive(Default)]
 pub(crate) struct Targets {
@@ -178,34 +179,6 @@ impl Targets {
     }
 }
 
-/// Chooses among the stored resources.
-pub(crate) fn select(graph: &Graph, request: &SelectRequest) -> Result<Selected, BoxError> {
-    let (stored, in_state) = (&request.stored, StoredResources::of(graph, &request.stored));
-    let mut targets = Targets::new(graph, &request.targets, &request.excludes, request.target_dependents)?;
-    targets.targets.iter().chain(&targets.excludes).try_for_each(|address| check_known(graph, &in_state, address))?;
-    if request.is_destroy {
-        targets.wanted.clear();
-        targets.whole_modules.clear();
-    }
-    let mut selected = Selected::default();
-    let objects = in_state.objects.iter().filter(|it| targets.includes(graph.find_resource(&it.address), &it.address));
-    selected.included = objects.map(|object| object.entry.urn.clone()).collect();
-    if request.is_destroy {
-        // What is destroyed takes its users with it, and what is spared keeps all that it uses.
-        let users = reached(stored, |urn| selected.included.contains(urn), |key| stored.users(key).collect());
-        let excluded =
-            in_state.objects.iter().filter(|it| targets.excludes.iter().any(|exclude| exclude.contains(&it.address)));
-        let excluded: HashSet<&Urn> = excluded.map(|it| &it.entry.urn).collect();
-        selected.included = &users - &used_by(stored, &excluded);
-    } else if targets.targets.is_empty() {
-        selected.included.extend(stored.entries().filter(|it| it.kind != EntryKind::Managed).map(|it| it.urn.clone()));
-    }
-    for address in parse_all(&request.replaces)? {
-        selected.replaced.extend(to_replace(graph, &in_state, &address)?);
-    }
-    Ok(selected)
-}
-
 /// `users`, and all that they use.
 fn used_by(stored: &Snapshot, users: &HashSet<&Urn>) -> HashSet<Urn> {
     let needs = |key| stored.get(key).map(|entry| entry.edges.targets().collect()).unwrap_or_default();
@@ -220,36 +193,4 @@ fn reached(stored: &Snapshot, is_start: impl Fn(&Urn) -> bool, next: impl Fn(Key
         open.extend(next(key).into_iter().filter(|key| seen.insert(*key)));
     }
     seen.into_iter().filter_map(|key| Some(stored.get(key)?.urn.clone())).collect()
-}
-
-/// A mistyped exclude would otherwise spare nothing.
-fn check_known(graph: &Graph, in_state: &StoredResources, address: &Address) -> Result<(), BoxError> {
-    if in_state.objects.iter().any(|object| address.contains(&object.address)) {
-        return Ok(());
-    }
-    let is_declared = match &address.resource {
-        Some(_) => graph.find_resource(address).is_some(),
-        None => graph.tree.find(ROOT, &address.modules).is_some(),
-    };
-    if !is_declared {
-        let known = (0..graph.nodes.len()).filter_map(|id| graph.address_of(id)).map(|it| it.to_string());
-        let hint = suggestion(&address.clone().without_keys().to_string(), known);
-        return Err(format!("neither the configuration nor the state has {address}{hint}").into());
-    }
-    match crate::moves::misfit_key(&graph.tree, address) {
-        Some(why) => Err(format!("{address} names nothing: {why}").into()),
-        None => Ok(()),
-    }
-}
-
-/// `None` if it is not stored, and so will be made in any case.
-fn to_replace(graph: &Graph, in_state: &StoredResources, address: &Address) -> Result<Option<Urn>, BoxError> {
-    check_known(graph, in_state, address)?;
-    if let Some(object) = in_state.at(address) {
-        return Ok(Some(object.entry.urn.clone()));
-    }
-    match in_state.objects.iter().find(|object| address.contains(&object.address)) {
-        Some(within) => Err(format!("only single instances can be replaced, such as {}", within.address).into()),
-        None => Ok(None),
-    }
 }

@@ -3,6 +3,7 @@
 //! Every write is a single statement, so the server never holds a lock while it waits for a
 //! client: a process that stalls at any point stands in nobody's way.
 
+mod claim;
 mod commit;
 mod lease;
 mod pool;

@@ -3,7 +3,7 @@
 use stepwright::store::Batch;
 use tokio_postgres::types::{ToSql, Type};
 
-use super::lease::Claim;
+use super::claim::Claim;
 use super::pool::{Connection, Outcome};
 use crate::{fault, format};
 
