@@ -2,14 +2,13 @@
 
 mod edit;
 mod keyring;
-mod lock;
 mod lookup;
 mod outputs;
 mod recovery;
 mod restore;
+mod stack;
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::sync::Arc;
 
 use stepwright_model::{Entry, Key, Map, Snapshot};
@@ -19,6 +18,7 @@ pub(crate) use keyring::Keyring;
 pub(crate) use lookup::{DisplayNames, cut_off_create, find, left_pending, users_through_groups};
 pub(crate) use outputs::{Neighbours, StoredOutputs};
 pub(crate) use recovery::{Recovery, Unsaved};
+pub(crate) use stack::StoredStack;
 
 use crate::cipher::{Cipher, random_bytes};
 use crate::format::{self, Codec, EntryRow, Format, Kept, Meta, OutputsRow, WrappedKey, damaged};
@@ -32,21 +32,6 @@ const ENTRIES: &str = "s/e/";
 
 fn row_name(key: Key) -> String {
     format!("{ENTRIES}{:016x}", key.0)
-}
-
-/// One stack's place in a store, and the keys that open it. Cheap to clone.
-#[derive(Clone)]
-pub(crate) struct StoredStack {
-    pub store: Arc<dyn Store>,
-    pub keyring: Arc<Keyring>,
-    pub project: Arc<str>,
-    pub name: Arc<str>,
-}
-
-impl fmt::Display for StoredStack {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.project, self.name)
-    }
 }
 
 /// What describes a stack, without reading its entries; `None` if it was never written.
@@ -272,11 +257,13 @@ impl State {
         self.sequence
     }
 
-    /// The keys of the entries that have changed since the last call, and, where the state has a
-    /// key and so is to be written, the batch that stores every change.
-    pub(crate) fn take_changes(&mut self, stored: bool) -> (BTreeSet<Key>, Option<Batch>) {
+    /// The keys of the entries that have changed since the last call, and the batch that stores every change. There is
+    /// no batch unless the state `has_a_store` and its data key has been opened.
+    pub(crate) fn take_changes(&mut self, has_a_store: bool) -> (BTreeSet<Key>, Option<Batch>) {
         let Unwritten { entries, outputs, meta, mut puts, deletes } = std::mem::take(&mut self.unwritten);
-        let Some(codec) = self.cipher.clone().filter(|_| stored).map(Codec::Sealed) else { return (entries, None) };
+        let Some(codec) = self.cipher.clone().filter(|_| has_a_store).map(Codec::Sealed) else {
+            return (entries, None);
+        };
         let mut deletes = Vec::from_iter(deletes);
         for key in &entries {
             let name = row_name(*key);

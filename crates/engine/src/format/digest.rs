@@ -12,18 +12,18 @@ use super::options::OptionsRow;
 use super::{Codec, Rest, parse, to_bytes};
 use crate::planner::secrecy::without_secret_values;
 
-/// What an entry was. The values of a provider's secret settings are no part of that, nor is what a refresh may change
-/// in outputs without finding drift.
+/// Hashes of an entry. They leave out the values of a provider's secret settings, which may be rotated, and the
+/// difference between a null and an empty output, which a refresh may change without finding drift.
 #[derive(Clone)]
 pub(crate) struct Digest {
     pub urn: Urn,
     /// It stands for a real object that the stack owns.
     pub is_owned: bool,
-    /// Of what other resources can take from it.
+    /// The hash of what other resources can read from it: its id and outputs, or a provider's settings.
     pub given: u64,
-    /// Of that, its inputs, its options and its edges.
+    /// The hash of `given`, its inputs, its options and its edges.
     pub whole: u64,
-    /// Of when it last changed, which a refresh that finds no drift may move too.
+    /// The hash of when it last changed. It is not in `whole`, since a refresh that finds no drift may move that time.
     pub modified: u64,
 }
 

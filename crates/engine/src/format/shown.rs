@@ -64,7 +64,7 @@ struct ShownDiagnostic {
     /// Version 1 has neither this nor remedies.
     code: Option<String>,
     #[serde(default)]
-    remedies: Vec<ShownRemedy>,
+    remedies: Vec<serde_json::Value>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -184,7 +184,7 @@ impl ShownDiagnostic {
             property: text(property),
             message: message.clone(),
             code: Some(code.name().into()),
-            remedies: remedies.iter().cloned().map(ShownRemedy::encode).collect(),
+            remedies: remedies.iter().cloned().map(ShownRemedy::encode).flat_map(serde_json::to_value).collect(),
         }
     }
 
@@ -197,7 +197,10 @@ impl ShownDiagnostic {
             urn: parse_optional(&self.urn)?,
             property: parse_optional(&self.property)?,
             message: self.message,
-            remedies: self.remedies.into_iter().map(ShownRemedy::decode).collect::<Result<_, _>>()?,
+            // It may add remedies too. They are only advice, so one that is not known here is left out.
+            remedies: (self.remedies.into_iter().flat_map(serde_json::from_value))
+                .map(ShownRemedy::decode)
+                .collect::<Result<_, _>>()?,
         })
     }
 }

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Kind, Map, Op, Snapshot, Status, Value};
+use stepwright_model::{Entry, Map, Op, Snapshot, Status, Value};
 
+use super::names::objects;
 use super::owners::identity;
 use crate::step::Detail;
 use crate::wording::listed;
@@ -58,14 +59,11 @@ pub(crate) fn name_may_be_taken(op: Op) -> Diagnostic {
 /// What putting the `new` state in place of the `old` does to the objects that the stack owns: a step for
 /// each that it forgets or comes to know otherwise, and a warning if it forgets any.
 pub(crate) fn restore_steps(old: &Snapshot, new: &Snapshot) -> (Vec<Step>, Option<Diagnostic>) {
-    fn owned(snapshot: &Snapshot) -> impl Iterator<Item = &Arc<Entry>> {
-        snapshot.entries().filter(|entry| entry.kind == Kind::Managed && entry.status != Status::Hollow)
-    }
     // An id alone may not tell objects apart, and a name alone outlives a replacement.
     let object = |entry: &Entry| (entry.urn.clone(), identity(entry));
-    let mut unmatched: HashMap<_, _> = owned(old).map(|entry| (object(entry), entry)).collect();
+    let mut unmatched: HashMap<_, _> = objects(old).map(|entry| (object(entry), entry)).collect();
     let mut steps = Vec::new();
-    for entry in owned(new) {
+    for entry in objects(new) {
         let before = unmatched.remove(&object(entry)).map(|old| old.object.outputs.clone());
         if before.as_ref().is_none_or(|before| !before.equivalent(&entry.object.outputs)) {
             steps.push(
@@ -73,7 +71,7 @@ pub(crate) fn restore_steps(old: &Snapshot, new: &Snapshot) -> (Vec<Step>, Optio
             );
         }
     }
-    let forgotten: Vec<_> = owned(old).filter(|entry| unmatched.contains_key(&object(entry))).collect();
+    let forgotten: Vec<_> = objects(old).filter(|entry| unmatched.contains_key(&object(entry))).collect();
     for entry in &forgotten {
         let reason = Some("the state to import does not have it, so it is forgotten and its object stays".into());
         let step = Step::new(Op::Discard, &entry.urn).showing((entry.object.outputs.clone(), Map::new()));

@@ -167,7 +167,8 @@ impl DeletionGraph {
                 }
             }
         }
-        // For a real object such a wait closes no cycle, so those are added first.
+        // A wait that would close a cycle is dropped. Those of objects that are destroyed by a call of their own never
+        // close one, and matter most, so they are added first.
         after_containers.sort_by_key(|&(place, container)| {
             (!deletions[place].destroys() || containers[place].is_some(), place, container)
         });

@@ -10,9 +10,8 @@ use super::edges::{reach, targets_of};
 use super::lookups::Lookups;
 use super::owners::{Identity, Owners, identity};
 use super::promises::beyond_plan;
-use super::provider_change::changed_plain_settings;
+use super::provider_change::may_name_another_server;
 use super::twins::is_still_itself;
-use super::unmanaged::has_no_recorded_settings;
 use super::{Deletion, Promises, Registrations};
 use crate::wording::listed;
 use crate::{Code, Diagnostic, Remedy};
@@ -230,9 +229,7 @@ impl<'a> WalkEnd<'a> {
                 .provider
                 .and_then(|key| base.get(key))
                 .zip(now.edges.provider.and_then(|key| self.snapshot.get(key)));
-            if providers.is_some_and(|(from, to)| {
-                !has_no_recorded_settings(from) && !changed_plain_settings(&from.inputs, &to.inputs).is_empty()
-            }) {
+            if providers.is_some_and(|(from, to)| may_name_another_server(from, &to.inputs)) {
                 moved.entry(identity(now)).or_default().push((now, before));
             }
         }

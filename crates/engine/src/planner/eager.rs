@@ -29,7 +29,7 @@ enum Wave {
 pub(crate) enum Until {
     /// A successor does not wait for the deletes of other replaced objects, which would keep it away for as long as the slowest.
     Started,
-    /// Even if a delete fails, since this change may be what it lacks.
+    /// The change goes ahead even if a delete fails, since that delete may need this very change to succeed.
     Ended,
     Succeeded,
 }
@@ -161,7 +161,7 @@ fn able_to_go_first(plan: &DeletePlan, forecast: &Forecast<'_>) -> HashSet<Key> 
         reach(used.clone(), next, &mut used);
         used
     };
-    // By the old object of one that is created first, or by what the run leaves out.
+    // Used by the old object of a create-first replacement, or by a resource that the run leaves out.
     let needed_to_the_end = used_by(&|op| !matches!(op, Some(Op::Same | Op::Update)));
     let needed_until_an_update = used_by(&|op| op == Some(Op::Update));
     let must_wait = |entry: &Entry| {

@@ -219,8 +219,8 @@ impl DeletePlan {
         }
     }
 
-    /// What to do now, so that the members of a group may go, or what a provider's settings came from. All of them share
-    /// the answer, since both they and its users may be many.
+    /// What to do now, so that the users of a group or a provider are out of the way of what that entry itself depends
+    /// on. It is worked out once for all those dependencies, or the cost would be dependencies times users.
     pub(crate) fn clear(&self, group: Key, progress: &mut impl Progress) -> ReleaseStep {
         match self.waits_for_users_that_can(group, progress) {
             Ok(waits) if waits.is_empty() => ReleaseStep::Done,

@@ -6,6 +6,7 @@ use stepwright_model::{Entry, Intent, Key, Kind, Snapshot, Status, Urn, Value};
 
 use super::search::ids_to_try;
 use super::{Owners, Ownership};
+use crate::state::SecretAccess;
 
 /// An object that was found for a cut-off create.
 pub(crate) struct FoundObject<'a> {
@@ -15,13 +16,6 @@ pub(crate) struct FoundObject<'a> {
     pub by: &'a Value,
     /// It is what the create was to make.
     pub is_match: bool,
-}
-
-/// Whether a snapshot has the values of its secrets.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Secrets {
-    Open,
-    Sealed,
 }
 
 /// Entries by their type and id.
@@ -78,7 +72,7 @@ impl<'a> FoundObjects<'a> {
 
     /// Other provider settings prove nothing: another login or host name may reach the same server. So an object may be
     /// another stack's whenever that has, or was creating, one with its id.
-    pub(crate) fn owners_in_other_stack(&self, theirs: &Snapshot, secrets: Secrets) -> HashMap<Key, Urn> {
+    pub(crate) fn owners_in_other_stack(&self, theirs: &Snapshot, secrets: SecretAccess) -> HashMap<Key, Urn> {
         let mut owners = HashMap::new();
         for other in theirs.entries().filter(|it| it.kind == Kind::Managed) {
             let by_id = self.that_may_have_the_id_of(other, secrets).into_iter();
@@ -89,11 +83,11 @@ impl<'a> FoundObjects<'a> {
         owners
     }
 
-    fn that_may_have_the_id_of(&self, other: &Entry, secrets: Secrets) -> Vec<&'a Entry> {
+    fn that_may_have_the_id_of(&self, other: &Entry, secrets: SecretAccess) -> Vec<&'a Entry> {
         let type_name = other.urn.type_name();
         let Some(of_type) = self.by_type.get(type_name) else { return Vec::new() };
         let may_be_renamed = other.pending.is_some_and(|it| it.intent == Intent::Update);
-        if may_be_renamed || (secrets == Secrets::Sealed && may_have_secret_id(other)) {
+        if may_be_renamed || (secrets == SecretAccess::Withheld && may_have_secret_id(other)) {
             return of_type.clone();
         }
         let with_id = |id: Value| self.by_id.get(&(type_name, id.revealed())).cloned().unwrap_or_default();

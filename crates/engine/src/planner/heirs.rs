@@ -13,11 +13,11 @@ use super::names::objects;
 
 /// Resources whose objects may also be a departing entry's.
 #[derive(Default)]
-pub(crate) struct Heirs(HashMap<Likeness, Urn>);
+pub(crate) struct Heirs(HashMap<Fingerprint, Urn>);
 
 /// All that a delete knows of an object.
 #[derive(PartialEq, Eq, Hash)]
-struct Likeness {
+struct Fingerprint {
     provider: Option<Key>,
     type_name: String,
     id: Value,
@@ -25,9 +25,9 @@ struct Likeness {
     private: Map,
 }
 
-impl Likeness {
-    fn of(Entry { urn, edges, object, .. }: &Entry) -> Likeness {
-        Likeness {
+impl Fingerprint {
+    fn of(Entry { urn, edges, object, .. }: &Entry) -> Fingerprint {
+        Fingerprint {
             provider: edges.provider,
             type_name: urn.type_name().into(),
             id: object.id.revealed(),
@@ -45,17 +45,17 @@ impl Heirs {
         let stays = |it: &Entry| it.status == Status::Live && it.pending.is_none() && !departing.contains(&it.key);
         let heirs = objects(snapshot)
             .filter(|it| (made.contains(&it.key) || contested.contains(it.urn.type_name())) && stays(it));
-        Heirs(heirs.map(|heir| (Likeness::of(heir), heir.urn.clone())).collect())
+        Heirs(heirs.map(|heir| (Fingerprint::of(heir), heir.urn.clone())).collect())
     }
 
     pub(crate) fn add(&mut self, heir: &Entry) {
-        self.0.insert(Likeness::of(heir), heir.urn.clone());
+        self.0.insert(Fingerprint::of(heir), heir.urn.clone());
     }
 
     /// Has `deletion` only forget its object, if that is an heir's too.
     pub(crate) fn spare(&self, deletion: &mut Deletion) {
         let may_be_spared = !self.0.is_empty() && deletion.destroys() && deletion.contents.is_empty();
-        if may_be_spared && let Some(heir) = self.0.get(&Likeness::of(&deletion.entry)) {
+        if may_be_spared && let Some(heir) = self.0.get(&Fingerprint::of(&deletion.entry)) {
             (deletion.retain, deletion.spared_for) = (true, Some(Spared::Heir(heir.clone())));
         }
     }

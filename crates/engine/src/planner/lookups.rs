@@ -172,8 +172,8 @@ impl<'a> Unread<'a> {
     }
 }
 
-/// Some `get`s that have read nothing before, and imports that are yet to be made. One stands for all with its type
-/// and, for an import, its id. That of a `get` is not worked out.
+/// Some `get`s that have read nothing before, and imports that are yet to be made, by type and id. The id of such a
+/// `get` has not been evaluated, so it is `None` and matches every object of the type. One lookup is kept for each key.
 struct NewLookups<'a>(HashMap<(&'a str, Option<&'a str>), &'a Registration>);
 
 impl<'a> NewLookups<'a> {

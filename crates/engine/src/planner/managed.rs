@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use stepwright_model::{Difference, Entry, Key, Kind, Map, Op, Options, Path, Segment, Status, Urn, Value, diff};
 
-use super::secrecy::{Search, joined, still_repeated, unnamed};
+use super::secrecy::{Concealer, joined, still_repeated, unnamed};
 use super::{Action, Cause, Decision, Expected, Refusal, Resumed, Subject, sides};
 use crate::provider::{self, Planned};
 use crate::registered::{Accuracy, Alteration, Private};
@@ -122,7 +122,7 @@ pub(crate) fn change_in_place(subject: &Subject<'_>, prior: &Entry, planned: Pla
             entry.secret_parts = joined(&entry.secret_parts, &repeated);
         }
         let inputs = [&goal.inputs, &planned.inputs, &unnamed(&entry.secret_parts)];
-        entry.object = Search::new(&goal.urn, &goal.options).after(prior).conceal(entry.object, &inputs);
+        entry.object = Concealer::new(&goal.urn, &goal.options).after(prior).conceal(entry.object, &inputs);
 
         let mut expected = expected_in_place(Op::Same, subject, prior, &planned);
         let is_as_stored = |old: &Arc<Entry>| {

@@ -131,7 +131,8 @@ impl Owners {
         }
         self.maybe_imported.extend(doubtful.iter().map(|key| (*key, urn.clone())));
 
-        // Were only the delete refused, the next run would find the import done, and make that delete.
+        // The import is refused, and not only the delete. Otherwise the next run would find the import done, have no
+        // reason for doubt, and delete what may be the imported object.
         let mut owners = doubtful.iter().filter_map(|key| registrations.base().get(*key));
         if let Some(owner) = owners.find(|owner| is_sure_to_be_deleted(owner, registrations)) {
             return Ruling::Refused(may_be_imported(owner, &urn, registrations));
@@ -143,8 +144,9 @@ impl Owners {
         Ruling::Granted(None)
     }
 
-    /// The `import` operation deletes nothing, so the run that first declares what it took in has the doubts
-    /// of an import of its own. Notes those, and says whether the registration `serial` has any.
+    /// The `import` operation may have stored an object that another entry has too. That does no harm until the other
+    /// entry is deleted, so the first run that declares the imported resource notes each such entry, as it would for an
+    /// import of its own. Says whether there are any for the registration `serial`.
     pub(crate) fn doubt_earlier_import(&mut self, serial: Serial, registrations: &Registrations) -> bool {
         let (registration, base) = (registrations.get(serial), registrations.base());
         let is_first = |it: &&Arc<Entry>| !it.options.import_id.is_null() && registration.options.import_id.is_null();

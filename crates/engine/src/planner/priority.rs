@@ -46,7 +46,7 @@ impl Weights {
 
 /// After a preview: notes each resource's longest path, for a program that declares as it goes, and the
 /// least time that the whole plan takes with `parallel` slots.
-pub(crate) fn promise_ranks(
+pub(crate) fn note_ranks_and_estimate(
     promises: &mut Promises,
     registrations: &Registrations,
     weights: &Weights,

@@ -28,7 +28,7 @@ pub(crate) struct ProviderChange<'a> {
 }
 
 /// What came of looking for the object under the new settings.
-pub(crate) enum Search {
+pub(crate) enum UnderNewSettings {
     Found(Arc<Entry>),
     /// It is not found under the old settings either.
     Gone,
@@ -69,14 +69,14 @@ impl ProviderChange<'_> {
         Verdict::Replace(Cause { follows_another, ..Cause::because("its provider has changed for good") })
     }
 
-    pub(crate) fn needs_a_search(&self) -> bool {
+    pub(crate) fn must_look_under_new_settings(&self) -> bool {
         // A create that a preview only imagines finished has no object to look for.
         let is_imagined = self.subject.circumstances.resumed == Resumed::InPreview;
-        let has_other_settings = self.has_settings_to_compare() && !self.changed_settings().is_empty();
+        let has_other_settings = may_name_another_server(self.from, &self.to.inputs);
         !is_imagined && (has_other_settings || !self.subject.circumstances.reached_twins.is_empty())
     }
 
-    pub(crate) fn after(&self, search: Search) -> Result<Verdict, Diagnostic> {
+    pub(crate) fn verdict_on(&self, search: UnderNewSettings) -> Result<Verdict, Diagnostic> {
         let (mut old, changed) = (self.old.clone(), listed(self.changed_settings()));
         let refusal = |code, why: String| {
             let replace = Remedy::Replace { name: self.old.urn.to_string() };
@@ -84,7 +84,7 @@ impl ProviderChange<'_> {
         };
         let Circumstances { reached_twins, replacement_is_asked_for, .. } = self.subject.circumstances;
         match search {
-            Search::Found(found)
+            UnderNewSettings::Found(found)
                 if let Some((_, twin)) =
                     reached_twins.iter().find(|(it, _)| !is_still_itself(&found, self.old, it)) =>
             {
@@ -96,23 +96,23 @@ impl ProviderChange<'_> {
                 let forget = Remedy::Forget { name: twin.clone() };
                 Err(Diagnostic::error(Code::NotFoundUnderNewSettings, why).about(&self.subject.goal.urn).with(forget))
             }
-            Search::Found(found) => {
+            UnderNewSettings::Found(found) => {
                 if self.is_of_settings_only() {
                     // From now on it is deleted under the new settings, even if it is about to be replaced.
                     Arc::make_mut(&mut old).edges.provider = Some(self.to.key);
                 }
                 Ok(Verdict::Keep { old, found: Some(found) })
             }
-            Search::Gone => {
+            UnderNewSettings::Gone => {
                 Arc::make_mut(&mut old).status = Status::Hollow;
                 Ok(Verdict::Keep { old, found: None })
             }
             // The old object is then deleted under the old settings, so the new ones need not reach it.
             _ if *replacement_is_asked_for => {
-                let may_fail_to_create = matches!(search, Search::Failed(_));
+                let may_fail_to_create = matches!(search, UnderNewSettings::Failed(_));
                 Ok(Verdict::Replace(Cause { may_fail_to_create, ..Cause::because("its replacement was asked for") }))
             }
-            Search::Failed(error) => {
+            UnderNewSettings::Failed(error) => {
                 let why = format!(
                     "its object cannot be read under its provider's new settings ({changed}): {error}. \
                      Mend the settings, or go back to the old ones. If they are right and name another server, replace \
@@ -120,7 +120,7 @@ impl ProviderChange<'_> {
                 );
                 Err(refusal(Code::ProviderFailed, why))
             }
-            Search::NotFound => {
+            UnderNewSettings::NotFound => {
                 let why = format!(
                     "its object is not found under its provider's new settings ({changed}), and may still exist under \
                      the old ones. Go back to those; or replace it, which deletes the old object; or forget the old \
@@ -161,6 +161,11 @@ pub(crate) fn settings_before_the_walk(stored: &Entry, current: &Entry, walks: b
     // The objects were made under the stored settings, so those find them.
     (chosen.inputs, chosen.secret_parts) = (stored.inputs.clone(), stored.secret_parts.clone());
     Ok(chosen)
+}
+
+/// Whether a `stored` provider may reach another server once it has these `settings`.
+pub(super) fn may_name_another_server(stored: &Entry, settings: &Map) -> bool {
+    !has_no_recorded_settings(stored) && !changed_plain_settings(&stored.inputs, settings).is_empty()
 }
 
 /// Where two sets of a provider's settings differ in more than secrets, and so may name different servers.

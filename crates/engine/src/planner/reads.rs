@@ -31,25 +31,25 @@ pub(crate) enum Purpose {
 
 /// What a run is asked to do, as far as that decides what it reads first.
 #[derive(Clone, Copy)]
-pub(crate) struct Errand {
+pub(crate) struct RunKind {
     pub refreshes: bool,
     pub is_up: bool,
     pub is_destroy: bool,
 }
 
 /// The objects whose entries cannot be relied on until they are read, and those that a refresh asks for.
-pub(crate) fn before_deciding(stored: &Snapshot, scope: &Scope, errand: Errand) -> Vec<(Arc<Entry>, Purpose)> {
+pub(crate) fn before_deciding(stored: &Snapshot, scope: &Scope, run_kind: RunKind) -> Vec<(Arc<Entry>, Purpose)> {
     let purpose = |entry: &Entry| {
         let is_in_service = entry.kind == Kind::Managed && entry.status == Status::Live && !entry.object.tainted;
         match entry.pending {
             _ if !entry.kind.is_real() || !entry.exists() => None,
             Some(_) => Some(Purpose::Pending { has_users: stored.users(entry.key).next().is_some() }),
             None if !scope.includes(entry) => None,
-            None if errand.refreshes => Some(Purpose::Refresh),
+            None if run_kind.refreshes => Some(Purpose::Refresh),
             None if !is_in_service => None,
             // A delete too would go to the name that was only tried, which may be another object's.
-            None if (errand.is_up || errand.is_destroy) && is_unfinished(entry) => Some(Purpose::Unfinished),
-            None if errand.is_up && entry.name_contested => Some(Purpose::Contested),
+            None if (run_kind.is_up || run_kind.is_destroy) && is_unfinished(entry) => Some(Purpose::Unfinished),
+            None if run_kind.is_up && entry.name_contested => Some(Purpose::Contested),
             None => None,
         }
     };

@@ -55,7 +55,7 @@ struct Changed<'a> {
     /// One of them is or was a real object that the stack owns.
     is_owned: bool,
     /// Other resources may now get something else from it.
-    gives_otherwise: bool,
+    gives_other_values: bool,
     /// Those of them that are still there.
     entries: Vec<&'a Entry>,
 }
@@ -111,7 +111,7 @@ fn key_of(reading: &Change) -> Option<Key> {
     }
 }
 
-/// A secret's value aside, which may be rotated.
+/// Whether the two have the same inputs. The values of secrets are not compared, since they may be rotated.
 fn has_inputs_of(entry: &Entry, expected: &Expected) -> bool {
     without_secret_values(&entry.inputs) == without_secret_values(&expected.inputs)
 }
@@ -139,11 +139,11 @@ impl<'a> Rebase<'a> {
                 continue;
             }
             let built_on = read.as_ref().map_or(seen, Option::as_ref);
-            let gives_otherwise = built_on.map(|it| it.given) != now.as_ref().map(|it| it.given);
+            let gives_other_values = built_on.map(|it| it.given) != now.as_ref().map(|it| it.given);
             for digest in seen.into_iter().chain(&now) {
                 let changed = changes.entry(digest.urn.clone()).or_default();
                 changed.is_owned |= digest.is_owned;
-                changed.gives_otherwise |= gives_otherwise;
+                changed.gives_other_values |= gives_other_values;
             }
             entry.inspect(|entry| changes.entry(entry.urn.clone()).or_default().entries.push(entry));
         }
@@ -183,7 +183,7 @@ impl<'a> Rebase<'a> {
             && matches!(expected.op, Op::Create | Op::Read)
             && entry.options == expected.options
             && (has_inputs_of(entry, expected) || entry.kind == Kind::Component)
-            && (expected.op == Op::Create || expected.old.is_none() || !changed.gives_otherwise)
+            && (expected.op == Op::Create || expected.old.is_none() || !changed.gives_other_values)
     }
 
     /// The providers that the plan needs, and that have gone with their last users. One may have come back as it was.
@@ -218,11 +218,12 @@ impl<'a> Rebase<'a> {
 
     /// The entries that take values from one that now gives others: by their stored edges, or by the plan's.
     fn users_of(&self, changes: &Changes<'a>) -> Vec<&'a Entry> {
-        let gives_otherwise =
-            |it: &Changed<'_>| it.gives_otherwise || it.entries.iter().any(|it| it.kind == Kind::Group);
-        let givers = changes.values().filter(|it| gives_otherwise(it)).flat_map(|it| &it.entries).map(|it| it.key);
+        let gives_other_values =
+            |it: &Changed<'_>| it.gives_other_values || it.entries.iter().any(|it| it.kind == Kind::Group);
+        let givers = changes.values().filter(|it| gives_other_values(it)).flat_map(|it| &it.entries).map(|it| it.key);
         let mut users: Vec<Key> = self.direct_users(givers).into_keys().collect();
-        let takes_from_one = |it: &&Expected| it.links.all().any(|need| changes.get(need).is_some_and(gives_otherwise));
+        let takes_from_one =
+            |it: &&Expected| it.links.all().any(|need| changes.get(need).is_some_and(gives_other_values));
         users.extend(self.promises.resources.values().map(|it| &**it).filter(takes_from_one).filter_map(|it| it.old));
         users.into_iter().filter_map(|key| self.now.get(key).map(|it| &**it)).collect()
     }
@@ -322,14 +323,16 @@ impl<'a> Rebase<'a> {
             .flat_map(|(user, links)| self.with_sources(links.all()).into_iter().map(move |need| (user, need)));
         let deleted = self.promises.deletes.iter().filter_map(|key| self.now.get(*key));
         let providers = deleted.filter_map(|it| Some((&it.urn, &self.now.get(it.edges.provider?)?.urn)));
-        let gives_otherwise =
-            |urn: &Urn| urn.type_name() != Entry::GROUP_TYPE && changes.get(urn).is_some_and(|it| it.gives_otherwise);
+        let gives_other_values = |urn: &Urn| {
+            urn.type_name() != Entry::GROUP_TYPE && changes.get(urn).is_some_and(|it| it.gives_other_values)
+        };
         for (output, sources) in &self.promises.output_sources {
-            if let Some(changed) = self.with_sources(sources.iter()).into_iter().find(|it| gives_otherwise(it)) {
+            if let Some(changed) = self.with_sources(sources.iter()).into_iter().find(|it| gives_other_values(it)) {
                 return Err(Conflict::OutputSource { changed: changed.clone(), output: output.clone() });
             }
         }
-        match needs.chain(providers).chain(self.providers_of_calls_to_come()).find(|(_, need)| gives_otherwise(need)) {
+        match needs.chain(providers).chain(self.providers_of_calls_to_come()).find(|(_, need)| gives_other_values(need))
+        {
             Some((user, need)) => Err(Conflict::Dependency { changed: need.clone(), user: user.clone() }),
             None => Ok(()),
         }

@@ -298,11 +298,12 @@ impl Registrations {
         self.scope.refuse_unmatched(&known, &stored, "neither the program nor the state has a")
     }
 
-    /// What is excluded and new stays unknown even in a real run, and the program may then leave out what
-    /// it would decide from that. Targets, unlike excludes, name what may go.
+    /// Whether the run excludes a resource that does not exist yet. Its outputs stay unknown even in a real run, so the
+    /// program may fail to declare resources that it still wants, and those must not be deleted. With targets there is
+    /// no such risk, since only targets are deleted.
     pub(crate) fn excludes_something_new(&self) -> bool {
         let selection = &self.scope.selection;
-        // What a plan leaves alone misleads nobody: the plan has said what is to go.
+        // A rebased plan also leaves resources out, but it lists its deletes, so nothing is deleted by mistake.
         let is_only_left_alone = selection.excludes.is_empty() && !selection.left_alone.is_empty();
         let has_only_excludes = selection.targets.is_empty() && self.scope.import.is_none() && !is_only_left_alone;
         has_only_excludes && !self.iter().all(|it| it.standing.is_present())

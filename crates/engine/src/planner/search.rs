@@ -22,14 +22,14 @@ pub(crate) fn ids_to_try(intent: &Entry) -> Vec<Value> {
             .iter()
             .cloned()
             .chain(known.values().filter_map(id_in_document))
-            .map(|name| joined(place, '/', &name));
+            .map(|name| qualified_id(place, '/', &name));
         ids.extend(inside);
     }
     ids.extend(
         Some(&known["database"])
             .filter(is_text)
             .into_iter()
-            .flat_map(|it| names.iter().map(|name| joined(it, '.', name))),
+            .flat_map(|it| names.iter().map(|name| qualified_id(it, '.', name))),
     );
     ids.extend(names);
     let mut seen = std::collections::HashSet::new();
@@ -47,7 +47,7 @@ fn id_in_document(text: &Value) -> Option<Value> {
     Some(Value::from(id).secret_if(text.is_secret()))
 }
 
-fn joined(place: &Value, separator: char, name: &Value) -> Value {
+fn qualified_id(place: &Value, separator: char, name: &Value) -> Value {
     let [outer, inner] = [place, name].map(|it| it.as_str().unwrap_or_default());
     Value::from(format!("{}{separator}{inner}", outer.trim_end_matches(separator)))
         .secret_if(place.is_secret() || name.is_secret())
@@ -123,7 +123,7 @@ pub(crate) fn unreadable(intended: &Map, found: &Map, planned: &Planned) -> Map 
 
 /// The planned values of those properties, among the ones that differ, that an import may have made up: switches, numbers,
 /// and what the create leaves unset. A text that the create sets is never let off, since not every provider reads it again.
-pub(crate) fn may_be_made_up(differing: &[Path], planned: &Planned) -> Option<Map> {
+pub(crate) fn values_an_import_may_invent(differing: &[Path], planned: &Planned) -> Option<Map> {
     let differs = |name: &str| differing.iter().any(|path| path.property() == Some(name));
     let is_a_setting = |value: &Value| value.is_null() || value.as_bool().is_some() || value.as_number().is_some();
     let values = planned.state.filtered(|name, value| differs(name) && is_a_setting(value));

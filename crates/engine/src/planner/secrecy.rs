@@ -1,6 +1,6 @@
 //! Keeping secrets marked in whatever a provider gives back.
 
-mod search;
+mod concealer;
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
@@ -10,10 +10,10 @@ use stepwright_internal::{
 };
 use stepwright_model::{Entry, Map, Object, Options, Value};
 
-pub(crate) use self::search::Search;
+pub(crate) use self::concealer::Concealer;
 use crate::provider::Found;
 
-/// Secrets that belong to no input, in the form in which [`Search::conceal`] takes inputs.
+/// Secrets that belong to no input, in the form in which [`Concealer::conceal`] takes inputs.
 pub(crate) fn unnamed(secrets: &Arc<[Value]>) -> Map {
     if secrets.is_empty() { Map::new() } else { Map::from([("", Value::List(secrets.clone()))]) }
 }
@@ -58,7 +58,8 @@ pub(crate) fn with_found(entry: &Entry, mut found: Found) -> Entry {
         let known = [&entry.inputs, &entry.pending_secrets, &parts];
         new.inputs = known.into_iter().fold(inputs, |inputs, known| inherited(&inputs, known, &entry.options));
     }
-    new.object = Search::of(entry).after(entry).conceal(found.object, &[&new.inputs, &entry.pending_secrets, &parts]);
+    new.object =
+        Concealer::of(entry).after(entry).conceal(found.object, &[&new.inputs, &entry.pending_secrets, &parts]);
     new.object.tainted |= entry.object.tainted;
     if new.object.id.is_null() {
         new.object.id = entry.object.id.clone();
@@ -71,7 +72,7 @@ pub(crate) fn with_secret_parts(mut entry: Entry, parts: &[Value]) -> Entry {
     if !parts.is_empty() {
         entry.secret_parts = joined(&entry.secret_parts, parts);
         let known = [&entry.inputs, &unnamed(&entry.secret_parts)];
-        entry.object = Search::of(&entry).after(&entry).conceal(entry.object.clone(), &known);
+        entry.object = Concealer::of(&entry).after(&entry).conceal(entry.object.clone(), &known);
     }
     entry
 }
@@ -91,7 +92,7 @@ pub(crate) fn take_over_secrets(entry: &mut Entry, owner: &Entry) {
         .fold(entry.inputs.clone(), |it, known| inherited(&it, known, &entry.options));
     keep_secrets(&mut entry.object, &owner.object);
     entry.object =
-        Search::of(entry).after(owner).conceal(entry.object.clone(), &[&entry.inputs, &owner.inputs, &parts]);
+        Concealer::of(entry).after(owner).conceal(entry.object.clone(), &[&entry.inputs, &owner.inputs, &parts]);
     entry.secret_parts = joined(&entry.secret_parts, &earlier_secrets(owner, &entry.inputs));
 }
 
@@ -170,7 +171,7 @@ pub(crate) fn collect_secret_texts(value: &Value, is_inside_secret: bool, found:
     }
 }
 
-/// `object`, with a mark on whatever repeats one of these `secrets`. It is still to be [concealed](Search::conceal).
+/// `object`, with a mark on whatever repeats one of these `secrets`. It is still to be [concealed](Concealer::conceal).
 pub(crate) fn with_repeats_marked(mut object: Object, secrets: &Map) -> Object {
     if secrets.has_secret() {
         object.outputs = inherit_secrecy(&object.outputs, secrets, &[]);

@@ -4,8 +4,8 @@
 use stepwright_model::{Entry, Key, Kind, Map, Object, Op, Status, Value, drift};
 
 use super::managed::keep;
-use super::provider_change::changed_plain_settings;
-use super::secrecy::{Search, earlier_secrets, joined, unnamed, without_secret_values};
+use super::provider_change::may_name_another_server;
+use super::secrecy::{Concealer, earlier_secrets, joined, unnamed, without_secret_values};
 use super::{Action, Decision, Expected, Role, Subject};
 use crate::registered::Alteration;
 use crate::step::Detail;
@@ -89,9 +89,7 @@ pub(crate) fn provider(subject: &Subject<'_>, facts: ProviderFacts) -> Decision 
         Some(_) => Op::Update,
     };
     let mut entry = entry_after(op, subject, Kind::Provider, settings);
-    let may_name_another_server =
-        |old: &Entry| !has_no_recorded_settings(old) && !changed_plain_settings(&old.inputs, settings).is_empty();
-    if op == Op::Update && subject.old.is_some_and(|old| may_name_another_server(old)) {
+    if op == Op::Update && subject.old.is_some_and(|old| may_name_another_server(old, settings)) {
         entry.key = subject.fresh_key;
     }
     entry.object.outputs = settings.clone();
@@ -195,7 +193,7 @@ pub(crate) fn external(subject: &Subject<'_>, id: &Value, reading: Reading) -> D
     // What the resource was given while it owned an object is still in there.
     let secrets = old.map(|old| earlier_secrets(old, &Map::new())).unwrap_or_default();
     entry.secret_parts = subject.goal.storable_secret_parts(&[], &joined(&entry.secret_parts, &secrets));
-    entry.object = Search::of(&entry).after(old).conceal(object, &[&entry.inputs, &unnamed(&entry.secret_parts)]);
+    entry.object = Concealer::of(&entry).after(old).conceal(object, &[&entry.inputs, &unnamed(&entry.secret_parts)]);
 
     let before = kept.map(|old| old.object.outputs.clone()).unwrap_or_default();
     if let Some(old) = kept {

@@ -13,8 +13,6 @@ pub struct Alias {
     name: Option<String>,
     type_name: Option<String>,
     parent: Option<Option<Urn>>,
-    stack: Option<String>,
-    project: Option<String>,
 }
 
 impl Alias {
@@ -33,14 +31,15 @@ impl Alias {
         Alias { parent: Some(parent), ..self }
     }
 
-    /// It was in this stack.
-    pub fn stack(self, stack: impl Into<String>) -> Alias {
-        Alias { stack: Some(stack.into()), ..self }
+    /// It was in this stack. The alias matches with or without this, since importing state moves its URNs into the
+    /// stack that imports it.
+    pub fn stack(self, _stack: impl Into<String>) -> Alias {
+        self
     }
 
-    /// It was in this project.
-    pub fn project(self, project: impl Into<String>) -> Alias {
-        Alias { project: Some(project.into()), ..self }
+    /// It was in this project. As with [`stack`](Self::stack), the alias matches with or without this.
+    pub fn project(self, _project: impl Into<String>) -> Alias {
+        self
     }
 
     pub(super) fn resolve(&self, now: &Urn, parent: Option<&Urn>) -> Result<Urn, String> {
@@ -49,8 +48,8 @@ impl Alias {
             return urn.moved(now.stack(), now.project()).map_err(|error| format!("an alias is wrong: {error}"));
         }
         let urn = Urn::new(
-            self.stack.as_deref().unwrap_or(now.stack()),
-            self.project.as_deref().unwrap_or(now.project()),
+            now.stack(),
+            now.project(),
             self.parent.as_ref().map_or(parent, Option::as_ref),
             self.type_name.as_deref().unwrap_or(now.type_name()),
             self.name.as_deref().unwrap_or(now.name()),

@@ -65,7 +65,8 @@ impl<'a> DeclaredResource<'a> {
         self.draft.inputs.iter().rfind(|(given, _)| **given == *name).map(|(_, input)| input)
     }
 
-    /// Sets an input, in place of what the program gives, and even if that ignores changes to it by its name.
+    /// Sets an input, in place of what the program gives. It also drops each of the program's `ignore_changes` paths
+    /// that starts with this name, so that the value reaches an existing object. A path that starts with `*` stays.
     pub fn set(&mut self, name: impl Into<Arc<str>>, value: impl Into<Output>) {
         let name = name.into();
         self.draft.options.ignore_changes.retain(|path| path.property() != Some(&name));

@@ -193,7 +193,7 @@ impl ResourceBuilder<'_> {
         self.with(|draft| draft.extras.replacement_trigger = Some(value.into()))
     }
 
-    /// Replaces it in any run in which `condition` is true. A preview takes an unknown for true.
+    /// Replaces it in any run in which `condition` is true. While the condition is unknown, a preview shows it replaced.
     pub fn replace_if(self, condition: impl Into<Output>) -> Self {
         self.with(|draft| draft.extras.replace_condition = Some(condition.into()))
     }
@@ -277,9 +277,14 @@ impl ResourceBuilder<'_> {
     /// Keeps a value in the [notes](Options::notes) of its stored options. It must be known.
     pub fn note(self, name: &str, value: impl Into<Value>) -> Self {
         let value = value.into();
-        self.with(|draft| match value.has_unknown() {
-            true => draft.fault = Some(format!("its note {name} is not known")),
-            false => draft.options.notes = draft.options.notes.with(name, value),
+        self.with(|draft| {
+            if value.has_unknown() {
+                draft.fault = Some(format!("its note {name} is not known"));
+            } else if stepwright_internal::is_too_deep(&value) {
+                draft.fault = Some(format!("its note {name} is nested too deeply"));
+            } else {
+                draft.options.notes = draft.options.notes.with(name, value);
+            }
         })
     }
 

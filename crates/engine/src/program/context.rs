@@ -125,8 +125,9 @@ impl Context {
         RemovedBuilder { cx: self, removal: Removal { pattern, forget: false, hooks: Default::default() } }
     }
 
-    /// Says whether this run may not delete a stored resource, whatever the state says. It holds in a destroy too. It
-    /// does not lift a protection that a [policy](crate::DeclaredResource::protect) gives.
+    /// Protects a stored resource from deletion in this run, or with `false` lifts its protection, whatever the state
+    /// says. It holds in a destroy too. It does not lift a protection that a
+    /// [policy](crate::DeclaredResource::protect) gives.
     pub fn protect_stored(&self, urn: &Urn, protect: bool) {
         self.send(Message::Protect(urn.clone(), protect || self.is_protected_by_policy(urn)));
     }
@@ -145,7 +146,11 @@ impl Context {
 
     /// [Keeps](Self::keep_stored) a stored resource, and gives it this name at the end of the run, unless that is taken. It has no step.
     pub fn keep_stored_as(&self, urn: &Urn, name: impl Into<String>) {
-        self.send(Message::Keep(urn.clone(), Some(name.into())));
+        let name = name.into();
+        match urn.renamed(&name) {
+            Ok(_) => self.send(Message::Keep(urn.clone(), Some(name))),
+            Err(fault) => drop(self.refuse(format!("cannot rename {}: {fault}", urn.name()))),
+        }
     }
 
     /// Orders deletes as Terraform's users expect. Call this before declaring anything.
@@ -166,7 +171,7 @@ impl Context {
     /// Unlike [`mark_incomplete`](Self::mark_incomplete), this lets no run do more than its preview showed. So the run
     /// that applies the plan must defer the same parts: see [`plan`](Self::plan).
     pub fn defer(&self, name: impl Into<String>, stored: impl IntoIterator<Item = Urn>) {
-        // The run that looks ahead will come to know the values, and go on to declare that part.
+        // This preview is made by a run with no plan, which will learn the values and then declare that part.
         if self.0.briefing.is_look_ahead {
             return self.mark_incomplete();
         }
@@ -216,7 +221,8 @@ impl Context {
         self.send(Message::Export(Destination::StateNote(name.into()), value.into()));
     }
 
-    /// Works a value out once every declaration is answered. If that fails, so does the run, before its final deletes.
+    /// Evaluates `value` once every declaration is answered. If that gives an error, the run fails before its final
+    /// deletes. The value itself is not looked at, so `false` fails nothing: return an error from [`Output::try_map`].
     pub fn check(&self, value: Output) {
         self.send(Message::Export(Destination::Nowhere, value));
     }
@@ -359,7 +365,7 @@ impl Context {
         &self.0.briefing.selection.targets
     }
 
-    /// Whether the [targets](Self::targets) bring what depends on them.
+    /// Whether the run also targets whatever depends on its [targets](Self::targets).
     pub fn target_dependents(&self) -> bool {
         self.0.briefing.selection.dependents
     }

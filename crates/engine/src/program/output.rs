@@ -173,8 +173,8 @@ impl Output {
         self.then(|value| Ok(Value::secret(value)))
     }
 
-    /// This value, as one that is never stored, in a plan either: a short-lived token, say. It is secret,
-    /// and so is transient whatever is made from it.
+    /// This value, as one that is stored neither in the state nor in a plan: a short-lived token, say. It is secret,
+    /// and whatever is made from it is transient too.
     ///
     /// It may be a provider's setting, a function's argument, or an input that the provider calls
     /// [write-only](crate::provider::Planned::write_only). Anywhere else it is refused. A run that needs such

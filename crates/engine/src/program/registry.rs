@@ -198,7 +198,15 @@ impl Registry {
                 Err("only a provider has a source".into())
             }
             role if *role != Role::Managed && draft.extras.are_for_owned_resources() => {
-                Err("only a resource that the stack owns can have hooks, or be replaced when another changes".into())
+                Err("only a resource that the stack owns can have hooks, or be replaced when another changes or on a \
+                     condition"
+                    .into())
+            }
+            Role::External if draft.extras.replacement_trigger.is_some() => {
+                Err("a resource that is only read is never replaced, so it takes no replacement trigger".into())
+            }
+            Role::Component if draft.extras.hints.is_some() => {
+                Err("a component has no provider to give hints to".into())
             }
             Role::Managed | Role::Component | Role::Provider if draft.extras.deferred_by.is_some() => {
                 Err("only a function, or a resource that is read, can be deferred".into())

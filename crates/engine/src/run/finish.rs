@@ -16,7 +16,7 @@ use crate::plan::Foresight;
 use crate::planner::reads::{self, Effects};
 use crate::planner::{
     DeletePlan, Deletion, Departures, Heirs, Owners, Promises, Registrations, Role, WalkEnd, Weights, departures,
-    possible_renames, promise_ranks,
+    note_ranks_and_estimate, possible_renames,
 };
 use crate::registered::Alteration;
 use crate::state::Change;
@@ -166,7 +166,7 @@ async fn imagine_deletes(request: &Request, runner: &mut Runner, walked: &mut Wa
             &deleted,
         );
         possible_renames(created.iter(), &deleted).into_iter().for_each(|it| runner.reporter().say(it));
-        promise_ranks(
+        note_ranks_and_estimate(
             &mut walked.promised,
             &declarations.registrations,
             &declarations.weights,
@@ -277,7 +277,7 @@ pub(super) async fn destroy(
     });
     if runner.is_preview() {
         promise_deletes(&mut promised, &departures);
-        promise_ranks(&mut promised, &registrations, &weights, request.settings.parallel);
+        note_ranks_and_estimate(&mut promised, &registrations, &weights, request.settings.parallel);
     }
     let aids = DeleteAids { weights: &weights, hooks: &[&program.hooks] };
     let last = delete_departed(runner, departures, base, &none, aids).await?;

@@ -11,7 +11,7 @@ use super::walk::{Start, Walked, walk};
 use super::{Command, Request};
 use crate::calls::Calls;
 use crate::plan::Foresight;
-use crate::planner::{Findings, Forecast, RegistrationStatus, WalkEnd, plan_deletes};
+use crate::planner::{DeleteDiagnostics, Forecast, RegistrationStatus, WalkEnd, plan_deletes};
 use crate::state::State;
 use crate::worker::{Outcome, Task, Tools};
 use crate::writer::Writer;
@@ -25,7 +25,7 @@ pub(super) async fn foresee(
     walked: &Walked,
     imagined: &Snapshot,
     known_delete_first: &[Key],
-) -> (Foresight, Findings) {
+) -> (Foresight, DeleteDiagnostics) {
     let (held_to, none) = (runner.tools.held_to.clone(), HashSet::new());
     let mut forecast = Forecast {
         end: WalkEnd {

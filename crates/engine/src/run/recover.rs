@@ -10,7 +10,7 @@ use super::runner::{Runner, Stopped};
 use super::settings::{ProgramFacts, ask_program};
 use super::{Command, Request};
 use crate::format::{RunRow, StepRow};
-use crate::planner::reads::{self, Errand};
+use crate::planner::reads::{self, RunKind};
 use crate::planner::unmanaged::has_no_recorded_settings;
 use crate::planner::{Promises, Scope};
 use crate::state::{Change, DisplayNames, cut_off_create, left_pending};
@@ -38,12 +38,12 @@ impl Recovered {
         if has_pending {
             announce_pending(request, runner, &stored).await;
         }
-        let errand = Errand {
+        let run_kind = RunKind {
             refreshes: request.refresh,
             is_up: matches!(request.command, Command::Up),
             is_destroy: matches!(request.command, Command::Destroy),
         };
-        let reads = if request.plan.is_none() { reads::before_deciding(&stored, &scope, errand) } else { Vec::new() };
+        let reads = if request.plan.is_none() { reads::before_deciding(&stored, &scope, run_kind) } else { Vec::new() };
 
         let is_imported = stored.entries().any(|entry| has_no_recorded_settings(entry));
         let refreshes = request.refresh && request.plan.is_none();

@@ -9,8 +9,8 @@ use super::Request;
 use super::recover::predecessor;
 use super::runner::{Runner, Stopped};
 use super::settings::ask_program;
-use crate::planner::found::{FoundObject, FoundObjects, Secrets};
-use crate::state::find;
+use crate::planner::found::{FoundObject, FoundObjects};
+use crate::state::{SecretAccess, find};
 use crate::worker::{Outcome, Resolution, Searched, Task, Verdict};
 use crate::{Code, Diagnostic, Error, Finding, SearchResult};
 
@@ -107,12 +107,12 @@ async fn owners_in_other_stacks(request: &Request, found: &FoundObjects<'_>) -> 
     }
     let stacks = own.engine().stacks().await?;
     for stack in stacks.iter().filter(|it| it.project() == own.project() && it.name() != own.name()) {
-        let (mut theirs, mut secrets) = (stack.snapshot_without_secrets().await?, Secrets::Sealed);
+        let (mut theirs, mut secrets) = (stack.snapshot_without_secrets().await?, SecretAccess::Withheld);
         // Opening them may call a key service, and this run may not have the other stack's keys.
         if found.needs_secrets_of(&theirs)
             && let Ok(opened) = stack.snapshot().await
         {
-            (theirs, secrets) = (opened, Secrets::Open);
+            (theirs, secrets) = (opened, SecretAccess::Open);
         }
         owners.extend(found.owners_in_other_stack(&theirs, secrets));
     }

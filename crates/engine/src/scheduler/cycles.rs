@@ -22,12 +22,12 @@ pub(super) fn waits_to_give_up(waits: &[Wait]) -> Vec<usize> {
         let [first, then] = [wait.first, wait.then].map(|id| *nodes.entry(id).or_insert_with(|| graph.add_node(())));
         graph.add_edge(first, then, place);
     }
-    let mut tangle_of = vec![0; graph.node_count()];
-    for (tangle, members) in kosaraju_scc(&graph).into_iter().enumerate() {
-        members.into_iter().for_each(|node| tangle_of[node.index()] = tangle);
+    let mut component_of = vec![0; graph.node_count()];
+    for (component, members) in kosaraju_scc(&graph).into_iter().enumerate() {
+        members.into_iter().for_each(|node| component_of[node.index()] = component);
     }
     let on_cycle = |edge: &petgraph::graph::EdgeReference<'_, usize>| {
-        tangle_of[edge.source().index()] == tangle_of[edge.target().index()]
+        component_of[edge.source().index()] == component_of[edge.target().index()]
     };
 
     // Plays the work through. Whenever nothing can go on, a node with only optional waits left stops waiting.
@@ -36,9 +36,10 @@ pub(super) fn waits_to_give_up(waits: &[Wait]) -> Vec<usize> {
         required[edge.target().index()] += usize::from(!waits[*edge.weight()].is_optional);
         all[edge.target().index()] += 1;
     }
-    let mut could_go: Vec<NodeIndex> = graph.node_indices().filter(|it| required[it.index()] == 0).collect();
-    let (mut can_go, mut is_done, mut given_up) = (Vec::new(), vec![false; graph.node_count()], Vec::new());
-    while let Some(node) = can_go.pop().or_else(|| could_go.pop()) {
+    let mut with_only_optional_waits: Vec<NodeIndex> =
+        graph.node_indices().filter(|it| required[it.index()] == 0).collect();
+    let (mut without_waits, mut is_done, mut given_up) = (Vec::new(), vec![false; graph.node_count()], Vec::new());
+    while let Some(node) = without_waits.pop().or_else(|| with_only_optional_waits.pop()) {
         if std::mem::replace(&mut is_done[node.index()], true) {
             continue;
         }
@@ -49,8 +50,8 @@ pub(super) fn waits_to_give_up(waits: &[Wait]) -> Vec<usize> {
             required[then.index()] -= usize::from(!waits[*edge.weight()].is_optional);
             all[then.index()] -= 1;
             match (all[then.index()], required[then.index()]) {
-                (0, _) => can_go.push(then),
-                (_, 0) => could_go.push(then),
+                (0, _) => without_waits.push(then),
+                (_, 0) => with_only_optional_waits.push(then),
                 _ => {}
             }
         }

@@ -57,6 +57,13 @@ pub(super) enum Start {
     Skip,
 }
 
+/// Nodes that each waited for the one before. Chains are ordered by the time worked.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Chain {
+    worked: Duration,
+    last: Option<Id>,
+}
+
 struct Node<J> {
     job: J,
     urn: Urn,
@@ -73,8 +80,8 @@ struct Node<J> {
     /// When it entered its state.
     since: Instant,
     busy: Duration,
-    /// The time worked along the longest chain that leads to it, and that chain's last link.
-    behind: (Duration, Option<Id>),
+    /// The longest chain that leads to it.
+    behind: Chain,
 }
 
 pub(crate) struct Graph<J> {
@@ -88,8 +95,9 @@ pub(crate) struct Graph<J> {
     optional_waits: Vec<EdgeIndex>,
     unfinished: usize,
     /// The longest chain so far, and the one that the present phase comes after.
-    longest: (Duration, Option<Id>),
-    phase_start: (Duration, Option<Id>),
+    longest: Chain,
+    phase_start: Chain,
+    /// How long ready nodes have gone without a slot, and since when they have if they do now.
     short_of_slots: (Duration, Option<Instant>),
 }
 
@@ -117,8 +125,8 @@ impl<J> Graph<J> {
             immediate: VecDeque::new(),
             optional_waits: Vec::new(),
             unfinished: 0,
-            longest: (Duration::ZERO, None),
-            phase_start: (Duration::ZERO, None),
+            longest: Chain::default(),
+            phase_start: Chain::default(),
             short_of_slots: (Duration::ZERO, None),
         }
     }
@@ -383,12 +391,13 @@ impl<J> Graph<J> {
         self.phase_start = self.longest;
     }
 
-    fn chain_through(&self, id: Id) -> (Duration, Option<Id>) {
-        (self.nodes[id].behind.0 + self.nodes[id].busy, Some(id))
+    fn chain_through(&self, id: Id) -> Chain {
+        Chain { worked: self.nodes[id].behind.worked + self.nodes[id].busy, last: Some(id) }
     }
 
     pub(crate) fn critical_path(&self) -> Vec<(Urn, Duration)> {
-        let links = std::iter::successors(self.longest.1, |id| self.nodes[*id].behind.1).take(self.nodes.node_count());
+        let links =
+            std::iter::successors(self.longest.last, |id| self.nodes[*id].behind.last).take(self.nodes.node_count());
         let mut path: Vec<_> = links.map(|id| (self.nodes[id].urn.clone(), self.nodes[id].busy)).collect();
         path.reverse();
         path

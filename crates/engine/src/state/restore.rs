@@ -40,9 +40,10 @@ impl State {
         let snapshot = rehomed(snapshot, stack, reporter)?;
         snapshot.check().map_err(|fault| Error::invalid(format_args!("the state to import is not whole: {fault}")))?;
         let is_unfit = |map: &Map| map.values().any(|value| value.has_unknown() || is_too_deep(value));
-        let unfit = snapshot
-            .entries()
-            .find(|it| [&it.inputs, &it.object.outputs, &it.object.private, &it.origin].into_iter().any(is_unfit));
+        let unfit = snapshot.entries().find(|it| {
+            let maps = [&it.inputs, &it.object.outputs, &it.object.private, &it.origin, &it.options.notes];
+            maps.into_iter().any(is_unfit) || is_too_deep(&it.options.replacement_trigger)
+        });
         let of_stack = [&snapshot.outputs, &snapshot.origin].into_iter().any(is_unfit).then_some("the stack's outputs");
         if let Some(place) = unfit.map(|entry| entry.urn.as_str()).or(of_stack) {
             return Err(Error::invalid(format_args!(

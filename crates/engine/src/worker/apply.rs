@@ -12,7 +12,7 @@ use super::{Fault, Worker, policies};
 use crate::Registered;
 use crate::planner::attempted::{changes_in, with_unknowns_null};
 use crate::planner::managed::expected_answer;
-use crate::planner::secrecy::{Search, joined, still_repeated, unnamed};
+use crate::planner::secrecy::{Concealer, joined, still_repeated, unnamed};
 use crate::planner::{retire, widened};
 use crate::provider::{
     self, Call, CreateRequest, PlanRequest, Planned, ProviderError, ProviderErrorKind, UpdateRequest,
@@ -163,8 +163,8 @@ pub(super) async fn finish_create(
         Err(error) => return Err(attempt.fail(worker, error).await),
     };
     let object = caller.conceal(object);
-    let search = Search::of(&entry).after(predecessor.map(|it| &**it.entry()));
-    entry.object = search.conceal(object, &[&written, &entry.inputs, &unnamed(&entry.secret_parts)]);
+    let concealer = Concealer::of(&entry).after(predecessor.map(|it| &**it.entry()));
+    entry.object = concealer.conceal(object, &[&written, &entry.inputs, &unnamed(&entry.secret_parts)]);
     entry.created = Some(SystemTime::now());
     entry.modified = entry.created;
     let has_one_id = predecessor.map(Predecessor::entry).is_some_and(|old| {
@@ -226,12 +226,12 @@ pub(super) async fn update(
         // What the new inputs mark in any case need not be kept. The provider's marks may only repeat the old ones.
         let unmarked = || {
             let revealed = Object::new(Value::Null, object.outputs.revealed());
-            Search::of(&entry).conceal(revealed, &[&written, &inputs]).outputs
+            Concealer::of(&entry).conceal(revealed, &[&written, &inputs]).outputs
         };
         entry.secret_parts = joined(&entry.secret_parts, &still_repeated(old, &inputs, unmarked));
     }
     let object = caller.conceal(object);
-    entry.object = Search::of(&entry)
+    entry.object = Concealer::of(&entry)
         .after(&**old)
         .conceal(object, &[&written, &inputs, &entry.inputs, &unnamed(&entry.secret_parts)]);
     entry.modified = Some(SystemTime::now());

@@ -9,7 +9,7 @@ use tokio::time::timeout;
 
 use super::{Fault, Tools};
 use crate::connections::PATIENCE_WITH_OLD_SETTINGS;
-use crate::planner::secrecy::{Search, inherited, joined, unnamed, with_found, with_repeats_marked};
+use crate::planner::secrecy::{Concealer, inherited, joined, unnamed, with_found, with_repeats_marked};
 use crate::planner::{Expected, Goal};
 use crate::provider::{
     self, Action, Found, ImportRequest, PlanRequest, Planned, Provider, ProviderError, ProviderErrorKind, ReadRequest,
@@ -29,7 +29,7 @@ pub(super) struct Caller<'a> {
     secrets: Arc<[Value]>,
     /// Likewise, but the provider may mark these itself.
     secret_settings: Arc<[Value]>,
-    /// The parts of secret inputs, if the resource has exact secrets. A [`Search`] decides which of them to look for.
+    /// The parts of secret inputs, if the resource has exact secrets. A [`Concealer`] decides which of them to look for.
     exact_parts: Arc<[Value]>,
     /// The program's, for what it declares.
     hints: Map,
@@ -212,7 +212,7 @@ impl<'a> Caller<'a> {
         let id = request.prior.as_ref().map(|prior| prior.id.clone());
         let state = Object::new(id, self.conceal_values(std::mem::take(&mut planned.state)));
         let search =
-            Search::new(&request.urn, &request.options).after_object(&request.prior_inputs, request.prior.as_ref());
+            Concealer::new(&request.urn, &request.options).after_object(&request.prior_inputs, request.prior.as_ref());
         planned.state =
             search.conceal(state, &[&request.written, &planned.inputs, &unnamed(&self.exact_parts)]).outputs;
         Ok(planned)

@@ -23,7 +23,12 @@ pub(crate) fn goal_of(declaration: &Declaration, secrets: &Secrets) -> Result<Go
         value.map_err(|why| Diagnostic::error(Code::InvalidValue, why).about(declaration.urn()))
     };
     // First, so that an error which all inputs share is not blamed on one of them.
-    let hints = value_of(&declaration.extras().hints)?.as_map().cloned().unwrap_or_default();
+    let hints = value_of(&declaration.extras().hints)?;
+    if hints.as_map().is_none() && !hints.is_null() && !hints.is_unknown() {
+        let why = format!("its hints must be a map, and are {}", hints.describe());
+        return Err(Diagnostic::error(Code::InvalidValue, why).about(declaration.urn()));
+    }
+    let hints = hints.as_map().cloned().unwrap_or_default();
     let mut edges = Edges::default();
     let mut inputs = Vec::with_capacity(declaration.inputs.len());
     let (mut secret_parts, mut transient) = (Vec::new(), Vec::new());
@@ -56,12 +61,21 @@ pub(crate) fn goal_of(declaration: &Declaration, secrets: &Secrets) -> Result<Go
             .map(|it| it.as_ref().and_then(Resource::key));
     secrets.add(&declaration.options.import_id);
     let condition = value_of(&declaration.extras().replace_condition)?;
+    if condition.as_bool().is_none() && !condition.is_null() && !condition.is_unknown() {
+        let why = format!("the condition for replacing it must be a boolean, and is {}", condition.describe());
+        return Err(Diagnostic::error(Code::InvalidValue, why).about(declaration.urn()));
+    }
     let (mut options, trigger) = (declaration.options.clone(), &declaration.extras().replacement_trigger);
     if trigger.as_ref().is_some_and(Output::is_transient) {
         let why = "its replacement trigger is transient, and would be stored";
         return Err(Diagnostic::error(Code::TransientValue, why).about(declaration.urn()));
     } else if trigger.is_some() {
-        Arc::make_mut(&mut options).replacement_trigger = value_of(trigger)?;
+        let trigger = value_of(trigger)?;
+        if is_too_deep(&trigger) {
+            let why = format!("its replacement trigger is nested more than {MAX_DEPTH} levels deep");
+            return Err(Diagnostic::error(Code::InvalidValue, why).about(declaration.urn()));
+        }
+        Arc::make_mut(&mut options).replacement_trigger = trigger;
     }
     Ok(Goal {
         options,

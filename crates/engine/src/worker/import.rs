@@ -9,7 +9,7 @@ use stepwright_model::{Entry, Op, Value};
 use super::caller::{Caller, SETTINGS_UNKNOWN};
 use super::register::check_or_promise;
 use super::{Fault, Outcome, Register, Worker};
-use crate::planner::secrecy::{Search, inherited, searchable, unnamed};
+use crate::planner::secrecy::{Concealer, inherited, searchable, unnamed};
 use crate::planner::{Action, Subject, imports, managed};
 use crate::wording::listed;
 use crate::{Code, Diagnostic, Severity};
@@ -73,7 +73,8 @@ async fn look_up(
     }
     let mut entry = imports::new_entry(subject);
     entry.inputs = inherited(&inputs, &goal.inputs, &goal.options);
-    entry.object = Search::of(&entry).conceal(seen.found.object, &[&entry.inputs, &unnamed(&goal.all_secret_parts())]);
+    entry.object =
+        Concealer::of(&entry).conceal(seen.found.object, &[&entry.inputs, &unnamed(&goal.all_secret_parts())]);
     entry.init_errors = seen.init_errors;
     // A password is imported by its own text.
     Arc::make_mut(&mut entry.options).import_id =

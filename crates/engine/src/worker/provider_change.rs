@@ -7,7 +7,7 @@ use stepwright_model::Entry;
 use super::caller::Caller;
 use super::{Fault, Register, Worker};
 use crate::planner::Subject;
-use crate::planner::provider_change::{ProviderChange, Search, Verdict, has_another_provider};
+use crate::planner::provider_change::{ProviderChange, UnderNewSettings, Verdict, has_another_provider};
 use crate::planner::secrecy::with_found;
 use crate::provider::{self, ProviderErrorKind};
 use crate::state::Change;
@@ -30,16 +30,18 @@ pub(super) async fn follow(
     if !change.is_of_settings_only() && (change.is_to_unrelated_package() || replaces(worker, &change).await?) {
         return Ok(Some(change.replace()));
     }
-    if !change.needs_a_search() || !caller.has_final_settings() {
+    if !change.must_look_under_new_settings() || !caller.has_final_settings() {
         return Ok(None);
     }
     let search = match look_for(caller, old).await {
-        Ok(Some(found)) => Search::Found(found),
-        Ok(None) if matches!(Caller::read_under_old_settings(worker.tools, old).await, Some((_, None))) => Search::Gone,
-        Ok(None) => Search::NotFound,
-        Err(error) => Search::Failed(error),
+        Ok(Some(found)) => UnderNewSettings::Found(found),
+        Ok(None) if matches!(Caller::read_under_old_settings(worker.tools, old).await, Some((_, None))) => {
+            UnderNewSettings::Gone
+        }
+        Ok(None) => UnderNewSettings::NotFound,
+        Err(error) => UnderNewSettings::Failed(error),
     };
-    let verdict = change.after(search)?;
+    let verdict = change.verdict_on(search)?;
     if let Verdict::Keep { old: edited, .. } = &verdict
         && edited != old
     {

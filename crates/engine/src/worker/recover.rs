@@ -10,7 +10,7 @@ use super::caller::Caller;
 use super::search::own_keys;
 use super::{Fault, Outcome, Resolution, Verdict, Worker, cut_off_update, policies};
 use crate::planner::managed::expected_answer;
-use crate::planner::secrecy::{Search, unnamed};
+use crate::planner::secrecy::{Concealer, unnamed};
 use crate::planner::{Owners, Ownership, retire, sides};
 use crate::provider::{CreateRequest, ProviderErrorKind};
 use crate::registered::Alteration;
@@ -122,7 +122,7 @@ async fn made(worker: &Worker<'_>, intent: &Entry, id: &Value, snapshot: &Snapsh
         }
         Err(error) => return Err(error.into()),
     };
-    entry.object = Search::of(&entry).conceal(object, &[&entry.inputs, &unnamed(&entry.secret_parts)]);
+    entry.object = Concealer::of(&entry).conceal(object, &[&entry.inputs, &unnamed(&entry.secret_parts)]);
     check_unowned(&entry, id, snapshot)?;
     Ok(entry)
 }

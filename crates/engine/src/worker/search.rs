@@ -9,10 +9,10 @@ use super::recover::confirmed;
 use super::{Fault, Outcome, Worker};
 use crate::SearchResult;
 use crate::planner::search::{
-    Likeness, completed_from_outputs, has_random_name, ids_to_try, is_imported_in_part, likeness, may_be_made_up,
-    unreadable,
+    Likeness, completed_from_outputs, has_random_name, ids_to_try, is_imported_in_part, likeness, unreadable,
+    values_an_import_may_invent,
 };
-use crate::planner::secrecy::{Search, inherited, unnamed, with_found};
+use crate::planner::secrecy::{Concealer, inherited, unnamed, with_found};
 use crate::provider::{self, Action, ProviderErrorKind};
 
 pub(crate) struct Searched {
@@ -91,7 +91,7 @@ async fn without_made_up(caller: &Caller<'_>, found: &Entry, intended: Map) -> O
 async fn compare(caller: &Caller<'_>, intent: &Entry, by: Value, seen: Seen) -> provider::Result<Searched> {
     let mut entry = confirmed(intent);
     entry.inputs = inherited(&seen.found.inputs.unwrap_or_default(), &intent.inputs, &intent.options);
-    entry.object = Search::of(&entry).conceal(seen.found.object, &[&intent.inputs, &unnamed(&intent.secret_parts)]);
+    entry.object = Concealer::of(&entry).conceal(seen.found.object, &[&intent.inputs, &unnamed(&intent.secret_parts)]);
     entry.init_errors = seen.init_errors;
     let plan = async |entry: &Entry| {
         // What is ignored after a create still tells whether this is its object.
@@ -122,7 +122,7 @@ async fn compare(caller: &Caller<'_>, intent: &Entry, by: Value, seen: Seen) -> 
         planned = plan(&entry).await?;
     }
     if let Likeness::Differs(at) = likeness(&entry, &planned)
-        && let Some(intended) = may_be_made_up(&at, &planned)
+        && let Some(intended) = values_an_import_may_invent(&at, &planned)
         && let Some(object) = without_made_up(caller, &entry, intended).await
     {
         entry.object = object;

@@ -7,7 +7,7 @@ use super::caller::Caller;
 use super::function::deferral;
 use super::register::record;
 use super::{Fault, Outcome, Promise, Register, Tools, Worker};
-use crate::planner::secrecy::Search;
+use crate::planner::secrecy::Concealer;
 use crate::planner::unmanaged::{self, ProviderFacts, Reading, has_no_recorded_settings};
 use crate::planner::{Goal, Subject};
 use crate::program::Resource;
@@ -144,7 +144,7 @@ pub(super) async fn external(
                     || refuse(Code::NoSuchObject, &format!("there is no {} with the id {id} to read", urn.type_name()));
                 let seen = caller.import(&id, &goal.inputs).await?.ok_or_else(missing)?;
                 failure = seen.init_errors.iter().map(ProviderError::failed).reduce(ProviderError::and);
-                let search = Search::new(&goal.urn, &goal.options).after(subject.old.map(|old| &**old));
+                let search = Concealer::new(&goal.urn, &goal.options).after(subject.old.map(|old| &**old));
                 let object = search.conceal(seen.found.object, &[&goal.inputs]);
                 Reading::Found { object, init_errors: seen.init_errors }
             }

@@ -1,8 +1,8 @@
 //! What a program can ask for so as to follow the rules of another language.
 
-use stepwright::{BoxError, SelectRequest, Selected, Selector, async_trait};
+use stepwright::{BoxError, ErrorKind, SelectRequest, Selected, Selector, Value, async_trait, program};
 
-use crate::support::{Rig, given, script};
+use crate::support::{Rig, given, script, start};
 
 /// A target is the first letter of a name.
 struct Initials;
@@ -15,6 +15,10 @@ impl Selector for Initials {
         selected.included.extend(request.stored.entries().map(|it| it.urn.clone()).filter(|it| is_named(it.name())));
         if selected.included.is_empty() { Err("no name starts so".into()) } else { Ok(selected) }
     }
+}
+
+fn too_deep() -> Value {
+    (0..130).fold(Value::Null, |inner, _| Value::list([inner]))
 }
 
 cases! {
@@ -39,6 +43,29 @@ cases! {
 
     a_condition_replaces_for_as_long_as_it_holds:
         given("a").up("a +replace-if=false").calls("").up("a +replace-if=true").calls("create a > delete a1");
+
+    a_condition_for_replacing_must_be_a_boolean:
+        given("a").up("a +replace-if=yes").fails_as(ErrorKind::Invalid, "must be a boolean").calls("");
+
+    a_resource_that_is_only_read_takes_no_replacement_trigger:
+        given("a").up("a; b +get=a.id +replacement-trigger=1").fails_as(ErrorKind::Invalid, "never replaced");
+
+    an_option_that_is_too_deep_to_read_back_is_not_stored:
+        start().run(|stack| stack.up(&program(|cx| async move {
+            Ok(cx.resource("t:Thing", "a").replacement_trigger(too_deep()).declare().map(drop)?)
+        })))
+        .fails_as(ErrorKind::Invalid, "nested").calls("")
+        .run(|stack| stack.up(&program(|cx| async move {
+            Ok(cx.resource("t:Thing", "a").note("n", too_deep()).declare().map(drop)?)
+        })))
+        .fails_as(ErrorKind::Invalid, "nested").calls("");
+
+    a_kept_resource_cannot_be_given_an_empty_name:
+        given("a").run(|stack| stack.up(&program(|cx| async move {
+            cx.keep_stored_as(&cx.stored().named("a").next().unwrap().urn.clone(), "");
+            Ok(())
+        })))
+        .fails_as(ErrorKind::Invalid, "cannot rename a").state("a=a1");
 
     a_name_that_is_in_use_is_freed_if_the_program_allows_it:
         given("a:Lock name=x; user v=a.id").up("eager; b:Lock name=x; user v=b.out")

@@ -29,6 +29,13 @@ cases! {
         })))
         .steps("same a").then(|seen| assert_eq!(seen.entry("a").urn.type_name(), "t:Thing"));
 
+    an_alias_holds_whichever_stack_and_project_it_names:
+        given("old").run(|stack| stack.up(&program(|cx| async move {
+            let alias = Alias::default().name("old").project("earlier").stack("other");
+            Ok(cx.resource("t:Thing", "new").alias(alias).declare().map(drop)?)
+        })))
+        .calls("").state("new=old1");
+
     a_rename_goes_with_an_update_or_a_replacement:
         given("a v=1; b key=1; c unique=1").up("x v=2 +alias=a; y key=2 +alias=b; z unique=2 +alias=c")
         .state("x=a1, y=y1, z=z1").objects("a1, y1, z1");

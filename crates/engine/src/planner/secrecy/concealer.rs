@@ -7,32 +7,32 @@ use stepwright_model::{Entry, Map, Object, Options, Urn, Value};
 
 use super::collect_secret_texts;
 
-/// Which secrets are looked for in the object of one resource.
+/// Marks the secrets in one resource's object.
 #[derive(Clone, Copy)]
-pub(crate) struct Search<'a> {
+pub(crate) struct Concealer<'a> {
     urn: &'a Urn,
     options: &'a Options,
     /// The inputs and the object that the state has for it.
     stored: Option<(&'a Map, &'a Object)>,
 }
 
-impl<'a> Search<'a> {
-    pub(crate) fn new(urn: &'a Urn, options: &'a Options) -> Search<'a> {
-        Search { urn, options, stored: None }
+impl<'a> Concealer<'a> {
+    pub(crate) fn new(urn: &'a Urn, options: &'a Options) -> Concealer<'a> {
+        Concealer { urn, options, stored: None }
     }
 
-    pub(crate) fn of(entry: &'a Entry) -> Search<'a> {
-        Search::new(&entry.urn, &entry.options)
+    pub(crate) fn of(entry: &'a Entry) -> Concealer<'a> {
+        Concealer::new(&entry.urn, &entry.options)
     }
 
     /// For a resource that the state has already.
-    pub(crate) fn after(self, stored: impl Into<Option<&'a Entry>>) -> Search<'a> {
-        Search { stored: stored.into().map(|entry| (&entry.inputs, &entry.object)), ..self }
+    pub(crate) fn after(self, stored: impl Into<Option<&'a Entry>>) -> Concealer<'a> {
+        Concealer { stored: stored.into().map(|entry| (&entry.inputs, &entry.object)), ..self }
     }
 
     /// As [`after`](Self::after), given only the entry's inputs and object.
-    pub(crate) fn after_object(self, inputs: &'a Map, object: Option<&'a Object>) -> Search<'a> {
-        Search { stored: object.map(|object| (inputs, object)), ..self }
+    pub(crate) fn after_object(self, inputs: &'a Map, object: Option<&'a Object>) -> Concealer<'a> {
+        Concealer { stored: object.map(|object| (inputs, object)), ..self }
     }
 
     /// `object`, with everything marked secret that these `inputs` and the resource's options make so.
@@ -98,9 +98,9 @@ impl<'a> Search<'a> {
         exact
     }
 
-    /// Those secret texts of the `maps` that the stored object has in plain although they were secret then too. It may
-    /// come from Pulumi, or from when the resource had another name. To mark them now would change no object, but a
-    /// plugin may take it for a change in all that is made from them.
+    /// The secret texts of the `maps` that the stored entry has both as a secret and in plain, as state from Pulumi or
+    /// from before a rename may. The plain copies stay unmarked: a plugin may take a new mark for a change, and update
+    /// every resource that uses the value.
     fn stored_in_plain(self, maps: &[&Map]) -> Value {
         let Some((inputs, object)) = self.stored else { return Value::Null };
         let secrets = secret_texts(maps);
