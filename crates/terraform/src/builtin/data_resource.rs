@@ -71,8 +71,16 @@ pub(super) fn apply(request: proto::Apply) -> Answer<proto::ApplyAnswer> {
     Ok(proto::ApplyAnswer { state: encode(&values, &types)?, ..Default::default() })
 }
 
+/// Only applying sets `output`, so it tells which input was applied last. An update that was cut off leaves no doubt.
 pub(super) fn read(request: proto::Read) -> Answer<proto::ReadAnswer> {
-    Ok(proto::ReadAnswer { state: request.state, private: request.private, ..Default::default() })
+    let state = match decode(request.state.clone())? {
+        Some(Typed { values, types }) if !values["input"].equivalent(&values["output"]) => {
+            let types = types.get("output").map_or_else(|| types.without("input"), |it| types.with("input", it));
+            encode(&values.with("input", &values["output"]), &types)?
+        }
+        _ => request.state,
+    };
+    Ok(proto::ReadAnswer { state, private: request.private, ..Default::default() })
 }
 
 pub(super) fn import(request: proto::Import) -> Answer<proto::ImportAnswer> {
@@ -93,4 +101,11 @@ pub(super) fn move_from_null_resource(request: proto::Move) -> Answer<proto::Mov
     let old = old.map_err(|cause| cause.to_string())?.as_map().cloned().unwrap_or_default();
     let state = encode(&Map::from([("id", &old["id"]), (TRIGGERS, &old["triggers"])]), &Map::new())?;
     Ok(proto::MoveAnswer { state, private: request.private, ..Default::default() })
+}
+
+#[test]
+fn a_read_gives_the_input_that_was_applied_last() {
+    let state = encode(&Map::from([("id", "1"), ("input", "tried"), ("output", "applied")]), &Map::new()).unwrap();
+    let answer = read(proto::Read { state, ..Default::default() }).unwrap();
+    assert_eq!(decode(answer.state).unwrap().unwrap().values["input"], "applied".into());
 }
