@@ -245,13 +245,13 @@ impl Connections {
     pub(crate) fn secrets_of(&self, key: Key) -> Arc<[Value]> {
         let Some(entry) = self.entry(key) else { return Arc::default() };
         let Some(settings) = self.settings_of(&entry).ok().filter(Map::has_secret) else {
-            return entry.secret_parts.clone();
+            return entry.secret_parts().clone();
         };
-        settings.values().filter(|setting| setting.has_secret()).chain(&*entry.secret_parts).cloned().collect()
+        settings.values().filter(|setting| setting.has_secret()).chain(&**entry.secret_parts()).cloned().collect()
     }
 
     pub(crate) fn has_transient_settings(&self, key: Key) -> bool {
-        self.entry(key).is_some_and(|entry| !entry.transient_settings.is_empty())
+        self.entry(key).is_some_and(|entry| !entry.transient_settings().is_empty())
     }
 
     /// Refuses a provider whose transient settings no program has given.
@@ -265,11 +265,11 @@ impl Connections {
     }
 
     fn settings_of(&self, entry: &Entry) -> Result<Map, Diagnostic> {
-        if entry.transient_settings.is_empty() {
+        if entry.transient_settings().is_empty() {
             return Ok(entry.inputs.clone());
         }
         let settings = self.with_transient(&entry.urn, &entry.inputs);
-        match entry.transient_settings.iter().find(|name| !settings.contains(name)) {
+        match entry.transient_settings().iter().find(|name| !settings.contains(name)) {
             // Without it the provider may reach another server, where the objects would seem to be gone.
             Some(name) if !self.does_without_transients => {
                 let why = format!(

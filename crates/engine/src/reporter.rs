@@ -90,13 +90,13 @@ impl Secrets {
         self.note_options(&entry.options);
         self.add_inputs(&entry.inputs);
         self.add_map(&entry.pending_secrets);
-        self.add_map(&entry.attempted);
+        self.add_map(entry.attempted());
         // Hiding each of its attributes would garble every message. Its real secrets are among its parts.
         if !awaits_its_schema(entry) {
             self.add_map(&entry.object.outputs);
         }
         let values = [&entry.object.id, &entry.options.import_id, &entry.options.replacement_trigger];
-        values.into_iter().chain(&*entry.secret_parts).for_each(|value| self.add(value));
+        values.into_iter().chain(&**entry.secret_parts()).for_each(|value| self.add(value));
     }
 
     /// The known secrets whose text is inside a secret of `value`.

@@ -68,7 +68,13 @@ struct Pace {
 
 /// The slots of one package.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Lane(usize);
+pub(crate) struct Lane(u32);
+
+impl Lane {
+    fn index(self) -> usize {
+        self.0 as usize
+    }
+}
 
 /// One run's way to ask for slots.
 pub(crate) struct Claimant {
@@ -124,7 +130,7 @@ impl Counters {
                 continue;
             }
             let has_room = |lane: &&Lane| {
-                let (package, pace) = (&self.packages[lane.0], &run.paces[lane]);
+                let (package, pace) = (&self.packages[lane.index()], &run.paces[lane]);
                 let promised = turns.iter().filter(|(_, taken)| taken == *lane).count();
                 pace.used < pace.limit && package.used + promised < package.limit
             };
@@ -158,13 +164,13 @@ impl Claimant {
     pub(crate) fn lane(&self, package: &str) -> Lane {
         let counters = &mut *self.slots.counters.lock();
         let lane = counters.by_name.get(package).copied().unwrap_or_else(|| {
-            let (lane, limit) = (Lane(counters.packages.len()), self.slots.limits.get(package).copied());
+            let (lane, limit) = (Lane(counters.packages.len() as u32), self.slots.limits.get(package).copied());
             counters.packages.push(Package { used: 0, limit: limit.unwrap_or(usize::MAX) });
             counters.by_name.insert(package.into(), lane);
             lane
         });
         if let Some(run) = counters.runs.get_mut(&self.run) {
-            let ceiling = run.limit.min(counters.packages[lane.0].limit);
+            let ceiling = run.limit.min(counters.packages[lane.index()].limit);
             run.paces.entry(lane).or_insert(Pace { used: 0, limit: ceiling, ceiling, successes: 0, narrowings: 0 });
         }
         lane
@@ -192,7 +198,7 @@ impl Claimant {
         let number = counters.next_number();
         let run = counters.runs.get_mut(&self.run)?;
         let pace = run.paces.get_mut(&lane)?;
-        for used in [&mut pace.used, &mut run.used, &mut counters.packages[lane.0].used, &mut counters.used] {
+        for used in [&mut pace.used, &mut run.used, &mut counters.packages[lane.index()].used, &mut counters.used] {
             *used += 1;
         }
         counters.recent.insert(number, Instant::now());
@@ -242,7 +248,7 @@ impl Drop for Slot {
             run.used -= 1;
             run.paces.entry(self.lane).and_modify(|pace| pace.note_end(self));
         }
-        counters.packages[self.lane.0].used -= 1;
+        counters.packages[self.lane.index()].used -= 1;
         counters.used -= 1;
         counters.recent.remove(&self.number);
         metrics::add_slots(-1);

@@ -13,6 +13,7 @@ mod groups;
 mod ignore;
 mod naming;
 mod secrecy;
+mod sharing;
 pub mod wording;
 
 pub use conform::first_departure;
@@ -25,3 +26,4 @@ pub use secrecy::{
     SecretMatcher, SecretTexts, exposed_secrets, inherit_secrecy, mirror_secrecy, mirror_secrecy_by_name,
     secret_fields, with_only_exact_secrets,
 };
+pub use sharing::sharing;

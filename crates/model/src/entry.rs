@@ -1,7 +1,7 @@
 //! What the state records about one object.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, SystemTime};
 
 use crate::{Map, Options, Urn, Value};
@@ -188,19 +188,10 @@ pub struct Entry {
     /// The secret inputs of a pending update, so that they are known for secrets if a read finds them.
     #[doc(hidden)]
     pub pending_secrets: Map,
-    /// What a pending update was to change. Once the object has been read: what the read could not tell.
-    #[doc(hidden)]
-    pub attempted: Map,
     /// Its create or delete was cut off, and its provider cannot say what is left. It is tainted, and
     /// goes before its successor is made, which may take its name.
     #[doc(hidden)]
     pub in_doubt: bool,
-    /// The secrets that its secret inputs were made from, so that one is hidden when it turns up alone.
-    #[doc(hidden)]
-    pub secret_parts: Arc<[Value]>,
-    /// For a provider: the names of the settings that are transient, and so are missing from `inputs`.
-    #[doc(hidden)]
-    pub transient_settings: Arc<[Arc<str>]>,
     /// It took a name that another object of its type may still have had, so deleting either may
     /// delete both. Runs read it until that danger is past.
     #[doc(hidden)]
@@ -223,7 +214,19 @@ pub struct Entry {
     pub took: Option<Duration>,
     /// What another tool's state said that has no place here, kept for exporting it again.
     pub origin: Map,
+    /// `None` if all of it is empty.
+    rare: Option<Arc<Rare>>,
 }
+
+/// What few entries have, kept apart so that the others take less memory.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+struct Rare {
+    attempted: Map,
+    secret_parts: Arc<[Value]>,
+    transient_settings: Arc<[Arc<str>]>,
+}
+
+static NOTHING_RARE: LazyLock<Rare> = LazyLock::new(Rare::default);
 
 impl Entry {
     /// The type in the URN of every [group](Kind::Group).
@@ -238,10 +241,7 @@ impl Entry {
             status: Status::Live,
             pending: None,
             pending_secrets: Map::new(),
-            attempted: Map::new(),
             in_doubt: false,
-            secret_parts: Arc::default(),
-            transient_settings: Arc::default(),
             name_contested: false,
             inputs: Map::new(),
             object: Object::default(),
@@ -252,6 +252,7 @@ impl Entry {
             modified: None,
             took: None,
             origin: Map::new(),
+            rare: None,
         }
     }
 
@@ -263,5 +264,49 @@ impl Entry {
     /// Whether its object is known to have been made, and not known to be gone.
     pub fn exists(&self) -> bool {
         matches!(self.status, Status::Live | Status::Doomed)
+    }
+}
+
+#[doc(hidden)]
+impl Entry {
+    /// What a pending update was to change. Once the object has been read: what the read could not tell.
+    pub fn attempted(&self) -> &Map {
+        &self.rare().attempted
+    }
+
+    pub fn set_attempted(&mut self, attempted: Map) {
+        if attempted != self.rare().attempted {
+            self.set_rare(Rare { attempted, ..self.rare().clone() });
+        }
+    }
+
+    /// The secrets that its secret inputs were made from, so that one is hidden when it turns up alone.
+    pub fn secret_parts(&self) -> &Arc<[Value]> {
+        &self.rare().secret_parts
+    }
+
+    pub fn set_secret_parts(&mut self, secret_parts: Arc<[Value]>) {
+        if secret_parts != self.rare().secret_parts {
+            self.set_rare(Rare { secret_parts, ..self.rare().clone() });
+        }
+    }
+
+    /// For a provider: the names of the settings that are transient, and so are missing from `inputs`.
+    pub fn transient_settings(&self) -> &Arc<[Arc<str>]> {
+        &self.rare().transient_settings
+    }
+
+    pub fn set_transient_settings(&mut self, transient_settings: Arc<[Arc<str>]>) {
+        if transient_settings != self.rare().transient_settings {
+            self.set_rare(Rare { transient_settings, ..self.rare().clone() });
+        }
+    }
+
+    fn rare(&self) -> &Rare {
+        self.rare.as_deref().unwrap_or(&NOTHING_RARE)
+    }
+
+    fn set_rare(&mut self, rare: Rare) {
+        self.rare = (rare != *NOTHING_RARE).then(|| Arc::new(rare));
     }
 }

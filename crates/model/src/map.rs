@@ -1,8 +1,12 @@
 //! Values by name.
 
+use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::ops::{Index, Range};
 use std::sync::Arc;
+
+use triomphe::ThinArc;
 
 use crate::Value;
 
@@ -15,10 +19,21 @@ use crate::Value;
 /// assert_eq!(record["name"].as_str(), Some("www"));
 /// assert_eq!(record["absent"], Value::Null);
 /// ```
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Map(Arc<[(Arc<str>, Value)]>);
+#[derive(Clone, Default)]
+// One word, and none on the heap if it is empty: an entry has five maps, and most of those are empty.
+pub struct Map(Option<ThinArc<(), Pair>>);
+
+type Pair = (Arc<str>, Value);
 
 impl Map {
+    fn of_sorted(pairs: impl ExactSizeIterator<Item = Pair>) -> Map {
+        Map((pairs.len() > 0).then(|| ThinArc::from_header_and_iter((), pairs)))
+    }
+
+    fn pairs(&self) -> &[Pair] {
+        self.0.as_ref().map_or(&[], |shared| &shared.slice)
+    }
+
     /// An empty map.
     pub fn new() -> Map {
         Map::default()
@@ -26,8 +41,8 @@ impl Map {
 
     /// The value of this name.
     pub fn get(&self, key: &str) -> Option<&Value> {
-        let place = self.0.binary_search_by(|(name, _)| (**name).cmp(key));
-        place.ok().map(|place| &self.0[place].1)
+        let place = self.pairs().binary_search_by(|(name, _)| (**name).cmp(key));
+        place.ok().map(|place| &self.pairs()[place].1)
     }
 
     /// Whether this name has a value, even a null one.
@@ -38,7 +53,7 @@ impl Map {
     /// This map with one value added or changed.
     #[must_use]
     pub fn with(&self, key: impl Into<Arc<str>>, value: impl Into<Value>) -> Map {
-        self.0.iter().cloned().chain([(key.into(), value.into())]).collect()
+        self.pairs().iter().cloned().chain([(key.into(), value.into())]).collect()
     }
 
     /// This map without one name.
@@ -50,24 +65,28 @@ impl Map {
     /// This map with the values of `other` laid over it.
     #[must_use]
     pub fn merged(&self, other: &Map) -> Map {
-        self.0.iter().chain(other.0.iter()).cloned().collect()
+        if self.is_empty() || other.is_empty() {
+            return if self.is_empty() { other } else { self }.clone();
+        }
+        self.pairs().iter().chain(other.pairs().iter()).cloned().collect()
     }
 
     /// The entries that `keep` accepts.
     #[must_use]
     pub fn filtered(&self, mut keep: impl FnMut(&str, &Value) -> bool) -> Map {
-        Map(self.0.iter().filter(|(key, value)| keep(key, value)).cloned().collect())
+        let kept = Vec::from_iter(self.pairs().iter().filter(|(key, value)| keep(key, value)));
+        if kept.len() == self.len() { self.clone() } else { Map::of_sorted(kept.into_iter().cloned()) }
     }
 
     /// The same names, with `change` applied to each value.
     #[must_use]
     pub fn map_values(&self, mut change: impl FnMut(&str, &Value) -> Value) -> Map {
-        Map(self.0.iter().map(|(key, value)| (key.clone(), change(key, value))).collect())
+        Map::of_sorted(self.pairs().iter().map(|(key, value)| (key.clone(), change(key, value))))
     }
 
     /// The entries, in order of name.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&Arc<str>, &Value)> + Clone {
-        self.0.iter().map(|(key, value)| (key, value))
+        self.pairs().iter().map(|(key, value)| (key, value))
     }
 
     /// The names, in order.
@@ -82,12 +101,12 @@ impl Map {
 
     /// How many entries there are.
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.pairs().len()
     }
 
     /// Whether there are no entries.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.pairs().is_empty()
     }
 
     /// Whether there is a secret at any depth.
@@ -112,6 +131,32 @@ impl Map {
     }
 }
 
+impl PartialEq for Map {
+    fn eq(&self, other: &Map) -> bool {
+        std::ptr::eq(self.pairs(), other.pairs()) || self.pairs() == other.pairs()
+    }
+}
+
+impl Eq for Map {}
+
+impl PartialOrd for Map {
+    fn partial_cmp(&self, other: &Map) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Map {
+    fn cmp(&self, other: &Map) -> Ordering {
+        self.pairs().cmp(other.pairs())
+    }
+}
+
+impl Hash for Map {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.pairs().hash(state);
+    }
+}
+
 impl<K: AsRef<str> + ?Sized> Index<&K> for Map {
     type Output = Value;
 
@@ -126,15 +171,12 @@ impl<K: Into<Arc<str>>, V: Into<Value>> FromIterator<(K, V)> for Map {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Map {
         let mut entries: Vec<(Arc<str>, Value)> =
             entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
-        if entries.is_empty() {
-            return Map::new();
-        }
         if !entries.is_sorted_by(|a, b| a.0 < b.0) {
             entries.reverse();
             entries.sort_by(|a, b| a.0.cmp(&b.0));
             entries.dedup_by(|a, b| a.0 == b.0);
         }
-        Map(entries.into())
+        Map::of_sorted(entries.into_iter())
     }
 }
 
@@ -155,7 +197,7 @@ impl Iterator for MapEntries {
     type Item = (Arc<str>, Value);
 
     fn next(&mut self) -> Option<Self::Item> {
-        Some(self.map.0[self.places.next()?].clone())
+        Some(self.map.pairs()[self.places.next()?].clone())
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

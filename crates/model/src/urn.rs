@@ -2,7 +2,8 @@
 
 use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
+
+use arcstr::ArcStr;
 
 const PREFIX: &str = "urn:pulumi:";
 const PROVIDER_PREFIX: &str = "pulumi:providers:";
@@ -13,7 +14,7 @@ const ROOT_TYPE: &str = "pulumi:pulumi:Stack";
 ///
 /// It is a name and not an identity: a replaced object and its successor share one.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Urn(Arc<str>);
+pub struct Urn(ArcStr);
 
 /// Text that cannot be a URN, or part of one.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

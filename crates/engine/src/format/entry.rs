@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use stepwright_internal::sharing;
 use stepwright_model::{Entry, Intent, Key, Kind, Map, Pending, Status, Value};
 
 use super::options::OptionsRow;
@@ -126,7 +127,7 @@ impl EntryRow {
                 .pending
                 .map(|pending| PendingRow { intent: pending.intent.into(), attempt: pending.attempt }),
             pending_secrets: codec.encode_map(&entry.pending_secrets),
-            attempted: codec.encode_map(&entry.attempted),
+            attempted: codec.encode_map(entry.attempted()),
             id: (object.id != Value::Null).then(|| codec.encode(&object.id)),
             inputs: codec.encode_map(&entry.inputs),
             outputs: codec.encode_map(&object.outputs),
@@ -135,9 +136,9 @@ impl EntryRow {
             tainted: object.tainted,
             in_doubt: entry.in_doubt,
             name_contested: entry.name_contested,
-            secret_parts: (!entry.secret_parts.is_empty())
-                .then(|| codec.encode(&Value::secret(Value::List(entry.secret_parts.clone())))),
-            transient_settings: entry.transient_settings.to_vec(),
+            secret_parts: (!entry.secret_parts().is_empty())
+                .then(|| codec.encode(&Value::secret(Value::List(entry.secret_parts().clone())))),
+            transient_settings: entry.transient_settings().to_vec(),
             parent: edges.parent.map(|key| key.0),
             provider: edges.provider.map(|key| key.0),
             deleted_with: edges.deleted_with.map(|key| key.0),
@@ -159,7 +160,7 @@ impl EntryRow {
         entry.status = self.status.into();
         entry.pending = self.pending.map(|pending| Pending::new(pending.intent.into(), pending.attempt));
         entry.pending_secrets = reader.map(&self.pending_secrets)?;
-        entry.attempted = reader.map(&self.attempted)?;
+        entry.set_attempted(reader.map(&self.attempted)?);
         entry.inputs = reader.map(&self.inputs)?;
         entry.object.id = reader.optional(&self.id)?;
         entry.object.outputs = sharing(reader.map(&self.outputs)?, &entry.inputs);
@@ -168,17 +169,17 @@ impl EntryRow {
         entry.in_doubt = self.in_doubt;
         entry.name_contested = self.name_contested;
         if let Some(parts) = reader.optional(&self.secret_parts)?.as_items() {
-            entry.secret_parts = parts.iter().map(Value::secret).collect();
+            entry.set_secret_parts(parts.iter().map(Value::secret).collect());
         }
         if !self.transient_settings.is_empty() {
-            entry.transient_settings = self.transient_settings.into();
+            entry.set_transient_settings(self.transient_settings.into());
         }
         entry.edges.parent = self.parent.map(Key);
         entry.edges.provider = self.provider.map(Key);
         entry.edges.deleted_with = self.deleted_with.map(Key);
         entry.edges.dependencies = self.dependencies.into_iter().map(Key).collect();
         entry.edges.input_sources =
-            self.input_sources.iter().map(|(name, key)| (reader.name(name), Key(*key))).collect();
+            self.input_sources.iter().map(|(name, key)| (reader.shared(name), Key(*key))).collect();
         // An export may have been mended by hand, and edges are looked up by binary search.
         entry.edges = std::mem::take(&mut entry.edges).sorted();
         entry.options =
@@ -193,11 +194,6 @@ impl EntryRow {
         }
         Ok((entry, self.rest))
     }
-}
-
-/// Outputs mostly repeat inputs, and need not take memory of their own for that.
-fn sharing(outputs: Map, inputs: &Map) -> Map {
-    outputs.map_values(|name, output| inputs.get(name).filter(|input| *input == output).unwrap_or(output).clone())
 }
 
 /// What a stack has beside its entries.

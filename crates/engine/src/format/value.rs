@@ -43,7 +43,7 @@ impl Codec {
     }
 
     pub(crate) fn reader(&self) -> Reader {
-        Reader { codec: self.clone(), names: HashSet::new(), no_options: Arc::default() }
+        Reader { codec: self.clone(), texts: HashSet::new(), no_options: Arc::default() }
     }
 }
 
@@ -113,10 +113,13 @@ fn unescaped<E: de::Error>(text: &str) -> Result<&str, E> {
     }
 }
 
-/// Reads many values, sharing the names that they repeat.
+/// The longest text that is likely to be repeated, as an id or a region is.
+const LONGEST_SHARED_TEXT: usize = 128;
+
+/// Reads many values, sharing the names and short texts that they repeat.
 pub(crate) struct Reader {
     codec: Codec,
-    names: HashSet<Arc<str>>,
+    texts: HashSet<Arc<str>>,
     pub(super) no_options: Arc<stepwright_model::Options>,
 }
 
@@ -138,11 +141,11 @@ impl Reader {
         }
     }
 
-    pub(super) fn name(&mut self, name: &str) -> Arc<str> {
-        self.names.get(name).cloned().unwrap_or_else(|| {
-            let name: Arc<str> = name.into();
-            self.names.insert(name.clone());
-            name
+    pub(super) fn shared(&mut self, text: &str) -> Arc<str> {
+        self.texts.get(text).cloned().unwrap_or_else(|| {
+            let text: Arc<str> = text.into();
+            self.texts.insert(text.clone());
+            text
         })
     }
 
@@ -190,7 +193,7 @@ impl<'de> Visitor<'de> for &mut Reader {
     }
 
     fn visit_str<E>(self, text: &str) -> Result<Value, E> {
-        Ok(text.into())
+        Ok(if text.len() <= LONGEST_SHARED_TEXT { Value::String(self.shared(text)) } else { text.into() })
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Value, A::Error> {
@@ -229,7 +232,7 @@ impl<'de> Visitor<'de> for &mut Reader {
                             .0,
                     );
                 }
-                name => fields.push((self.name(unescaped(name)?), object.next_value_seed(&mut *self)?)),
+                name => fields.push((self.shared(unescaped(name)?), object.next_value_seed(&mut *self)?)),
             }
         }
         let fields: Map = fields.into_iter().collect();

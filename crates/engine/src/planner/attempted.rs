@@ -26,7 +26,7 @@ pub(crate) fn changes_in(old: &Entry, planned: &Planned) -> Map {
 /// The attempted inputs for which the read that gave `found` has the old value. Either they were not set, or the
 /// provider only repeats what it was given.
 pub(crate) fn not_seen(prior: &Entry, found: &Entry) -> Map {
-    prior.attempted.filtered(|name, value| {
+    prior.attempted().filtered(|name, value| {
         let is_an_input = !value.is_null() || prior.inputs.contains(name);
         is_an_input && !is_new_name(prior, name, value) && value_of(prior, name).equivalent(value_of(found, name))
     })
@@ -42,10 +42,10 @@ pub(crate) fn unreadable(attempted: &Map, first: &Entry, second: &Entry) -> Map 
 /// The entry to plan `inputs` against. Where they go back to an old value, the attempted one stands in for it, so that
 /// the provider sees a change.
 pub(crate) fn assuming_the_worst(entry: Arc<Entry>, inputs: &Map) -> Arc<Entry> {
-    if entry.attempted.is_empty() {
+    if entry.attempted().is_empty() {
         return entry;
     }
-    let reverted = entry.attempted.filtered(|name, _| inputs[name].equivalent(&entry.inputs[name]));
+    let reverted = entry.attempted().filtered(|name, _| inputs[name].equivalent(&entry.inputs[name]));
     Arc::new(with_values(&entry, &reverted))
 }
 

@@ -108,25 +108,25 @@ pub(crate) fn create(subject: &Subject<'_>, planned: Planned) -> Decision {
 pub(crate) fn change_in_place(subject: &Subject<'_>, prior: &Entry, planned: Planned) -> Decision {
     let goal = subject.goal;
     let mut entry = goal.applied_to(prior);
-    entry.attempted = Map::new();
+    entry.set_attempted(Map::new());
     if planned.action == provider::Action::Same && prior.init_errors.is_empty() {
         // The provider, or the program, may have marked more of it secret.
         if planned.complete && planned.state.equivalent(&entry.object.outputs) {
             entry.object.outputs = planned.state.clone();
         }
-        entry.secret_parts = goal.storable_secret_parts(&planned.write_only, &prior.secret_parts);
+        entry.set_secret_parts(goal.storable_secret_parts(&planned.write_only, prior.secret_parts()));
         entry.inputs = planned.inputs.clone();
         if prior.inputs != entry.inputs {
             let repeated =
                 still_repeated(prior, &planned.inputs, || entry.object.outputs.map_values(|_, it| it.revealed()));
-            entry.secret_parts = joined(&entry.secret_parts, &repeated);
+            entry.set_secret_parts(joined(entry.secret_parts(), &repeated));
         }
-        let inputs = [&goal.inputs, &planned.inputs, &unnamed(&entry.secret_parts)];
+        let inputs = [&goal.inputs, &planned.inputs, &unnamed(entry.secret_parts())];
         entry.object = Concealer::new(&goal.urn, &goal.options).after(prior).conceal(entry.object, &inputs);
 
         let mut expected = expected_in_place(Op::Same, subject, prior, &planned);
         let is_as_stored = |old: &Arc<Entry>| {
-            entry.inputs == old.inputs && entry.object == old.object && entry.secret_parts == old.secret_parts
+            entry.inputs == old.inputs && entry.object == old.object && entry.secret_parts() == old.secret_parts()
         };
         let is_fresh = subject.circumstances.imported.is_none() && subject.circumstances.resumed == Resumed::No;
         expected.certainty.is_unchanged = is_fresh && subject.old.is_some_and(is_as_stored);
@@ -134,14 +134,14 @@ pub(crate) fn change_in_place(subject: &Subject<'_>, prior: &Entry, planned: Pla
     }
     let unfinished = (!prior.init_errors.is_empty())
         .then(|| format!("its last change did not finish: {}", prior.init_errors.join("; ")));
-    let in_doubt = (!prior.attempted.is_empty()).then(|| {
-        let names = listed(prior.attempted.keys().map(|name| &**name));
+    let in_doubt = (!prior.attempted().is_empty()).then(|| {
+        let names = listed(prior.attempted().keys().map(|name| &**name));
         format!("an update that was cut off may have changed {names}, which its provider cannot read")
     });
     let reason = unfinished.or(in_doubt);
     let ignored = [&goal.options.ignore_changes[..], &goal.options.hide_diffs].concat();
     let detail = Detail { ignored, reason, ..subject.renaming() };
-    entry.secret_parts = goal.storable_secret_parts(&planned.write_only, &Arc::default());
+    entry.set_secret_parts(goal.storable_secret_parts(&planned.write_only, &Arc::default()));
     Decision {
         steps: vec![subject.step(Op::Update).showing(goal.hiding(sides(Some(prior), &planned))).detailed(detail)],
         expected: Some(expected_in_place(Op::Update, subject, prior, &planned)),
@@ -250,7 +250,7 @@ fn rests_on_unknown(subject: &Subject<'_>, cause: &Cause) -> bool {
 fn new_entry(subject: &Subject<'_>, planned: &Planned) -> Entry {
     let mut entry = subject.goal.new_entry(subject.successor_key(), Kind::Managed, subject.old.map(|old| &**old));
     entry.inputs = planned.inputs.clone();
-    entry.secret_parts = subject.goal.storable_secret_parts(&planned.write_only, &entry.secret_parts);
+    entry.set_secret_parts(subject.goal.storable_secret_parts(&planned.write_only, entry.secret_parts()));
     entry
 }
 

@@ -26,11 +26,11 @@ pub(crate) fn renamed_to(entry: &Entry, id: &Value) -> Entry {
     renamed
 }
 
-/// Whether `found` has each text that the provider gave the object and planned to keep, such as a serial number. Another
-/// object may have had the new name all along, or have taken the old one since.
+/// Whether `found` has each text that the update was to keep, such as a serial number or an owner. Another object may
+/// have had the new name all along, or have taken the old one since.
 pub(crate) fn may_be_its_object(entry: &Entry, found: &Object) -> bool {
     let new_names = new_names(entry);
-    let kept = entry.object.outputs.filtered(|name, _| !entry.inputs.contains(name) && !entry.attempted.contains(name));
+    let kept = entry.object.outputs.filtered(|name, _| !entry.attempted().contains(name));
     kept.iter().filter_map(|(name, stored)| Some((name, text(stored)?))).all(|(name, stored)| {
         let actual = text(&found.outputs[name]).unwrap_or_default();
         // Providers plan to keep an address that has the name in it, and then change it all the same.
@@ -40,13 +40,28 @@ pub(crate) fn may_be_its_object(entry: &Entry, found: &Object) -> bool {
 
 /// Whether `value` would replace the object's name, or a part of its id, if it were given to this property.
 pub(super) fn is_new_name(entry: &Entry, property: &str, value: &Value) -> bool {
-    let id = text(&entry.object.id).unwrap_or_default();
-    let is_a_name = |old: &str| names_own_object(entry.urn.type_name(), property) || is_part_of(old, id);
-    old_text(entry, property).zip(text(value)).is_some_and(|(old, new)| old != new && is_a_name(old))
+    let Some(old) = old_text(entry, property).filter(|old| text(value).is_some_and(|new| new != *old)) else {
+        return false;
+    };
+    // An id that had a secret in it would be secret too.
+    let may_be_in_id = !value.is_secret() || entry.object.id.is_secret();
+    may_be_in_id && (names_own_object(entry.urn.type_name(), property) || is_part_of(old, &rest_of_id(entry, property)))
+}
+
+/// The id without the parts that its names and its other inputs account for. A database `app` may have the owner `app`
+/// too, which does not make the owner a part of its id.
+fn rest_of_id(entry: &Entry, property: &str) -> String {
+    let is_a_name = |name: &str, _: &Value| name != "id" && names_own_object(entry.urn.type_name(), name);
+    let (names, inputs) = (entry.object.outputs.filtered(is_a_name), entry.inputs.without(property));
+    let id = text(&entry.object.id).unwrap_or_default().to_owned();
+    names.values().chain(inputs.values()).filter_map(text).fold(id, |id, part| match split_around(&id, part) {
+        Some((before, after)) => format!("{before}{after}"),
+        None => id,
+    })
 }
 
 fn new_names(entry: &Entry) -> Map {
-    entry.attempted.filtered(|property, value| is_new_name(entry, property, value))
+    entry.attempted().filtered(|property, value| is_new_name(entry, property, value))
 }
 
 /// Whether `id` has `part` between separators. A short text may be inside a random id by chance.
@@ -81,8 +96,8 @@ mod tests {
 
     fn record(id: &str, outputs: &str, planned: &str) -> Entry {
         let mut entry = Entry::new(Key(1), "urn:pulumi:dev::shop::dns_record::it".parse().unwrap(), Kind::Managed);
-        entry.object = Object::new(id, map(outputs));
-        entry.attempted = map(planned);
+        (entry.inputs, entry.object) = (map(outputs).without("id"), Object::new(id, map(outputs)));
+        entry.set_attempted(map(planned));
         entry
     }
 
@@ -92,6 +107,9 @@ mod tests {
             ("www", r#"{"name": "www"}"#, r#"{"name": "web"}"#, Some("web")),
             ("Z1_www_TXT", r#"{"type": "TXT"}"#, r#"{"type": "SPF"}"#, Some("Z1_www_SPF")),
             ("Z1_www_A_EAST", r#"{"type": "A"}"#, r#"{"type": "CNAME"}"#, Some("Z1_www_CNAME_EAST")),
+            ("app_eu", r#"{"name": "app_eu", "owner": "app"}"#, r#"{"owner": "billing"}"#, None),
+            ("app", r#"{"name": "app", "owner": "app"}"#, r#"{"name": "app_old", "owner": "bin"}"#, Some("app_old")),
+            ("db.s", r#"{"name": "s", "database": "db", "owner": "db"}"#, r#"{"owner": "me"}"#, None),
             ("7", r#"{"name": "www"}"#, r#"{"name": "web"}"#, Some("7")),
             ("7", r#"{"id": "7"}"#, r#"{"id": "8"}"#, Some("8")),
             ("f3a9", r#"{"comment": "a"}"#, r#"{"comment": "b"}"#, None),
@@ -104,6 +122,12 @@ mod tests {
     fn a_text_that_is_no_name_keeps_its_old_value_since_a_read_may_not_correct_it() {
         let entry = record("www", r#"{"name": "www", "password": "a"}"#, r#"{"name": "web", "password": "b"}"#);
         assert_eq!(renamed(&entry).unwrap().object.outputs, map(r#"{"name": "web", "password": "a"}"#));
+    }
+
+    #[test]
+    fn a_password_is_no_part_of_an_id_that_is_plain() {
+        let entry = record("app-7", r#"{"password": "app"}"#, "{}");
+        assert!(!is_new_name(&entry, "password", &Value::secret("hunter2")));
     }
 
     #[test]

@@ -159,7 +159,8 @@ pub(crate) fn settings_before_the_walk(stored: &Entry, current: &Entry, walks: b
         return Err(refusal.with(Remedy::UseCurrentSettings).with(Remedy::UseStoredSettings));
     }
     // The objects were made under the stored settings, so those find them.
-    (chosen.inputs, chosen.secret_parts) = (stored.inputs.clone(), stored.secret_parts.clone());
+    chosen.inputs = stored.inputs.clone();
+    chosen.set_secret_parts(stored.secret_parts().clone());
     Ok(chosen)
 }
 

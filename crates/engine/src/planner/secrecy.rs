@@ -53,7 +53,7 @@ pub(crate) fn with_found(entry: &Entry, mut found: Found) -> Entry {
     if !found.marks_secrets {
         keep_secrets(&mut found.object, &entry.object);
     }
-    let (mut new, parts) = (entry.clone(), unnamed(&entry.secret_parts));
+    let (mut new, parts) = (entry.clone(), unnamed(entry.secret_parts()));
     if let Some(inputs) = found.inputs {
         let known = [&entry.inputs, &entry.pending_secrets, &parts];
         new.inputs = known.into_iter().fold(inputs, |inputs, known| inherited(&inputs, known, &entry.options));
@@ -70,8 +70,8 @@ pub(crate) fn with_found(entry: &Entry, mut found: Found) -> Entry {
 /// `entry`, with these secrets hidden in it from now on.
 pub(crate) fn with_secret_parts(mut entry: Entry, parts: &[Value]) -> Entry {
     if !parts.is_empty() {
-        entry.secret_parts = joined(&entry.secret_parts, parts);
-        let known = [&entry.inputs, &unnamed(&entry.secret_parts)];
+        entry.set_secret_parts(joined(entry.secret_parts(), parts));
+        let known = [&entry.inputs, &unnamed(entry.secret_parts())];
         entry.object = Concealer::of(&entry).after(&entry).conceal(entry.object.clone(), &known);
     }
     entry
@@ -86,14 +86,14 @@ pub(crate) fn hide_in_diff<const N: usize>(sides: [&mut Map; N], found_in: impl 
 
 /// Marks in `entry` what was secret while `owner` had its object.
 pub(crate) fn take_over_secrets(entry: &mut Entry, owner: &Entry) {
-    let parts = unnamed(&owner.secret_parts);
+    let parts = unnamed(owner.secret_parts());
     entry.inputs = [&owner.inputs, &parts]
         .into_iter()
         .fold(entry.inputs.clone(), |it, known| inherited(&it, known, &entry.options));
     keep_secrets(&mut entry.object, &owner.object);
     entry.object =
         Concealer::of(entry).after(owner).conceal(entry.object.clone(), &[&entry.inputs, &owner.inputs, &parts]);
-    entry.secret_parts = joined(&entry.secret_parts, &earlier_secrets(owner, &entry.inputs));
+    entry.set_secret_parts(joined(entry.secret_parts(), &earlier_secrets(owner, &entry.inputs)));
 }
 
 /// Marks what was secret in `prior`, since a provider that looks again may not know that it was.
@@ -118,24 +118,24 @@ pub(crate) fn awaits_its_schema(entry: &Entry) -> bool {
 /// secret ones.
 fn parts_beside(entry: &Entry, inputs: &Map) -> Arc<[Value]> {
     if !lacks_inputs(entry) {
-        return entry.secret_parts.clone();
+        return entry.secret_parts().clone();
     }
     let given: HashSet<&str> = inputs.values().filter_map(Value::as_str).collect();
-    entry.secret_parts.iter().filter(|part| !part.as_str().is_some_and(|it| given.contains(it))).cloned().collect()
+    entry.secret_parts().iter().filter(|part| !part.as_str().is_some_and(|it| given.contains(it))).cloned().collect()
 }
 
 /// `entry`, ready for its first `inputs`, which from then on say what to hide in its id.
 pub(crate) fn ready_for_inputs(entry: Arc<Entry>, inputs: &Map) -> Arc<Entry> {
     let parts = parts_beside(&entry, inputs);
-    if parts.len() == entry.secret_parts.len() {
+    if parts.len() == entry.secret_parts().len() {
         return entry;
     }
     let is_hidden_by = |parts| SecretTexts::of(&unnamed(parts)).mark(&entry.object.id.revealed()).is_secret();
     let mut ready = Entry::clone(&entry);
-    if is_hidden_by(&entry.secret_parts) && !is_hidden_by(&parts) {
+    if is_hidden_by(entry.secret_parts()) && !is_hidden_by(&parts) {
         ready.object.id = ready.object.id.revealed();
     }
-    ready.secret_parts = parts;
+    ready.set_secret_parts(parts);
     Arc::new(ready)
 }
 

@@ -93,8 +93,8 @@ pub(crate) fn provider(subject: &Subject<'_>, facts: ProviderFacts) -> Decision 
         entry.key = subject.fresh_key;
     }
     entry.object.outputs = settings.clone();
-    entry.secret_parts = goal.storable_secret_parts(&[], &Default::default());
-    entry.transient_settings = goal.transient.keys().cloned().collect();
+    entry.set_secret_parts(goal.storable_secret_parts(&[], &Default::default()));
+    entry.set_transient_settings(goal.transient.keys().cloned().collect());
     if entry.object.id.is_null() {
         entry.object.id = facts.fresh_id;
     }
@@ -192,8 +192,8 @@ pub(crate) fn external(subject: &Subject<'_>, id: &Value, reading: Reading) -> D
     entry.init_errors = init_errors;
     // What the resource was given while it owned an object is still in there.
     let secrets = old.map(|old| earlier_secrets(old, &Map::new())).unwrap_or_default();
-    entry.secret_parts = subject.goal.storable_secret_parts(&[], &joined(&entry.secret_parts, &secrets));
-    entry.object = Concealer::of(&entry).after(old).conceal(object, &[&entry.inputs, &unnamed(&entry.secret_parts)]);
+    entry.set_secret_parts(subject.goal.storable_secret_parts(&[], &joined(entry.secret_parts(), &secrets)));
+    entry.object = Concealer::of(&entry).after(old).conceal(object, &[&entry.inputs, &unnamed(entry.secret_parts())]);
 
     let before = kept.map(|old| old.object.outputs.clone()).unwrap_or_default();
     if let Some(old) = kept {

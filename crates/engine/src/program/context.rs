@@ -65,7 +65,8 @@ impl Context {
         reporter: Arc<Reporter>,
     ) -> (Context, UnboundedReceiver<Message>) {
         let (outbox, inbox) = unbounded_channel();
-        let registry = Mutex::new(Registry::new(stack.name(), stack.project(), briefing.policies.clone(), outbox));
+        let registry = Registry::new(stack.name(), stack.project(), briefing.policies.clone(), outbox);
+        let registry = Mutex::new(registry.expecting(&briefing.stored));
         let (protected_by_policy, met_unknown, met_failure, was_refused) = Default::default();
         let shared =
             Shared { stack, briefing, reporter, registry, protected_by_policy, met_unknown, met_failure, was_refused };

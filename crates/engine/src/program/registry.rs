@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Map, Options, Urn, Value, package_of};
+use stepwright_model::{Entry, Map, Options, Snapshot, Urn, Value, package_of};
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::builder::Draft;
@@ -22,7 +22,8 @@ pub(super) struct Registry {
     is_closed: bool,
     packages: HashMap<String, Package>,
     declared: Vec<Arc<Declaration>>,
-    urns: HashSet<Urn>,
+    /// Whether each URN has been declared. It starts with the stored ones, so that a declaration shares its entry's.
+    urns: HashMap<Urn, bool>,
     descendants: Descendants,
     /// By name, so that one list of members makes one group.
     groups: HashMap<String, Resource>,
@@ -70,7 +71,7 @@ impl Registry {
             is_closed: false,
             packages: HashMap::new(),
             declared: Vec::new(),
-            urns: HashSet::new(),
+            urns: HashMap::new(),
             descendants: Descendants::default(),
             groups: HashMap::new(),
             passed_down: HashMap::new(),
@@ -98,7 +99,12 @@ impl Registry {
     }
 
     pub(super) fn has(&self, urn: &Urn) -> bool {
-        self.urns.contains(urn)
+        self.urns.get(urn) == Some(&true)
+    }
+
+    /// Notes the URNs that the program is likely to declare.
+    pub(super) fn expecting(self, stored: &Snapshot) -> Registry {
+        Registry { urns: stored.entries().map(|entry| (entry.urn.clone(), false)).collect(), ..self }
     }
 
     pub(super) fn owns(&self, resource: &Resource) -> bool {
@@ -114,13 +120,14 @@ impl Registry {
         let parent_urn = parent.as_ref().map(|parent| parent.urn()).or(parent_urn);
         let urn = Urn::new(&self.stack, &self.project, parent_urn, &draft.type_name, &draft.name)
             .map_err(|e| e.to_string())?;
+        let urn = self.urns.get_key_value(&urn).map_or(urn, |(known, _)| known.clone());
         let aliases = aliases(&draft, &urn, parent.as_deref())?;
 
         let inherited = parent.as_ref().and_then(|parent| self.passed_down.get(&parent.resource.serial()));
         let providers: Vec<Resource> = draft.providers.iter().chain(inherited.into_iter().flatten()).cloned().collect();
         let provider =
             draft.role.needs_provider().then(|| self.provider_for(&mut draft, &urn, &providers)).transpose()?;
-        if draft.role.kind().is_some() && !self.urns.insert(urn.clone()) {
+        if draft.role.kind().is_some() && self.urns.insert(urn.clone(), true) == Some(true) {
             return Err(format!("it is declared twice, as {urn}").into());
         }
 

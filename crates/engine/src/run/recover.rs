@@ -50,7 +50,7 @@ impl Recovered {
         let calls_providers_early = has_pending || refreshes || !reads.is_empty() || is_imported;
         // A cascade may delete an object before the program has come to its provider, and only the program
         // has that provider's transient settings.
-        let lacks_settings = stored.entries().any(|entry| !entry.transient_settings.is_empty());
+        let lacks_settings = stored.entries().any(|entry| !entry.transient_settings().is_empty());
         let program = match calls_providers_early || lacks_settings || matches!(request.command, Command::Destroy) {
             true => {
                 ask_program(request, &runner.tools, &stored).await.map_err(|it| runner.refuse(it.to_diagnostic()))?

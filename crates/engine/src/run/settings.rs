@@ -41,7 +41,7 @@ fn require_settings_to_destroy(tools: &Tools, snapshot: &Snapshot, facts: &Progr
         let is_kept = entry.options.retain_on_delete || facts.forgets.find(&entry.urn).is_some();
         entry.kind == Kind::Managed && entry.exists() && !is_kept
     };
-    for provider in snapshot.entries().filter(|it| it.status == Status::Live && !it.transient_settings.is_empty()) {
+    for provider in snapshot.entries().filter(|it| it.status == Status::Live && !it.transient_settings().is_empty()) {
         if snapshot.users(provider.key).filter_map(|key| snapshot.get(key)).any(is_destroyed) {
             tools.connections.require_settings(provider.key).map_err(|refusal| Error::of(&refusal))?;
         }
@@ -302,8 +302,8 @@ impl<'a> Listener<'a> {
         // Under a key of its own for now, since only functions may use it before it is chosen.
         let mut entry = Entry::new(tools.ids.fresh_key(), urn.clone(), Kind::Provider);
         entry.options = declaration.options.clone();
-        entry.secret_parts = goal.storable_secret_parts(&[], &Arc::default());
-        entry.transient_settings = checked.transient.keys().cloned().collect();
+        entry.set_secret_parts(goal.storable_secret_parts(&[], &Arc::default()));
+        entry.set_transient_settings(checked.transient.keys().cloned().collect());
         entry.object.id = stored.map_or(Value::Unknown, |it| it.object.id.clone());
         entry.object.outputs = checked.settings.clone();
         entry.inputs = checked.settings;

@@ -164,7 +164,7 @@ pub(super) async fn finish_create(
     };
     let object = caller.conceal(object);
     let concealer = Concealer::of(&entry).after(predecessor.map(|it| &**it.entry()));
-    entry.object = concealer.conceal(object, &[&written, &entry.inputs, &unnamed(&entry.secret_parts)]);
+    entry.object = concealer.conceal(object, &[&written, &entry.inputs, &unnamed(entry.secret_parts())]);
     entry.created = Some(SystemTime::now());
     entry.modified = entry.created;
     let has_one_id = predecessor.map(Predecessor::entry).is_some_and(|old| {
@@ -199,11 +199,11 @@ pub(super) async fn update(
     // Until the change has clearly ended, the object may be using its old or its new dependencies and secrets.
     let mut unfinished = entry.clone();
     unfinished.edges = widened(&old.edges, &entry.edges);
-    unfinished.secret_parts = joined(&entry.secret_parts, &old.secret_parts);
+    unfinished.set_secret_parts(joined(entry.secret_parts(), old.secret_parts()));
     let mut intent = unfinished.clone();
     intent.pending = Some(worker.tools.ids.fresh_attempt(Intent::Update));
     intent.pending_secrets = planned.inputs.filtered(|_, value| value.has_secret());
-    intent.attempted = changes_in(&entry, &planned);
+    intent.set_attempted(changes_in(&entry, &planned));
     let attempt = Attempt::begin(worker, Op::Update, intent, Vec::new(), vec![Change::Put(old.clone())]).await?;
 
     let call = attempt.call(worker, entry.options.timeouts.update);
@@ -228,12 +228,12 @@ pub(super) async fn update(
             let revealed = Object::new(Value::Null, object.outputs.revealed());
             Concealer::of(&entry).conceal(revealed, &[&written, &inputs]).outputs
         };
-        entry.secret_parts = joined(&entry.secret_parts, &still_repeated(old, &inputs, unmarked));
+        entry.set_secret_parts(joined(entry.secret_parts(), &still_repeated(old, &inputs, unmarked)));
     }
     let object = caller.conceal(object);
     entry.object = Concealer::of(&entry)
         .after(&**old)
-        .conceal(object, &[&written, &inputs, &entry.inputs, &unnamed(&entry.secret_parts)]);
+        .conceal(object, &[&written, &inputs, &entry.inputs, &unnamed(entry.secret_parts())]);
     entry.modified = Some(SystemTime::now());
     let updated = commit_result(worker, attempt, entry, None, failure).await?;
     let accuracy = match promised.accuracy {

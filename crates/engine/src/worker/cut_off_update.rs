@@ -92,7 +92,7 @@ async fn noting_doubts(
     let unseen = not_seen(prior, &found);
     let second =
         if unseen.is_empty() { None } else { read_guess(worker, caller, &with_values(&found, &unseen)).await? };
-    found.attempted = second.map_or_else(Map::new, |second| unreadable(&unseen, &found, &second));
+    found.set_attempted(second.map_or_else(Map::new, |second| unreadable(&unseen, &found, &second)));
     Ok(found)
 }
 

@@ -120,7 +120,7 @@ async fn after_pending(
         // It must be assumed that the change is half done.
         Sight::Unreadable => {
             let mut entry = prior.clone();
-            entry.attempted = Map::new();
+            entry.set_attempted(Map::new());
             match intent {
                 Some(Intent::Delete) => (entry.object.tainted, entry.in_doubt) = (true, true),
                 _ => entry.init_errors = vec!["an update was cut off".into()],

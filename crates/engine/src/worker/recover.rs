@@ -122,7 +122,7 @@ async fn made(worker: &Worker<'_>, intent: &Entry, id: &Value, snapshot: &Snapsh
         }
         Err(error) => return Err(error.into()),
     };
-    entry.object = Concealer::of(&entry).conceal(object, &[&entry.inputs, &unnamed(&entry.secret_parts)]);
+    entry.object = Concealer::of(&entry).conceal(object, &[&entry.inputs, &unnamed(entry.secret_parts())]);
     check_unowned(&entry, id, snapshot)?;
     Ok(entry)
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use stepwright_internal::sharing;
 use stepwright_model::{Entry, Key, Op, Path, Status, Value};
 
 use super::evaluate::{accuracy, follows_a_change, goal_of, links_of, unevaluated};
@@ -74,6 +75,7 @@ pub(super) async fn register(worker: &mut Worker<'_>, task: &Register) -> Result
     }
     if let Some(old) = old.as_ref().filter(|_| task.selected && role.is_resource()) {
         keep_outdated_inputs(worker, declaration, old, &mut goal);
+        goal.inputs = sharing(std::mem::take(&mut goal.inputs), &old.inputs);
     }
     if !worker.is_preview() && (goal.inputs.has_unknown() || goal.has_unknown_trigger()) && role.is_resource() {
         let why = "an input is still unknown, which only a preview allows";

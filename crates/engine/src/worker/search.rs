@@ -91,7 +91,7 @@ async fn without_made_up(caller: &Caller<'_>, found: &Entry, intended: Map) -> O
 async fn compare(caller: &Caller<'_>, intent: &Entry, by: Value, seen: Seen) -> provider::Result<Searched> {
     let mut entry = confirmed(intent);
     entry.inputs = inherited(&seen.found.inputs.unwrap_or_default(), &intent.inputs, &intent.options);
-    entry.object = Concealer::of(&entry).conceal(seen.found.object, &[&intent.inputs, &unnamed(&intent.secret_parts)]);
+    entry.object = Concealer::of(&entry).conceal(seen.found.object, &[&intent.inputs, &unnamed(intent.secret_parts())]);
     entry.init_errors = seen.init_errors;
     let plan = async |entry: &Entry| {
         // What is ignored after a create still tells whether this is its object.

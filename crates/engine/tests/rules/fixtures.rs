@@ -124,8 +124,8 @@ async fn version_2_rows_and_their_export_hold_the_same_stack() {
     let group = snapshot.entries().find(|entry| entry.kind == Kind::Group).unwrap();
     assert_eq!(group.edges.dependencies.len(), 2);
     assert_eq!(entry("user").edges.dependencies, [group.key]);
-    assert_eq!(*entry("a").secret_parts, [Value::secret("hunter2")]);
-    assert_eq!(*entry("p").transient_settings, ["token".into()]);
+    assert_eq!(**entry("a").secret_parts(), [Value::secret("hunter2")]);
+    assert_eq!(**entry("p").transient_settings(), [std::sync::Arc::<str>::from("token")]);
     assert!(entry("new").name_contested && entry("p").options.source.as_deref() == Some("acme/t"));
 }
 

@@ -150,7 +150,7 @@ cases! {
 
     a_part_of_a_write_only_input_is_hidden_in_what_an_update_returns_and_is_not_stored:
         given("a v=1").up("a v=2 wo=join:Bearer-+secret:hunter2").fault("update a1", ECHO).hides("hunter2")
-        .then(|seen| assert!(seen.entry("a").secret_parts.is_empty()));
+        .then(|seen| assert!(seen.entry("a").secret_parts().is_empty()));
 
     a_providers_secret_setting_is_hidden_in_what_is_read:
         given("p:provider token=secret:hunter2; a +provider=p").refresh().fault("read a1", ECHO).hides("hunter2");

@@ -190,7 +190,7 @@ impl Importer<'_> {
         let mut secrets = SecretMatcher::default();
         marked.iter().flat_map(Map::values).for_each(|attribute| secrets.add(attribute));
         for (key, attributes) in keys.iter().zip(&marked) {
-            self.entries[key.0 as usize - 1].secret_parts = secrets.texts_and_parts_of(attributes).into();
+            self.entries[key.0 as usize - 1].set_secret_parts(secrets.texts_and_parts_of(attributes).into());
         }
         Ok(())
     }

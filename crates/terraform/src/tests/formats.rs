@@ -33,7 +33,7 @@ async fn what_version_1_stored_is_read_and_written_alike() {
     // Version 1 had no place for secret parts. An import gives all else as it did.
     let without_parts = |entry: &Arc<Entry>| {
         let mut entry = Entry::clone(entry);
-        entry.secret_parts = Arc::default();
+        entry.set_secret_parts(Arc::default());
         entry
     };
     let mut comparable: Snapshot = fresh.entries().map(without_parts).collect();

@@ -120,7 +120,7 @@ fn an_import_notes_what_is_sensitive_and_the_secrets_inside_it() {
     ];
     let text = format!(r#"{{"version": 4, "serial": 1, "lineage": "a", "resources": [{}]}}"#, resources.join(","));
     let snapshot = state::import(&text, "dev", "demo").unwrap().snapshot;
-    let noted = |name: &str| snapshot.named(name).next().unwrap().secret_parts.to_vec();
+    let noted = |name: &str| snapshot.named(name).next().unwrap().secret_parts().to_vec();
     assert_eq!(noted("user"), ["Bearer hunter2", "hunter2"].map(Value::secret));
     assert_eq!(noted("password"), [Value::secret("hunter2")]);
     assert_eq!(noted("plain"), []);
