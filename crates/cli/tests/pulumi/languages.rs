@@ -227,6 +227,41 @@ fn a_dynamic_provider_runs_its_latest_code_though_nothing_else_changed() {
     assert!(!site.path("object").exists());
 }
 
+/// Its provider keeps only a digest, and dies in the middle of an update to `lost`.
+const DIGESTED: &str = r#"import os
+from pulumi.dynamic import *
+class Files(ResourceProvider):
+    def create(self, news):
+        open("object", "w").write(news["text"])
+        return CreateResult("1", {"length": len(news["text"])})
+    def diff(self, id, olds, news):
+        return DiffResult(changes=olds["length"] != len(news["text"]))
+    def update(self, id, olds, news):
+        outputs = self.create(news).outs
+        if news["text"] == "lost":
+            os._exit(1)
+        return UpdateResult(outputs)
+class File(Resource): ...
+File(Files(), "file", {"text": "first"})"#;
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_dynamic_resource_whose_update_was_cut_off_is_updated_though_the_program_goes_back() {
+    let mut site = Site::python(DIGESTED);
+    site.run("up --yes", 0);
+    site.program(&DIGESTED.replace("first", "lost"));
+    site.fails("up --yes", "stays pending");
+    assert_eq!(site.read("object"), "lost");
+
+    site.program(DIGESTED);
+    for _ in 0..2 {
+        site.run("refresh --yes", 0);
+    }
+    assert_eq!(site.changes("up --yes"), ["update file"]);
+    assert_eq!(site.read("object"), "first");
+    site.run("preview --detailed-exitcode", 0);
+}
+
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
 fn a_number_that_is_not_finite_is_refused_by_name() {

@@ -169,6 +169,9 @@ pub struct Found {
     pub problems: Vec<String>,
     /// The object is still as its inputs ask, so a change in its outputs, as in a status, is stored but is no drift.
     pub matches_inputs: bool,
+    /// The provider may not see what an update that was cut off has changed, so the next run updates the object again.
+    #[doc(hidden)]
+    pub may_miss_changes: bool,
 }
 
 impl Found {
@@ -180,7 +183,14 @@ impl Found {
 
 impl From<Object> for Found {
     fn from(object: Object) -> Found {
-        Found { object, inputs: None, marks_secrets: false, problems: Vec::new(), matches_inputs: false }
+        Found {
+            object,
+            inputs: None,
+            marks_secrets: false,
+            problems: Vec::new(),
+            matches_inputs: false,
+            may_miss_changes: false,
+        }
     }
 }
 

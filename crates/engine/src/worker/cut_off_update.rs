@@ -89,7 +89,8 @@ async fn noting_doubts(
     prior: &Entry,
     mut found: Entry,
 ) -> Result<Entry, Fault> {
-    let unseen = not_seen(prior, &found);
+    // What is unfinished is updated again in any case.
+    let unseen = if found.init_errors.is_empty() { not_seen(prior, &found) } else { Map::new() };
     let second =
         if unseen.is_empty() { None } else { read_guess(worker, caller, &with_values(&found, &unseen)).await? };
     found.set_attempted(second.map_or_else(Map::new, |second| unreadable(&unseen, &found, &second)));

@@ -18,6 +18,9 @@ use crate::{Code, Diagnostic, Drift, Remedy, Severity, Step};
 /// A new object may take a moment to show. Taking it for gone would orphan it.
 const PAUSES_BEFORE_GONE: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(4)];
 
+/// Marks an object as unfinished, so that the next run updates it whatever the program says.
+const UPDATE_CUT_OFF: &str = "an update was cut off";
+
 pub(super) enum Sight {
     Found {
         entry: Box<Entry>,
@@ -123,7 +126,7 @@ async fn after_pending(
             entry.set_attempted(Map::new());
             match intent {
                 Some(Intent::Delete) => (entry.object.tainted, entry.in_doubt) = (true, true),
-                _ => entry.init_errors = vec!["an update was cut off".into()],
+                _ => entry.init_errors = vec![UPDATE_CUT_OFF.into()],
             }
             entry
         }
@@ -194,9 +197,14 @@ pub(super) async fn look(worker: &Worker<'_>, caller: &Caller<'_>, prior: &Entry
     };
     let Some(seen) = seen else { return Ok(Sight::Gone) };
     seen.init_errors.iter().for_each(|problem| worker.say(Diagnostic::new(Severity::Warning, None, problem)));
-    let matches_inputs = seen.found.matches_inputs;
+    let provider::Found { matches_inputs, may_miss_changes, .. } = seen.found;
     let mut entry = with_found(prior, seen.found);
     entry.init_errors = seen.init_errors;
+    let was_cut_off =
+        prior.pending.is_some_and(|pending| pending.intent == Intent::Update) || prior.init_errors == [UPDATE_CUT_OFF];
+    if was_cut_off && may_miss_changes && entry.init_errors.is_empty() {
+        entry.init_errors.push(UPDATE_CUT_OFF.into());
+    }
     if !prior.object.outputs.equivalent(&entry.object.outputs) || !prior.inputs.equivalent(&entry.inputs) {
         entry.modified = Some(SystemTime::now());
         // An object may come to repeat another resource's secret, as a role does the policy that is put in it.

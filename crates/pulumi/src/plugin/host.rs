@@ -291,6 +291,8 @@ impl Provider for Host {
         let Some(mut found) = self.look_up(&request.urn, &request.object, Some(&request.inputs), call).await? else {
             return Ok(None);
         };
+        // A dynamic provider's `read` is optional, and its `diff` may look at anything.
+        found.may_miss_changes = self.is_dynamic;
         if !self.is_dynamic && !found.object.outputs.equivalent(&request.object.outputs) {
             // What was read is of use even if the plugin cannot compare it.
             found.matches_inputs = self.matches_inputs(request, &found, call).await.unwrap_or(false);
