@@ -1,6 +1,6 @@
 //! The objects, and the rules about what refers to what.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
 use stepwright::{Map, Object, Urn, Value};
 
@@ -86,7 +86,8 @@ fn number_of(id: &str) -> Option<u32> {
 
 #[derive(Debug, Default)]
 pub(super) struct Things {
-    by_number: BTreeMap<u32, Thing>,
+    /// `None` for one that is gone.
+    by_number: Vec<Option<Thing>>,
     /// By the digest of the idempotency key that made it.
     by_key: HashMap<u64, u32>,
     /// Every reference, as (target, user).
@@ -98,11 +99,15 @@ pub(super) struct Things {
 
 impl Things {
     pub(super) fn all(&self) -> impl Iterator<Item = &Thing> {
-        self.by_number.values()
+        self.by_number.iter().flatten()
     }
 
     fn get(&self, id: &str) -> Option<&Thing> {
-        self.by_number.get(&number_of(id)?)
+        self.by_number.get(number_of(id)? as usize)?.as_ref()
+    }
+
+    fn numbered(&self, number: u32) -> &Thing {
+        self.by_number[number as usize].as_ref().expect("the indexes name only things that exist")
     }
 
     pub(super) fn find(&self, id: &Value, region: &Value) -> Result<&Thing, Refusal> {
@@ -119,7 +124,7 @@ impl Things {
         key: Option<u64>,
     ) -> Result<(Thing, Option<String>), Refusal> {
         if let Some(number) = key.and_then(|key| self.by_key.get(&key)) {
-            return Ok((self.by_number[number].clone(), None));
+            return Ok((self.numbered(*number).clone(), None));
         }
         self.check_references(inputs)?;
         let overwritten = self.remove_named(region, &inputs[UNIQUE_NAME]);
@@ -130,7 +135,7 @@ impl Things {
 
     /// Removes whatever has this name, used or not, and gives its id.
     pub(super) fn remove_named(&mut self, region: &Value, name: &Value) -> Option<String> {
-        let id = self.by_number[self.by_name.get(&(region.clone(), name.revealed()))?].id();
+        let id = self.numbered(*self.by_name.get(&(region.clone(), name.revealed()))?).id();
         self.vanish(&id).then_some(id)
     }
 
@@ -174,7 +179,7 @@ impl Things {
     }
 
     fn users(&self, thing: &Thing) -> impl Iterator<Item = &Thing> {
-        self.uses.range((thing.number, 0)..=(thing.number, u32::MAX)).map(|(_, user)| &self.by_number[user])
+        self.uses.range((thing.number, 0)..=(thing.number, u32::MAX)).map(|(_, user)| self.numbered(*user))
     }
 
     /// A thing, and all that is within it at any depth.
@@ -195,12 +200,13 @@ impl Things {
         self.uses.extend(thing.references().filter_map(number_of).map(|target| (target, thing.number)));
         self.by_key.extend(thing.key.map(|key| (key, thing.number)));
         self.by_name.extend(thing.name().map(|name| (name, thing.number)));
-        self.by_number.insert(thing.number, thing.clone());
+        self.by_number.resize(self.made as usize + 1, None);
+        self.by_number[thing.number as usize] = Some(thing.clone());
         thing
     }
 
     fn remove(&mut self, number: u32) {
-        let Some(thing) = self.by_number.remove(&number) else { return };
+        let Some(thing) = self.by_number.get_mut(number as usize).and_then(Option::take) else { return };
         for target in thing.references().filter_map(number_of) {
             self.uses.remove(&(target, number));
         }
