@@ -52,7 +52,8 @@ pub(super) fn is_new_name(entry: &Entry, property: &str, value: &Value) -> bool 
 /// too, which does not make the owner a part of its id.
 fn rest_of_id(entry: &Entry, property: &str) -> String {
     let is_a_name = |name: &str, _: &Value| name != "id" && names_own_object(entry.urn.type_name(), name);
-    let (names, inputs) = (entry.object.outputs.filtered(is_a_name), entry.inputs.without(property));
+    let names = entry.object.outputs.filtered(is_a_name);
+    let inputs = entry.inputs.filtered(|name, _| name != property && !names.contains(name));
     let id = text(&entry.object.id).unwrap_or_default().to_owned();
     names.values().chain(inputs.values()).filter_map(text).fold(id, |id, part| match split_around(&id, part) {
         Some((before, after)) => format!("{before}{after}"),
@@ -110,6 +111,7 @@ mod tests {
             ("app_eu", r#"{"name": "app_eu", "owner": "app"}"#, r#"{"owner": "billing"}"#, None),
             ("app", r#"{"name": "app", "owner": "app"}"#, r#"{"name": "app_old", "owner": "bin"}"#, Some("app_old")),
             ("db.s", r#"{"name": "s", "database": "db", "owner": "db"}"#, r#"{"owner": "me"}"#, None),
+            ("Z1_api_api", r#"{"name": "api", "set": "api"}"#, r#"{"set": "old"}"#, Some("Z1_api_old")),
             ("7", r#"{"name": "www"}"#, r#"{"name": "web"}"#, Some("7")),
             ("7", r#"{"id": "7"}"#, r#"{"id": "8"}"#, Some("8")),
             ("f3a9", r#"{"comment": "a"}"#, r#"{"comment": "b"}"#, None),

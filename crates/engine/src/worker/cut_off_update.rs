@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Map, Op};
+use stepwright_model::{Entry, Map, Op, Value};
 
 use super::caller::Caller;
 use super::read::{Sight, look};
 use super::recover::{check_id, check_unowned, confirmed, no_such_object, refusal, store_absent};
+use super::search::own_keys;
 use super::{Fault, Outcome, Resolution, Verdict, Worker};
 use crate::planner::attempted::{not_seen, unreadable, with_values};
 use crate::planner::new_id::{may_be_its_object, renamed, renamed_to};
+use crate::planner::secrecy::with_found;
 use crate::state::Change;
 use crate::{Code, Diagnostic, Remedy, Step};
 
@@ -48,14 +50,7 @@ pub(super) async fn resolve(worker: &mut Worker<'_>, resolution: &Resolution) ->
     match verdict {
         Verdict::Made(id) => {
             check_id(intent, id)?;
-            let mut found = None;
-            if id.equivalent(&prior.object.id) {
-                found = read_guess(worker, &caller, &prior).await?;
-            }
-            if found.is_none() {
-                found = look(worker, &caller, &renamed_to(&prior, id)).await?.into_entry();
-            }
-            let found = found.ok_or_else(|| no_such_object(intent, id))?;
+            let found = with_id(worker, &caller, &prior, id).await?.ok_or_else(|| no_such_object(intent, id))?;
             check_unowned(&found, id, snapshot)?;
             let entry = confirmed(&noting_doubts(worker, &caller, &prior, found).await?);
             worker.steps.push(Step::new(Op::Import, worker.urn));
@@ -75,6 +70,19 @@ pub(super) async fn resolve(worker: &mut Worker<'_>, resolution: &Resolution) ->
         },
         Verdict::Finished | Verdict::Found(_) => Err(needs_no_resolving(intent)),
     }
+}
+
+/// The entry with the object that has this id. A read comes first, since it keeps the values that an import cannot get.
+async fn with_id(worker: &Worker<'_>, caller: &Caller<'_>, prior: &Entry, id: &Value) -> Result<Option<Entry>, Fault> {
+    let unchanged = id.equivalent(&prior.object.id).then(|| prior.clone());
+    for guess in unchanged.into_iter().chain([renamed_to(prior, id)]) {
+        if let Some(found) = read_guess(worker, caller, &guess).await? {
+            return Ok(Some(found));
+        }
+    }
+    // A read may go by a property that the update has changed, where an import goes by the id alone.
+    let imported = caller.import(id, &own_keys(prior)).await?;
+    Ok(imported.map(|seen| with_found(prior, seen.found)))
 }
 
 fn needs_no_resolving(intent: &Entry) -> Fault {

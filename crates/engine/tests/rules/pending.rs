@@ -131,6 +131,11 @@ cases! {
         .edit(|stack| stack.resolve("a", "b1")).refused("already belongs")
         .edit(|stack| stack.resolve("a", "moved")).state("a=moved, b=b1").up("a v=2; b").calls("");
 
+    a_pending_update_is_settled_by_an_import_if_no_read_finds_the_given_id:
+        given("a v=1").up("a v=2").losing("update a1").vanish("a1").outside("moved", r#"{"v": 2}"#)
+        .edit(|stack| stack.resolve("a", "moved")).fault("read moved", Fault::Fail).state("a=moved")
+        .up("a v=2").calls("");
+
     a_pending_update_that_renamed_the_object_cannot_be_called_absent:
         with_a_lost_rename().edit(|stack| stack.resolve_absent("a")).refused("by itself").objects("y=a1");
 
