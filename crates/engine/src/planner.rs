@@ -7,7 +7,7 @@
 //! |---|---|
 //! | Which objects must be read, first and last? | [`reads`] |
 //! | Where is the object of a create or an update that was cut off? | [`search`], [`new_id`] |
-//! | What may that update have changed unseen? | [`attempted`] |
+//! | What may that change have done unseen? | [`attempted`] |
 //! | Which entry does a declaration name, and may the run change it? | [`registrations`], [`targets`] |
 //! | What happens to one resource? | [`managed`], [`unmanaged`], [`imports`] |
 //! | Does an object to import belong to another entry? | [`owners`] |

@@ -269,7 +269,8 @@ impl Entry {
 
 #[doc(hidden)]
 impl Entry {
-    /// What a pending update was to change. Once the object has been read: what the read could not tell.
+    /// What a pending update was to change. Once the object has been read: the other value that each property
+    /// may have, where the read could not tell.
     pub fn attempted(&self) -> &Map {
         &self.rare().attempted
     }

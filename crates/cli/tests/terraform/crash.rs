@@ -274,7 +274,7 @@ fn a_role_that_has_since_taken_the_old_name_is_not_destroyed_in_place_of_the_ren
     write_role(&project, "app_old", "first");
     kill_during_up(&project, &relay, 1);
     // The kill has undone the transaction, so this stands for a rename that was committed.
-    server.sql("alter role app rename to app_old; create role app login");
+    server.sql("alter role app rename to app_old; create role app login password 'first'");
 
     assert!(project.fails("destroy --yes").contains(r#"both "app" and "app_old" exist"#));
     project.ok("state resolve postgresql_role.it --id app_old");
@@ -297,4 +297,23 @@ fn a_password_that_may_have_been_changed_is_set_again_when_the_program_goes_back
     assert_ne!(hash(), of_second);
     assert!(!project.state_holds("second"));
     project.ok("preview --detailed-exitcode");
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn an_adopted_object_is_deleted_by_the_settings_that_its_provider_cannot_read() {
+    for resolve in ["--all --find --yes", "postgresql_role.kept --id kept"] {
+        let (project, server, relay) = role_behind_a_relay(&[r#"ROLE "kept""#]);
+        project
+            .write("kept.tf", "resource \"postgresql_role\" \"kept\" {\n name = \"kept\"\n skip_drop_role = true\n}");
+        kill_during_up(&project, &relay, 1);
+        server.sql("create role kept");
+
+        project.ok(&format!("state resolve {resolve}"));
+        project.ok("destroy --yes");
+        assert_eq!(
+            server.sql("select string_agg(rolname, ' ') from pg_roles where rolname in ('app', 'kept')"),
+            "kept"
+        );
+    }
 }

@@ -1,4 +1,4 @@
-//! What an update was to change, and what of that is still in doubt after it was cut off.
+//! What a change was to do, and what of that is still in doubt after it was cut off.
 //!
 //! A read tells which changes were made, except to a property that the provider cannot read, such as a password. The
 //! object may have either value of that, so the next update must set it whichever the program wants by then.
@@ -37,6 +37,24 @@ pub(crate) fn not_seen(prior: &Entry, found: &Entry) -> Map {
 pub(crate) fn unreadable(attempted: &Map, first: &Entry, second: &Entry) -> Map {
     let as_read = attempted.map_values(|name, _| value_of(second, name).clone());
     as_read.filtered(|name, value| !value.equivalent(value_of(first, name)))
+}
+
+/// The values of `meant` that the `imported` entry lacks, or for which it may only have a default of the import's.
+pub(crate) fn not_imported(meant: &Entry, imported: &Entry) -> Map {
+    meant.object.outputs.filtered(|name, value| {
+        let Some(found) = imported.object.outputs.get(name) else { return false };
+        let may_be_a_default = found.is_blank() || found.as_bool().is_some() || found.as_number().is_some();
+        may_be_a_default && !value.is_null() && !value.equivalent(found) && !meant.attempted().contains(name)
+    })
+}
+
+/// The `imported` entry with these values of `meant`, which no read can get. A delete then goes by them, as by a final
+/// snapshot's name. The object may lack them all the same, so the next update sets them.
+pub(crate) fn with_unreadable(mut imported: Entry, meant: &Entry, values: &Map) -> Entry {
+    imported.set_attempted(values.map_values(|name, _| imported.object.outputs[name].clone()));
+    imported.inputs = imported.inputs.merged(&meant.inputs.filtered(|name, _| values.contains(name)));
+    imported.object.outputs = imported.object.outputs.merged(values);
+    imported
 }
 
 /// The entry to plan `inputs` against. Where they go back to an old value, the attempted one stands in for it, so that

@@ -136,7 +136,7 @@ pub(crate) fn change_in_place(subject: &Subject<'_>, prior: &Entry, planned: Pla
         .then(|| format!("its last change did not finish: {}", prior.init_errors.join("; ")));
     let in_doubt = (!prior.attempted().is_empty()).then(|| {
         let names = listed(prior.attempted().keys().map(|name| &**name));
-        format!("an update that was cut off may have changed {names}, which its provider cannot read")
+        format!("its last change was cut off, and its provider cannot read {names}")
     });
     let reason = unfinished.or(in_doubt);
     let ignored = [&goal.options.ignore_changes[..], &goal.options.hide_diffs].concat();

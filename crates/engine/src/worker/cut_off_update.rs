@@ -5,13 +5,14 @@ use std::sync::Arc;
 use stepwright_model::{Entry, Map, Op, Value};
 
 use super::caller::Caller;
-use super::read::{Sight, look};
-use super::recover::{check_id, check_unowned, confirmed, no_such_object, refusal, store_absent};
+use super::read::{Sight, look, read_guess};
+use super::recover::{check_id, check_unowned, confirmed, keeping_unreadable, no_such_object, refusal, store_absent};
 use super::search::own_keys;
 use super::{Fault, Outcome, Resolution, Verdict, Worker};
 use crate::planner::attempted::{not_seen, unreadable, with_values};
 use crate::planner::new_id::{may_be_its_object, renamed, renamed_to};
 use crate::planner::secrecy::with_found;
+use crate::provider::Found;
 use crate::state::Change;
 use crate::{Code, Diagnostic, Remedy, Step};
 
@@ -52,7 +53,7 @@ pub(super) async fn resolve(worker: &mut Worker<'_>, resolution: &Resolution) ->
             check_id(intent, id)?;
             let found = with_id(worker, &caller, &prior, id).await?.ok_or_else(|| no_such_object(intent, id))?;
             check_unowned(&found, id, snapshot)?;
-            let entry = confirmed(&noting_doubts(worker, &caller, &prior, found).await?);
+            let entry = confirmed(&found);
             worker.steps.push(Step::new(Op::Import, worker.urn));
             worker.store(vec![Change::Put(Arc::new(entry))]).await?;
             Ok(Outcome::Done)
@@ -77,12 +78,13 @@ async fn with_id(worker: &Worker<'_>, caller: &Caller<'_>, prior: &Entry, id: &V
     let unchanged = id.equivalent(&prior.object.id).then(|| prior.clone());
     for guess in unchanged.into_iter().chain([renamed_to(prior, id)]) {
         if let Some(found) = read_guess(worker, caller, &guess).await? {
-            return Ok(Some(found));
+            return noting_doubts(worker, caller, prior, found).await.map(Some);
         }
     }
     // A read may go by a property that the update has changed, where an import goes by the id alone.
-    let imported = caller.import(id, &own_keys(prior)).await?;
-    Ok(imported.map(|seen| with_found(prior, seen.found)))
+    let Some(seen) = caller.import(id, &own_keys(prior)).await? else { return Ok(None) };
+    let imported = with_found(prior, Found { inputs: None, ..seen.found });
+    keeping_unreadable(worker, caller, prior, imported).await.map(Some)
 }
 
 fn needs_no_resolving(intent: &Entry) -> Fault {
@@ -103,14 +105,6 @@ async fn noting_doubts(
         if unseen.is_empty() { None } else { read_guess(worker, caller, &with_values(&found, &unseen)).await? };
     found.set_attempted(second.map_or_else(Map::new, |second| unreadable(&unseen, &found, &second)));
     Ok(found)
-}
-
-/// Reads an entry that is only a guess, and which the provider may therefore refuse.
-async fn read_guess(worker: &Worker<'_>, caller: &Caller<'_>, guess: &Entry) -> Result<Option<Entry>, Fault> {
-    match look(worker, caller, guess).await {
-        Err(error) if error.may_pass() => Err(error.into()),
-        sight => Ok(sight.ok().and_then(Sight::into_entry)),
-    }
 }
 
 /// Leaves the update pending, for a person to resolve.

@@ -216,6 +216,18 @@ pub(super) async fn look(worker: &Worker<'_>, caller: &Caller<'_>, prior: &Entry
     Ok(Sight::Found { entry: Box::new(entry), matches_inputs })
 }
 
+/// Reads an entry that is only a guess, and which the provider may therefore refuse.
+pub(super) async fn read_guess(
+    worker: &Worker<'_>,
+    caller: &Caller<'_>,
+    guess: &Entry,
+) -> Result<Option<Entry>, Fault> {
+    match look(worker, caller, guess).await {
+        Err(error) if error.may_pass() => Err(error.into()),
+        sight => Ok(sight.ok().and_then(Sight::into_entry)),
+    }
+}
+
 async fn look_patiently(worker: &Worker<'_>, caller: &Caller<'_>, prior: &Entry) -> Result<Sight, Fault> {
     for pause in PAUSES_BEFORE_GONE {
         match look(worker, caller, prior).await? {

@@ -7,8 +7,10 @@ use stepwright_model::{Entry, Map, Object, Op, Snapshot, Status, Value};
 
 use super::apply::{Attempt, Predecessor, finish_create, imagine};
 use super::caller::Caller;
+use super::read::read_guess;
 use super::search::own_keys;
 use super::{Fault, Outcome, Resolution, Verdict, Worker, cut_off_update, policies};
+use crate::planner::attempted::{not_imported, unreadable, with_unreadable, with_values};
 use crate::planner::managed::expected_answer;
 use crate::planner::secrecy::{Concealer, unnamed};
 use crate::planner::{Owners, Ownership, retire, sides};
@@ -60,7 +62,10 @@ pub(super) async fn resolve(worker: &mut Worker<'_>, resolution: &Resolution) ->
         Verdict::Absent => return store_absent(worker, intent, snapshot).await,
         Verdict::Made(id) => made(worker, intent, id, snapshot).await?,
         Verdict::Finished => finished(worker, intent).await?,
-        Verdict::Found(entry) => Entry::clone(entry),
+        Verdict::Found(entry) => {
+            let caller = Caller::new(worker.tools, worker.urn, intent.edges.provider).await?;
+            keeping_unreadable(worker, &caller, intent, Entry::clone(entry)).await?
+        }
     };
     entry.created = Some(SystemTime::now());
     entry.modified = entry.created;
@@ -124,7 +129,22 @@ async fn made(worker: &Worker<'_>, intent: &Entry, id: &Value, snapshot: &Snapsh
     };
     entry.object = Concealer::of(&entry).conceal(object, &[&entry.inputs, &unnamed(entry.secret_parts())]);
     check_unowned(&entry, id, snapshot)?;
-    Ok(entry)
+    keeping_unreadable(worker, &caller, intent, entry).await
+}
+
+/// The `imported` entry, with the values of `meant` that an import cannot get. A read tells which those are: it repeats
+/// them as they are given to it, and corrects the others.
+pub(super) async fn keeping_unreadable(
+    worker: &Worker<'_>,
+    caller: &Caller<'_>,
+    meant: &Entry,
+    imported: Entry,
+) -> Result<Entry, Fault> {
+    let missing = not_imported(meant, &imported);
+    let read =
+        if missing.is_empty() { None } else { read_guess(worker, caller, &with_values(&imported, &missing)).await? };
+    let values = read.map_or_else(Map::new, |read| unreadable(&missing, &imported, &read));
+    Ok(with_unreadable(imported, meant, &values))
 }
 
 pub(super) fn check_id(intent: &Entry, id: &Value) -> Result<(), Fault> {
