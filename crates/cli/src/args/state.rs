@@ -110,8 +110,7 @@ pub(crate) struct Resolve {
     /// Look for the objects through their providers, and take those that match
     #[arg(long, group = "outcome", conflicts_with = "name")]
     pub find: bool,
-    /// The object exists, and this id would import it. A replacement may follow, if its provider cannot read
-    /// back all of its inputs
+    /// The object exists, and this id would import it
     #[arg(long, group = "outcome", conflicts_with = "all")]
     pub id: Option<String>,
     /// Nothing was made, so the next `up` creates it

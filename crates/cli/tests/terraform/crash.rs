@@ -317,3 +317,26 @@ fn an_adopted_object_is_deleted_by_the_settings_that_its_provider_cannot_read() 
         );
     }
 }
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn an_object_whose_create_time_input_cannot_be_read_is_adopted_only_by_its_id_and_then_kept() {
+    without_network(|| {
+        let program = r#"
+            resource "tls_private_key" "it" { algorithm = "ED25519" }
+            resource "aws_key_pair" "it" {
+              key_name   = "ours"
+              public_key = tls_private_key.it.public_key_openssh
+            }"#;
+        let (moto, mut project) = (MotoServer::start(), terraform(program));
+        let relay = Relay::holding(&["Action=ImportKeyPair"], moto.port());
+        project.environment = moto.environment();
+        project.environment.push(("AWS_ENDPOINT_URL", relay.url.clone()));
+        kill_during_up(&project, &relay, 1);
+
+        let found = project.ok("state resolve --all --find --yes");
+        assert!(found.contains("public_key") && found.contains("left 1 create pending"), "{found}");
+        project.ok("state resolve aws_key_pair.it --id ours");
+        project.ok("preview --detailed-exitcode");
+    });
+}

@@ -10,7 +10,7 @@ use super::caller::Caller;
 use super::read::read_guess;
 use super::search::own_keys;
 use super::{Fault, Outcome, Resolution, Verdict, Worker, cut_off_update, policies};
-use crate::planner::attempted::{not_imported, unreadable, with_unreadable, with_values};
+use crate::planner::attempted::{assuming_the_worst, not_imported, unreadable, with_unreadable, with_values};
 use crate::planner::managed::expected_answer;
 use crate::planner::secrecy::{Concealer, unnamed};
 use crate::planner::{Owners, Ownership, retire, sides};
@@ -129,7 +129,15 @@ async fn made(worker: &Worker<'_>, intent: &Entry, id: &Value, snapshot: &Snapsh
     };
     entry.object = Concealer::of(&entry).conceal(object, &[&entry.inputs, &unnamed(entry.secret_parts())]);
     check_unowned(&entry, id, snapshot)?;
-    keeping_unreadable(worker, &caller, intent, entry).await
+    let mut entry = keeping_unreadable(worker, &caller, intent, entry).await?;
+    if !entry.attempted().is_empty() {
+        // What only a create can set is as this one set it, since a person says that it made the object.
+        let in_doubt = assuming_the_worst(Arc::new(entry.clone()), &intent.inputs);
+        let planned = caller.plan(&caller.request(&intent.inputs, &intent.options, Some(&in_doubt))).await;
+        let forcing = planned.map(|it| it.forcing).unwrap_or_default();
+        entry.set_attempted(entry.attempted().filtered(|name, _| forcing.iter().all(|it| it.property() != Some(name))));
+    }
+    Ok(entry)
 }
 
 /// The `imported` entry, with the values of `meant` that an import cannot get. A read tells which those are: it repeats

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Map, Object, Path, Value};
+use stepwright_model::{Entry, Map, Object, Value};
 
 use super::caller::{Caller, Seen};
 use super::recover::confirmed;
@@ -14,6 +14,7 @@ use crate::planner::search::{
 };
 use crate::planner::secrecy::{Concealer, inherited, unnamed, with_found};
 use crate::provider::{self, Action, ProviderErrorKind};
+use crate::wording::listed;
 
 pub(crate) struct Searched {
     pub result: SearchResult,
@@ -115,11 +116,11 @@ async fn compare(caller: &Caller<'_>, intent: &Entry, by: Value, seen: Seen) -> 
         entry.inputs = completed_from_outputs(&entry.inputs, &entry.object.outputs, &intent.inputs);
         planned = plan(&entry).await?;
     }
-    let assumed = unreadable(&intent.object.outputs, &entry.object.outputs, &planned);
-    if planned.action == Action::Replace && !assumed.is_empty() {
-        entry.object.outputs = entry.object.outputs.merged(&assumed);
-        entry.inputs = entry.inputs.merged(&intent.inputs.filtered(|name, _| assumed.contains(name)));
-        planned = plan(&entry).await?;
+    let unconfirmed = unreadable(&intent.object.outputs, &entry.object.outputs, &planned);
+    if planned.action == Action::Replace && !unconfirmed.is_empty() {
+        let (id, names) = (&entry.object.id, listed(unconfirmed.keys()));
+        let reason = format!("{id} exists, but its provider cannot read {names}, which no update could set");
+        return Ok(SearchResult::Unknown { reason }.into());
     }
     if let Likeness::Differs(at) = likeness(&entry, &planned)
         && let Some(intended) = values_an_import_may_invent(&at, &planned)
@@ -131,9 +132,7 @@ async fn compare(caller: &Caller<'_>, intent: &Entry, by: Value, seen: Seen) -> 
     let id = entry.object.id.clone();
     let result = match likeness(&entry, &planned) {
         Likeness::Differs(at) => SearchResult::Differs { id, at },
-        Likeness::Lacks(lacks) => {
-            SearchResult::Match { id, lacks: assumed.keys().cloned().map(Path::key).chain(lacks).collect() }
-        }
+        Likeness::Lacks(lacks) => SearchResult::Match { id, lacks },
     };
     if planned.action == Action::Same || !planned.diff_inputs && planned.complete {
         entry.inputs = intent.inputs.clone();
