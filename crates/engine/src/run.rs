@@ -264,7 +264,7 @@ async fn work(
     let finished = finished.await;
     recover::remind_of(&cut_off, runner).await;
     if has_pending {
-        recover::refuse_to_leave_pending(runner).await;
+        recover::refuse_to_leave_pending(request, runner).await;
     }
     finished
 }

@@ -190,14 +190,16 @@ pub(super) async fn remind_of(cut_off: &[Key], runner: &Runner) {
     reminders.for_each(|reminder| runner.reporter().say(reminder));
 }
 
-/// Fails a run that leaves an update or a delete pending and has no other error. A run that is held to a plan reads
+/// Fails a run that leaves an update or a delete of its own resources pending, and has no other error. A run that is held to a plan reads
 /// nothing itself, and so has not failed to read it.
-pub(super) async fn refuse_to_leave_pending(runner: &Runner) {
+pub(super) async fn refuse_to_leave_pending(request: &Request, runner: &Runner) {
     if runner.is_preview() || runner.reporter().has_errors() {
         return;
     }
     let Ok(now) = runner.tools.writer.snapshot().await else { return };
-    for entry in now.entries().filter(|entry| entry.pending.is_some() && entry.status != Status::Creating) {
+    let scope = Scope::new(&request.selection, &now);
+    let pending = now.entries().filter(|entry| entry.pending.is_some() && entry.status != Status::Creating);
+    for entry in pending.filter(|entry| scope.includes(entry)) {
         runner.hold_back(left_pending(&entry.urn));
     }
 }
