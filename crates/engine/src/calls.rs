@@ -1,7 +1,6 @@
 //! Calling code that is not the engine's: providers and hooks.
 
 use std::panic::AssertUnwindSafe;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,10 +10,9 @@ use tokio::time::Instant;
 use tracing::Instrument;
 
 use crate::cleanups::Cleanups;
-use crate::provider::{self, Call, Environment, Messenger, Note, ProviderError};
+use crate::provider::{self, Call, CallingRun, Messenger, Note, ProviderError};
 use crate::reporter::Reporter;
 use crate::signals::Signals;
-use crate::state::Neighbours;
 use crate::wording::panic_message;
 use crate::{Activity, Diagnostic, Severity};
 
@@ -22,13 +20,11 @@ use crate::{Activity, Diagnostic, Severity};
 pub(crate) struct Calls {
     pub reporter: Arc<Reporter>,
     pub signals: Signals,
-    pub folder: Arc<Path>,
     pub is_preview: bool,
     pub timeout: Option<Duration>,
     pub grace: Duration,
-    pub environment: Environment,
     pub cleanups: Cleanups,
-    pub neighbours: Neighbours,
+    pub run: Arc<CallingRun>,
 }
 
 impl Calls {
@@ -44,14 +40,14 @@ impl Calls {
 
     /// The circumstances of one attempt at a change, which may have a timeout of its own.
     pub(crate) fn changing(&self, idempotency_key: String, timeout: Option<Duration>) -> Call {
-        let mut call = Call::within(self.folder.clone(), self.signals.cancel.child_token(), idempotency_key);
-        call.timeout = timeout.or(self.timeout);
-        call.preview = self.is_preview;
-        call.environment = self.environment.clone();
-        call.cleanups = Some(self.cleanups.clone());
-        call.neighbours = Some(self.neighbours.clone());
-        call.messenger = Messenger::to(&self.reporter);
-        call
+        Call::within(self.run.clone(), idempotency_key, timeout.or(self.timeout))
+    }
+
+    /// The same, for a preview that the user does not follow.
+    pub(crate) fn for_a_quiet_preview(&self) -> Calls {
+        let reporter = self.reporter.quiet();
+        let run = CallingRun { is_preview: true, messenger: Messenger::to(&reporter), ..CallingRun::clone(&self.run) };
+        Calls { reporter, is_preview: true, run: Arc::new(run), ..self.clone() }
     }
 
     /// Does what providers have left for the end of the run, unless that is abandoned.

@@ -286,8 +286,8 @@ impl Connections {
             name: package_of(urn.type_name()).into(),
             source: options.source.clone(),
             version: options.version.clone(),
-            folder: self.calls.folder.clone(),
-            environment: self.calls.environment.clone(),
+            folder: self.calls.run.folder.clone(),
+            environment: self.calls.run.environment.clone(),
         });
         let mut plugins = self.borrowed.plugins.lock();
         if !plugins.iter().any(|held| Arc::ptr_eq(held, &plugin)) {

@@ -19,6 +19,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use stepwright_model::{Map, Object};
 
+pub(crate) use call::CallingRun;
 pub use call::{Call, Note};
 pub use environment::Environment;
 pub use error::{ProviderError, ProviderErrorKind};

@@ -29,8 +29,8 @@ struct Counters {
     recent: BTreeMap<u64, Instant>,
     numbers: u64,
     packages: Vec<Package>,
-    by_name: HashMap<String, Lane>,
-    runs: HashMap<u64, Run>,
+    by_name: foldhash::HashMap<String, Lane>,
+    runs: foldhash::HashMap<u64, Run>,
     /// Runs that want a slot, in turn, so that a large run cannot starve a small one.
     queue: VecDeque<Waiter>,
 }
@@ -46,7 +46,7 @@ struct Run {
     limit: usize,
     wake: Arc<Notify>,
     /// Its own, since another run's provider may have other credentials, and so another quota.
-    paces: HashMap<Lane, Pace>,
+    paces: foldhash::HashMap<Lane, Pace>,
 }
 
 struct Waiter {
@@ -102,7 +102,7 @@ impl Slots {
     pub(crate) fn claimant(self: &Arc<Slots>, limit: usize) -> Claimant {
         let (mut counters, wake) = (self.counters.lock(), Arc::<Notify>::default());
         let (run, limit) = (counters.next_number(), limit.min(counters.total));
-        counters.runs.insert(run, Run { used: 0, limit, wake: wake.clone(), paces: HashMap::new() });
+        counters.runs.insert(run, Run { used: 0, limit, wake: wake.clone(), paces: Default::default() });
         Claimant { slots: self.clone(), run, wake }
     }
 }

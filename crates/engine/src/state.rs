@@ -8,7 +8,7 @@ mod recovery;
 mod restore;
 mod stack;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use stepwright_model::{Entry, Key, Map, Snapshot};
@@ -59,12 +59,22 @@ pub(crate) struct State {
 /// What differs from the store.
 #[derive(Default)]
 struct Unwritten {
-    entries: BTreeSet<Key>,
+    /// Each with its row, if that has been [encoded ahead](State::encode_ahead).
+    entries: BTreeMap<Key, Option<Vec<u8>>>,
     outputs: bool,
     meta: bool,
     puts: Vec<Row>,
     deletes: BTreeSet<String>,
 }
+
+impl Unwritten {
+    fn add(&mut self, keys: impl IntoIterator<Item = Key>) {
+        self.entries.extend(keys.into_iter().map(|key| (key, None)));
+    }
+}
+
+/// Entries as a commit leaves them, with `None` for each that it removes.
+pub(crate) type ChangedEntries = Vec<(Key, Option<Arc<Entry>>)>;
 
 /// A change to a snapshot. It records the resulting state, and not the step that led there.
 #[derive(Clone)]
@@ -191,7 +201,7 @@ impl State {
     }
 
     fn touch_all(&mut self) {
-        self.unwritten.entries.extend(self.snapshot.entries().map(|entry| entry.key));
+        self.unwritten.add(self.snapshot.entries().map(|entry| entry.key));
         self.unwritten.outputs = true;
     }
 
@@ -205,12 +215,12 @@ impl State {
                     if self.snapshot.get(entry.key) == Some(&entry) {
                         continue;
                     }
-                    self.unwritten.entries.insert(entry.key);
+                    self.unwritten.add([entry.key]);
                     self.snapshot.put(entry);
                 }
                 Change::Remove(key) => {
-                    self.unwritten.entries.insert(*key);
-                    self.unwritten.entries.extend(self.snapshot.remove(*key));
+                    self.unwritten.add([*key]);
+                    self.unwritten.add(self.snapshot.remove(*key));
                 }
                 Change::Outputs(outputs) if *outputs == self.snapshot.outputs => continue,
                 Change::Outputs(outputs) => (self.snapshot.outputs, self.unwritten.outputs) = (outputs.clone(), true),
@@ -257,22 +267,31 @@ impl State {
         self.sequence
     }
 
-    /// The keys of the entries that have changed since the last call, and the batch that stores every change. There is
-    /// no batch unless the state `has_a_store` and its data key has been opened.
-    pub(crate) fn take_changes(&mut self, has_a_store: bool) -> (BTreeSet<Key>, Option<Batch>) {
+    /// Encodes the rows of the entries that have changed, so that the next batch is ready sooner.
+    pub(crate) fn encode_ahead(&mut self) {
+        let Some(codec) = self.cipher.clone().map(Codec::Sealed) else { return };
+        for (key, row) in self.unwritten.entries.iter_mut().filter(|(_, row)| row.is_none()) {
+            let encode = |entry: &Arc<Entry>| EntryRow::encode(entry, self.kept.entries.get(key), &codec);
+            *row = self.snapshot.get(*key).map(|entry| format::to_bytes(&encode(entry)));
+        }
+    }
+
+    /// The entries that have changed since the last call, and the batch that stores every change. There is no batch
+    /// unless the state `has_a_store` and its data key has been opened.
+    pub(crate) fn take_changes(&mut self, has_a_store: bool) -> (ChangedEntries, Option<Batch>) {
+        if has_a_store {
+            self.encode_ahead();
+        }
         let Unwritten { entries, outputs, meta, mut puts, deletes } = std::mem::take(&mut self.unwritten);
+        let changed = entries.keys().map(|key| (*key, self.snapshot.get(*key).cloned())).collect();
         let Some(codec) = self.cipher.clone().filter(|_| has_a_store).map(Codec::Sealed) else {
-            return (entries, None);
+            return (changed, None);
         };
         let mut deletes = Vec::from_iter(deletes);
-        for key in &entries {
-            let name = row_name(*key);
-            match self.snapshot.get(*key) {
-                Some(entry) => puts.push(Row {
-                    name,
-                    bytes: format::to_bytes(&EntryRow::encode(entry, self.kept.entries.get(key), &codec)),
-                }),
-                None => deletes.push(name),
+        for (key, row) in entries {
+            match row {
+                Some(bytes) => puts.push(Row { name: row_name(key), bytes }),
+                None => deletes.push(row_name(key)),
             }
         }
         if outputs {
@@ -283,6 +302,6 @@ impl State {
             puts.push(Row { name: META.into(), bytes: format::to_bytes(&self.meta) });
         }
         self.sequence += 1;
-        (entries, Some(Batch::new(self.sequence - 1, puts, deletes)))
+        (changed, Some(Batch::new(self.sequence - 1, puts, deletes)))
     }
 }

@@ -46,8 +46,9 @@ use crate::planner::{Cause, Deletion, Expected, Prerequisite, Promises, Purpose,
 use crate::policy::Policies;
 use crate::provider::ProviderError;
 use crate::reporter::Reporter;
+use crate::slots::Slot;
 use crate::state::Change;
-use crate::writer::{Commit, Writer};
+use crate::writer::{Commit, NotStored, Writer};
 use crate::{Activity, Diagnostic, Registered, Step};
 
 /// What workers work with. It holds no facts about other resources: those come with each task.
@@ -105,6 +106,8 @@ pub(crate) struct Finished {
     /// In a preview: what it adds to the plan.
     pub promise: Option<Box<Promise>>,
     pub result: Result<Outcome, Fault>,
+    /// The slot that it might have freed early, if it has not.
+    pub slot: Option<Slot>,
 }
 
 pub(crate) enum Outcome {
@@ -199,10 +202,21 @@ impl Task {
             Task::Resolve(resolution) => &resolution.intent.urn,
         }
     }
+
+    /// Whether it has nothing more to call once its change is made.
+    pub(crate) fn ends_with_its_change(&self) -> bool {
+        match self {
+            Task::Register(register) => register.declaration.extras().hooks.0.is_empty(),
+            Task::Delete(_, hooks) => hooks.is_empty(),
+            _ => false,
+        }
+    }
 }
 
-pub(crate) async fn run(tools: &Tools, task: &Task) -> Finished {
-    let mut worker = Worker { tools, urn: task.urn(), steps: Vec::new(), promise: None, is_allowed: false.into() };
+/// If the worker is given its `slot`, it may free that once its provider has answered.
+pub(crate) async fn run(tools: &Tools, task: &Task, slot: Option<Slot>) -> Finished {
+    let mut worker =
+        Worker { tools, urn: task.urn(), steps: Vec::new(), promise: None, is_allowed: false.into(), slot };
     // Each is boxed, so that the largest does not make every worker as large as itself.
     let result = match task {
         Task::Register(task) => Box::pin(register::register(&mut worker, task)).await,
@@ -218,7 +232,7 @@ pub(crate) async fn run(tools: &Tools, task: &Task) -> Finished {
     if worker.is_allowed.load(Ordering::Relaxed) {
         Box::pin(policies::after_steps(&worker, &result)).await;
     }
-    Finished { steps: worker.steps, promise: worker.promise, result }
+    Finished { steps: worker.steps, promise: worker.promise, result, slot: worker.slot }
 }
 
 struct Worker<'a> {
@@ -228,6 +242,7 @@ struct Worker<'a> {
     promise: Option<Box<Promise>>,
     /// The run has policies, and they have let its steps start.
     is_allowed: AtomicBool,
+    slot: Option<Slot>,
 }
 
 impl<'a> Worker<'a> {
@@ -269,8 +284,12 @@ impl<'a> Worker<'a> {
         if commit.ends.is_none() {
             policies::before_steps(self).await?;
         }
+        self.await_stored(self.tools.writer.commit(commit)).await
+    }
+
+    async fn await_stored(&self, stored: impl Future<Output = Result<(), NotStored>>) -> Result<(), Fault> {
         let began = Instant::now();
-        let stored = self.tools.writer.commit(commit).await;
+        let stored = stored.await;
         self.reporter().spent(self.urn, Activity::Commit, began);
         stored.map_err(|_| Fault::Reported)
     }

@@ -1,7 +1,8 @@
 //! The snapshot writer: the one actor that changes a run's state.
 //!
 //! It owns the snapshot and the lease. It takes whatever commits are waiting, stores them as one
-//! transaction, publishes the entries that changed, and only then answers. In a preview it has no
+//! transaction, publishes the entries that changed, and only then answers. While the store works on one
+//! transaction, it gets the next one ready. In a preview it has no
 //! lease, and does the same in memory. It writes nothing until something changes, so a run that changes
 //! nothing leaves no trace.
 
@@ -44,6 +45,11 @@ pub(crate) struct NotStored;
 
 enum Order {
     Commit(Commit, oneshot::Sender<Result<(), NotStored>>),
+    Request(Request),
+}
+
+/// A run makes these only when nothing else is under way.
+enum Request {
     Snapshot(oneshot::Sender<Snapshot>),
     Outputs(oneshot::Sender<Map>),
     Close(oneshot::Sender<()>),
@@ -51,7 +57,7 @@ enum Order {
 
 /// The entries as the writer last made them durable. Cheap to clone.
 #[derive(Clone)]
-pub(crate) struct Published(Arc<DashMap<Key, Arc<Entry>>>);
+pub(crate) struct Published(Arc<DashMap<Key, Arc<Entry>, foldhash::fast::RandomState>>);
 
 impl Published {
     pub(crate) fn get(&self, key: Key) -> Option<Arc<Entry>> {
@@ -89,106 +95,145 @@ impl Writer {
     ) -> Writer {
         let published = Published(Arc::new(state.snapshot.entries().map(|entry| (entry.key, entry.clone())).collect()));
         let (orders, inbox) = mpsc::unbounded_channel();
-        let is_notable = state.has_changes();
         let writer = Actor {
-            state,
+            draft: Draft { is_notable: state.has_changes(), state, waiting: Waiting::default() },
+            inbox,
             destination,
             published: published.clone(),
             reporter: reporter.clone(),
             halt,
-            is_notable,
             is_recorded: false,
             unsaved: None,
         };
-        tasks::spawn(tasks, "snapshot-writer", writer.run(inbox).in_current_span());
+        tasks::spawn(tasks, "snapshot-writer", writer.run().in_current_span());
         Writer { published, orders, reporter }
     }
 
-    /// Returns once the changes are durable.
-    pub(crate) async fn commit(&self, commit: Commit) -> Result<(), NotStored> {
-        self.ask(|reply| Order::Commit(commit, reply)).await.unwrap_or(Err(NotStored))
+    /// Queues the changes at once, behind all that is queued already. The future ends when they are durable.
+    pub(crate) fn commit(&self, commit: Commit) -> impl Future<Output = Result<(), NotStored>> {
+        self.ask(|reply| Order::Commit(commit, reply)).map(|answer| answer.unwrap_or(Err(NotStored)))
     }
 
     pub(crate) async fn snapshot(&self) -> Result<Snapshot, NotStored> {
-        self.ask(Order::Snapshot).await.ok_or(NotStored)
+        self.ask(|reply| Order::Request(Request::Snapshot(reply))).await.ok_or(NotStored)
     }
 
     pub(crate) async fn outputs(&self) -> Map {
-        self.ask(Order::Outputs).await.unwrap_or_default()
+        self.ask(|reply| Order::Request(Request::Outputs(reply))).await.unwrap_or_default()
     }
 
     /// Records how the run ended, and frees the lock.
     pub(crate) async fn close(&self) {
-        self.ask(Order::Close).await;
+        self.ask(|reply| Order::Request(Request::Close(reply))).await;
     }
 
-    async fn ask<T>(&self, order: impl FnOnce(oneshot::Sender<T>) -> Order) -> Option<T> {
+    fn ask<T>(&self, order: impl FnOnce(oneshot::Sender<T>) -> Order) -> impl Future<Output = Option<T>> {
         let (reply, answer) = oneshot::channel();
         self.orders.send(order(reply)).ok();
         let died = || Diagnostic::error(Code::Store, "the snapshot writer has stopped, so nothing more is stored");
-        answer.await.inspect_err(|_| self.reporter.say(died())).ok()
+        answer.map(move |answer| answer.inspect_err(|_| self.reporter.say(died())).ok())
+    }
+}
+
+/// The state with every commit so far, some of which are not durable yet.
+struct Draft {
+    state: State,
+    /// The run has changed something, and so belongs in the history.
+    is_notable: bool,
+    waiting: Waiting,
+}
+
+/// What waits for one transaction.
+#[derive(Default)]
+struct Waiting {
+    commits: Vec<Commit>,
+    replies: Vec<oneshot::Sender<Result<(), NotStored>>>,
+    requests: Vec<Request>,
+}
+
+impl Draft {
+    /// Once the store `has_failed`, commits are only kept for the recovery file.
+    fn take_in(&mut self, orders: Vec<Order>, has_failed: bool) {
+        for order in orders {
+            match order {
+                Order::Request(request) => self.waiting.requests.push(request),
+                Order::Commit(commit, reply) => {
+                    if !has_failed {
+                        let has_changed = self.state.apply(&commit.changes);
+                        self.is_notable |= (has_changed && !commit.is_of_refresh) || !commit.history.is_empty();
+                    }
+                    self.waiting.commits.push(commit);
+                    self.waiting.replies.push(reply);
+                }
+            }
+        }
+    }
+
+    fn is_idle(&self) -> bool {
+        self.waiting.commits.is_empty() && self.waiting.requests.is_empty()
     }
 }
 
 struct Actor {
-    state: State,
+    draft: Draft,
+    inbox: mpsc::UnboundedReceiver<Order>,
     destination: Option<Destination>,
     published: Published,
     reporter: Arc<Reporter>,
     halt: CancellationToken,
-    /// The run has changed something, and so belongs in the history.
-    is_notable: bool,
     is_recorded: bool,
     /// Once the store has failed: every result that it did not take.
     unsaved: Option<Vec<Unsaved>>,
 }
 
+/// All the orders that have come, and at least one; `None` once no more can.
+async fn receive(inbox: &mut mpsc::UnboundedReceiver<Order>) -> Option<Vec<Order>> {
+    let mut orders = Vec::new();
+    (inbox.recv_many(&mut orders, usize::MAX).await > 0).then_some(orders)
+}
+
 impl Actor {
-    async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Order>) {
-        let mut orders = Vec::new();
-        while inbox.recv_many(&mut orders, usize::MAX).await > 0 {
-            let (mut commits, mut replies) = (Vec::new(), Vec::new());
-            for order in orders.drain(..) {
-                match order {
-                    Order::Commit(commit, reply) => {
-                        commits.push(commit);
-                        replies.push(reply);
-                    }
-                    // A run asks for these only when nothing else is under way.
-                    Order::Snapshot(reply) => drop(reply.send(self.state.snapshot.clone())),
-                    Order::Outputs(reply) => drop(reply.send(self.state.snapshot.outputs.clone())),
-                    Order::Close(reply) => {
-                        self.close().await;
-                        reply.send(()).ok();
-                        return;
-                    }
-                }
+    async fn run(mut self) {
+        loop {
+            if self.draft.is_idle() || !self.inbox.is_empty() {
+                let Some(orders) = receive(&mut self.inbox).await else { return };
+                self.draft.take_in(orders, self.unsaved.is_some());
             }
+            let Waiting { commits, replies, requests } = std::mem::take(&mut self.draft.waiting);
             if !commits.is_empty() {
                 let stored = self.commit(commits).await;
                 for reply in replies {
                     reply.send(stored).ok();
                 }
             }
+            for request in requests {
+                match request {
+                    Request::Snapshot(reply) => drop(reply.send(self.draft.state.snapshot.clone())),
+                    Request::Outputs(reply) => drop(reply.send(self.draft.state.snapshot.outputs.clone())),
+                    Request::Close(reply) => {
+                        self.close().await;
+                        reply.send(()).ok();
+                        return;
+                    }
+                }
+            }
         }
     }
 
+    /// Stores the draft, which has these `commits` in it.
     async fn commit(&mut self, mut commits: Vec<Commit>) -> Result<(), NotStored> {
         if self.unsaved.is_none() {
-            for commit in &commits {
-                let has_changed = self.state.apply(&commit.changes);
-                self.is_notable |= (has_changed && !commit.is_of_refresh) || !commit.history.is_empty();
-            }
+            let Draft { state, is_notable, .. } = &mut self.draft;
             let steps: Vec<StepRow> = commits.iter_mut().flat_map(|commit| commit.history.drain(..)).collect();
-            if steps.is_empty() && !self.state.has_changes() {
+            if steps.is_empty() && !state.has_changes() {
                 return Ok(());
             }
-            if let Some(Destination { run, .. }) = self.destination.as_ref().filter(|_| self.is_notable) {
+            if let Some(Destination { run, .. }) = self.destination.as_ref().filter(|_| *is_notable) {
                 if !std::mem::replace(&mut self.is_recorded, true) {
-                    self.state.record(run.row());
+                    state.record(run.row());
                 }
                 if !steps.is_empty() {
-                    self.state.record(run.steps_row(self.state.sequence(), &steps));
+                    state.record(run.steps_row(state.sequence(), &steps));
                 }
             }
             match self.store().await {
@@ -201,17 +246,27 @@ impl Actor {
     }
 
     async fn store(&mut self) -> Result<(), StoreError> {
-        let (changed, batch) = self.state.take_changes(self.destination.is_some());
+        let (changed, batch) = self.draft.state.take_changes(self.destination.is_some());
         if let (Some(destination), Some(batch)) = (&mut self.destination, batch) {
             metrics::count_commit();
             let span = tracing::info_span!("commit", puts = batch.puts.len(), deletes = batch.deletes.len());
-            await_store(&destination.abandon.clone(), destination.store(Arc::new(batch), &self.reporter))
-                .instrument(span)
-                .await?;
+            let abandon = destination.abandon.clone();
+            let storing = await_store(&abandon, destination.store(Arc::new(batch), &self.reporter));
+            let mut storing = std::pin::pin!(storing.instrument(span));
+            loop {
+                tokio::select! {
+                    biased;
+                    stored = &mut storing => break stored?,
+                    Some(orders) = receive(&mut self.inbox) => {
+                        self.draft.take_in(orders, false);
+                        self.draft.state.encode_ahead();
+                    }
+                }
+            }
         }
-        for key in changed {
-            match self.state.snapshot.get(key) {
-                Some(entry) => drop(self.published.0.insert(key, entry.clone())),
+        for (key, entry) in changed {
+            match entry {
+                Some(entry) => drop(self.published.0.insert(key, entry)),
                 None => drop(self.published.0.remove(&key)),
             }
         }
@@ -254,11 +309,11 @@ impl Actor {
 
     async fn close(mut self) {
         let is_recorded =
-            |it: &&mut Destination| self.is_notable || (it.makes_the_stack && !self.reporter.has_errors());
+            |it: &&mut Destination| self.draft.is_notable || (it.makes_the_stack && !self.reporter.has_errors());
         if let Some(destination) = self.destination.as_mut().filter(|_| self.unsaved.is_none()).filter(is_recorded) {
             (destination.run.ended, destination.run.error) =
                 (Some(Timestamp::now()), self.reporter.error().map(|error| error.to_string()));
-            self.state.record(destination.run.row());
+            self.draft.state.record(destination.run.row());
             if let Err(error) = self.store().await {
                 self.give_up(error);
             }

@@ -88,11 +88,12 @@ pub fn inherit_secrecy(outputs: &Map, inputs: &Map, listed: &[String]) -> Map {
 /// The secret texts of `inputs` that also stand in a plain one, as a parameter's value `prod` does in its name
 /// `/prod/region`. They are shown and stored as part of that input, so to look for them elsewhere hides only what is harmless.
 pub fn exposed_secrets(inputs: &Map) -> HashSet<Arc<str>> {
-    let (mut matcher, mut found) = (SecretMatcher::default(), HashSet::new());
-    if inputs.has_secret() {
-        inputs.values().for_each(|input| matcher.add(input));
-        inputs.values().for_each(|input| matcher.find_in_plain(input, &mut found));
+    if !inputs.has_secret() {
+        return HashSet::new();
     }
+    let (mut matcher, mut found) = (SecretMatcher::default(), HashSet::new());
+    inputs.values().for_each(|input| matcher.add(input));
+    inputs.values().for_each(|input| matcher.find_in_plain(input, &mut found));
     found
 }
 

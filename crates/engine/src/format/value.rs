@@ -2,7 +2,6 @@
 //! first item, that starts with `$`. A value's own text in those places gets another `$` in front.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -43,7 +42,7 @@ impl Codec {
     }
 
     pub(crate) fn reader(&self) -> Reader {
-        Reader { codec: self.clone(), texts: HashSet::new(), no_options: Arc::default() }
+        Reader { codec: self.clone(), texts: Default::default(), no_options: Arc::default() }
     }
 }
 
@@ -119,7 +118,7 @@ const LONGEST_SHARED_TEXT: usize = 128;
 /// Reads many values, sharing the names and short texts that they repeat.
 pub(crate) struct Reader {
     codec: Codec,
-    texts: HashSet<Arc<str>>,
+    texts: foldhash::HashSet<Arc<str>>,
     pub(super) no_options: Arc<stepwright_model::Options>,
 }
 

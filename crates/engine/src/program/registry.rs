@@ -23,7 +23,7 @@ pub(super) struct Registry {
     packages: HashMap<String, Package>,
     declared: Vec<Arc<Declaration>>,
     /// Whether each URN has been declared. It starts with the stored ones, so that a declaration shares its entry's.
-    urns: HashMap<Urn, bool>,
+    urns: foldhash::HashMap<Urn, bool>,
     descendants: Descendants,
     /// By name, so that one list of members makes one group.
     groups: HashMap<String, Resource>,
@@ -71,7 +71,7 @@ impl Registry {
             is_closed: false,
             packages: HashMap::new(),
             declared: Vec::new(),
-            urns: HashMap::new(),
+            urns: Default::default(),
             descendants: Descendants::default(),
             groups: HashMap::new(),
             passed_down: HashMap::new(),

@@ -15,20 +15,28 @@ use crate::state::Neighbours;
 /// The circumstances of one call to a provider, and its way to say something beside its result.
 #[derive(Debug)]
 pub struct Call {
-    pub(crate) folder: Arc<Path>,
-    pub(crate) cancellation: CancellationToken,
+    run: Arc<CallingRun>,
+    /// Cancels this call alone.
+    cancellation: CancellationToken,
     pub(crate) timeout: Option<Duration>,
-    pub(crate) idempotency_key: String,
-    pub(crate) preview: bool,
-    pub(crate) environment: Environment,
+    idempotency_key: String,
     /// Set on its way to a provider that no factory has given them to.
     pub(crate) settings: OnceLock<Map>,
-    /// `None` outside a run.
-    pub(crate) cleanups: Option<Cleanups>,
-    /// `None` outside a run.
-    pub(crate) neighbours: Option<Neighbours>,
-    pub(crate) messenger: Messenger,
     notes: Mutex<Vec<Note>>,
+}
+
+/// What all the calls of one run share.
+#[derive(Clone, Debug)]
+pub(crate) struct CallingRun {
+    pub folder: Arc<Path>,
+    pub cancellation: CancellationToken,
+    pub is_preview: bool,
+    pub environment: Environment,
+    /// `None` outside a run.
+    pub cleanups: Option<Cleanups>,
+    /// `None` outside a run.
+    pub neighbours: Option<Neighbours>,
+    pub messenger: Messenger,
 }
 
 /// Something that a provider said beside its result.
@@ -44,7 +52,10 @@ pub enum Note {
 impl Call {
     /// A call outside any run, for testing a provider directly.
     pub fn new(folder: impl AsRef<Path>, idempotency_key: impl Into<String>) -> Call {
-        Call::within(folder.as_ref().into(), CancellationToken::new(), idempotency_key.into())
+        let (cancellation, is_preview, environment, cleanups, neighbours, messenger) = Default::default();
+        let folder = folder.as_ref().into();
+        let run = CallingRun { folder, cancellation, is_preview, environment, cleanups, neighbours, messenger };
+        Call::within(Arc::new(run), idempotency_key.into(), None)
     }
 
     /// Tells the call to return early, as cancelling its run would. For testing a provider directly.
@@ -58,31 +69,19 @@ impl Call {
         self.cancellation.cancel();
     }
 
-    pub(crate) fn within(folder: Arc<Path>, cancellation: CancellationToken, idempotency_key: String) -> Call {
-        let (timeout, preview, environment, settings, cleanups, neighbours, messenger, notes) = Default::default();
-        Call {
-            folder,
-            cancellation,
-            timeout,
-            idempotency_key,
-            preview,
-            environment,
-            settings,
-            cleanups,
-            neighbours,
-            messenger,
-            notes,
-        }
+    pub(crate) fn within(run: Arc<CallingRun>, idempotency_key: String, timeout: Option<Duration>) -> Call {
+        let (cancellation, settings, notes) = Default::default();
+        Call { run, cancellation, timeout, idempotency_key, settings, notes }
     }
 
     /// The stack's folder, where relative paths start.
     pub fn folder(&self) -> &Path {
-        &self.folder
+        &self.run.folder
     }
 
     /// The run's environment, for reading variables and for any process that the provider starts.
     pub fn environment(&self) -> &Environment {
-        &self.environment
+        &self.run.environment
     }
 
     /// For a provider that was given to [`EngineBuilder::provider`](crate::EngineBuilder::provider): the settings that
@@ -104,17 +103,17 @@ impl Call {
 
     /// Whether the call is part of a preview.
     pub fn is_preview(&self) -> bool {
-        self.preview
+        self.run.is_preview
     }
 
     /// Whether the call should return early, with whatever it has done.
     pub fn is_cancelled(&self) -> bool {
-        self.cancellation.is_cancelled()
+        self.cancellation.is_cancelled() || self.run.cancellation.is_cancelled()
     }
 
     /// Waits until the call should return early.
     pub async fn cancelled(&self) {
-        self.cancellation.cancelled().await;
+        self.run.cancellation.run_until_cancelled(self.cancellation.cancelled()).await;
     }
 
     /// Reports a warning about the resource, once the call has ended.
@@ -129,7 +128,7 @@ impl Call {
 
     /// For what should not wait until the call has ended.
     pub fn messenger(&self) -> &Messenger {
-        &self.messenger
+        &self.run.messenger
     }
 
     /// The outputs of a stack in the run's store, of this project or else of the run's own; `None` if there is no such
@@ -137,14 +136,14 @@ impl Call {
     /// unknown.
     #[doc(hidden)]
     pub async fn outputs_of(&self, project: Option<&str>, stack: &str) -> super::Result<Option<Map>> {
-        let Some(neighbours) = &self.neighbours else { return Ok(None) };
+        let Some(neighbours) = &self.run.neighbours else { return Ok(None) };
         neighbours.outputs(project, stack).await.map_err(ProviderError::failed)
     }
 
     /// Has `cleanup` awaited when the run ends, however it ends, and before its providers are closed. It is for what
     /// must last as long as the run, such as a lease. An error is a warning. Outside a run it is only dropped.
     pub fn when_run_ends(&self, cleanup: impl Future<Output = super::Result<()>> + Send + 'static) {
-        if let Some(cleanups) = &self.cleanups {
+        if let Some(cleanups) = &self.run.cleanups {
             cleanups.add(Box::pin(cleanup));
         }
     }

@@ -9,7 +9,6 @@ use stepwright_model::{Key, Snapshot};
 use super::runner::{Runner, Stopped};
 use super::walk::{Start, Walked, walk};
 use super::{Command, Request};
-use crate::calls::Calls;
 use crate::plan::Foresight;
 use crate::planner::{DeleteDiagnostics, Forecast, RegistrationStatus, WalkEnd, plan_deletes};
 use crate::state::State;
@@ -97,7 +96,7 @@ fn certain_refusals(walked: &Walked, said: Vec<Diagnostic>) -> impl Iterator<Ite
 
 /// Tools that share the run's providers, and have a state and a reporter of their own.
 fn tools_for_preview(request: &Request, run: &Tools, snapshot: &Snapshot) -> Tools {
-    let calls = Calls { reporter: run.calls.reporter.quiet(), is_preview: true, ..run.calls.clone() };
+    let calls = run.calls.for_a_quiet_preview();
     let (state, halt) = (State::in_memory(snapshot.clone()), calls.signals.halt.clone());
     let writer = Writer::start(state, None, calls.reporter.clone(), halt, &request.services.tasks);
     let connections = Arc::new(run.connections.fork(calls.clone(), writer.published.clone()));

@@ -12,9 +12,11 @@ use super::runner::{Runner, Stopped};
 use super::{Command, ProviderSettings, Request};
 use crate::calls::Calls;
 use crate::cipher::random_bytes;
+use crate::cleanups::Cleanups;
 use crate::connections::Connections;
 use crate::format::RunRow;
 use crate::planner::restore_steps;
+use crate::provider::{CallingRun, Messenger};
 use crate::reporter::Reporter;
 use crate::signals::Signals;
 use crate::state::{Basis, Edit, Keyring, Neighbours, Recovery, SecretAccess, State};
@@ -184,16 +186,24 @@ impl Loaded {
         let number = if request.preview { state.next_run() } else { state.meta.runs };
         let ids = Arc::new(Ids::new(state.meta.lineage.clone(), number, seed));
         let writer = Writer::start(state, destination, reporter.clone(), signals.halt.clone(), &services.tasks);
+        let cleanups = Cleanups::default();
+        let run = CallingRun {
+            folder: request.folder.clone(),
+            cancellation: signals.cancel.clone(),
+            is_preview: request.preview,
+            environment: settings.environment.clone(),
+            cleanups: Some(cleanups.clone()),
+            neighbours: Some(Neighbours::of(request.stack.clone())),
+            messenger: Messenger::to(reporter),
+        };
         let calls = Calls {
             reporter: reporter.clone(),
             signals: signals.clone(),
-            folder: request.folder.clone(),
             is_preview: request.preview,
             timeout: settings.call_timeout,
             grace: settings.grace,
-            environment: settings.environment.clone(),
-            cleanups: Default::default(),
-            neighbours: Neighbours::of(request.stack.clone()),
+            cleanups,
+            run: Arc::new(run),
         };
         let policies = request.judges().filter(|_| !request.preview).cloned().unwrap_or_default();
         let uses_stored = request.provider_settings == Some(ProviderSettings::Stored);

@@ -207,7 +207,10 @@ impl Runner {
     pub(super) fn spawn(&mut self, id: Id, slot: Option<Slot>, task: Arc<Task>) {
         let tools = self.tools.clone();
         let span = tracing::info_span!("step", name = task.urn().name(), r#type = task.urn().type_name());
-        self.scheduler.spawn(id, slot, async move { worker::run(&tools, &task).await }.instrument(span));
+        let may_free_early =
+            task.ends_with_its_change() && tools.policies.is_empty() && !self.scheduler.graph.leads_to_the_best_job(id);
+        let (held, given) = if may_free_early { (None, slot) } else { (slot, None) };
+        self.scheduler.spawn(id, held, async move { worker::run(&tools, &task, given).await }.instrument(span));
     }
 
     /// Reports how a job's work ended. `presumed_steps` are those to report if it had decided on none.
@@ -218,14 +221,15 @@ impl Runner {
         slot: &mut Option<Slot>,
         presumed_steps: impl FnOnce(&Runner) -> Vec<Step>,
     ) -> Ended {
-        let Finished { steps, promise, result } = result.unwrap_or_else(|panic| {
+        let Finished { steps, promise, result, slot: given_back } = result.unwrap_or_else(|panic| {
             let message = format!(
                 "its worker panicked, which is a fault in Stepwright: {}",
                 self.reporter().secrets.redact(&panic)
             );
             let diagnostic = Diagnostic::error(Code::Bug, message).about(self.scheduler.graph.urn(id));
-            Finished { steps: Vec::new(), promise: None, result: Err(diagnostic.into()) }
+            Finished { steps: Vec::new(), promise: None, result: Err(diagnostic.into()), slot: None }
         });
+        *slot = slot.take().or(given_back);
         let ended = match result {
             // It will decide on its steps again.
             Ok(outcome @ Outcome::Waits(..)) => return Ended::Returned(outcome, None),

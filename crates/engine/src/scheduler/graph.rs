@@ -258,6 +258,12 @@ impl<J> Graph<J> {
         Some((id, slot))
     }
 
+    /// Whether something that waits for `id` would start before all that is ready now, and so should get its slot.
+    pub(crate) fn leads_to_the_best_job(&self, id: Id) -> bool {
+        let best_ready = self.queues.values().filter_map(|queue| queue.peek().copied()).max();
+        self.nodes.neighbors(id).any(|next| Some((self.nodes[next].rank, Reverse(next))) > best_ready)
+    }
+
     /// Gives up the run's place in the queue for slots, which would otherwise keep one from other runs.
     pub(super) fn stop_asking_for_slots(&mut self) {
         self.claimant.take(&[]);

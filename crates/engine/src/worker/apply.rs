@@ -27,6 +27,8 @@ pub(super) struct Attempt {
     /// What puts the state back if nothing real changed.
     pub undo: Vec<Change>,
     began: Instant,
+    /// How long it took to store the intent.
+    commit_time: Duration,
 }
 
 impl Attempt {
@@ -45,8 +47,10 @@ impl Attempt {
         }
         let intent = Arc::new(intent);
         let changes = [Change::Put(intent.clone())].into_iter().chain(also).collect();
+        let queued = Instant::now();
         let stored = worker.commit(Commit { changes, ..Commit::default() }).await;
-        let attempt = Attempt { intent, undo, began: Instant::now() };
+        let began = Instant::now();
+        let attempt = Attempt { intent, undo, began, commit_time: began - queued };
         // A commit that failed may still have landed, so it is undone too, by way of the recovery file.
         if stored.is_err() || halt.is_cancelled() {
             attempt.undo(worker).await;
@@ -58,7 +62,7 @@ impl Attempt {
 
     /// Takes up an earlier run's attempt. There is nothing to undo: that this try fails says nothing of that one.
     pub(super) fn resumed(intent: Arc<Entry>) -> Attempt {
-        Attempt { intent, undo: Vec::new(), began: Instant::now() }
+        Attempt { intent, undo: Vec::new(), began: Instant::now(), commit_time: Duration::ZERO }
     }
 
     pub(super) fn call(&self, worker: &Worker<'_>, timeout: Option<Duration>) -> Call {
@@ -66,13 +70,18 @@ impl Attempt {
         worker.tools.calls.changing(key.unwrap_or_default(), timeout)
     }
 
-    /// Commits its result.
-    pub(super) async fn end(self, worker: &mut Worker<'_>, changes: Vec<Change>) -> Result<(), Fault> {
+    /// Commits its result, which may be what a failed call has left.
+    pub(super) async fn end(self, worker: &mut Worker<'_>, changes: Vec<Change>, succeeded: bool) -> Result<(), Fault> {
         let took = self.began.elapsed();
         worker.steps.iter_mut().for_each(|step| step.duration = Some(took));
-        worker
-            .commit(Commit { changes, history: worker.history(), ends: Some(self.intent), is_of_refresh: false })
-            .await
+        let commit = Commit { changes, history: worker.history(), ends: Some(self.intent), is_of_refresh: false };
+        let stored = worker.tools.writer.commit(commit);
+        // Where commits take longer than calls, the next change had better start now, and share this commit. Its intent
+        // is queued behind this result, so no more changes are ever pending than there are slots.
+        if succeeded && took < self.commit_time {
+            worker.slot = None;
+        }
+        worker.await_stored(stored).await
     }
 
     /// Ends an attempt that left no object to record.
@@ -254,7 +263,8 @@ async fn commit_result(
     entry.took = Some(Duration::from_millis(attempt.began.elapsed().as_millis() as u64));
     worker.reporter().secrets.add_entry(&entry);
     let registered = Registered { changing: true, ..Registered::stored(&entry) };
-    let stored = attempt.end(worker, [Change::Put(Arc::new(entry))].into_iter().chain(also).collect()).await;
+    let stored =
+        attempt.end(worker, [Change::Put(Arc::new(entry))].into_iter().chain(also).collect(), failure.is_none()).await;
     failure.map_or(stored.map(|()| registered), |error| Err(error.into()))
 }
 

@@ -91,7 +91,7 @@ async fn try_once(
     let mut request = DeleteRequest::new(worker.urn.clone(), current.object.clone(), current.inputs.clone());
     request.ahead_of_replacement = deletion.ahead;
     match tools.calls.watch(worker.urn, "delete", &call, caller.provider()?.delete(request, &call)).await {
-        Ok(()) => attempt.end(worker, deletion.results()).await,
+        Ok(()) => attempt.end(worker, deletion.results(), true).await,
         Err(error) => {
             let left =
                 error.object().filter(|object| why_unstorable(object).is_none() && !object.outputs.has_unknown());

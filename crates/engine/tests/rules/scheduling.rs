@@ -39,6 +39,38 @@ async fn the_longest_path_goes_first_in_any_order_of_declaration() {
     }
 }
 
+/// A rig with two slots, whose commits take ten times as long as its calls.
+fn with_a_slow_store() -> Rig {
+    let rig = Rig::with(|engine| engine.parallel(2));
+    rig.store.set_delay(seconds(10));
+    rig
+}
+
+#[tokio::test(start_paused = true)]
+async fn on_a_slow_store_the_next_change_starts_while_a_result_is_stored_and_no_more_are_pending() {
+    let rig = with_a_slow_store();
+    rig.up(&wide(9)).await;
+    assert_eq!(Some(rig.world.calls("plan w2-")[0].began), rig.world.calls("create w0-")[0].ended);
+    assert_eq!((crowding(&rig.world).into_iter().max(), rig.store.most_pending()), (Some(2), 2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn on_a_slow_store_a_chain_keeps_its_slot() {
+    let rig = with_a_slow_store();
+    rig.up(&(chain(6) + &wide(3).replace(';', " takes=1000;"))).await;
+    let began = |call: &str| rig.world.calls(call)[0].began;
+    assert!(began("create c5-") < began("create c0-") + seconds(1000));
+}
+
+#[tokio::test(start_paused = true)]
+async fn on_a_slow_store_nothing_starts_after_a_partial_failure() {
+    let rig = Rig::with(|engine| engine.parallel(1));
+    rig.store.set_delay(seconds(10));
+    rig.world.fault("create w0-", 1, Fault::Partial);
+    rig.stack.up(&script(&wide(2))).await.unwrap_err();
+    assert!(rig.world.calls("plan w1-").is_empty());
+}
+
 #[tokio::test(start_paused = true)]
 async fn recorded_durations_put_slow_work_first_and_give_an_estimate() {
     let rig = Rig::with(|engine| engine.parallel(2));

@@ -38,6 +38,11 @@ impl<'a> Concealer<'a> {
     /// `object`, with everything marked secret that these `inputs` and the resource's options make so.
     pub(crate) fn conceal(self, mut object: Object, inputs: &[&Map]) -> Object {
         let import_id = &self.options.import_id;
+        let has_secrets = inputs.iter().any(|map| map.has_secret()) || object.outputs.has_secret();
+        let asks_for_secrets = !self.options.additional_secret_outputs.is_empty() || import_id.is_secret();
+        if !has_secrets && !asks_for_secrets && !object.id.is_secret() {
+            return object;
+        }
         let searched = self.secrets_of_inputs(inputs);
         object.outputs = self.marked(&object.outputs, inputs, &searched);
         // Outputs often repeat the id, or the one that the object was imported by.

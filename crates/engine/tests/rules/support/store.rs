@@ -2,6 +2,7 @@
 //! request.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use stepwright::store::{Batch, Contents, Lease, Memory, Result, Row, Store, StoreError, StoreErrorKind};
@@ -21,6 +22,8 @@ struct Notes {
     unchecked: bool,
     silent: bool,
     panicking: bool,
+    delay: Option<Duration>,
+    most_pending: usize,
 }
 
 impl Watched {
@@ -43,11 +46,21 @@ impl Watched {
         self.notes.lock().outage = outage;
     }
 
-    /// The commits since the last call.
+    /// Makes every commit take this long.
+    pub(crate) fn set_delay(&self, delay: Duration) {
+        self.notes.lock().delay = Some(delay);
+    }
+
+    /// The most changes that were ever pending in the store at once.
+    pub(crate) fn most_pending(&self) -> usize {
+        self.notes.lock().most_pending
+    }
+
     pub(crate) fn set_panicking(&self, panicking: bool) {
         self.notes.lock().panicking = panicking;
     }
 
+    /// The commits since the last call.
     pub(crate) fn take_batches(&self) -> Vec<Arc<Batch>> {
         std::mem::take(&mut self.notes.lock().batches)
     }
@@ -115,6 +128,10 @@ impl Lease for Held {
     async fn commit(&mut self, batch: Arc<Batch>) -> Result<()> {
         // Lets whatever does not wait for the commit run ahead of it.
         tokio::task::yield_now().await;
+        let delay = self.store.notes.lock().delay;
+        if let Some(delay) = delay {
+            tokio::time::sleep(delay).await;
+        }
         if self.store.notes.lock().silent {
             std::future::pending::<()>().await;
         }
@@ -124,7 +141,12 @@ impl Lease for Held {
         }
         self.lease.commit(batch.clone()).await?;
         self.store.notes.lock().batches.push(batch);
-        self.store.require(&self.name, |stored| stored.check().err().map(|fault| fault.to_string())).await;
+        let check = |stored: Snapshot| {
+            let mut notes = self.store.notes.lock();
+            notes.most_pending = notes.most_pending.max(stored.entries().filter(|it| it.pending.is_some()).count());
+            stored.check().err().map(|fault| fault.to_string())
+        };
+        self.store.require(&self.name, check).await;
         Ok(())
     }
 
