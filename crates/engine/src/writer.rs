@@ -2,9 +2,8 @@
 //!
 //! It owns the snapshot and the lease. It takes whatever commits are waiting, stores them as one
 //! transaction, publishes the entries that changed, and only then answers. While the store works on one
-//! transaction, it gets the next one ready. In a preview it has no
-//! lease, and does the same in memory. It writes nothing until something changes, so a run that changes
-//! nothing leaves no trace.
+//! transaction, it gets the next one ready. In a preview it has no lease, and does the same in memory. It
+//! writes nothing until something changes, so a run that changes nothing leaves no trace.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -195,10 +194,12 @@ async fn receive(inbox: &mut mpsc::UnboundedReceiver<Order>) -> Option<Vec<Order
 impl Actor {
     async fn run(mut self) {
         loop {
-            if self.draft.is_idle() || !self.inbox.is_empty() {
-                let Some(orders) = receive(&mut self.inbox).await else { return };
-                self.draft.take_in(orders, self.unsaved.is_some());
-            }
+            let orders = match self.draft.is_idle() {
+                true => receive(&mut self.inbox).await,
+                false => Some(std::iter::from_fn(|| self.inbox.try_recv().ok()).collect()),
+            };
+            let Some(orders) = orders else { return };
+            self.draft.take_in(orders, self.unsaved.is_some());
             let Waiting { commits, replies, requests } = std::mem::take(&mut self.draft.waiting);
             if !commits.is_empty() {
                 let stored = self.commit(commits).await;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use stepwright_model::{Kind, Snapshot};
+use stepwright_model::{Kind, Snapshot, Status};
 
 use super::adopt::adopt_plan;
 use super::runner::{Runner, Stopped};
@@ -111,7 +111,10 @@ pub(super) async fn load(request: &mut Request, reporter: &Reporter) -> Result<L
             Some(format!("resources imported: {}", resources.count()))
         }
         Command::Resolve { name: Some(name), verdict: Verdict::Absent } => {
-            Some(format!("told that {name} has no object"))
+            Some(match state.snapshot.named(name).any(|entry| entry.status == Status::Creating) {
+                true => format!("told that the create of {name} made nothing"),
+                false => format!("told that the object of {name} is gone"),
+            })
         }
         Command::Resolve { name: None, .. } => Some("told that the creates which were cut off made nothing".into()),
         _ => None,

@@ -190,8 +190,8 @@ pub(super) async fn remind_of(cut_off: &[Key], runner: &Runner) {
     reminders.for_each(|reminder| runner.reporter().say(reminder));
 }
 
-/// Fails a run that leaves an update or a delete of its own resources pending, and has no other error. A run that is held to a plan reads
-/// nothing itself, and so has not failed to read it.
+/// Fails a run that has no other error, if it leaves an update or a delete of a resource in its scope pending. A run that
+/// is held to a plan reads nothing itself, so no read of its own has failed it.
 pub(super) async fn refuse_to_leave_pending(request: &Request, runner: &Runner) {
     if runner.is_preview() || runner.reporter().has_errors() {
         return;

@@ -76,8 +76,8 @@ impl Attempt {
         worker.steps.iter_mut().for_each(|step| step.duration = Some(took));
         let commit = Commit { changes, history: worker.history(), ends: Some(self.intent), is_of_refresh: false };
         let stored = worker.tools.writer.commit(commit);
-        // Where commits take longer than calls, the next change had better start now, and share this commit. Its intent
-        // is queued behind this result, so no more changes are ever pending than there are slots.
+        // Where commits take longer than calls, free the slot now, so that the next change can share a commit with
+        // this one. Its intent is queued behind this result, so no more changes are ever pending than there are slots.
         if succeeded && took < self.commit_time {
             worker.slot = None;
         }

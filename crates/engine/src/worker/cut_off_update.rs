@@ -63,9 +63,11 @@ pub(super) async fn resolve(worker: &mut Worker<'_>, resolution: &Resolution) ->
             Ok(_) => Err(needs_no_resolving(intent)),
             Err(Fault::HeldBack(_)) => match look(worker, &caller, &prior).await? {
                 Sight::Gone => store_absent(worker, intent, snapshot).await,
-                _ => {
-                    Err(refusal(intent, Code::InvalidRequest, "an object has its old id, so say which id its own has"))
-                }
+                _ => Err(refusal(
+                    intent,
+                    Code::InvalidRequest,
+                    "an object has its old id; resolve it with an id instead",
+                )),
             },
             Err(fault) => Err(fault),
         },
