@@ -1,6 +1,6 @@
-//! Stores and saved plans that the first release wrote open whole, and can be carried on from.
+//! Stores and saved plans that each release wrote open whole, and can be carried on from.
 //!
-//! `tests/fixtures/v1/README.md` describes each case.
+//! The README in each folder of `tests/fixtures` describes its cases.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -38,7 +38,7 @@ struct Released {
 
 impl Released {
     fn load(case: &str, backend: &Backend) -> Released {
-        let case = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/v1").join(case);
+        let case = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(case);
         let fixture = case.join(backend.name());
         let mut site = Site { stack: "dev".into(), ..Site::new(backend, "") };
         copy_files(&case.join("project"), &site.folder());
@@ -146,7 +146,7 @@ fn changes(report: &Value) -> Vec<String> {
 
 on_every_store!(a_finished_stack_opens_whole_and_its_plan_applies);
 fn a_finished_stack_opens_whole_and_its_plan_applies(backend: &Backend) {
-    let released = Released::load("finished", backend);
+    let released = Released::load("v1/finished", backend);
     released.assert_opens_whole();
     assert_eq!(released.json("config list --json --show-secrets")["password"], "hunter2-hunter2");
     assert_eq!(changes(&released.json("preview --json")), PLANNED);
@@ -157,7 +157,7 @@ fn a_finished_stack_opens_whole_and_its_plan_applies(backend: &Backend) {
 
 on_every_store!(a_plan_that_found_drift_applies);
 fn a_plan_that_found_drift_applies(backend: &Backend) {
-    let released = Released::load("finished", backend);
+    let released = Released::load("v1/finished", backend);
     released.site.write("out/pages/4", "scribbled on");
     let applied = released.json("up --plan refresh.plan --yes --json");
     assert_eq!(changes(&applied), [&PLANNED[..], &["update page4"]].concat());
@@ -166,7 +166,7 @@ fn a_plan_that_found_drift_applies(backend: &Backend) {
 
 on_every_store!(stored_options_and_edges_still_govern_a_destroy);
 fn stored_options_and_edges_still_govern_a_destroy(backend: &Backend) {
-    let released = Released::load("finished", backend);
+    let released = Released::load("v1/finished", backend);
     let site = &released.site;
     site.run("destroy --yes").fails("protect");
     site.run("state unprotect orders").succeeds();
@@ -186,7 +186,7 @@ fn stored_options_and_edges_still_govern_a_destroy(backend: &Backend) {
 
 on_every_store!(an_interrupted_stack_opens_whole_and_is_finished);
 fn an_interrupted_stack_opens_whole_and_is_finished(backend: &Backend) {
-    let released = Released::load("interrupted", backend);
+    let released = Released::load("v1/interrupted", backend);
     let site = &released.site;
     released.assert_opens_whole();
     assert_eq!(site.stored(), ["creating?", "doomed", "doomed", "hollow", "repeatable?", "updating?"]);
@@ -212,7 +212,7 @@ fn an_interrupted_stack_opens_whole_and_is_finished(backend: &Backend) {
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
 fn a_stack_of_terraform_types_opens_whole_and_its_plan_applies() {
-    let released = Released::load("terraform", &Backend::Sqlite);
+    let released = Released::load("v1/terraform", &Backend::Sqlite);
     released.assert_opens_whole();
 
     let applied = released.json("up --plan up.plan --yes --json");
@@ -222,5 +222,57 @@ fn a_stack_of_terraform_types_opens_whole_and_its_plan_applies() {
     assert!(pet.starts_with("pet2-"), "{pet}");
     released.assert_files(&[("note", &format!("Hello, {pet}"))]);
     released.assert_kept(&["dice", "password"]);
+    released.assert_nothing_is_left_to_do();
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_stack_of_terraform_files_opens_whole_and_its_plan_applies() {
+    let mut released = Released::load("v2/module", &Backend::Sqlite);
+    released.site.stack = "default".into();
+    released.site.variables.remove("STEPWRIGHT_PASSPHRASE");
+    released.assert_opens_whole();
+    let shown = released.json("show up.plan --format terraform");
+    assert_eq!(shown["variables"]["edition"]["value"], 2);
+
+    // The plan has the variable's value, and the data source's result.
+    released.site.write("motto", "Changed since");
+    released.site.run("up --plan up.plan --yes").succeeds();
+    released.assert_files(&[("note", "Hello, edition 2 of page 0")]);
+    assert_eq!(released.json("output --json --show-secrets")["login"], "admin:hunter2-hunter2");
+    let (then, now) = (released.printed_by_the_release("export.json"), released.export());
+    assert_eq!(entry(&now, "random_pet.pet")["id"], entry(&then, "random_pet.old_name")["id"]);
+    assert!(!released.site.stored().contains(&"random_integer.dice".into()));
+    released.assert_kept(&["terraform_data.login", "module.pages.terraform_data.page[9]"]);
+    released.site.write("motto", "Hello");
+    released.site.run("preview --detailed-exitcode --var edition=2").succeeds();
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_cut_off_update_in_the_tail_of_an_s3_head_is_finished() {
+    if stepwright_testkit::servers::ran_without_network() {
+        return;
+    }
+    let backend = Backend::s3();
+    let released = Released::load("v2/interrupted", &backend);
+    released.assert_opens_whole();
+    assert_eq!(released.site.stored(), ["kept", "updating?"]);
+
+    released.site.run("up --plan up.plan --yes --lock-timeout 600").succeeds();
+    released.assert_files(&[("updating.log", "create\nupdate to 2 with secret-key-2\n")]);
+    released.assert_kept(&["kept"]);
+    released.assert_nothing_is_left_to_do();
+}
+
+#[test]
+fn a_result_in_a_recovery_file_is_taken_up_and_not_made_again() {
+    let released = Released::load("v2/outage", &Backend::Sqlite);
+    released.assert_opens_whole();
+    assert_eq!(released.site.stored(), ["made?"]);
+
+    released.site.run("up --yes").succeeds().says("took up a result");
+    released.assert_files(&[("made.log", "create\n")]);
+    assert_eq!(released.json("output --json --show-secrets")["said"].as_str().unwrap().trim(), "secret-key-1");
     released.assert_nothing_is_left_to_do();
 }

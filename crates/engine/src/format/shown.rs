@@ -246,3 +246,18 @@ impl ShownRemedy {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_code_or_a_remedy_of_a_later_release_does_not_keep_a_plan_from_opening() {
+        let remedies = json!(["newAdvice", {"newAdviceFor": "a"}, {"forget": "a"}]);
+        let stored = json!({"severity": "warning", "code": "new-code", "message": "m", "remedies": remedies});
+        let diagnostic = serde_json::from_value::<ShownDiagnostic>(stored).unwrap().decode().unwrap();
+        assert_eq!((diagnostic.code, diagnostic.remedies), (Code::Message, vec![Remedy::Forget { name: "a".into() }]));
+    }
+}

@@ -3,6 +3,7 @@
 #![cfg(unix)]
 
 mod credentials;
+mod kms;
 mod locations;
 mod postgres;
 mod processes;
