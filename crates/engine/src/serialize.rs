@@ -8,10 +8,11 @@ use std::time::SystemTime;
 use jiff::Timestamp;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
-use stepwright_model::{Op, Urn, Value};
+use stepwright_model::{Op, Path, Urn, Value};
 
 use crate::{
-    Diagnostic, Drift, Error, Event, PastChange, PastRun, Plan, PlannedResource, Remedy, Report, Step, TimedEvent,
+    Diagnostic, Drift, Error, Event, Finding, PastChange, PastRun, Plan, PlannedResource, Remedy, Report, SearchResult,
+    Step, TimedEvent,
 };
 
 /// A map that is being written.
@@ -56,6 +57,7 @@ serialize_as_fields!(
     Drift,
     Error,
     Event,
+    Finding,
     PastChange,
     PastRun,
     Plan,
@@ -165,7 +167,41 @@ impl HasFields for Report {
         fields.put("drift", &self.drift)?;
         fields.put("outputs", &self.outputs)?;
         fields.put("diagnostics", &self.diagnostics)?;
-        fields.put("deferred", &self.deferred)
+        fields.put("deferred", &self.deferred)?;
+        fields.put_if_any("findings", Some(&self.findings).filter(|it| !it.is_empty()))
+    }
+}
+
+impl HasFields for Finding {
+    fn write<M: SerializeMap>(&self, fields: &mut Fields<M>) -> Result<(), M::Error> {
+        let texts = |paths: &[Path]| Vec::from_iter(paths.iter().map(Path::to_string));
+        fields.put("urn", self.urn.as_str())?;
+        match &self.result {
+            SearchResult::Match { id, lacks } => {
+                fields.put("result", "match")?;
+                fields.put("id", id)?;
+                fields.put("lacks", texts(lacks))
+            }
+            SearchResult::Differs { id, at } => {
+                fields.put("result", "differs")?;
+                fields.put("id", id)?;
+                fields.put("at", texts(at))
+            }
+            SearchResult::Owned { id, owner } => {
+                fields.put("result", "owned")?;
+                fields.put("id", id)?;
+                fields.put("owner", owner.as_str())
+            }
+            SearchResult::Absent => fields.put("result", "absent"),
+            SearchResult::NotFound { ids } => {
+                fields.put("result", "not-found")?;
+                fields.put("ids", ids)
+            }
+            SearchResult::Unknown { reason } => {
+                fields.put("result", "unknown")?;
+                fields.put("reason", reason)
+            }
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Looking for the objects of creates that were cut off. An object's id is here also its input `name`.
 
+use serde_json::json;
 use stepwright::{Code, Map, Object, Report, SearchResult};
 
 use crate::support::{Fault, Rig, script};
@@ -39,6 +40,11 @@ async fn only_what_agrees_with_its_create_is_taken_and_the_next_up_finishes_it()
     let expected =
         ["a1 lacks 0", "b1 lacks 1", "c1 differs in v", "no d1", "Unknown(its plan knew no id or name for it)"];
     assert_eq!((results(plan.report()), rig.state().await), (expected.map(String::from).into(), before));
+    let shown = serde_json::to_value(&plan).unwrap()["findings"].take();
+    let urn = |place: usize| plan.report().findings[place].urn.as_str();
+    assert_eq!(shown[1], json!({"urn": urn(1), "result": "match", "id": "b1", "lacks": ["v"]}));
+    assert_eq!(shown[2], json!({"urn": urn(2), "result": "differs", "id": "c1", "at": ["v"]}));
+    assert_eq!((&shown[3]["result"], &shown[4]["result"]), (&json!("not-found"), &json!("unknown")));
     rig.stack.find_cut_off().plan(plan).await.unwrap();
     assert_eq!(rig.state().await, ["a=a1", "b=b1", "c pending-create", "d pending-create", "e pending-create"]);
 
