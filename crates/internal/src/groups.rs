@@ -1,10 +1,15 @@
-//! Looking through the groups in a snapshot, for readers and formats that know only resources.
+//! Groups: entries that stand for many resources, so that depending on them all takes one edge.
 
 use std::collections::HashSet;
 
 use stepwright_model::{Key, Kind, Snapshot};
 
-/// What edges to `keys` stand for: each group's members in its place, and each key once, in order.
+/// A dependency on more resources than this goes through a group, so that N resources which depend on M cost N + M
+/// edges. Fewer edges than this cost less than the group's own entry and commit.
+pub const MOST_DIRECT_EDGES: usize = 8;
+
+/// What edges to `keys` stand for: each group's members in its place, and each key once, in order. This is for readers
+/// and formats that know only resources.
 pub fn through_groups(snapshot: &Snapshot, keys: impl IntoIterator<Item = Key>) -> Vec<Key> {
     // Groups may nest too deeply for recursion.
     let (mut due, mut seen, mut found) = (Vec::from_iter(keys), HashSet::new(), Vec::new());

@@ -3,11 +3,9 @@
 use std::collections::HashMap;
 
 use sha2::{Digest, Sha256};
+use stepwright_internal::MOST_DIRECT_EDGES;
 
 use super::Resource;
-
-/// Up to this many direct edges cost less than a group's own entry and commit.
-const MOST_DIRECT_EDGES: usize = 8;
 
 /// For each component, by its serial number: resources that together stand for its descendants so far.
 #[derive(Default)]

@@ -171,13 +171,6 @@ pub(super) fn resolve_provider(
         let (parent, passed) = (builder.tree.modules[module].parent, passed(builder, module, &name).cloned());
         match (parent, passed) {
             (Some(parent), Some(outer)) => {
-                if !Arc::ptr_eq(&plugin, &plugin_of(builder, parent, &outer.name.local_name, &outer.place)?) {
-                    let why = format!(
-                        "the module wants a provider of {} here",
-                        plugin.package.source.as_deref().unwrap_or_default()
-                    );
-                    return Err(outer.place.error(why).into());
-                }
                 if let Some(expression) = &outer.key {
                     let allowed = builder.allowed_in_call(module);
                     let mut binder = Binder::new(builder, parent, allowed);

@@ -4,13 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use stepwright::{Context, Error, Resource};
+use stepwright_internal::MOST_DIRECT_EDGES;
 use stepwright_internal::address::Mode;
 
 use crate::eval::{Instance, with_stack};
 use crate::graph::{Graph, Kind, NodeId};
-
-/// Up to this many edges cost less than a group's own entry.
-const MOST_DIRECT_EDGES: usize = 8;
 
 /// How far to follow what a node needs.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

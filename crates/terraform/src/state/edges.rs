@@ -2,11 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::names::{Instance, module_steps};
+use stepwright_internal::MOST_DIRECT_EDGES;
 
-/// A dependency on more instances than this goes through a group, so that N instances which depend on
-/// M cost N + M edges.
-const MOST_DIRECT_EDGES: usize = 8;
+use super::names::{Instance, module_steps};
 
 /// The instances in the file's order, and after them the groups. A node is known by its place.
 pub(super) struct Graph {
