@@ -31,7 +31,7 @@ const OUTPUTS: &str = "s/outputs";
 const ENTRIES: &str = "s/e/";
 
 fn row_name(key: Key) -> String {
-    format!("{ENTRIES}{:016x}", key.0)
+    [ENTRIES, &hex::encode(key.0.to_be_bytes())].concat()
 }
 
 /// What describes a stack, without reading its entries; `None` if it was never written.
@@ -271,8 +271,7 @@ impl State {
     pub(crate) fn encode_ahead(&mut self) {
         let Some(codec) = self.cipher.clone().map(Codec::Sealed) else { return };
         for (key, row) in self.unwritten.entries.iter_mut().filter(|(_, row)| row.is_none()) {
-            let encode = |entry: &Arc<Entry>| EntryRow::encode(entry, self.kept.entries.get(key), &codec);
-            *row = self.snapshot.get(*key).map(|entry| format::to_bytes(&encode(entry)));
+            *row = self.snapshot.get(*key).map(|entry| EntryRow::bytes(entry, self.kept.entries.get(key), &codec));
         }
     }
 

@@ -2,8 +2,9 @@
 //!
 //! It owns the snapshot and the lease. It takes whatever commits are waiting, stores them as one
 //! transaction, publishes the entries that changed, and only then answers. While the store works on one
-//! transaction, it gets the next one ready. In a preview it has no lease, and does the same in memory. It
-//! writes nothing until something changes, so a run that changes nothing leaves no trace.
+//! transaction, it answers for the last one and gets the next one ready. In a preview it has no lease, and
+//! does the same in memory. It writes nothing until something changes, so a run that changes nothing leaves
+//! no trace.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -22,7 +23,7 @@ use tracing::Instrument;
 use crate::cipher::Cipher;
 use crate::format::{RunRow, StepRow};
 use crate::reporter::Reporter;
-use crate::state::{Change, Recovery, State, Unsaved};
+use crate::state::{Change, ChangedEntries, Recovery, State, Unsaved};
 use crate::store::{Batch, Lease, StoreError, StoreErrorKind};
 use crate::wording::panic_message;
 use crate::{Code, Diagnostic, Error, metrics, tasks};
@@ -42,8 +43,10 @@ pub(crate) struct Commit {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct NotStored;
 
+type Reply = oneshot::Sender<Result<(), NotStored>>;
+
 enum Order {
-    Commit(Commit, oneshot::Sender<Result<(), NotStored>>),
+    Commit(Commit, Reply),
     Request(Request),
 }
 
@@ -98,7 +101,7 @@ impl Writer {
             draft: Draft { is_notable: state.has_changes(), state, waiting: Waiting::default() },
             inbox,
             destination,
-            published: published.clone(),
+            news: News { published: published.clone(), changed: Vec::new(), answers: Vec::new() },
             reporter: reporter.clone(),
             halt,
             is_recorded: false,
@@ -146,13 +149,13 @@ struct Draft {
 #[derive(Default)]
 struct Waiting {
     commits: Vec<Commit>,
-    replies: Vec<oneshot::Sender<Result<(), NotStored>>>,
+    replies: Vec<Reply>,
     requests: Vec<Request>,
 }
 
 impl Draft {
     /// Once the store `has_failed`, commits are only kept for the recovery file.
-    fn take_in(&mut self, orders: Vec<Order>, has_failed: bool) {
+    fn take_in(&mut self, orders: impl IntoIterator<Item = Order>, has_failed: bool) {
         for order in orders {
             match order {
                 Order::Request(request) => self.waiting.requests.push(request),
@@ -173,11 +176,33 @@ impl Draft {
     }
 }
 
+/// What has come of the transactions that have ended, until the workers are told.
+struct News {
+    published: Published,
+    changed: ChangedEntries,
+    answers: Vec<(Reply, Result<(), NotStored>)>,
+}
+
+impl News {
+    /// Publishes first, since a worker that is answered may look its entry up.
+    fn announce(&mut self) {
+        for (key, entry) in self.changed.drain(..) {
+            match entry {
+                Some(entry) => drop(self.published.0.insert(key, entry)),
+                None => drop(self.published.0.remove(&key)),
+            }
+        }
+        for (reply, stored) in self.answers.drain(..) {
+            reply.send(stored).ok();
+        }
+    }
+}
+
 struct Actor {
     draft: Draft,
     inbox: mpsc::UnboundedReceiver<Order>,
     destination: Option<Destination>,
-    published: Published,
+    news: News,
     reporter: Arc<Reporter>,
     halt: CancellationToken,
     is_recorded: bool,
@@ -194,20 +219,19 @@ async fn receive(inbox: &mut mpsc::UnboundedReceiver<Order>) -> Option<Vec<Order
 impl Actor {
     async fn run(mut self) {
         loop {
-            let orders = match self.draft.is_idle() {
-                true => receive(&mut self.inbox).await,
-                false => Some(std::iter::from_fn(|| self.inbox.try_recv().ok()).collect()),
-            };
-            let Some(orders) = orders else { return };
-            self.draft.take_in(orders, self.unsaved.is_some());
+            self.draft.take_in(std::iter::from_fn(|| self.inbox.try_recv().ok()), self.unsaved.is_some());
+            if self.draft.is_idle() {
+                self.news.announce();
+                let Some(orders) = receive(&mut self.inbox).await else { return };
+                self.draft.take_in(orders, self.unsaved.is_some());
+            }
             let Waiting { commits, replies, requests } = std::mem::take(&mut self.draft.waiting);
             if !commits.is_empty() {
                 let stored = self.commit(commits).await;
-                for reply in replies {
-                    reply.send(stored).ok();
-                }
+                self.news.answers.extend(replies.into_iter().map(|reply| (reply, stored)));
             }
             for request in requests {
+                self.news.announce();
                 match request {
                     Request::Snapshot(reply) => drop(reply.send(self.draft.state.snapshot.clone())),
                     Request::Outputs(reply) => drop(reply.send(self.draft.state.snapshot.outputs.clone())),
@@ -258,6 +282,8 @@ impl Actor {
                 tokio::select! {
                     biased;
                     stored = &mut storing => break stored?,
+                    // Only now that the store has its next transaction, so that it need not wait for this.
+                    () = std::future::ready(()), if !self.news.answers.is_empty() => self.news.announce(),
                     Some(orders) = receive(&mut self.inbox) => {
                         self.draft.take_in(orders, false);
                         self.draft.state.encode_ahead();
@@ -265,12 +291,7 @@ impl Actor {
                 }
             }
         }
-        for (key, entry) in changed {
-            match entry {
-                Some(entry) => drop(self.published.0.insert(key, entry)),
-                None => drop(self.published.0.remove(&key)),
-            }
-        }
+        self.news.changed.extend(changed);
         Ok(())
     }
 
@@ -308,7 +329,7 @@ impl Actor {
         self.reporter.say(Diagnostic::warning(Code::Recovery, message));
     }
 
-    async fn close(mut self) {
+    async fn close(&mut self) {
         let is_recorded =
             |it: &&mut Destination| self.draft.is_notable || (it.makes_the_stack && !self.reporter.has_errors());
         if let Some(destination) = self.destination.as_mut().filter(|_| self.unsaved.is_none()).filter(is_recorded) {
@@ -319,7 +340,7 @@ impl Actor {
                 self.give_up(error);
             }
         }
-        if let Some(destination) = self.destination
+        if let Some(destination) = self.destination.take()
             && let Err(error) = await_store(&destination.abandon, destination.lease.release()).await
             && self.unsaved.is_none()
         {

@@ -5,12 +5,13 @@ use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use stepwright_internal::sharing;
 use stepwright_model::{Entry, Intent, Key, Kind, Map, Pending, Status, Value};
 
 use super::options::OptionsRow;
-use super::value::Reader;
-use super::{Codec, Raw, Rest, is_default, millis, parse};
+use super::value::{Reader, Unwritten};
+use super::{Codec, Raw, Rest, is_default, millis, parse, to_bytes};
 use crate::state::Change;
 
 /// Declares the stored twin of one of the model's enums.
@@ -51,9 +52,10 @@ struct PendingRow {
     attempt: u64,
 }
 
+/// `V` holds a value. By default that is its stored text, which a [`Reader`] decodes later.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct EntryRow {
+pub(crate) struct EntryRow<V = Box<RawValue>> {
     key: u64,
     urn: String,
     kind: StoredKind,
@@ -61,17 +63,17 @@ pub(crate) struct EntryRow {
     #[serde(skip_serializing_if = "Option::is_none")]
     pending: Option<PendingRow>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pending_secrets: Raw,
+    pending_secrets: Option<V>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    attempted: Raw,
+    attempted: Option<V>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    id: Raw,
+    id: Option<V>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    inputs: Raw,
+    inputs: Option<V>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    outputs: Raw,
+    outputs: Option<V>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    private: Raw,
+    private: Option<V>,
     #[serde(default, skip_serializing_if = "is_default")]
     tainted: bool,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -79,7 +81,7 @@ pub(crate) struct EntryRow {
     #[serde(default, skip_serializing_if = "is_default")]
     name_contested: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    secret_parts: Raw,
+    secret_parts: Option<V>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     transient_settings: Vec<Arc<str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -103,7 +105,7 @@ pub(crate) struct EntryRow {
     #[serde(skip_serializing_if = "Option::is_none")]
     took_ms: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    origin: Raw,
+    origin: Option<V>,
     #[serde(flatten)]
     rest: Rest,
 }
@@ -111,8 +113,9 @@ pub(crate) struct EntryRow {
 /// Where an entry's unknown fields keep those of its options.
 const OPTIONS_REST: &str = "options";
 
-impl EntryRow {
-    pub(crate) fn encode(entry: &Entry, rest: Option<&Rest>, codec: &Codec) -> EntryRow {
+impl<V> EntryRow<V> {
+    fn of(entry: &Entry, rest: Option<&Rest>, codec: &Codec, encode: impl Fn(Value) -> V) -> EntryRow<V> {
+        let encode_map = |map: &Map| (!map.is_empty()).then(|| encode(map.clone().into()));
         let (object, edges) = (&entry.object, &entry.edges);
         let mut rest = rest.cloned().unwrap_or_default();
         let options_rest = rest.remove(OPTIONS_REST).and_then(|rest| rest.as_object().cloned());
@@ -126,18 +129,18 @@ impl EntryRow {
             pending: entry
                 .pending
                 .map(|pending| PendingRow { intent: pending.intent.into(), attempt: pending.attempt }),
-            pending_secrets: codec.encode_map(&entry.pending_secrets),
-            attempted: codec.encode_map(entry.attempted()),
-            id: (object.id != Value::Null).then(|| codec.encode(&object.id)),
-            inputs: codec.encode_map(&entry.inputs),
-            outputs: codec.encode_map(&object.outputs),
+            pending_secrets: encode_map(&entry.pending_secrets),
+            attempted: encode_map(entry.attempted()),
+            id: (object.id != Value::Null).then(|| encode(object.id.clone())),
+            inputs: encode_map(&entry.inputs),
+            outputs: encode_map(&object.outputs),
             private: (!object.private.is_empty())
-                .then(|| codec.encode(&Value::Secret(Arc::new(object.private.clone().into())))),
+                .then(|| encode(Value::Secret(Arc::new(object.private.clone().into())))),
             tainted: object.tainted,
             in_doubt: entry.in_doubt,
             name_contested: entry.name_contested,
             secret_parts: (!entry.secret_parts().is_empty())
-                .then(|| codec.encode(&Value::secret(Value::List(entry.secret_parts().clone())))),
+                .then(|| encode(Value::secret(Value::List(entry.secret_parts().clone())))),
             transient_settings: entry.transient_settings().to_vec(),
             parent: edges.parent.map(|key| key.0),
             provider: edges.provider.map(|key| key.0),
@@ -150,9 +153,20 @@ impl EntryRow {
             created: time(entry.created),
             modified: time(entry.modified),
             took_ms: entry.took.map(millis),
-            origin: codec.encode_map(&entry.origin),
+            origin: encode_map(&entry.origin),
             rest,
         }
+    }
+}
+
+impl EntryRow {
+    pub(crate) fn encode(entry: &Entry, rest: Option<&Rest>, codec: &Codec) -> EntryRow {
+        EntryRow::of(entry, rest, codec, |value| codec.encode(&value))
+    }
+
+    /// The bytes of what [`encode`](Self::encode) gives, written in one pass.
+    pub(crate) fn bytes(entry: &Entry, rest: Option<&Rest>, codec: &Codec) -> Vec<u8> {
+        to_bytes(&EntryRow::of(entry, rest, codec, |value| Unwritten(value, codec)))
     }
 
     pub(crate) fn decode(mut self, reader: &mut Reader) -> Result<(Entry, Rest), String> {

@@ -66,7 +66,7 @@ impl StepRow {
         StepRow {
             op: step.op.name().into(),
             effect: (step.effect != step.op).then(|| step.effect.name().into()),
-            urn: step.urn.to_string(),
+            urn: step.urn.as_str().into(),
             previous_urn: text(&step.previous_urn()),
             properties: diff.iter().filter_map(|difference| difference.path.property()).map(Into::into).collect(),
         }

@@ -46,6 +46,15 @@ impl Codec {
     }
 }
 
+/// A value that takes its stored form when it is serialized.
+pub(super) struct Unwritten<'a>(pub Value, pub &'a Codec);
+
+impl Serialize for Unwritten<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        Encoded(&self.0, self.1).serialize(out)
+    }
+}
+
 struct Encoded<'a>(&'a Value, &'a Codec);
 
 impl Serialize for Encoded<'_> {

@@ -222,17 +222,17 @@ impl<J> Graph<J> {
 
     /// The one place where a node changes state.
     fn enter(&mut self, id: Id, state: State) {
-        let node = &mut self.nodes[id];
+        let (node, now) = (&mut self.nodes[id], Instant::now());
         match node.state {
             State::Waiting => self.reporter.spent(&node.urn, Activity::Dependencies, node.since),
             State::Ready => self.reporter.spent(&node.urn, Activity::Slot, node.since),
-            State::Running => node.busy += node.since.elapsed(),
+            State::Running => node.busy += now - node.since,
             State::Held | State::Finished { .. } => {}
         }
         if state == State::Running {
             node.behind = node.behind.max(self.phase_start);
         }
-        (node.state, node.since) = (state, Instant::now());
+        (node.state, node.since) = (state, now);
     }
 
     /// The next node to start. Once the run is `halted`, each is skipped and needs no slot.

@@ -257,24 +257,26 @@ impl Database {
 fn write_rows(connection: &Connection, batch: &Batch) -> rusqlite::Result<i64> {
     let mut delete = connection.prepare_cached("DELETE FROM rows WHERE name = ?")?;
     // `OR FAIL` spares SQLite a journal for each statement: any failure undoes the whole transaction.
-    let mut update = connection.prepare_cached("UPDATE OR FAIL rows SET checksum = ?2, bytes = ?3 WHERE name = ?1")?;
-    let mut insert = connection.prepare_cached("INSERT OR FAIL INTO rows VALUES (?1, ?2, ?3)")?;
-    let mut growth = 0;
+    let mut put = connection.prepare_cached(
+        "INSERT OR FAIL INTO rows VALUES (?1, ?2, ?3) ON CONFLICT (name) DO UPDATE SET checksum = ?2, bytes = ?3",
+    )?;
+    let mut deleted = 0;
     for name in &batch.deletes {
-        growth -= i64::from(delete.execute([name])? > 0);
+        deleted += i64::from(delete.execute([name])? > 0);
     }
     // In the index's order, a batch larger than the cache still visits each page once.
     let mut puts: Vec<_> = batch.puts.iter().collect();
     puts.sort_unstable_by_key(|row| &row.name);
+    let last_before = last_rowid(connection)?;
     for row in puts {
-        let values = (&row.name, format::checksum(row), &row.bytes);
-        // The update is tried first, since a row is added once and rewritten by every later step.
-        if update.execute(values)? == 0 {
-            insert.execute(values)?;
-            growth += 1;
-        }
+        put.execute((&row.name, format::checksum(row), &row.bytes))?;
     }
-    Ok(growth)
+    // SQLite numbers each new row one above the last, and a rewritten row keeps its number.
+    Ok(last_rowid(connection)? - last_before - deleted)
+}
+
+fn last_rowid(connection: &Connection) -> rusqlite::Result<i64> {
+    connection.prepare_cached("SELECT coalesce(max(rowid), 0) FROM rows")?.query_one([], |row| row.get(0))
 }
 
 fn modified(path: &Path) -> Result<SystemTime> {
