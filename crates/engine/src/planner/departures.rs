@@ -50,7 +50,7 @@ pub(crate) fn departures(end: WalkEnd<'_>) -> Departures {
     let registrations = end.registrations;
     // An old object keeps the name that its resource had when it was replaced.
     let failed = registrations.iter().filter(|it| !it.has_succeeded());
-    let unsound: HashSet<&Urn> = failed.flat_map(|it| it.aliases.iter().chain([&it.urn])).collect();
+    let unsound: HashSet<&Urn> = failed.flat_map(|it| it.aliases().iter().chain([&it.urn])).collect();
     let lookups = Lookups::at(end);
     let departed = end.entries().filter(|entry| end.has_departed(entry, &unsound) && !lookups.must_keep(entry));
     let (protected, wanted): (Vec<_>, Vec<_>) =

@@ -31,10 +31,8 @@ pub(crate) struct Declared<'a> {
 
 pub(crate) struct Registration {
     pub urn: Urn,
-    pub aliases: Box<[Urn]>,
     pub role: Role,
     pub needs: Box<[Serial]>,
-    pub replaced_with: Box<[Serial]>,
     pub options: Arc<Options>,
     /// The entry that it names, in the state before the run.
     pub old: Option<Key>,
@@ -42,6 +40,13 @@ pub(crate) struct Registration {
     /// A dependent must be replaced create-first, so this must be too unless it says otherwise.
     pub create_first: bool,
     pub status: RegistrationStatus,
+    rare: Option<Box<Rare>>,
+}
+
+/// What few registrations have, kept apart so that the others take less memory.
+struct Rare {
+    aliases: Box<[Urn]>,
+    replaced_with: Box<[Serial]>,
 }
 
 #[derive(Clone)]
@@ -53,6 +58,15 @@ pub(crate) enum RegistrationStatus {
 }
 
 impl Registration {
+    pub(crate) fn aliases(&self) -> &[Urn] {
+        self.rare.as_ref().map_or(&[], |rare| &rare.aliases)
+    }
+
+    /// Those of its needs whose replacement replaces it too.
+    pub(crate) fn replaced_with(&self) -> &[Serial] {
+        self.rare.as_ref().map_or(&[], |rare| &rare.replaced_with)
+    }
+
     pub(crate) fn has_succeeded(&self) -> bool {
         matches!(self.status, RegistrationStatus::Succeeded)
     }
@@ -197,15 +211,16 @@ impl Registrations {
         }
         self.list.push(Registration {
             urn: declared.urn.clone(),
-            aliases: declared.aliases.into(),
             role: declared.role,
             needs: declared.needs.into(),
-            replaced_with: declared.replaced_with.into(),
             options: declared.options.clone(),
             old: old.as_ref().map(|old| old.key),
             standing: standing.clone().unwrap_or_default(),
             create_first: false,
             status: RegistrationStatus::Open,
+            rare: (!declared.aliases.is_empty() || !declared.replaced_with.is_empty()).then(|| {
+                Box::new(Rare { aliases: declared.aliases.into(), replaced_with: declared.replaced_with.into() })
+            }),
         });
         match (standing, creating, old) {
             (Err(refusal), ..) => Admission::Refused(refusal),
@@ -313,7 +328,7 @@ impl Registrations {
     pub(crate) fn renames(&self) -> HashMap<&Urn, &Urn> {
         let resources = || self.iter().filter(|it| it.role.is_resource());
         let kept: HashSet<&Urn> = resources().map(|it| &it.urn).collect();
-        let aliases = resources().flat_map(|it| it.aliases.iter().map(|alias| (alias, &it.urn)));
+        let aliases = resources().flat_map(|it| it.aliases().iter().map(|alias| (alias, &it.urn)));
         aliases.filter(|(alias, _)| !kept.contains(alias)).collect()
     }
 }

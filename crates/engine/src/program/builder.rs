@@ -19,7 +19,6 @@ pub(super) struct Draft {
     pub inputs: Vec<(Arc<str>, Output)>,
     pub parent: Option<Resource>,
     pub providers: Vec<Resource>,
-    pub deleted_with: Option<Resource>,
     pub depends_on: Vec<Resource>,
     pub aliases: Vec<Alias>,
     pub protect: Option<bool>,
@@ -41,7 +40,6 @@ impl Draft {
             inputs: Vec::new(),
             parent: None,
             providers: Vec::new(),
-            deleted_with: None,
             depends_on: Vec::new(),
             aliases: Vec::new(),
             protect: None,
@@ -242,7 +240,7 @@ impl ResourceBuilder<'_> {
 
     /// Deleting `other` takes this object with it, so its own provider need not be asked.
     pub fn deleted_with(self, other: &Resource) -> Self {
-        self.with(|draft| draft.deleted_with = Some(other.clone()))
+        self.with(|draft| draft.extras.deleted_with = Some(other.clone()))
     }
 
     /// Decides the order of a replacement. `false` passes to the dependencies that do not say.

@@ -40,10 +40,8 @@ pub(crate) struct Declaration {
     pub inputs: Box<[(Arc<str>, Output)]>,
     pub parent: Option<Resource>,
     pub provider: Option<Resource>,
-    pub deleted_with: Option<Resource>,
     /// A component here is followed by its descendants, or by a group of them.
     pub depends_on: Box<[Resource]>,
-    pub aliases: Box<[Urn]>,
     pub options: Arc<Options>,
     pub(super) extras: Option<Box<Extras>>,
 }
@@ -51,6 +49,8 @@ pub(crate) struct Declaration {
 /// What few declarations have, kept apart so that the others take less memory.
 #[derive(Debug, Default)]
 pub(crate) struct Extras {
+    pub aliases: Box<[Urn]>,
+    pub deleted_with: Option<Resource>,
     /// For a resource that is only read: its id.
     pub read_id: Option<Output>,
     /// For a provider that the program never mentioned: the first resource that needed it.
@@ -81,6 +81,8 @@ pub(crate) struct Extras {
 impl Extras {
     pub(super) fn boxed(self) -> Option<Box<Extras>> {
         let is_empty = self.outputs().next().is_none()
+            && self.aliases.is_empty()
+            && self.deleted_with.is_none()
             && self.implied_by.is_none()
             && self.deferred_by.is_none()
             && !self.is_advisory
@@ -116,7 +118,7 @@ impl Declaration {
 
     /// Its own URN, and then its aliases.
     pub(crate) fn urns(&self) -> impl Iterator<Item = &Urn> {
-        [self.urn()].into_iter().chain(&self.aliases)
+        [self.urn()].into_iter().chain(&self.extras().aliases)
     }
 
     pub(crate) fn extras(&self) -> &Extras {
@@ -138,6 +140,6 @@ impl Declaration {
 
     /// Everything that must be answered before it can start. One may come more than once.
     pub(crate) fn needs(&self) -> impl Iterator<Item = &Resource> {
-        [&self.parent, &self.provider, &self.deleted_with].into_iter().flatten().chain(self.dependencies())
+        [&self.parent, &self.provider, &self.extras().deleted_with].into_iter().flatten().chain(self.dependencies())
     }
 }

@@ -31,27 +31,33 @@ pub struct Output(Form);
 enum Form {
     Constant(Value),
     Id(Resource),
-    Lazy(Arc<Lazy>),
+    Part(Arc<Part>),
+    Resolved(Arc<Resolved>),
+    Derived(Arc<Derived>),
 }
 
-enum Lazy {
-    Part(Resource, Path),
-    /// Worked out elsewhere from these resources, by steps that we cannot repeat.
-    Resolved(Value, Vec<Resource>),
-    /// Boxed, since a large program has millions of the others.
-    Derived(Box<Derived>),
+/// What a resource's outputs have at a path.
+struct Part {
+    resource: Resource,
+    path: Path,
+}
+
+/// A value that was worked out elsewhere, by steps that we cannot repeat.
+struct Resolved {
+    value: Value,
+    sources: Box<[Resource]>,
 }
 
 struct Derived {
-    inputs: Vec<Output>,
-    sources: Vec<Resource>,
+    inputs: Box<[Output]>,
+    sources: Box<[Resource]>,
     rule: Rule,
     value: Memo,
     /// Only if it is transient: its value with each transient part unknown.
     storable_value: Option<Box<Memo>>,
 }
 
-type Memo = OnceLock<Result<Value, String>>;
+type Memo = OnceLock<Result<Value, Box<str>>>;
 type Compute = dyn Fn(Vec<Value>) -> Result<Value, BoxError> + Send + Sync;
 
 /// How a value is made from its inputs.
@@ -66,12 +72,12 @@ enum Rule {
 impl Drop for Derived {
     // Dropping a long chain in the usual way would take a stack frame for each link.
     fn drop(&mut self) {
-        let mut open = std::mem::take(&mut self.inputs);
+        let mut open = std::mem::take(&mut self.inputs).into_vec();
         while let Some(Output(form)) = open.pop() {
-            if let Form::Lazy(lazy) = form
-                && let Some(Lazy::Derived(mut derived)) = Arc::into_inner(lazy)
+            if let Form::Derived(derived) = form
+                && let Some(mut derived) = Arc::into_inner(derived)
             {
-                open.append(&mut derived.inputs);
+                open.extend(std::mem::take(&mut derived.inputs));
             }
         }
     }
@@ -79,7 +85,7 @@ impl Drop for Derived {
 
 impl Output {
     pub(super) fn of(resource: Resource, path: Path) -> Output {
-        Lazy::Part(resource, path).into_output()
+        Output(Form::Part(Arc::new(Part { resource, path })))
     }
 
     pub(super) fn id_of(resource: Resource) -> Output {
@@ -88,7 +94,7 @@ impl Output {
 
     /// A value that was already worked out from the outputs of `sources`.
     pub fn resolved(value: impl Into<Value>, sources: impl IntoIterator<Item = Resource>) -> Output {
-        Lazy::Resolved(value.into(), sources.into_iter().collect()).into_output()
+        Output(Form::Resolved(Arc::new(Resolved { value: value.into(), sources: sources.into_iter().collect() })))
     }
 
     /// The result of `compute` on the values of `inputs`. It is given them as they are, so it must
@@ -100,13 +106,13 @@ impl Output {
         Output::by_rule(inputs.into_iter().collect(), Rule::Compute(Box::new(compute)))
     }
 
-    fn by_rule(inputs: Vec<Output>, rule: Rule) -> Output {
+    fn by_rule(inputs: Box<[Output]>, rule: Rule) -> Output {
         let mut sources: Vec<Resource> = inputs.iter().flat_map(Output::sources).cloned().collect();
         sources.sort_unstable_by_key(Resource::serial);
         sources.dedup_by(|a, b| a.is(b));
         let is_transient = matches!(rule, Rule::Transient) || inputs.iter().any(Output::is_transient);
         let (value, storable_value) = (Memo::new(), is_transient.then(Box::default));
-        Lazy::Derived(Box::new(Derived { inputs, sources, rule, value, storable_value })).into_output()
+        Output(Form::Derived(Arc::new(Derived { inputs, sources: sources[..].into(), rule, value, storable_value })))
     }
 
     /// A list of these. With [`map`](Self::map) on a tuple, it combines several outputs.
@@ -157,11 +163,9 @@ impl Output {
 
     /// The part at `path`. It is an error if there is none.
     pub fn at(&self, path: Path) -> Output {
-        if let Form::Lazy(lazy) = &self.0
-            && let Lazy::Part(resource, so_far) = &**lazy
-        {
-            let path = so_far.segments().iter().chain(path.segments()).cloned().collect();
-            return Output::of(resource.clone(), path);
+        if let Form::Part(part) = &self.0 {
+            let path = part.path.segments().iter().chain(path.segments()).cloned().collect();
+            return Output::of(part.resource.clone(), path);
         }
         self.then(move |value| {
             Ok(value.at(&path).ok_or_else(|| format!("{} has nothing at {path}", value.describe()))?)
@@ -180,19 +184,19 @@ impl Output {
     /// [write-only](crate::provider::Planned::write_only). Anywhere else it is refused. A run that needs such
     /// a provider, a refresh or a destroy too, must be given the program.
     pub fn transient(&self) -> Output {
-        Output::by_rule(vec![self.clone()], Rule::Transient)
+        Output::by_rule([self.clone()].into(), Rule::Transient)
     }
 
     /// The value, if it was made straight from one.
     pub fn as_constant(&self) -> Option<&Value> {
         match &self.0 {
             Form::Constant(value) => Some(value),
-            Form::Id(_) | Form::Lazy(_) => None,
+            _ => None,
         }
     }
 
     pub(super) fn unless_changing(&self) -> Output {
-        Output::by_rule(vec![self.clone()], Rule::UnlessChanging)
+        Output::by_rule([self.clone()].into(), Rule::UnlessChanging)
     }
 
     fn then(&self, compute: impl Fn(&Value) -> Result<Value, BoxError> + Send + Sync + 'static) -> Output {
@@ -200,15 +204,12 @@ impl Output {
     }
 
     pub(crate) fn sources(&self) -> &[Resource] {
-        let lazy = match &self.0 {
-            Form::Constant(_) => return &[],
-            Form::Id(resource) => return std::slice::from_ref(resource),
-            Form::Lazy(lazy) => lazy,
-        };
-        match &**lazy {
-            Lazy::Part(resource, _) => std::slice::from_ref(resource),
-            Lazy::Resolved(_, sources) => sources,
-            Lazy::Derived(derived) => &derived.sources,
+        match &self.0 {
+            Form::Constant(_) => &[],
+            Form::Id(resource) => std::slice::from_ref(resource),
+            Form::Part(part) => std::slice::from_ref(&part.resource),
+            Form::Resolved(resolved) => &resolved.sources,
+            Form::Derived(derived) => &derived.sources,
         }
     }
 
@@ -221,7 +222,7 @@ impl Output {
 
     fn derived(&self) -> Option<&Derived> {
         match &self.0 {
-            Form::Lazy(lazy) if let Lazy::Derived(derived) = &**lazy => Some(derived),
+            Form::Derived(derived) => Some(derived),
             _ => None,
         }
     }
@@ -239,12 +240,6 @@ impl Output {
     /// Once it is evaluated: the secret texts and numbers that it was worked out from.
     pub(crate) fn secret_operands(&self) -> Vec<Value> {
         evaluate::secret_operands(self)
-    }
-}
-
-impl Lazy {
-    fn into_output(self) -> Output {
-        Output(Form::Lazy(Arc::new(self)))
     }
 }
 

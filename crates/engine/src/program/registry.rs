@@ -20,7 +20,7 @@ pub(super) struct Registry {
     policies: Policies,
     pub outbox: UnboundedSender<Message>,
     is_closed: bool,
-    packages: HashMap<String, Package>,
+    packages: foldhash::HashMap<String, Package>,
     declared: Vec<Arc<Declaration>>,
     /// Whether each URN has been declared. It starts with the stored ones, so that a declaration shares its entry's.
     urns: foldhash::HashMap<Urn, bool>,
@@ -58,7 +58,7 @@ struct Package {
     defaults: Defaults,
     chosen: Option<Resource>,
     /// By the version that was asked for.
-    implicit: HashMap<Option<String>, Resource>,
+    implicit: foldhash::HashMap<Option<String>, Resource>,
 }
 
 impl Registry {
@@ -69,7 +69,7 @@ impl Registry {
             policies,
             outbox,
             is_closed: false,
-            packages: HashMap::new(),
+            packages: Default::default(),
             declared: Vec::new(),
             urns: Default::default(),
             descendants: Descendants::default(),
@@ -121,7 +121,9 @@ impl Registry {
         let urn = Urn::new(&self.stack, &self.project, parent_urn, &draft.type_name, &draft.name)
             .map_err(|e| e.to_string())?;
         let urn = self.urns.get_key_value(&urn).map_or(urn, |(known, _)| known.clone());
-        let aliases = aliases(&draft, &urn, parent.as_deref())?;
+        draft.extras.aliases = aliases(&draft, &urn, parent.as_deref())?.into();
+        draft.extras.deleted_with =
+            draft.extras.deleted_with.take().or_else(|| parent.as_ref()?.extras().deleted_with.clone());
 
         let inherited = parent.as_ref().and_then(|parent| self.passed_down.get(&parent.resource.serial()));
         let providers: Vec<Resource> = draft.providers.iter().chain(inherited.into_iter().flatten()).cloned().collect();
@@ -142,12 +144,10 @@ impl Registry {
             resource: resource.clone(),
             options: self.options(&mut draft, parent.as_deref()),
             depends_on: depends_on.into(),
-            deleted_with: draft.deleted_with.or_else(|| parent.as_ref()?.deleted_with.clone()),
             role: draft.role,
             inputs: draft.inputs.into(),
             parent: draft.parent,
             provider,
-            aliases: aliases.into(),
             extras: draft.extras.boxed(),
         });
         let mut ancestor = parent.as_ref().filter(|_| declaration.role.kind().is_some());
@@ -174,13 +174,21 @@ impl Registry {
         }
         draft.fault.take().map_or(Ok(()), Err)?;
         let sources = draft.inputs.iter().flat_map(|(_, input)| input.sources()).chain(draft.extras.dependencies());
-        let mut named =
-            sources.chain(&draft.parent).chain(&draft.providers).chain(&draft.deleted_with).chain(&draft.depends_on);
+        let mut named = sources
+            .chain(&draft.parent)
+            .chain(&draft.providers)
+            .chain(&draft.extras.deleted_with)
+            .chain(&draft.depends_on);
         if let Some(stranger) = named.find(|resource| !self.owns(resource)) {
             return Err(format!("it refers to {}, which another run declared", stranger.urn().name()));
         }
         drop(named);
-        if draft.parent.iter().chain(&draft.deleted_with).any(|it| self.declared[it.serial()].role == Role::Group) {
+        if draft
+            .parent
+            .iter()
+            .chain(&draft.extras.deleted_with)
+            .any(|it| self.declared[it.serial()].role == Role::Group)
+        {
             return Err("a group can be depended on, but is no parent and deletes nothing".into());
         }
         if let Some(wrong) = draft.providers.iter().find(|provider| !provider.urn().is_provider()) {
@@ -327,10 +335,15 @@ impl Registry {
 /// The URNs to look for after the resource's own: its aliases, and itself and each of them under
 /// each of the parent's old URNs.
 fn aliases(draft: &Draft, urn: &Urn, parent: Option<&Declaration>) -> Result<Vec<Urn>, String> {
+    if draft.aliases.is_empty() && parent.is_none_or(|parent| parent.extras().aliases.is_empty()) {
+        return Ok(Vec::new());
+    }
     let own = draft.aliases.iter().map(|alias| alias.resolve(urn, parent.map(Declaration::urn)));
     let mut all: Vec<Urn> = own.collect::<Result<_, _>>()?;
     let spellings: Vec<Urn> = [urn].into_iter().chain(&all).cloned().collect();
-    for (parent, old_parent) in parent.iter().flat_map(|parent| parent.aliases.iter().map(|old| (parent.urn(), old))) {
+    for (parent, old_parent) in
+        parent.iter().flat_map(|parent| parent.extras().aliases.iter().map(|old| (parent.urn(), old)))
+    {
         for spelling in &spellings {
             let prefixed =
                 spelling.name().strip_prefix(parent.name()).map(|rest| format!("{}{rest}", old_parent.name()));

@@ -85,7 +85,12 @@ impl Resource {
     }
 
     pub(crate) fn key(&self) -> Option<Key> {
-        self.registered()?.keys.first().copied()
+        self.keys().next()
+    }
+
+    /// The entries that an edge to it leads to, once it is registered.
+    pub(crate) fn keys(&self) -> impl Iterator<Item = Key> {
+        self.registered().into_iter().flat_map(|it| it.keys.iter().copied())
     }
 
     pub(super) async fn answered(&self) -> &Answer {

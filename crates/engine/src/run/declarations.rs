@@ -119,7 +119,7 @@ impl Declarations {
         let mut needs: Vec<Serial> = declaration.needs().map(Resource::serial).collect();
         needs.sort_unstable();
         needs.dedup();
-        let (aliases, options) = (&declaration.aliases, &declaration.options);
+        let (aliases, options) = (&declaration.extras().aliases, &declaration.options);
         let parent = declaration.parent.as_ref().map(Resource::serial);
         let is_read_without_target = declaration.extras().is_read_without_target;
         let admission = self.registrations.add(&Declared {

@@ -223,7 +223,8 @@ pub(super) async fn update(
         Ok(left) => left,
         Err(error) => return Err(attempt.fail(worker, error).await),
     };
-    if object.id.is_null() {
+    // An equal id is replaced too, so that one copy of it is kept.
+    if object.id.is_null() || object.id == entry.object.id {
         object.id = entry.object.id.clone();
     }
     object.id = object.id.secret_if(entry.object.id.is_secret());

@@ -17,7 +17,6 @@ use crate::{Code, Diagnostic};
 const SHORTEST_SECRET_PART: usize = 4;
 
 pub(crate) fn goal_of(declaration: &Declaration, secrets: &Secrets) -> Result<Goal, Diagnostic> {
-    let keys = |resource: &Resource| resource.registered().map(|it| it.keys.to_vec()).unwrap_or_default();
     let value_of = |output: &Option<Output>| {
         let value = output.as_ref().map_or(Ok(Value::Null), |output| output.evaluate(secrets));
         value.map_err(|why| Diagnostic::error(Code::InvalidValue, why).about(declaration.urn()))
@@ -47,7 +46,7 @@ pub(crate) fn goal_of(declaration: &Declaration, secrets: &Secrets) -> Result<Go
             );
         }
         inputs.push((name.clone(), value));
-        edges.input_sources.extend(input.sources().iter().flat_map(keys).map(|key| (name.clone(), key)));
+        edges.input_sources.extend(input.sources().iter().flat_map(Resource::keys).map(|key| (name.clone(), key)));
     }
     if let Some(id) = declaration.extras().read_id.as_ref().filter(|id| !id.is_transient())
         && let Some(value) = id.evaluate(secrets).ok().filter(Value::has_secret)
@@ -55,9 +54,9 @@ pub(crate) fn goal_of(declaration: &Declaration, secrets: &Secrets) -> Result<Go
         secret_parts
             .extend(parts_of(id, &value, secrets, &declaration.options).into_iter().map(|part| ("id".into(), part)));
     }
-    edges.dependencies = declaration.dependencies().flat_map(keys).collect();
+    edges.dependencies = declaration.dependencies().flat_map(Resource::keys).collect();
     [edges.parent, edges.provider, edges.deleted_with] =
-        [&declaration.parent, &declaration.provider, &declaration.deleted_with]
+        [&declaration.parent, &declaration.provider, &declaration.extras().deleted_with]
             .map(|it| it.as_ref().and_then(Resource::key));
     secrets.add(&declaration.options.import_id);
     let condition = value_of(&declaration.extras().replace_condition)?;
@@ -129,9 +128,9 @@ pub(super) fn links_of(declaration: &Declaration) -> Links {
     Links {
         parent: urn(&declaration.parent),
         provider: urn(&declaration.provider),
-        deleted_with: urn(&declaration.deleted_with),
+        deleted_with: urn(&declaration.extras().deleted_with),
         dependencies: dependencies.into_iter().cloned().collect(),
-        aliases: declaration.aliases.clone(),
+        aliases: declaration.extras().aliases.clone(),
     }
 }
 

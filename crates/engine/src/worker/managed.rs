@@ -140,7 +140,7 @@ async fn replace(
 
 fn upstream(worker: &Worker<'_>, task: &Register, subject: &Subject<'_>, old: &Entry) -> Upstream {
     let declaration = &task.declaration;
-    let container = declaration.deleted_with.as_ref().and_then(Resource::registered);
+    let container = declaration.extras().deleted_with.as_ref().and_then(Resource::registered);
     let is_replaced = |(old_container, container): (Arc<Entry>, &crate::Registered)| {
         // The successor of a delete-first replacement has the old key.
         let has_same_key = *container.keys == [old_container.key];

@@ -190,7 +190,7 @@ impl<'a> CascadeSearch<'a> {
 
     fn is_replaced_with(&self, user: &Entry, member: Key) -> bool {
         let registrations = self.forecast.registrations();
-        let mut followed = registrations.of(user.key).into_iter().flat_map(|it| &it.replaced_with);
+        let mut followed = registrations.of(user.key).into_iter().flat_map(|it| it.replaced_with());
         followed.any(|serial| registrations.get(*serial).old == Some(member))
     }
 

@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use stepwright_model::{Path, Value};
+use stepwright_model::Value;
 
-use super::{Derived, Form, Lazy, Memo, Output, Rule};
+use super::{Derived, Form, Memo, Output, Part, Rule};
+use crate::Registered;
 use crate::reporter::Secrets;
 use crate::wording::{listed, panic_message, suggestion};
-use crate::{Registered, Resource};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum View {
@@ -25,7 +25,7 @@ pub(super) fn value_of(output: &Output, view: View, secrets: &Secrets) -> Result
         if derived.is_masked(view) {
             derived.memo(view).get_or_init(|| Ok(Value::Unknown));
         } else if has_inputs {
-            derived.memo(view).get_or_init(|| derived.compute(view, secrets));
+            derived.memo(view).get_or_init(|| derived.compute(view, secrets).map_err(Into::into));
         } else if is_open(&derived) {
             stack.push((derived, true));
             stack.extend(derived.inputs.iter().filter_map(Output::derived).filter(is_open).map(|it| (it, false)));
@@ -64,28 +64,19 @@ impl Derived {
 
 /// The value of an output that needs no computing, or has had it.
 fn ready_value(output: &Output, view: View) -> Result<Value, String> {
-    if let Some(derived) = output.derived() {
-        return derived.memo(view).get().cloned().unwrap_or(Ok(Value::Unknown));
-    }
-    if view == View::Storable && output.is_transient() {
-        return Ok(Value::Unknown);
-    }
     match &output.0 {
+        Form::Derived(derived) => derived.memo(view).get().cloned().unwrap_or(Ok(Value::Unknown)).map_err(Into::into),
+        _ if view == View::Storable && output.is_transient() => Ok(Value::Unknown),
         Form::Constant(value) => Ok(value.clone()),
         Form::Id(resource) => {
             Ok(resource.registered().map_or(Value::Unknown, |it| it.output("id").cloned().unwrap_or_default()))
         }
-        Form::Lazy(lazy) => match &**lazy {
-            Lazy::Part(resource, path) => {
-                resource.registered().map_or(Ok(Value::Unknown), |it| part(resource, it, path))
-            }
-            Lazy::Resolved(value, _) => Ok(value.clone()),
-            Lazy::Derived(_) => unreachable!("it was dealt with above"),
-        },
+        Form::Part(part) => part.resource.registered().map_or(Ok(Value::Unknown), |it| value_of_part(part, it)),
+        Form::Resolved(resolved) => Ok(resolved.value.clone()),
     }
 }
 
-fn part(resource: &Resource, registered: &Registered, path: &Path) -> Result<Value, String> {
+fn value_of_part(Part { resource, path }: &Part, registered: &Registered) -> Result<Value, String> {
     let Some((_, rest)) = path.segments().split_first() else {
         return Ok(if registered.complete { registered.outputs.clone().into() } else { Value::Unknown });
     };
