@@ -266,6 +266,8 @@ impl Actor {
                 Err(error) => self.give_up(error),
             }
         }
+        // Earlier transactions are durable, and their workers need not wait for the recovery file.
+        self.news.announce();
         self.set_aside(commits).await;
         Err(NotStored)
     }
@@ -291,6 +293,8 @@ impl Actor {
                 }
             }
         }
+        // A store that answers at once leaves no moment above in which to announce the transaction before.
+        self.news.announce();
         self.news.changed.extend(changed);
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use stepwright_model::{Key, Kind, Snapshot};
 
 /// A dependency on more resources than this goes through a group, so that N resources which depend on M cost N + M
-/// edges. Fewer edges than this cost less than the group's own entry and commit.
+/// edges. Up to this many, direct edges cost less than the group's own entry and commit.
 pub const MOST_DIRECT_EDGES: usize = 8;
 
 /// What edges to `keys` stand for: each group's members in its place, and each key once, in order. This is for readers

@@ -215,18 +215,18 @@ pub struct Entry {
     /// What another tool's state said that has no place here, kept for exporting it again.
     pub origin: Map,
     /// `None` if all of it is empty.
-    rare: Option<Arc<Rare>>,
+    extras: Option<Arc<Extras>>,
 }
 
 /// What few entries have, kept apart so that the others take less memory.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-struct Rare {
+struct Extras {
     attempted: Map,
     secret_parts: Arc<[Value]>,
     transient_settings: Arc<[Arc<str>]>,
 }
 
-static NOTHING_RARE: LazyLock<Rare> = LazyLock::new(Rare::default);
+static NO_EXTRAS: LazyLock<Extras> = LazyLock::new(Extras::default);
 
 impl Entry {
     /// The type in the URN of every [group](Kind::Group).
@@ -252,7 +252,7 @@ impl Entry {
             modified: None,
             took: None,
             origin: Map::new(),
-            rare: None,
+            extras: None,
         }
     }
 
@@ -272,42 +272,42 @@ impl Entry {
     /// What a pending update was to change. Once the object has been read: the other value that each property
     /// may have, where the read could not tell.
     pub fn attempted(&self) -> &Map {
-        &self.rare().attempted
+        &self.extras().attempted
     }
 
     pub fn set_attempted(&mut self, attempted: Map) {
-        if attempted != self.rare().attempted {
-            self.set_rare(Rare { attempted, ..self.rare().clone() });
+        if attempted != self.extras().attempted {
+            self.set_extras(Extras { attempted, ..self.extras().clone() });
         }
     }
 
     /// The secrets that its secret inputs were made from, so that one is hidden when it turns up alone.
     pub fn secret_parts(&self) -> &Arc<[Value]> {
-        &self.rare().secret_parts
+        &self.extras().secret_parts
     }
 
     pub fn set_secret_parts(&mut self, secret_parts: Arc<[Value]>) {
-        if secret_parts != self.rare().secret_parts {
-            self.set_rare(Rare { secret_parts, ..self.rare().clone() });
+        if secret_parts != self.extras().secret_parts {
+            self.set_extras(Extras { secret_parts, ..self.extras().clone() });
         }
     }
 
     /// For a provider: the names of the settings that are transient, and so are missing from `inputs`.
     pub fn transient_settings(&self) -> &Arc<[Arc<str>]> {
-        &self.rare().transient_settings
+        &self.extras().transient_settings
     }
 
     pub fn set_transient_settings(&mut self, transient_settings: Arc<[Arc<str>]>) {
-        if transient_settings != self.rare().transient_settings {
-            self.set_rare(Rare { transient_settings, ..self.rare().clone() });
+        if transient_settings != self.extras().transient_settings {
+            self.set_extras(Extras { transient_settings, ..self.extras().clone() });
         }
     }
 
-    fn rare(&self) -> &Rare {
-        self.rare.as_deref().unwrap_or(&NOTHING_RARE)
+    fn extras(&self) -> &Extras {
+        self.extras.as_deref().unwrap_or(&NO_EXTRAS)
     }
 
-    fn set_rare(&mut self, rare: Rare) {
-        self.rare = (rare != *NOTHING_RARE).then(|| Arc::new(rare));
+    fn set_extras(&mut self, extras: Extras) {
+        self.extras = (extras != *NO_EXTRAS).then(|| Arc::new(extras));
     }
 }

@@ -10,7 +10,7 @@ use stepwright_internal::sharing;
 use stepwright_model::{Entry, Intent, Key, Kind, Map, Pending, Status, Value};
 
 use super::options::OptionsRow;
-use super::value::{Reader, Unwritten};
+use super::value::{OwnedEncoded, Reader};
 use super::{Codec, Raw, Rest, is_default, millis, parse, to_bytes};
 use crate::state::Change;
 
@@ -166,7 +166,7 @@ impl EntryRow {
 
     /// The bytes of what [`encode`](Self::encode) gives, written in one pass.
     pub(crate) fn bytes(entry: &Entry, rest: Option<&Rest>, codec: &Codec) -> Vec<u8> {
-        to_bytes(&EntryRow::of(entry, rest, codec, |value| Unwritten(value, codec)))
+        to_bytes(&EntryRow::of(entry, rest, codec, |value| OwnedEncoded(value, codec)))
     }
 
     pub(crate) fn decode(mut self, reader: &mut Reader) -> Result<(Entry, Rest), String> {

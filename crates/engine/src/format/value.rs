@@ -46,10 +46,10 @@ impl Codec {
     }
 }
 
-/// A value that takes its stored form when it is serialized.
-pub(super) struct Unwritten<'a>(pub Value, pub &'a Codec);
+/// Like `Encoded`, for a value that is made on the spot and so cannot be borrowed.
+pub(super) struct OwnedEncoded<'a>(pub Value, pub &'a Codec);
 
-impl Serialize for Unwritten<'_> {
+impl Serialize for OwnedEncoded<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         Encoded(&self.0, self.1).serialize(out)
     }

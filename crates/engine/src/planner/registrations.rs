@@ -40,11 +40,11 @@ pub(crate) struct Registration {
     /// A dependent must be replaced create-first, so this must be too unless it says otherwise.
     pub create_first: bool,
     pub status: RegistrationStatus,
-    rare: Option<Box<Rare>>,
+    extras: Option<Box<Extras>>,
 }
 
 /// What few registrations have, kept apart so that the others take less memory.
-struct Rare {
+struct Extras {
     aliases: Box<[Urn]>,
     replaced_with: Box<[Serial]>,
 }
@@ -59,12 +59,12 @@ pub(crate) enum RegistrationStatus {
 
 impl Registration {
     pub(crate) fn aliases(&self) -> &[Urn] {
-        self.rare.as_ref().map_or(&[], |rare| &rare.aliases)
+        self.extras.as_ref().map_or(&[], |extras| &extras.aliases)
     }
 
     /// Those of its needs whose replacement replaces it too.
     pub(crate) fn replaced_with(&self) -> &[Serial] {
-        self.rare.as_ref().map_or(&[], |rare| &rare.replaced_with)
+        self.extras.as_ref().map_or(&[], |extras| &extras.replaced_with)
     }
 
     pub(crate) fn has_succeeded(&self) -> bool {
@@ -218,8 +218,8 @@ impl Registrations {
             standing: standing.clone().unwrap_or_default(),
             create_first: false,
             status: RegistrationStatus::Open,
-            rare: (!declared.aliases.is_empty() || !declared.replaced_with.is_empty()).then(|| {
-                Box::new(Rare { aliases: declared.aliases.into(), replaced_with: declared.replaced_with.into() })
+            extras: (!declared.aliases.is_empty() || !declared.replaced_with.is_empty()).then(|| {
+                Box::new(Extras { aliases: declared.aliases.into(), replaced_with: declared.replaced_with.into() })
             }),
         });
         match (standing, creating, old) {

@@ -49,7 +49,9 @@ pub(crate) struct Declaration {
 /// What few declarations have, kept apart so that the others take less memory.
 #[derive(Debug, Default)]
 pub(crate) struct Extras {
+    /// Its old URNs, with those that follow from its parent's. The registry works them out.
     pub aliases: Box<[Urn]>,
+    /// Its own setting, or else its parent's.
     pub deleted_with: Option<Resource>,
     /// For a resource that is only read: its id.
     pub read_id: Option<Output>,

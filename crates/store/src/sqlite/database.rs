@@ -256,9 +256,8 @@ impl Database {
 /// Returns by how many rows the table grew.
 fn write_rows(connection: &Connection, batch: &Batch) -> rusqlite::Result<i64> {
     let mut delete = connection.prepare_cached("DELETE FROM rows WHERE name = ?")?;
-    // `OR FAIL` spares SQLite a journal for each statement: any failure undoes the whole transaction.
     let mut put = connection.prepare_cached(
-        "INSERT OR FAIL INTO rows VALUES (?1, ?2, ?3) ON CONFLICT (name) DO UPDATE SET checksum = ?2, bytes = ?3",
+        "INSERT INTO rows VALUES (?1, ?2, ?3) ON CONFLICT (name) DO UPDATE SET checksum = ?2, bytes = ?3",
     )?;
     let mut deleted = 0;
     for name in &batch.deletes {
@@ -267,6 +266,7 @@ fn write_rows(connection: &Connection, batch: &Batch) -> rusqlite::Result<i64> {
     // In the index's order, a batch larger than the cache still visits each page once.
     let mut puts: Vec<_> = batch.puts.iter().collect();
     puts.sort_unstable_by_key(|row| &row.name);
+    // Read after the deletes, which may have taken the last row.
     let last_before = last_rowid(connection)?;
     for row in puts {
         put.execute((&row.name, format::checksum(row), &row.bytes))?;
