@@ -1,10 +1,10 @@
 //! The handle to a declared resource, and the answer that it gets.
 
 use std::fmt;
-use std::sync::Arc;
 
 use stepwright_model::{Key, Path, Urn};
 use tokio::sync::SetOnce;
+use triomphe::Arc;
 
 use super::Output;
 use crate::Registered;
@@ -13,9 +13,10 @@ use crate::Registered;
 #[derive(Clone)]
 pub struct Resource(Arc<Handle>);
 
+/// A run keeps one for each resource, so it is kept small: its `Arc` has no weak count.
 struct Handle {
     /// Its place in the order of declaration.
-    serial: usize,
+    serial: u32,
     urn: Urn,
     /// It is a function whose result may not be stored.
     is_transient: bool,
@@ -36,6 +37,7 @@ pub enum Answer {
 
 impl Resource {
     pub(super) fn new(serial: usize, urn: Urn, is_transient: bool) -> Resource {
+        let serial = u32::try_from(serial).expect("memory runs out long before four billion declarations");
         Resource(Arc::new(Handle { serial, urn, is_transient, answer: SetOnce::new() }))
     }
 
@@ -60,7 +62,7 @@ impl Resource {
     }
 
     pub(crate) fn serial(&self) -> usize {
-        self.0.serial
+        self.0.serial as usize
     }
 
     pub(crate) fn is_transient(&self) -> bool {

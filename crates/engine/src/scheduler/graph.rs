@@ -57,10 +57,24 @@ pub(super) enum Start {
     Skip,
 }
 
+/// A length of time in half the memory of a `Duration`. Every node has three.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Nanos(u64);
+
+impl Nanos {
+    fn since(start: Instant) -> Nanos {
+        Nanos(start.elapsed().as_nanos() as u64)
+    }
+
+    fn duration(self) -> Duration {
+        Duration::from_nanos(self.0)
+    }
+}
+
 /// Nodes that each waited for the one before. Chains are ordered by the time worked.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Chain {
-    worked: Duration,
+    worked: Nanos,
     last: Option<Id>,
 }
 
@@ -77,15 +91,16 @@ struct Node<J> {
     /// Its own weight, and once ranked, that of the longest path from it.
     rank: u64,
     ranked: bool,
-    /// When it entered its state.
-    since: Instant,
-    busy: Duration,
+    /// The graph's age when it entered its state.
+    since: Nanos,
+    busy: Nanos,
     /// The longest chain that leads to it.
     behind: Chain,
 }
 
 pub(crate) struct Graph<J> {
     nodes: DiGraph<Node<J>, Need>,
+    began: Instant,
     claimant: Claimant,
     reporter: Arc<Reporter>,
     /// Ready, and in need of a slot: highest rank first, then oldest.
@@ -119,6 +134,7 @@ impl<J> Graph<J> {
     pub(super) fn new(claimant: Claimant, reporter: Arc<Reporter>) -> Graph<J> {
         Graph {
             nodes: DiGraph::new(),
+            began: Instant::now(),
             claimant,
             reporter,
             queues: BTreeMap::new(),
@@ -150,8 +166,9 @@ impl<J> Graph<J> {
             lane,
             rank: weight,
             ranked: false,
-            since: Instant::now(),
-            busy: Duration::ZERO,
+            // The time for which it is held does not count.
+            since: Nanos::default(),
+            busy: Nanos::default(),
             behind: Default::default(),
         })
     }
@@ -222,11 +239,12 @@ impl<J> Graph<J> {
 
     /// The one place where a node changes state.
     fn enter(&mut self, id: Id, state: State) {
-        let (node, now) = (&mut self.nodes[id], Instant::now());
+        let (node, now) = (&mut self.nodes[id], Nanos::since(self.began));
+        let since = self.began + node.since.duration();
         match node.state {
-            State::Waiting => self.reporter.spent(&node.urn, Activity::Dependencies, node.since),
-            State::Ready => self.reporter.spent(&node.urn, Activity::Slot, node.since),
-            State::Running => node.busy += now - node.since,
+            State::Waiting => self.reporter.spent(&node.urn, Activity::Dependencies, since),
+            State::Ready => self.reporter.spent(&node.urn, Activity::Slot, since),
+            State::Running => node.busy.0 += now.0 - node.since.0,
             State::Held | State::Finished { .. } => {}
         }
         if state == State::Running {
@@ -398,13 +416,13 @@ impl<J> Graph<J> {
     }
 
     fn chain_through(&self, id: Id) -> Chain {
-        Chain { worked: self.nodes[id].behind.worked + self.nodes[id].busy, last: Some(id) }
+        Chain { worked: Nanos(self.nodes[id].behind.worked.0 + self.nodes[id].busy.0), last: Some(id) }
     }
 
     pub(crate) fn critical_path(&self) -> Vec<(Urn, Duration)> {
         let links =
             std::iter::successors(self.longest.last, |id| self.nodes[*id].behind.last).take(self.nodes.node_count());
-        let mut path: Vec<_> = links.map(|id| (self.nodes[id].urn.clone(), self.nodes[id].busy)).collect();
+        let mut path: Vec<_> = links.map(|id| (self.nodes[id].urn.clone(), self.nodes[id].busy.duration())).collect();
         path.reverse();
         path
     }

@@ -25,7 +25,7 @@ const SETTINGS: &str = "
     PRAGMA fullfsync = ON;
     PRAGMA secure_delete = ON;
     PRAGMA cell_size_check = ON;
-    PRAGMA cache_size = -4096;
+    PRAGMA cache_size = -2048;
     PRAGMA wal_autocheckpoint = 4096;";
 
 pub(super) struct Database {
