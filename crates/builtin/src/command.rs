@@ -99,7 +99,14 @@ async fn run(which: &str, properties: &Map, last_stdout: &Value, call: &Call) ->
             output if output.is_empty() => " with no output".into(),
             output => format!("; its last output was:\n{output}"),
         };
-        return Err(ProviderError::failed(format_args!("the {which} command {ending} ({}){output}", ran.status)));
+        let message = format!("the {which} command {ending} ({}){output}", ran.status);
+        // A stopped script that reports success may have finished its work, or only have tidied up.
+        let may_have_finished = ran.status.success();
+        return Err(if may_have_finished {
+            ProviderError::unknown_outcome(message)
+        } else {
+            ProviderError::failed(message)
+        });
     }
     let stdout = ran.stdout();
     if stdout.is_none() && which != "delete" {

@@ -109,6 +109,19 @@ async fn nothing_outlives_a_command_that_ends() {
 }
 
 #[tokio::test]
+async fn a_cancelled_script_that_reports_success_may_have_finished() {
+    for (status, kind) in [(0, ProviderErrorKind::UnknownOutcome), (1, ProviderErrorKind::Failed)] {
+        let (command, inputs) = (command(), script(&format!("trap 'exit {status}' TERM; {WITH_GRANDCHILD}; wait")));
+        let cancel = async {
+            until(|| command.at("pid").exists()).await;
+            command.call.cancel();
+        };
+        let (ended, ()) = tokio::join!(command.create(&inputs, false), cancel);
+        assert_eq!(ended.unwrap_err().kind(), kind);
+    }
+}
+
+#[tokio::test]
 async fn nothing_outlives_a_call_that_is_dropped() {
     let (command, inputs) = (command(), script(&format!("{WITH_GRANDCHILD}; wait")));
     tokio::select! {

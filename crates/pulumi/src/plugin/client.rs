@@ -213,7 +213,10 @@ impl Client {
             match self.partial_failure(&status, of.id, of.sent) {
                 Some(error) if error.object().is_some() => error,
                 Some(error) => ProviderError::unknown_outcome(error),
-                None if self.is_lost(&status) => ProviderError::unknown_outcome(self.failure(&status)),
+                // A plugin that is asked to stop gives up on a request that its server may carry out all the same.
+                None if self.is_lost(&status) || call.is_cancelled() => {
+                    ProviderError::unknown_outcome(self.failure(&status))
+                }
                 None => self.failure(&status),
             }
         })

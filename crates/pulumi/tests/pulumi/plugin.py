@@ -1,13 +1,14 @@
 #!/usr/bin/env python3
 """The plugin `notes`: a note is a file. It previews nothing, takes no secrets, and gives no settings back."""
 
+import asyncio
 import json
 import os
 import sys
 from pathlib import Path
 
 import grpc
-from google.protobuf import any_pb2
+from google.protobuf import any_pb2, empty_pb2
 from pulumi.provider.experimental import provider as p
 from pulumi.provider.experimental import server
 from pulumi.provider.experimental.property_value import PropertyValue
@@ -57,10 +58,14 @@ class Notes(p.Provider):
 
 
 create = server.ProviderServicer.Create
+cancelled = asyncio.Event()
 
 
 async def create_or_damage(self, request, context):
     answer = await create(self, request, context)
+    if answer.id == "slow":
+        await cancelled.wait()
+        await context.abort(grpc.StatusCode.UNKNOWN, "context canceled")
     if answer.id != "damaged":
         return answer
     detail = any_pb2.Any()
@@ -69,10 +74,16 @@ async def create_or_damage(self, request, context):
     await context.abort(grpc.StatusCode.UNKNOWN, "failed", (("grpc-status-details-bin", status),))
 
 
+async def cancel(self, request, context):
+    cancelled.set()
+    return empty_pb2.Empty()
+
+
 async def check_config_in_silence(self, request, context):
     return provider_pb2.CheckResponse()
 
 
+server.ProviderServicer.Cancel = cancel
 server.ProviderServicer.CheckConfig = check_config_in_silence
 server.ProviderServicer.Create = create_or_damage
 server.main(sys.argv[1:], "1.2.0", Notes())

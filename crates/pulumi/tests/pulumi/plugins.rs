@@ -1,10 +1,11 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
+use std::time::Duration;
 
 use stepwright::model::Status;
 use stepwright::{Map, Program, Value, program};
 
-use crate::{World, assert_says, changes};
+use crate::{World, assert_says, changes, said};
 
 fn world() -> World {
     let (world, binary) = (World::new(), "plugins/resource-notes-v1.2.0/pulumi-resource-notes");
@@ -60,6 +61,21 @@ async fn a_partial_failure_keeps_its_object_and_a_lost_answer_stays_pending() {
     let [damaged, fatal] = ["damaged", "fatal"].map(|name| snapshot.named(name).next().unwrap());
     assert_eq!((&damaged.object.id, damaged.init_errors.len()), (&"damaged".into(), 1));
     assert_eq!(fatal.status, Status::Creating);
+}
+
+#[tokio::test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+async fn a_create_that_fails_once_it_is_cancelled_stays_pending() {
+    let world = world();
+    let file = world.path().join("slow");
+    let once_it_is_made = async move {
+        while !file.exists() {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    let error = world.stack.up(&note("slow", text("x"))).cancel_on(once_it_is_made).await.unwrap_err();
+    assert_says(&said(error.report().unwrap()), "context canceled");
+    assert_eq!(world.stack.snapshot().await.unwrap().named("slow").next().unwrap().status, Status::Creating);
 }
 
 #[tokio::test]

@@ -16,6 +16,9 @@ use crate::rpc::{self, proto};
 use crate::schema::Definition;
 use crate::wire::Typed;
 
+/// This type is often what an interrupt stops, and it has no object anywhere that could be lost.
+const ONLY_WAITS: &str = "time_sleep";
+
 /// What an apply left behind.
 struct Applied {
     object: Option<Object>,
@@ -149,9 +152,15 @@ impl Host {
         let proto::ApplyAnswer { state, private, diagnostics, legacy, identity } =
             exchange.change(rpc::APPLY, request).await?;
         let exchange = exchange.hiding_private(&private);
+        // A provider that is asked to stop gives up on a request that its server may carry out all the same.
+        let is_in_doubt = exchange.is_cancelled() && &*definition.name != ONLY_WAITS;
+        let doubted = |error: ProviderError| if is_in_doubt { ProviderError::unknown_outcome(error) } else { error };
         let mut state = match decode(&definition.block, state.as_ref()) {
             Ok(Some(state)) => state,
-            Ok(None) => return Ok(Applied { object: None, verdict: exchange.check_diagnostics(diagnostics), legacy }),
+            Ok(None) => {
+                let verdict = exchange.check_diagnostics(diagnostics).map_err(doubted);
+                return Ok(Applied { object: None, verdict, legacy });
+            }
             Err(undecodable) => {
                 let said = exchange.check_diagnostics(diagnostics).err();
                 return Err(said.into_iter().fold(ProviderError::unknown_outcome(undecodable), ProviderError::and));
@@ -167,8 +176,8 @@ impl Host {
         // An identity that cannot be read is no reason to lose the object.
         let identity = decode_identity(definition, identity.as_ref().or(request.identity.as_ref())).unwrap_or_default();
         let object = self.object(definition, Answer { state, private, identity, meta }, model, sensitive);
-        let verdict = exchange.hiding(&object.outputs).check_diagnostics(diagnostics).and(fault.map_or(Ok(()), Err));
-        Ok(Applied { object: Some(object), verdict, legacy })
+        let said = exchange.hiding(&object.outputs).check_diagnostics(diagnostics).map_err(doubted);
+        Ok(Applied { object: Some(object), verdict: said.and(fault.map_or(Ok(()), Err)), legacy })
     }
 }
 

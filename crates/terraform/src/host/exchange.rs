@@ -80,6 +80,10 @@ impl<'a> Exchange<'a> {
         self.secrets().redact(&Box::pin(self.client.explain(failure)).await)
     }
 
+    pub(super) fn is_cancelled(&self) -> bool {
+        self.call.is_cancelled()
+    }
+
     pub(super) fn is_preview(&self) -> bool {
         self.call.is_preview()
     }

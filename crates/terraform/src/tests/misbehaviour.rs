@@ -60,6 +60,46 @@ async fn whatever_a_failed_create_leaves_is_kept_and_tainted() {
     assert!(create(&fake, legacy).await.is_ok_and(|it| it.id.is_null() && !it.tainted));
 }
 
+/// Makes a change, and cancels its call once the provider has received it.
+async fn cancelled_midway<T>(fake: &Fake, change: impl Future<Output = T>) -> T {
+    fake.asked::<proto::Apply>("ApplyResourceChange");
+    let cancel = async {
+        while fake.asked::<proto::Apply>("ApplyResourceChange").is_none() {
+            tokio::task::yield_now().await;
+        }
+        fake.call.cancel();
+        std::future::pending().await
+    };
+    tokio::select! {
+        biased;
+        never = cancel => never,
+        outcome = change => outcome,
+    }
+}
+
+#[tokio::test]
+async fn a_change_that_fails_once_it_is_cancelled_may_have_been_made() {
+    let made = || thing(r#"{"id": "i", "size": "1"}"#);
+    let given_up = |state| proto::ApplyAnswer { state, diagnostics: error("context canceled"), ..Default::default() };
+    for (state, kind) in [(None, ProviderErrorKind::UnknownOutcome), (made(), ProviderErrorKind::Partial)] {
+        let fake = Fake::start().await;
+        let failure = cancelled_midway(&fake, create(&fake, given_up(state))).await.unwrap_err();
+        assert_eq!((failure.kind(), failure.to_string()), (kind, "context canceled".into()));
+    }
+
+    let fake = Fake::start().await;
+    let finished = proto::ApplyAnswer { state: made(), ..Default::default() };
+    let object = cancelled_midway(&fake, create(&fake, finished)).await.unwrap();
+    let delete = DeleteRequest::new(urn(), object, Map::new());
+    let never_sent = fake.provider.delete(delete.clone(), &fake.call).await;
+    assert_eq!(never_sent.unwrap_err().kind(), ProviderErrorKind::Failed);
+
+    let fake = Fake::start().await;
+    fake.answer("ApplyResourceChange", given_up(made()));
+    let failure = cancelled_midway(&fake, fake.provider.delete(delete, &fake.call)).await;
+    assert_eq!(failure.unwrap_err().kind(), ProviderErrorKind::UnknownOutcome);
+}
+
 #[tokio::test]
 async fn private_data_and_identity_come_back_to_the_provider() {
     let (fake, state) = (Fake::start().await, thing(r#"{"id": "i", "size": "1"}"#));
