@@ -55,6 +55,11 @@ impl Selection {
             }
     }
 
+    /// Whether a selector has included it only because a target needs it.
+    pub(crate) fn is_needed_by_targets(&self, urn: &Urn) -> bool {
+        self.selected.as_ref().is_some_and(|selected| selected.needed_by_targets.contains(urn))
+    }
+
     pub(crate) fn excludes(&self, urn: &Urn) -> bool {
         self.left_alone.contains(urn)
             || match &self.selected {

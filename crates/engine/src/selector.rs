@@ -45,6 +45,9 @@ pub struct SelectRequest {
 pub struct Selected {
     /// Those that the run may read, change or delete. With no targets and no excludes, it may all.
     pub included: HashSet<Urn>,
+    /// Those of them that are included only because a target needs them. If one is replaced create-first, its old object
+    /// is kept for as long as a resource that is left out uses it.
+    pub needed_by_targets: HashSet<Urn>,
     /// Those to replace, even if nothing has changed.
     pub replaced: HashSet<Urn>,
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::panic::catch_unwind;
 use std::path::PathBuf;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::folder::Ended;
 use crate::generator::Configuration;
@@ -84,9 +84,28 @@ fn plan_with_opentofu(twins: &Twins, flags: String) -> (String, Ended) {
     // Only OpenTofu refuses targets that leave a move out.
     let planned = (!spares).then(|| twins.try_their_plan(&flags));
     let planned = planned.filter(|it| !it.errors.contains("Moved resource instances excluded by targeting"));
-    match planned.filter(|it| it.status != Some(0) || !changes_another_instance(twins, &flags)) {
+    let differs = || changes_another_instance(twins, &flags) || keeps_an_old_object(twins, &flags);
+    match planned.filter(|it| it.status != Some(0) || !differs()) {
         Some(planned) => (flags, planned),
         None => (String::new(), twins.try_their_plan("")),
+    }
+}
+
+/// Whether Stepwright's preview keeps the old object of a resource that the target only needs, and that OpenTofu
+/// replaces create-first. OpenTofu keeps it too, but its plan shows a delete.
+fn keeps_an_old_object(twins: &Twins, flags: &str) -> bool {
+    let Some(target) = flags.strip_prefix("--target=") else { return false };
+    let plan = twins.theirs.tofu("show -json ../plan").json();
+    let changes = plan["resource_changes"].as_array().into_iter().flatten();
+    let with_old_objects =
+        changes.filter(|it| it["change"]["actions"] == json!(["create", "delete"]) || it["deposed"].is_string());
+    let is_named = |address: &str| {
+        address.strip_prefix(target).is_some_and(|rest| rest.is_empty() || rest.starts_with(['[', '.']))
+    };
+    let needed = Vec::from_iter(with_old_objects.filter_map(|it| it["address"].as_str()).filter(|it| !is_named(it)));
+    !needed.is_empty() && {
+        let warnings = twins.ours.ours(&format!("preview {flags}")).errors;
+        needed.iter().any(|address| warnings.contains(&format!("{address}: an object of it is kept for a later run")))
     }
 }
 

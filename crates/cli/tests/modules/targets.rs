@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::commands::{ONE, deployed};
 use crate::folder::Folder;
+use crate::twins::Twins;
 
 #[test]
 fn an_excluded_instance_of_a_module_that_is_gone_spares_what_uses_the_module() {
@@ -38,6 +39,38 @@ fn a_target_on_one_instance_deletes_nothing_from_under_another_that_is_gone() {
     assert_eq!(folder.resources().len(), 4);
     folder.ours("up --yes --var n=1 --target module.m").ok();
     assert_eq!(folder.resources().len(), 2);
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn an_old_object_that_is_still_used_goes_only_if_a_target_names_its_resource() {
+    let root = r#"
+        variable "v" { default = 1 }
+        resource "local_file" "certificate" {
+          filename = "out/certificate-${var.v}"
+          content  = "x"
+          lifecycle { create_before_destroy = true }
+        }
+        resource "local_file" "user" {
+          count    = 2
+          filename = "out/user-${count.index}"
+          content  = local_file.certificate.filename
+        }
+        resource "terraform_data" "other" { input = local_file.certificate.filename }"#;
+    for (target, is_kept) in [("local_file.user", true), ("local_file.certificate", false)] {
+        let twins = Twins::new();
+        twins.write("main.tf", root);
+        for (flags, has_old_object) in
+            [(String::new(), true), (format!("--var=v=2 --target={target}"), is_kept), ("--var=v=2".into(), false)]
+        {
+            // OpenTofu's plan shows a delete that it will not make, so only the results can be compared.
+            twins.try_their_plan(&flags).ok();
+            twins.ours.ours(&format!("preview --save-plan ../plan {flags}")).ok();
+            twins.apply(&flags).into_iter().for_each(|ended| _ = ended.ok());
+            twins.require_same_files();
+            assert_eq!(twins.ours.path("out/certificate-1").exists(), has_old_object, "{flags}");
+        }
+    }
 }
 
 /// OpenTofu plans changes to the other instance, and then does not make them.

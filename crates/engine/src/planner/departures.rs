@@ -203,8 +203,16 @@ impl<'a> WalkEnd<'a> {
             let is_named = registrations.of(entry.key).is_some() || registrations.scope.selection.names(&entry.urn);
             is_at_rest && !is_named && !keys.contains(&entry.key)
         };
-        let without_a_say = self.entries().filter(|it| is_unselected(it)).map(|it| it.key).chain(keys.iter().copied());
-        let still_needed = needed_by_all_but(&without_a_say.collect(), self.snapshot, self.gone);
+        // Nobody asked for this old object to go, and its replacement does not need it gone.
+        let can_wait = |entry: &Entry| {
+            let stored = registrations.base().get(entry.key);
+            entry.status == Status::Doomed
+                && needed.contains(&entry.key)
+                && stored.is_some_and(|it| registrations.scope.selection.is_needed_by_targets(&it.urn))
+        };
+        let wanted = Vec::from_iter(wanted.iter().copied().filter(|it| !can_wait(it)));
+        let without_a_say = self.entries().filter(|it| is_unselected(it)).chain(wanted.iter().copied());
+        let still_needed = needed_by_all_but(&without_a_say.map(|it| it.key).collect(), self.snapshot, self.gone);
         let mut users = Users::new(*self, is_unselected);
         let freed = wanted.iter().filter(|it| it.kind == Kind::Managed && !still_needed.contains(&it.key));
         let warning = |entry: &&Arc<Entry>| {

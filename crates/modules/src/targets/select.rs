@@ -34,6 +34,11 @@ pub(crate) fn select(graph: &Graph, request: &SelectRequest) -> Result<Selected,
         selected.included = &users - &used_by(stored, &excluded);
     } else if targets.targets.is_empty() {
         selected.included.extend(stored.entries().filter(|it| it.kind != EntryKind::Managed).map(|it| it.urn.clone()));
+    } else {
+        let unnamed =
+            in_state.objects.iter().filter(|it| !targets.targets.iter().any(|target| target.contains(&it.address)));
+        let needed = unnamed.map(|it| &it.entry.urn).filter(|urn| selected.included.contains(urn));
+        selected.needed_by_targets = needed.cloned().collect();
     }
     for address in parse_all(&request.replaces)? {
         selected.replaced.extend(to_replace(graph, &in_state, &address)?);
