@@ -40,7 +40,7 @@ impl Provider for Commands {
                 let changed = |name: &str| !inputs[name].equivalent(&old[name]);
                 if changed("triggers") {
                     (Action::Replace, &Value::Unknown)
-                } else if changed("create") || changed("environment") {
+                } else if changed("create") || changed("environment") || request.unfinished {
                     (Action::Update, &Value::Unknown)
                 } else if changed("update") || changed("delete") {
                     (Action::Update, &old["stdout"])

@@ -2,8 +2,9 @@ use std::fs;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use stepwright::provider::{Action, ProviderErrorKind};
+use stepwright::provider::{Action, Provider, ProviderErrorKind, UpdateRequest};
 use stepwright::{Map, Value};
+use stepwright_builtin::Builtin;
 
 use crate::{Resource, assert_fails};
 
@@ -59,6 +60,17 @@ async fn each_change_runs_the_script_that_it_should() {
     }
     assert!(command.plan(&inputs).await.unwrap().delete_first);
     assert_eq!(command.refresh().await.unwrap_err().kind(), ProviderErrorKind::Unsupported);
+}
+
+#[tokio::test]
+async fn an_update_that_was_cut_off_runs_again_though_the_inputs_are_as_before() {
+    let (mut command, inputs) = (command(), script("echo made").with("update", "echo updated"));
+    command.up(&inputs).await.unwrap();
+    let mut request = command.request(&inputs);
+    request.unfinished = true;
+    let planned = Builtin.plan(request.clone(), &command.call).await.unwrap();
+    let object = Builtin.update(UpdateRequest::new(request, planned), &command.call).await.unwrap();
+    assert_eq!(object.outputs["stdout"], "updated".into());
 }
 
 #[tokio::test]
