@@ -210,10 +210,12 @@ impl Client {
             return Err(ProviderError::failed("the plugin has ended"));
         }
         self.send(method, request, Some(of.subject), call).await.map_err(|status| {
+            // A plugin that is asked to stop gives up on a request that its server may carry out all the same. What it
+            // then says of an existing object may be only what it had planned.
+            let is_a_guess = call.is_cancelled() && !of.id.is_null();
             match self.partial_failure(&status, of.id, of.sent) {
-                Some(error) if error.object().is_some() => error,
+                Some(error) if error.object().is_some() && !is_a_guess => error,
                 Some(error) => ProviderError::unknown_outcome(error),
-                // A plugin that is asked to stop gives up on a request that its server may carry out all the same.
                 None if self.is_lost(&status) || call.is_cancelled() => {
                     ProviderError::unknown_outcome(self.failure(&status))
                 }

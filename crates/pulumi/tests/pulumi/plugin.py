@@ -57,7 +57,7 @@ class Notes(p.Provider):
         return {"text": PropertyValue(text)}
 
 
-create = server.ProviderServicer.Create
+create, update = server.ProviderServicer.Create, server.ProviderServicer.Update
 cancelled = asyncio.Event()
 
 
@@ -66,10 +66,22 @@ async def create_or_damage(self, request, context):
     if answer.id == "slow":
         await cancelled.wait()
         await context.abort(grpc.StatusCode.UNKNOWN, "context canceled")
-    if answer.id != "damaged":
-        return answer
+    if answer.id == "damaged":
+        await fail_partly(context, answer.id)
+    return answer
+
+
+async def update_until_cancelled(self, request, context):
+    answer = await update(self, request, context)
+    if request.id == "slow-to-update":
+        await cancelled.wait()
+        await fail_partly(context, request.id)
+    return answer
+
+
+async def fail_partly(context, resource_id):
     detail = any_pb2.Any()
-    detail.Pack(provider_pb2.ErrorResourceInitFailed(id=answer.id, reasons=["it never got ready"]))
+    detail.Pack(provider_pb2.ErrorResourceInitFailed(id=resource_id, reasons=["it never got ready"]))
     status = status_pb2.Status(details=[detail]).SerializeToString()
     await context.abort(grpc.StatusCode.UNKNOWN, "failed", (("grpc-status-details-bin", status),))
 
@@ -86,4 +98,5 @@ async def check_config_in_silence(self, request, context):
 server.ProviderServicer.Cancel = cancel
 server.ProviderServicer.CheckConfig = check_config_in_silence
 server.ProviderServicer.Create = create_or_damage
+server.ProviderServicer.Update = update_until_cancelled
 server.main(sys.argv[1:], "1.2.0", Notes())

@@ -2,10 +2,10 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
-use stepwright::model::Status;
+use stepwright::model::{Intent, Status};
 use stepwright::{Map, Program, Value, program};
 
-use crate::{World, assert_says, changes, said};
+use crate::{World, assert_says, changes};
 
 fn world() -> World {
     let (world, binary) = (World::new(), "plugins/resource-notes-v1.2.0/pulumi-resource-notes");
@@ -65,17 +65,22 @@ async fn a_partial_failure_keeps_its_object_and_a_lost_answer_stays_pending() {
 
 #[tokio::test]
 #[ignore = "needs the peers: run scripts/test-peers"]
-async fn a_create_that_fails_once_it_is_cancelled_stays_pending() {
-    let world = world();
-    let file = world.path().join("slow");
-    let once_it_is_made = async move {
-        while !file.exists() {
-            tokio::time::sleep(Duration::from_millis(10)).await;
+async fn a_change_that_fails_once_it_is_cancelled_stays_pending() {
+    for (name, intent) in [("slow", Intent::Create), ("slow-to-update", Intent::Update)] {
+        let world = world();
+        if intent == Intent::Update {
+            world.deploy(&note(name, text("old"))).await;
         }
-    };
-    let error = world.stack.up(&note("slow", text("x"))).cancel_on(once_it_is_made).await.unwrap_err();
-    assert_says(&said(error.report().unwrap()), "context canceled");
-    assert_eq!(world.stack.snapshot().await.unwrap().named("slow").next().unwrap().status, Status::Creating);
+        let file = world.path().join(name);
+        let once_it_is_written = async move {
+            while !fs::read_to_string(&file).is_ok_and(|text| text == "new!") {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+        };
+        world.stack.up(&note(name, text("new"))).cancel_on(once_it_is_written).await.unwrap_err();
+        let snapshot = world.stack.snapshot().await.unwrap();
+        assert_eq!(snapshot.named(name).next().unwrap().pending.map(|it| it.intent), Some(intent));
+    }
 }
 
 #[tokio::test]

@@ -1,9 +1,9 @@
-//! Creating, updating and deleting. Whatever state comes back is kept, even with an error.
+//! Creating, updating and deleting. State that comes back is kept, even with an error.
 
 use std::hash::BuildHasher;
 
 use bytes::Bytes;
-use stepwright::provider::{Call, DeleteRequest, Planned, ProviderError, Result};
+use stepwright::provider::{Call, DeleteRequest, Planned, ProviderError, ProviderErrorKind, Result};
 use stepwright::{Map, Object, Urn, Value};
 use stepwright_internal::first_departure;
 
@@ -181,10 +181,13 @@ impl Host {
     }
 }
 
-/// `error`, with the object that it left, unless that is just as it was.
+/// `error`, with the object that it left, unless that tells nothing new.
 fn with_partial_object(error: ProviderError, object: Object, old: Option<&Object>) -> ProviderError {
-    let unchanged = old.is_some_and(|old| old.outputs.equivalent(&object.outputs) && old.private == object.private);
-    if unchanged { error } else { error.leaving(object) }
+    let Some(old) = old else { return error.leaving(object) };
+    let is_unchanged = old.outputs.equivalent(&object.outputs) && old.private == object.private;
+    // A provider that gives up on an update returns the planned values, whether or not its server has them.
+    let is_a_guess = error.kind() == ProviderErrorKind::UnknownOutcome && old.id.equivalent(&object.id);
+    if is_unchanged || is_a_guess { error } else { error.leaving(object) }
 }
 
 fn unknown_as_null(value: &Value) -> Value {

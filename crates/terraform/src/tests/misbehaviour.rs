@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use stepwright::provider::{
-    CreateRequest, DeleteRequest, ImportRequest, PlanRequest, ProviderErrorKind, ReadRequest, Result,
+    CreateRequest, DeleteRequest, ImportRequest, PlanRequest, ProviderErrorKind, ReadRequest, Result, UpdateRequest,
 };
 use stepwright::{Map, Object, Urn};
 
@@ -98,6 +98,24 @@ async fn a_change_that_fails_once_it_is_cancelled_may_have_been_made() {
     fake.answer("ApplyResourceChange", given_up(made()));
     let failure = cancelled_midway(&fake, fake.provider.delete(delete, &fake.call)).await;
     assert_eq!(failure.unwrap_err().kind(), ProviderErrorKind::UnknownOutcome);
+}
+
+#[tokio::test]
+async fn what_a_cancelled_update_returns_is_believed_only_if_it_has_a_new_id() {
+    for (id, kind) in [("i", ProviderErrorKind::UnknownOutcome), ("j", ProviderErrorKind::Partial)] {
+        let fake = Fake::start().await;
+        let made = proto::ApplyAnswer { state: thing(r#"{"id": "i", "size": "1"}"#), ..Default::default() };
+        let mut request = PlanRequest::new(urn(), map(r#"{"size": 2}"#));
+        request.prior = Some(create(&fake, made).await.unwrap());
+        let planned = thing(r#"{"id": "?", "size": "2"}"#);
+        fake.answer("PlanResourceChange", proto::PlanAnswer { planned, ..Default::default() });
+        let planned = fake.provider.plan(request.clone(), &fake.call).await.unwrap();
+
+        let (state, diagnostics) = (thing(&format!(r#"{{"id": "{id}", "size": "2"}}"#)), error("context canceled"));
+        fake.answer("ApplyResourceChange", proto::ApplyAnswer { state, diagnostics, ..Default::default() });
+        let update = fake.provider.update(UpdateRequest::new(request, planned), &fake.call);
+        assert_eq!(cancelled_midway(&fake, update).await.unwrap_err().kind(), kind);
+    }
 }
 
 #[tokio::test]
