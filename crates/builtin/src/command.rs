@@ -67,7 +67,9 @@ impl Provider for Commands {
         let mut stdout = planned.state["stdout"].clone();
         if stdout.is_unknown() {
             let which = if planned.inputs.contains("update") { "update" } else { "create" };
-            stdout = run(which, &planned.inputs, &prior.outputs["stdout"], call).await?;
+            // Left pending, a stopped update is made again even if the program goes back to the old inputs.
+            let doubted = |error| if call.is_cancelled() { ProviderError::unknown_outcome(error) } else { error };
+            stdout = run(which, &planned.inputs, &prior.outputs["stdout"], call).await.map_err(doubted)?;
         }
         Ok(Object::new(prior.id, planned.state.with("stdout", stdout)))
     }

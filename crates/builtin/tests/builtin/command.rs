@@ -134,6 +134,20 @@ async fn a_cancelled_script_that_reports_success_may_have_finished() {
 }
 
 #[tokio::test]
+async fn a_cancelled_update_may_have_changed_something() {
+    let (mut command, inputs) = (command(), script("true").with("update", format!("{WITH_GRANDCHILD}; wait")));
+    command.up(&inputs).await.unwrap();
+    let changed = inputs.with("create", ":");
+    let request = UpdateRequest::new(command.request(&changed), command.plan(&changed).await.unwrap());
+    let cancel = async {
+        until(|| command.at("pid").exists()).await;
+        command.call.cancel();
+    };
+    let (ended, ()) = tokio::join!(Builtin.update(request, &command.call), cancel);
+    assert_eq!(ended.unwrap_err().kind(), ProviderErrorKind::UnknownOutcome);
+}
+
+#[tokio::test]
 async fn nothing_outlives_a_call_that_is_dropped() {
     let (command, inputs) = (command(), script(&format!("{WITH_GRANDCHILD}; wait")));
     tokio::select! {

@@ -211,10 +211,10 @@ impl Client {
         }
         self.send(method, request, Some(of.subject), call).await.map_err(|status| {
             // A plugin that is asked to stop gives up on a request that its server may carry out all the same. What it
-            // then says of an existing object may be only what it had planned.
-            let is_a_guess = call.is_cancelled() && !of.id.is_null();
+            // then says of an object with the old id may be only what it had planned.
+            let is_a_guess = |left: &Object| call.is_cancelled() && left.id.equivalent(of.id);
             match self.partial_failure(&status, of.id, of.sent) {
-                Some(error) if error.object().is_some() && !is_a_guess => error,
+                Some(error) if error.object().is_some_and(|left| !is_a_guess(left)) => error,
                 Some(error) => ProviderError::unknown_outcome(error),
                 None if self.is_lost(&status) || call.is_cancelled() => {
                     ProviderError::unknown_outcome(self.failure(&status))

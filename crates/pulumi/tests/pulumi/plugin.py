@@ -73,9 +73,9 @@ async def create_or_damage(self, request, context):
 
 async def update_until_cancelled(self, request, context):
     answer = await update(self, request, context)
-    if request.id == "slow-to-update":
+    if request.id in ("slow-to-update", "slow-to-rename"):
         await cancelled.wait()
-        await fail_partly(context, request.id)
+        await fail_partly(context, request.id.replace("slow-to-rename", "renamed"))
     return answer
 
 

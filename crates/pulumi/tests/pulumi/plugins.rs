@@ -65,10 +65,12 @@ async fn a_partial_failure_keeps_its_object_and_a_lost_answer_stays_pending() {
 
 #[tokio::test]
 #[ignore = "needs the peers: run scripts/test-peers"]
-async fn a_change_that_fails_once_it_is_cancelled_stays_pending() {
-    for (name, intent) in [("slow", Intent::Create), ("slow-to-update", Intent::Update)] {
+async fn a_change_that_fails_once_it_is_cancelled_stays_pending_unless_it_gives_a_new_id() {
+    for (name, pending) in
+        [("slow", Some(Intent::Create)), ("slow-to-update", Some(Intent::Update)), ("slow-to-rename", None)]
+    {
         let world = world();
-        if intent == Intent::Update {
+        if pending != Some(Intent::Create) {
             world.deploy(&note(name, text("old"))).await;
         }
         let file = world.path().join(name);
@@ -79,7 +81,9 @@ async fn a_change_that_fails_once_it_is_cancelled_stays_pending() {
         };
         world.stack.up(&note(name, text("new"))).cancel_on(once_it_is_written).await.unwrap_err();
         let snapshot = world.stack.snapshot().await.unwrap();
-        assert_eq!(snapshot.named(name).next().unwrap().pending.map(|it| it.intent), Some(intent));
+        let entry = snapshot.named(name).next().unwrap();
+        assert_eq!(entry.pending.map(|it| it.intent), pending);
+        assert_eq!(entry.object.id == "renamed".into(), pending.is_none());
     }
 }
 
