@@ -84,7 +84,12 @@ fn plan_with_opentofu(twins: &Twins, flags: String) -> (String, Ended) {
     // Only OpenTofu refuses targets that leave a move out.
     let planned = (!spares).then(|| twins.try_their_plan(&flags));
     let planned = planned.filter(|it| !it.errors.contains("Moved resource instances excluded by targeting"));
-    let differs = || changes_another_instance(twins, &flags) || keeps_an_old_object(twins, &flags);
+    let differs = || {
+        flags.strip_prefix("--target=").is_some_and(|target| {
+            let plan = twins.theirs.tofu("show -json ../plan").json();
+            changes_another_instance(&plan, target) || keeps_an_old_object(twins, &plan, target)
+        })
+    };
     match planned.filter(|it| it.status != Some(0) || !differs()) {
         Some(planned) => (flags, planned),
         None => (String::new(), twins.try_their_plan("")),
@@ -93,32 +98,27 @@ fn plan_with_opentofu(twins: &Twins, flags: String) -> (String, Ended) {
 
 /// Whether Stepwright's preview keeps the old object of a resource that the target only needs, and that OpenTofu
 /// replaces create-first. OpenTofu keeps it too, but its plan shows a delete.
-fn keeps_an_old_object(twins: &Twins, flags: &str) -> bool {
-    let Some(target) = flags.strip_prefix("--target=") else { return false };
-    let plan = twins.theirs.tofu("show -json ../plan").json();
+fn keeps_an_old_object(twins: &Twins, plan: &Value, target: &str) -> bool {
     let changes = plan["resource_changes"].as_array().into_iter().flatten();
     let with_old_objects =
         changes.filter(|it| it["change"]["actions"] == json!(["create", "delete"]) || it["deposed"].is_string());
-    let is_named = |address: &str| {
-        address.strip_prefix(target).is_some_and(|rest| rest.is_empty() || rest.starts_with(['[', '.']))
-    };
-    let needed = Vec::from_iter(with_old_objects.filter_map(|it| it["address"].as_str()).filter(|it| !is_named(it)));
+    let addresses = with_old_objects.filter_map(|it| it["address"].as_str());
+    let needed = Vec::from_iter(addresses.filter(|address| !is_within(address, target)));
     !needed.is_empty() && {
-        let warnings = twins.ours.ours(&format!("preview {flags}")).errors;
+        let warnings = twins.ours.ours(&format!("preview --target={target}")).errors;
         needed.iter().any(|address| warnings.contains(&format!("{address}: an object of it is kept for a later run")))
     }
 }
 
 /// Whether the target is one instance of a module, and OpenTofu's plan changes another. Stepwright never does.
-fn changes_another_instance(twins: &Twins, flags: &str) -> bool {
-    let target = flags.strip_prefix("--target=").filter(|it| it.starts_with("module."));
-    target.and_then(|it| Some((it, it.split_once('[')?.0))).is_some_and(|(instance, call)| {
-        let is_in_another = |address: &String| {
-            address.strip_prefix(call).is_some_and(|rest| rest.starts_with(['[', '.']))
-                && !address.starts_with(instance)
-        };
-        changing(&twins.theirs.tofu("show -json ../plan").json()).iter().any(is_in_another)
-    })
+fn changes_another_instance(plan: &Value, target: &str) -> bool {
+    let Some((call, _)) = target.split_once('[').filter(|_| target.starts_with("module.")) else { return false };
+    changing(plan).iter().any(|address| is_within(address, call) && !is_within(address, target))
+}
+
+/// Whether `address` is `outer`, an instance of it, or inside it.
+fn is_within(address: &str, outer: &str) -> bool {
+    address.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['[', '.']))
 }
 
 /// OpenTofu may delete an old file after it has made a new one of the same name. Its own state says what it should have.

@@ -191,6 +191,7 @@ impl<'a> WalkEnd<'a> {
     }
 
     /// Takes out of `needed` each of the `wanted` objects that only unselected resources use, and warns of it.
+    /// The old object of a resource that the targets only need stays in `needed`.
     fn overrule_unselected_users(
         &self,
         wanted: &[&Arc<Entry>],

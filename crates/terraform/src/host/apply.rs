@@ -1,4 +1,5 @@
-//! Creating, updating and deleting. State that comes back is kept, even with an error.
+//! Creating, updating and deleting. State that comes back is kept, even with an error, unless it is only what a
+//! cancelled update had planned.
 
 use std::hash::BuildHasher;
 
