@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Map, Value};
+use stepwright_model::{Entry, Map, Options, Path, Value};
 
 use super::new_id::is_new_name;
 use super::sides;
@@ -58,13 +58,21 @@ pub(crate) fn with_unreadable(mut imported: Entry, meant: &Entry, values: &Map) 
 }
 
 /// The entry to plan `inputs` against. Where they go back to an old value, the attempted one stands in for it, so that
-/// the provider sees a change.
-pub(crate) fn assuming_the_worst(entry: Arc<Entry>, inputs: &Map) -> Arc<Entry> {
+/// the provider sees a change. It must never be stored, since a delete would go by values that the program does not want.
+pub(crate) fn assuming_the_worst(entry: Arc<Entry>, inputs: &Map, options: &Options) -> Arc<Entry> {
     if entry.attempted().is_empty() {
         return entry;
     }
-    let reverted = entry.attempted().filtered(|name, _| inputs[name].equivalent(&entry.inputs[name]));
+    // The plan would keep the stand-in for such a property.
+    let is_ignored = |name: &str| options.ignore_changes.iter().any(|path| path.covers(&Path::key(name)));
+    let reverted =
+        entry.attempted().filtered(|name, _| inputs[name].equivalent(&entry.inputs[name]) && !is_ignored(name));
     Arc::new(with_values(&entry, &reverted))
+}
+
+/// The `outputs` that a failed update of `old` has left, with the old value of each property that is still in doubt.
+pub(crate) fn with_doubts_kept(outputs: &Map, old: &Entry) -> Map {
+    outputs.merged(&old.object.outputs.filtered(|name, _| old.attempted().contains(name)))
 }
 
 pub(crate) fn with_values(entry: &Entry, values: &Map) -> Entry {

@@ -104,12 +104,13 @@ pub(crate) fn create(subject: &Subject<'_>, planned: Planned) -> Decision {
     }
 }
 
-/// Updates the object, or leaves it as it is. `prior` is the old entry as its provider sees it now.
-pub(crate) fn change_in_place(subject: &Subject<'_>, prior: &Entry, planned: Planned) -> Decision {
+/// Updates the object, or leaves it as it is. `prior` is the old entry as its provider sees it now, and
+/// `assumed` is what it was [planned against](super::attempted::assuming_the_worst).
+pub(crate) fn change_in_place(subject: &Subject<'_>, prior: &Entry, assumed: &Entry, planned: Planned) -> Decision {
     let goal = subject.goal;
     let mut entry = goal.applied_to(prior);
-    entry.set_attempted(Map::new());
     if planned.action == provider::Action::Same && prior.init_errors.is_empty() {
+        entry.set_attempted(Map::new());
         // The provider, or the program, may have marked more of it secret.
         if planned.complete && planned.state.equivalent(&entry.object.outputs) {
             entry.object.outputs = planned.state.clone();
@@ -143,7 +144,7 @@ pub(crate) fn change_in_place(subject: &Subject<'_>, prior: &Entry, planned: Pla
     let detail = Detail { ignored, reason, ..subject.renaming() };
     entry.set_secret_parts(goal.storable_secret_parts(&planned.write_only, &Arc::default()));
     Decision {
-        steps: vec![subject.step(Op::Update).showing(goal.hiding(sides(Some(prior), &planned))).detailed(detail)],
+        steps: vec![subject.step(Op::Update).showing(goal.hiding(sides(Some(assumed), &planned))).detailed(detail)],
         expected: Some(expected_in_place(Op::Update, subject, prior, &planned)),
         action: Action::Update { entry, planned },
     }

@@ -108,7 +108,7 @@ fn decide(old: &str, wanted: &str, circumstances: &Circumstances, upstream: Upst
     let Some(old) = &old else { return summary(&managed::create(&subject, plan(None))) };
     let cause = managed::cause_without_asking(&subject, old, None)
         .or_else(|| managed::cause_in_plan(&subject, old, &plan(Some(old)), upstream));
-    let Some(cause) = &cause else { return summary(&managed::change_in_place(&subject, old, plan(Some(old)))) };
+    let Some(cause) = &cause else { return summary(&managed::change_in_place(&subject, old, old, plan(Some(old)))) };
     let (planned, provider_deletes_first) = (plan(None), goal.inputs.contains("unique"));
     let replacement = Replacement { old, prior: old, cause, caused_by: Vec::new(), planned, provider_deletes_first };
     summary(&managed::replace(&subject, replacement))

@@ -101,13 +101,14 @@ async fn decide(
         (_, Some(Verdict::Keep { found: Some(found), .. })) => found.clone(),
         _ => caller.upgrade(old).await?,
     };
-    let prior = assuming_the_worst(ready_for_inputs(prior, &goal.inputs), &goal.inputs);
-    let request = request_for(Some(&prior));
+    let prior = ready_for_inputs(prior, &goal.inputs);
+    let assumed = assuming_the_worst(prior.clone(), &goal.inputs, &goal.options);
+    let request = request_for(Some(&assumed));
     let planned = caller.plan_goal(goal, &request).await?;
-    match managed::cause_in_plan(subject, &prior, &planned, upstream(worker, task, subject, old)) {
-        Some(cause) => Box::pin(replace(task, subject, caller, &prior, cause, Some(&planned))).await,
+    match managed::cause_in_plan(subject, &assumed, &planned, upstream(worker, task, subject, old)) {
+        Some(cause) => Box::pin(replace(task, subject, caller, &assumed, cause, Some(&planned))).await,
         None => Ok(Decided {
-            decision: managed::change_in_place(subject, &prior, planned),
+            decision: managed::change_in_place(subject, &prior, &assumed, planned),
             cause: None,
             request: Some(request),
         }),

@@ -132,7 +132,7 @@ async fn made(worker: &Worker<'_>, intent: &Entry, id: &Value, snapshot: &Snapsh
     let mut entry = keeping_unreadable(worker, &caller, intent, entry).await?;
     if !entry.attempted().is_empty() {
         // What only a create can set is as this one set it, since a person says that it made the object.
-        let in_doubt = assuming_the_worst(Arc::new(entry.clone()), &intent.inputs);
+        let in_doubt = assuming_the_worst(Arc::new(entry.clone()), &intent.inputs, &intent.options);
         let planned = caller.plan(&caller.request(&intent.inputs, &intent.options, Some(&in_doubt))).await;
         let forcing = planned.map(|it| it.forcing).unwrap_or_default();
         entry.set_attempted(entry.attempted().filtered(|name, _| forcing.iter().all(|it| it.property() != Some(name))));

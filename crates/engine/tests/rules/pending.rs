@@ -3,7 +3,7 @@
 use stepwright::provider::{CreateRequest, ProviderError};
 use stepwright::{ErrorKind, Map, Op, ProviderSettings, StepStatus};
 
-use crate::support::{Case, Fault, Rig, given, script, seconds};
+use crate::support::{Case, Fault, Rig, Seen, given, script, seconds};
 
 const RESOLVE_A: &str = r#"Resolve { name: "a" }"#;
 
@@ -13,6 +13,12 @@ fn with_a_lost_create() -> Case {
 
 fn with_a_lost_rename() -> Case {
     given("a:Label name=x").up("a:Label name=y").losing("update a1").state("a=a1 pending-update")
+}
+
+/// A delete goes by the stored values, as by whether to take a final snapshot.
+fn keeps_the_first_password(seen: &Seen) {
+    let entry = seen.entry("a");
+    assert_eq!([&entry.inputs["password"], &entry.object.outputs["password"]].map(ToString::to_string), ["1", "1"]);
 }
 
 cases! {
@@ -150,6 +156,25 @@ cases! {
     a_pending_update_of_what_cannot_be_read_back_is_made_again:
         given("a password=1").up("a password=2").losing("update a1")
         .up("a password=2").calls("update a1").up("a password=2").calls("");
+
+    a_value_that_the_program_gave_up_is_not_stored_when_its_undoing_is_cut_off_too:
+        given("a password=1").up("a password=2").losing("update a1")
+        .up("a password=1").losing("update a1").then(keeps_the_first_password)
+        .refresh().then(keeps_the_first_password)
+        .up("a password=1").calls("update a1").up("a password=1").calls("");
+
+    a_value_that_the_program_gave_up_is_not_stored_when_its_undoing_partly_fails:
+        given("a password=1").up("a password=2").losing("update a1")
+        .up("a password=1").fault("update a1", Fault::Partial).fails("never got ready").then(keeps_the_first_password)
+        .up("a password=1").calls("update a1").up("a password=1").calls("");
+
+    a_value_that_the_program_gave_up_is_not_stored_when_changes_to_it_are_ignored:
+        given("a password=1").up("a password=2").losing("update a1")
+        .up("a password=1 +ignore=password").calls("").then(keeps_the_first_password);
+
+    a_value_that_the_program_gave_up_is_not_stored_by_an_update_that_ignores_it:
+        given("a password=1").up("a password=2").losing("update a1")
+        .up("a password=1 v=1 +ignore=password").calls("update a1").then(keeps_the_first_password);
 
     a_pending_update_that_did_not_happen_needs_no_undoing:
         given("a v=1").up("a v=2").fault("update a1", Fault::Panic).fails("broke").up("a v=1").calls("");
