@@ -120,6 +120,11 @@ impl Blueprint {
         part.needs().any(|need| need == earlier || self.comes_after(self.part(need), earlier))
     }
 
+    pub(crate) fn ancestors(&self, part: &Part) -> impl Iterator<Item = &Part> {
+        let parent = |part: &Part| values!(part.node, Trait::Parent).next().map(|parent| self.part(parent));
+        std::iter::successors(parent(part), move |part| parent(part))
+    }
+
     fn part(&self, label: Label) -> &Part {
         self.find(label).expect("other references were dropped")
     }

@@ -301,3 +301,53 @@ fn an_import_that_another_plan_has_deleted_keeps_nothing_else() {
         round(&[Planned, Waits], &[('c', &[Imports])]),
     ]);
 }
+
+#[test]
+fn a_group_that_a_plan_makes_and_drops_is_not_taken_for_what_another_run_has_made() {
+    let user = ('e', &[Uses('d'), ThroughGroup][..]);
+    check(&[
+        round(&[], &[('d', &[])]),
+        round(&[Awaiting, Target('d'), Planned, Waits], &[('d', &[]), user]),
+        round(&[], &[('d', &[Holds(3)]), user]),
+    ]);
+}
+
+#[test]
+fn a_get_that_another_run_has_dropped_with_its_provider_is_read_again() {
+    check(&[
+        round(&[], &[('e', &[Component]), ('d', &[GetsForeign])]),
+        round(&[Planned, Waits], &[('d', &[GetsForeign])]),
+        round(&[], &[('e', &[Component])]),
+    ]);
+}
+
+#[test]
+fn a_get_that_another_run_has_dropped_with_its_parent_holds_back_no_delete() {
+    let (parent, get) = (('c', &[][..]), ('d', &[GetsForeign, Parent('c')][..]));
+    for departing in [('e', &[Component][..]), ('e', &[])] {
+        check(&[
+            round(&[], &[departing, parent, get]),
+            round(&[Planned, Waits], &[parent, get]),
+            round(&[], &[departing]),
+        ]);
+    }
+}
+
+#[test]
+fn a_get_that_another_run_has_dropped_is_not_read_under_other_settings() {
+    check(&[
+        round(&[], &[('a', &[Provider]), ('d', &[GetsForeign])]),
+        round(&[Planned, Waits], &[('a', &[Provider]), ('d', &[GetsForeign, ProvidedBy('a')])]),
+        round(&[], &[('a', &[Provider, Fixed(1)])]),
+    ]);
+}
+
+#[test]
+fn an_object_that_is_missing_after_a_cut_off_update_can_be_resolved_as_absent() {
+    let edited = [('a', &[Value(1)][..])];
+    check(&[
+        round(&[], &[('a', &[])]),
+        round(&[Spoil('a', Update, LostAfter)], &edited),
+        round(&[Vanish('a'), Planned], &edited),
+    ]);
+}

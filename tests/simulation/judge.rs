@@ -139,6 +139,11 @@ impl Books {
         self.entries.values().filter(|entry| entry.status == Status::Creating).map(|entry| entry.urn.clone()).collect()
     }
 
+    /// The update that was cut off may have changed the id, so only a person can say that the object is gone.
+    pub(crate) fn is_missing_after_update(&self, entry: &Entry) -> bool {
+        intent_of(entry) == Some(Intent::Update) && id_of(entry).is_some_and(|id| self.vanished.contains(id))
+    }
+
     /// A replacement that is among those `begun` was judged for protection when it began.
     fn note_change(&mut self, old: &Entry, new: Option<&Entry>, begun: &BTreeSet<Urn>) {
         let Some(id) = id_of(old) else { return };

@@ -59,14 +59,17 @@ fn account(scenario: Scenario, fault: &str) -> String {
     )
 }
 
-/// Plays `count` seeds on this many threads. Gives one failing seed for each kind of fault.
+/// Plays `count` seeds on this many threads. Prints each that fails, and gives one for each kind of fault.
 fn search(count: u64, threads: usize, fault_of: impl Fn(u64) -> Option<String> + Sync) -> Vec<(u64, String)> {
     let first = setting("STEPWRIGHT_FIRST_SEED", 0);
     let (next, failures) = (AtomicU64::new(first), Mutex::new(BTreeMap::new()));
     let search = || {
         let seeds = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         for seed in seeds.take_while(|seed| seed - first < count && failures.lock().len() < MOST_FAILURES) {
-            fault_of(seed).map(|fault| failures.lock().insert(seed, fault));
+            if let Some(fault) = fault_of(seed) {
+                println!("seed {seed} fails: {}", fault.lines().next().unwrap_or_default());
+                failures.lock().insert(seed, fault);
+            }
         }
     };
     thread::scope(|scope| (0..threads).for_each(|_| _ = scope.spawn(search)));

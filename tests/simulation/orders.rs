@@ -129,10 +129,13 @@ fn could_have_gone_first(run: &Run<'_>, holder: &Entry, taker: Label) -> bool {
         part.node.has(Trait::PrefersDeleteFirst) && blueprint.parts.iter().all(|other| other.order() != Some(false))
     });
     let keeps_its_name = part.name().is_some_and(|name| holder.inputs["uniqueName"] == i64::from(name).into());
+    let is_missing_need = |it: &Part| blueprint.comes_after(part, it.node.label) && run.has_nothing_to_read(Some(it));
     match () {
         () if part.sort != Sort::Owned || part.import.is_some() || part.node.has(Trait::Protect) => false,
         // Until what it needs is done, nobody can know that it will give its name up.
         () if part.needs().next().is_some() && keeps_its_name => false,
+        // Nor can anybody know that it is replaced, if what it needs cannot be found.
+        () if blueprint.parts.iter().any(is_missing_need) => false,
         () if is_delete_first => part.needs().all(|need| blueprint.find(need).is_some_and(|it| it.sort == Sort::Owned)),
         () => part.node.label != taker && !may_take_over && !run.round.awaits() && waits_for_nothing(run, part),
     }

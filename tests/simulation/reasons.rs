@@ -73,7 +73,11 @@ impl Run<'_> {
 
     /// An eager program has what departs deleted even from under a user that it still declares.
     fn may_be_stranded(&self, id: &str) -> bool {
-        let mut users = self.before().entries().filter(|entry| id_of(entry) == Some(id));
+        let is_resumed = |entry: &Entry| {
+            let mut creates = self.calls_for(Some(label_of(&entry.urn))).filter(|call| call.method == Method::Create);
+            entry.status == Status::Creating && creates.any(|call| call.id.as_str() == Some(id))
+        };
+        let mut users = self.before().entries().filter(|entry| id_of(entry) == Some(id) || is_resumed(entry));
         self.round.has(Way::Eager) && users.any(|user| self.books.run.blueprint.find(label_of(&user.urn)).is_some())
     }
 
@@ -86,13 +90,18 @@ impl Run<'_> {
         let is_left_out =
             |entry: &Arc<Entry>| label_of(&entry.urn).is_alphabetic() && self.round.leaves_out(label_of(&entry.urn));
         let has_left = user.status == Status::Doomed || blueprint.part_of(user).is_none();
-        // One that has left the program, or needs nothing now, can only depend on a target by its stored edges.
-        let needs_nothing = has_left || blueprint.part_of(user).is_some_and(|part| part.needs().next().is_none());
         let is_target = |it: &&Arc<Entry>| it.kind != Kind::Group && self.round.has(Way::Target(label_of(&it.urn)));
-        let mut targets = self.before().entries().filter(is_target);
-        let is_reached = targets.any(|it| it.key == user.key || all_users(self.before(), it.key).contains(&user));
-        let is_beyond_targets =
-            needs_nothing && self.round.ways.iter().any(|it| matches!(it, Way::Target(_))) && !is_reached;
+        let targets = self.before().entries().filter(is_target);
+        let reached = Vec::from_iter(targets.flat_map(|it| all_users(self.before(), it.key).into_iter().chain([it])));
+        let named =
+            self.round.ways.iter().filter_map(|it| if let Way::Target(label) = it { Some(*label) } else { None });
+        let named = Vec::from_iter(named);
+        // One that is still declared may also depend on a target by what it needs now.
+        let follows_one = blueprint.part_of(user).filter(|_| !has_left).is_some_and(|part| {
+            let mut labels = reached.iter().map(|it| label_of(&it.urn)).chain(named.iter().copied());
+            labels.any(|label| blueprint.comes_after(part, label))
+        });
+        let is_beyond_targets = !named.is_empty() && !reached.contains(&user) && !follows_one;
         is_given_up
             || is_beyond_targets
             || is_left_out(user)
@@ -109,6 +118,7 @@ impl Run<'_> {
         for error in errors(report).filter(|error| !is_summary(error)) {
             let is_explained = self.trouble_explains(error, report)
                 || self.failed_lookup_explains(error, report)
+                || self.missing_child_explains(error, report)
                 || match self.plan {
                     Some(plan) => self.preview_warned_of(error, plan),
                     None => self.request_explains(error),
@@ -172,6 +182,21 @@ impl Run<'_> {
         error.code == Code::HeldBack && own().next().is_some() && failed.any(may_mean_it)
     }
 
+    /// To depend on a component is to depend on its children. A program that awaits answers leaves out a child whose
+    /// dependency has failed, so the dependencies are not those of the preview.
+    fn missing_child_explains(&self, error: &Diagnostic, report: &Report) -> bool {
+        let (blueprint, part) = (&self.books.run.blueprint, self.part(error.urn.as_ref().map(label_of)));
+        let is_missing = |child: &&Part| report.steps.iter().all(|step| *step.urn() != child.urn);
+        let is_awaited = |child: &Part| {
+            let mut components = blueprint.ancestors(child).filter(|it| it.sort == Sort::Component);
+            components.any(|it| part.is_some_and(|part| part.node.has(Trait::DependsOn(it.node.label))))
+        };
+        error.code == Code::StalePlan
+            && self.round.has(Way::Awaiting)
+            && errors(report).any(|other| other.code != Code::StalePlan)
+            && blueprint.parts.iter().filter(is_missing).any(is_awaited)
+    }
+
     /// What the user asked for cannot be done. A preview finds all of these.
     fn request_explains(&self, error: &Diagnostic) -> bool {
         let label = error.urn.as_ref().map(label_of);
@@ -190,6 +215,7 @@ impl Run<'_> {
             }
             Code::SettingsUnknown => imports && self.is_preview,
             Code::CreateCutOff => self.is_cut_off(label),
+            Code::ChangePending => self.is_missing_after_update(label),
             Code::HeldBack => {
                 let is_stuck = |it: &Arc<Entry>| it.pending.is_some();
                 self.entries_for(label).any(is_stuck)
@@ -225,16 +251,25 @@ impl Run<'_> {
         let shown = plan.report();
         let has_warned = |code| shown.diagnostics.iter().any(|it| it.code == code && it.urn == error.urn);
         let steps = || shown.steps.iter().filter(|step| Some(step.urn()) == error.urn.as_ref());
+        let (label, has_waited) = (error.urn.as_ref().map(label_of), self.round.has(Way::Waits));
         match error.code {
-            // Another run may have been cut off while the plan waited.
-            Code::CreateCutOff if self.round.has(Way::Waits) => self.is_cut_off(error.urn.as_ref().map(label_of)),
+            // Another run may have been cut off while the plan waited, or have deleted or imported what it looks up.
+            Code::CreateCutOff if has_waited => self.is_cut_off(label),
+            Code::ChangePending if has_waited => self.is_missing_after_update(label),
+            Code::NoSuchObject if has_waited => self.has_nothing_to_read(self.part(label)),
+            Code::AlreadyOwned if has_waited => self.part(label).is_some_and(|part| {
+                self.before()
+                    .entries()
+                    .any(|it| it.urn != part.urn && id_of(it).is_some_and(|id| part.import.as_deref() == Some(id)))
+            }),
             Code::CreateCutOff => has_warned(Code::CreateCutOff),
+            Code::ChangePending => has_warned(Code::ChangePending) && self.is_missing_after_update(label),
             Code::HeldBack => has_warned(Code::HeldBack) || steps().any(|step| step.status() == StepStatus::Skipped),
             // A read that was left to the run may then find nothing.
             Code::NoSuchObject => {
                 let was_deferred =
                     steps().any(|it| matches!(it.op(), Op::Read | Op::ReadReplacement) && it.reason().is_some());
-                let part = self.part(error.urn.as_ref().map(label_of));
+                let part = self.part(label);
                 let is_destroyed = |it: &Record| {
                     part.is_some_and(|part| it.also_destroyed.clone().map(Sort::Read).as_ref() == Some(&part.sort))
                 };
@@ -266,13 +301,17 @@ impl Run<'_> {
         self.entries_for(label).any(|entry| entry.status == Status::Creating)
     }
 
+    fn is_missing_after_update(&self, label: Option<Label>) -> bool {
+        self.entries_for(label).any(|entry| self.books.is_missing_after_update(entry))
+    }
+
     fn has_lost_an_object(&self, label: Option<Label>) -> bool {
         let found_gone =
             self.calls_for(label).filter(|call| call.method == Method::Read).filter_map(|call| call.id.as_str());
         found_gone.into_iter().any(|id| self.books.vanished.contains(id))
     }
 
-    fn has_nothing_to_read(&self, part: Option<&Part>) -> bool {
+    pub(crate) fn has_nothing_to_read(&self, part: Option<&Part>) -> bool {
         let Some(part) = part else { return false };
         let id = if let Sort::Read(id) = &part.sort { Some(id) } else { part.import.as_ref() };
         id.is_some_and(|id| !self.books.cloud.things().iter().any(|it| it.id() == *id && it.region == part.region))

@@ -117,7 +117,7 @@ pub(crate) enum Way {
     /// Beforehand, someone changes this label's object by hand.
     Drift(Label),
     Vanish(Label),
-    /// Beforehand, someone resolves the creates that were cut off.
+    /// Beforehand, someone resolves the creates and updates that were cut off.
     Resolve,
 }
 

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use stepwright::model::{Entry, Key, Kind};
-use stepwright::{Op, Plan, Snapshot, StepStatus};
+use stepwright::{Op, Plan, Snapshot, StepStatus, Urn};
 
-use crate::blueprint::{Blueprint, label_of};
+use crate::blueprint::{Blueprint, Sort, label_of};
 use crate::judge::Books;
 use crate::scenario::{Label, Round, Way};
 use crate::verdict::{Verdict, ensure};
@@ -49,13 +49,17 @@ impl Waiting {
         changes.map(|step| label_of(step.urn())).collect()
     }
 
-    /// What the plan changes, what uses something that it deletes or updates, and what all those need.
+    /// What the plan changes, what uses something that it deletes or updates, and what those or any provider need.
     fn touched(&self, now: &Snapshot) -> BTreeSet<Label> {
         let changes = self.shown(|op| op != Op::Refresh);
         let stored = || self.seen.values().filter(|entry| changes.contains(&label_of(&entry.urn)));
         let planned = self.plan.resources().filter(|it| changes.contains(&label_of(it.urn)));
         let providers = stored().filter_map(|entry| Some(&self.seen.get(&entry.edges.provider?)?.urn));
-        let providers = providers.chain(planned.filter_map(|it| it.provider)).map(label_of);
+        let is_dropped_get = |urn: &Urn| {
+            self.seen.values().any(|it| it.urn == *urn && it.kind == Kind::External && now.get(it.key).is_none())
+        };
+        let read_again = self.plan.resources().filter(|it| is_dropped_get(it.urn));
+        let providers = providers.chain(planned.chain(read_again).filter_map(|it| it.provider)).map(label_of);
         let deleted = self.shown(|op| {
             matches!(
                 op,
@@ -76,6 +80,7 @@ impl Waiting {
             }
         }
         let parts = changes.iter().chain(&users).filter_map(|label| self.blueprint.find(*label));
+        let parts = parts.chain(self.blueprint.parts.iter().filter(|part| part.sort == Sort::Provider));
         changes.iter().chain(&users).copied().chain(parts.flat_map(|part| part.needs())).chain(providers).collect()
     }
 

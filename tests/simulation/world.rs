@@ -351,13 +351,18 @@ impl<'a> World<'a> {
         if round.has(Way::Resolve) && self.recovery_folder.is_none() { self.resolve() } else { Ok(()) }
     }
 
-    /// Looks in the cloud for each create that was cut off, and tells the engine what is there.
+    /// Looks in the cloud for each create or update that was cut off, and tells the engine what is there.
     fn resolve(&mut self) -> Verdict {
         let entries = self.judge.books().entries.clone();
         for entry in entries.values().filter(|entry| entry.status == Status::Creating) {
             let id = self.judge.books().strays().iter().find(|thing| thing.urn == entry.urn).map(Thing::id);
             let urn = entry.urn.as_str();
             self.edit(|stack| id.as_ref().map_or_else(|| stack.resolve_absent(urn), |id| stack.resolve(urn, id)))?;
+        }
+        for entry in entries.values() {
+            if self.judge.books().is_missing_after_update(entry) {
+                self.edit(|stack| stack.resolve_absent(entry.urn.as_str()))?;
+            }
         }
         Ok(())
     }

@@ -6,6 +6,7 @@
 //! | What such a resource takes from a dependency, or its provider's plain settings | Is stale |
 //! | What an output that it changes is made from | Is stale |
 //! | A user of something that it deletes, replaces or updates | Is stale |
+//! | What a provider's settings are made from, unless the other run has stored the new settings too | Is stale |
 //! | A provider, a component or a `get` that it would make or read in the same way | Holds |
 //! | Any other resource | Holds, and leaves that as it is, with whatever takes values from it |
 
@@ -79,7 +80,7 @@ pub(crate) fn rebase(plan: &Rebase<'_>) -> Result<Rebased, Conflict> {
         it.kind != Kind::Provider && !touched.contains_key(&it.urn) && !users_of_deleted.contains_key(&it.key)
     };
     let users = plan.users_of(&changes).into_iter().filter(may_be_left).map(|entry| &entry.urn).filter(is_resource);
-    let urns = changed.iter().chain(users).cloned().collect();
+    let urns = changed.iter().chain(users).chain(plan.gets_that_cannot_be_read_again(&changes)).cloned().collect();
     let left_alone = LeftAlone { urns, changed_by_plan: touched.into_keys().cloned().collect() };
 
     promises.readings.retain(|reading| key_of(reading).is_none_or(|key| !outdated.contains(&key)));
@@ -101,6 +102,10 @@ pub(crate) fn rebase(plan: &Rebase<'_>) -> Result<Rebased, Conflict> {
     report.steps.retain(|step| step.op != Op::Refresh || !changes.contains_key(&step.urn));
     report.drift.retain(|drift| !changes.contains_key(&drift.urn));
     Ok(Rebased { promises, report, left_alone, changed })
+}
+
+fn gives_other_values(changes: &Changes<'_>, urn: &Urn) -> bool {
+    urn.type_name() != Entry::GROUP_TYPE && changes.get(urn).is_some_and(|it| it.gives_other_values)
 }
 
 fn key_of(reading: &Change) -> Option<Key> {
@@ -195,8 +200,8 @@ impl<'a> Rebase<'a> {
         let of_resources = touched.values().flatten().flat_map(|expected| expected.links.all());
         let of_calls_and_outputs =
             self.promises.call_sources.values().chain(self.promises.output_sources.values()).flatten();
-        let needed =
-            self.with_sources(of_resources.chain(of_calls_and_outputs)).into_iter().filter(|urn| urn.is_provider());
+        let needs = of_resources.chain(of_calls_and_outputs).chain(self.providers_of_dropped_gets().into_values());
+        let needed = self.with_sources(needs).into_iter().filter(|urn| urn.is_provider());
         let is_back = |entry: &&Entry| {
             !self.seen.contains_key(&entry.key)
                 && self
@@ -208,11 +213,16 @@ impl<'a> Rebase<'a> {
         needed.filter(|urn| changes.get(urn).is_some_and(|changed| changed.entries.iter().all(is_back))).collect()
     }
 
+    /// The stored entries that the plan deletes. It may also delete one that it has made itself, and another run may
+    /// have given that one's key to something else.
+    fn deleted(&self) -> impl Iterator<Item = &'a Arc<Entry>> {
+        self.promises.deletes.iter().filter(|key| self.seen.contains_key(key)).filter_map(|key| self.now.get(*key))
+    }
+
     /// Each entry that uses a resource which the plan deletes or replaces, with that resource.
     fn users_of_what_is_deleted(&self) -> HashMap<Key, &'a Urn> {
-        let deleted = self.promises.deletes.iter().filter_map(|key| self.now.get(*key));
-        let users =
-            self.direct_users(deleted.filter(|it| !matches!(it.kind, Kind::Provider | Kind::Group)).map(|it| it.key));
+        let deleted = self.deleted().filter(|it| !matches!(it.kind, Kind::Provider | Kind::Group));
+        let users = self.direct_users(deleted.map(|it| it.key));
         users.into_iter().filter_map(|(user, used)| Some((user, &self.now.get(used)?.urn))).collect()
     }
 
@@ -248,24 +258,33 @@ impl<'a> Rebase<'a> {
     /// The `needs`, and what the arguments of each function among those are made from. A `get` that another run has
     /// dropped is read again, so what it needs counts too.
     fn with_sources(&self, needs: impl Iterator<Item = &'a Urn>) -> BTreeSet<&'a Urn> {
-        let is_dropped_get =
-            |it: &&Expected| it.op == Op::Read && it.old.is_some_and(|old| self.now.get(old).is_none());
         let (mut found, mut open) = (BTreeSet::new(), Vec::from_iter(needs));
         while let Some(urn) = open.pop() {
             if found.insert(urn) {
                 open.extend(self.promises.call_sources.get(urn).into_iter().flatten());
-                open.extend(
-                    self.promises
-                        .resources
-                        .get(urn)
-                        .map(|it| &**it)
-                        .filter(is_dropped_get)
-                        .into_iter()
-                        .flat_map(|it| it.links.all()),
-                );
+                let dropped_get = self.promises.resources.get(urn).filter(|it| self.is_dropped_get(it));
+                open.extend(dropped_get.into_iter().flat_map(|it| it.links.all()));
             }
         }
         found
+    }
+
+    fn is_dropped_get(&self, expected: &Expected) -> bool {
+        expected.op == Op::Read && expected.old.is_some_and(|old| self.now.get(old).is_none())
+    }
+
+    /// Each `get` that is read again because another run has dropped it, with its provider, in order.
+    fn providers_of_dropped_gets(&self) -> BTreeMap<&'a Urn, &'a Urn> {
+        let dropped = self.promises.resources.iter().filter(|(_, it)| self.is_dropped_get(it));
+        dropped.filter_map(|(get, it)| Some((get, it.links.provider.as_ref()?))).collect()
+    }
+
+    /// Another run has dropped each of these, and changed what it needs.
+    fn gets_that_cannot_be_read_again(&self, changes: &Changes<'_>) -> Vec<&'a Urn> {
+        let has_lost_a_need = |get: &&'a Urn| {
+            self.with_sources([*get].into_iter()).into_iter().any(|need| gives_other_values(changes, need))
+        };
+        self.providers_of_dropped_gets().into_keys().filter(has_lost_a_need).collect()
     }
 
     /// Each function that the preview has left to the run, with its provider.
@@ -321,18 +340,15 @@ impl<'a> Rebase<'a> {
         let needs = declared
             .chain(rewired)
             .flat_map(|(user, links)| self.with_sources(links.all()).into_iter().map(move |need| (user, need)));
-        let deleted = self.promises.deletes.iter().filter_map(|key| self.now.get(*key));
-        let providers = deleted.filter_map(|it| Some((&it.urn, &self.now.get(it.edges.provider?)?.urn)));
-        let gives_other_values = |urn: &Urn| {
-            urn.type_name() != Entry::GROUP_TYPE && changes.get(urn).is_some_and(|it| it.gives_other_values)
-        };
+        let providers = self.deleted().filter_map(|it| Some((&it.urn, &self.now.get(it.edges.provider?)?.urn)));
+        let providers = providers.chain(self.providers_of_calls_to_come()).chain(self.providers_of_dropped_gets());
+        let gives_other_values = |urn: &Urn| gives_other_values(changes, urn);
         for (output, sources) in &self.promises.output_sources {
             if let Some(changed) = self.with_sources(sources.iter()).into_iter().find(|it| gives_other_values(it)) {
                 return Err(Conflict::OutputSource { changed: changed.clone(), output: output.clone() });
             }
         }
-        match needs.chain(providers).chain(self.providers_of_calls_to_come()).find(|(_, need)| gives_other_values(need))
-        {
+        match needs.chain(providers).find(|(_, need)| gives_other_values(need)) {
             Some((user, need)) => Err(Conflict::Dependency { changed: need.clone(), user: user.clone() }),
             None => Ok(()),
         }
