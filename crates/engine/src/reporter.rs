@@ -91,6 +91,7 @@ impl Secrets {
         self.add_inputs(&entry.inputs);
         self.add_map(&entry.pending_secrets);
         self.add_map(entry.attempted());
+        self.add_map(entry.superseded());
         // Hiding each of its attributes would garble every message. Its real secrets are among its parts.
         if !awaits_its_schema(entry) {
             self.add_map(&entry.object.outputs);

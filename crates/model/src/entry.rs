@@ -222,6 +222,7 @@ pub struct Entry {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 struct Extras {
     attempted: Map,
+    superseded: Map,
     secret_parts: Arc<[Value]>,
     transient_settings: Arc<[Arc<str>]>,
 }
@@ -269,8 +270,7 @@ impl Entry {
 
 #[doc(hidden)]
 impl Entry {
-    /// What a pending update was to change. Once the object has been read: the other value that each property
-    /// may have, where the read could not tell.
+    /// What an update that is pending was to change. Once the object has been read: only what the read could not tell.
     pub fn attempted(&self) -> &Map {
         &self.extras().attempted
     }
@@ -278,6 +278,17 @@ impl Entry {
     pub fn set_attempted(&mut self, attempted: Map) {
         if attempted != self.extras().attempted {
             self.set_extras(Extras { attempted, ..self.extras().clone() });
+        }
+    }
+
+    /// Values that the object may still have, though the program has since asked for others. No read can tell.
+    pub fn superseded(&self) -> &Map {
+        &self.extras().superseded
+    }
+
+    pub fn set_superseded(&mut self, superseded: Map) {
+        if superseded != self.extras().superseded {
+            self.set_extras(Extras { superseded, ..self.extras().clone() });
         }
     }
 

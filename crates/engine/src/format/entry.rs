@@ -67,6 +67,8 @@ pub(crate) struct EntryRow<V = Box<RawValue>> {
     #[serde(skip_serializing_if = "Option::is_none")]
     attempted: Option<V>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    superseded: Option<V>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     id: Option<V>,
     #[serde(skip_serializing_if = "Option::is_none")]
     inputs: Option<V>,
@@ -131,6 +133,7 @@ impl<V> EntryRow<V> {
                 .map(|pending| PendingRow { intent: pending.intent.into(), attempt: pending.attempt }),
             pending_secrets: encode_map(&entry.pending_secrets),
             attempted: encode_map(entry.attempted()),
+            superseded: encode_map(entry.superseded()),
             id: (object.id != Value::Null).then(|| encode(object.id.clone())),
             inputs: encode_map(&entry.inputs),
             outputs: encode_map(&object.outputs),
@@ -175,6 +178,7 @@ impl EntryRow {
         entry.pending = self.pending.map(|pending| Pending::new(pending.intent.into(), pending.attempt));
         entry.pending_secrets = reader.map(&self.pending_secrets)?;
         entry.set_attempted(reader.map(&self.attempted)?);
+        entry.set_superseded(reader.map(&self.superseded)?);
         entry.inputs = reader.map(&self.inputs)?;
         entry.object.id = reader.optional(&self.id)?;
         entry.object.outputs = sharing(reader.map(&self.outputs)?, &entry.inputs);

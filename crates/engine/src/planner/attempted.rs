@@ -1,11 +1,13 @@
 //! What a change was to do, and what of that is still in doubt after it was cut off.
 //!
 //! A read tells which changes were made, except to a property that the provider cannot read, such as a password. The
-//! object may have either value of that, so the next update must set it whichever the program wants by then.
+//! object may have either value of that, so the next update must set it whichever the program wants by then. Until
+//! that update, a delete goes by the value that was asked for last.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Map, Options, Path, Value};
+use stepwright_model::{Entry, Intent, Map, Options, Path, Value};
 
 use super::new_id::is_new_name;
 use super::sides;
@@ -51,28 +53,56 @@ pub(crate) fn not_imported(meant: &Entry, imported: &Entry) -> Map {
 /// The `imported` entry with these values of `meant`, which no read can get. A delete then goes by them, as by a final
 /// snapshot's name. The object may lack them all the same, so the next update sets them.
 pub(crate) fn with_unreadable(mut imported: Entry, meant: &Entry, values: &Map) -> Entry {
-    imported.set_attempted(values.map_values(|name, _| imported.object.outputs[name].clone()));
+    imported.set_attempted(Map::new());
+    imported
+        .set_superseded(meant.superseded().merged(&values.map_values(|name, _| imported.object.outputs[name].clone())));
     imported.inputs = imported.inputs.merged(&meant.inputs.filtered(|name, _| values.contains(name)));
     imported.object.outputs = imported.object.outputs.merged(values);
     imported
 }
 
-/// The entry to plan `inputs` against. Where they go back to an old value, the attempted one stands in for it, so that
-/// the provider sees a change. It must never be stored, since a delete would go by values that the program does not want.
+/// Each property in doubt, with a value that the object may have instead of the stored one.
+pub(crate) fn doubts(entry: &Entry) -> Map {
+    entry.superseded().merged(entry.attempted())
+}
+
+pub(crate) fn clear_doubts(entry: &mut Entry) {
+    entry.set_attempted(Map::new());
+    entry.set_superseded(Map::new());
+}
+
+/// Notes that an update of `entry` is about to make these `changes`. What an earlier one attempted stays in doubt.
+pub(crate) fn note_attempt(entry: &mut Entry, changes: Map) {
+    entry.set_superseded(doubts(entry));
+    entry.set_attempted(changes);
+}
+
+/// The entry that a delete goes by, as if an update that was cut off had set what no read can confirm.
+pub(crate) fn as_last_asked(entry: &Entry) -> Cow<'_, Entry> {
+    let is_unread = entry.pending.is_some_and(|pending| pending.intent == Intent::Update);
+    if is_unread || entry.attempted().is_empty() {
+        return Cow::Borrowed(entry);
+    }
+    Cow::Owned(with_values(entry, entry.attempted()))
+}
+
+/// The entry to plan `inputs` against. Where they ask for a stored value that is in doubt, the other value stands in for
+/// it, so that the provider sees a change. It must never be stored, or a delete would go by the stand-ins.
 pub(crate) fn assuming_the_worst(entry: Arc<Entry>, inputs: &Map, options: &Options) -> Arc<Entry> {
-    if entry.attempted().is_empty() {
+    let doubts = doubts(&entry);
+    if doubts.is_empty() {
         return entry;
     }
     // The plan would keep the stand-in for such a property.
     let is_ignored = |name: &str| options.ignore_changes.iter().any(|path| path.covers(&Path::key(name)));
-    let reverted =
-        entry.attempted().filtered(|name, _| inputs[name].equivalent(&entry.inputs[name]) && !is_ignored(name));
+    let reverted = doubts.filtered(|name, _| inputs[name].equivalent(&entry.inputs[name]) && !is_ignored(name));
     Arc::new(with_values(&entry, &reverted))
 }
 
-/// The `outputs` that a failed update of `old` has left, with the old value of each property that is still in doubt.
+/// The `outputs` that a failed change of `old` has left, with the stored value of each property that is still in doubt.
 pub(crate) fn with_doubts_kept(outputs: &Map, old: &Entry) -> Map {
-    outputs.merged(&old.object.outputs.filtered(|name, _| old.attempted().contains(name)))
+    let doubts = doubts(old);
+    outputs.merged(&old.object.outputs.filtered(|name, _| doubts.contains(name)))
 }
 
 pub(crate) fn with_values(entry: &Entry, values: &Map) -> Entry {

@@ -7,6 +7,7 @@ use petgraph::algo::{has_path_connecting, kosaraju_scc};
 use petgraph::graph::{DiGraph, NodeIndex};
 use stepwright_model::{Entry, Key, Kind, Map, Op, Snapshot, Status, Urn};
 
+use super::attempted::as_last_asked;
 use super::edges::uses;
 use crate::Step;
 use crate::state::Change;
@@ -92,7 +93,8 @@ impl Deletion {
     }
 
     fn step(&self, reason: Option<String>) -> Step {
-        let before = if self.op().is_logical() { self.entry.object.outputs.clone() } else { Map::new() };
+        let before =
+            if self.op().is_logical() { as_last_asked(&self.entry).object.outputs.clone() } else { Map::new() };
         let owns_nothing = self.entry.kind != Kind::Managed;
         let retains = self.retain && !owns_nothing;
         let step = Step::new(self.op(), &self.entry.urn).showing((before, Map::new()));

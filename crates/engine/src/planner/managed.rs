@@ -5,8 +5,9 @@
 
 use std::sync::Arc;
 
-use stepwright_model::{Difference, Entry, Key, Kind, Map, Op, Options, Path, Segment, Status, Urn, Value, diff};
+use stepwright_model::{Difference, Entry, Key, Kind, Op, Options, Path, Segment, Status, Urn, Value, diff};
 
+use super::attempted::{clear_doubts, doubts};
 use super::secrecy::{Concealer, joined, still_repeated, unnamed};
 use super::{Action, Cause, Decision, Expected, Refusal, Resumed, Subject, sides};
 use crate::provider::{self, Planned};
@@ -108,9 +109,9 @@ pub(crate) fn create(subject: &Subject<'_>, planned: Planned) -> Decision {
 /// `assumed` is what it was [planned against](super::attempted::assuming_the_worst).
 pub(crate) fn change_in_place(subject: &Subject<'_>, prior: &Entry, assumed: &Entry, planned: Planned) -> Decision {
     let goal = subject.goal;
-    let mut entry = goal.applied_to(prior);
+    let (mut entry, doubts) = (goal.applied_to(prior), doubts(prior));
     if planned.action == provider::Action::Same && prior.init_errors.is_empty() {
-        entry.set_attempted(Map::new());
+        clear_doubts(&mut entry);
         // The provider, or the program, may have marked more of it secret.
         if planned.complete && planned.state.equivalent(&entry.object.outputs) {
             entry.object.outputs = planned.state.clone();
@@ -130,13 +131,14 @@ pub(crate) fn change_in_place(subject: &Subject<'_>, prior: &Entry, assumed: &En
             entry.inputs == old.inputs && entry.object == old.object && entry.secret_parts() == old.secret_parts()
         };
         let is_fresh = subject.circumstances.imported.is_none() && subject.circumstances.resumed == Resumed::No;
-        expected.certainty.is_unchanged = is_fresh && subject.old.is_some_and(is_as_stored);
+        // A plan that was made against stand-ins may repeat them, and so is not the stored object's.
+        expected.certainty.is_unchanged = is_fresh && doubts.is_empty() && subject.old.is_some_and(is_as_stored);
         return keep(subject, entry, expected);
     }
     let unfinished = (!prior.init_errors.is_empty())
         .then(|| format!("its last change did not finish: {}", prior.init_errors.join("; ")));
-    let in_doubt = (!prior.attempted().is_empty()).then(|| {
-        let names = listed(prior.attempted().keys().map(|name| &**name));
+    let in_doubt = (!doubts.is_empty()).then(|| {
+        let names = listed(doubts.keys().map(|name| &**name));
         format!("its last change was cut off, and its provider cannot read {names}")
     });
     let reason = unfinished.or(in_doubt);

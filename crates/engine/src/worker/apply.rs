@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::caller::{Caller, messages, why_unstorable};
 use super::{Fault, Worker, policies};
 use crate::Registered;
-use crate::planner::attempted::{changes_in, with_doubts_kept, with_unknowns_null};
+use crate::planner::attempted::{changes_in, clear_doubts, note_attempt, with_doubts_kept, with_unknowns_null};
 use crate::planner::managed::expected_answer;
 use crate::planner::secrecy::{Concealer, joined, still_repeated, unnamed};
 use crate::planner::{retire, widened};
@@ -203,7 +203,7 @@ pub(super) async fn update(
     if worker.is_preview() {
         let registered = expected_answer(entry.key, Some(&entry), &planned, Alteration::Updated);
         entry.inputs = planned.inputs;
-        entry.set_attempted(Map::new());
+        clear_doubts(&mut entry);
         return imagine(worker, entry, registered, None).await;
     }
     // Until the change has clearly ended, the object may be using its old or its new dependencies and secrets.
@@ -213,7 +213,9 @@ pub(super) async fn update(
     let mut intent = unfinished.clone();
     intent.pending = Some(worker.tools.ids.fresh_attempt(Intent::Update));
     intent.pending_secrets = planned.inputs.filtered(|_, value| value.has_secret());
-    intent.set_attempted(entry.attempted().merged(&changes_in(&entry, &planned)));
+    note_attempt(&mut intent, changes_in(&entry, &planned));
+    let still_in_doubt = intent.attempted().filtered(|name, _| intent.superseded().contains(name));
+    note_attempt(&mut unfinished, still_in_doubt);
     let attempt = Attempt::begin(worker, Op::Update, intent, Vec::new(), vec![Change::Put(old.clone())]).await?;
 
     let call = attempt.call(worker, entry.options.timeouts.update);
@@ -234,7 +236,7 @@ pub(super) async fn update(
         entry = unfinished;
         object.outputs = with_doubts_kept(&object.outputs, &entry);
     } else {
-        entry.set_attempted(Map::new());
+        clear_doubts(&mut entry);
         entry.inputs = inputs.clone();
         // What the new inputs mark in any case need not be kept. The provider's marks may only repeat the old ones.
         let unmarked = || {
@@ -246,7 +248,7 @@ pub(super) async fn update(
     let object = caller.conceal(object);
     entry.object = Concealer::of(&entry)
         .after(&**old)
-        .conceal(object, &[&written, &inputs, &entry.inputs, entry.attempted(), &unnamed(entry.secret_parts())]);
+        .conceal(object, &[&written, &inputs, &entry.inputs, entry.superseded(), &unnamed(entry.secret_parts())]);
     entry.modified = Some(SystemTime::now());
     let updated = commit_result(worker, attempt, entry, None, failure).await?;
     let accuracy = match promised.accuracy {

@@ -11,6 +11,7 @@ use super::retry::Retries;
 use super::{Fault, Outcome, Worker, hooks};
 use crate::hook::Hooks;
 use crate::planner::Deletion;
+use crate::planner::attempted::{as_last_asked, with_doubts_kept};
 use crate::planner::reads::is_unfinished;
 use crate::planner::secrecy::with_found;
 use crate::provider::{DeleteRequest, ProviderErrorKind};
@@ -88,14 +89,17 @@ async fn try_once(
     let mut attempt = Attempt::begin(worker, deletion.op(), intent, also, undo).await?;
 
     let call = attempt.call(worker, stored.options.timeouts.delete);
-    let mut request = DeleteRequest::new(worker.urn.clone(), current.object.clone(), current.inputs.clone());
+    let mut request = request_for(worker, current);
     request.ahead_of_replacement = deletion.ahead;
     match tools.calls.watch(worker.urn, "delete", &call, caller.provider()?.delete(request, &call)).await {
         Ok(()) => attempt.end(worker, deletion.results(), true).await,
         Err(error) => {
             let left =
                 error.object().filter(|object| why_unstorable(object).is_none() && !object.outputs.has_unknown());
-            let left = left.map(|object| with_found(current, caller.conceal(object.clone()).into()));
+            let left = left.cloned().map(|mut object| {
+                object.outputs = with_doubts_kept(&object.outputs, current);
+                with_found(current, caller.conceal(object).into())
+            });
             attempt.undo.extend(left.map(|entry| Change::Put(Arc::new(entry))));
             Err(attempt.fail(worker, error).await)
         }
@@ -122,9 +126,13 @@ async fn plan_delete(worker: &Worker<'_>, entry: &Arc<Entry>) -> Result<(), Faul
         return Ok(());
     };
     let (current, calls) = (caller.upgrade(entry).await?, &worker.tools.calls);
-    let (call, request) =
-        (calls.looking(), DeleteRequest::new(worker.urn.clone(), current.object.clone(), current.inputs.clone()));
+    let (call, request) = (calls.looking(), request_for(worker, &current));
     Ok(calls.watch(worker.urn, "plan_delete", &call, caller.provider()?.plan_delete(request, &call)).await?)
+}
+
+fn request_for(worker: &Worker<'_>, entry: &Entry) -> DeleteRequest {
+    let entry = as_last_asked(entry);
+    DeleteRequest::new(worker.urn.clone(), entry.object.clone(), entry.inputs.clone())
 }
 
 /// After a change that partly failed, an entry may hold a name that was only tried. A delete by that name finds

@@ -130,12 +130,14 @@ async fn made(worker: &Worker<'_>, intent: &Entry, id: &Value, snapshot: &Snapsh
     entry.object = Concealer::of(&entry).conceal(object, &[&entry.inputs, &unnamed(entry.secret_parts())]);
     check_unowned(&entry, id, snapshot)?;
     let mut entry = keeping_unreadable(worker, &caller, intent, entry).await?;
-    if !entry.attempted().is_empty() {
+    if !entry.superseded().is_empty() {
         // What only a create can set is as this one set it, since a person says that it made the object.
         let in_doubt = assuming_the_worst(Arc::new(entry.clone()), &intent.inputs, &intent.options);
         let planned = caller.plan(&caller.request(&intent.inputs, &intent.options, Some(&in_doubt))).await;
         let forcing = planned.map(|it| it.forcing).unwrap_or_default();
-        entry.set_attempted(entry.attempted().filtered(|name, _| forcing.iter().all(|it| it.property() != Some(name))));
+        entry.set_superseded(
+            entry.superseded().filtered(|name, _| forcing.iter().all(|it| it.property() != Some(name))),
+        );
     }
     Ok(entry)
 }

@@ -1,6 +1,6 @@
 //! Changes that were begun and never confirmed.
 
-use stepwright::provider::{CreateRequest, ProviderError};
+use stepwright::provider::{Action, CreateRequest, DeleteRequest, ProviderError};
 use stepwright::{ErrorKind, Map, Op, ProviderSettings, StepStatus};
 
 use crate::support::{Case, Fault, Rig, Seen, given, script, seconds};
@@ -19,6 +19,13 @@ fn with_a_lost_rename() -> Case {
 fn keeps_the_first_password(seen: &Seen) {
     let entry = seen.entry("a");
     assert_eq!([&entry.inputs["password"], &entry.object.outputs["password"]].map(ToString::to_string), ["1", "1"]);
+}
+
+fn deletes_with_password(password: i64) -> impl Fn(&Seen) {
+    move |seen| {
+        let request: &DeleteRequest = seen.request("delete a1");
+        assert_eq!([&request.inputs["password"], &request.object.outputs["password"]], [&password.into(); 2]);
+    }
 }
 
 cases! {
@@ -175,6 +182,34 @@ cases! {
     a_value_that_the_program_gave_up_is_not_stored_by_an_update_that_ignores_it:
         given("a password=1").up("a password=2").losing("update a1")
         .up("a password=1 v=1 +ignore=password").calls("update a1").then(keeps_the_first_password);
+
+    a_delete_goes_by_what_a_cut_off_update_was_to_set:
+        given("a password=1").up("a password=2").losing("update a1").destroy().then(deletes_with_password(2));
+
+    a_replacement_deletes_by_what_a_cut_off_update_was_to_set:
+        given("a password=1").up("a password=2").losing("update a1").refresh()
+        .up("a password=2").with(|run| run.replace("a")).then(deletes_with_password(2));
+
+    a_delete_goes_by_what_two_cut_off_updates_were_to_set:
+        given("a password=1").up("a password=2").losing("update a1").up("a password=2").losing("update a1")
+        .destroy().then(deletes_with_password(2));
+
+    a_delete_goes_by_what_a_failed_second_try_was_to_set:
+        given("a password=1").up("a password=2").losing("update a1")
+        .up("a password=2").fault("update a1", Fault::Partial).fails("never got ready")
+        .destroy().then(deletes_with_password(2));
+
+    a_delete_does_not_go_by_a_cut_off_update_that_was_being_undone:
+        given("a password=1").up("a password=2").losing("update a1").up("a password=1").losing("update a1")
+        .destroy().then(deletes_with_password(1));
+
+    a_plan_holds_if_the_provider_sees_no_change_between_two_values_in_doubt:
+        given("a password=1").up("a password=2").losing("update a1").refresh()
+        .up("a password=1").fault("plan a", Fault::Plan(|mut plan| {
+            (plan.action, plan.state) = (Action::Same, plan.state.with("password", 2));
+            plan
+        }))
+        .calls("").then(keeps_the_first_password);
 
     a_pending_update_that_did_not_happen_needs_no_undoing:
         given("a v=1").up("a v=2").fault("update a1", Fault::Panic).fails("broke").up("a v=1").calls("");
