@@ -209,7 +209,8 @@ impl Part {
     pub(crate) fn needs(&self) -> impl Iterator<Item = Label> {
         use Trait::{DependsOn, FixedFollows, FixedUses, Follows, Parent, ProvidedBy, Uses, Within};
         self.node.traits.iter().filter_map(|given| match *given {
-            Parent(it) | ProvidedBy(it) | DependsOn(it) | Within(it) => Some(it),
+            Parent(it) | DependsOn(it) | Within(it) => Some(it),
+            ProvidedBy(it) if self.sort != Sort::Provider => Some(it),
             Follows(it) if !matches!(self.sort, Sort::Read(_)) => Some(it),
             Uses(it) | FixedUses(it) | FixedFollows(it) if self.sort == Sort::Owned => Some(it),
             _ => None,

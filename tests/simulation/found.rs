@@ -351,3 +351,24 @@ fn an_object_that_is_missing_after_a_cut_off_update_can_be_resolved_as_absent() 
         round(&[Vanish('a'), Planned], &edited),
     ]);
 }
+
+#[test]
+fn a_plan_does_not_build_through_a_group_on_what_another_run_may_have_deleted() {
+    check(&[
+        round(&[], &[('b', &[])]),
+        round(&[Awaiting, Planned, Waits], &[('b', &[]), ('d', &[ThroughGroup, Uses('b')])]),
+        round(&[Spoil('b', Delete, LostAfter)], &[]),
+    ]);
+}
+
+#[test]
+fn a_create_that_a_preview_only_imagines_finished_is_no_twin_under_new_settings() {
+    let user = ('d', &[ProvidedBy('b')][..]);
+    check(&[
+        round(
+            &[Spoil('c', Create, LostBefore), Spoil('d', Create, LostBefore), ContinueOnError],
+            &[('b', &[Provider]), ('c', &[]), user],
+        ),
+        round(&[Planned], &[('b', &[Provider, Value(1)]), user]),
+    ]);
+}

@@ -120,7 +120,7 @@ impl Run<'_> {
                 || self.failed_lookup_explains(error, report)
                 || self.missing_child_explains(error, report)
                 || match self.plan {
-                    Some(plan) => self.preview_warned_of(error, plan),
+                    Some(plan) => self.preview_warned_of(error, plan) || self.waiting_explains(error),
                     None => self.request_explains(error),
                 };
             let after = if self.plan.is_some() { " after its preview passed" } else { "" };
@@ -246,22 +246,18 @@ impl Run<'_> {
         waiting.any(|get| has_departed_user || is_independent(get))
     }
 
+    /// What other runs did while the plan waited may have made its request one that cannot be done.
+    fn waiting_explains(&self, error: &Diagnostic) -> bool {
+        self.round.has(Way::Waits) && self.request_explains(error)
+    }
+
     /// With a plan, an error of the user's must be one that the preview announced.
     fn preview_warned_of(&self, error: &Diagnostic, plan: &Plan) -> bool {
         let shown = plan.report();
         let has_warned = |code| shown.diagnostics.iter().any(|it| it.code == code && it.urn == error.urn);
         let steps = || shown.steps.iter().filter(|step| Some(step.urn()) == error.urn.as_ref());
-        let (label, has_waited) = (error.urn.as_ref().map(label_of), self.round.has(Way::Waits));
+        let label = error.urn.as_ref().map(label_of);
         match error.code {
-            // Another run may have been cut off while the plan waited, or have deleted or imported what it looks up.
-            Code::CreateCutOff if has_waited => self.is_cut_off(label),
-            Code::ChangePending if has_waited => self.is_missing_after_update(label),
-            Code::NoSuchObject if has_waited => self.has_nothing_to_read(self.part(label)),
-            Code::AlreadyOwned if has_waited => self.part(label).is_some_and(|part| {
-                self.before()
-                    .entries()
-                    .any(|it| it.urn != part.urn && id_of(it).is_some_and(|id| part.import.as_deref() == Some(id)))
-            }),
             Code::CreateCutOff => has_warned(Code::CreateCutOff),
             Code::ChangePending => has_warned(Code::ChangePending) && self.is_missing_after_update(label),
             Code::HeldBack => has_warned(Code::HeldBack) || steps().any(|step| step.status() == StepStatus::Skipped),

@@ -6,9 +6,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use stepwright::model::{Entry, Key, Kind};
 use stepwright::{Op, Plan, Snapshot, StepStatus, Urn};
+use stepwright_testkit::cloud::Thing;
 
-use crate::blueprint::{Blueprint, Sort, label_of};
+use crate::blueprint::{Blueprint, Part, Sort, label_of};
 use crate::judge::Books;
+use crate::reasons::all_users;
 use crate::scenario::{Label, Round, Way};
 use crate::verdict::{Verdict, ensure};
 
@@ -22,6 +24,8 @@ pub(crate) struct Waiting {
     pub plan: Plan,
     /// What the store held when the plan was made.
     pub seen: BTreeMap<Key, Arc<Entry>>,
+    /// The objects that the preview read, as they were then.
+    pub read: Vec<Thing>,
 }
 
 /// All that an entry says, but for when it last changed.
@@ -33,14 +37,29 @@ fn substance(entry: &Entry) -> impl PartialEq + '_ {
 impl Waiting {
     /// The entries that other runs have added, changed or removed, each as it is now or else as it was.
     fn changed<'a>(&'a self, now: &'a Snapshot) -> Vec<&'a Entry> {
-        // To put right the drift that the plan found changes only the object, and the entry's time.
-        let has_drifted = |entry: &Entry| self.plan.report().drift.iter().any(|drift| drift.urn == entry.urn);
+        // To put right the drift that the plan found changes only the object, and the entry's time. A plan does not
+        // report the drift of what it only reads.
+        let has_drifted = |entry: &Entry| {
+            self.plan.report().drift.iter().any(|drift| drift.urn == entry.urn)
+                || (entry.kind == Kind::External && self.reading_of(entry).is_some())
+        };
         let is_as_seen = |entry: &Entry| {
             let seen = self.seen.get(&entry.key).filter(|seen| substance(seen) == substance(entry));
             seen.is_some_and(|seen| seen.modified == entry.modified || !has_drifted(entry))
         };
         let removed = self.seen.values().filter(|entry| now.get(entry.key).is_none());
         now.entries().filter(|entry| !is_as_seen(entry)).chain(removed).map(|entry| &**entry).collect()
+    }
+
+    fn reading_of(&self, entry: &Entry) -> Option<&Thing> {
+        self.read.iter().find(|thing| entry.object.id.as_str() == Some(&thing.id()))
+    }
+
+    /// Whether the program has a resource come after one that is now stored as its user.
+    fn would_close_a_cycle(&self, now: &Snapshot) -> bool {
+        now.entries().filter_map(|entry| Some((entry.key, self.blueprint.part_of(entry)?))).any(|(key, part)| {
+            all_users(now, key).iter().any(|user| self.blueprint.comes_after(part, label_of(&user.urn)))
+        })
     }
 
     fn shown(&self, counts: impl Fn(Op) -> bool) -> BTreeSet<Label> {
@@ -79,9 +98,17 @@ impl Waiting {
                 if user.kind == Kind::Group { open.push(user.key) } else { _ = users.insert(label_of(&user.urn)) }
             }
         }
-        let parts = changes.iter().chain(&users).filter_map(|label| self.blueprint.find(*label));
+        // What the preview had to skip may be free to go ahead now, which it did not show.
+        let skipped = self.plan.report().steps.iter().filter(|step| step.status() == StepStatus::Skipped);
+        let skipped = BTreeSet::from_iter(skipped.map(|step| label_of(step.urn())));
+        let parts = changes.iter().chain(&users).chain(&skipped).filter_map(|label| self.blueprint.find(*label));
         let parts = parts.chain(self.blueprint.parts.iter().filter(|part| part.sort == Sort::Provider));
-        changes.iter().chain(&users).copied().chain(parts.flat_map(|part| part.needs())).chain(providers).collect()
+        let needs = BTreeSet::from_iter(parts.flat_map(|part| part.needs()));
+        let is_needed_component = |it: &Part| it.sort == Sort::Component && needs.contains(&it.node.label);
+        let children =
+            self.blueprint.parts.iter().filter(|part| self.blueprint.ancestors(part).any(is_needed_component));
+        let children = children.map(|part| part.node.label);
+        changes.iter().chain(&users).chain(&needs).copied().chain(children).chain(providers).collect()
     }
 
     /// It was refused as stale: before anything changed, and for a reason.
@@ -92,7 +119,12 @@ impl Waiting {
         let (changed, touched) = (self.changed(&books.run.before), self.touched(&books.run.before));
         let destroys_all =
             self.round.has(Way::Destroy) && !self.round.has(Way::OnlyRefresh) && !self.round.is_partial();
-        let has_reason = changed.iter().any(|entry| destroys_all || touched.contains(&label_of(&entry.urn)));
+        let is_read_again = |thing: &&Thing| books.run.calls.iter().any(|call| call.id.as_str() == Some(&thing.id()));
+        let has_drifted =
+            |then: &Thing| !books.cloud.things().iter().any(|it| it.id() == then.id() && it.outputs == then.outputs);
+        let has_reason = changed.iter().any(|entry| destroys_all || touched.contains(&label_of(&entry.urn)))
+            || self.would_close_a_cycle(&books.run.before)
+            || self.read.iter().filter(is_read_again).any(has_drifted);
         ensure(has_reason, || "a plan is refused, though nothing that it touches has changed".into())
     }
 
@@ -110,7 +142,12 @@ impl Waiting {
             let has_vanished = entry.object.id.as_str().is_some_and(|id| books.vanished.contains(id));
             // The preview has read it, and another run may only have stored the same.
             let was_read = self.plan.report().drift.iter().any(|drift| drift.urn == entry.urn)
-                || self.seen.get(&entry.key).is_some_and(|seen| seen.pending.is_some() && seen.inputs == entry.inputs);
+                || self.seen.get(&entry.key).is_some_and(|seen| seen.pending.is_some() && seen.inputs == entry.inputs)
+                || (self.reading_of(entry).is_some_and(|thing| thing.outputs.equivalent(&entry.object.outputs))
+                    && self
+                        .seen
+                        .get(&entry.key)
+                        .is_some_and(|seen| (&seen.urn, &seen.options) == (&entry.urn, &entry.options)));
             ensure(has_vanished || was_read || was.map(facts) == is.map(facts), || {
                 format!("a plan changed {name}, which another run had changed")
             })?;

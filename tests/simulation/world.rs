@@ -9,7 +9,7 @@ use stepwright::store::Memory;
 use stepwright::{
     Code, Engine, Error, ErrorKind, Map, Operation, Outcome, Plan, ProviderSettings, Report, Stack, Urn, Value,
 };
-use stepwright_testkit::cloud::{Cloud, Thing};
+use stepwright_testkit::cloud::{Cloud, Method, Thing};
 use stepwright_tests::Watched;
 use tempfile::TempDir;
 use tokio::runtime::{Builder, Runtime};
@@ -162,7 +162,10 @@ impl<'a> World<'a> {
         if let Some(plan) = plan.clone().filter(|_| round.has(Way::Waits)) {
             let books = self.judge.books();
             let (blueprint, seen) = (books.run.blueprint.clone(), books.entries.clone());
-            self.waiting.push(Waiting { round: round.clone(), blueprint, plan, seen });
+            let reads = || books.run.calls.iter().filter(|call| call.method == Method::Read);
+            let mut read = self.cloud.things();
+            read.retain(|thing| reads().any(|call| call.id.as_str() == Some(&thing.id())));
+            self.waiting.push(Waiting { round: round.clone(), blueprint, plan, seen, read });
             return Ok(None);
         }
         let ending = self.apply(round, plan.as_ref())?;

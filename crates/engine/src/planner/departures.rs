@@ -228,7 +228,8 @@ impl<'a> WalkEnd<'a> {
     /// The objects that this run has found under other settings than they had, each as it is and as it was.
     fn moved_objects(&self) -> Moved<'a> {
         let (base, mut moved) = (self.registrations.base(), Moved::new());
-        for now in self.entries().filter(|it| it.kind == Kind::Managed && it.status == Status::Live) {
+        let has_an_id = |it: &Entry| it.kind == Kind::Managed && !it.object.id.is_unknown();
+        for now in self.entries().filter(|it| it.status == Status::Live && has_an_id(it)) {
             let Some(before) = base.get(now.key).filter(|it| it.exists() && it.edges.provider != now.edges.provider)
             else {
                 continue;

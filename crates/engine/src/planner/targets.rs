@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use stepwright_model::{Entry, Key, Kind, Snapshot, Status, Urn};
+use stepwright_model::{Entry, Intent, Key, Kind, Snapshot, Status, Urn};
 
 use super::edges::{reach, targets_of};
 use super::promises::beyond_plan;
@@ -136,7 +136,11 @@ pub(super) fn standing(
     }
     // What is only a component so far has none of the outputs that the program takes from it.
     let has_outputs = |old: &Entry| old.kind.is_real() || matches!(declared.role, Role::Component | Role::Provider);
-    let exists = old.is_some_and(|old| old.status == Status::Live && has_outputs(old));
+    // A plan does not read what it leaves alone, so it cannot tell whether another run's delete has happened.
+    let may_be_gone = |old: &Entry| {
+        old.pending.is_some_and(|pending| pending.intent == Intent::Delete) && selection.left_alone.contains(&old.urn)
+    };
+    let exists = old.is_some_and(|old| old.status == Status::Live && has_outputs(old) && !may_be_gone(old));
     let is_unread = is_read_in_any_case && !is_excluded && absent.is_some();
     let absent = (!selected && !exists).then(|| absent.unwrap_or_else(|| declared.urn.clone()));
     Ok(Standing { selected, targeted, absent, is_unread })
