@@ -372,3 +372,11 @@ fn a_create_that_a_preview_only_imagines_finished_is_no_twin_under_new_settings(
         round(&[Planned], &[('b', &[Provider, Value(1)]), user]),
     ]);
 }
+
+#[test]
+fn an_eager_delete_spares_a_departed_user_that_goes_with_its_container() {
+    check(&[
+        round(&[], &[('a', &[Holds(0)]), ('b', &[]), ('f', &[Within('b'), FixedUses('a')])]),
+        round(&[Awaiting, Eager], &[('b', &[Holds(0)]), ('g', &[FixedFollows('b')])]),
+    ]);
+}

@@ -239,6 +239,9 @@ impl DeletePlan {
             let is_open = registration.is_some_and(|it| matches!(it.status, RegistrationStatus::Open));
             let still_open = progress.registrations().serial_of(user.key).filter(|_| is_open);
             let is_going = self.may_free(user.key) || progress.is_being_deleted(user.key);
+            let may_come_later = user.status == Status::Live
+                && !progress.registrations().is_whole
+                && !self.has_left(&user, progress.registrations());
             match (user.kind, progress.freeing(user.key)) {
                 (Kind::Group | Kind::Provider, _) => match progress.clearing(user.key) {
                     Freeing::Unfinished => waits.push(Wait::Clearing(user.key)),
@@ -255,7 +258,7 @@ impl DeletePlan {
                 _ if stays => waits.extend(still_open.filter(|it| progress.try_yield_to(*it)).map(Wait::UnlessCyclic)),
                 (_, Freeing::Freed) => {}
                 // The program may be waiting for the very resource that takes the name, and declares this one later.
-                _ if user.status == Status::Live && !progress.registrations().is_whole => {}
+                _ if may_come_later => {}
                 _ => return Err(ReleaseStep::GivenUp),
             }
         }
