@@ -186,7 +186,7 @@ impl<'a> World<'a> {
             let books = self.judge.books();
             let run = Run { books: &books, round, plan: Some(plan), is_preview: false };
             match &ending {
-                Some(Err(error)) if error.kind() == ErrorKind::StalePlan && report_of(error)?.steps.is_empty() => {
+                Some(Err(error)) if is_refused_as_stale(report_of(error)?) => {
                     waiting.review_refusal(&books)?;
                     continue;
                 }
@@ -425,6 +425,11 @@ fn let_gets_wait_for_nothing(round: &mut Round) {
     for get in round.nodes.iter_mut().filter(|node| node.has(Trait::GetsForeign)) {
         get.traits.retain(|given| !matches!(given, Trait::DependsOn(_) | Trait::Parent(_) | Trait::ProvidedBy(_)));
     }
+}
+
+/// A provider's fault may be reported ahead of the refusal.
+fn is_refused_as_stale(report: &Report) -> bool {
+    report.steps.is_empty() && errors(report).any(|error| error.code == Code::StalePlan)
 }
 
 fn report_of(error: &Error) -> Result<&Report, String> {
