@@ -13,13 +13,15 @@ use super::new_id::is_new_name;
 use super::sides;
 use crate::provider::Planned;
 
-/// Each property that `planned` changes. It has its new value if the program changed it or it names the object, and
-/// is null otherwise.
+/// Each property that `planned` changes. It has its new value if the program changed it, it names the object or it may
+/// have had a default of an import's, and is null otherwise.
 pub(crate) fn changes_in(old: &Entry, planned: &Planned) -> Map {
     let (before, after) = sides(Some(old), planned);
     let changed = after.keys().chain(before.keys()).filter(|name| !before[*name].equivalent(&after[*name]));
     let with_value = |name: &Arc<str>| {
-        let is_wanted = !old.inputs[name].equivalent(&planned.inputs[name]) || is_new_name(old, name, &after[name]);
+        let is_wanted = !old.inputs[name].equivalent(&planned.inputs[name])
+            || is_new_name(old, name, &after[name])
+            || may_be_a_default(&before[name]);
         (name.clone(), if is_wanted { with_unknowns_null(&after[name]) } else { Value::Null })
     };
     changed.map(with_value).collect()
@@ -45,8 +47,7 @@ pub(crate) fn unreadable(attempted: &Map, first: &Entry, second: &Entry) -> Map 
 pub(crate) fn not_imported(meant: &Entry, imported: &Entry) -> Map {
     meant.object.outputs.filtered(|name, value| {
         let Some(found) = imported.object.outputs.get(name) else { return false };
-        let may_be_a_default = found.is_blank() || found.as_bool().is_some() || found.as_number().is_some();
-        may_be_a_default && !value.is_null() && !value.equivalent(found) && !meant.attempted().contains(name)
+        may_be_a_default(found) && !value.is_null() && !value.equivalent(found) && !meant.attempted().contains(name)
     })
 }
 
@@ -86,17 +87,17 @@ pub(crate) fn as_last_asked(entry: &Entry) -> Cow<'_, Entry> {
     Cow::Owned(with_values(entry, entry.attempted()))
 }
 
-/// The entry to plan `inputs` against. Where they ask for a stored value that is in doubt, the other value stands in for
-/// it, so that the provider sees a change. It must never be stored, or a delete would go by the stand-ins.
-pub(crate) fn assuming_the_worst(entry: Arc<Entry>, inputs: &Map, options: &Options) -> Arc<Entry> {
-    let doubts = doubts(&entry);
+/// The other value of each property in doubt that `planned` leaves as it is stored. Planned against these, the provider
+/// sees a change. They must never be stored as the entry's values, or a delete would go by them.
+pub(crate) fn stand_ins(entry: &Entry, planned: &Planned, options: &Options) -> Map {
+    let doubts = doubts(entry);
     if doubts.is_empty() {
-        return entry;
+        return doubts;
     }
+    let changes = changes_in(entry, planned);
     // The plan would keep the stand-in for such a property.
     let is_ignored = |name: &str| options.ignore_changes.iter().any(|path| path.covers(&Path::key(name)));
-    let reverted = doubts.filtered(|name, _| inputs[name].equivalent(&entry.inputs[name]) && !is_ignored(name));
-    Arc::new(with_values(&entry, &reverted))
+    doubts.filtered(|name, _| !changes.contains(name) && !is_ignored(name))
 }
 
 /// The `outputs` that a failed change of `old` has left, with the stored value of each property that is still in doubt.
@@ -118,6 +119,10 @@ pub(crate) fn with_unknowns_null(value: &Value) -> Value {
         _ if value.has_unknown() => value.map_children(with_unknowns_null),
         _ => value.clone(),
     }
+}
+
+fn may_be_a_default(value: &Value) -> bool {
+    value.is_blank() || value.as_bool().is_some() || value.as_number().is_some()
 }
 
 /// Not every provider repeats its inputs among its outputs.

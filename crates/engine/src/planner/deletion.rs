@@ -9,9 +9,10 @@ use stepwright_model::{Entry, Key, Kind, Map, Op, Snapshot, Status, Urn};
 
 use super::attempted::as_last_asked;
 use super::edges::uses;
-use crate::Step;
 use crate::state::Change;
 use crate::step::Detail;
+use crate::wording::listed;
+use crate::{Code, Diagnostic, Step};
 
 /// Taking one entry out of the stack.
 #[derive(Clone)]
@@ -90,6 +91,14 @@ impl Deletion {
         }));
         let with_this = || Some(format!("it is deleted with {}", self.entry.urn.name()));
         self.contents.iter().map(|content| content.step(with_this())).chain([own]).collect()
+    }
+
+    /// For a preview, since the program may have gone back on the values that the delete goes by.
+    pub(crate) fn warning(&self) -> Option<Diagnostic> {
+        let attempted = Some(self.entry.attempted()).filter(|it| self.destroys() && !it.is_empty())?;
+        let names = listed(attempted.keys().map(|name| &**name));
+        let why = format!("an update of it was cut off, so its delete goes by what that tried to set for {names}");
+        Some(Diagnostic::warning(Code::ChangePending, why).about(&self.entry.urn))
     }
 
     fn step(&self, reason: Option<String>) -> Step {

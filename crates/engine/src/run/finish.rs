@@ -187,7 +187,9 @@ fn show_deletes_ahead(runner: &Runner, walked: &mut Walked, deletes: &DeletePlan
         promises.resources.entry(registration.urn.clone()).and_modify(|it| it.delete_first = order.delete_first);
         if order.delete_first && old.kind == Kind::Managed {
             gone.insert(old.key);
-            let steps = deletes.deletion_ahead(old, registrations).steps();
+            let deletion = deletes.deletion_ahead(old, registrations);
+            deletion.warning().into_iter().for_each(|warning| runner.reporter().say(warning));
+            let steps = deletion.steps();
             steps.iter().for_each(|step| runner.reporter().announce(step));
             deletes_by_urn.insert(&registration.urn, steps);
         }

@@ -26,6 +26,7 @@ pub(super) async fn delete(
     let (tools, entry) = (worker.tools, &deletion.entry);
     worker.steps = deletion.steps();
     if let Some(provider) = entry.edges.provider.filter(|_| worker.is_preview() && deletion.destroys()) {
+        deletion.warning().into_iter().for_each(|warning| worker.say(warning));
         let plans = tools.connections.plans_deletes(provider).await;
         let plans = plans.map_err(|why| why.map_or(Fault::Reported, Fault::Provider))?;
         if plans && !deletion.ahead && tools.connections.successor_of(provider).is_none() {

@@ -11,7 +11,7 @@ use super::hooks::Moment;
 use super::register::{check_or_promise, prerequisite};
 use super::retry::Retries;
 use super::{Fault, NameWait, Outcome, Promise, Register, Worker, apply, hooks, import, provider_change};
-use crate::planner::attempted::assuming_the_worst;
+use crate::planner::attempted::{stand_ins, with_values};
 use crate::planner::managed::{self, Replacement, Upstream};
 use crate::planner::provider_change::{Verdict, has_another_provider};
 use crate::planner::secrecy::{earlier_secrets, ready_for_inputs};
@@ -102,9 +102,14 @@ async fn decide(
         _ => caller.upgrade(old).await?,
     };
     let prior = ready_for_inputs(prior, &goal.inputs);
-    let assumed = assuming_the_worst(prior.clone(), &goal.inputs, &goal.options);
-    let request = request_for(Some(&assumed));
-    let planned = caller.plan_goal(goal, &request).await?;
+    let (mut assumed, mut request) = (prior.clone(), request_for(Some(&prior)));
+    let mut planned = caller.plan_goal(goal, &request).await?;
+    let stand_ins = stand_ins(&prior, &planned, &goal.options);
+    if !stand_ins.is_empty() {
+        assumed = Arc::new(with_values(&prior, &stand_ins));
+        request = request_for(Some(&assumed));
+        planned = Box::pin(caller.plan_goal(goal, &request)).await?;
+    }
     match managed::cause_in_plan(subject, &assumed, &planned, upstream(worker, task, subject, old)) {
         Some(cause) => Box::pin(replace(task, subject, caller, &assumed, cause, Some(&planned))).await,
         None => Ok(Decided {

@@ -10,7 +10,7 @@ use super::caller::Caller;
 use super::read::read_guess;
 use super::search::own_keys;
 use super::{Fault, Outcome, Resolution, Verdict, Worker, cut_off_update, policies};
-use crate::planner::attempted::{assuming_the_worst, not_imported, unreadable, with_unreadable, with_values};
+use crate::planner::attempted::{not_imported, unreadable, with_unreadable, with_values};
 use crate::planner::managed::expected_answer;
 use crate::planner::secrecy::{Concealer, unnamed};
 use crate::planner::{Owners, Ownership, retire, sides};
@@ -132,7 +132,7 @@ async fn made(worker: &Worker<'_>, intent: &Entry, id: &Value, snapshot: &Snapsh
     let mut entry = keeping_unreadable(worker, &caller, intent, entry).await?;
     if !entry.superseded().is_empty() {
         // What only a create can set is as this one set it, since a person says that it made the object.
-        let in_doubt = assuming_the_worst(Arc::new(entry.clone()), &intent.inputs, &intent.options);
+        let in_doubt = with_values(&entry, entry.superseded());
         let planned = caller.plan(&caller.request(&intent.inputs, &intent.options, Some(&in_doubt))).await;
         let forcing = planned.map(|it| it.forcing).unwrap_or_default();
         entry.set_superseded(

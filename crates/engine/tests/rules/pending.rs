@@ -1,6 +1,6 @@
 //! Changes that were begun and never confirmed.
 
-use stepwright::provider::{Action, CreateRequest, DeleteRequest, ProviderError};
+use stepwright::provider::{Action, CreateRequest, DeleteRequest, ProviderError, UpdateRequest};
 use stepwright::{ErrorKind, Map, Op, ProviderSettings, StepStatus};
 
 use crate::support::{Case, Fault, Rig, Seen, given, script, seconds};
@@ -26,6 +26,21 @@ fn deletes_with_password(password: i64) -> impl Fn(&Seen) {
         let request: &DeleteRequest = seen.request("delete a1");
         assert_eq!([&request.inputs["password"], &request.object.outputs["password"]], [&password.into(); 2]);
     }
+}
+
+const PLANS_A_DEFAULT: Fault = Fault::Plan(|mut plan| {
+    (plan.action, plan.state) = (Action::Update, plan.state.with("password", 2));
+    plan
+});
+
+/// The object has a value that the program does not give, as after an import, and the provider has another default.
+fn with_a_default_in_doubt() -> Case {
+    let with_another_default = Fault::Answer(|mut object| {
+        object.outputs = object.outputs.with("password", 1);
+        object
+    });
+    let made = given("a").fault("create a", with_another_default);
+    made.up("a").fault("plan a", PLANS_A_DEFAULT).losing("update a1")
 }
 
 cases! {
@@ -184,7 +199,19 @@ cases! {
         .up("a password=1 v=1 +ignore=password").calls("update a1").then(keeps_the_first_password);
 
     a_delete_goes_by_what_a_cut_off_update_was_to_set:
-        given("a password=1").up("a password=2").losing("update a1").destroy().then(deletes_with_password(2));
+        given("a password=1").up("a password=2").losing("update a1").destroy().planned()
+        .preview_says("its delete goes by what that tried to set for password").then(deletes_with_password(2));
+
+    a_delete_first_replacement_warns_of_what_its_delete_goes_by:
+        given("a unique=1 password=1").up("a unique=1 password=2").losing("update a1").up("a unique=2 password=1").planned()
+        .preview_says("its delete goes by what that tried to set for password").then(deletes_with_password(2));
+
+    a_delete_goes_by_a_default_that_a_cut_off_update_was_to_set:
+        with_a_default_in_doubt().destroy().then(deletes_with_password(2));
+
+    a_default_that_a_cut_off_update_was_to_set_is_set_again:
+        with_a_default_in_doubt().up("a").fault("plan a", PLANS_A_DEFAULT).calls("update a1")
+        .then(|seen| assert_eq!(seen.request::<UpdateRequest>("update a1").prior.outputs["password"], 1.into()));
 
     a_replacement_deletes_by_what_a_cut_off_update_was_to_set:
         given("a password=1").up("a password=2").losing("update a1").refresh()
