@@ -93,7 +93,7 @@ impl Deletion {
         self.contents.iter().map(|content| content.step(with_this())).chain([own]).collect()
     }
 
-    /// For a preview, since the program may have gone back on the values that the delete goes by.
+    /// Tells a preview's reader that the delete uses the values of a cut-off update, which the program may no longer want.
     pub(crate) fn warning(&self) -> Option<Diagnostic> {
         let attempted = Some(self.entry.attempted()).filter(|it| self.destroys() && !it.is_empty())?;
         let names = listed(attempted.keys().map(|name| &**name));

@@ -131,7 +131,7 @@ pub(crate) fn change_in_place(subject: &Subject<'_>, prior: &Entry, assumed: &En
             entry.inputs == old.inputs && entry.object == old.object && entry.secret_parts() == old.secret_parts()
         };
         let is_fresh = subject.circumstances.imported.is_none() && subject.circumstances.resumed == Resumed::No;
-        // A plan that was made against stand-ins may repeat them, and so is not the stored object's.
+        // With doubts, the plan may have stand-in values that the stored object lacks, so the run must plan again too.
         expected.certainty.is_unchanged = is_fresh && doubts.is_empty() && subject.old.is_some_and(is_as_stored);
         return keep(subject, entry, expected);
     }

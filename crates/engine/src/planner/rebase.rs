@@ -279,7 +279,7 @@ impl<'a> Rebase<'a> {
         dropped.filter_map(|(get, it)| Some((get, it.links.provider.as_ref()?))).collect()
     }
 
-    /// Another run has dropped each of these, and changed what it needs.
+    /// The `get`s that another run has dropped, where it has also changed something that they need.
     fn gets_that_cannot_be_read_again(&self, changes: &Changes<'_>) -> Vec<&'a Urn> {
         let has_lost_a_need = |get: &&'a Urn| {
             self.with_sources([*get].into_iter()).into_iter().any(|need| gives_other_values(changes, need))

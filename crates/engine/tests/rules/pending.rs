@@ -15,7 +15,7 @@ fn with_a_lost_rename() -> Case {
     given("a:Label name=x").up("a:Label name=y").losing("update a1").state("a=a1 pending-update")
 }
 
-/// A delete goes by the stored values, as by whether to take a final snapshot.
+/// The password stands for any value that cannot be read back and that a delete uses, such as `skip_final_snapshot`.
 fn keeps_the_first_password(seen: &Seen) {
     let entry = seen.entry("a");
     assert_eq!([&entry.inputs["password"], &entry.object.outputs["password"]].map(ToString::to_string), ["1", "1"]);
