@@ -228,12 +228,11 @@ impl<'a> Rebase<'a> {
 
     /// The entries that take values from one that now gives others: by their stored edges, or by the plan's.
     fn users_of(&self, changes: &Changes<'a>) -> Vec<&'a Entry> {
-        let gives_other_values =
+        let concerns_users =
             |it: &Changed<'_>| it.gives_other_values || it.entries.iter().any(|it| it.kind == Kind::Group);
-        let givers = changes.values().filter(|it| gives_other_values(it)).flat_map(|it| &it.entries).map(|it| it.key);
+        let givers = changes.values().filter(|it| concerns_users(it)).flat_map(|it| &it.entries).map(|it| it.key);
         let mut users: Vec<Key> = self.direct_users(givers).into_keys().collect();
-        let takes_from_one =
-            |it: &&Expected| it.links.all().any(|need| changes.get(need).is_some_and(gives_other_values));
+        let takes_from_one = |it: &&Expected| it.links.all().any(|need| changes.get(need).is_some_and(concerns_users));
         users.extend(self.promises.resources.values().map(|it| &**it).filter(takes_from_one).filter_map(|it| it.old));
         users.into_iter().filter_map(|key| self.now.get(key).map(|it| &**it)).collect()
     }
@@ -255,18 +254,23 @@ impl<'a> Rebase<'a> {
         users
     }
 
-    /// The `needs`, and what the arguments of each function among those are made from. A `get` that another run has
-    /// dropped is read again, so what it needs counts too.
+    /// The `needs`, and their [sources](Self::sources_of), however indirect.
     fn with_sources(&self, needs: impl Iterator<Item = &'a Urn>) -> BTreeSet<&'a Urn> {
         let (mut found, mut open) = (BTreeSet::new(), Vec::from_iter(needs));
         while let Some(urn) = open.pop() {
             if found.insert(urn) {
-                open.extend(self.promises.call_sources.get(urn).into_iter().flatten());
-                let dropped_get = self.promises.resources.get(urn).filter(|it| self.is_dropped_get(it));
-                open.extend(dropped_get.into_iter().flat_map(|it| it.links.all()));
+                open.extend(self.sources_of(urn));
             }
         }
         found
+    }
+
+    /// What the arguments of a function are made from. A `get` that another run has dropped is read again, so what it
+    /// needs counts too.
+    fn sources_of(&self, urn: &Urn) -> impl Iterator<Item = &'a Urn> + use<'a> {
+        let dropped_get = self.promises.resources.get(urn).filter(|it| self.is_dropped_get(it));
+        let of_function = self.promises.call_sources.get(urn).into_iter().flatten();
+        of_function.chain(dropped_get.into_iter().flat_map(|it| it.links.all()))
     }
 
     fn is_dropped_get(&self, expected: &Expected) -> bool {
@@ -281,10 +285,18 @@ impl<'a> Rebase<'a> {
 
     /// The `get`s that another run has dropped, where it has also changed something that they need.
     fn gets_that_cannot_be_read_again(&self, changes: &Changes<'_>) -> Vec<&'a Urn> {
-        let has_lost_a_need = |get: &&'a Urn| {
-            self.with_sources([*get].into_iter()).into_iter().any(|need| gives_other_values(changes, need))
-        };
-        self.providers_of_dropped_gets().into_keys().filter(has_lost_a_need).collect()
+        let gets = self.providers_of_dropped_gets();
+        let (reached, mut users) = (self.with_sources(gets.keys().copied()), HashMap::<&Urn, Vec<&Urn>>::new());
+        for user in &reached {
+            self.sources_of(user).for_each(|source| users.entry(source).or_default().push(user));
+        }
+        let mut open: Vec<&Urn> = reached.into_iter().filter(|urn| gives_other_values(changes, urn)).collect();
+        let mut affected = HashSet::new();
+        while let Some(urn) = open.pop() {
+            affected.insert(urn);
+            open.extend(users.remove(urn).unwrap_or_default());
+        }
+        gets.into_keys().filter(|get| affected.contains(get)).collect()
     }
 
     /// Each function that the preview has left to the run, with its provider.
