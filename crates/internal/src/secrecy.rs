@@ -49,8 +49,8 @@ impl Clone for SecretTexts {
     }
 }
 
-/// Each field of every secret in `value` that is a JSON document, as a secret of its own. For the configuration that
-/// a user gives: a program may use, or a provider give back, one field alone.
+/// Each field of every secret in `value` that is a JSON document, as a secret of its own. For configuration, and for
+/// what a data source reads: a program may use, or a provider give back, one field alone.
 pub fn secret_fields(value: &Value) -> Value {
     fn with_each_field_secret(value: &Value) -> Value {
         if value.children().next().is_some() {

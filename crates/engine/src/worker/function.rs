@@ -1,6 +1,6 @@
 //! Calling a provider's function, or reading a data source.
 
-use stepwright_internal::{inherit_secrecy, is_too_deep};
+use stepwright_internal::{inherit_secrecy, is_too_deep, secret_fields};
 use stepwright_model::{Map, Urn, Value};
 
 use super::caller::Caller;
@@ -48,6 +48,10 @@ pub(super) async fn register(worker: &mut Worker<'_>, task: &Register, goal: &Go
         return Ok(Outcome::Registered(Registered { outputs, keys, ..Registered::unknown() }));
     };
     worker.reporter().secrets.add_map(&outputs);
+    // A document that is secret only for a secret that was put into it, such as a policy, has ordinary fields.
+    if !goal.inputs.has_secret() {
+        worker.reporter().secrets.add(&secret_fields(&outputs.clone().into()));
+    }
     promise(worker, declaration, (!is_transient && !is_advisory).then(|| (question, outputs.clone())));
     Ok(Outcome::Registered(Registered { keys, changing: has_waited, ..Registered::known(Value::Null, outputs) }))
 }

@@ -46,6 +46,13 @@ cases! {
     a_part_that_comes_from_a_function_stays_hidden:
         stays_hidden("f:function v=join:user:+secret:hunter2; a v=f.v; export x=a.echo");
 
+    a_field_of_a_secret_document_that_a_function_reads_stays_hidden:
+        stays_hidden("f:function document=1; a v=f.document; export x=a.echo");
+
+    a_document_that_is_made_from_a_secret_has_no_other_secret_fields:
+        given("f:function document=secret:hunter2; a v=f.document")
+        .then(|seen| assert_eq!(**seen.entry("a").secret_parts(), [Value::secret("hunter2")]));
+
     an_id_that_is_a_part_is_secret:
         given("a v=join:Bearer-+secret:hunter2")
         .fault("create a", Fault::Answer(|object| Object::new("hunter2", object.outputs))).hides("hunter2");

@@ -318,7 +318,11 @@ impl Provider for Things {
         let mut facts = self.world.facts();
         facts.results += 1;
         let fresh = Value::from(format!("result-{}", facts.results));
-        Ok(request.arguments.map_values(|name, value| if name == "fresh" { &fresh } else { value }.clone()))
+        Ok(request.arguments.map_values(|name, value| match name {
+            "fresh" => fresh.clone(),
+            "document" => Value::secret(Map::from([("user", "operator"), ("password", "hunter2")]).to_string()),
+            _ => value.clone(),
+        }))
     }
 
     async fn plan_invoke(&self, request: InvokeRequest, call: &Call) -> Result<Map> {
