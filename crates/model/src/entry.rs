@@ -292,6 +292,11 @@ impl Entry {
         }
     }
 
+    /// Whether the object may have other values than the stored ones, because an update was cut off.
+    pub fn has_doubts(&self) -> bool {
+        !self.attempted().is_empty() || !self.superseded().is_empty()
+    }
+
     /// The secrets that its secret inputs were made from, so that one is hidden when it turns up alone.
     pub fn secret_parts(&self) -> &Arc<[Value]> {
         &self.extras().secret_parts

@@ -93,7 +93,13 @@ fn notices(snapshot: &Snapshot) -> Vec<String> {
     };
     let names: Vec<&str> = snapshot.entries().filter(|entry| is_foreign(entry)).map(|entry| entry.urn.name()).collect();
     let notice = || format!("Pulumi has no plugin for the types of these resources: {}", names.join(", "));
-    Vec::from_iter((!names.is_empty()).then(notice))
+    // Pulumi's state has a place for what is pending, but none for what a read has left open.
+    let is_unsettled = |entry: &&Arc<Entry>| entry.pending.is_none() && entry.has_doubts();
+    let unsettled = snapshot.entries().filter(is_unsettled).map(|entry| {
+        let name = entry.urn.name();
+        format!("{name} is exported with values that it may not have, since an update was cut off; run `up` first")
+    });
+    (!names.is_empty()).then(notice).into_iter().chain(unsettled).collect()
 }
 
 #[derive(Serialize)]

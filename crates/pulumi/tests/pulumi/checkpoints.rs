@@ -93,6 +93,20 @@ fn an_export_names_the_members_of_groups_and_tells_a_superseded_provider_apart()
     assert_eq!(["a", "user"].map(provider_status), [Status::Doomed, Status::Live]);
 }
 
+#[test]
+fn an_export_warns_of_values_that_a_cut_off_update_left_in_doubt() {
+    let mut snapshot = read(&file(&[resource("a", json!({}))]));
+    let warnings = |snapshot: &Snapshot| {
+        let notices = export(snapshot, "dev", "demo", Secrets::Shown).unwrap().notices;
+        notices.iter().filter(|it| it.starts_with("a is exported with values that it may not have")).count()
+    };
+    assert_eq!(warnings(&snapshot), 0);
+    let mut entry = Entry::clone(snapshot.named("a").next().unwrap());
+    entry.set_attempted(stepwright::Map::from([("skipFinalSnapshot", true)]));
+    snapshot.put(entry);
+    assert_eq!(warnings(&snapshot), 1);
+}
+
 #[tokio::test]
 async fn sample_checkpoints_come_back_whole() {
     assert_comes_back_whole("components", include_str!("../samples/components.json"), 5).await;

@@ -119,6 +119,10 @@ fn members_of<'a>(snapshot: &'a Snapshot, notices: &mut Vec<String>) -> Result<V
                 if let Some(pending) = entry.pending {
                     let change = pending.intent.name();
                     notices.push(format!("{name} is exported as it was before its {change}, which was cut off"));
+                } else if entry.has_doubts() {
+                    notices.push(format!(
+                        "{name} is exported with values that it may not have, since an update was cut off; run `up` first"
+                    ));
                 }
                 let origin = |part| kept(&entry.origin, &[part]);
                 let imported = || Instance::of(&origin("resource"), &origin("instance"));

@@ -173,3 +173,16 @@ fn a_change_raises_the_serial_and_what_terraform_cannot_hold_is_refused_by_name(
     let error = export(&snapshot).unwrap_err().to_string();
     assert!(error.contains("a has a create that was cut off") && error.contains("note is a builtin:File"), "{error}");
 }
+
+#[test]
+fn an_export_warns_of_values_that_a_cut_off_update_left_in_doubt() {
+    for note in [Entry::set_attempted, Entry::set_superseded] {
+        let mut snapshot = imported(&file(&[("", "x_a.a", "{}")]));
+        assert!(export(&snapshot).unwrap().notices.is_empty());
+        let mut entry = managed(&snapshot).next().unwrap().clone();
+        note(&mut entry, Map::from([("skip_final_snapshot", true)]));
+        snapshot.put(entry);
+        let notices = export(&snapshot).unwrap().notices;
+        assert!(matches!(&notices[..], [it] if it.contains("values that it may not have")), "{notices:?}");
+    }
+}
