@@ -7,12 +7,12 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use sha2::{Digest, Sha256};
-use stepwright::model::Options;
 use stepwright::provider::{
     Call, CreateRequest, DeleteRequest, Found, ImportRequest, PlanRequest, Planned, Provider, ProviderError,
     ReadRequest, Result, UpdateRequest,
 };
 use stepwright::{Map, Object, Path, Value, async_trait};
+use stepwright_internal::ignores;
 
 use self::disk::{Draft, MAX_CONTENT_BYTES};
 use self::mode::Mode;
@@ -172,10 +172,6 @@ fn too_large() -> String {
 
 fn bytes_of(content: &Value) -> Option<&[u8]> {
     content.as_str().map(str::as_bytes).or_else(|| content.as_bytes())
-}
-
-fn ignores(options: &Options, property: &str) -> bool {
-    options.ignore_changes.iter().any(|path| path.covers(&Path::key(property)))
 }
 
 fn planned_content(planned: &Planned) -> Result<&[u8]> {

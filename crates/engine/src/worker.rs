@@ -35,6 +35,7 @@ pub(crate) use self::search::Searched;
 pub(crate) use evaluate::goal_of;
 pub(crate) use function::call_function;
 pub(crate) use ids::Ids;
+pub(crate) use probe::wanted_values;
 pub(crate) use register::{Adoption, NameWait, Register, Stage};
 pub(crate) use unmanaged::check_provider;
 

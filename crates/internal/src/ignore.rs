@@ -2,7 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use stepwright_model::{Map, Path, Segment, Value};
+use stepwright_model::{Map, Options, Path, Segment, Value};
+
+/// Whether changes to all of this top-level property are ignored.
+pub fn ignores(options: &Options, property: &str) -> bool {
+    options.ignore_changes.iter().any(|path| path.covers(&Path::key(property)))
+}
 
 /// `new`, with the value at each of `paths` taken from `old`; a key that `old` lacks is removed.
 ///

@@ -20,7 +20,7 @@ pub use conform::first_departure;
 pub use depth::is_too_deep;
 pub use forcing::mark_forcing;
 pub use groups::{MOST_DIRECT_EDGES, through_groups};
-pub use ignore::restore_ignored;
+pub use ignore::{ignores, restore_ignored};
 pub use naming::names_own_object;
 pub use secrecy::{
     SecretMatcher, SecretTexts, exposed_secrets, inherit_secrecy, mirror_secrecy, mirror_secrecy_by_name,

@@ -2,12 +2,13 @@
 //!
 //! A read tells which changes were made, except to a property that the provider cannot read, such as a password. The
 //! object may have either value of that, so the next update must set it whichever the program wants by then. Until
-//! that update, a delete goes by the value that was asked for last.
+//! that update, a delete goes by the value that was tried, unless the program has gone back to the stored one.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Intent, Map, Options, Path, Value};
+use stepwright_internal::ignores;
+use stepwright_model::{Entry, Intent, Map, Options, Value};
 
 use super::new_id::is_new_name;
 use super::sides;
@@ -78,13 +79,28 @@ pub(crate) fn note_attempt(entry: &mut Entry, changes: Map) {
     entry.set_attempted(changes);
 }
 
-/// The entry that a delete goes by, as if an update that was cut off had set what no read can confirm.
-pub(crate) fn as_last_asked(entry: &Entry) -> Cow<'_, Entry> {
+/// The values that an update was to set when it was cut off, and that the read after it could not confirm.
+pub(crate) fn unconfirmed(entry: &Entry) -> Option<&Map> {
     let is_unread = entry.pending.is_some_and(|pending| pending.intent == Intent::Update);
-    if is_unread || entry.attempted().is_empty() {
-        return Cow::Borrowed(entry);
+    Some(entry.attempted()).filter(|values| !is_unread && !values.is_empty())
+}
+
+/// The entry that a delete goes by, as if its [`unconfirmed`] values had been set.
+pub(crate) fn as_last_asked(entry: &Entry) -> Cow<'_, Entry> {
+    unconfirmed(entry).map_or(Cow::Borrowed(entry), |values| Cow::Owned(with_values(entry, values)))
+}
+
+/// The entry without those [`unconfirmed`] values that the program has given up, if there are any: the values that it has
+/// `wanted` since are the stored ones again. They stay in doubt, but a delete no longer goes by them.
+pub(crate) fn after_going_back(entry: &Entry, wanted: &Map) -> Option<Entry> {
+    let given_up = unconfirmed(entry)?.filtered(|name, _| wanted[name].equivalent(value_of(entry, name)));
+    if given_up.is_empty() {
+        return None;
     }
-    Cow::Owned(with_values(entry, entry.attempted()))
+    let mut changed = entry.clone();
+    changed.set_attempted(entry.attempted().filtered(|name, _| !given_up.contains(name)));
+    changed.set_superseded(entry.superseded().merged(&given_up));
+    Some(changed)
 }
 
 /// The other value of each property in doubt that `planned` leaves as it is stored. Planned against these, the provider
@@ -96,8 +112,7 @@ pub(crate) fn stand_ins(entry: &Entry, planned: &Planned, options: &Options) -> 
     }
     let changes = changes_in(entry, planned);
     // The plan would keep the stand-in for such a property.
-    let is_ignored = |name: &str| options.ignore_changes.iter().any(|path| path.covers(&Path::key(name)));
-    doubts.filtered(|name, _| !changes.contains(name) && !is_ignored(name))
+    doubts.filtered(|name, _| !changes.contains(name) && !ignores(options, name))
 }
 
 /// The `outputs` that a failed change of `old` has left, with the stored value of each property that is still in doubt.

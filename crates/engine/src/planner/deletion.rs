@@ -7,7 +7,7 @@ use petgraph::algo::{has_path_connecting, kosaraju_scc};
 use petgraph::graph::{DiGraph, NodeIndex};
 use stepwright_model::{Entry, Key, Kind, Map, Op, Snapshot, Status, Urn};
 
-use super::attempted::as_last_asked;
+use super::attempted::{as_last_asked, unconfirmed};
 use super::edges::uses;
 use crate::state::Change;
 use crate::step::Detail;
@@ -93,10 +93,10 @@ impl Deletion {
         self.contents.iter().map(|content| content.step(with_this())).chain([own]).collect()
     }
 
-    /// Tells a preview's reader that the delete uses the values of a cut-off update, which the program may no longer want.
+    /// Tells a preview's reader that the delete uses the values of a cut-off update, and not the stored ones.
     pub(crate) fn warning(&self) -> Option<Diagnostic> {
-        let attempted = Some(self.entry.attempted()).filter(|it| self.destroys() && !it.is_empty())?;
-        let names = listed(attempted.keys().map(|name| &**name));
+        let values = unconfirmed(&self.entry).filter(|_| self.destroys())?;
+        let names = listed(values.keys().map(|name| &**name));
         let why = format!("an update of it was cut off, so its delete goes by what that tried to set for {names}");
         Some(Diagnostic::warning(Code::ChangePending, why).about(&self.entry.urn))
     }

@@ -10,6 +10,7 @@ use super::runner::{Runner, Stopped};
 use super::settings::{ProgramFacts, ask_program};
 use super::{Command, Request};
 use crate::format::{RunRow, StepRow};
+use crate::planner::attempted::{after_going_back, unconfirmed};
 use crate::planner::reads::{self, RunKind};
 use crate::planner::unmanaged::has_no_recorded_settings;
 use crate::planner::{Promises, Scope};
@@ -51,24 +52,29 @@ impl Recovered {
         // A cascade may delete an object before the program has come to its provider, and only the program
         // has that provider's transient settings.
         let lacks_settings = stored.entries().any(|entry| !entry.transient_settings().is_empty());
-        let program = match calls_providers_early || lacks_settings || matches!(request.command, Command::Destroy) {
+        let may_have_gone_back =
+            run_kind.is_up && request.plan.is_none() && stored.entries().any(|entry| unconfirmed(entry).is_some());
+        let program = match calls_providers_early || lacks_settings || may_have_gone_back || run_kind.is_destroy {
             true => {
                 ask_program(request, &runner.tools, &stored).await.map_err(|it| runner.refuse(it.to_diagnostic()))?
             }
             false => ProgramFacts::default(),
         };
 
-        if has_pending || !reads.is_empty() || matches!(request.command, Command::Destroy) {
+        if has_pending || !reads.is_empty() || run_kind.is_destroy {
             runner.tools.connections.make_room_for_stored(&stored).await;
         }
         let mut promised = Promises::default();
         let mut base = match &request.plan {
             Some(plan) => replay(runner, stored, plan).await?,
-            None if reads.is_empty() => stored,
+            None if reads.is_empty() && program.wanted.is_empty() => stored,
             None => {
                 runner.run_all(reads.into_iter().map(|(entry, purpose)| Task::Read(entry, purpose))).await;
                 runner.halt_if_failed();
-                let read = runner.tools.writer.snapshot().await?;
+                let mut read = runner.tools.writer.snapshot().await?;
+                if (run_kind.is_up || run_kind.is_destroy) && !runner.is_halted() {
+                    read = note_going_back(runner, read, &scope, &program).await?;
+                }
                 if runner.is_preview() {
                     promised.readings = changes_between(&stored, &read);
                 }
@@ -85,6 +91,23 @@ impl Recovered {
         }
         Ok(Recovered { base, promised, program })
     }
+}
+
+/// Keeps the run's deletes from going by a value of a cut-off update that the program has since given up.
+async fn note_going_back(
+    runner: &Runner,
+    read: Snapshot,
+    scope: &Scope,
+    program: &ProgramFacts,
+) -> Result<Snapshot, Stopped> {
+    let in_scope = read.entries().filter(|entry| program.wanted.contains_key(&entry.key) && scope.includes(entry));
+    let changed = in_scope.filter_map(|entry| after_going_back(entry, &program.wanted[&entry.key]));
+    let changes: Vec<Change> = changed.map(|entry| Change::Put(Arc::new(entry))).collect();
+    if changes.is_empty() {
+        return Ok(read);
+    }
+    runner.tools.writer.commit(Commit { changes, history: Vec::new(), ends: None, is_of_refresh: false }).await?;
+    Ok(runner.tools.writer.snapshot().await?)
 }
 
 fn changes_between(before: &Snapshot, after: &Snapshot) -> Vec<Change> {

@@ -4,7 +4,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Key, Kind, Snapshot, Status, Urn, Value};
+use stepwright_model::{Entry, Key, Kind, Map, Snapshot, Status, Urn, Value};
 
 use super::{Command, ProviderSettings, Request};
 use crate::hook::DeleteHooks;
@@ -13,7 +13,7 @@ use crate::planner::provider_change::settings_before_the_walk;
 use crate::planner::unmanaged::has_no_recorded_settings;
 use crate::program::{Answer, Briefing, Declaration, Message};
 use crate::selection::{Pattern, Patterns};
-use crate::worker::{Tools, call_function, check_provider, goal_of};
+use crate::worker::{Tools, call_function, check_provider, goal_of, wanted_values};
 use crate::{Code, Diagnostic, Error, Registered, Remedy};
 
 /// What else the program has said, that a run needs before it walks the program or if it never does.
@@ -24,6 +24,8 @@ pub(super) struct ProgramFacts {
     pub hooks: DeleteHooks,
     pub forgets: Patterns<()>,
     pub protections: HashMap<Urn, bool>,
+    /// The values that it wants for each entry whose last update was cut off.
+    pub wanted: HashMap<Key, Map>,
 }
 
 /// Gives each stored provider the settings that it should be called with.
@@ -67,8 +69,9 @@ async fn listen(request: &Request, tools: &Tools, snapshot: &Snapshot) -> Result
         request.launcher.start(Briefing { is_preview: true, ..request.briefing(tools, snapshot) }, quiet.clone());
     let mut listener = Listener::new(tools, snapshot);
     // Running on would read data sources for nothing.
+    let is_settled = |entry: &Arc<Entry>| entry.pending.is_none() && entry.attempted().is_empty();
     let needs_only_settings = matches!(request.command, Command::Up)
-        && snapshot.entries().all(|entry| entry.pending.is_none() && !has_no_recorded_settings(entry));
+        && snapshot.entries().all(|entry| is_settled(entry) && !has_no_recorded_settings(entry));
     let mut has_heard_enough = false;
     while !has_heard_enough {
         let Some(messages) = tools.calls.signals.cancel.run_until_cancelled(program.next_batch()).await else {
@@ -267,6 +270,9 @@ impl<'a> Listener<'a> {
             let stored = declaration.urns().find_map(|urn| self.stored.get(urn)).copied();
             let stored = stored.filter(|_| declaration.role.kind().is_some());
             self.note(&declaration, stored);
+            if let Some(cut_off) = stored.filter(|it| !it.attempted().is_empty()) {
+                self.note_wanted(&declaration, cut_off.key).await;
+            }
             let registered = match declaration.role {
                 Role::Provider => self.provider(&declaration, stored).await,
                 Role::Function if !is_last || feeds_a_provider.contains(&declaration.resource.serial()) => {
@@ -286,6 +292,15 @@ impl<'a> Listener<'a> {
         self.protected.extend(declaration.options.protect.then_some(stored.key));
         if let (Some(old), Some(new)) = (stored.edges.provider, &declaration.provider) {
             self.serving.entry(old).or_default().insert(new.urn().clone());
+        }
+    }
+
+    async fn note_wanted(&mut self, declaration: &Declaration, key: Key) {
+        if declaration.role.kind() == Some(Kind::Managed)
+            && let Ok(goal) = goal_of(declaration, &self.tools.calls.reporter.secrets)
+            && let Some(values) = Box::pin(wanted_values(self.tools, &goal)).await
+        {
+            self.facts.wanted.insert(key, values);
         }
     }
 

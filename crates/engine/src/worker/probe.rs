@@ -1,12 +1,20 @@
-//! Asking a provider which inputs of a stored object force a replacement, by planning with them unknown.
+//! Learning things from a provider by asking for plans that are never carried out.
 
-use stepwright_model::{Kind, Path, Value};
+use stepwright_model::{Kind, Map, Path, Value};
 
 use super::caller::Caller;
 use super::{Fault, Outcome, Tools};
-use crate::planner::{Question, managed};
+use crate::planner::{Goal, Question, managed, sides};
 
-/// A provider that cannot tell gives no answer, and the planner then assumes the worst.
+/// The values that a new object for `goal` would have, with the provider's defaults; `None` if it cannot be planned.
+pub(crate) async fn wanted_values(tools: &Tools, goal: &Goal) -> Option<Map> {
+    let caller = Caller::for_goal(tools, &goal.urn, goal).await.ok()?;
+    let planned = caller.plan_goal(goal, &caller.request(&goal.inputs, &goal.options, None)).await.ok()?;
+    Some(planned.inputs.merged(&sides(None, &planned).1))
+}
+
+/// Finds which inputs of a stored object force a replacement, by planning with them unknown. A provider that cannot tell
+/// gives no answer, and the planner then assumes the worst.
 pub(super) async fn probe(tools: &Tools, question: &Question) -> Result<Outcome, Fault> {
     Ok(forcing(tools, question).await.map_or(Outcome::Done, Outcome::Forcing))
 }

@@ -143,3 +143,13 @@ async fn a_version_2_plan_is_applied() {
     assert_eq!(state_of(&stack.snapshot().await.unwrap()), ["a=a1", "late=late1", "new=new1", "p", "user=user1"]);
     assert_eq!(rig.world.ids(), ["late1", "x"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn version_2_keeps_what_cut_off_updates_left_in_doubt() {
+    let stack = unlocked(&Rig::new());
+    stack.restore(fixture("v2/doubts.json")).await.unwrap();
+    let snapshot = stack.snapshot().await.unwrap();
+    let entry = snapshot.named("a").next().unwrap();
+    let passwords = [&entry.inputs, entry.attempted(), entry.superseded()].map(|it| it["password"].clone());
+    assert_eq!(passwords, [1, 3, 2].map(Value::from));
+}

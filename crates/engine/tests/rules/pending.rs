@@ -203,11 +203,40 @@ cases! {
         .preview_says("its delete goes by what that tried to set for password").then(deletes_with_password(2));
 
     a_delete_first_replacement_warns_of_what_its_delete_goes_by:
-        given("a unique=1 password=1").up("a unique=1 password=2").losing("update a1").up("a unique=2 password=1").planned()
+        given("a unique=1 password=1").up("a unique=1 password=2").losing("update a1").up("a unique=2 password=2").planned()
         .preview_says("its delete goes by what that tried to set for password").then(deletes_with_password(2));
+
+    a_destroy_goes_by_the_stored_value_if_the_program_has_gone_back_to_it:
+        given("a password=1").up("a password=2").losing("update a1")
+        .destroy().with(|run| run.program(&script("a password=1"))).then(deletes_with_password(1));
+
+    a_destroy_goes_by_what_a_cut_off_update_was_to_set_if_the_program_still_has_that:
+        given("a password=1").up("a password=2").losing("update a1")
+        .destroy().with(|run| run.program(&script("a password=2"))).then(deletes_with_password(2));
+
+    a_delete_first_replacement_goes_by_the_stored_value_if_the_program_has_gone_back_to_it:
+        given("a unique=1 password=1").up("a unique=1 password=2").losing("update a1")
+        .up("a unique=2 password=1").then(deletes_with_password(1));
+
+    a_replacement_after_a_refresh_goes_by_the_stored_value_if_the_program_has_gone_back_to_it:
+        given("a password=1").up("a password=2").losing("update a1").refresh()
+        .up("a password=1").with(|run| run.replace("a")).then(deletes_with_password(1));
+
+    a_value_that_the_program_gave_up_stays_in_doubt_after_a_failed_destroy:
+        given("a password=1").up("a password=2").losing("update a1")
+        .destroy().with(|run| run.program(&script("a password=1"))).fault("delete a1", Fault::Fail).fails("said no")
+        .up("a password=1").calls("update a1").up("a password=1").calls("");
 
     a_delete_goes_by_a_default_that_a_cut_off_update_was_to_set:
         with_a_default_in_doubt().destroy().then(deletes_with_password(2));
+
+    a_program_that_leaves_a_value_to_its_default_has_not_gone_back_to_the_stored_one:
+        with_a_default_in_doubt().destroy().with(|run| run.program(&script("a"))).fault("plan a", PLANS_A_DEFAULT)
+        .then(deletes_with_password(2));
+
+    a_program_goes_back_to_a_stored_value_that_it_never_gave_before:
+        with_a_default_in_doubt().destroy().with(|run| run.program(&script("a password=1")))
+        .then(|seen| assert_eq!(seen.request::<DeleteRequest>("delete a1").object.outputs["password"], 1.into()));
 
     a_default_that_a_cut_off_update_was_to_set_is_set_again:
         with_a_default_in_doubt().up("a").fault("plan a", PLANS_A_DEFAULT).calls("update a1")
