@@ -23,6 +23,8 @@ pub(crate) struct Run<'a> {
     pub plan: Option<&'a Plan>,
     /// Nothing befalls a preview.
     pub is_preview: bool,
+    /// Its plan has waited, and other runs have changed the state, or deleted what it looked up, meanwhile.
+    pub is_overtaken: bool,
 }
 
 pub(crate) fn errors(report: &Report) -> impl Iterator<Item = &Diagnostic> {
@@ -109,13 +111,18 @@ impl Run<'_> {
     }
 
     pub(crate) fn explain_errors(&self, report: &Report) -> Verdict {
+        self.explain_errors_but(None, report)
+    }
+
+    /// Leaves out the errors with the code `judged`, for which the caller has a check of its own.
+    pub(crate) fn explain_errors_but(&self, judged: Option<Code>, report: &Report) -> Verdict {
         // A saved plan that fails its rehearsal says so, after the errors that say why.
         let is_summary = |it: &Diagnostic| {
             it.urn.is_none()
                 && (self.round.has(Way::Saved) || self.round.has(Way::Waits))
                 && errors(report).any(|why| why != it && why.code == it.code)
         };
-        for error in errors(report).filter(|error| !is_summary(error)) {
+        for error in errors(report).filter(|error| !is_summary(error) && Some(error.code) != judged) {
             let is_explained = self.trouble_explains(error, report)
                 || self.failed_lookup_explains(error, report)
                 || self.missing_child_explains(error, report)
@@ -248,7 +255,7 @@ impl Run<'_> {
 
     /// What other runs did while the plan waited may have made its request one that cannot be done.
     fn waiting_explains(&self, error: &Diagnostic) -> bool {
-        self.round.has(Way::Waits) && self.request_explains(error)
+        self.is_overtaken && self.request_explains(error)
     }
 
     /// With a plan, an error of the user's must be one that the preview announced.

@@ -26,6 +26,8 @@ pub(crate) struct Waiting {
     pub seen: BTreeMap<Key, Arc<Entry>>,
     /// The objects that the preview read, as they were then.
     pub read: Vec<Thing>,
+    /// The ids that it found to import, or for a `get`.
+    pub looked_up: Vec<String>,
 }
 
 /// All that an entry says, but for when it last changed.
@@ -49,6 +51,12 @@ impl Waiting {
         };
         let removed = self.seen.values().filter(|entry| now.get(entry.key).is_none());
         now.entries().filter(|entry| !is_as_seen(entry)).chain(removed).map(|entry| &**entry).collect()
+    }
+
+    /// Another run may have imported an object and deleted it, which leaves the state as it was.
+    pub(crate) fn is_overtaken(&self, books: &Books) -> bool {
+        let is_gone = |id: &String| !books.cloud.things().iter().any(|thing| thing.id() == *id);
+        !self.changed(&books.run.before).is_empty() || self.looked_up.iter().any(is_gone)
     }
 
     fn reading_of(&self, entry: &Entry) -> Option<&Thing> {

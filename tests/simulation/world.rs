@@ -165,7 +165,10 @@ impl<'a> World<'a> {
             let reads = || books.run.calls.iter().filter(|call| call.method == Method::Read);
             let mut read = self.cloud.things();
             read.retain(|thing| reads().any(|call| call.id.as_str() == Some(&thing.id())));
-            self.waiting.push(Waiting { round: round.clone(), blueprint, plan, seen, read });
+            let imports = || books.run.calls.iter().filter(|call| call.method == Method::Import);
+            let mut looked_up: Vec<String> = self.cloud.things().iter().map(|thing| thing.id()).collect();
+            looked_up.retain(|id| imports().any(|call| call.id.as_str() == Some(id)));
+            self.waiting.push(Waiting { round: round.clone(), blueprint, plan, seen, read, looked_up });
             return Ok(None);
         }
         let ending = self.apply(round, plan.as_ref())?;
@@ -184,10 +187,12 @@ impl<'a> World<'a> {
             self.excuse_unchecked_deletes(round, &ending);
             self.has_drifted |= round.has(Way::Refresh) || round.has(Way::OnlyRefresh);
             let books = self.judge.books();
-            let run = Run { books: &books, round, plan: Some(plan), is_preview: false };
+            let is_overtaken = waiting.is_overtaken(&books);
+            let run = Run { books: &books, round, plan: Some(plan), is_preview: false, is_overtaken };
             match &ending {
                 Some(Err(error)) if is_refused_as_stale(report_of(error)?) => {
                     waiting.review_refusal(&books)?;
+                    run.explain_errors_but(Some(Code::StalePlan), report_of(error)?)?;
                     continue;
                 }
                 Some(Err(error)) => run.explain_errors(report_of(error)?)?,
@@ -229,7 +234,8 @@ impl<'a> World<'a> {
             }
             Ok(plan) => Ok(Ok(plan)),
             Err(error) => {
-                let preview = Run { books: &self.judge.books(), round, plan: None, is_preview: true };
+                let preview =
+                    Run { books: &self.judge.books(), round, plan: None, is_preview: true, is_overtaken: false };
                 preview.explain_errors(report_of(&error)?).map(|()| Err(error))
             }
         }
@@ -240,7 +246,7 @@ impl<'a> World<'a> {
         self.excuse_unchecked_deletes(round, ending);
         let books = self.judge.books();
         plan.map_or(Ok(()), |plan| verdict::kept_to(&books, plan))?;
-        let run = Run { books: &books, round, plan, is_preview: false };
+        let run = Run { books: &books, round, plan, is_preview: false, is_overtaken: false };
         run.explain_refusals()?;
         let Some(ending) = ending else { return Ok(()) };
         let report = ending.as_ref().map_or_else(report_of, Ok)?;
@@ -272,7 +278,8 @@ impl<'a> World<'a> {
     /// A delete may take a namesake with another id. A run that stops before it has read that cannot know.
     fn excuse_unchecked_deletes(&self, round: &Round, ending: &Ending<Report>) {
         let mut books = self.judge.books();
-        let met_trouble = Run { books: &books, round, plan: None, is_preview: false }.met_trouble();
+        let met_trouble =
+            Run { books: &books, round, plan: None, is_preview: false, is_overtaken: false }.met_trouble();
         if ending.is_none() || (met_trouble && matches!(ending, Some(Err(_)))) {
             let taken: Vec<String> = books.run.calls.iter().filter_map(|call| call.also_destroyed.clone()).collect();
             books.overwritten.extend(taken);
