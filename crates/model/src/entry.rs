@@ -281,7 +281,7 @@ impl Entry {
         }
     }
 
-    /// Values that the object may still have, though the program has since asked for others. No read can tell.
+    /// Other values that the object may have, which no read can tell. A delete does not go by them.
     pub fn superseded(&self) -> &Map {
         &self.extras().superseded
     }
@@ -292,7 +292,7 @@ impl Entry {
         }
     }
 
-    /// Whether the object may have other values than the stored ones, because an update was cut off.
+    /// Whether the object may have other values than the stored ones, because a change was cut off.
     pub fn has_doubts(&self) -> bool {
         !self.attempted().is_empty() || !self.superseded().is_empty()
     }

@@ -14,8 +14,8 @@ use super::new_id::is_new_name;
 use super::sides;
 use crate::provider::Planned;
 
-/// Each property that `planned` changes. It has its new value if the program changed it, it names the object or it may
-/// have had a default of an import's, and is null otherwise.
+/// Each property that `planned` changes. It has its new value if the program changed it, if it names the object, or if
+/// its old value is blank, a boolean or a number, and so may be only a default. It is null otherwise.
 pub(crate) fn changes_in(old: &Entry, planned: &Planned) -> Map {
     let (before, after) = sides(Some(old), planned);
     let changed = after.keys().chain(before.keys()).filter(|name| !before[*name].equivalent(&after[*name]));
@@ -44,7 +44,7 @@ pub(crate) fn unreadable(attempted: &Map, first: &Entry, second: &Entry) -> Map 
     as_read.filtered(|name, value| !value.equivalent(value_of(first, name)))
 }
 
-/// The values of `meant` that the `imported` entry lacks, or for which it may only have a default of the import's.
+/// The values of `meant` that the `imported` entry lacks, or for which it may have only the import's default.
 pub(crate) fn not_imported(meant: &Entry, imported: &Entry) -> Map {
     meant.object.outputs.filtered(|name, value| {
         let Some(found) = imported.object.outputs.get(name) else { return false };
@@ -52,8 +52,8 @@ pub(crate) fn not_imported(meant: &Entry, imported: &Entry) -> Map {
     })
 }
 
-/// The `imported` entry with these values of `meant`, which no read can get. A delete then goes by them, as by a final
-/// snapshot's name. The object may lack them all the same, so the next update sets them.
+/// The `imported` entry with these values of `meant`, which no read can get. A delete then goes by them, such as
+/// `final_snapshot_identifier`. The object may lack them all the same, so the next update sets them.
 pub(crate) fn with_unreadable(mut imported: Entry, meant: &Entry, values: &Map) -> Entry {
     imported.set_attempted(Map::new());
     imported
@@ -90,10 +90,11 @@ pub(crate) fn as_last_asked(entry: &Entry) -> Cow<'_, Entry> {
     unconfirmed(entry).map_or(Cow::Borrowed(entry), |values| Cow::Owned(with_values(entry, values)))
 }
 
-/// The entry without those [`unconfirmed`] values that the program has given up, if there are any: the values that it has
-/// `wanted` since are the stored ones again. They stay in doubt, but a delete no longer goes by them.
+/// The entry without those [`unconfirmed`] values that the program has given up, if there are any: what it has `wanted`
+/// since is the stored value again. They stay in doubt, but a delete no longer goes by them.
 pub(crate) fn after_going_back(entry: &Entry, wanted: &Map) -> Option<Entry> {
-    let given_up = unconfirmed(entry)?.filtered(|name, _| wanted[name].equivalent(value_of(entry, name)));
+    let is_given_up = |name: &str| wanted.get(name).is_some_and(|value| value.equivalent(value_of(entry, name)));
+    let given_up = unconfirmed(entry)?.filtered(|name, _| is_given_up(name));
     if given_up.is_empty() {
         return None;
     }

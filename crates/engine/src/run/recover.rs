@@ -7,10 +7,10 @@ use std::sync::Arc;
 use stepwright_model::{Entry, Key, Op, Snapshot, Status};
 
 use super::runner::{Runner, Stopped};
-use super::settings::{ProgramFacts, ask_program};
+use super::settings::{ProgramFacts, ask_program, cut_off_updates};
 use super::{Command, Request};
 use crate::format::{RunRow, StepRow};
-use crate::planner::attempted::{after_going_back, unconfirmed};
+use crate::planner::attempted::after_going_back;
 use crate::planner::reads::{self, RunKind};
 use crate::planner::unmanaged::has_no_recorded_settings;
 use crate::planner::{Promises, Scope};
@@ -52,8 +52,7 @@ impl Recovered {
         // A cascade may delete an object before the program has come to its provider, and only the program
         // has that provider's transient settings.
         let lacks_settings = stored.entries().any(|entry| !entry.transient_settings().is_empty());
-        let may_have_gone_back =
-            run_kind.is_up && request.plan.is_none() && stored.entries().any(|entry| unconfirmed(entry).is_some());
+        let may_have_gone_back = !cut_off_updates(request, &stored).is_empty();
         let program = match calls_providers_early || lacks_settings || may_have_gone_back || run_kind.is_destroy {
             true => {
                 ask_program(request, &runner.tools, &stored).await.map_err(|it| runner.refuse(it.to_diagnostic()))?
@@ -72,8 +71,8 @@ impl Recovered {
                 runner.run_all(reads.into_iter().map(|(entry, purpose)| Task::Read(entry, purpose))).await;
                 runner.halt_if_failed();
                 let mut read = runner.tools.writer.snapshot().await?;
-                if (run_kind.is_up || run_kind.is_destroy) && !runner.is_halted() {
-                    read = note_going_back(runner, read, &scope, &program).await?;
+                if !runner.is_halted() {
+                    read = note_going_back(runner, read, &program).await?;
                 }
                 if runner.is_preview() {
                     promised.readings = changes_between(&stored, &read);
@@ -94,14 +93,8 @@ impl Recovered {
 }
 
 /// Keeps the run's deletes from going by a value of a cut-off update that the program has since given up.
-async fn note_going_back(
-    runner: &Runner,
-    read: Snapshot,
-    scope: &Scope,
-    program: &ProgramFacts,
-) -> Result<Snapshot, Stopped> {
-    let in_scope = read.entries().filter(|entry| program.wanted.contains_key(&entry.key) && scope.includes(entry));
-    let changed = in_scope.filter_map(|entry| after_going_back(entry, &program.wanted[&entry.key]));
+async fn note_going_back(runner: &Runner, read: Snapshot, program: &ProgramFacts) -> Result<Snapshot, Stopped> {
+    let changed = program.wanted.iter().filter_map(|(key, wanted)| after_going_back(read.get(*key)?, wanted));
     let changes: Vec<Change> = changed.map(|entry| Change::Put(Arc::new(entry))).collect();
     if changes.is_empty() {
         return Ok(read);

@@ -1,16 +1,16 @@
 //! Finding the providers' current settings, for a run that calls providers before or without walking the
 //! program. The program is run as in a preview, and its resources are answered from the state.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use stepwright_model::{Entry, Key, Kind, Map, Snapshot, Status, Urn, Value};
 
 use super::{Command, ProviderSettings, Request};
 use crate::hook::DeleteHooks;
-use crate::planner::Role;
 use crate::planner::provider_change::settings_before_the_walk;
 use crate::planner::unmanaged::has_no_recorded_settings;
+use crate::planner::{Role, Scope};
 use crate::program::{Answer, Briefing, Declaration, Message};
 use crate::selection::{Pattern, Patterns};
 use crate::worker::{Tools, call_function, check_provider, goal_of, wanted_values};
@@ -24,8 +24,20 @@ pub(super) struct ProgramFacts {
     pub hooks: DeleteHooks,
     pub forgets: Patterns<()>,
     pub protections: HashMap<Urn, bool>,
-    /// The values that it wants for each entry whose last update was cut off.
-    pub wanted: HashMap<Key, Map>,
+    /// The values that it wants for each of the [`cut_off_updates`].
+    pub wanted: BTreeMap<Key, Map>,
+}
+
+/// The entries that the run may delete, and whose last update was cut off. Such a delete depends on whether the program
+/// still wants what that update tried. A plan has the answer already.
+pub(super) fn cut_off_updates(request: &Request, snapshot: &Snapshot) -> HashSet<Key> {
+    let is_cut_off = |entry: &&Arc<Entry>| entry.status == Status::Live && !entry.attempted().is_empty();
+    let cut_off = Vec::from_iter(snapshot.entries().filter(is_cut_off));
+    if cut_off.is_empty() || request.plan.is_some() || !matches!(request.command, Command::Up | Command::Destroy) {
+        return HashSet::new();
+    }
+    let scope = Scope::new(&request.selection, snapshot);
+    cut_off.into_iter().filter(|entry| scope.includes(entry)).map(|entry| entry.key).collect()
 }
 
 /// Gives each stored provider the settings that it should be called with.
@@ -67,11 +79,11 @@ async fn listen(request: &Request, tools: &Tools, snapshot: &Snapshot) -> Result
     let quiet = tools.calls.reporter.quiet();
     let mut program =
         request.launcher.start(Briefing { is_preview: true, ..request.briefing(tools, snapshot) }, quiet.clone());
-    let mut listener = Listener::new(tools, snapshot);
+    let mut listener = Listener { cut_off: cut_off_updates(request, snapshot), ..Listener::new(tools, snapshot) };
     // Running on would read data sources for nothing.
-    let is_settled = |entry: &Arc<Entry>| entry.pending.is_none() && entry.attempted().is_empty();
     let needs_only_settings = matches!(request.command, Command::Up)
-        && snapshot.entries().all(|entry| is_settled(entry) && !has_no_recorded_settings(entry));
+        && listener.cut_off.is_empty()
+        && snapshot.entries().all(|entry| entry.pending.is_none() && !has_no_recorded_settings(entry));
     let mut has_heard_enough = false;
     while !has_heard_enough {
         let Some(messages) = tools.calls.signals.cancel.run_until_cancelled(program.next_batch()).await else {
@@ -137,6 +149,8 @@ struct Listener<'a> {
     protected: HashSet<Key>,
     /// The stored entries that the program declares.
     claimed: HashSet<Key>,
+    /// The entries whose wanted values it is to note.
+    cut_off: HashSet<Key>,
     facts: ProgramFacts,
 }
 
@@ -145,8 +159,20 @@ impl<'a> Listener<'a> {
         let live = || snapshot.entries().filter(|it| it.status == Status::Live);
         let stored = live().map(|entry| (&entry.urn, entry)).collect();
         let stored_providers = live().filter(|entry| entry.kind == Kind::Provider).collect();
-        let (current, declared, implied, serving, protected, claimed, facts) = Default::default();
-        Listener { tools, stored, stored_providers, current, declared, implied, serving, protected, claimed, facts }
+        let (current, declared, implied, serving, protected, claimed, cut_off, facts) = Default::default();
+        Listener {
+            tools,
+            stored,
+            stored_providers,
+            current,
+            declared,
+            implied,
+            serving,
+            protected,
+            claimed,
+            cut_off,
+            facts,
+        }
     }
 
     /// Narrows what is forgotten to what has left the program. To a destroy, everything seems to have.
@@ -259,23 +285,23 @@ impl<'a> Listener<'a> {
                 Message::Export(..) | Message::Keep(..) | Message::Defer(_) | Message::DeleteEagerly => {}
             }
         }
-        // Once the program has ended, no function need be called but for a provider's sake.
-        let mut feeds_a_provider = HashSet::new();
+        // Once the program has ended, no function need be called but for the sake of a provider or a cut-off update.
+        let mut needed = HashSet::new();
         for (declaration, _) in declared.iter().rev() {
-            if declaration.role == Role::Provider || feeds_a_provider.contains(&declaration.resource.serial()) {
-                feeds_a_provider.extend(declaration.dependencies().map(|resource| resource.serial()));
+            let is_cut_off = self.entry_of(declaration).is_some_and(|entry| self.cut_off.contains(&entry.key));
+            if declaration.role == Role::Provider || is_cut_off || needed.contains(&declaration.resource.serial()) {
+                needed.extend(declaration.dependencies().map(|resource| resource.serial()));
             }
         }
         for (declaration, completion) in declared {
-            let stored = declaration.urns().find_map(|urn| self.stored.get(urn)).copied();
-            let stored = stored.filter(|_| declaration.role.kind().is_some());
+            let stored = self.entry_of(&declaration);
             self.note(&declaration, stored);
-            if let Some(cut_off) = stored.filter(|it| !it.attempted().is_empty()) {
-                self.note_wanted(&declaration, cut_off.key).await;
+            if let Some(cut_off) = stored.filter(|entry| self.cut_off.contains(&entry.key)) {
+                self.note_wanted(&declaration, cut_off).await;
             }
             let registered = match declaration.role {
                 Role::Provider => self.provider(&declaration, stored).await,
-                Role::Function if !is_last || feeds_a_provider.contains(&declaration.resource.serial()) => {
+                Role::Function if !is_last || needed.contains(&declaration.resource.serial()) => {
                     self.function(&declaration).await
                 }
                 _ => None,
@@ -283,6 +309,11 @@ impl<'a> Listener<'a> {
             let registered = registered.or_else(|| stored.map(|entry| Registered::stored(entry)));
             completion.complete(Answer::Done(registered.unwrap_or_else(Registered::unknown)));
         }
+    }
+
+    fn entry_of(&self, declaration: &Declaration) -> Option<&'a Arc<Entry>> {
+        let stored = declaration.urns().find_map(|urn| self.stored.get(urn)).copied();
+        stored.filter(|_| declaration.role.kind().is_some())
     }
 
     fn note(&mut self, declaration: &Declaration, stored: Option<&Arc<Entry>>) {
@@ -295,12 +326,11 @@ impl<'a> Listener<'a> {
         }
     }
 
-    async fn note_wanted(&mut self, declaration: &Declaration, key: Key) {
+    async fn note_wanted(&mut self, declaration: &Declaration, entry: &Entry) {
         if declaration.role.kind() == Some(Kind::Managed)
             && let Ok(goal) = goal_of(declaration, &self.tools.calls.reporter.secrets)
-            && let Some(values) = Box::pin(wanted_values(self.tools, &goal)).await
         {
-            self.facts.wanted.insert(key, values);
+            self.facts.wanted.insert(entry.key, Box::pin(wanted_values(self.tools, &goal, entry.attempted())).await);
         }
     }
 

@@ -222,6 +222,19 @@ cases! {
         given("a password=1").up("a password=2").losing("update a1").refresh()
         .up("a password=1").with(|run| run.replace("a")).then(deletes_with_password(1));
 
+    a_program_is_seen_to_go_back_though_another_input_is_not_known_yet:
+        given("a key=1 password=1").up("a key=1 password=2").losing("update a1")
+        .up("new; a key=new.id password=1").unplanned().then(deletes_with_password(1));
+
+    a_program_is_seen_to_go_back_to_what_a_function_gives:
+        given("a password=1").up("a password=2").losing("update a1")
+        .destroy().with(|run| run.program(&script("f:function v=1; a password=f.v"))).then(deletes_with_password(1));
+
+    a_program_is_seen_to_go_back_though_its_provider_cannot_plan:
+        given("a password=1").up("a password=2").losing("update a1")
+        .destroy().with(|run| run.program(&script("a password=1"))).fault("plan a", Fault::Fail)
+        .then(deletes_with_password(1));
+
     a_value_that_the_program_gave_up_stays_in_doubt_after_a_failed_destroy:
         given("a password=1").up("a password=2").losing("update a1")
         .destroy().with(|run| run.program(&script("a password=1"))).fault("delete a1", Fault::Fail).fails("said no")

@@ -97,7 +97,7 @@ fn notices(snapshot: &Snapshot) -> Vec<String> {
     let is_unsettled = |entry: &&Arc<Entry>| entry.pending.is_none() && entry.has_doubts();
     let unsettled = snapshot.entries().filter(is_unsettled).map(|entry| {
         let name = entry.urn.name();
-        format!("{name} is exported with values that it may not have, since an update was cut off; run `up` first")
+        format!("{name} is exported with values that it may not have, since a change was cut off; run `up` first")
     });
     (!names.is_empty()).then(notice).into_iter().chain(unsettled).collect()
 }

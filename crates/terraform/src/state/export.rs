@@ -121,7 +121,7 @@ fn members_of<'a>(snapshot: &'a Snapshot, notices: &mut Vec<String>) -> Result<V
                     notices.push(format!("{name} is exported as it was before its {change}, which was cut off"));
                 } else if entry.has_doubts() {
                     notices.push(format!(
-                        "{name} is exported with values that it may not have, since an update was cut off; run `up` first"
+                        "{name} is exported with values that it may not have, since a change was cut off; run `up` first"
                     ));
                 }
                 let origin = |part| kept(&entry.origin, &[part]);
