@@ -36,6 +36,8 @@ pub(crate) struct Circumstances {
     pub resumed: Resumed,
     /// The twins whose server its provider's new settings seem to reach, each with what a person calls it.
     pub reached_twins: Box<[(Arc<Entry>, String)]>,
+    /// It had an object when the run began, though the run may have deleted that since.
+    pub had_an_object: bool,
     /// This run has just taken its object in, by this op.
     pub imported: Option<Op>,
     /// This run has deleted its old object ahead of the replacement, for this reason. No worker starts with

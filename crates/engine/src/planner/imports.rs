@@ -12,14 +12,15 @@ use crate::Registered;
 use crate::state::Change;
 use crate::step::Detail;
 
-/// The id to import by, unless there is none or `old` is that object already.
-pub(crate) fn id_to_import<'a>(id: &'a Value, old: Option<&Entry>) -> Option<&'a Value> {
-    let has_it = |old: &Entry| {
-        // What was retained for a replacement that then failed can be taken back.
-        let holds_it = old.exists() && old.object.id.equivalent(id);
+/// The id to import by, unless there is none or the resource has that object already.
+pub(crate) fn id_to_import<'a>(id: &'a Value, subject: &Subject<'_>) -> Option<&'a Value> {
+    let has_it = |old: &Arc<Entry>| {
+        // What an earlier run retained for a replacement that then failed can be taken back. What this run has deleted
+        // ahead of its replacement is made again, as its preview showed.
+        let holds_it = (old.exists() || subject.circumstances.had_an_object) && old.object.id.equivalent(id);
         old.kind == Kind::Managed && (old.options.import_id.equivalent(id) || holds_it)
     };
-    (!id.is_null() && !old.is_some_and(has_it)).then_some(id)
+    (!id.is_null() && subject.circumstances.imported.is_none() && !subject.old.is_some_and(has_it)).then_some(id)
 }
 
 /// The entry that an object which was looked up will have, if it has no other.

@@ -296,6 +296,7 @@ impl<'a> Walk<'a> {
                 true if self.runner.is_preview() => Resumed::InPreview,
                 true => Resumed::Yes,
             },
+            had_an_object: stored.is_some_and(|old| old.exists()),
             imported: imported.map(|(_, op)| op),
             delete_first_cause: restart.and_then(|it| it.delete_first_cause.clone()),
         };

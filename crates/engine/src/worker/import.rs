@@ -16,7 +16,7 @@ use crate::{Code, Diagnostic, Severity};
 
 pub(super) fn id_to_import<'a>(task: &'a Register, subject: &Subject<'a>) -> Option<&'a Value> {
     let id = task.own_adoption().map_or(&subject.goal.options.import_id, |adoption| &adoption.id);
-    imports::id_to_import(id, subject.old.map(|old| &**old)).filter(|_| subject.circumstances.imported.is_none())
+    imports::id_to_import(id, subject)
 }
 
 pub(super) async fn import(

@@ -28,6 +28,14 @@ cases! {
         given("a v=1").up("b v=1 +import=a1").unplanned().with(|run| run.continue_on_error())
         .failing("import a1").fails("b: ").deletes_nothing();
 
+    a_resource_that_imports_its_own_id_is_made_again_by_a_delete_first_replacement:
+        given("a unique=1").up("a unique=2 +import=a1").calls("delete a1 > create a").state("a=a2")
+        .up("a unique=2 +import=a1").calls("");
+
+    a_resource_that_imports_its_own_id_is_made_again_after_a_cascade:
+        given("a unique=1; b key=a.id").up("a unique=2; b key=a.id +import=b1")
+        .calls("delete b1 > delete a1 > create a > create b").state("a=a2, b=b2");
+
     an_object_that_was_retained_for_a_replacement_that_failed_can_be_imported_again:
         given("a unique=1 +retain").up("a unique=2 +retain").failing("create a").state("a hollow")
         .up("a unique=1 +import=a1").calls("").state("a=a1");
