@@ -23,8 +23,8 @@ pub(crate) struct Run<'a> {
     pub plan: Option<&'a Plan>,
     /// Nothing befalls a preview.
     pub is_preview: bool,
-    /// Its plan has waited, and other runs have changed the state, or deleted what it looked up, meanwhile.
-    pub is_overtaken: bool,
+    /// The resources that other runs have changed while its plan waited.
+    pub overtaken: BTreeSet<Label>,
 }
 
 pub(crate) fn errors(report: &Report) -> impl Iterator<Item = &Diagnostic> {
@@ -198,10 +198,13 @@ impl Run<'_> {
             let mut components = blueprint.ancestors(child).filter(|it| it.sort == Sort::Component);
             components.any(|it| part.is_some_and(|part| part.node.has(Trait::DependsOn(it.node.label))))
         };
+        let has_failed_need = |child: &&Part| {
+            let failed = errors(report).filter(|other| other.code != Code::StalePlan).filter_map(|it| it.urn.as_ref());
+            failed.map(label_of).any(|label| blueprint.comes_after(child, label))
+        };
         error.code == Code::StalePlan
             && self.round.has(Way::Awaiting)
-            && errors(report).any(|other| other.code != Code::StalePlan)
-            && blueprint.parts.iter().filter(is_missing).any(is_awaited)
+            && blueprint.parts.iter().filter(is_missing).filter(has_failed_need).any(is_awaited)
     }
 
     /// What the user asked for cannot be done. A preview finds all of these.
@@ -255,7 +258,14 @@ impl Run<'_> {
 
     /// What other runs did while the plan waited may have made its request one that cannot be done.
     fn waiting_explains(&self, error: &Diagnostic) -> bool {
-        self.is_overtaken && self.request_explains(error)
+        let Some(label) = error.urn.as_ref().map(label_of) else { return false };
+        let uses = |user: Label, used: Label| {
+            let mut stored_users = self.entries_for(Some(used)).flat_map(|entry| all_users(self.before(), entry.key));
+            stored_users.any(|it| label_of(&it.urn) == user)
+                || self.part(Some(user)).is_some_and(|part| self.books.run.blueprint.comes_after(part, used))
+        };
+        let concerns_it = |changed: &Label| *changed == label || uses(*changed, label) || uses(label, *changed);
+        self.overtaken.iter().any(concerns_it) && self.request_explains(error)
     }
 
     /// With a plan, an error of the user's must be one that the preview announced.

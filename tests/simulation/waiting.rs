@@ -26,8 +26,8 @@ pub(crate) struct Waiting {
     pub seen: BTreeMap<Key, Arc<Entry>>,
     /// The objects that the preview read, as they were then.
     pub read: Vec<Thing>,
-    /// The ids that it found to import, or for a `get`.
-    pub looked_up: Vec<String>,
+    /// Each import or `get` that found its object, and that object's id.
+    pub looked_up: Vec<(Label, String)>,
 }
 
 /// All that an entry says, but for when it last changed.
@@ -53,20 +53,25 @@ impl Waiting {
         now.entries().filter(|entry| !is_as_seen(entry)).chain(removed).map(|entry| &**entry).collect()
     }
 
-    /// Another run may have imported an object and deleted it, which leaves the state as it was.
-    pub(crate) fn is_overtaken(&self, books: &Books) -> bool {
-        let is_gone = |id: &String| !books.cloud.things().iter().any(|thing| thing.id() == *id);
-        !self.changed(&books.run.before).is_empty() || self.looked_up.iter().any(is_gone)
+    /// The resources that other runs have changed. One may have imported an object that the plan looked up and deleted
+    /// it, which leaves the state as it was. `things` is the cloud from before the plan was applied.
+    pub(crate) fn overtaken(&self, now: &Snapshot, things: &[Thing]) -> BTreeSet<Label> {
+        let gone = self.looked_up.iter().filter(|(_, id)| things.iter().all(|thing| thing.id() != *id));
+        self.changed(now).into_iter().map(|entry| label_of(&entry.urn)).chain(gone.map(|(label, _)| *label)).collect()
     }
 
     fn reading_of(&self, entry: &Entry) -> Option<&Thing> {
         self.read.iter().find(|thing| entry.object.id.as_str() == Some(&thing.id()))
     }
 
-    /// Whether the program has a resource come after one that is now stored as its user.
-    fn would_close_a_cycle(&self, now: &Snapshot) -> bool {
+    /// Whether the program has a resource come after one that is stored as its user by way of a `changed` entry.
+    fn would_close_a_cycle(&self, now: &Snapshot, changed: &[&Entry]) -> bool {
         now.entries().filter_map(|entry| Some((entry.key, self.blueprint.part_of(entry)?))).any(|(key, part)| {
-            all_users(now, key).iter().any(|user| self.blueprint.comes_after(part, label_of(&user.urn)))
+            let mut links = all_users(now, key).into_iter().filter(|user| changed.iter().any(|it| it.key == user.key));
+            links.any(|link| {
+                let mut users = all_users(now, link.key).into_iter().chain([link]);
+                users.any(|user| self.blueprint.comes_after(part, label_of(&user.urn)))
+            })
         })
     }
 
@@ -131,7 +136,7 @@ impl Waiting {
         let has_drifted =
             |then: &Thing| !books.cloud.things().iter().any(|it| it.id() == then.id() && it.outputs == then.outputs);
         let has_reason = changed.iter().any(|entry| destroys_all || touched.contains(&label_of(&entry.urn)))
-            || self.would_close_a_cycle(&books.run.before)
+            || self.would_close_a_cycle(&books.run.before, &changed)
             || self.read.iter().filter(is_read_again).any(has_drifted);
         ensure(has_reason, || "a plan is refused, though nothing that it touches has changed".into())
     }

@@ -1,6 +1,7 @@
 //! Plays a scenario: a cloud and a store that last, and processes that do not.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -165,9 +166,10 @@ impl<'a> World<'a> {
             let reads = || books.run.calls.iter().filter(|call| call.method == Method::Read);
             let mut read = self.cloud.things();
             read.retain(|thing| reads().any(|call| call.id.as_str() == Some(&thing.id())));
-            let imports = || books.run.calls.iter().filter(|call| call.method == Method::Import);
-            let mut looked_up: Vec<String> = self.cloud.things().iter().map(|thing| thing.id()).collect();
-            looked_up.retain(|id| imports().any(|call| call.id.as_str() == Some(id)));
+            let imports = books.run.calls.iter().filter(|call| call.method == Method::Import);
+            let mut looked_up =
+                Vec::from_iter(imports.filter_map(|it| Some((label_of(&it.urn), it.id.as_str()?.into()))));
+            looked_up.retain(|(_, id)| self.cloud.things().iter().any(|thing| thing.id() == *id));
             self.waiting.push(Waiting { round: round.clone(), blueprint, plan, seen, read, looked_up });
             return Ok(None);
         }
@@ -182,13 +184,14 @@ impl<'a> World<'a> {
             let Waiting { round, blueprint, plan, .. } = &waiting;
             self.judge.books().tell(|| format!("the plan of {round:?}"));
             self.judge.books().run = RunBooks { blueprint: blueprint.clone(), ..RunBooks::default() };
+            let things = self.cloud.things();
             let ending = self.apply(round, Some(plan))?;
             ending.iter().for_each(|ending| self.tell(ending.as_ref()));
             self.excuse_unchecked_deletes(round, &ending);
             self.has_drifted |= round.has(Way::Refresh) || round.has(Way::OnlyRefresh);
             let books = self.judge.books();
-            let is_overtaken = waiting.is_overtaken(&books);
-            let run = Run { books: &books, round, plan: Some(plan), is_preview: false, is_overtaken };
+            let overtaken = waiting.overtaken(&books.run.before, &things);
+            let run = Run { books: &books, round, plan: Some(plan), is_preview: false, overtaken };
             match &ending {
                 Some(Err(error)) if is_refused_as_stale(report_of(error)?) => {
                     waiting.review_refusal(&books)?;
@@ -235,7 +238,7 @@ impl<'a> World<'a> {
             Ok(plan) => Ok(Ok(plan)),
             Err(error) => {
                 let preview =
-                    Run { books: &self.judge.books(), round, plan: None, is_preview: true, is_overtaken: false };
+                    Run { books: &self.judge.books(), round, plan: None, is_preview: true, overtaken: BTreeSet::new() };
                 preview.explain_errors(report_of(&error)?).map(|()| Err(error))
             }
         }
@@ -246,7 +249,7 @@ impl<'a> World<'a> {
         self.excuse_unchecked_deletes(round, ending);
         let books = self.judge.books();
         plan.map_or(Ok(()), |plan| verdict::kept_to(&books, plan))?;
-        let run = Run { books: &books, round, plan, is_preview: false, is_overtaken: false };
+        let run = Run { books: &books, round, plan, is_preview: false, overtaken: BTreeSet::new() };
         run.explain_refusals()?;
         let Some(ending) = ending else { return Ok(()) };
         let report = ending.as_ref().map_or_else(report_of, Ok)?;
@@ -279,7 +282,7 @@ impl<'a> World<'a> {
     fn excuse_unchecked_deletes(&self, round: &Round, ending: &Ending<Report>) {
         let mut books = self.judge.books();
         let met_trouble =
-            Run { books: &books, round, plan: None, is_preview: false, is_overtaken: false }.met_trouble();
+            Run { books: &books, round, plan: None, is_preview: false, overtaken: BTreeSet::new() }.met_trouble();
         if ending.is_none() || (met_trouble && matches!(ending, Some(Err(_)))) {
             let taken: Vec<String> = books.run.calls.iter().filter_map(|call| call.also_destroyed.clone()).collect();
             books.overwritten.extend(taken);
