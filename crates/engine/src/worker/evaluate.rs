@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use stepwright_internal::is_too_deep;
+use stepwright_internal::{exposed_secrets, is_too_deep};
 use stepwright_model::{Edges, Entry, MAX_DEPTH, Map, Options, Path, Urn, Value};
 
 use crate::planner::secrecy::collect_secret_texts;
@@ -54,6 +54,8 @@ pub(crate) fn goal_of(declaration: &Declaration, secrets: &Secrets) -> Result<Go
         secret_parts
             .extend(parts_of(id, &value, secrets, &declaration.options).into_iter().map(|part| ("id".into(), part)));
     }
+    let inputs: Map = inputs.into_iter().collect();
+    drop_exposed_parts(&mut secret_parts, &inputs);
     edges.dependencies = declaration.dependencies().flat_map(Resource::keys).collect();
     [edges.parent, edges.provider, edges.deleted_with] =
         [&declaration.parent, &declaration.provider, &declaration.extras().deleted_with]
@@ -78,7 +80,7 @@ pub(crate) fn goal_of(declaration: &Declaration, secrets: &Secrets) -> Result<Go
     }
     Ok(Goal {
         options,
-        inputs: inputs.into_iter().collect(),
+        inputs,
         edges: edges.sorted(),
         secret_parts,
         transient: transient.into_iter().collect(),
@@ -120,6 +122,16 @@ fn parts_of(input: &Output, value: &Value, secrets: &Secrets, options: &Options)
         |part: &Value| part.revealed().to_string().trim_matches('"').chars().count() >= SHORTEST_SECRET_PART;
     let parts = input.secret_operands().into_iter().chain(found);
     parts.filter(|part| is_distinctive(part) && !whole.contains(part)).collect()
+}
+
+/// A part that one of the `inputs` shows in plain, as a parameter's name may show a database's, is no secret here. To look
+/// for it would hide the resource's id.
+fn drop_exposed_parts(parts: &mut Vec<(Arc<str>, Value)>, inputs: &Map) {
+    if !parts.is_empty() {
+        let exposed =
+            exposed_secrets(&inputs.clone().with("", Value::list(parts.iter().map(|(_, part)| part.clone()))));
+        parts.retain(|(_, part)| !part.as_str().is_some_and(|text| exposed.contains(text)));
+    }
 }
 
 pub(super) fn links_of(declaration: &Declaration) -> Links {

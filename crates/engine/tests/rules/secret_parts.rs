@@ -53,6 +53,11 @@ cases! {
         given("f:function document=secret:hunter2; a v=f.document")
         .then(|seen| assert_eq!(**seen.entry("a").secret_parts(), [Value::secret("hunter2")]));
 
+    a_field_that_another_input_shows_in_plain_does_not_make_the_id_secret:
+        given("f:function document=1; a v=f.document label=for-operator")
+        .fault("create a", Fault::Answer(|object| Object::new("id-for-operator", object.outputs).with("echo", "hunter2")))
+        .hides("hunter2").then(|seen| assert_eq!(seen.entry("a").object.id, "id-for-operator".into()));
+
     an_id_that_is_a_part_is_secret:
         given("a v=join:Bearer-+secret:hunter2")
         .fault("create a", Fault::Answer(|object| Object::new("hunter2", object.outputs))).hides("hunter2");
