@@ -2,7 +2,7 @@
 //!
 //! A read tells which changes were made, except to a property that the provider cannot read, such as a password. The
 //! object may have either value of that, so the next update must set it whichever the program wants by then. Until
-//! that update, a delete goes by the value that was tried, unless the program has gone back to the stored one.
+//! that update, a delete goes by the one that the program wants, or else by the one that was asked for last.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -81,8 +81,7 @@ pub(crate) fn note_attempt(entry: &mut Entry, changes: Map) {
 
 /// The values that an update was to set when it was cut off, and that the read after it could not confirm.
 pub(crate) fn unconfirmed(entry: &Entry) -> Option<&Map> {
-    let is_unread = entry.pending.is_some_and(|pending| pending.intent == Intent::Update);
-    Some(entry.attempted()).filter(|values| !is_unread && !values.is_empty())
+    Some(entry.attempted()).filter(|values| !has_unread_update(entry) && !values.is_empty())
 }
 
 /// The entry that a delete goes by, as if its [`unconfirmed`] values had been set.
@@ -90,18 +89,21 @@ pub(crate) fn as_last_asked(entry: &Entry) -> Cow<'_, Entry> {
     unconfirmed(entry).map_or(Cow::Borrowed(entry), |values| Cow::Owned(with_values(entry, values)))
 }
 
-/// The entry without those [`unconfirmed`] values that the program has given up, if there are any: what it has `wanted`
-/// since is the stored value again. They stay in doubt, but a delete no longer goes by them.
-pub(crate) fn after_going_back(entry: &Entry, wanted: &Map) -> Option<Entry> {
-    let is_given_up = |name: &str| wanted.get(name).is_some_and(|value| value.equivalent(value_of(entry, name)));
-    let given_up = unconfirmed(entry)?.filtered(|name, _| is_given_up(name));
-    if given_up.is_empty() {
+/// The entry whose delete goes by the `wanted` value of each property in doubt, where that is one which the object may
+/// have; `None` if it does so already. The other values stay in doubt.
+pub(crate) fn following_the_program(entry: &Entry, wanted: &Map) -> Option<Entry> {
+    if has_unread_update(entry) {
         return None;
     }
-    let mut changed = entry.clone();
-    changed.set_attempted(entry.attempted().filtered(|name, _| !given_up.contains(name)));
-    changed.set_superseded(entry.superseded().merged(&given_up));
-    Some(changed)
+    let is_wanted = |name: &str, value: &Value| wanted.get(name).is_some_and(|it| it.equivalent(value));
+    let wants_stored = |name: &str| is_wanted(name, value_of(entry, name));
+    let wanted_again = entry.superseded().filtered(|name, value| is_wanted(name, value) && !wants_stored(name));
+    let attempted = entry.attempted().filtered(|name, _| !wants_stored(name)).merged(&wanted_again);
+    (attempted != *entry.attempted()).then(|| {
+        let mut changed = entry.clone();
+        note_attempt(&mut changed, attempted);
+        changed
+    })
 }
 
 /// The other value of each property in doubt that `planned` leaves as it is stored. Planned against these, the provider
@@ -135,6 +137,10 @@ pub(crate) fn with_unknowns_null(value: &Value) -> Value {
         _ if value.has_unknown() => value.map_children(with_unknowns_null),
         _ => value.clone(),
     }
+}
+
+fn has_unread_update(entry: &Entry) -> bool {
+    entry.pending.is_some_and(|pending| pending.intent == Intent::Update)
 }
 
 fn may_be_a_default(value: &Value) -> bool {

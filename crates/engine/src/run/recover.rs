@@ -10,7 +10,7 @@ use super::runner::{Runner, Stopped};
 use super::settings::{ProgramFacts, ask_program, cut_off_updates};
 use super::{Command, Request};
 use crate::format::{RunRow, StepRow};
-use crate::planner::attempted::after_going_back;
+use crate::planner::attempted::following_the_program;
 use crate::planner::reads::{self, RunKind};
 use crate::planner::unmanaged::has_no_recorded_settings;
 use crate::planner::{Promises, Scope};
@@ -52,8 +52,8 @@ impl Recovered {
         // A cascade may delete an object before the program has come to its provider, and only the program
         // has that provider's transient settings.
         let lacks_settings = stored.entries().any(|entry| !entry.transient_settings().is_empty());
-        let may_have_gone_back = !cut_off_updates(request, &stored).is_empty();
-        let program = match calls_providers_early || lacks_settings || may_have_gone_back || run_kind.is_destroy {
+        let has_doubts = !cut_off_updates(request, &stored).is_empty();
+        let program = match calls_providers_early || lacks_settings || has_doubts || run_kind.is_destroy {
             true => {
                 ask_program(request, &runner.tools, &stored).await.map_err(|it| runner.refuse(it.to_diagnostic()))?
             }
@@ -72,7 +72,7 @@ impl Recovered {
                 runner.halt_if_failed();
                 let mut read = runner.tools.writer.snapshot().await?;
                 if !runner.is_halted() {
-                    read = note_going_back(runner, read, &program).await?;
+                    read = note_wanted_values(runner, read, &program).await?;
                 }
                 if runner.is_preview() {
                     promised.readings = changes_between(&stored, &read);
@@ -92,9 +92,9 @@ impl Recovered {
     }
 }
 
-/// Keeps the run's deletes from going by a value of a cut-off update that the program has since given up.
-async fn note_going_back(runner: &Runner, read: Snapshot, program: &ProgramFacts) -> Result<Snapshot, Stopped> {
-    let changed = program.wanted.iter().filter_map(|(key, wanted)| after_going_back(read.get(*key)?, wanted));
+/// Has the run's deletes go by what the program wants, of the values that cut-off updates have left in doubt.
+async fn note_wanted_values(runner: &Runner, read: Snapshot, program: &ProgramFacts) -> Result<Snapshot, Stopped> {
+    let changed = program.wanted.iter().filter_map(|(key, wanted)| following_the_program(read.get(*key)?, wanted));
     let changes: Vec<Change> = changed.map(|entry| Change::Put(Arc::new(entry))).collect();
     if changes.is_empty() {
         return Ok(read);

@@ -8,6 +8,7 @@ use stepwright_model::{Entry, Key, Kind, Map, Snapshot, Status, Urn, Value};
 
 use super::{Command, ProviderSettings, Request};
 use crate::hook::DeleteHooks;
+use crate::planner::attempted::doubts;
 use crate::planner::provider_change::settings_before_the_walk;
 use crate::planner::unmanaged::has_no_recorded_settings;
 use crate::planner::{Role, Scope};
@@ -31,7 +32,7 @@ pub(super) struct ProgramFacts {
 /// The entries that the run may delete, and whose last update was cut off. Such a delete depends on whether the program
 /// still wants what that update tried. A plan has the answer already.
 pub(super) fn cut_off_updates(request: &Request, snapshot: &Snapshot) -> HashSet<Key> {
-    let is_cut_off = |entry: &&Arc<Entry>| entry.status == Status::Live && !entry.attempted().is_empty();
+    let is_cut_off = |entry: &&Arc<Entry>| entry.status == Status::Live && entry.has_doubts();
     let cut_off = Vec::from_iter(snapshot.entries().filter(is_cut_off));
     if cut_off.is_empty() || request.plan.is_some() || !matches!(request.command, Command::Up | Command::Destroy) {
         return HashSet::new();
@@ -330,7 +331,7 @@ impl<'a> Listener<'a> {
         if declaration.role.kind() == Some(Kind::Managed)
             && let Ok(goal) = goal_of(declaration, &self.tools.calls.reporter.secrets)
         {
-            self.facts.wanted.insert(entry.key, Box::pin(wanted_values(self.tools, &goal, entry.attempted())).await);
+            self.facts.wanted.insert(entry.key, Box::pin(wanted_values(self.tools, &goal, &doubts(entry))).await);
         }
     }
 

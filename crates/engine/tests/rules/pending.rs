@@ -235,6 +235,11 @@ cases! {
         .destroy().with(|run| run.program(&script("a password=1"))).fault("plan a", Fault::Fail)
         .then(deletes_with_password(1));
 
+    a_destroy_goes_by_a_value_that_the_program_gave_up_and_wants_again:
+        given("a password=1").up("a password=2").losing("update a1").up("a password=1").losing("update a1")
+        .destroy().planned().with(|run| run.program(&script("a password=2")))
+        .preview_says("its delete goes by what that tried to set for password").then(deletes_with_password(2));
+
     a_value_that_the_program_gave_up_stays_in_doubt_after_a_failed_destroy:
         given("a password=1").up("a password=2").losing("update a1")
         .destroy().with(|run| run.program(&script("a password=1"))).fault("delete a1", Fault::Fail).fails("said no")
