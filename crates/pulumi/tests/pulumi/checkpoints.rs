@@ -1,5 +1,5 @@
 use serde_json::{Value as Json, json};
-use stepwright::model::{Entry, Intent, Key, Kind, Status};
+use stepwright::model::{Entry, Intent, Key, Kind, Pending, Status};
 use stepwright::{Snapshot, Urn, Value};
 use stepwright_pulumi::ErrorKind;
 use stepwright_pulumi::checkpoint::{Secrets, export, import};
@@ -91,6 +91,31 @@ fn an_export_names_the_members_of_groups_and_tells_a_superseded_provider_apart()
     assert_eq!(needs, ["a", "b"]);
     let provider_status = |name| back.get(edges(name).provider.unwrap()).unwrap().status;
     assert_eq!(["a", "user"].map(provider_status), [Status::Doomed, Status::Live]);
+}
+
+#[test]
+fn an_export_goes_round_a_deleted_object_whose_successor_has_no_id() {
+    let child = "urn:pulumi:dev::demo::x:m:T$x:m:T::child";
+    let snapshot = read(&file(&[
+        resource("first", json!({})),
+        resource("a", json!({"propertyDependencies": {"size": [urn("first")]}})),
+        resource("user", json!({"propertyDependencies": {"size": [urn("a")]}, "deletedWith": urn("a")})),
+        resource("child", json!({"urn": child, "parent": urn("a")})),
+    ]));
+    for (status, pending) in [(Status::Creating, Some(Pending::new(Intent::Create, 1))), (Status::Hollow, None)] {
+        let (mut snapshot, mut a) = (snapshot.clone(), Entry::clone(snapshot.named("a").next().unwrap()));
+        (a.status, a.pending, a.object.id) = (status, pending, Value::Null);
+        snapshot.put(a);
+
+        let exported = shown(&snapshot, "dev", "demo");
+        let resources = &exported["deployment"]["resources"];
+        assert!(!resources.to_string().contains(&urn("a")), "{resources}");
+        let user = resources.as_array().unwrap().iter().find(|it| it["id"] == "user").unwrap();
+        assert_eq!([&user["dependencies"], &user["propertyDependencies"]], [&json!([urn("first")]), &Json::Null]);
+        let back = read(&exported);
+        assert_eq!(back.named("child").count(), 1);
+        assert_eq!(back.named("a").map(|it| it.status).next(), pending.map(|_| Status::Creating));
+    }
 }
 
 #[test]
