@@ -249,6 +249,7 @@ async fn work(
         Command::Up | Command::Import(_) | Command::Refresh | Command::Destroy => {}
     }
     let cut_off = recover::cut_off_creates(&stored);
+    let cut_off_deletes = recover::cut_off_deletes(&stored);
     let has_pending = stored.entries().any(|entry| entry.pending.is_some());
     let finished = async {
         let recovered = Recovered::from(stored, request, runner).await?;
@@ -263,6 +264,7 @@ async fn work(
     };
     let finished = finished.await;
     recover::remind_of(&cut_off, runner).await;
+    recover::warn_of_kept(&cut_off_deletes, runner).await;
     if has_pending {
         recover::refuse_to_leave_pending(request, runner).await;
     }

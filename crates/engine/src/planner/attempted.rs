@@ -121,14 +121,33 @@ pub(crate) fn stand_ins(entry: &Entry, planned: &Planned, options: &Options) -> 
 /// The `outputs` that a failed change of `old` has left, with the stored value of each property that is still in doubt.
 pub(crate) fn with_doubts_kept(outputs: &Map, old: &Entry) -> Map {
     let doubts = doubts(old);
-    outputs.merged(&old.object.outputs.filtered(|name, _| doubts.contains(name)))
+    let settled = outputs.filtered(|name, _| !doubts.contains(name));
+    settled.merged(&old.object.outputs.filtered(|name, _| doubts.contains(name)))
 }
 
+/// The entry as it would be stored if these `values` had been set.
 pub(crate) fn with_values(entry: &Entry, values: &Map) -> Entry {
+    let outputs = &entry.object.outputs;
+    // A provider that repeats its inputs may have no output for one that is not set. Any other may refuse a new output.
+    let adds_outputs = repeats_its_inputs(entry);
+    let repeated = values.filtered(|name, value| outputs.contains(name) || (adds_outputs && !value.is_null()));
     let mut changed = entry.clone();
     changed.inputs = entry.inputs.merged(values);
-    changed.object.outputs = entry.object.outputs.map_values(|name, old| values.get(name).unwrap_or(old).clone());
+    changed.object.outputs = outputs.merged(&repeated);
     changed
+}
+
+/// Whether each input that is set has an output of its name.
+fn repeats_its_inputs(entry: &Entry) -> bool {
+    let own_keys = own_keys(entry);
+    let is_set = |(name, value): &(&Arc<str>, &Value)| !value.is_blank() && !own_keys.contains(name);
+    entry.inputs.iter().filter(is_set).all(|(name, _)| entry.object.outputs.contains(name))
+}
+
+/// The inputs that are for the provider, and no part of the object. A search gives it only these: it may echo the others,
+/// which would pass them off as the object's.
+pub(crate) fn own_keys(entry: &Entry) -> Map {
+    entry.inputs.filtered(|name, _| name.starts_with("__"))
 }
 
 pub(crate) fn with_unknowns_null(value: &Value) -> Value {

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Key, Op, Snapshot, Status};
+use stepwright_model::{Entry, Intent, Key, Op, Snapshot, Status};
 
 use super::runner::{Runner, Stopped};
 use super::settings::{ProgramFacts, ask_program, cut_off_updates};
@@ -17,7 +17,7 @@ use crate::planner::{Promises, Scope};
 use crate::state::{Change, DisplayNames, cut_off_create, left_pending};
 use crate::worker::Task;
 use crate::writer::Commit;
-use crate::{Code, Diagnostic, Plan, Severity, history};
+use crate::{Code, Diagnostic, Plan, Remedy, Severity, history};
 
 pub(super) struct Recovered {
     /// The state that the program is compared with.
@@ -204,6 +204,28 @@ pub(super) async fn remind_of(cut_off: &[Key], runner: &Runner) {
     let unfinished = cut_off.iter().filter_map(|key| now.get(*key)).filter(|entry| entry.status == Status::Creating);
     let reminders = unfinished.map(|entry| cut_off_create(&names, entry)).filter(|it| !named.contains(&it.remedies));
     reminders.for_each(|reminder| runner.reporter().say(reminder));
+}
+
+pub(super) fn cut_off_deletes(stored: &Snapshot) -> Vec<Key> {
+    let is_cut_off = |entry: &&Arc<Entry>| entry.pending.is_some_and(|pending| pending.intent == Intent::Delete);
+    stored.entries().filter(is_cut_off).map(|entry| entry.key).collect()
+}
+
+/// Names each object that the run keeps, though its delete was cut off. Only a read says that it is still there, and a
+/// read that merely repeats the state looks like any other. Making it again unasked could destroy a sound object.
+pub(super) async fn warn_of_kept(cut_off_deletes: &[Key], runner: &Runner) {
+    if cut_off_deletes.is_empty() {
+        return;
+    }
+    let Ok(now) = runner.tools.writer.snapshot().await else { return };
+    let names = DisplayNames::of(&now);
+    let is_kept = |entry: &&Arc<Entry>| entry.status == Status::Live && entry.pending.is_none() && !entry.in_doubt;
+    for entry in cut_off_deletes.iter().filter_map(|key| now.get(*key)).filter(is_kept) {
+        let why = "its delete was cut off, and it stays in the state because its provider still finds the object. Check \
+                   that the object is there: a delete can take time, and some providers only repeat the state";
+        let replace = Remedy::Replace { name: names.get(entry) };
+        runner.reporter().say(Diagnostic::warning(Code::Vanished, why).about(&entry.urn).with(replace));
+    }
 }
 
 /// Fails a run that has no other error, if it leaves an update or a delete of a resource in its scope pending. A run that

@@ -8,6 +8,7 @@ use super::caller::{Caller, Seen};
 use super::recover::confirmed;
 use super::{Fault, Outcome, Worker};
 use crate::SearchResult;
+use crate::planner::attempted::own_keys;
 use crate::planner::search::{
     Likeness, completed_from_outputs, has_random_name, ids_to_try, is_imported_in_part, likeness, unreadable,
     values_an_import_may_invent,
@@ -67,11 +68,6 @@ async fn look(caller: &Caller<'_>, intent: &Entry) -> provider::Result<Searched>
         (None, Some(error)) => Err(error),
         (None, None) => Ok(SearchResult::Unknown { reason: "its plan knew no id or name for it".into() }.into()),
     }
-}
-
-/// The inputs that are for the provider. It may echo the others, which would pass them off as the object's.
-pub(super) fn own_keys(intent: &Entry) -> Map {
-    intent.inputs.filtered(|name, _| name.starts_with("__"))
 }
 
 /// Whether the provider makes an object up from its id, as those with nothing real behind them do.

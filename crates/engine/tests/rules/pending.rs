@@ -198,6 +198,18 @@ cases! {
         given("a password=1").up("a password=2").losing("update a1")
         .up("a password=1 v=1 +ignore=password").calls("update a1").then(keeps_the_first_password);
 
+    a_value_that_a_cut_off_update_was_to_add_is_among_the_outputs_that_its_undoing_is_planned_against:
+        given("a v=1").up("a v=1 password=2").losing("update a1").up("a v=1").calls("update a1")
+        .then(|seen| assert_eq!(seen.request::<UpdateRequest>("update a1").prior.outputs["password"], 2.into()));
+
+    a_value_that_a_cut_off_update_was_to_add_is_not_stored_when_its_delete_partly_fails:
+        given("a v=1").up("a v=1 password=2").losing("update a1")
+        .destroy().fault("delete a1", Fault::Partial).fails("never got ready")
+        .then(|seen| assert!(!seen.entry("a").object.outputs.contains("password")));
+
+    a_delete_goes_by_a_value_that_a_cut_off_update_was_to_add:
+        given("a v=1").up("a v=1 password=2").losing("update a1").destroy().then(deletes_with_password(2));
+
     a_delete_goes_by_what_a_cut_off_update_was_to_set:
         given("a password=1").up("a password=2").losing("update a1").destroy().planned()
         .preview_says("its delete goes by what that tried to set for password").then(deletes_with_password(2));
@@ -297,6 +309,14 @@ cases! {
 
     a_pending_delete_that_did_not_happen_is_settled_by_a_refresh:
         given("a").up("").fault("delete a1", Fault::Panic).fails("broke").refresh().state("a=a1");
+
+    an_object_that_is_kept_after_a_cut_off_delete_is_to_be_checked:
+        given("a").up("").fault("delete a1", Fault::Panic).fails("broke")
+        .up("a").preview_says(r#"warning: a: … Check that the object is there … Replace { name: "a" }"#)
+        .says("Check that the object is there").calls("");
+
+    an_object_that_is_deleted_after_a_cut_off_delete_is_not_to_be_checked:
+        given("a").up("").fault("delete a1", Fault::Panic).fails("broke").up("").never_says("Check that").objects("");
 
     a_pending_change_that_cannot_be_read_now_stays_pending_and_stops_nothing_else:
         given("a v=1").up("a v=2").losing("update a1").up("a v=2; b").fault("read a1", Fault::Fail)

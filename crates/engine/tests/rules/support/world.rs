@@ -290,7 +290,7 @@ impl Provider for Things {
         let fault = self.enter(format!("read {id}"), request.clone(), takes(&request.inputs), call).await?;
         let unreadable = request.object.outputs.filtered(|name, _| name == "password");
         let mut found = self.find(&request.urn, &request.object, fault)?;
-        found.iter_mut().for_each(|object| object.outputs = object.outputs.merged(&unreadable));
+        found.iter_mut().for_each(|object| object.outputs = object.outputs.without("password").merged(&unreadable));
         Ok(found.map(|object| match request.urn.type_name() {
             "t:Frank" => Found::with_inputs(object.clone(), object.outputs.without("out")),
             _ => object.into(),
