@@ -13,6 +13,7 @@
 mod adopt;
 mod declarations;
 mod deletes;
+mod doubts;
 mod early;
 mod finish;
 mod foresight;

@@ -49,3 +49,8 @@ pub fn shell_word(text: &str) -> String {
     let is_plain = !text.starts_with('-') && text.chars().all(|c| c.is_alphanumeric() || "_-./:".contains(c));
     if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
+
+/// What an export says of a resource with values in doubt. No other tool's state has a place for those.
+pub fn exported_in_doubt(name: &str) -> String {
+    format!("{name} is exported with values that it may not have, since a change was cut off; run `up` first")
+}

@@ -85,13 +85,13 @@ pub(crate) fn unconfirmed(entry: &Entry) -> Option<&Map> {
 }
 
 /// The entry that a delete goes by, as if its [`unconfirmed`] values had been set.
-pub(crate) fn as_last_asked(entry: &Entry) -> Cow<'_, Entry> {
+pub(crate) fn as_its_delete_sees_it(entry: &Entry) -> Cow<'_, Entry> {
     unconfirmed(entry).map_or(Cow::Borrowed(entry), |values| Cow::Owned(with_values(entry, values)))
 }
 
-/// The entry whose delete goes by the `wanted` value of each property in doubt, where that is one which the object may
-/// have; `None` if it does so already. The other values stay in doubt.
-pub(crate) fn following_the_program(entry: &Entry, wanted: &Map) -> Option<Entry> {
+/// The entry, changed so that its delete goes by each `wanted` value that the object may have. `None` if it does so
+/// already. The values that are not chosen stay in doubt.
+pub(crate) fn choose_for_delete(entry: &Entry, wanted: &Map) -> Option<Entry> {
     if has_unread_update(entry) {
         return None;
     }

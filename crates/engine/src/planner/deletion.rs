@@ -7,7 +7,7 @@ use petgraph::algo::{has_path_connecting, kosaraju_scc};
 use petgraph::graph::{DiGraph, NodeIndex};
 use stepwright_model::{Entry, Key, Kind, Map, Op, Snapshot, Status, Urn};
 
-use super::attempted::{as_last_asked, unconfirmed};
+use super::attempted::{as_its_delete_sees_it, unconfirmed};
 use super::edges::uses;
 use crate::state::Change;
 use crate::step::Detail;
@@ -103,7 +103,7 @@ impl Deletion {
 
     fn step(&self, reason: Option<String>) -> Step {
         let before =
-            if self.op().is_logical() { as_last_asked(&self.entry).object.outputs.clone() } else { Map::new() };
+            if self.op().is_logical() { as_its_delete_sees_it(&self.entry).object.outputs.clone() } else { Map::new() };
         let owns_nothing = self.entry.kind != Kind::Managed;
         let retains = self.retain && !owns_nothing;
         let step = Step::new(self.op(), &self.entry.urn).showing((before, Map::new()));

@@ -7,10 +7,9 @@ use std::sync::Arc;
 use stepwright_model::{Entry, Intent, Key, Op, Snapshot, Status};
 
 use super::runner::{Runner, Stopped};
-use super::settings::{ProgramFacts, ask_program, cut_off_updates};
-use super::{Command, Request};
+use super::settings::{ProgramFacts, ask_program};
+use super::{Command, Request, doubts};
 use crate::format::{RunRow, StepRow};
-use crate::planner::attempted::following_the_program;
 use crate::planner::reads::{self, RunKind};
 use crate::planner::unmanaged::has_no_recorded_settings;
 use crate::planner::{Promises, Scope};
@@ -52,7 +51,7 @@ impl Recovered {
         // A cascade may delete an object before the program has come to its provider, and only the program
         // has that provider's transient settings.
         let lacks_settings = stored.entries().any(|entry| !entry.transient_settings().is_empty());
-        let has_doubts = !cut_off_updates(request, &stored).is_empty();
+        let has_doubts = !doubts::entries_to_ask_about(request, &stored).is_empty();
         let program = match calls_providers_early || lacks_settings || has_doubts || run_kind.is_destroy {
             true => {
                 ask_program(request, &runner.tools, &stored).await.map_err(|it| runner.refuse(it.to_diagnostic()))?
@@ -72,7 +71,7 @@ impl Recovered {
                 runner.halt_if_failed();
                 let mut read = runner.tools.writer.snapshot().await?;
                 if !runner.is_halted() {
-                    read = note_wanted_values(runner, read, &program).await?;
+                    read = doubts::store_choices(runner, read, &program.wanted).await?;
                 }
                 if runner.is_preview() {
                     promised.readings = changes_between(&stored, &read);
@@ -90,17 +89,6 @@ impl Recovered {
         }
         Ok(Recovered { base, promised, program })
     }
-}
-
-/// Has the run's deletes go by what the program wants, of the values that cut-off updates have left in doubt.
-async fn note_wanted_values(runner: &Runner, read: Snapshot, program: &ProgramFacts) -> Result<Snapshot, Stopped> {
-    let changed = program.wanted.iter().filter_map(|(key, wanted)| following_the_program(read.get(*key)?, wanted));
-    let changes: Vec<Change> = changed.map(|entry| Change::Put(Arc::new(entry))).collect();
-    if changes.is_empty() {
-        return Ok(read);
-    }
-    runner.tools.writer.commit(Commit { changes, history: Vec::new(), ends: None, is_of_refresh: false }).await?;
-    Ok(runner.tools.writer.snapshot().await?)
 }
 
 fn changes_between(before: &Snapshot, after: &Snapshot) -> Vec<Change> {

@@ -1,17 +1,18 @@
-//! Finding the providers' current settings, for a run that calls providers before or without walking the
-//! program. The program is run as in a preview, and its resources are answered from the state.
+//! Finding the providers' current settings, and a few [other facts](ProgramFacts), for a run that calls providers before
+//! or without walking the program. The program is run as in a preview, and its resources are answered from the state.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use stepwright_model::{Entry, Key, Kind, Map, Snapshot, Status, Urn, Value};
 
+use super::doubts::entries_to_ask_about;
 use super::{Command, ProviderSettings, Request};
 use crate::hook::DeleteHooks;
+use crate::planner::Role;
 use crate::planner::attempted::doubts;
 use crate::planner::provider_change::settings_before_the_walk;
 use crate::planner::unmanaged::has_no_recorded_settings;
-use crate::planner::{Role, Scope};
 use crate::program::{Answer, Briefing, Declaration, Message};
 use crate::selection::{Pattern, Patterns};
 use crate::worker::{Tools, call_function, check_provider, goal_of, wanted_values};
@@ -25,20 +26,8 @@ pub(super) struct ProgramFacts {
     pub hooks: DeleteHooks,
     pub forgets: Patterns<()>,
     pub protections: HashMap<Urn, bool>,
-    /// The values that it wants for each of the [`cut_off_updates`].
+    /// The values that it wants for each of the [`entries_to_ask_about`].
     pub wanted: BTreeMap<Key, Map>,
-}
-
-/// The entries that the run may delete, and whose last update was cut off. Such a delete depends on whether the program
-/// still wants what that update tried. A plan has the answer already.
-pub(super) fn cut_off_updates(request: &Request, snapshot: &Snapshot) -> HashSet<Key> {
-    let is_cut_off = |entry: &&Arc<Entry>| entry.status == Status::Live && entry.has_doubts();
-    let cut_off = Vec::from_iter(snapshot.entries().filter(is_cut_off));
-    if cut_off.is_empty() || request.plan.is_some() || !matches!(request.command, Command::Up | Command::Destroy) {
-        return HashSet::new();
-    }
-    let scope = Scope::new(&request.selection, snapshot);
-    cut_off.into_iter().filter(|entry| scope.includes(entry)).map(|entry| entry.key).collect()
 }
 
 /// Gives each stored provider the settings that it should be called with.
@@ -80,10 +69,10 @@ async fn listen(request: &Request, tools: &Tools, snapshot: &Snapshot) -> Result
     let quiet = tools.calls.reporter.quiet();
     let mut program =
         request.launcher.start(Briefing { is_preview: true, ..request.briefing(tools, snapshot) }, quiet.clone());
-    let mut listener = Listener { cut_off: cut_off_updates(request, snapshot), ..Listener::new(tools, snapshot) };
+    let mut listener = Listener { in_doubt: entries_to_ask_about(request, snapshot), ..Listener::new(tools, snapshot) };
     // Running on would read data sources for nothing.
     let needs_only_settings = matches!(request.command, Command::Up)
-        && listener.cut_off.is_empty()
+        && listener.in_doubt.is_empty()
         && snapshot.entries().all(|entry| entry.pending.is_none() && !has_no_recorded_settings(entry));
     let mut has_heard_enough = false;
     while !has_heard_enough {
@@ -151,7 +140,7 @@ struct Listener<'a> {
     /// The stored entries that the program declares.
     claimed: HashSet<Key>,
     /// The entries whose wanted values it is to note.
-    cut_off: HashSet<Key>,
+    in_doubt: HashSet<Key>,
     facts: ProgramFacts,
 }
 
@@ -160,7 +149,7 @@ impl<'a> Listener<'a> {
         let live = || snapshot.entries().filter(|it| it.status == Status::Live);
         let stored = live().map(|entry| (&entry.urn, entry)).collect();
         let stored_providers = live().filter(|entry| entry.kind == Kind::Provider).collect();
-        let (current, declared, implied, serving, protected, claimed, cut_off, facts) = Default::default();
+        let (current, declared, implied, serving, protected, claimed, in_doubt, facts) = Default::default();
         Listener {
             tools,
             stored,
@@ -171,7 +160,7 @@ impl<'a> Listener<'a> {
             serving,
             protected,
             claimed,
-            cut_off,
+            in_doubt,
             facts,
         }
     }
@@ -286,19 +275,19 @@ impl<'a> Listener<'a> {
                 Message::Export(..) | Message::Keep(..) | Message::Defer(_) | Message::DeleteEagerly => {}
             }
         }
-        // Once the program has ended, no function need be called but for the sake of a provider or a cut-off update.
+        // Once the program has ended, no function need be called but for the sake of a provider or a value in doubt.
         let mut needed = HashSet::new();
         for (declaration, _) in declared.iter().rev() {
-            let is_cut_off = self.entry_of(declaration).is_some_and(|entry| self.cut_off.contains(&entry.key));
-            if declaration.role == Role::Provider || is_cut_off || needed.contains(&declaration.resource.serial()) {
+            let is_in_doubt = self.entry_of(declaration).is_some_and(|entry| self.in_doubt.contains(&entry.key));
+            if declaration.role == Role::Provider || is_in_doubt || needed.contains(&declaration.resource.serial()) {
                 needed.extend(declaration.dependencies().map(|resource| resource.serial()));
             }
         }
         for (declaration, completion) in declared {
             let stored = self.entry_of(&declaration);
             self.note(&declaration, stored);
-            if let Some(cut_off) = stored.filter(|entry| self.cut_off.contains(&entry.key)) {
-                self.note_wanted(&declaration, cut_off).await;
+            if let Some(in_doubt) = stored.filter(|entry| self.in_doubt.contains(&entry.key)) {
+                self.note_wanted(&declaration, in_doubt).await;
             }
             let registered = match declaration.role {
                 Role::Provider => self.provider(&declaration, stored).await,

@@ -46,7 +46,7 @@ impl DisplayNames {
 pub(crate) fn cut_off_create(names: &DisplayNames, entry: &Entry) -> Diagnostic {
     let (type_name, inputs, name) = (entry.urn.type_name(), &entry.inputs, names.get(entry));
     let message = format!(
-        "its create was cut off, so a {type_name} with the inputs {inputs} may exist. Look for it, and resolve the \
+        "its create was cut off, so the {type_name} with the inputs {inputs} may exist. Look for it, and resolve the \
          create: as absent, or with the id that would import the object (any id, if the type has none)"
     );
     let diagnostic = Diagnostic::warning(Code::CreateCutOff, message).about(&entry.urn);

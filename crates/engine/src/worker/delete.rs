@@ -11,7 +11,7 @@ use super::retry::Retries;
 use super::{Fault, Outcome, Worker, hooks};
 use crate::hook::Hooks;
 use crate::planner::Deletion;
-use crate::planner::attempted::{as_last_asked, with_doubts_kept};
+use crate::planner::attempted::{as_its_delete_sees_it, with_doubts_kept};
 use crate::planner::reads::is_unfinished;
 use crate::planner::secrecy::with_found;
 use crate::provider::{DeleteRequest, ProviderErrorKind};
@@ -132,7 +132,7 @@ async fn plan_delete(worker: &Worker<'_>, entry: &Arc<Entry>) -> Result<(), Faul
 }
 
 fn request_for(worker: &Worker<'_>, entry: &Entry) -> DeleteRequest {
-    let entry = as_last_asked(entry);
+    let entry = as_its_delete_sees_it(entry);
     DeleteRequest::new(worker.urn.clone(), entry.object.clone(), entry.inputs.clone())
 }
 

@@ -7,6 +7,7 @@ use std::time::UNIX_EPOCH;
 use serde::Serialize;
 use stepwright::model::{Entry, Status};
 use stepwright::{Map, Snapshot, Value};
+use stepwright_internal::wording::exported_in_doubt;
 
 use super::flatten::flattened;
 use super::origin::{FORMAT, Home, ORIGIN, restored};
@@ -95,10 +96,7 @@ fn notices(snapshot: &Snapshot) -> Vec<String> {
     let notice = || format!("Pulumi has no plugin for the types of these resources: {}", names.join(", "));
     // Pulumi's state has a place for what is pending, but none for what a read has left open.
     let is_unsettled = |entry: &&Arc<Entry>| entry.pending.is_none() && entry.has_doubts();
-    let unsettled = snapshot.entries().filter(is_unsettled).map(|entry| {
-        let name = entry.urn.name();
-        format!("{name} is exported with values that it may not have, since a change was cut off; run `up` first")
-    });
+    let unsettled = snapshot.entries().filter(is_unsettled).map(|entry| exported_in_doubt(entry.urn.name()));
     (!names.is_empty()).then(notice).into_iter().chain(unsettled).collect()
 }
 

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use sha2::{Digest, Sha256};
 use stepwright::model::{Entry, Key, Kind, Status};
 use stepwright::{Map, Snapshot, Urn, Value};
+use stepwright_internal::wording::exported_in_doubt;
 
 use super::addresses::own_address;
 use super::file::kept;
@@ -120,9 +121,7 @@ fn members_of<'a>(snapshot: &'a Snapshot, notices: &mut Vec<String>) -> Result<V
                     let change = pending.intent.name();
                     notices.push(format!("{name} is exported as it was before its {change}, which was cut off"));
                 } else if entry.has_doubts() {
-                    notices.push(format!(
-                        "{name} is exported with values that it may not have, since a change was cut off; run `up` first"
-                    ));
+                    notices.push(exported_in_doubt(name));
                 }
                 let origin = |part| kept(&entry.origin, &[part]);
                 let imported = || Instance::of(&origin("resource"), &origin("instance"));
