@@ -11,11 +11,11 @@ pub const MOST_DIRECT_EDGES: usize = 8;
 /// What edges to `keys` stand for: each group's members in its place, and each key once, in order. This is for readers
 /// and formats that know only resources.
 pub fn through_groups(snapshot: &Snapshot, keys: impl IntoIterator<Item = Key>) -> Vec<Key> {
-    through(snapshot, keys, |entry| entry.kind == Kind::Group)
+    through_left_out(snapshot, keys, |entry| entry.kind == Kind::Group)
 }
 
 /// Like [`through_groups`], for any entries that are left out: what such an entry comes after takes its place.
-pub fn through(
+pub fn through_left_out(
     snapshot: &Snapshot,
     keys: impl IntoIterator<Item = Key>,
     is_left_out: impl Fn(&Entry) -> bool,
@@ -28,8 +28,7 @@ pub fn through(
         }
         match snapshot.get(key) {
             Some(entry) if is_left_out(entry) => {
-                due.extend(&entry.edges.dependencies);
-                due.extend(entry.edges.input_sources.iter().map(|(_, source)| source));
+                due.extend(entry.edges.targets().filter(|target| Some(*target) != entry.edges.provider));
             }
             _ => found.push(key),
         }

@@ -19,7 +19,7 @@ pub mod wording;
 pub use conform::first_departure;
 pub use depth::is_too_deep;
 pub use forcing::mark_forcing;
-pub use groups::{MOST_DIRECT_EDGES, through, through_groups};
+pub use groups::{MOST_DIRECT_EDGES, through_groups, through_left_out};
 pub use ignore::{ignores, restore_ignored};
 pub use naming::names_own_object;
 pub use secrecy::{

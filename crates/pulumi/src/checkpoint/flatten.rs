@@ -1,12 +1,14 @@
 //! Taking out of a snapshot what a checkpoint cannot say.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::iter::successors;
+use std::sync::Arc;
 
 use stepwright::model::{Edges, Entry, Key, Kind, Status};
 use stepwright::{Snapshot, Urn, Value};
-use stepwright_internal::{through, through_groups};
+use stepwright_internal::{through_groups, through_left_out};
 
+use crate::monitor::REPLACE_WITH_NOTE;
 use crate::token::FULL_TOKEN;
 
 /// The snapshot with [edges only to what a checkpoint lists](listed_edges), and with no two entries of a provider under
@@ -14,12 +16,21 @@ use crate::token::FULL_TOKEN;
 pub(super) fn flattened(snapshot: &Snapshot) -> Snapshot {
     let current = snapshot.entries().filter(|it| it.kind == Kind::Provider && it.status != Status::Doomed);
     let mut providers: HashSet<_> = current.map(|it| (&it.urn, &it.object.id)).collect();
+    let listed = snapshot.entries().filter(|entry| is_listed(entry));
+    let listed_urns: HashMap<&str, Urn> =
+        listed.map(|it| (it.urn.as_str(), spelt_in_full(it, snapshot).unwrap_or_else(|| it.urn.clone()))).collect();
     // A cut-off create is exported as a pending operation.
     let entries =
         snapshot.entries().filter(|entry| is_listed(entry) || entry.status == Status::Creating).map(|stored| {
             let mut entry = Entry::clone(stored);
             entry.urn = spelt_in_full(stored, snapshot).unwrap_or(entry.urn);
             entry.edges = listed_edges(&stored.edges, snapshot);
+            // Pulumi refuses a name here that it does not list.
+            if let Some(followed) = stored.options.notes.get(REPLACE_WITH_NOTE) {
+                let followed = followed.children().filter_map(|urn| listed_urns.get(urn.as_str()?)).map(Urn::as_str);
+                Arc::make_mut(&mut entry.options).notes =
+                    stored.options.notes.with(REPLACE_WITH_NOTE, Value::list(followed));
+            }
             // A provider whose settings have changed keeps its id. Pulumi would take the two entries for one, and
             // reach the resources that have not moved yet with the new settings. Without an id, it gets a new one.
             let is_superseded = entry.kind == Kind::Provider && entry.status == Status::Doomed;
@@ -51,9 +62,11 @@ fn listed_edges(stored: &Edges, snapshot: &Snapshot) -> Edges {
         through_groups(snapshot, [*source]).into_iter().map(|member| (input.clone(), member))
     });
     let (sources, unlisted_sources): (Vec<_>, Vec<_>) = sources.partition(|(_, source)| names_listed(source));
-    let earlier = stored.dependencies.iter().copied().chain(unlisted_sources.into_iter().map(|(_, source)| source));
+    let unlisted_holders = [stored.parent, stored.deleted_with].into_iter().flatten().filter(|key| !names_listed(key));
+    let unlisted = unlisted_sources.into_iter().map(|(_, source)| source).chain(unlisted_holders);
+    let earlier = stored.dependencies.iter().copied().chain(unlisted);
     let mut edges = stored.clone();
-    edges.dependencies = through(snapshot, earlier, |entry| !is_listed(entry));
+    edges.dependencies = through_left_out(snapshot, earlier, |entry| !is_listed(entry));
     edges.input_sources = sources;
     edges.parent = successors(stored.parent, |parent| snapshot.get(*parent)?.edges.parent).find(names_listed);
     edges.deleted_with = stored.deleted_with.filter(names_listed);

@@ -101,6 +101,7 @@ fn an_export_goes_round_a_deleted_object_whose_successor_has_no_id() {
         resource("a", json!({"propertyDependencies": {"size": [urn("first")]}})),
         resource("user", json!({"propertyDependencies": {"size": [urn("a")]}, "deletedWith": urn("a")})),
         resource("child", json!({"urn": child, "parent": urn("a")})),
+        resource("follower", json!({"replaceWith": [urn("a"), urn("first")]})),
     ]));
     for (status, pending) in [(Status::Creating, Some(Pending::new(Intent::Create, 1))), (Status::Hollow, None)] {
         let (mut snapshot, mut a) = (snapshot.clone(), Entry::clone(snapshot.named("a").next().unwrap()));
@@ -110,8 +111,11 @@ fn an_export_goes_round_a_deleted_object_whose_successor_has_no_id() {
         let exported = shown(&snapshot, "dev", "demo");
         let resources = &exported["deployment"]["resources"];
         assert!(!resources.to_string().contains(&urn("a")), "{resources}");
-        let user = resources.as_array().unwrap().iter().find(|it| it["id"] == "user").unwrap();
-        assert_eq!([&user["dependencies"], &user["propertyDependencies"]], [&json!([urn("first")]), &Json::Null]);
+        let with_id = |id: &str| resources.as_array().unwrap().iter().find(|it| it["id"] == id).unwrap();
+        for (id, field) in [("user", "dependencies"), ("child", "dependencies"), ("follower", "replaceWith")] {
+            assert_eq!(with_id(id)[field], json!([urn("first")]), "{id}");
+        }
+        assert_eq!(with_id("user")["propertyDependencies"], Json::Null);
         let back = read(&exported);
         assert_eq!(back.named("child").count(), 1);
         assert_eq!(back.named("a").map(|it| it.status).next(), pending.map(|_| Status::Creating));
