@@ -265,7 +265,7 @@ async fn work(
     };
     let finished = finished.await;
     recover::remind_of(&cut_off, runner).await;
-    recover::warn_of_kept(&cut_off_deletes, runner).await;
+    recover::warn_of_kept(&cut_off_deletes, request, runner).await;
     if has_pending {
         recover::refuse_to_leave_pending(request, runner).await;
     }

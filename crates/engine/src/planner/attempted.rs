@@ -90,7 +90,7 @@ pub(crate) fn as_its_delete_sees_it(entry: &Entry) -> Cow<'_, Entry> {
 }
 
 /// The entry, changed so that its delete goes by each `wanted` value that the object may have. `None` if it does so
-/// already. The values that are not chosen stay in doubt.
+/// already. The value that it went by before stays in doubt.
 pub(crate) fn choose_for_delete(entry: &Entry, wanted: &Map) -> Option<Entry> {
     if has_unread_update(entry) {
         return None;
@@ -139,14 +139,14 @@ pub(crate) fn with_values(entry: &Entry, values: &Map) -> Entry {
 
 /// Whether each input that is set has an output of its name.
 fn repeats_its_inputs(entry: &Entry) -> bool {
-    let own_keys = own_keys(entry);
-    let is_set = |(name, value): &(&Arc<str>, &Value)| !value.is_blank() && !own_keys.contains(name);
+    let provider_only = provider_only_inputs(entry);
+    let is_set = |(name, value): &(&Arc<str>, &Value)| !value.is_blank() && !provider_only.contains(name);
     entry.inputs.iter().filter(is_set).all(|(name, _)| entry.object.outputs.contains(name))
 }
 
 /// The inputs that are for the provider, and no part of the object. A search gives it only these: it may echo the others,
 /// which would pass them off as the object's.
-pub(crate) fn own_keys(entry: &Entry) -> Map {
+pub(crate) fn provider_only_inputs(entry: &Entry) -> Map {
     entry.inputs.filtered(|name, _| name.starts_with("__"))
 }
 

@@ -139,14 +139,16 @@ pub(crate) fn ready_for_inputs(entry: Arc<Entry>, inputs: &Map) -> Arc<Entry> {
     Arc::new(ready)
 }
 
-/// The secrets that an object was given before it got these `inputs`. One that the program now gives as the same
-/// value in plain is a secret no more.
+/// The secrets that an object was given before it got these `inputs`, or that a cut-off change may have given it. One
+/// that the program now gives as the same value in plain is a secret no more.
 pub(crate) fn earlier_secrets(old: &Entry, inputs: &Map) -> Vec<Value> {
     let mut secrets = parts_beside(old, inputs).to_vec();
-    let given = searchable(&old.inputs, &old.options);
-    let changed =
-        given.iter().filter(|(name, input)| input.has_secret() && !old.inputs[name].equivalent(&inputs[name]));
-    changed.for_each(|(_, input)| collect_secret_texts(input, false, &mut secrets));
+    for earlier in [&old.inputs, old.attempted(), old.superseded()].into_iter().filter(|it| it.has_secret()) {
+        let given = searchable(earlier, &old.options);
+        let changed =
+            given.iter().filter(|(name, input)| input.has_secret() && !earlier[name].equivalent(&inputs[name]));
+        changed.for_each(|(_, input)| collect_secret_texts(input, false, &mut secrets));
+    }
     secrets
 }
 

@@ -19,12 +19,12 @@ pub(super) fn entries_to_ask_about(request: &Request, snapshot: &Snapshot) -> Ha
         return HashSet::new();
     }
     let has_doubts = |entry: &&Arc<Entry>| entry.status == Status::Live && entry.has_doubts();
-    let in_doubt = Vec::from_iter(snapshot.entries().filter(has_doubts));
-    if in_doubt.is_empty() {
+    let with_doubts = Vec::from_iter(snapshot.entries().filter(has_doubts));
+    if with_doubts.is_empty() {
         return HashSet::new();
     }
     let scope = Scope::new(&request.selection, snapshot);
-    in_doubt.into_iter().filter(|entry| scope.includes(entry)).map(|entry| entry.key).collect()
+    with_doubts.into_iter().filter(|entry| scope.includes(entry)).map(|entry| entry.key).collect()
 }
 
 /// Stores, for each entry, that its delete is to go by the `wanted` values. Gives the state after that.

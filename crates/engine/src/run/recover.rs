@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use stepwright_model::{Entry, Intent, Key, Op, Snapshot, Status};
+use stepwright_model::{Entry, Intent, Key, Op, Snapshot, Status, Urn};
 
 use super::runner::{Runner, Stopped};
 use super::settings::{ProgramFacts, ask_program};
@@ -201,18 +201,27 @@ pub(super) fn cut_off_deletes(stored: &Snapshot) -> Vec<Key> {
 
 /// Names each object that the run keeps, though its delete was cut off. Only a read says that it is still there, and a
 /// read that merely repeats the state looks like any other. Making it again unasked could destroy a sound object.
-pub(super) async fn warn_of_kept(cut_off_deletes: &[Key], runner: &Runner) {
-    if cut_off_deletes.is_empty() {
+pub(super) async fn warn_of_kept(cut_off_deletes: &[Key], request: &Request, runner: &Runner) {
+    if cut_off_deletes.is_empty() || matches!(request.command, Command::Destroy) {
         return;
     }
     let Ok(now) = runner.tools.writer.snapshot().await else { return };
+    // A successor may take over the key of the entry that it replaces, so the state alone cannot tell.
+    let not_kept: HashSet<Urn> = runner.reporter().edit(|report| {
+        let others = report.steps.iter().filter(|step| !matches!(step.op, Op::Same | Op::Update | Op::Refresh));
+        others.map(|step| step.urn.clone()).collect()
+    });
+    let was_found =
+        |entry: &&Arc<Entry>| entry.status == Status::Live && entry.pending.is_none() && !entry.object.tainted;
+    let found = cut_off_deletes.iter().filter_map(|key| now.get(*key)).filter(was_found);
     let names = DisplayNames::of(&now);
-    let is_kept = |entry: &&Arc<Entry>| entry.status == Status::Live && entry.pending.is_none() && !entry.in_doubt;
-    for entry in cut_off_deletes.iter().filter_map(|key| now.get(*key)).filter(is_kept) {
-        let why = "its delete was cut off, and it stays in the state because its provider still finds the object. Check \
-                   that the object is there: a delete can take time, and some providers only repeat the state";
-        let replace = Remedy::Replace { name: names.get(entry) };
-        runner.reporter().say(Diagnostic::warning(Code::Vanished, why).about(&entry.urn).with(replace));
+    for entry in found.filter(|entry| !not_kept.contains(&entry.urn)) {
+        let why = "its delete was cut off, and its provider still finds the object. Check that it is there: a delete can \
+                   take time, and some providers only repeat the state. If it is gone, forget it, and the next `up` \
+                   creates it";
+        // Not a replacement: its delete of the old object could take a new one of the same name.
+        let forget = Remedy::Forget { name: names.get(entry) };
+        runner.reporter().say(Diagnostic::warning(Code::ChangePending, why).about(&entry.urn).with(forget));
     }
 }
 

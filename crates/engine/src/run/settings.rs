@@ -69,10 +69,11 @@ async fn listen(request: &Request, tools: &Tools, snapshot: &Snapshot) -> Result
     let quiet = tools.calls.reporter.quiet();
     let mut program =
         request.launcher.start(Briefing { is_preview: true, ..request.briefing(tools, snapshot) }, quiet.clone());
-    let mut listener = Listener { in_doubt: entries_to_ask_about(request, snapshot), ..Listener::new(tools, snapshot) };
+    let mut listener =
+        Listener { to_ask_about: entries_to_ask_about(request, snapshot), ..Listener::new(tools, snapshot) };
     // Running on would read data sources for nothing.
     let needs_only_settings = matches!(request.command, Command::Up)
-        && listener.in_doubt.is_empty()
+        && listener.to_ask_about.is_empty()
         && snapshot.entries().all(|entry| entry.pending.is_none() && !has_no_recorded_settings(entry));
     let mut has_heard_enough = false;
     while !has_heard_enough {
@@ -140,7 +141,7 @@ struct Listener<'a> {
     /// The stored entries that the program declares.
     claimed: HashSet<Key>,
     /// The entries whose wanted values it is to note.
-    in_doubt: HashSet<Key>,
+    to_ask_about: HashSet<Key>,
     facts: ProgramFacts,
 }
 
@@ -149,7 +150,7 @@ impl<'a> Listener<'a> {
         let live = || snapshot.entries().filter(|it| it.status == Status::Live);
         let stored = live().map(|entry| (&entry.urn, entry)).collect();
         let stored_providers = live().filter(|entry| entry.kind == Kind::Provider).collect();
-        let (current, declared, implied, serving, protected, claimed, in_doubt, facts) = Default::default();
+        let (current, declared, implied, serving, protected, claimed, to_ask_about, facts) = Default::default();
         Listener {
             tools,
             stored,
@@ -160,7 +161,7 @@ impl<'a> Listener<'a> {
             serving,
             protected,
             claimed,
-            in_doubt,
+            to_ask_about,
             facts,
         }
     }
@@ -278,16 +279,16 @@ impl<'a> Listener<'a> {
         // Once the program has ended, no function need be called but for the sake of a provider or a value in doubt.
         let mut needed = HashSet::new();
         for (declaration, _) in declared.iter().rev() {
-            let is_in_doubt = self.entry_of(declaration).is_some_and(|entry| self.in_doubt.contains(&entry.key));
-            if declaration.role == Role::Provider || is_in_doubt || needed.contains(&declaration.resource.serial()) {
+            let is_asked_about = self.entry_of(declaration).is_some_and(|entry| self.to_ask_about.contains(&entry.key));
+            if declaration.role == Role::Provider || is_asked_about || needed.contains(&declaration.resource.serial()) {
                 needed.extend(declaration.dependencies().map(|resource| resource.serial()));
             }
         }
         for (declaration, completion) in declared {
             let stored = self.entry_of(&declaration);
             self.note(&declaration, stored);
-            if let Some(in_doubt) = stored.filter(|entry| self.in_doubt.contains(&entry.key)) {
-                self.note_wanted(&declaration, in_doubt).await;
+            if let Some(entry) = stored.filter(|entry| self.to_ask_about.contains(&entry.key)) {
+                self.note_wanted(&declaration, entry).await;
             }
             let registered = match declaration.role {
                 Role::Provider => self.provider(&declaration, stored).await,

@@ -8,7 +8,7 @@ use super::caller::Caller;
 use super::read::{Sight, look, read_guess};
 use super::recover::{check_id, check_unowned, confirmed, keeping_unreadable, no_such_object, refusal, store_absent};
 use super::{Fault, Outcome, Resolution, Verdict, Worker};
-use crate::planner::attempted::{not_seen, own_keys, unreadable, with_values};
+use crate::planner::attempted::{not_seen, provider_only_inputs, unreadable, with_values};
 use crate::planner::new_id::{may_be_its_object, renamed, renamed_to};
 use crate::planner::secrecy::with_found;
 use crate::provider::Found;
@@ -83,7 +83,7 @@ async fn with_id(worker: &Worker<'_>, caller: &Caller<'_>, prior: &Entry, id: &V
         }
     }
     // A read may go by a property that the update has changed, where an import goes by the id alone.
-    let Some(seen) = caller.import(id, &own_keys(prior)).await? else { return Ok(None) };
+    let Some(seen) = caller.import(id, &provider_only_inputs(prior)).await? else { return Ok(None) };
     let imported = with_found(prior, Found { inputs: None, ..seen.found });
     keeping_unreadable(worker, caller, prior, imported).await.map(Some)
 }

@@ -8,7 +8,7 @@ use super::caller::{Caller, Seen};
 use super::recover::confirmed;
 use super::{Fault, Outcome, Worker};
 use crate::SearchResult;
-use crate::planner::attempted::own_keys;
+use crate::planner::attempted::provider_only_inputs;
 use crate::planner::search::{
     Likeness, completed_from_outputs, has_random_name, ids_to_try, is_imported_in_part, likeness, unreadable,
     values_an_import_may_invent,
@@ -48,7 +48,7 @@ async fn look(caller: &Caller<'_>, intent: &Entry) -> provider::Result<Searched>
     }
     let (mut missing, mut other, mut failure) = (Vec::new(), None, None);
     for id in ids_to_try(intent) {
-        match caller.import(&id, &own_keys(intent)).await {
+        match caller.import(&id, &provider_only_inputs(intent)).await {
             Ok(Some(_)) if finds_anything(caller, intent, &id).await => {
                 return Ok(SearchResult::Unknown { reason: "its provider finds an object under any id".into() }.into());
             }
@@ -73,7 +73,7 @@ async fn look(caller: &Caller<'_>, intent: &Entry) -> provider::Result<Searched>
 /// Whether the provider makes an object up from its id, as those with nothing real behind them do.
 async fn finds_anything(caller: &Caller<'_>, intent: &Entry, id: &Value) -> bool {
     let made_up = Value::from(format!("{}0not0there", id.as_str().unwrap_or_default())).secret_if(id.is_secret());
-    matches!(caller.import(&made_up, &own_keys(intent)).await, Ok(Some(_)))
+    matches!(caller.import(&made_up, &provider_only_inputs(intent)).await, Ok(Some(_)))
 }
 
 /// An import fills in some settings that are no part of the real object. A read tells which: it leaves those as they are

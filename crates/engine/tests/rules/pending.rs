@@ -207,6 +207,11 @@ cases! {
         .destroy().fault("delete a1", Fault::Partial).fails("never got ready")
         .then(|seen| assert!(!seen.entry("a").object.outputs.contains("password")));
 
+    a_secret_that_a_cut_off_update_was_to_add_stays_hidden_if_its_undoing_repeats_it:
+        given("a v=1").up("a v=1 password=secret:hunter2").losing("update a1").refresh()
+        .up("a v=1").fault("update a1", Fault::Answer(|object| object.with("password", "hunter2")))
+        .calls("update a1").hides("hunter2");
+
     a_delete_goes_by_a_value_that_a_cut_off_update_was_to_add:
         given("a v=1").up("a v=1 password=2").losing("update a1").destroy().then(deletes_with_password(2));
 
@@ -312,8 +317,18 @@ cases! {
 
     an_object_that_is_kept_after_a_cut_off_delete_is_to_be_checked:
         given("a").up("").fault("delete a1", Fault::Panic).fails("broke")
-        .up("a").preview_says(r#"warning: a: … Check that the object is there … Replace { name: "a" }"#)
-        .says("Check that the object is there").calls("");
+        .up("a").preview_says(r#"warning: a: … Check that it is there … Forget { name: "a" }"#)
+        .says("Check that it is there").calls("");
+
+    the_successor_of_an_object_whose_delete_was_cut_off_is_not_to_be_checked:
+        given("a unique=1; b v=a.id").up("a unique=2; b v=a.id").fault("delete a1", Fault::Panic).fails("broke")
+        .up("a unique=2; b v=a.id").never_says("Check that").state("a=a2, b=b1")
+        .up("a unique=3; b v=a.id").losing("delete a2")
+        .up("a unique=2; b v=a.id").never_says("Check that").state("a=a3, b=b1");
+
+    an_object_whose_cut_off_delete_fails_when_tried_again_is_not_to_be_checked:
+        given("a").up("").fault("delete a1", Fault::Panic).fails("broke")
+        .up("").failing("delete a1").never_says("Check that").state("a=a1");
 
     an_object_that_is_deleted_after_a_cut_off_delete_is_not_to_be_checked:
         given("a").up("").fault("delete a1", Fault::Panic).fails("broke").up("").never_says("Check that").objects("");
