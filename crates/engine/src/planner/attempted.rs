@@ -125,29 +125,29 @@ pub(crate) fn with_doubts_kept(outputs: &Map, old: &Entry) -> Map {
     settled.merged(&old.object.outputs.filtered(|name, _| doubts.contains(name)))
 }
 
-/// The entry as it would be stored if these `values` had been set.
+/// The entry as it would be stored if these `values` had been set. It gets no new output, which its provider may refuse.
 pub(crate) fn with_values(entry: &Entry, values: &Map) -> Entry {
-    let outputs = &entry.object.outputs;
-    // A provider that repeats its inputs may have no output for one that is not set. Any other may refuse a new output.
-    let adds_outputs = repeats_its_inputs(entry);
-    let repeated = values.filtered(|name, value| outputs.contains(name) || (adds_outputs && !value.is_null()));
     let mut changed = entry.clone();
     changed.inputs = entry.inputs.merged(values);
-    changed.object.outputs = outputs.merged(&repeated);
+    changed.object.outputs = entry.object.outputs.map_values(|name, old| values.get(name).unwrap_or(old).clone());
     changed
 }
 
-/// Whether each input that is set has an output of its name.
-fn repeats_its_inputs(entry: &Entry) -> bool {
-    let provider_only = provider_only_inputs(entry);
-    let is_set = |(name, value): &(&Arc<str>, &Value)| !value.is_blank() && !provider_only.contains(name);
-    entry.inputs.iter().filter(is_set).all(|(name, _)| entry.object.outputs.contains(name))
+/// The entry with a null output for each property that these `values` add, if it has none. A provider may leave out the
+/// output of a property that is not set, and the null is a place for [`with_values`] to fill.
+pub(crate) fn with_places_for(entry: &Entry, values: &Map) -> Entry {
+    let added = values.filtered(|name, value| entry.inputs[name].is_null() && !value.is_null());
+    let places = added.map_values(|_, _| Value::Null);
+    let mut changed = entry.clone();
+    changed.object.outputs = places.merged(&entry.object.outputs);
+    changed
 }
 
-/// The inputs that are for the provider, and no part of the object. A search gives it only these: it may echo the others,
-/// which would pass them off as the object's.
-pub(crate) fn provider_only_inputs(entry: &Entry) -> Map {
-    entry.inputs.filtered(|name, _| name.starts_with("__"))
+/// The [places](with_places_for) among the entry's outputs for the values in doubt.
+pub(crate) fn places_for_doubts(entry: &Entry) -> Map {
+    doubts(entry)
+        .map_values(|_, _| Value::Null)
+        .filtered(|name, _| entry.object.outputs.get(name).is_some_and(Value::is_null))
 }
 
 pub(crate) fn with_unknowns_null(value: &Value) -> Value {

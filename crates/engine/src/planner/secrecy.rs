@@ -11,6 +11,7 @@ use stepwright_internal::{
 use stepwright_model::{Entry, Map, Object, Options, Value};
 
 pub(crate) use self::concealer::Concealer;
+use super::attempted::places_for_doubts;
 use crate::provider::Found;
 
 /// Secrets that belong to no input, in the form in which [`Concealer::conceal`] takes inputs.
@@ -52,6 +53,9 @@ pub(crate) fn searchable(values: &Map, options: &Options) -> Map {
 pub(crate) fn with_found(entry: &Entry, mut found: Found) -> Entry {
     if !found.marks_secrets {
         keep_secrets(&mut found.object, &entry.object);
+    }
+    if entry.has_doubts() {
+        found.object.outputs = places_for_doubts(entry).merged(&found.object.outputs);
     }
     let (mut new, parts) = (entry.clone(), unnamed(entry.secret_parts()));
     if let Some(inputs) = found.inputs {

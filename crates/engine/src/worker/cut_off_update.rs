@@ -7,8 +7,9 @@ use stepwright_model::{Entry, Map, Op, Value};
 use super::caller::Caller;
 use super::read::{Sight, look, read_guess};
 use super::recover::{check_id, check_unowned, confirmed, keeping_unreadable, no_such_object, refusal, store_absent};
+use super::search::own_keys;
 use super::{Fault, Outcome, Resolution, Verdict, Worker};
-use crate::planner::attempted::{not_seen, provider_only_inputs, unreadable, with_values};
+use crate::planner::attempted::{not_seen, unreadable, with_places_for, with_values};
 use crate::planner::new_id::{may_be_its_object, renamed, renamed_to};
 use crate::planner::secrecy::with_found;
 use crate::provider::Found;
@@ -83,7 +84,7 @@ async fn with_id(worker: &Worker<'_>, caller: &Caller<'_>, prior: &Entry, id: &V
         }
     }
     // A read may go by a property that the update has changed, where an import goes by the id alone.
-    let Some(seen) = caller.import(id, &provider_only_inputs(prior)).await? else { return Ok(None) };
+    let Some(seen) = caller.import(id, &own_keys(prior)).await? else { return Ok(None) };
     let imported = with_found(prior, Found { inputs: None, ..seen.found });
     keeping_unreadable(worker, caller, prior, imported).await.map(Some)
 }
@@ -102,10 +103,29 @@ async fn noting_doubts(
 ) -> Result<Entry, Fault> {
     // What is unfinished is updated again in any case.
     let unseen = if found.init_errors.is_empty() { not_seen(prior, &found) } else { Map::new() };
-    let second =
-        if unseen.is_empty() { None } else { read_guess(worker, caller, &with_values(&found, &unseen)).await? };
-    found.set_attempted(second.map_or_else(Map::new, |second| unreadable(&unseen, &found, &second)));
+    let second = if unseen.is_empty() { None } else { read_as_if_set(worker, caller, &found, &unseen).await? };
+    let Some(second) = second else {
+        found.set_attempted(Map::new());
+        return Ok(found);
+    };
+    let doubts = unreadable(&unseen, &found, &second);
+    found = with_places_for(&found, &doubts.filtered(|name, _| second.object.outputs.contains(name)));
+    found.set_attempted(doubts);
     Ok(found)
+}
+
+/// Reads the entry as if these `values` had been set. They are among the outputs too, unless the provider refuses that.
+async fn read_as_if_set(
+    worker: &Worker<'_>,
+    caller: &Caller<'_>,
+    entry: &Entry,
+    values: &Map,
+) -> Result<Option<Entry>, Fault> {
+    let with_places = with_places_for(entry, values);
+    match read_guess(worker, caller, &with_values(&with_places, values)).await? {
+        None if with_places != *entry => read_guess(worker, caller, &with_values(entry, values)).await,
+        read => Ok(read),
+    }
 }
 
 /// Leaves the update pending, for a person to resolve.

@@ -8,8 +8,9 @@ use stepwright_model::{Entry, Map, Object, Op, Snapshot, Status, Value};
 use super::apply::{Attempt, Predecessor, finish_create, imagine};
 use super::caller::Caller;
 use super::read::read_guess;
+use super::search::own_keys;
 use super::{Fault, Outcome, Resolution, Verdict, Worker, cut_off_update, policies};
-use crate::planner::attempted::{not_imported, provider_only_inputs, unreadable, with_unreadable, with_values};
+use crate::planner::attempted::{not_imported, unreadable, with_unreadable, with_values};
 use crate::planner::managed::expected_answer;
 use crate::planner::secrecy::{Concealer, unnamed};
 use crate::planner::{Owners, Ownership, retire, sides};
@@ -89,7 +90,7 @@ pub(super) async fn store_absent(
 async fn finished(worker: &Worker<'_>, intent: &Entry) -> Result<Entry, Fault> {
     let id = Value::from(worker.tools.ids.unique_text(intent.pending.map_or(0, |pending| pending.attempt)));
     let caller = Caller::new(worker.tools, worker.urn, intent.edges.provider).await?;
-    let mut object = match caller.import(&id, &provider_only_inputs(intent)).await {
+    let mut object = match caller.import(&id, &own_keys(intent)).await {
         Err(error) if error.kind() == ProviderErrorKind::Unsupported => Object::new(&id, Map::new()),
         // With nothing real behind a type, its provider finds an object under any id.
         Ok(Some(seen)) => seen.found.object,

@@ -8,7 +8,6 @@ use super::caller::{Caller, Seen};
 use super::recover::confirmed;
 use super::{Fault, Outcome, Worker};
 use crate::SearchResult;
-use crate::planner::attempted::provider_only_inputs;
 use crate::planner::search::{
     Likeness, completed_from_outputs, has_random_name, ids_to_try, is_imported_in_part, likeness, unreadable,
     values_an_import_may_invent,
@@ -48,7 +47,7 @@ async fn look(caller: &Caller<'_>, intent: &Entry) -> provider::Result<Searched>
     }
     let (mut missing, mut other, mut failure) = (Vec::new(), None, None);
     for id in ids_to_try(intent) {
-        match caller.import(&id, &provider_only_inputs(intent)).await {
+        match caller.import(&id, &own_keys(intent)).await {
             Ok(Some(_)) if finds_anything(caller, intent, &id).await => {
                 return Ok(SearchResult::Unknown { reason: "its provider finds an object under any id".into() }.into());
             }
@@ -70,10 +69,15 @@ async fn look(caller: &Caller<'_>, intent: &Entry) -> provider::Result<Searched>
     }
 }
 
+/// The inputs that are for the provider. It may echo the others, which would pass them off as the object's.
+pub(super) fn own_keys(intent: &Entry) -> Map {
+    intent.inputs.filtered(|name, _| name.starts_with("__"))
+}
+
 /// Whether the provider makes an object up from its id, as those with nothing real behind them do.
 async fn finds_anything(caller: &Caller<'_>, intent: &Entry, id: &Value) -> bool {
     let made_up = Value::from(format!("{}0not0there", id.as_str().unwrap_or_default())).secret_if(id.is_secret());
-    matches!(caller.import(&made_up, &provider_only_inputs(intent)).await, Ok(Some(_)))
+    matches!(caller.import(&made_up, &own_keys(intent)).await, Ok(Some(_)))
 }
 
 /// An import fills in some settings that are no part of the real object. A read tells which: it leaves those as they are

@@ -1,7 +1,7 @@
 //! Changes that were begun and never confirmed.
 
 use stepwright::provider::{Action, CreateRequest, DeleteRequest, ProviderError, UpdateRequest};
-use stepwright::{ErrorKind, Map, Op, ProviderSettings, StepStatus};
+use stepwright::{ErrorKind, Map, Object, Op, ProviderSettings, StepStatus};
 
 use crate::support::{Case, Fault, Rig, Seen, given, script, seconds};
 
@@ -27,6 +27,13 @@ fn deletes_with_password(password: i64) -> impl Fn(&Seen) {
         assert_eq!([&request.inputs["password"], &request.object.outputs["password"]], [&password.into(); 2]);
     }
 }
+
+fn deletes_with_password_only_among_the_inputs(seen: &Seen) {
+    let request: &DeleteRequest = seen.request("delete a1");
+    assert_eq!((&request.inputs["password"], request.object.outputs.get("password")), (&2.into(), None));
+}
+
+const WITHOUT_V: Fault = Fault::Answer(|object| Object::new(object.id, object.outputs.without("v")));
 
 const PLANS_A_DEFAULT: Fault = Fault::Plan(|mut plan| {
     (plan.action, plan.state) = (Action::Update, plan.state.with("password", 2));
@@ -205,7 +212,29 @@ cases! {
     a_value_that_a_cut_off_update_was_to_add_is_not_stored_when_its_delete_partly_fails:
         given("a v=1").up("a v=1 password=2").losing("update a1")
         .destroy().fault("delete a1", Fault::Partial).fails("never got ready")
-        .then(|seen| assert!(!seen.entry("a").object.outputs.contains("password")));
+        .then(|seen| assert!(seen.entry("a").object.outputs["password"].is_null()));
+
+    a_delete_goes_by_an_added_value_though_another_input_has_no_output_and_a_read_leaves_out_nulls:
+        given("a v=1 key=1").fault("create a", WITHOUT_V).up("a v=1 key=1 password=2").losing("update a1")
+        .refresh().unplanned().fault("read a1", WITHOUT_V)
+        .refresh().unplanned().fault("read a1", Fault::Answer(|object| Object::new(object.id, Map::from([("key", 1)]))))
+        .destroy().then(deletes_with_password(2));
+
+    a_program_goes_back_to_an_input_that_has_no_output_though_a_read_would_repeat_one:
+        given("a password=1").fault("create a", Fault::Answer(|object| Object::new(object.id, Map::new())))
+        .up("a password=2").losing("update a1").destroy().with(|run| run.program(&script("a password=1")))
+        .then(|seen| assert_eq!(seen.request::<DeleteRequest>("delete a1").inputs["password"], 1.into()));
+
+    an_added_value_stays_out_of_the_outputs_of_a_provider_that_does_not_repeat_it:
+        given("a v=1").up("a v=1 password=2").losing("update a1")
+        .refresh().unplanned().fault("read a1", Fault::Answer(|object| Object::new(object.id, Map::from([("v", 1)]))))
+        .destroy().then(deletes_with_password_only_among_the_inputs);
+
+    an_added_value_stays_in_doubt_and_out_of_the_outputs_of_a_provider_that_refuses_it_there:
+        given("a v=1").up("a v=1 password=2").losing("update a1")
+        .refresh().unplanned()
+        .fault_times("read a1", 1, Fault::Answer(|object| object)).fault_times("read a1", 1, Fault::Fail)
+        .destroy().then(deletes_with_password_only_among_the_inputs);
 
     a_secret_that_a_cut_off_update_was_to_add_stays_hidden_if_its_undoing_repeats_it:
         given("a v=1").up("a v=1 password=secret:hunter2").losing("update a1").refresh()

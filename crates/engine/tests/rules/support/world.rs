@@ -289,8 +289,9 @@ impl Provider for Things {
         let id = id_of(&request.object);
         let fault = self.enter(format!("read {id}"), request.clone(), takes(&request.inputs), call).await?;
         let unreadable = request.object.outputs.filtered(|name, _| name == "password");
-        let mut found = self.find(&request.urn, &request.object, fault)?;
+        let mut found = self.find(&request.urn, &request.object, None)?;
         found.iter_mut().for_each(|object| object.outputs = object.outputs.without("password").merged(&unreadable));
+        let found = found.map(|object| answer(object, fault)).transpose()?;
         Ok(found.map(|object| match request.urn.type_name() {
             "t:Frank" => Found::with_inputs(object.clone(), object.outputs.without("out")),
             _ => object.into(),
