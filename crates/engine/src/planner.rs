@@ -48,6 +48,7 @@ mod lookups;
 pub(crate) mod managed;
 mod names;
 pub(crate) mod new_id;
+pub(crate) mod overriding;
 mod owners;
 mod prerequisite;
 mod priority;

@@ -6,6 +6,8 @@
 //	ports    is a set
 //	rule     is a set of blocks
 //	address  is computed, and stays through an update
+//	labels   is a map that is never read back. An update or a delete writes it to the file `labels`, and the plugin dies
+//	         in an update that gives it the key `lost`
 package main
 
 import (
@@ -51,12 +53,13 @@ func machine() *schema.Resource {
 			"ports":   {Type: schema.TypeSet, Optional: true, Elem: &schema.Schema{Type: schema.TypeInt}},
 			"rule":    {Type: schema.TypeSet, Optional: true, Elem: rule},
 			"address": {Type: schema.TypeString, Computed: true},
+			"labels":  {Type: schema.TypeMap, Optional: true, Elem: &schema.Schema{Type: schema.TypeString}},
 		},
 		CreateContext: write,
-		UpdateContext: write,
+		UpdateContext: update,
 		ReadContext:   read,
 		DeleteContext: func(_ context.Context, data *schema.ResourceData, _ any) diag.Diagnostics {
-			return diag.FromErr(os.Remove(path(data)))
+			return diag.FromErr(errors.Join(writeLabels(data), os.Remove(path(data))))
 		},
 		Importer: &schema.ResourceImporter{StateContext: schema.ImportStatePassthroughContext},
 	}
@@ -68,6 +71,20 @@ func hash(script any) string {
 
 func path(data *schema.ResourceData) string {
 	return filepath.Join("machines", data.Id())
+}
+
+func writeLabels(data *schema.ResourceData) error {
+	return os.WriteFile("labels", fmt.Append(nil, data.Get("labels")), 0o600)
+}
+
+func update(ctx context.Context, data *schema.ResourceData, _ any) diag.Diagnostics {
+	if err := writeLabels(data); err != nil {
+		return diag.FromErr(err)
+	}
+	if _, isLost := data.Get("labels").(map[string]any)["lost"]; isLost {
+		os.Exit(1)
+	}
+	return write(ctx, data, nil)
 }
 
 func write(ctx context.Context, data *schema.ResourceData, _ any) diag.Diagnostics {

@@ -57,3 +57,27 @@ pulumi.export('address', machine('other', Options(id='old')).address)",
     assert!(site.changes("up --yes").contains(&"update own".into()));
     assert!(["[1,2]", "[2,1]"].iter().any(|ports| site.read("machines/old").contains(ports)));
 }
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_cut_off_update_that_was_to_add_a_map_and_a_block_is_undone_or_has_the_delete_go_by_it() {
+    const FIRST: &str = "machine('m')";
+    const SECOND: &str = "machine('m', labels={'lost': 'yes'}, rules=[{'from': 'here'}])";
+    let mut site = Site::python(FIRST);
+    site.run("up --yes", 0);
+    site.program(SECOND);
+    site.fails("up --yes", "stays pending");
+
+    site.program(FIRST);
+    site.run("refresh --yes", 0);
+    assert_eq!(site.changes("up --yes"), ["update m"]);
+    assert_eq!(site.read("labels"), "map[]");
+    site.run("preview --refresh --detailed-exitcode", 0);
+
+    site.program(SECOND);
+    site.fails("up --yes", "stays pending");
+    site.write("labels", "");
+    site.run("destroy --yes", 0);
+    assert_eq!(site.read("labels"), "map[lost:yes]");
+    assert!(!site.printed.contains("panic"), "{}", site.printed);
+}

@@ -11,6 +11,7 @@ use stepwright_internal::ignores;
 use stepwright_model::{Entry, Intent, Map, Options, Value};
 
 use super::new_id::is_new_name;
+use super::overriding::overridden;
 use super::sides;
 use crate::provider::Planned;
 
@@ -59,7 +60,7 @@ pub(crate) fn with_unreadable(mut imported: Entry, meant: &Entry, values: &Map) 
     imported
         .set_superseded(meant.superseded().merged(&values.map_values(|name, _| imported.object.outputs[name].clone())));
     imported.inputs = imported.inputs.merged(&meant.inputs.filtered(|name, _| values.contains(name)));
-    imported.object.outputs = imported.object.outputs.merged(values);
+    imported.object.outputs = overridden(&imported.object.outputs, values);
     imported
 }
 
@@ -120,16 +121,16 @@ pub(crate) fn stand_ins(entry: &Entry, planned: &Planned, options: &Options) -> 
 
 /// The `outputs` that a failed change of `old` has left, with the stored value of each property that is still in doubt.
 pub(crate) fn with_doubts_kept(outputs: &Map, old: &Entry) -> Map {
-    let doubts = doubts(old);
-    let settled = outputs.filtered(|name, _| !doubts.contains(name));
-    settled.merged(&old.object.outputs.filtered(|name, _| doubts.contains(name)))
+    let stored = &old.object.outputs;
+    let among_outputs = doubts(old).filtered(|name, _| outputs.contains(name) || stored.contains(name));
+    overridden(outputs, &among_outputs.map_values(|name, _| stored[name].clone()))
 }
 
 /// The entry as it would be stored if these `values` had been set. It gets no new output, which its provider may refuse.
 pub(crate) fn with_values(entry: &Entry, values: &Map) -> Entry {
-    let mut changed = entry.clone();
+    let (mut changed, outputs) = (entry.clone(), &entry.object.outputs);
     changed.inputs = entry.inputs.merged(values);
-    changed.object.outputs = entry.object.outputs.map_values(|name, old| values.get(name).unwrap_or(old).clone());
+    changed.object.outputs = overridden(outputs, &values.filtered(|name, _| outputs.contains(name)));
     changed
 }
 
@@ -137,17 +138,21 @@ pub(crate) fn with_values(entry: &Entry, values: &Map) -> Entry {
 /// output of a property that is not set, and the null is a place for [`with_values`] to fill.
 pub(crate) fn with_places_for(entry: &Entry, values: &Map) -> Entry {
     let added = values.filtered(|name, value| entry.inputs[name].is_null() && !value.is_null());
-    let places = added.map_values(|_, _| Value::Null);
     let mut changed = entry.clone();
-    changed.object.outputs = places.merged(&entry.object.outputs);
+    changed.object.outputs = with_nulls_for(&entry.object.outputs, &added);
     changed
 }
 
-/// The [places](with_places_for) among the entry's outputs for the values in doubt.
-pub(crate) fn places_for_doubts(entry: &Entry) -> Map {
-    doubts(entry)
-        .map_values(|_, _| Value::Null)
-        .filtered(|name, _| entry.object.outputs.get(name).is_some_and(Value::is_null))
+/// The `outputs` that a read of `entry` has given, with the [places](with_places_for) that it had for values in doubt.
+pub(crate) fn with_places_kept(outputs: &Map, entry: &Entry) -> Map {
+    with_nulls_for(
+        outputs,
+        &doubts(entry).filtered(|name, _| entry.object.outputs.get(name).is_some_and(Value::is_null)),
+    )
+}
+
+fn with_nulls_for(outputs: &Map, properties: &Map) -> Map {
+    overridden(outputs, &properties.filtered(|name, _| !outputs.contains(name)).map_values(|_, _| Value::Null))
 }
 
 pub(crate) fn with_unknowns_null(value: &Value) -> Value {

@@ -4,6 +4,8 @@
 use stepwright_internal::names_own_object;
 use stepwright_model::{Entry, Map, Object, Value};
 
+use super::overriding::overridden;
+
 /// The entry as its pending update would have named it. The id is a guess: the old one with each name replaced.
 pub(crate) fn renamed(entry: &Entry) -> Option<Entry> {
     let names = new_names(entry);
@@ -22,7 +24,8 @@ pub(crate) fn renamed_to(entry: &Entry, id: &Value) -> Entry {
     let names = new_names(entry).with("id", id.clone());
     let mut renamed = entry.clone();
     renamed.object.id = id.clone();
-    renamed.object.outputs = entry.object.outputs.map_values(|name, old| names.get(name).unwrap_or(old).clone());
+    let outputs = &entry.object.outputs;
+    renamed.object.outputs = overridden(outputs, &names.filtered(|name, _| outputs.contains(name)));
     renamed
 }
 

@@ -7,6 +7,7 @@ use stepwright_model::{Entry, Key, Kind, Snapshot, Status, Urn, package_of};
 
 use super::Scope;
 use super::names::{Name, names_of, objects, texts_of};
+use super::overriding::overridden;
 use super::owners::{Identity, identity};
 
 /// Why an object is read.
@@ -69,7 +70,7 @@ pub(crate) fn without_what_was_tried(entry: &Entry) -> Option<Entry> {
         .inputs
         .filtered(|name, old| old.as_str().zip(outputs[name].as_str()).is_some_and(|(old, tried)| old != tried));
     let mut untried = entry.clone();
-    untried.object.outputs = outputs.merged(&old_texts);
+    untried.object.outputs = overridden(outputs, &old_texts);
     // A provider that names an object by an input may have changed the id too.
     if let Some((_, old_id)) = old_texts.iter().find(|(name, _)| outputs[*name].equivalent(&entry.object.id)) {
         untried.object.id = old_id.clone();

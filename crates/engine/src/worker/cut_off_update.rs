@@ -103,13 +103,22 @@ async fn noting_doubts(
 ) -> Result<Entry, Fault> {
     // What is unfinished is updated again in any case.
     let unseen = if found.init_errors.is_empty() { not_seen(prior, &found) } else { Map::new() };
-    let second = if unseen.is_empty() { None } else { read_as_if_set(worker, caller, &found, &unseen).await? };
-    let Some(second) = second else {
-        found.set_attempted(Map::new());
-        return Ok(found);
-    };
-    let doubts = unreadable(&unseen, &found, &second);
-    found = with_places_for(&found, &doubts.filtered(|name, _| second.object.outputs.contains(name)));
+    let mut doubts = Map::new();
+    let mut to_try = vec![unseen];
+    while let Some(values) = to_try.pop().filter(|values| !values.is_empty()) {
+        match read_as_if_set(worker, caller, &found, &values).await? {
+            Some(second) => {
+                let repeated = unreadable(&values, &found, &second);
+                found = with_places_for(&found, &repeated.filtered(|name, _| second.object.outputs.contains(name)));
+                doubts = doubts.merged(&repeated);
+            }
+            // One value that the provider refuses, or that leads it away from the object, must not hide the others.
+            None if values.len() > 1 => {
+                to_try.extend(values.iter().map(|(name, value)| Map::from([(name.clone(), value.clone())])));
+            }
+            None => {}
+        }
+    }
     found.set_attempted(doubts);
     Ok(found)
 }

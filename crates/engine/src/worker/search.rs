@@ -8,6 +8,7 @@ use super::caller::{Caller, Seen};
 use super::recover::confirmed;
 use super::{Fault, Outcome, Worker};
 use crate::SearchResult;
+use crate::planner::overriding::overridden;
 use crate::planner::search::{
     Likeness, completed_from_outputs, has_random_name, ids_to_try, is_imported_in_part, likeness, unreadable,
     values_an_import_may_invent,
@@ -84,7 +85,7 @@ async fn finds_anything(caller: &Caller<'_>, intent: &Entry, id: &Value) -> bool
 /// given to it, and puts right the others. Gives the object with the `intended` values for the first kind.
 async fn without_made_up(caller: &Caller<'_>, found: &Entry, intended: Map) -> Option<Object> {
     let mut entry = found.clone();
-    entry.object.outputs = entry.object.outputs.merged(&intended);
+    entry.object.outputs = overridden(&entry.object.outputs, &intended);
     let seen = caller.read(&entry).await.ok()??;
     Some(with_found(&entry, seen.found).object).filter(|it| it.id.equivalent(&found.object.id))
 }

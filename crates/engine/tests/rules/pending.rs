@@ -220,6 +220,12 @@ cases! {
         .refresh().unplanned().fault("read a1", Fault::Answer(|object| Object::new(object.id, Map::from([("key", 1)]))))
         .destroy().then(deletes_with_password(2));
 
+    a_value_stays_in_doubt_though_the_provider_refuses_to_read_all_that_the_update_tried:
+        given("a v=1 password=1").up("a v=2 password=2").fault("update a1", Fault::Panic).fails("broke")
+        .refresh().unplanned()
+        .fault_times("read a1", 1, Fault::Answer(|object| object)).fault_times("read a1", 2, Fault::Fail)
+        .destroy().then(deletes_with_password(2));
+
     a_program_goes_back_to_an_input_that_has_no_output_though_a_read_would_repeat_one:
         given("a password=1").fault("create a", Fault::Answer(|object| Object::new(object.id, Map::new())))
         .up("a password=2").losing("update a1").destroy().with(|run| run.program(&script("a password=1")))
