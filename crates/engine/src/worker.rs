@@ -9,6 +9,7 @@ mod apply;
 mod caller;
 mod cut_off_update;
 mod delete;
+mod doubts;
 mod evaluate;
 mod function;
 mod hooks;
@@ -32,10 +33,10 @@ use stepwright_model::{Entry, Key, Map, Op, Path, Snapshot, Urn, Value};
 use tokio::time::Instant;
 
 pub(crate) use self::search::Searched;
+pub(crate) use doubts::wanted_values;
 pub(crate) use evaluate::goal_of;
 pub(crate) use function::call_function;
 pub(crate) use ids::Ids;
-pub(crate) use probe::wanted_values;
 pub(crate) use register::{Adoption, NameWait, Register, Stage};
 pub(crate) use unmanaged::check_provider;
 

@@ -6,8 +6,12 @@
 //	ports    is a set
 //	rule     is a set of blocks
 //	address  is computed, and stays through an update
-//	labels   is a map that is never read back. An update or a delete writes it to the file `labels`, and the plugin dies
-//	         in an update that gives it the key `lost`
+//
+// Three inputs are never read back. An update keeps them in the file `unread` if one has changed, and so does a delete.
+//
+//	labels   is a map. The plugin dies in an update that gives it the key `lost`
+//	days     has a default
+//	owners   is a set
 package main
 
 import (
@@ -54,15 +58,21 @@ func machine() *schema.Resource {
 			"rule":    {Type: schema.TypeSet, Optional: true, Elem: rule},
 			"address": {Type: schema.TypeString, Computed: true},
 			"labels":  {Type: schema.TypeMap, Optional: true, Elem: &schema.Schema{Type: schema.TypeString}},
+			"days":    {Type: schema.TypeInt, Optional: true, Default: 30},
+			"owners":  {Type: schema.TypeSet, Optional: true, Elem: &schema.Schema{Type: schema.TypeString}},
 		},
 		CreateContext: write,
 		UpdateContext: update,
 		ReadContext:   read,
 		DeleteContext: func(_ context.Context, data *schema.ResourceData, _ any) diag.Diagnostics {
-			return diag.FromErr(errors.Join(writeLabels(data), os.Remove(path(data))))
+			return diag.FromErr(errors.Join(writeUnread(data), os.Remove(path(data))))
 		},
-		Importer: &schema.ResourceImporter{StateContext: schema.ImportStatePassthroughContext},
+		Importer: &schema.ResourceImporter{StateContext: importWithDefaults},
 	}
+}
+
+func importWithDefaults(_ context.Context, data *schema.ResourceData, _ any) ([]*schema.ResourceData, error) {
+	return []*schema.ResourceData{data}, data.Set("days", 30)
 }
 
 func hash(script any) string {
@@ -73,13 +83,16 @@ func path(data *schema.ResourceData) string {
 	return filepath.Join("machines", data.Id())
 }
 
-func writeLabels(data *schema.ResourceData) error {
-	return os.WriteFile("labels", fmt.Append(nil, data.Get("labels")), 0o600)
+func writeUnread(data *schema.ResourceData) error {
+	owners := data.Get("owners").(*schema.Set).Len()
+	return os.WriteFile("unread", fmt.Appendf(nil, "%v, %v days, %v owners", data.Get("labels"), data.Get("days"), owners), 0o600)
 }
 
 func update(ctx context.Context, data *schema.ResourceData, _ any) diag.Diagnostics {
-	if err := writeLabels(data); err != nil {
-		return diag.FromErr(err)
+	if data.HasChanges("labels", "days", "owners") {
+		if err := writeUnread(data); err != nil {
+			return diag.FromErr(err)
+		}
 	}
 	if _, isLost := data.Get("labels").(map[string]any)["lost"]; isLost {
 		os.Exit(1)

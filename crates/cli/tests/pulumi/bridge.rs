@@ -71,13 +71,38 @@ fn a_cut_off_update_that_was_to_add_a_map_and_a_block_is_undone_or_has_the_delet
     site.program(FIRST);
     site.run("refresh --yes", 0);
     assert_eq!(site.changes("up --yes"), ["update m"]);
-    assert_eq!(site.read("labels"), "map[]");
+    assert_eq!(site.read("unread"), "map[], 30 days, 0 owners");
     site.run("preview --refresh --detailed-exitcode", 0);
 
     site.program(SECOND);
     site.fails("up --yes", "stays pending");
-    site.write("labels", "");
+    site.write("unread", "");
     site.run("destroy --yes", 0);
-    assert_eq!(site.read("labels"), "map[lost:yes]");
+    assert_eq!(site.read("unread"), "map[lost:yes], 30 days, 0 owners");
     assert!(!site.printed.contains("panic"), "{}", site.printed);
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_program_goes_back_to_a_default_and_to_a_set_in_any_order_after_a_cut_off_update() {
+    const CUT_OFF: &str = "machine('m', labels={'lost': 'yes'}, days=8, owners=['q'])";
+    for first in ["machine('m', owners=['z', 'a'])", "machine('m', owners=['a', 'z'])"] {
+        let mut site = Site::python(first);
+        site.run("up --yes", 0);
+        let cut_off_and_go_back = |site: &mut Site| {
+            site.program(CUT_OFF);
+            site.fails("up --yes", "stays pending");
+            site.program(first);
+            site.run("refresh --yes", 0);
+        };
+        cut_off_and_go_back(&mut site);
+        let shown = site.run("up --yes", 0);
+        assert!(shown.contains("days: 8") && shown.contains("owners"), "{shown}");
+        assert_eq!(site.read("unread"), "map[], 30 days, 2 owners");
+        site.run("preview --refresh --detailed-exitcode", 0);
+
+        cut_off_and_go_back(&mut site);
+        site.run("destroy --yes", 0);
+        assert_eq!(site.read("unread"), "map[], 30 days, 2 owners");
+    }
 }

@@ -7,8 +7,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use stepwright_internal::ignores;
-use stepwright_model::{Entry, Intent, Map, Options, Value};
+use stepwright_model::{Entry, Intent, Map, Value};
 
 use super::new_id::is_new_name;
 use super::overriding::overridden;
@@ -96,7 +95,10 @@ pub(crate) fn choose_for_delete(entry: &Entry, wanted: &Map) -> Option<Entry> {
     if has_unread_update(entry) {
         return None;
     }
-    let is_wanted = |name: &str, value: &Value| wanted.get(name).is_some_and(|it| it.equivalent(value));
+    // A provider may store an empty text or list for what is not set.
+    let is_wanted = |name: &str, value: &Value| {
+        wanted.get(name).is_some_and(|it| it.equivalent(value) || (it.is_null() && value.is_blank()))
+    };
     let wants_stored = |name: &str| is_wanted(name, value_of(entry, name));
     let wanted_again = entry.superseded().filtered(|name, value| is_wanted(name, value) && !wants_stored(name));
     let attempted = entry.attempted().filtered(|name, _| !wants_stored(name)).merged(&wanted_again);
@@ -105,18 +107,6 @@ pub(crate) fn choose_for_delete(entry: &Entry, wanted: &Map) -> Option<Entry> {
         note_attempt(&mut changed, attempted);
         changed
     })
-}
-
-/// The other value of each property in doubt that `planned` leaves as it is stored. Planned against these, the provider
-/// sees a change. They must never be stored as the entry's values, or a delete would go by them.
-pub(crate) fn stand_ins(entry: &Entry, planned: &Planned, options: &Options) -> Map {
-    let doubts = doubts(entry);
-    if doubts.is_empty() {
-        return doubts;
-    }
-    let changes = changes_in(entry, planned);
-    // The plan would keep the stand-in for such a property.
-    doubts.filtered(|name, _| !changes.contains(name) && !ignores(options, name))
 }
 
 /// The `outputs` that a failed change of `old` has left, with the stored value of each property that is still in doubt.
@@ -172,6 +162,6 @@ fn may_be_a_default(value: &Value) -> bool {
 }
 
 /// Not every provider repeats its inputs among its outputs.
-fn value_of<'a>(entry: &'a Entry, name: &str) -> &'a Value {
+pub(crate) fn value_of<'a>(entry: &'a Entry, name: &str) -> &'a Value {
     entry.object.outputs.get(name).unwrap_or(&entry.inputs[name])
 }

@@ -106,7 +106,7 @@ pub(crate) fn create(subject: &Subject<'_>, planned: Planned) -> Decision {
 }
 
 /// Updates the object, or leaves it as it is. `prior` is the old entry as its provider sees it now, and
-/// `assumed` is the same with the [stand-ins](super::attempted::stand_ins) that it was planned against.
+/// `assumed` is the same with any other values in doubt that it was planned against.
 pub(crate) fn change_in_place(subject: &Subject<'_>, prior: &Entry, assumed: &Entry, planned: Planned) -> Decision {
     let goal = subject.goal;
     let (mut entry, doubts) = (goal.applied_to(prior), doubts(prior));

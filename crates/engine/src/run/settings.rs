@@ -10,7 +10,6 @@ use super::doubts::entries_to_ask_about;
 use super::{Command, ProviderSettings, Request};
 use crate::hook::DeleteHooks;
 use crate::planner::Role;
-use crate::planner::attempted::doubts;
 use crate::planner::provider_change::settings_before_the_walk;
 use crate::planner::unmanaged::has_no_recorded_settings;
 use crate::program::{Answer, Briefing, Declaration, Message};
@@ -321,7 +320,7 @@ impl<'a> Listener<'a> {
         if declaration.role.kind() == Some(Kind::Managed)
             && let Ok(goal) = goal_of(declaration, &self.tools.calls.reporter.secrets)
         {
-            self.facts.wanted.insert(entry.key, Box::pin(wanted_values(self.tools, &goal, &doubts(entry))).await);
+            self.facts.wanted.insert(entry.key, Box::pin(wanted_values(self.tools, &goal, entry)).await);
         }
     }
 

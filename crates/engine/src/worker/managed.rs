@@ -6,12 +6,12 @@ use stepwright_model::{Entry, Op, Status};
 
 use super::apply::Predecessor;
 use super::caller::Caller;
+use super::doubts::{Planning, plan_to_settle};
 use super::evaluate::{causes, follows_a_change};
 use super::hooks::Moment;
 use super::register::{check_or_promise, prerequisite};
 use super::retry::Retries;
 use super::{Fault, NameWait, Outcome, Promise, Register, Worker, apply, hooks, import, provider_change};
-use crate::planner::attempted::{stand_ins, with_values};
 use crate::planner::managed::{self, Replacement, Upstream};
 use crate::planner::provider_change::{Verdict, has_another_provider};
 use crate::planner::secrecy::{earlier_secrets, ready_for_inputs};
@@ -102,14 +102,11 @@ async fn decide(
         _ => caller.upgrade(old).await?,
     };
     let prior = ready_for_inputs(prior, &goal.inputs);
-    let (mut assumed, mut request) = (prior.clone(), request_for(Some(&prior)));
-    let mut planned = caller.plan_goal(goal, &request).await?;
-    let stand_ins = stand_ins(&prior, &planned, &goal.options);
-    if !stand_ins.is_empty() {
-        assumed = Arc::new(with_values(&prior, &stand_ins));
-        request = request_for(Some(&assumed));
-        planned = Box::pin(caller.plan_goal(goal, &request)).await?;
-    }
+    let request = request_for(Some(&prior));
+    let planned = caller.plan_goal(goal, &request).await?;
+    let first = Planning { assumed: prior.clone(), request, planned };
+    let Planning { assumed, request, planned } =
+        if prior.has_doubts() { Box::pin(plan_to_settle(caller, goal, first)).await? } else { first };
     match managed::cause_in_plan(subject, &assumed, &planned, upstream(worker, task, subject, old)) {
         Some(cause) => Box::pin(replace(task, subject, caller, &assumed, cause, Some(&planned))).await,
         None => Ok(Decided {

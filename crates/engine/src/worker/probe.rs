@@ -1,30 +1,10 @@
 //! Learning things from a provider by asking for plans that are never carried out.
 
-use stepwright_model::{Kind, Map, Path, Value};
+use stepwright_model::{Kind, Path, Value};
 
 use super::caller::Caller;
 use super::{Fault, Outcome, Tools};
-use crate::planner::{Goal, Question, managed, sides};
-use crate::provider::Planned;
-
-/// The values that `goal` means for each of the `properties`. Only the provider knows its defaults, so if it cannot plan
-/// a new object, those that the program does not give are left out.
-pub(crate) async fn wanted_values(tools: &Tools, goal: &Goal, properties: &Map) -> Map {
-    match plan_new_object(tools, goal).await {
-        Some(planned) => {
-            let values = planned.inputs.merged(&sides(None, &planned).1);
-            properties.map_values(|name, _| values[name].clone())
-        }
-        None => goal.inputs.filtered(|name, _| properties.contains(name)),
-    }
-}
-
-/// Not [`Caller::plan`], which outside a preview refuses inputs that are unknown.
-async fn plan_new_object(tools: &Tools, goal: &Goal) -> Option<Planned> {
-    let caller = Caller::for_goal(tools, &goal.urn, goal).await.ok()?;
-    let (call, request) = (tools.calls.looking(), caller.request(&goal.inputs, &goal.options, None));
-    tools.calls.watch(&goal.urn, "plan", &call, caller.provider().ok()?.plan(request, &call)).await.ok()
-}
+use crate::planner::{Question, managed};
 
 /// Finds which inputs of a stored object force a replacement, by planning with them unknown. A provider that cannot tell
 /// gives no answer, and the planner then assumes the worst.

@@ -1,6 +1,6 @@
 //! Changes that were begun and never confirmed.
 
-use stepwright::provider::{Action, CreateRequest, DeleteRequest, ProviderError, UpdateRequest};
+use stepwright::provider::{Action, CreateRequest, DeleteRequest, Planned, ProviderError, UpdateRequest};
 use stepwright::{ErrorKind, Map, Object, Op, ProviderSettings, StepStatus};
 
 use crate::support::{Case, Fault, Rig, Seen, given, script, seconds};
@@ -31,6 +31,11 @@ fn deletes_with_password(password: i64) -> impl Fn(&Seen) {
 fn deletes_with_password_only_among_the_inputs(seen: &Seen) {
     let request: &DeleteRequest = seen.request("delete a1");
     assert_eq!((&request.inputs["password"], request.object.outputs.get("password")), (&2.into(), None));
+}
+
+fn planning_password(mut plan: Planned, password: i64) -> Planned {
+    plan.state = plan.state.with("password", password);
+    plan
 }
 
 const WITHOUT_V: Fault = Fault::Answer(|object| Object::new(object.id, object.outputs.without("v")));
@@ -225,6 +230,18 @@ cases! {
         .refresh().unplanned()
         .fault_times("read a1", 1, Fault::Answer(|object| object)).fault_times("read a1", 2, Fault::Fail)
         .destroy().then(deletes_with_password(2));
+
+    a_value_that_the_program_gave_up_is_not_stored_by_a_provider_that_keeps_what_the_program_leaves_out:
+        given("a v=1").fault("create a", Fault::Answer(|object| object.with("password", 1)))
+        .up("a v=1 password=2").losing("update a1").refresh().up("a v=2").unplanned()
+        .fault_times("plan a", 2, Fault::Plan(|plan| planning_password(plan, 1)))
+        .fault_times("plan a", 1, Fault::Plan(|plan| planning_password(plan, 2)))
+        .calls("update a1").then(|seen| assert_eq!(seen.entry("a").object.outputs["password"], 1.into()));
+
+    a_program_that_sets_no_value_has_gone_back_to_an_empty_one:
+        given("a v=1").fault("create a", Fault::Answer(|object| object.with("password", "")))
+        .up("a v=1 password=2").losing("update a1").destroy().with(|run| run.program(&script("a v=1")))
+        .then(|seen| assert_eq!(seen.request::<DeleteRequest>("delete a1").object.outputs["password"], "".into()));
 
     a_program_goes_back_to_an_input_that_has_no_output_though_a_read_would_repeat_one:
         given("a password=1").fault("create a", Fault::Answer(|object| Object::new(object.id, Map::new())))
