@@ -7,11 +7,12 @@
 //	rule     is a set of blocks
 //	address  is computed, and stays through an update
 //
-// Three inputs are never read back. An update keeps them in the file `unread` if one has changed, and so does a delete.
+// Four inputs are never read back. An update keeps them in the file `unread` if one has changed, and so does a delete.
 //
 //	labels   is a map. The plugin dies in an update that gives it the key `lost`
 //	days     has a default
 //	owners   is a set
+//	guards   is a list of blocks, with a default in each
 package main
 
 import (
@@ -60,6 +61,7 @@ func machine() *schema.Resource {
 			"labels":  {Type: schema.TypeMap, Optional: true, Elem: &schema.Schema{Type: schema.TypeString}},
 			"days":    {Type: schema.TypeInt, Optional: true, Default: 30},
 			"owners":  {Type: schema.TypeSet, Optional: true, Elem: &schema.Schema{Type: schema.TypeString}},
+			"guards":  {Type: schema.TypeList, Optional: true, Elem: rule},
 		},
 		CreateContext: write,
 		UpdateContext: update,
@@ -85,11 +87,15 @@ func path(data *schema.ResourceData) string {
 
 func writeUnread(data *schema.ResourceData) error {
 	owners := data.Get("owners").(*schema.Set).Len()
-	return os.WriteFile("unread", fmt.Appendf(nil, "%v, %v days, %v owners", data.Get("labels"), data.Get("days"), owners), 0o600)
+	text := fmt.Appendf(nil, "%v, %v days, %v owners", data.Get("labels"), data.Get("days"), owners)
+	if action, hasGuard := data.GetOk("guards.0.action"); hasGuard {
+		text = fmt.Append(text, ", ", action)
+	}
+	return os.WriteFile("unread", text, 0o600)
 }
 
 func update(ctx context.Context, data *schema.ResourceData, _ any) diag.Diagnostics {
-	if data.HasChanges("labels", "days", "owners") {
+	if data.HasChanges("labels", "days", "owners", "guards") {
 		if err := writeUnread(data); err != nil {
 			return diag.FromErr(err)
 		}

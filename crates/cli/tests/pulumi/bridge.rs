@@ -106,3 +106,23 @@ fn a_program_goes_back_to_a_default_and_to_a_set_in_any_order_after_a_cut_off_up
         assert_eq!(site.read("unread"), "map[], 30 days, 2 owners");
     }
 }
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_program_goes_back_to_a_default_in_a_block_though_a_readable_property_has_changed_too() {
+    const FIRST: &str = "machine('m', name='m', guards=[{'from': 'here'}], owners=['z', 'a'])";
+    let mut site = Site::python(FIRST);
+    site.run("up --yes", 0);
+    site.program(
+        "machine('m', name='m', labels={'lost': 'yes'}, guards=[{'from': 'here', 'action': 'deny'}], owners=['q'])",
+    );
+    site.fails("up --yes", "stays pending");
+    site.write("machines/m", &site.read("machines/m").replace(r#""ports":[]"#, r#""ports":[22]"#));
+    assert!(site.read("machines/m").contains("22"));
+
+    site.program(FIRST);
+    assert_eq!(site.changes("up --yes"), ["update m"]);
+    assert_eq!(site.read("unread"), "map[], 30 days, 2 owners, allow");
+    assert!(!site.run("state show m", 0).contains("deny"));
+    site.run("preview --refresh --detailed-exitcode", 0);
+}

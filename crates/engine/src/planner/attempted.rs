@@ -95,9 +95,8 @@ pub(crate) fn choose_for_delete(entry: &Entry, wanted: &Map) -> Option<Entry> {
     if has_unread_update(entry) {
         return None;
     }
-    // A provider may store an empty text or list for what is not set.
     let is_wanted = |name: &str, value: &Value| {
-        wanted.get(name).is_some_and(|it| it.equivalent(value) || (it.is_null() && value.is_blank()))
+        wanted.get(name).is_some_and(|it| it.equivalent(value) || (it.is_null() && may_mean_unset(value)))
     };
     let wants_stored = |name: &str| is_wanted(name, value_of(entry, name));
     let wanted_again = entry.superseded().filtered(|name, value| is_wanted(name, value) && !wants_stored(name));
@@ -155,6 +154,11 @@ pub(crate) fn with_unknowns_null(value: &Value) -> Value {
 
 fn has_unread_update(entry: &Entry) -> bool {
     entry.pending.is_some_and(|pending| pending.intent == Intent::Update)
+}
+
+/// For a property that is not set, a provider may store the empty value of its type.
+fn may_mean_unset(value: &Value) -> bool {
+    value.is_blank() || value.as_bool() == Some(false) || value.as_i64() == Some(0)
 }
 
 fn may_be_a_default(value: &Value) -> bool {

@@ -24,6 +24,10 @@ pub struct PlanRequest {
     pub prior: Option<Object>,
     /// The inputs that the existing object was last given.
     pub prior_inputs: Map,
+    /// Set if `prior` and `prior_inputs` have values that the object only may have, since a change was cut off. These are
+    /// the inputs without them, and what a default that is to stay the same must be taken from.
+    #[doc(hidden)]
+    pub confirmed_inputs: Option<Map>,
     /// The existing object's last change only partly worked, so it is updated even if the plan says same.
     pub unfinished: bool,
     /// The new object is to take the place of one that exists.
@@ -64,6 +68,7 @@ impl PlanRequest {
             written,
             prior: None,
             prior_inputs: Map::new(),
+            confirmed_inputs: None,
             unfinished: false,
             is_replacement: false,
             replacing: None,

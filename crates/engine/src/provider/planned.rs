@@ -40,6 +40,10 @@ pub struct Planned {
     /// Keys that the provider adds to the inputs for its own use, at any depth. Diffs leave them out.
     #[doc(hidden)]
     pub own_keys: Vec<String>,
+    /// The properties that change, if the provider says. One that is only written another way, as a set is in another
+    /// order, is not among them.
+    #[doc(hidden)]
+    pub changed: Option<Vec<String>>,
     /// The changes that force a replacement.
     pub forcing: Vec<Path>,
     /// Unless the program says otherwise, delete the old object before making its replacement.
@@ -62,6 +66,7 @@ impl Planned {
             is_estimate: false,
             diff_inputs: false,
             own_keys: Vec::new(),
+            changed: None,
             forcing: Vec::new(),
             delete_first: false,
             write_only: Vec::new(),

@@ -173,6 +173,7 @@ impl<'a> Caller<'a> {
             written: written.clone(),
             prior: prior.map(|prior| prior.object.clone()),
             prior_inputs: prior.map(|prior| prior.inputs.clone()).unwrap_or_default(),
+            confirmed_inputs: None,
             unfinished: prior.is_some_and(|prior| !prior.init_errors.is_empty()),
             is_replacement: false,
             replacing: None,

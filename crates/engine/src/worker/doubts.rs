@@ -4,13 +4,13 @@
 use std::sync::Arc;
 
 use stepwright_internal::ignores;
-use stepwright_model::{Entry, Map};
+use stepwright_model::{Entry, Map, Value};
 
 use super::caller::Caller;
 use super::{Fault, Tools};
 use crate::planner::attempted::{changes_in, doubts, value_of, with_values};
 use crate::planner::{Goal, sides};
-use crate::provider::{Action, PlanRequest, Planned};
+use crate::provider::{PlanRequest, Planned};
 
 /// A plan, and what it was made from.
 pub(super) struct Planning {
@@ -24,7 +24,7 @@ pub(super) struct Planning {
 /// provider is told that the object has the other value, a *stand-in*. A stand-in must never be stored as the entry's
 /// value, or a delete would go by it.
 pub(super) async fn plan_to_settle(caller: &Caller<'_>, goal: &Goal, first: Planning) -> Result<Planning, Fault> {
-    let stand_ins = stand_ins(caller, goal, &first).await;
+    let stand_ins = stand_ins(goal, &first);
     if stand_ins.is_empty() {
         return Ok(first);
     }
@@ -41,22 +41,27 @@ pub(super) async fn plan_to_settle(caller: &Caller<'_>, goal: &Goal, first: Plan
 }
 
 /// The other value of each property in doubt that the plan leaves as it is stored.
-async fn stand_ins(caller: &Caller<'_>, goal: &Goal, first: &Planning) -> Map {
-    let Planning { assumed: stored, planned, .. } = first;
+fn stand_ins(goal: &Goal, Planning { assumed: stored, planned, .. }: &Planning) -> Map {
+    let changes = changes_in(stored, planned);
+    let is_left = |name: &str, other: &Value| !changes.contains(name) || means_stored(planned, name, other);
     // The plan would keep the stand-in for a property whose changes are ignored.
-    let doubts = doubts(stored).filtered(|name, _| !ignores(&goal.options, name));
-    let changes = changes_in(stored, planned).filtered(|name, _| doubts.contains(name));
-    let respelt = only_respelt(caller, goal, stored, planned, &changes).await;
-    doubts.filtered(|name, _| !changes.contains(name) || respelt.contains(name))
+    doubts(stored).filtered(|name, other| is_left(name, other) && !ignores(&goal.options, name))
+}
+
+/// Whether the provider takes the planned input for the stored value, however it is written. Its list of changes may be
+/// incomplete, so an input that is plainly the `other` value in doubt never counts.
+fn means_stored(planned: &Planned, property: &str, other: &Value) -> bool {
+    let is_unchanged = planned.changed.as_ref().is_some_and(|changed| changed.iter().all(|name| name != property));
+    is_unchanged && !planned.inputs[property].equivalent(other)
 }
 
 async fn plan_against(caller: &Caller<'_>, goal: &Goal, first: &Planning, stand_ins: &Map) -> Result<Planning, Fault> {
     let assumed = Arc::new(with_values(&first.assumed, stand_ins));
-    // A Pulumi plugin takes an input's old value for its default, so the true default is given outright.
-    let is_default = |name: &str| stand_ins.contains(name) && goal.inputs[name].is_null();
-    let defaults = first.planned.inputs.filtered(|name, value| is_default(name) && !value.is_null());
-    let request = caller.request(&goal.inputs.merged(&defaults), &goal.options, Some(&assumed));
-    let request = PlanRequest { may_reuse_answer: first.request.may_reuse_answer, ..request };
+    let request = PlanRequest {
+        confirmed_inputs: Some(first.assumed.inputs.clone()),
+        may_reuse_answer: first.request.may_reuse_answer,
+        ..caller.request(&goal.inputs, &goal.options, Some(&assumed))
+    };
     let planned = caller.plan_goal(goal, &request).await?;
     Ok(Planning { assumed, request, planned })
 }
@@ -65,35 +70,21 @@ async fn plan_against(caller: &Caller<'_>, goal: &Goal, first: &Planning, stand_
 /// new object, those that the program does not give are left out.
 pub(crate) async fn wanted_values(tools: &Tools, goal: &Goal, entry: &Entry) -> Map {
     let doubts = doubts(entry);
-    let caller = Caller::for_goal(tools, &goal.urn, goal).await.ok();
-    let planned = match &caller {
-        Some(caller) => plan_new_object(tools, caller, goal).await,
-        None => None,
-    };
-    let Some((caller, planned)) = caller.zip(planned) else {
+    let Some(new) = try_plan(tools, goal, None).await else {
         return goal.inputs.filtered(|name, _| doubts.contains(name));
     };
-    let values = planned.inputs.merged(&sides(None, &planned).1);
-    let respelt = only_respelt(&caller, goal, entry, &planned, &doubts).await;
-    doubts.map_values(|name, _| if respelt.contains(name) { value_of(entry, name) } else { &values[name] }.clone())
+    let values = new.inputs.merged(&sides(None, &new).1);
+    // Inputs are as the program wrote them, so only the provider can tell whether one means the stored value.
+    let change = if new.diff_inputs { try_plan(tools, goal, Some(entry)).await } else { None };
+    doubts.map_values(|name, other| match &change {
+        Some(change) if means_stored(change, name, other) => value_of(entry, name).clone(),
+        _ => values[name].clone(),
+    })
 }
 
 /// Not [`Caller::plan`], which outside a preview refuses inputs that are unknown.
-async fn plan_new_object(tools: &Tools, caller: &Caller<'_>, goal: &Goal) -> Option<Planned> {
-    let (call, request) = (tools.calls.looking(), caller.request(&goal.inputs, &goal.options, None));
+async fn try_plan(tools: &Tools, goal: &Goal, prior: Option<&Entry>) -> Option<Planned> {
+    let caller = Caller::for_goal(tools, &goal.urn, goal).await.ok()?;
+    let (call, request) = (tools.calls.looking(), caller.request(&goal.inputs, &goal.options, prior));
     tools.calls.watch(&goal.urn, "plan", &call, caller.provider().ok()?.plan(request, &call)).await.ok()
-}
-
-/// Those of the `properties` whose planned input is the stored value to the provider, though it may be written another
-/// way, as a set is in another order. A plan that shows only inputs does not tell, so each is planned alone.
-async fn only_respelt(caller: &Caller<'_>, goal: &Goal, stored: &Entry, planned: &Planned, properties: &Map) -> Map {
-    let mut respelt = Map::new();
-    for name in properties.keys().filter(|name| planned.diff_inputs && !planned.inputs[*name].has_unknown()) {
-        let value = &planned.inputs[name];
-        let request = caller.request(&stored.inputs.with(name.clone(), value), &goal.options, Some(stored));
-        if caller.plan(&request).await.is_ok_and(|alone| alone.action == Action::Same) {
-            respelt = respelt.with(name.clone(), value);
-        }
-    }
-    respelt
 }

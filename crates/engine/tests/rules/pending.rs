@@ -238,6 +238,11 @@ cases! {
         .fault_times("plan a", 1, Fault::Plan(|plan| planning_password(plan, 2)))
         .calls("update a1").then(|seen| assert_eq!(seen.entry("a").object.outputs["password"], 1.into()));
 
+    a_program_that_sets_no_value_has_gone_back_to_false:
+        given("a v=1").fault("create a", Fault::Answer(|object| object.with("password", false)))
+        .up("a v=1 password=true").losing("update a1").destroy().with(|run| run.program(&script("a v=1")))
+        .then(|seen| assert_eq!(seen.request::<DeleteRequest>("delete a1").object.outputs["password"], false.into()));
+
     a_program_that_sets_no_value_has_gone_back_to_an_empty_one:
         given("a v=1").fault("create a", Fault::Answer(|object| object.with("password", "")))
         .up("a v=1 password=2").losing("update a1").destroy().with(|run| run.program(&script("a v=1")))

@@ -228,7 +228,8 @@ impl Provider for Host {
             )));
         }
         let ((urn, name, r#type), given) = (named.parts(), named.schema.complete(&request.inputs));
-        let olds = client.encode(&if request.prior.is_some() { request.prior_inputs.clone() } else { Map::new() });
+        let old_inputs = request.confirmed_inputs.as_ref().unwrap_or(&request.prior_inputs);
+        let olds = client.encode(&if request.prior.is_some() { old_inputs.clone() } else { Map::new() });
         let (news, random_seed) = (client.encode(&given), request.seed.into());
         let check = proto::CheckRequest { urn, olds, news, random_seed, name, r#type };
         let inputs = client.check("Check", check, &given, Some(&named.subject), call).await?;

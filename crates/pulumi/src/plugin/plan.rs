@@ -31,6 +31,11 @@ pub(super) fn planned(request: &PlanRequest, inputs: Map, verdict: &DiffResponse
         planned.forcing.sort();
         planned.forcing.dedup();
     }
+    let paths = verdict.diffs.iter().chain(verdict.detailed_diff.keys()).chain(&verdict.replaces);
+    let changed: Vec<String> = paths.filter_map(|text| path(text).property().map(String::from)).collect();
+    // A plugin may say that something has changed, and not what.
+    let names_them = !verdict.diffs.is_empty() || !verdict.detailed_diff.is_empty();
+    planned.changed = if is_changed { names_them.then_some(changed) } else { Some(Vec::new()) };
     planned.delete_first = verdict.delete_before_replace;
     planned
 }

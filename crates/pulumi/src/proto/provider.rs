@@ -150,6 +150,8 @@ pub(crate) struct DiffResponse {
     pub(crate) delete_before_replace: bool,
     #[prost(int32, tag = "4")]
     pub(crate) changes: i32,
+    #[prost(string, repeated, tag = "5")]
+    pub(crate) diffs: Vec<String>,
     #[prost(btree_map = "string, message", tag = "6")]
     pub(crate) detailed_diff: BTreeMap<String, PropertyDiff>,
 }
