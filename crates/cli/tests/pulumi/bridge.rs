@@ -1,5 +1,7 @@
 //! A plugin on Pulumi's Terraform bridge, with a hashed attribute, computed values and sets.
 
+use std::fs;
+
 use serde_json::json;
 
 use crate::site::{Site, replacement};
@@ -125,4 +127,23 @@ fn a_program_goes_back_to_a_default_in_a_block_though_a_readable_property_has_ch
     assert_eq!(site.read("unread"), "map[], 30 days, 2 owners, allow");
     assert!(!site.run("state show m", 0).contains("deny"));
     site.run("preview --refresh --detailed-exitcode", 0);
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn a_tried_value_stays_in_doubt_when_going_back_to_a_respelt_one_fails() {
+    const FIRST: &str = "machine('m', owners=['z', 'a'])";
+    let mut site = Site::python(FIRST);
+    site.run("up --yes", 0);
+    site.program("machine('m', labels={'lost': 'yes'}, owners=['q'])");
+    site.fails("up --yes", "stays pending");
+
+    site.program(FIRST);
+    let unread = site.path("unread");
+    fs::remove_file(&unread).and_then(|()| fs::create_dir(&unread)).unwrap();
+    site.fails("up --yes", "is a directory");
+    fs::remove_dir(&unread).unwrap();
+    let shown = site.run("up --yes", 0);
+    assert!(shown.contains(r#"owners[0]: "q""#), "{shown}");
+    assert_eq!(site.read("unread"), "map[], 30 days, 2 owners");
 }
