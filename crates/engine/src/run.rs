@@ -249,9 +249,9 @@ async fn work(
         Command::Search => return resolve::search(request, runner, stored).await.map(|()| Concluded::default()),
         Command::Up | Command::Import(_) | Command::Refresh | Command::Destroy => {}
     }
-    let cut_off = recover::cut_off_creates(&stored);
-    let cut_off_deletes = recover::cut_off_deletes(&stored);
     let has_pending = stored.entries().any(|entry| entry.pending.is_some());
+    let cut_off_creates = recover::cut_off_creates(&stored);
+    let cut_off_deletes = if has_pending { recover::cut_off_deletes(&stored) } else { Vec::new() };
     let finished = async {
         let recovered = Recovered::from(stored, request, runner).await?;
         match request.command {
@@ -264,7 +264,7 @@ async fn work(
         }
     };
     let finished = finished.await;
-    recover::remind_of(&cut_off, runner).await;
+    recover::remind_of(&cut_off_creates, runner).await;
     recover::warn_of_kept(&cut_off_deletes, request, runner).await;
     if has_pending {
         recover::refuse_to_leave_pending(request, runner).await;

@@ -60,15 +60,26 @@ pulumi.export('address', machine('other', Options(id='old')).address)",
     assert!(["[1,2]", "[2,1]"].iter().any(|ports| site.read("machines/old").contains(ports)));
 }
 
+/// Deploys `first`, and then leaves the update to `second` pending.
+fn site_with_cut_off_update(first: &str, second: &str) -> Site {
+    let mut site = Site::python(first);
+    site.run("up --yes", 0);
+    cut_off_update(&mut site, second);
+    site
+}
+
+/// The plugin's answer is lost if the `program` has the label `lost`.
+fn cut_off_update(site: &mut Site, program: &str) {
+    site.program(program);
+    site.fails("up --yes", "stays pending");
+}
+
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
 fn a_cut_off_update_that_was_to_add_a_map_and_a_block_is_undone_or_has_the_delete_go_by_it() {
     const FIRST: &str = "machine('m')";
     const SECOND: &str = "machine('m', labels={'lost': 'yes'}, rules=[{'from': 'here'}])";
-    let mut site = Site::python(FIRST);
-    site.run("up --yes", 0);
-    site.program(SECOND);
-    site.fails("up --yes", "stays pending");
+    let mut site = site_with_cut_off_update(FIRST, SECOND);
 
     site.program(FIRST);
     site.run("refresh --yes", 0);
@@ -76,8 +87,7 @@ fn a_cut_off_update_that_was_to_add_a_map_and_a_block_is_undone_or_has_the_delet
     assert_eq!(site.read("unread"), "map[], 30 days, 0 owners");
     site.run("preview --refresh --detailed-exitcode", 0);
 
-    site.program(SECOND);
-    site.fails("up --yes", "stays pending");
+    cut_off_update(&mut site, SECOND);
     site.write("unread", "");
     site.run("destroy --yes", 0);
     assert_eq!(site.read("unread"), "map[lost:yes], 30 days, 0 owners");
@@ -92,8 +102,7 @@ fn a_program_goes_back_to_a_default_and_to_a_set_in_any_order_after_a_cut_off_up
         let mut site = Site::python(first);
         site.run("up --yes", 0);
         let cut_off_and_go_back = |site: &mut Site| {
-            site.program(CUT_OFF);
-            site.fails("up --yes", "stays pending");
+            cut_off_update(site, CUT_OFF);
             site.program(first);
             site.run("refresh --yes", 0);
         };
@@ -113,12 +122,9 @@ fn a_program_goes_back_to_a_default_and_to_a_set_in_any_order_after_a_cut_off_up
 #[ignore = "needs the peers: run scripts/test-peers"]
 fn a_program_goes_back_to_a_default_in_a_block_though_a_readable_property_has_changed_too() {
     const FIRST: &str = "machine('m', name='m', guards=[{'from': 'here'}], owners=['z', 'a'])";
-    let mut site = Site::python(FIRST);
-    site.run("up --yes", 0);
-    site.program(
-        "machine('m', name='m', labels={'lost': 'yes'}, guards=[{'from': 'here', 'action': 'deny'}], owners=['q'])",
-    );
-    site.fails("up --yes", "stays pending");
+    const SECOND: &str =
+        "machine('m', name='m', labels={'lost': 'yes'}, guards=[{'from': 'here', 'action': 'deny'}], owners=['q'])";
+    let mut site = site_with_cut_off_update(FIRST, SECOND);
     site.write("machines/m", &site.read("machines/m").replace(r#""ports":[]"#, r#""ports":[22]"#));
     assert!(site.read("machines/m").contains("22"));
 
@@ -133,10 +139,7 @@ fn a_program_goes_back_to_a_default_in_a_block_though_a_readable_property_has_ch
 #[ignore = "needs the peers: run scripts/test-peers"]
 fn a_tried_value_stays_in_doubt_when_going_back_to_a_respelt_one_fails() {
     const FIRST: &str = "machine('m', owners=['z', 'a'])";
-    let mut site = Site::python(FIRST);
-    site.run("up --yes", 0);
-    site.program("machine('m', labels={'lost': 'yes'}, owners=['q'])");
-    site.fails("up --yes", "stays pending");
+    let mut site = site_with_cut_off_update(FIRST, "machine('m', labels={'lost': 'yes'}, owners=['q'])");
 
     site.program(FIRST);
     let unread = site.path("unread");

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use stepwright_model::{Entry, Intent, Map, Value};
 
 use super::new_id::is_new_name;
-use super::overriding::overridden;
+use super::overriding::{overridden, overridden_where_present};
 use super::sides;
 use crate::provider::Planned;
 
@@ -115,25 +115,25 @@ pub(crate) fn with_doubts_kept(outputs: &Map, old: &Entry) -> Map {
     overridden(outputs, &among_outputs.map_values(|name, _| stored[name].clone()))
 }
 
-/// The entry as it would be stored if these `values` had been set. It gets no new output, which its provider may refuse.
+/// The entry as it would be stored if these `values` had been set. It gets no new output.
 pub(crate) fn with_values(entry: &Entry, values: &Map) -> Entry {
-    let (mut changed, outputs) = (entry.clone(), &entry.object.outputs);
+    let mut changed = entry.clone();
     changed.inputs = entry.inputs.merged(values);
-    changed.object.outputs = overridden(outputs, &values.filtered(|name, _| outputs.contains(name)));
+    changed.object.outputs = overridden_where_present(&entry.object.outputs, values);
     changed
 }
 
 /// The entry with a null output for each property that these `values` add, if it has none. A provider may leave out the
-/// output of a property that is not set, and the null is a place for [`with_values`] to fill.
-pub(crate) fn with_places_for(entry: &Entry, values: &Map) -> Entry {
+/// output of a property that is not set, and [`with_values`] fills only the outputs that are there.
+pub(crate) fn with_null_outputs_for(entry: &Entry, values: &Map) -> Entry {
     let added = values.filtered(|name, value| entry.inputs[name].is_null() && !value.is_null());
     let mut changed = entry.clone();
     changed.object.outputs = with_nulls_for(&entry.object.outputs, &added);
     changed
 }
 
-/// The `outputs` that a read of `entry` has given, with the [places](with_places_for) that it had for values in doubt.
-pub(crate) fn with_places_kept(outputs: &Map, entry: &Entry) -> Map {
+/// The `outputs` that a read of `entry` has given, with the [null outputs](with_null_outputs_for) that it had for values in doubt.
+pub(crate) fn with_null_outputs_kept(outputs: &Map, entry: &Entry) -> Map {
     with_nulls_for(
         outputs,
         &doubts(entry).filtered(|name, _| entry.object.outputs.get(name).is_some_and(Value::is_null)),

@@ -4,7 +4,7 @@
 use stepwright_internal::names_own_object;
 use stepwright_model::{Entry, Map, Object, Value};
 
-use super::overriding::overridden;
+use super::overriding::overridden_where_present;
 
 /// The entry as its pending update would have named it. The id is a guess: the old one with each name replaced.
 pub(crate) fn renamed(entry: &Entry) -> Option<Entry> {
@@ -24,8 +24,7 @@ pub(crate) fn renamed_to(entry: &Entry, id: &Value) -> Entry {
     let names = new_names(entry).with("id", id.clone());
     let mut renamed = entry.clone();
     renamed.object.id = id.clone();
-    let outputs = &entry.object.outputs;
-    renamed.object.outputs = overridden(outputs, &names.filtered(|name, _| outputs.contains(name)));
+    renamed.object.outputs = overridden_where_present(&entry.object.outputs, &names);
     renamed
 }
 

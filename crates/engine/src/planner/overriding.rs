@@ -11,3 +11,8 @@ pub(crate) fn overridden(outputs: &Map, values: &Map) -> Map {
     let changed = outputs.merged(values);
     if changed == *outputs { changed } else { changed.without(DESCRIPTION_OF_OUTPUTS) }
 }
+
+/// [`overridden`], but with no new output, which the provider might refuse.
+pub(crate) fn overridden_where_present(outputs: &Map, values: &Map) -> Map {
+    overridden(outputs, &values.filtered(|name, _| outputs.contains(name)))
+}

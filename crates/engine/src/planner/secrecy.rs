@@ -11,7 +11,7 @@ use stepwright_internal::{
 use stepwright_model::{Entry, Map, Object, Options, Value};
 
 pub(crate) use self::concealer::Concealer;
-use super::attempted::with_places_kept;
+use super::attempted::with_null_outputs_kept;
 use crate::provider::Found;
 
 /// Secrets that belong to no input, in the form in which [`Concealer::conceal`] takes inputs.
@@ -55,7 +55,7 @@ pub(crate) fn with_found(entry: &Entry, mut found: Found) -> Entry {
         keep_secrets(&mut found.object, &entry.object);
     }
     if entry.has_doubts() {
-        found.object.outputs = with_places_kept(&found.object.outputs, entry);
+        found.object.outputs = with_null_outputs_kept(&found.object.outputs, entry);
     }
     let (mut new, parts) = (entry.clone(), unnamed(entry.secret_parts()));
     if let Some(inputs) = found.inputs {

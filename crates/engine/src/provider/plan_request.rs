@@ -24,8 +24,8 @@ pub struct PlanRequest {
     pub prior: Option<Object>,
     /// The inputs that the existing object was last given.
     pub prior_inputs: Map,
-    /// Set if `prior` and `prior_inputs` have values that the object only may have, since a change was cut off. These are
-    /// the inputs without them, and what a default that is to stay the same must be taken from.
+    /// The inputs as they are stored, if `prior_inputs` are not. After a cut-off update, those may have stand-ins: values
+    /// that the object possibly has. A provider that reuses old inputs as defaults must take them from here.
     #[doc(hidden)]
     pub confirmed_inputs: Option<Map>,
     /// The existing object's last change only partly worked, so it is updated even if the plan says same.
@@ -77,6 +77,11 @@ impl PlanRequest {
             hints: Map::new(),
             may_reuse_answer: false,
         }
+    }
+
+    /// Whether the prior input is a value that the object only may have, in place of the stored one.
+    pub(crate) fn has_stand_in(&self, property: &str) -> bool {
+        self.confirmed_inputs.as_ref().is_some_and(|it| !it[property].equivalent(&self.prior_inputs[property]))
     }
 
     /// Refuses inputs that would not [read](Map::to_serde) as a `T`. Those that a preview does not

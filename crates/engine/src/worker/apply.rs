@@ -214,10 +214,7 @@ pub(super) async fn update(
     intent.pending = Some(worker.tools.ids.fresh_attempt(Intent::Update));
     intent.pending_secrets = planned.inputs.filtered(|_, value| value.has_secret());
     // A property with a stand-in goes back to its stored value. Noting another spelling of that would hide the one in doubt.
-    let has_stand_in = |name: &str| {
-        request.confirmed_inputs.as_ref().is_some_and(|it| !it[name].equivalent(&request.prior_inputs[name]))
-    };
-    note_attempt(&mut intent, changes_in(&entry, &planned).filtered(|name, _| !has_stand_in(name)));
+    note_attempt(&mut intent, changes_in(&entry, &planned).filtered(|name, _| !request.has_stand_in(name)));
     let still_in_doubt = intent.attempted().filtered(|name, _| intent.superseded().contains(name));
     note_attempt(&mut unfinished, still_in_doubt);
     let attempt = Attempt::begin(worker, Op::Update, intent, Vec::new(), vec![Change::Put(old.clone())]).await?;

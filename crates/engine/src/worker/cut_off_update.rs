@@ -9,7 +9,7 @@ use super::read::{Sight, look, read_guess};
 use super::recover::{check_id, check_unowned, confirmed, keeping_unreadable, no_such_object, refusal, store_absent};
 use super::search::own_keys;
 use super::{Fault, Outcome, Resolution, Verdict, Worker};
-use crate::planner::attempted::{not_seen, unreadable, with_places_for, with_values};
+use crate::planner::attempted::{not_seen, unreadable, with_null_outputs_for, with_values};
 use crate::planner::new_id::{may_be_its_object, renamed, renamed_to};
 use crate::planner::secrecy::with_found;
 use crate::provider::Found;
@@ -109,7 +109,8 @@ async fn noting_doubts(
         match read_as_if_set(worker, caller, &found, &values).await? {
             Some(second) => {
                 let repeated = unreadable(&values, &found, &second);
-                found = with_places_for(&found, &repeated.filtered(|name, _| second.object.outputs.contains(name)));
+                found =
+                    with_null_outputs_for(&found, &repeated.filtered(|name, _| second.object.outputs.contains(name)));
                 doubts = doubts.merged(&repeated);
             }
             // One value that the provider refuses, or that leads it away from the object, must not hide the others.
@@ -130,9 +131,9 @@ async fn read_as_if_set(
     entry: &Entry,
     values: &Map,
 ) -> Result<Option<Entry>, Fault> {
-    let with_places = with_places_for(entry, values);
-    match read_guess(worker, caller, &with_values(&with_places, values)).await? {
-        None if with_places != *entry => read_guess(worker, caller, &with_values(entry, values)).await,
+    let with_nulls = with_null_outputs_for(entry, values);
+    match read_guess(worker, caller, &with_values(&with_nulls, values)).await? {
+        None if with_nulls != *entry => read_guess(worker, caller, &with_values(entry, values)).await,
         read => Ok(read),
     }
 }

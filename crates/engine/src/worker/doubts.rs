@@ -30,9 +30,11 @@ pub(super) async fn plan_to_settle(caller: &Caller<'_>, goal: &Goal, first: Plan
     }
     let second = plan_against(caller, goal, &first, &stand_ins).await?;
     // Where the program gives no value, a provider may keep whichever it is told that the object has.
-    let (before, after) = (sides(None, &first.planned).1, sides(None, &second.planned).1);
-    let is_kept = |name: &str| goal.inputs[name].is_null() && !before[name].equivalent(&stand_ins[name]);
-    let of_use = stand_ins.filtered(|name, stand_in| !(is_kept(name) && after[name].equivalent(stand_in)));
+    let (in_first, in_second) = (sides(None, &first.planned).1, sides(None, &second.planned).1);
+    let would_be_kept = |name: &str, stand_in: &Value| {
+        goal.inputs[name].is_null() && !in_first[name].equivalent(stand_in) && in_second[name].equivalent(stand_in)
+    };
+    let of_use = stand_ins.filtered(|name, stand_in| !would_be_kept(name, stand_in));
     match of_use.len() {
         0 => Ok(first),
         count if count == stand_ins.len() => Ok(second),
@@ -70,12 +72,12 @@ async fn plan_against(caller: &Caller<'_>, goal: &Goal, first: &Planning, stand_
 /// new object, those that the program does not give are left out.
 pub(crate) async fn wanted_values(tools: &Tools, goal: &Goal, entry: &Entry) -> Map {
     let doubts = doubts(entry);
-    let Some(new) = try_plan(tools, goal, None).await else {
-        return goal.inputs.filtered(|name, _| doubts.contains(name));
-    };
+    let as_written = || goal.inputs.filtered(|name, _| doubts.contains(name));
+    let Ok(caller) = Caller::for_goal(tools, &goal.urn, goal).await else { return as_written() };
+    let Some(new) = try_plan(tools, &caller, goal, None).await else { return as_written() };
     let values = new.inputs.merged(&sides(None, &new).1);
     // Inputs are as the program wrote them, so only the provider can tell whether one means the stored value.
-    let change = if new.diff_inputs { try_plan(tools, goal, Some(entry)).await } else { None };
+    let change = if new.diff_inputs { try_plan(tools, &caller, goal, Some(entry)).await } else { None };
     doubts.map_values(|name, other| match &change {
         Some(change) if means_stored(change, name, other) => value_of(entry, name).clone(),
         _ => values[name].clone(),
@@ -83,8 +85,7 @@ pub(crate) async fn wanted_values(tools: &Tools, goal: &Goal, entry: &Entry) -> 
 }
 
 /// Not [`Caller::plan`], which outside a preview refuses inputs that are unknown.
-async fn try_plan(tools: &Tools, goal: &Goal, prior: Option<&Entry>) -> Option<Planned> {
-    let caller = Caller::for_goal(tools, &goal.urn, goal).await.ok()?;
+async fn try_plan(tools: &Tools, caller: &Caller<'_>, goal: &Goal, prior: Option<&Entry>) -> Option<Planned> {
     let (call, request) = (tools.calls.looking(), caller.request(&goal.inputs, &goal.options, prior));
     tools.calls.watch(&goal.urn, "plan", &call, caller.provider().ok()?.plan(request, &call)).await.ok()
 }

@@ -12,6 +12,7 @@ use super::search::own_keys;
 use super::{Fault, Outcome, Resolution, Verdict, Worker, cut_off_update, policies};
 use crate::planner::attempted::{not_imported, unreadable, with_unreadable, with_values};
 use crate::planner::managed::expected_answer;
+use crate::planner::overriding::overridden;
 use crate::planner::secrecy::{Concealer, unnamed};
 use crate::planner::{Owners, Ownership, retire, sides};
 use crate::provider::{CreateRequest, ProviderErrorKind};
@@ -104,7 +105,7 @@ async fn finished(worker: &Worker<'_>, intent: &Entry) -> Result<Entry, Fault> {
     let planned = &intent.object.outputs;
     let id_among_outputs =
         planned.filtered(|name, value| name == "id" && value.is_null()).map_values(|_, _| id.clone());
-    object.outputs = object.outputs.merged(planned).merged(&id_among_outputs);
+    object.outputs = overridden(&object.outputs, &planned.merged(&id_among_outputs));
     worker.say(Diagnostic::info(Code::Message, "any output that only its create could tell is null"));
     let mut entry = confirmed(intent);
     entry.object = object;

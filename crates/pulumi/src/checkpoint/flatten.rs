@@ -1,5 +1,6 @@
 //! Taking out of a snapshot what a checkpoint cannot say.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 use std::iter::successors;
 use std::sync::Arc;
@@ -16,9 +17,7 @@ use crate::token::FULL_TOKEN;
 pub(super) fn flattened(snapshot: &Snapshot) -> Snapshot {
     let current = snapshot.entries().filter(|it| it.kind == Kind::Provider && it.status != Status::Doomed);
     let mut providers: HashSet<_> = current.map(|it| (&it.urn, &it.object.id)).collect();
-    let listed = snapshot.entries().filter(|entry| is_listed(entry));
-    let listed_urns: HashMap<&str, Urn> =
-        listed.map(|it| (it.urn.as_str(), spelt_in_full(it, snapshot).unwrap_or_else(|| it.urn.clone()))).collect();
+    let listed_urns = LazyCell::new(|| listed_urns(snapshot));
     // A cut-off create is exported as a pending operation.
     let entries =
         snapshot.entries().filter(|entry| is_listed(entry) || entry.status == Status::Creating).map(|stored| {
@@ -42,6 +41,12 @@ pub(super) fn flattened(snapshot: &Snapshot) -> Snapshot {
     let mut flat = Snapshot::from_iter(entries);
     (flat.outputs, flat.origin) = (snapshot.outputs.clone(), snapshot.origin.clone());
     flat
+}
+
+/// The URN that the checkpoint gives each entry that it lists, by the stored one.
+fn listed_urns(snapshot: &Snapshot) -> HashMap<&str, Urn> {
+    let listed = snapshot.entries().filter(|entry| is_listed(entry));
+    listed.map(|it| (it.urn.as_str(), spelt_in_full(it, snapshot).unwrap_or_else(|| it.urn.clone()))).collect()
 }
 
 /// Whether a checkpoint can have the entry among its resources. Pulumi needs an id even for one that awaits its
