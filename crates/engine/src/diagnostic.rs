@@ -150,6 +150,8 @@ codes! {
     PossibleRename = "possible-rename", Failed;
     /// An object is deleted while something still uses it.
     DeletedWhileUsed = "deleted-while-used", Failed;
+    /// An object is deleted with one that it uses, before the program can say whether to keep it.
+    DeletedBeforeDeclared = "deleted-before-declared", Failed;
     /// A resource that asks to be created first has to be deleted first.
     CreateFirstNotKept = "create-first-not-kept", Failed;
     /// A preview leaves a read to the run that applies it.

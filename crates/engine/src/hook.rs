@@ -42,8 +42,11 @@ pub trait Hook: Send + Sync + 'static {
         Ok(())
     }
 
-    /// The object is about to be created, updated or replaced. An error leaves it as it is. This is called again if the
-    /// engine tries the change again by itself, and never in a preview.
+    /// The provider is about to be asked to create or update the object, and an error prevents that. This is called again
+    /// if the engine tries the change again by itself, and never in a preview.
+    ///
+    /// In a delete-first replacement, the old object is gone by now. To keep it, return the error from
+    /// [`after_plan`](Self::after_plan) or [`before_delete`](Self::before_delete).
     async fn before_apply(&self, _request: &HookRequest, _call: &Call) -> Result<(), HookError> {
         Ok(())
     }

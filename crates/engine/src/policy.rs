@@ -61,6 +61,10 @@ pub trait Policy: Send + Sync + 'static {
 
     /// Sees a step that is about to change something, with every input known, and may keep it from starting. It is
     /// called again if the engine tries the step again, and never in a preview.
+    ///
+    /// A delete-first replacement is shown before its old object is deleted, and again after. But an object that goes with
+    /// another's replacement, or in a program that deletes eagerly, may be gone before its own is shown. To be sure of
+    /// keeping an object, refuse the step whose [fate](Step::fate) is to destroy it.
     async fn before_step(&self, _step: &Step) -> Result<(), BoxError> {
         Ok(())
     }

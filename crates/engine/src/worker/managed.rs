@@ -11,11 +11,11 @@ use super::evaluate::{causes, follows_a_change};
 use super::hooks::Moment;
 use super::register::{check_or_promise, prerequisite};
 use super::retry::Retries;
-use super::{Fault, NameWait, Outcome, Promise, Register, Worker, apply, hooks, import, provider_change};
+use super::{Fault, NameWait, Outcome, Promise, Register, Worker, apply, hooks, import, policies, provider_change};
 use crate::planner::managed::{self, Replacement, Upstream};
 use crate::planner::provider_change::{Verdict, has_another_provider};
 use crate::planner::secrecy::{earlier_secrets, ready_for_inputs};
-use crate::planner::{Action, Cause, Decision, Resumed, Subject, name_may_be_taken};
+use crate::planner::{Action, Cause, Decision, Prerequisite, Resumed, Subject, name_may_be_taken};
 use crate::program::Resource;
 use crate::provider::{PlanRequest, Planned, ProviderErrorKind};
 use crate::registered::Alteration;
@@ -179,6 +179,10 @@ async fn carry_out(
         Box::pin(hooks::call(worker, hooks, Moment::AfterPlan, request)).await?;
     }
     if let Some(prerequisite) = prerequisite(worker, task, subject, &decision)? {
+        if matches!(prerequisite, Prerequisite::DeleteFirst(_)) {
+            // A refusal that came only after the delete would leave the resource with no object.
+            Box::pin(policies::ask(worker)).await?;
+        }
         return Ok(Outcome::Waits(prerequisite, cause.map(Arc::new)));
     }
     if let Some(request) = hooked.as_ref().filter(|it| it.op != Op::Same && !worker.is_preview()) {

@@ -17,21 +17,24 @@ pub(super) async fn before_steps(worker: &Worker<'_>) -> Result<(), Fault> {
     if worker.tools.policies.is_empty() || worker.steps.is_empty() || worker.is_allowed.load(Ordering::Relaxed) {
         return Ok(());
     }
-    Box::pin(async {
-        let calls = &worker.tools.calls;
-        for step in worker.steps.iter().filter(changes_something) {
-            for policy in worker.tools.policies.all() {
-                let verdict = async { policy.before_step(step).await.map_err(ProviderError::failed) };
-                if let Err(why) = calls.watch(&step.urn, "before_step", &calls.looking(), verdict).await {
-                    let why = format!("a policy refuses its `{}`: {why}", step.op);
-                    return Err(Diagnostic::error(Code::PolicyRefused, why).about(&step.urn).into());
-                }
+    Box::pin(ask(worker)).await?;
+    worker.is_allowed.store(true, Ordering::Relaxed);
+    Ok(())
+}
+
+/// Fails if a policy refuses one of the steps that the worker has decided on.
+pub(super) async fn ask(worker: &Worker<'_>) -> Result<(), Fault> {
+    let calls = &worker.tools.calls;
+    for step in worker.steps.iter().filter(changes_something) {
+        for policy in worker.tools.policies.all() {
+            let verdict = async { policy.before_step(step).await.map_err(ProviderError::failed) };
+            if let Err(why) = calls.watch(&step.urn, "before_step", &calls.looking(), verdict).await {
+                let why = format!("a policy refuses its `{}`: {why}", step.op);
+                return Err(Diagnostic::error(Code::PolicyRefused, why).about(&step.urn).into());
             }
         }
-        worker.is_allowed.store(true, Ordering::Relaxed);
-        Ok(())
-    })
-    .await
+    }
+    Ok(())
 }
 
 /// Says how the steps that were allowed have ended.

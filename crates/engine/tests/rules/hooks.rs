@@ -49,6 +49,17 @@ cases! {
         given("a unique=1; b key=a.id").up("a unique=2; await a; b key=a.id +hook")
         .calls("before_delete b1 > delete b1 > delete a1 > create a > create b > after_apply b");
 
+    a_member_that_is_declared_after_an_unknown_is_kept_by_a_hook_that_is_given_before_it:
+        given("a unique=1; b key=a.id").up("removed b +hook; a unique=2; need a.out; b key=a.id")
+        .failing("before_delete b1").objects("a1, b1");
+
+    an_error_before_the_apply_of_a_delete_first_replacement_comes_after_the_delete:
+        given("a unique=1").up("a unique=2 +hook=gate").failing("before_apply a gate").objects("");
+
+    an_error_before_any_other_apply_leaves_the_object_as_it_is:
+        given("a v=1 key=1").up("a v=2 key=1 +hook=gate").failing("before_apply a gate").changes_nothing()
+        .up("a v=1 key=2 +hook=gate").failing("before_apply a gate").changes_nothing();
+
     an_error_after_the_plan_fails_the_preview_and_changes_nothing:
         given("a v=1").up("a v=2 +hook").fault("after_plan a", Fault::Fail).fails(FAILED).preview_says(FAILED)
         .changes_nothing();

@@ -165,13 +165,23 @@ async fn each_step_that_changes_something_is_seen_before_and_after() {
 #[tokio::test(start_paused = true)]
 async fn a_refused_step_calls_neither_its_hook_nor_its_provider() {
     let (rig, _) = ruled();
-    let error = rig.stack.up(&script("a; late v=a.out +hook")).await.unwrap_err();
+    let error = rig.stack.up(&script("a; late v=a.out +hook=gate")).await.unwrap_err();
     assert_eq!(
         (error.code(), &*error.to_string()),
         (Code::PolicyRefused, "late: a policy refuses its `create`: too late")
     );
     assert_eq!(rig.state().await, ["a=a1"]);
     assert!(rig.world.calls("before_apply").is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refused_replacement_keeps_the_objects_that_were_to_go_first() {
+    let rig = Rig::new();
+    rig.up("late unique=1; user key=late.id").await;
+    let program = script("a; late unique=2 v=a.out; user key=late.id");
+    let error = rig.stack.up(&program).policy(Rules::default()).await.unwrap_err();
+    assert_eq!(error.code(), Code::PolicyRefused);
+    assert_eq!(rig.world.ids(), ["a1", "late1", "user1"]);
 }
 
 #[tokio::test(start_paused = true)]

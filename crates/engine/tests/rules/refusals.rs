@@ -84,6 +84,15 @@ cases! {
         given("a unique=1; need a.out; kept key=a.id +protect").up("a unique=2; need a.out; kept key=a.id +protect")
         .refused("kept").changes_nothing();
 
+    a_member_beyond_an_unknown_value_is_deleted_with_a_warning:
+        given("a unique=1; b key=a.id").up("a unique=2; need a.out; b key=a.id").planned()
+        .preview_says("warning: b: … [deleted-before-declared]").state("a=a2, b=b2")
+        .up("a unique=3; need a.out; b key=a.id").unplanned().says("warning: b: … [deleted-before-declared]");
+
+    a_user_beyond_an_unknown_value_that_keeps_its_object_needs_no_warning:
+        given("a unique=1; b key=a.id +retain; c v=a.id").up("a unique=2; need a.out; b key=a.id +retain; c v=a.id")
+        .unplanned().never_says("[deleted-before-declared]").objects("a2, b1, b2, c1");
+
     a_cascade_that_would_take_what_is_not_targeted_stops_an_unrelated_one:
         given("other unique=1; a unique=1; b +deleted-with=a").up("other unique=2; a unique=2; b +deleted-with=a")
         .with(|run| run.target("a").target("other")).refused("a: … [cannot-delete-first]").changes_nothing();

@@ -123,7 +123,10 @@ impl<'a> CascadeSearch<'a> {
                         }
                         found.takes.insert((member, user.key));
                         found.takers.entry(user.key).or_default().push(member);
-                        open.extend(members.insert(user.key).then_some(user.key));
+                        if members.insert(user.key) {
+                            open.push(user.key);
+                            found.warnings.extend(self.deleted_before_declared(user));
+                        }
                     }
                 }
             }
@@ -260,6 +263,15 @@ impl<'a> CascadeSearch<'a> {
     fn must_go_before(&self, user: &Entry, forcing: Option<&[stepwright_model::Path]>, member: Key) -> bool {
         let is_leaving_provider = user.edges.provider == Some(member) && !self.replaced.contains_key(&member);
         !is_leaving_provider && is_tied(user, forcing, member)
+    }
+
+    /// The program may need the successor's outputs to get as far as this member, so the cascade cannot wait for it.
+    fn deleted_before_declared(&self, member: &Entry) -> Option<Diagnostic> {
+        let why = "the program met an unknown value without having declared it, and it must go before an object that it \
+                   uses. So it is deleted as the state has it: an option or a hook that is declared later cannot keep it";
+        let is_unheard_of = self.forecast.end.may_declare_more && self.forecast.is_undeclared(member);
+        (is_unheard_of && self.destroys(member))
+            .then(|| Diagnostic::warning(Code::DeletedBeforeDeclared, why).about(&member.urn))
     }
 
     /// A user that is updated to refer to the successor is the usual case, and needs no warning.

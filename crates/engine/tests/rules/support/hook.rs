@@ -4,6 +4,7 @@
 //! it has one. The last two take a second. [`Fault::Partial`] makes an error that taints.
 //!
 //! A hook with the label `retry` is also called as `after_failure a retry`, and has a change tried three times in all.
+//! One with the label `gate` is also called as `before_apply a gate`.
 
 use std::cell::RefCell;
 use std::sync::{Arc, Weak};
@@ -45,6 +46,13 @@ impl LoggingHook {
 impl Hook for LoggingHook {
     async fn after_plan(&self, request: &HookRequest, call: &Call) -> Result<(), HookError> {
         self.called(format!("after_plan {}", request.urn.name()), 0, request, call).await
+    }
+
+    async fn before_apply(&self, request: &HookRequest, call: &Call) -> Result<(), HookError> {
+        if self.suffix != " gate" {
+            return Ok(());
+        }
+        self.called(format!("before_apply {}", request.urn.name()), 1, request, call).await
     }
 
     async fn after_apply(&self, request: &HookRequest, call: &Call) -> Result<(), HookError> {
