@@ -177,3 +177,24 @@ fn a_module_that_has_gone_leaves_no_data_source_in_the_export() {
     let planned = folder.tofu("plan").ok();
     assert!(planned.contains("0 to add, 0 to change, 0 to destroy"), "{planned}");
 }
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn opentofu_deletes_the_old_objects_that_failed_replacements_have_left() {
+    let text = "variable \"v\" {}
+        resource \"terraform_data\" \"it\" {
+          triggers_replace = var.v
+          lifecycle { create_before_destroy = true }
+          provisioner \"local-exec\" { command = \"test ${var.v} = 1\" }
+        }";
+    let folder = Folder::new(&[("main.tf", text)]).with_providers();
+    folder.ours("up --yes --var v=1").ok();
+    for version in 2..=4 {
+        folder.ours(&format!("up --yes --var v={version}")).fails_with("the provisioner");
+    }
+    folder.write("../back.tfstate", &folder.ours("state export --format terraform --show-secrets").ok());
+    folder.tofu("init").ok();
+    folder.tofu("state push ../back.tfstate").ok();
+    let planned = folder.tofu("plan -var v=1").ok();
+    assert!(planned.contains("1 to add, 0 to change, 4 to destroy"), "{planned}");
+}

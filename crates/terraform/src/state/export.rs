@@ -80,12 +80,15 @@ struct Member<'a> {
     entry: &'a Entry,
     saved: Saved,
     address: Instance,
+    /// For an object that awaits its delete: what tells it from the others at its address.
+    deposed_key: Option<String>,
 }
 
 /// The file's resources and outputs.
 fn content_of(snapshot: &Snapshot, notices: &mut Vec<String>) -> Result<Map, Error> {
     let mut members = members_of(snapshot, notices)?;
     give_addresses(&mut members, notices)?;
+    give_deposed_keys(&mut members);
     let writer = Writer::new(snapshot, &members);
     let mut places = HashMap::new();
     let mut groups: Vec<(Map, Vec<Map>)> = Vec::new();
@@ -127,7 +130,7 @@ fn members_of<'a>(snapshot: &'a Snapshot, notices: &mut Vec<String>) -> Result<V
                 let imported = || Instance::of(&origin("resource"), &origin("instance"));
                 let mut address = own_address(entry).map_or_else(imported, Instance::at);
                 address.type_name = saved.type_name.as_deref().unwrap_or(type_name).into();
-                members.push(Member { entry, saved, address });
+                members.push(Member { entry, saved, address, deposed_key: None });
             }
             Ok(_) => refusals.push(format!("{name} is a {type_name}, which is not a Terraform type")),
             Err(cause) => refusals.push(format!("{name}: {cause}")),
@@ -164,6 +167,17 @@ fn give_addresses(members: &mut [Member<'_>], notices: &mut Vec<String>) -> Resu
             Err(Error::unfit(format_args!("two resources came from {}, and cannot both return to it", twice.address)))
         }
         None => Ok(()),
+    }
+}
+
+/// Terraform refuses a whole file unless each deposed key has eight characters, and is the only such at its address.
+fn give_deposed_keys(members: &mut [Member<'_>]) {
+    let mut taken = HashSet::new();
+    for member in members.iter_mut().filter(|it| it.entry.status == Status::Doomed) {
+        let imported = kept(&member.entry.origin, &["instance"])["deposed"].as_str().map(str::to_owned);
+        let made = (member.entry.key.0..).map(|number| format!("{:08x}", number as u32));
+        let mut candidates = imported.into_iter().chain(made);
+        member.deposed_key = candidates.find(|key| taken.insert((member.address.clone(), key.clone())));
     }
 }
 
@@ -213,7 +227,7 @@ impl<'a> Writer<'a> {
         Some((configuration.written_with(&address), configuration.has_key()))
     }
 
-    fn resource(&self, member @ Member { entry, saved, address }: &Member<'_>) -> Result<Map, Error> {
+    fn resource(&self, member @ Member { entry, saved, address, .. }: &Member<'_>) -> Result<Map, Error> {
         let module = Some(&address.module).filter(|it| !it.is_empty());
         let place = Map::from([("module", Value::from(module)), ("name", Value::from(&address.name))]);
         let record = match self.addressed_provider(member) {
@@ -244,12 +258,11 @@ impl<'a> Writer<'a> {
         Ok(Map::from([("mode", "managed"), ("provider", &provider)]))
     }
 
-    fn instance(&self, member @ Member { entry, saved, address }: &Member<'_>) -> Map {
+    fn instance(&self, member @ Member { entry, saved, address, deposed_key }: &Member<'_>) -> Map {
         let imported = kept(&entry.origin, &["instance"]);
-        let deposed = imported["deposed"].as_str().map_or_else(|| format!("{:08x}", entry.key.0), str::to_owned);
         let mut own: Vec<(&str, Value)> = vec![
             ("index_key", address.key.clone()),
-            ("deposed", (entry.status == Status::Doomed).then_some(deposed).into()),
+            ("deposed", deposed_key.as_deref().into()),
             ("create_before_destroy", (entry.options.delete_before_replace == Some(false)).then_some(true).into()),
             ("skip_destroy", entry.options.retain_on_delete.then_some(true).into()),
         ];

@@ -158,6 +158,20 @@ fn a_file_that_cannot_be_read_is_refused_with_its_cause() {
 }
 
 #[test]
+fn each_old_object_at_an_address_has_a_deposed_key_of_its_own_with_eight_characters() {
+    let mut snapshot = imported(&file(&[("", "x_a.a", r#"{}, {"deposed": "00000007"}"#)]));
+    for key in [0x1_0000_0007, 0x2_0000_0007] {
+        let mut entry = Entry::clone(snapshot.get(Key(2)).unwrap());
+        (entry.key, entry.status) = (Key(key), Status::Doomed);
+        snapshot.put(entry);
+    }
+    let exported = map(&export(&snapshot).unwrap().text);
+    let instances = exported["resources"].children().flat_map(|it| it.as_map().unwrap()["instances"].children());
+    let keys = Vec::from_iter(instances.filter_map(|it| it.as_map().unwrap()["deposed"].as_str()));
+    assert_eq!(keys, ["00000007", "00000008", "00000009"]);
+}
+
+#[test]
 fn a_change_raises_the_serial_and_what_terraform_cannot_hold_is_refused_by_name() {
     let mut snapshot = imported(&file(&[("", "x_a.a", "{}")]));
     let mut entry = Entry::clone(snapshot.get(Key(2)).unwrap());
