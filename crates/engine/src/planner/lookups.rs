@@ -16,6 +16,7 @@ use std::sync::Arc;
 use stepwright_model::{Entry, Key, Kind, Status, Urn, Value};
 
 use super::cascade::cannot_delete_first;
+use super::edges::{reach, targets_of};
 use super::names::ID_SEPARATORS;
 use super::owners::{Identity, by_other_names, identity};
 use super::registrations::Registration;
@@ -90,11 +91,14 @@ impl<'a> Lookups<'a> {
         let suspect = (readers.find(sees_old).map(|get| (get, "reads an object with its id"))).or_else(|| {
             Some((self.unread.suspects(entry, replacement).find(sees_old)?, "may turn out to read its object"))
         });
+        let suspect = suspect.map(|(get, reads)| (registrations.get(get).urn.name(), reads)).or_else(|| {
+            Some((self.undeclared_reader_of(entry)?.urn.name(), "stays in the state and reads an object with its id"))
+        });
         let Some((get, reads)) = suspect else {
             let why = format!("{}, which may mean its object, did not succeed", self.failed.meaning(entry)?.urn.name());
             return Some(cannot_delete_first(Code::HeldBack, &why));
         };
-        let (get, name) = (registrations.get(get).urn.name(), entry.urn.name());
+        let name = entry.urn.name();
         Some(match replacement {
             Some(replacement) => {
                 let why = format!(
@@ -114,6 +118,20 @@ impl<'a> Lookups<'a> {
                 cannot_delete_first(Code::CannotDeleteFirst, &why)
             }
         })
+    }
+
+    /// A stored `get` of the object of `entry` that the run has not seen declared, and that may stay all the same. One that
+    /// comes after `entry` does not count, since it will read the successor.
+    fn undeclared_reader_of(&self, entry: &Entry) -> Option<&'a Arc<Entry>> {
+        let (registrations, readers) = (self.end.registrations, self.readers_of(entry));
+        let may_be_declared = self.end.may_declare_more || !registrations.is_whole;
+        let may_stay = |reader: &Entry| may_be_declared || !registrations.may_change(reader);
+        let comes_after_it = |reader: &Entry| {
+            let mut earlier = HashSet::new();
+            reach([reader.key], |key| targets_of(registrations.base(), key), &mut earlier);
+            earlier.contains(&entry.key)
+        };
+        readers.into_iter().find(|it| !self.gets.contains_key(&it.urn) && may_stay(it) && !comes_after_it(it))
     }
 }
 

@@ -90,7 +90,8 @@ async fn with_id(worker: &Worker<'_>, caller: &Caller<'_>, prior: &Entry, id: &V
 }
 
 fn needs_no_resolving(intent: &Entry) -> Fault {
-    let why = "it has no pending create, and the next run reads its pending update by itself";
+    let why = "it has no pending create. The next run reads its pending update, and if that cannot find the object, it must \
+               be resolved with its id or as absent";
     refusal(intent, Code::InvalidRequest, why)
 }
 

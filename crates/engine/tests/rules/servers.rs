@@ -222,6 +222,14 @@ cases! {
         given("a unique=1").up("a unique=2; old +get=a1").refused("a: … old reads an object with its id").deletes_nothing()
         .up("a unique=2 +retain; old +get=a1").objects("a1, a2");
 
+    nor_is_one_whose_get_is_not_declared_and_may_stay:
+        given("a unique=1").up("a unique=1; old +get=a1")
+        .up("a unique=2").with(|run| run.target("a")).refused("a: … old stays in the state").deletes_nothing()
+        .up("a unique=2").with(|run| run.exclude("old")).refused("a: … old stays in the state").deletes_nothing()
+        .up("a unique=2; keep old").refused("a: … old stays in the state").deletes_nothing()
+        .up("a unique=2; need a.out; old +get=a1").refused("a: … old stays in the state").deletes_nothing()
+        .up("a unique=2").objects("a2");
+
     nor_is_one_that_a_get_which_waits_may_read_by_another_name:
         given("a unique=1 arn=long").outside("long", r#"{"arn":"long","name":"a1"}"#)
         .up("a unique=2; first; old +get=long +after=first").refused("a: … old").deletes_nothing();
@@ -229,6 +237,9 @@ cases! {
     nor_is_one_that_a_get_which_waits_has_read_by_another_name:
         given("a unique=1 arn=long").outside("long", r#"{"arn":"long","name":"a1"}"#).up("a unique=1 arn=long; old +get=long")
         .up("a unique=2; first; old +get=long +after=first").refused("a: … old reads an object with its id").deletes_nothing();
+
+    a_get_that_is_not_declared_yet_and_comes_after_a_replacement_does_not_stop_it:
+        given("a unique=1; new +get=a.id").up("a unique=2; need a.out; new +get=a.id").objects("a2");
 
     a_get_that_waits_to_read_another_object_again_does_not_stop_a_replacement:
         given("a unique=1").outside("x1", "{}").up("a unique=1; other +get=x1")
@@ -356,4 +367,15 @@ async fn a_preview_says_when_an_object_changes_hands_and_which_guard_that_lifts(
         let plan = rig.stack.preview(&script(after)).await.unwrap();
         assert_eq!(Vec::from_iter(plan.report().steps.iter().filter_map(|it| it.reason())), [reason]);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_plan_that_has_waited_does_not_replace_an_object_from_under_a_get_that_another_run_has_added() {
+    let (rig, program) = (Rig::new(), script("a unique=2"));
+    rig.up("a unique=1").await;
+    let plan = rig.stack.preview(&program).await.unwrap();
+    rig.up("a unique=1; old +get=a1").await;
+    let error = rig.stack.up(&program).plan(plan).await.unwrap_err();
+    assert!(error.to_string().contains("old stays in the state"), "{error}");
+    assert_eq!(rig.world.ids(), ["a1"]);
 }
