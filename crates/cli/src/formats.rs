@@ -22,15 +22,23 @@ use crate::render::remedy::command;
 use crate::session::{Session, read_json};
 use crate::{module, storage, terminal};
 
-pub(crate) async fn export(stack: &Stack, format: StateFormat, show_secrets: bool) -> Result<String> {
+pub(crate) async fn export(
+    session: &Session,
+    stack: &Stack,
+    format: StateFormat,
+    show_secrets: bool,
+) -> Result<String> {
     match format {
         StateFormat::Stepwright if show_secrets => Ok(stack.export_with_secrets_shown().await?),
         StateFormat::Stepwright => Ok(stack.export().await?),
         StateFormat::Terraform => {
-            let snapshot = stack.snapshot().await?;
+            let mut snapshot = stack.snapshot().await?;
             if !show_secrets && has_secret(&snapshot) {
                 let refusal = Failure::new("the stack has secrets, and a Terraform state holds them in plain text");
                 return Err(refusal.advise("pass `--show-secrets` to export it all the same"));
+            }
+            if session.is_hcl() {
+                finish_moves(session, &mut snapshot);
             }
             let exported = terraform::export(&snapshot).context("cannot export the state").map_err(|failure| {
                 if !snapshot.entries().any(|entry| entry.status == Status::Creating) {
@@ -57,6 +65,18 @@ pub(crate) async fn export(stack: &Stack, format: StateFormat, show_secrets: boo
             })?;
             announce(&exported.notices);
             Ok(exported.text)
+        }
+    }
+}
+
+/// Files that do not load must not keep a team from taking its state away.
+fn finish_moves(session: &Session, snapshot: &mut Snapshot) {
+    match module::inputs(session, &Variables::default()).and_then(|inputs| module::load(session, &inputs)) {
+        Ok(module) => announce(&module.finish_moves(snapshot)),
+        Err(_) => {
+            let why = "the Terraform files do not load, so a move that a run left unfinished is exported unfinished; \
+                       read OpenTofu's plan before you apply it";
+            Note::new(Severity::Warning, why).tell();
         }
     }
 }

@@ -61,6 +61,7 @@ mod source;
 mod stored;
 mod targets;
 mod tree;
+mod unfinished_moves;
 
 pub use console::Console;
 pub use error::ConfigurationError;

@@ -72,15 +72,33 @@ impl<'a> Moves<'a> {
 
     /// Where the object at `stored` belongs now, and how many moves take it there.
     pub(crate) fn follow(&self, stored: &Address) -> (Address, usize) {
-        let (mut address, mut used) = (stored.clone(), HashSet::new());
-        while let Some((at, next)) = self.next_move(&address, &used) {
-            address = next;
+        let route = self.route(stored);
+        let before = route.last().map_or(stored, |(_, address)| address);
+        let mut address = before.clone();
+        self.imply(stored, &mut address);
+        let moves = route.len() + usize::from(address != *before);
+        (address, moves)
+    }
+
+    /// The `to` of each block that moves the object at `stored`, as seen from the root module.
+    pub(crate) fn destinations(&self, stored: &Address) -> impl Iterator<Item = Address> {
+        self.route(stored).into_iter().map(|(at, address)| {
+            let Statement { home, moved: Moved { to, .. } } = self.statements[at];
+            Address {
+                modules: [&address.modules[..home.modules.len()], &to.modules].concat(),
+                resource: to.resource.clone(),
+            }
+        })
+    }
+
+    /// The place of each statement that moves the object at `stored`, in turn, and where that takes it.
+    fn route(&self, stored: &Address) -> Vec<(usize, Address)> {
+        let (mut route, mut used) = (Vec::new(), HashSet::new());
+        while let Some((at, next)) = self.next_move(route.last().map_or(stored, |(_, address)| address), &used) {
+            route.push((at, next));
             used.insert(at);
         }
-        let before = address.clone();
-        self.imply(stored, &mut address);
-        let moves = used.len() + usize::from(address != before);
-        (address, moves)
+        route
     }
 
     /// The block that moves away from this address.
@@ -95,8 +113,7 @@ impl<'a> Moves<'a> {
         }
         let mut places = BTreeSet::new();
         for (home, within) in seen_from_each_module(address) {
-            let modules = (1..=within.modules.len()).map(|end| Address::of_module(&within.modules[..end]));
-            for from in modules.chain([within.clone()]).flat_map(|it| [it.clone().with_key(InstanceKey::None), it]) {
+            for from in containers(&within) {
                 places.extend(self.by_origin.get(&(home.clone(), from)).into_iter().flatten().copied());
             }
         }
@@ -141,6 +158,12 @@ impl<'a> Moves<'a> {
             implied(&mut step.key, resource.repetition.as_ref(), &|| stored.clone());
         }
     }
+}
+
+/// The instance itself, its block, and each module call and module instance that it is in.
+pub(crate) fn containers(instance: &Address) -> impl Iterator<Item = Address> {
+    let modules = (1..=instance.modules.len()).map(|end| Address::of_module(&instance.modules[..end]));
+    modules.chain([instance.clone()]).flat_map(|it| [it.clone().with_key(InstanceKey::None), it])
 }
 
 /// Each module on the way to `address`, with no keys, and the rest of the way from there.

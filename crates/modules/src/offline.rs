@@ -139,7 +139,8 @@ async fn expanded(
     };
     let evaluation = Arc::new(module.evaluation(host, variables, circumstances).await?);
     let (graph, mut errors) = (&evaluation.graph, Vec::new());
-    let (mut expander, in_state) = (Expander::new(evaluation.clone(), purpose), StoredResources::of(graph, stored));
+    let (mut expander, in_state) =
+        (Expander::new(evaluation.clone(), purpose), StoredResources::of(&graph.tree, stored));
     loop {
         let (pass, failed) = expander.pass();
         errors.extend(failed);

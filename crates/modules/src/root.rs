@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
 use stepwright::provider::Package;
-use stepwright::{Code, Diagnostic, Program, Remedy};
+use stepwright::{Code, Diagnostic, Program, Remedy, Snapshot};
 use stepwright_hcl::{Context, Disk, Error, Errors, Files, Value};
 use stepwright_internal::address::Address;
 use stepwright_terraform::Terraform;
@@ -119,6 +119,13 @@ impl RootModule {
     pub fn packages(&self) -> Vec<Package> {
         let is_builtin = |it: &Package| it.source.as_deref() == Some(stepwright_terraform::for_modules::BUILTIN_SOURCE);
         Plugins::packages(&self.0.tree, self.folder()).into_iter().filter(|package| !is_builtin(package)).collect()
+    }
+
+    /// Readies a `snapshot` for an [export](stepwright_terraform::state::export). If a run has made only part of a move,
+    /// as of a module, OpenTofu would destroy the rest. This then makes all the moves that the files ask for, and gives
+    /// a notice for each. The stack itself is not changed.
+    pub fn finish_moves(&self, snapshot: &mut Snapshot) -> Vec<String> {
+        crate::unfinished_moves::finish(self.tree(), snapshot)
     }
 
     /// A diagnostic at the place where the files have its resource or property. `None` also if it shows a place already.

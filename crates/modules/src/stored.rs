@@ -8,8 +8,8 @@ use stepwright::{Snapshot, Urn};
 use stepwright_internal::address::Address;
 use stepwright_terraform::for_modules::addresses;
 
-use crate::graph::Graph;
 use crate::moves::Moves;
+use crate::tree::Tree;
 
 pub(crate) struct StoredResources {
     /// One for each URN.
@@ -26,11 +26,13 @@ pub(crate) struct Stored {
     pub entry: Arc<Entry>,
     /// After any moves.
     pub address: Address,
+    /// Before them.
+    pub stored_address: Address,
 }
 
 impl StoredResources {
-    pub(crate) fn of(graph: &Graph, snapshot: &Snapshot) -> StoredResources {
-        let (named_otherwise, moves) = (addresses(snapshot), Moves::of(&graph.tree));
+    pub(crate) fn of(tree: &Tree, snapshot: &Snapshot) -> StoredResources {
+        let (named_otherwise, moves) = (addresses(snapshot), Moves::of(tree));
         let address_of = |urn: &Urn| named_otherwise.get(urn).map_or(urn.name(), String::as_str).to_owned();
         let mut entries: Vec<&Arc<Entry>> = snapshot.entries().collect();
         entries.sort_by_key(|entry| (&entry.urn, !entry.is_current()));
@@ -53,10 +55,10 @@ impl StoredResources {
                 in_state
                     .blocked
                     .push(format!("{was} is not moved to {address}, since the state has an object there already"));
-                address = was;
+                address = was.clone();
             }
             in_state.places.entry(address.clone()).or_insert(in_state.objects.len());
-            in_state.objects.push(Stored { entry: entry.clone(), address });
+            in_state.objects.push(Stored { entry: entry.clone(), address, stored_address: was });
         }
         in_state
     }

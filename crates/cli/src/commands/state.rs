@@ -51,7 +51,10 @@ pub(super) async fn run(session: &Session, command: State, message: Option<Strin
         State::Prune { keep } => return history::prune(&stack, keep).await,
         State::Rekey(arguments) => return rekey::run(session, arguments).await,
         State::Export { format, show_secrets } => {
-            return terminal::print(&format!("{}\n", formats::export(&stack, format, show_secrets).await?.trim_end()));
+            return terminal::print(&format!(
+                "{}\n",
+                formats::export(session, &stack, format, show_secrets).await?.trim_end()
+            ));
         }
         State::Import { file, force, preview_only, variables } => {
             let import = formats::import(session, &stack, file.as_deref(), &variables).await?;

@@ -198,3 +198,65 @@ fn opentofu_deletes_the_old_objects_that_failed_replacements_have_left() {
     let planned = folder.tofu("plan -var v=1").ok();
     assert!(planned.contains("1 to add, 0 to change, 4 to destroy"), "{planned}");
 }
+
+const GATED_MODULE: &str = "variable \"v\" {}
+    resource \"terraform_data\" \"gate\" {
+      triggers_replace = var.v
+      provisioner \"local-exec\" { command = \"test ! -e closed\" }
+    }
+    resource \"terraform_data\" \"db\" { depends_on = [terraform_data.gate] }";
+
+/// Deploys `before`, and fails part of the way to `after`, which has a move. Gives OpenTofu's plan from the export.
+fn plan_after_half_a_move(before: &str, after: &str) -> String {
+    let folder = Folder::new(&[("main.tf", before), ("m/main.tf", GATED_MODULE)]).with_providers();
+    let export = || folder.ours("state export --format terraform --show-secrets").ok();
+    folder.ours("up --yes").ok();
+    let deployed = export();
+    folder.write("main.tf", after);
+    assert_eq!(export(), deployed, "a move that no run has begun is left to OpenTofu");
+    folder.write("closed", "");
+    folder.ours("up --yes").fails_with("the provisioner");
+    folder.write("../back.tfstate", &export());
+    folder.tofu("init").ok();
+    folder.tofu("state push ../back.tfstate").ok();
+    folder.tofu("plan").ok()
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
+fn opentofu_destroys_nothing_that_a_failed_run_has_not_moved_yet() {
+    let call = |name: &str, v: u8| format!("module \"{name}\" {{\nsource = \"./m\"\nv = {v}\n}}\n");
+    let moved = |from: &str, to: &str| format!("moved {{\nfrom = {from}\nto = {to}\n}}\n");
+    let cases = [
+        (call("old", 1), call("new", 2) + &moved("module.old", "module.new")),
+        (call("a", 1), call("c", 2) + &moved("module.a", "module.b") + &moved("module.b", "module.c")),
+    ];
+    for (before, after) in cases {
+        let planned = plan_after_half_a_move(&before, &after);
+        assert!(planned.contains("1 to add, 0 to change, 1 to destroy"), "only the failed gate is replaced: {planned}");
+    }
+}
+
+#[test]
+fn an_export_finishes_the_move_of_a_block_in_each_instance_of_its_module() {
+    let block = |name: &str| format!("resource \"terraform_data\" \"{name}\" {{ count = 2 }}\n");
+    let call = "module \"m\" {\nsource = \"./m\"\ncount = 2\n}";
+    let folder = Folder::new(&[("main.tf", call), ("m/main.tf", &block("old"))]);
+    folder.ours("up --yes").ok();
+    folder.write("m/main.tf", &(block("new") + "moved {\nfrom = terraform_data.old\nto = terraform_data.new\n}"));
+    folder.ours("state rename module.m[1].terraform_data.old[0] module.m[1].terraform_data.new[0]").ok();
+
+    let exported = folder.ours("state export --format terraform");
+    assert_eq!(exported.errors.matches("to finish the moves that a run began").count(), 3, "{exported:?}");
+    let state = exported.json();
+    let blocks = state["resources"].as_array().unwrap().iter();
+    let blocks =
+        Vec::from_iter(blocks.map(|it| (it["name"].as_str().unwrap(), it["instances"].as_array().unwrap().len())));
+    assert_eq!(blocks, [("new", 2), ("new", 2)]);
+    assert!(folder.ours("state list").ok().contains("terraform_data.old"));
+
+    folder.write("m/main.tf", "resource {");
+    let exported = folder.ours("state export --format terraform");
+    assert!(exported.errors.contains("the Terraform files do not load"), "{exported:?}");
+    assert!(exported.ok().contains("\"old\""));
+}

@@ -29,7 +29,7 @@ pub(crate) struct LeftOut {
 impl LeftOut {
     pub(crate) fn new(graph: &Graph, targets: &Targets, in_state: &StoredResources) -> LeftOut {
         let mut objects = HashMap::<_, Vec<_>>::new();
-        for Stored { entry, address } in &in_state.objects {
+        for Stored { entry, address, .. } in &in_state.objects {
             if entry.is_current() && entry.exists() && !targets.includes(graph.find_resource(address), address) {
                 let block = address.clone().with_key(InstanceKey::None);
                 objects.entry(block).or_default().push((address.key().clone(), entry.clone()));

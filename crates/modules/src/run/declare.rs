@@ -40,7 +40,7 @@ impl<'a> Declarer<'a> {
     pub(super) fn new(cx: &'a Context, reporter: &'a Arc<Reporter>) -> Declarer<'a> {
         let graph = &*reporter.evaluation.graph;
         let (edges, in_state, moves) =
-            (Edges::new(cx, graph), StoredResources::of(graph, cx.stored()), Moves::of(&graph.tree));
+            (Edges::new(cx, graph), StoredResources::of(&graph.tree, cx.stored()), Moves::of(&graph.tree));
         let mut undeclared = HashMap::new();
         in_state
             .objects
@@ -214,7 +214,8 @@ impl<'a> Declarer<'a> {
         }
         // An `import` block may stay after its work is done. If the object is then deleted outside, another is made.
         let before_reads = || {
-            self.in_state_before_reads.get_or_init(|| StoredResources::of(self.graph, self.cx.stored_before_reads()))
+            self.in_state_before_reads
+                .get_or_init(|| StoredResources::of(&self.graph.tree, self.cx.stored_before_reads()))
         };
         let import = block.import.as_ref().filter(|_| before_reads().at(&address).is_none());
         match (&stored, import.map(boundary::to_engine)) {

@@ -38,7 +38,7 @@ pub(super) fn settle_undeclared(
     let objects: Vec<_> = in_state.objects.iter().map(|it| (it, standing(&reporter.evaluation, &it.address))).collect();
     let gone = objects.iter().filter(|(_, standing)| *standing == Standing::Gone).map(|(object, _)| *object);
     let spared = expander.targets().map(|it| it.spared(graph, cx.stored(), gone.collect())).unwrap_or_default();
-    for (Stored { entry, address }, standing) in objects {
+    for (Stored { entry, address, .. }, standing) in objects {
         let (urn, block) = (&entry.urn, graph.find_resource(address));
         // As in Terraform, `prevent_destroy` holds for as long as it is written, and no longer.
         let is_protected = block.and_then(|id| graph.resource(id)).is_some_and(|it| it.is_protected);

@@ -14,7 +14,7 @@ use crate::tree::ROOT;
 
 /// Chooses among the stored resources.
 pub(crate) fn select(graph: &Graph, request: &SelectRequest) -> Result<Selected, BoxError> {
-    let (stored, in_state) = (&request.stored, StoredResources::of(graph, &request.stored));
+    let (stored, in_state) = (&request.stored, StoredResources::of(&graph.tree, &request.stored));
     let mut targets = Targets::new(graph, &request.targets, &request.excludes, request.target_dependents)?;
     targets.targets.iter().chain(&targets.excludes).try_for_each(|address| check_known(graph, &in_state, address))?;
     if request.is_destroy {
