@@ -120,18 +120,18 @@ impl<'a> Lookups<'a> {
         })
     }
 
-    /// A stored `get` of the object of `entry` that the run has not seen declared, and that may stay all the same. One that
-    /// comes after `entry` does not count, since it will read the successor.
+    /// A stored `get` of the object of `entry` that the run has not seen declared, and that stays all the same. One that
+    /// comes after `entry` does not count, since it will read the successor. Nor does one that is missing only because the
+    /// program waits for an unknown value, which may well be the successor's.
     fn undeclared_reader_of(&self, entry: &Entry) -> Option<&'a Arc<Entry>> {
         let (registrations, readers) = (self.end.registrations, self.readers_of(entry));
-        let may_be_declared = self.end.may_declare_more || !registrations.is_whole;
-        let may_stay = |reader: &Entry| may_be_declared || !registrations.may_change(reader);
+        let stays = |reader: &Entry| !registrations.is_whole || !registrations.may_change(reader);
         let comes_after_it = |reader: &Entry| {
             let mut earlier = HashSet::new();
             reach([reader.key], |key| targets_of(registrations.base(), key), &mut earlier);
             earlier.contains(&entry.key)
         };
-        readers.into_iter().find(|it| !self.gets.contains_key(&it.urn) && may_stay(it) && !comes_after_it(it))
+        readers.into_iter().find(|it| !self.gets.contains_key(&it.urn) && stays(it) && !comes_after_it(it))
     }
 }
 

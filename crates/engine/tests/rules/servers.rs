@@ -222,12 +222,11 @@ cases! {
         given("a unique=1").up("a unique=2; old +get=a1").refused("a: … old reads an object with its id").deletes_nothing()
         .up("a unique=2 +retain; old +get=a1").objects("a1, a2");
 
-    nor_is_one_whose_get_is_not_declared_and_may_stay:
+    nor_is_one_whose_get_is_not_declared_and_stays:
         given("a unique=1").up("a unique=1; old +get=a1")
         .up("a unique=2").with(|run| run.target("a")).refused("a: … old stays in the state").deletes_nothing()
         .up("a unique=2").with(|run| run.exclude("old")).refused("a: … old stays in the state").deletes_nothing()
         .up("a unique=2; keep old").refused("a: … old stays in the state").deletes_nothing()
-        .up("a unique=2; need a.out; old +get=a1").refused("a: … old stays in the state").deletes_nothing()
         .up("a unique=2").objects("a2");
 
     nor_is_one_that_a_get_which_waits_may_read_by_another_name:
@@ -238,8 +237,11 @@ cases! {
         given("a unique=1 arn=long").outside("long", r#"{"arn":"long","name":"a1"}"#).up("a unique=1 arn=long; old +get=long")
         .up("a unique=2; first; old +get=long +after=first").refused("a: … old reads an object with its id").deletes_nothing();
 
-    a_get_that_is_not_declared_yet_and_comes_after_a_replacement_does_not_stop_it:
-        given("a unique=1; new +get=a.id").up("a unique=2; need a.out; new +get=a.id").objects("a2");
+    a_get_that_is_left_out_and_comes_after_a_replacement_does_not_stop_it:
+        given("a unique=1; new +get=a.id").up("a unique=2").with(|run| run.target("a")).objects("a2");
+
+    a_get_that_the_program_declares_once_it_knows_the_successor_does_not_stop_a_replacement:
+        given("a unique=1; need a.out; it +get=a1").up("a unique=2; need a.out; it +get=a2").objects("a2");
 
     a_get_that_waits_to_read_another_object_again_does_not_stop_a_replacement:
         given("a unique=1").outside("x1", "{}").up("a unique=1; other +get=x1")
