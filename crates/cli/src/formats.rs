@@ -75,7 +75,7 @@ fn finish_moves(session: &Session, snapshot: &mut Snapshot) {
         Ok(module) => announce(&module.finish_moves(snapshot)),
         Err(_) => {
             let why = "the Terraform files do not load, so a move that a run left unfinished is exported unfinished; \
-                       read OpenTofu's plan before you apply it";
+                       read OpenTofu's plan before you apply it. A variable in a module's source is read from TF_VAR_NAME";
             Note::new(Severity::Warning, why).tell();
         }
     }

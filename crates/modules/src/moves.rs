@@ -27,6 +27,21 @@ struct Statement<'a> {
     moved: &'a Moved,
 }
 
+/// What a move can take an object into.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) enum Container {
+    /// A resource block or a module call, with all its instances.
+    Block(Address),
+    Instance(Address),
+}
+
+impl Container {
+    pub(crate) fn all_around(object: &Address) -> impl Iterator<Item = Container> {
+        prefixes(object)
+            .flat_map(|it| [Container::Block(it.clone().with_key(InstanceKey::None)), Container::Instance(it)])
+    }
+}
+
 impl<'a> Moves<'a> {
     pub(crate) fn of(tree: &'a Tree) -> Moves<'a> {
         let in_module = |called: &'a crate::tree::Called| {
@@ -80,15 +95,13 @@ impl<'a> Moves<'a> {
         (address, moves)
     }
 
-    /// The `to` of each block that moves the object at `stored`, as seen from the root module.
-    pub(crate) fn destinations(&self, stored: &Address) -> impl Iterator<Item = Address> {
-        self.route(stored).into_iter().map(|(at, address)| {
-            let Statement { home, moved: Moved { to, .. } } = self.statements[at];
-            Address {
-                modules: [&address.modules[..home.modules.len()], &to.modules].concat(),
-                resource: to.resource.clone(),
-            }
-        })
+    /// What each move of the object at `stored`, written or implied, takes it into.
+    pub(crate) fn destinations(&self, stored: &Address) -> Vec<Container> {
+        let (route, (end, _)) = (self.route(stored), self.follow(stored));
+        let written = route.iter().map(|(at, address)| self.statements[*at].destination(address));
+        let before_implied = route.last().map_or(stored, |(_, address)| address);
+        let implied = prefixes(&end).zip(prefixes(before_implied)).filter(|(new, old)| new.key() != old.key());
+        written.chain(implied.map(|(new, _)| Container::Instance(new))).collect()
     }
 
     /// The place of each statement that moves the object at `stored`, in turn, and where that takes it.
@@ -113,7 +126,7 @@ impl<'a> Moves<'a> {
         }
         let mut places = BTreeSet::new();
         for (home, within) in seen_from_each_module(address) {
-            for from in containers(&within) {
+            for from in prefixes(&within).flat_map(|it| [it.clone().with_key(InstanceKey::None), it]) {
                 places.extend(self.by_origin.get(&(home.clone(), from)).into_iter().flatten().copied());
             }
         }
@@ -160,10 +173,10 @@ impl<'a> Moves<'a> {
     }
 }
 
-/// The instance itself, its block, and each module call and module instance that it is in.
-pub(crate) fn containers(instance: &Address) -> impl Iterator<Item = Address> {
-    let modules = (1..=instance.modules.len()).map(|end| Address::of_module(&instance.modules[..end]));
-    modules.chain([instance.clone()]).flat_map(|it| [it.clone().with_key(InstanceKey::None), it])
+/// Each module instance on the way to `address`, and then that itself.
+fn prefixes(address: &Address) -> impl Iterator<Item = Address> {
+    let modules = (1..=address.modules.len()).map(|end| Address::of_module(&address.modules[..end]));
+    modules.chain([address.clone()])
 }
 
 /// Each module on the way to `address`, with no keys, and the rest of the way from there.
@@ -176,6 +189,18 @@ fn seen_from_each_module(address: &Address) -> impl Iterator<Item = (Address, Ad
 }
 
 impl Statement<'_> {
+    /// With no key at either end, each instance moves and keeps its own.
+    fn moves_a_block(&self) -> bool {
+        *self.moved.from.key() == InstanceKey::None && *self.moved.to.key() == InstanceKey::None
+    }
+
+    /// Its `to`, in the instance of its module that has the `object`.
+    fn destination(&self, object: &Address) -> Container {
+        let (outer, to) = (&object.modules[..self.home.modules.len()], &self.moved.to);
+        let to = Address { modules: [outer, &to.modules].concat(), resource: to.resource.clone() };
+        if self.moves_a_block() { Container::Block(to) } else { Container::Instance(to) }
+    }
+
     /// Where this takes the object at `address`; `None` if it is not about that.
     fn apply(&self, address: &Address) -> Option<Address> {
         let Moved { from, to, .. } = self.moved;
@@ -183,10 +208,8 @@ impl Statement<'_> {
         if !outer.iter().map(|step| &step.name).eq(self.home.modules.iter().map(|step| &step.name)) {
             return None;
         }
-        // With no key at either end, each instance moves and keeps its own.
-        let keeps_key = *from.key() == InstanceKey::None && *to.key() == InstanceKey::None;
         let new_key = |key: &InstanceKey| {
-            if keeps_key { Some(key.clone()) } else { (key == from.key()).then(|| to.key().clone()) }
+            if self.moves_a_block() { Some(key.clone()) } else { (key == from.key()).then(|| to.key().clone()) }
         };
         let under =
             |to: Address, rest: &[_], resource| Address { modules: [outer, &to.modules, rest].concat(), resource };

@@ -9,9 +9,8 @@ use std::sync::Arc;
 
 use stepwright::model::Entry;
 use stepwright::{Snapshot, Urn};
-use stepwright_internal::address::Address;
 
-use crate::moves::{Moves, containers};
+use crate::moves::{Container, Moves};
 use crate::stored::{Stored, StoredResources};
 use crate::tree::Tree;
 
@@ -19,7 +18,7 @@ use crate::tree::Tree;
 pub(crate) fn finish(tree: &Tree, snapshot: &mut Snapshot) -> Vec<String> {
     let (stored, moves) = (StoredResources::of(tree, snapshot).objects, Moves::of(tree));
     let moving = Vec::from_iter(stored.iter().filter(|it| it.address != it.stored_address));
-    let occupied: HashSet<Address> = stored.iter().flat_map(|it| containers(&it.stored_address)).collect();
+    let occupied: HashSet<Container> = stored.iter().flat_map(|it| Container::all_around(&it.stored_address)).collect();
     if !moving.iter().flat_map(|it| moves.destinations(&it.stored_address)).any(|to| occupied.contains(&to)) {
         return Vec::new();
     }

@@ -227,7 +227,12 @@ fn plan_after_half_a_move(before: &str, after: &str) -> String {
 fn opentofu_destroys_nothing_that_a_failed_run_has_not_moved_yet() {
     let call = |name: &str, v: u8| format!("module \"{name}\" {{\nsource = \"./m\"\nv = {v}\n}}\n");
     let moved = |from: &str, to: &str| format!("moved {{\nfrom = {from}\nto = {to}\n}}\n");
+    let counted = |name: &str, v: u8| call(name, v).replace("source", "count = 1\nsource");
     let cases = [
+        (call("m", 1), counted("m", 2)),
+        (counted("m", 1), call("m", 2)),
+        (counted("m", 1), call("m", 2) + &moved("module.m[0]", "module.m")),
+        (counted("old", 1), counted("new", 2) + &moved("module.old", "module.new")),
         (call("old", 1), call("new", 2) + &moved("module.old", "module.new")),
         (call("a", 1), call("c", 2) + &moved("module.a", "module.b") + &moved("module.b", "module.c")),
     ];
