@@ -10,7 +10,7 @@ use stepwright::{Object, Urn, Value, async_trait};
 use tokio::time::{Instant, sleep_until};
 
 use super::log::OpenRecord;
-use super::things::{FORCING, REVISION, Things, UNIQUE_NAME};
+use super::things::{FORCING, Things, UNIQUE_NAME, with_revision};
 use super::{Cloud, Fault, Method, Record, Refusal, Thing, digest};
 
 impl Cloud {
@@ -74,7 +74,7 @@ impl Provider for Cloud {
         self.serve(&mut self.shared.log.open(Method::Plan, &request.urn, id), call, |_, _| Ok(())).await?;
         let mut planned = request.by_inputs_replacing(&FORCING);
         if planned.action != Action::Same {
-            planned.state = planned.state.with(REVISION, Value::Unknown);
+            planned.state = with_revision(&planned.state, Value::Unknown);
         }
         planned.complete = true;
         planned.delete_first = request.inputs["deleteFirst"].as_bool() == Some(true);

@@ -1,10 +1,11 @@
 //! The objects, and the rules about what refers to what.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, LazyLock};
 
 use stepwright::{Map, Object, Urn, Value};
 
-pub(super) const REVISION: &str = "revision";
+const REVISION: &str = "revision";
 pub(super) const FORCING: [&str; 4] = ["fixed", "fixedUses", "within", UNIQUE_NAME];
 pub(super) const UNIQUE_NAME: &str = "uniqueName";
 const REFERRING: [&str; 3] = ["uses", "fixedUses", "within"];
@@ -219,10 +220,8 @@ impl Things {
     }
 }
 
-fn with_revision(inputs: &Map, revision: i64) -> Map {
-    if inputs.contains(REVISION) {
-        // A planned state has the name already, and sharing it saves an allocation for each object.
-        return inputs.map_values(|name, value| if name == REVISION { revision.into() } else { value.clone() });
-    }
-    inputs.with(REVISION, revision)
+pub(super) fn with_revision(properties: &Map, revision: impl Into<Value>) -> Map {
+    // All objects share the name, as those of a real provider share the names in its schema.
+    static NAME: LazyLock<Arc<str>> = LazyLock::new(|| REVISION.into());
+    properties.with(NAME.clone(), revision)
 }
