@@ -71,7 +71,7 @@ pub(super) async fn resolve(worker: &mut Worker<'_>, resolution: &Resolution) ->
             },
             Err(fault) => Err(fault),
         },
-        Verdict::Finished | Verdict::Found(_) => Err(needs_no_resolving(intent)),
+        Verdict::Finished | Verdict::Found(_) => Err(has_no_pending_create(intent)),
     }
 }
 
@@ -90,6 +90,12 @@ async fn with_id(worker: &Worker<'_>, caller: &Caller<'_>, prior: &Entry, id: &V
 }
 
 fn needs_no_resolving(intent: &Entry) -> Fault {
+    let why = "it has no pending create, and the next run reads its pending update by itself";
+    refusal(intent, Code::InvalidRequest, why)
+}
+
+/// For an answer that only a create can take. No read has been tried, so the update may still need resolving.
+fn has_no_pending_create(intent: &Entry) -> Fault {
     let why = "it has no pending create. The next run reads its pending update, and if that cannot find the object, it must \
                be resolved with its id or as absent";
     refusal(intent, Code::InvalidRequest, why)

@@ -366,6 +366,10 @@ cases! {
         given("a v=1").up("a v=2").losing("update a1")
         .edit(|stack| stack.resolve_absent("a")).refused("by itself").state("a=a1 pending-update");
 
+    a_pending_update_cannot_be_called_finished:
+        given("a v=1").up("a v=2").losing("update a1").vanish("a1")
+        .edit(|stack| stack.resolve_finished("a")).refused("with its id or as absent").state("a=a1 pending-update");
+
     a_pending_delete_that_happened_is_settled_by_reading:
         given("a").up("").losing("delete a1").state("a=a1 pending-delete").up("a").calls("create a").state("a=a2");
 
