@@ -10,6 +10,7 @@ mod plan;
 mod previewed;
 mod read;
 mod search;
+mod turns;
 mod upgrade;
 
 use std::collections::HashSet;
@@ -33,6 +34,7 @@ use crate::wire::{self, Typed};
 use crate::{config, marks};
 use exchange::Exchange;
 use previewed::Previewed;
+use turns::Turns;
 
 /// Providers refuse a host that they take for too old.
 const TERRAFORM_VERSION: &str = "1.13.0";
@@ -52,6 +54,8 @@ pub(crate) struct Host {
     /// The older versions whose objects a run has been told are upgraded.
     named_upgrades: Arc<Mutex<HashSet<Arc<str>>>>,
     hasher: RandomState,
+    /// Taken by each call that reaches the provider's server.
+    turns: Turns,
 }
 
 impl Host {
@@ -71,9 +75,9 @@ impl Host {
         let request =
             proto::Configure { terraform_version: TERRAFORM_VERSION.into(), config, capabilities: proto::CAPABILITIES };
         exchange.check_diagnostics(exchange.ask(rpc::CONFIGURE, &request).await?.diagnostics)?;
-        let client = Arc::new(client);
+        let (client, turns) = (Arc::new(client), Turns::new(block, &settings));
         let (validated, previewed, named_upgrades, hasher) = Default::default();
-        Ok(Host { client, schema, address, version, settings, validated, previewed, named_upgrades, hasher })
+        Ok(Host { client, schema, address, version, settings, validated, previewed, named_upgrades, hasher, turns })
     }
 
     fn exchange<'a>(&'a self, call: &'a Call) -> Exchange<'a> {
@@ -213,10 +217,12 @@ impl Provider for Host {
     }
 
     async fn create(&self, request: CreateRequest, call: &Call) -> Result<Object> {
+        let _turn = self.turns.take(call).await?;
         self.apply_planned(&request.urn, None, &request.planned, call).await
     }
 
     async fn update(&self, request: UpdateRequest, call: &Call) -> Result<Object> {
+        let _turn = self.turns.take(call).await?;
         self.apply_planned(&request.urn, Some(&request.prior), &request.planned, call).await
     }
 
@@ -225,20 +231,24 @@ impl Provider for Host {
     }
 
     async fn delete(&self, request: DeleteRequest, call: &Call) -> Result<()> {
+        let _turn = self.turns.take(call).await?;
         self.destroy(&request, call).await
     }
 
     async fn read(&self, request: ReadRequest, call: &Call) -> Result<Option<Found>> {
+        let _turn = self.turns.take(call).await?;
         let definition = self.schema.resource_definition(request.urn.type_name())?;
         let exchange = self.exchange(call).hiding(&request.inputs);
         Ok(self.read_object(definition, &request.object, exchange).await?.map(Found::from))
     }
 
     async fn import(&self, request: ImportRequest, call: &Call) -> Result<Option<Found>> {
+        let _turn = self.turns.take(call).await?;
         self.import_object(&request, call).await
     }
 
     async fn search(&self, request: SearchRequest, call: &Call) -> Result<Option<Found>> {
+        let _turn = self.turns.take(call).await?;
         self.search_for(&request, call).await
     }
 
@@ -255,6 +265,7 @@ impl Provider for Host {
     }
 
     async fn invoke(&self, request: InvokeRequest, call: &Call) -> Result<Map> {
+        let _turn = self.turns.take(call).await?;
         match Hints::unpack(&request.hints) {
             Some(hints) if hints.is_ephemeral => self.open_ephemeral(&request, &hints, call).await,
             hints => self.read_data(&request, hints.as_ref(), call).await,

@@ -3,6 +3,7 @@
 
 mod cases;
 mod commands;
+mod connections;
 mod folder;
 mod generated;
 mod generator;
