@@ -97,9 +97,9 @@ pub(crate) struct Shared {
     /// Write a Chrome trace, for Perfetto
     #[arg(long, value_name = "FILE")]
     pub trace: Option<PathBuf>,
-    /// Work on at most this many resources at once
-    #[arg(long, value_name = "N", default_value = "64")]
-    pub parallel: NonZeroUsize,
+    /// Work on at most this many resources at once [default: 64, or 10 for a Terraform configuration]
+    #[arg(long, value_name = "N")]
+    pub parallel: Option<NonZeroUsize>,
     /// Cancel after this long, such as 20m, and give the calls under way 30s more
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub deadline: Option<Duration>,

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
+use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -105,8 +106,9 @@ async fn deploy(
         follower.record(shared.events.as_deref(), shared.trace.as_deref())?;
         let mut project = session.project()?;
         session.warn_of_overrides();
-        project.parallel = Some(shared.parallel.get());
-        let engine = session.engine(|usual| usual.parallel(shared.parallel.get())).await?;
+        let parallel = shared.parallel.map_or(project.default_parallel(), NonZeroUsize::get);
+        project.parallel = Some(parallel);
+        let engine = session.engine(|usual| usual.parallel(parallel)).await?;
         let stack = session.stack_in(&engine, &project)?;
         session.check_project_is_not_renamed(&stack).await?;
         session.check_state_is_not_left_behind(&stack).await?;
@@ -132,6 +134,7 @@ async fn deploy(
             session,
             goal,
             shared,
+            parallel,
             began,
             stack,
             loaded,
@@ -190,6 +193,7 @@ struct Deployment<'a> {
     session: &'a Session,
     goal: Goal,
     shared: &'a Shared,
+    parallel: usize,
     began: Instant,
     stack: Stack,
     loaded: Option<Loaded>,
@@ -372,11 +376,10 @@ impl Deployment<'_> {
         if plan.is_some() && !is_idle && !self.shared.json {
             terminal::tell("\n");
         }
-        let parallel = self.shared.parallel.get();
         let operation = plan.iter().cloned().fold(self.within_deadline(operation), Operation::plan);
         let operation = apply.message.iter().fold(operation, Operation::message);
         let operation = apply.label.iter().fold(operation, |operation, (name, value)| operation.label(name, value));
-        let outcome = self.follower.apply(operation, plan.as_ref().map(|plan| (plan, parallel))).await;
+        let outcome = self.follower.apply(operation, plan.as_ref().map(|plan| (plan, self.parallel))).await;
         let report = outcome.as_ref().map_or_else(Error::report, Some);
         if let Some(report) = report.filter(|it| !self.shared.json && (outcome.is_ok() || !it.steps.is_empty())) {
             let mut page = Page::new(Paint::stdout());
@@ -389,7 +392,7 @@ impl Deployment<'_> {
         }
         let report = outcome.map_err(|error| self.fail(error))?;
         if matches!(self.goal, Goal::Up { .. }) && !is_idle {
-            terminal::tell(&timing::account(&report, parallel));
+            terminal::tell(&timing::account(&report, self.parallel));
         }
         *self.latest = Some(Ended::Applied(Box::new(report)));
         Ok(())

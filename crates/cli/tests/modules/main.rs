@@ -3,7 +3,6 @@
 
 mod cases;
 mod commands;
-mod connections;
 mod folder;
 mod generated;
 mod generator;
@@ -11,6 +10,7 @@ mod install;
 mod kills;
 #[path = "../terraform/network.rs"]
 mod network;
+mod parallel;
 mod plans;
 mod rounds;
 mod saved_plans;
