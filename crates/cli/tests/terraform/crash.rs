@@ -108,7 +108,7 @@ fn an_object_that_differs_is_shown_and_not_taken_and_nothing_is_taken_unasked() 
     let project = rest_objects(&relay);
     relay.kill_once_holding(
         64,
-        project.stepwright("up --yes").stderr(Stdio::null()).stdout(Stdio::null()).spawn().unwrap(),
+        project.stepwright("up --yes --parallel 64").stderr(Stdio::null()).stdout(Stdio::null()).spawn().unwrap(),
     );
     objects.lock().unwrap().insert("plain-0".into(), (json!({"id": "plain-0", "size": 99}), 1));
     let pending = || {
@@ -263,7 +263,8 @@ fn write_role(project: &Project, name: &str, password: &str) {
 }
 
 fn kill_during_up(project: &Project, relay: &Relay, requests: usize) {
-    let host = project.stepwright("up --yes").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let host =
+        project.stepwright("up --yes --parallel 64").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     relay.kill_once_holding(requests, host);
 }
 
