@@ -50,7 +50,7 @@ resource "postgresql_database" "shop" {
 
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
-fn databases_are_made_and_removed_whatever_the_size_of_the_pool() {
+fn more_databases_at_once_than_the_pool_has_connections_are_made_and_removed() {
     let postgres = PostgresServer::start();
     let mut folder = Folder::new(&[("main.tf", DATABASES)]).with_providers();
     folder.environment.extend(postgres.environment().into_iter().map(|(name, value)| (name.into(), value.into())));

@@ -106,10 +106,7 @@ fn an_object_that_differs_is_shown_and_not_taken_and_nothing_is_taken_unasked() 
     let objects = Objects::default();
     let relay = Relay::to(serve(objects.clone()));
     let project = rest_objects(&relay);
-    relay.kill_once_holding(
-        64,
-        project.stepwright("up --yes --parallel 64").stderr(Stdio::null()).stdout(Stdio::null()).spawn().unwrap(),
-    );
+    kill_during_up(&project, &relay, 64);
     objects.lock().unwrap().insert("plain-0".into(), (json!({"id": "plain-0", "size": 99}), 1));
     let pending = || {
         Vec::from_iter(
