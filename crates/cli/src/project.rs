@@ -19,10 +19,6 @@ use crate::storage::passphrase;
 /// The project of a Terraform configuration that has no program file.
 const UNNAMED: &str = "main";
 const HCL: &str = "hcl";
-const DEFAULT_PARALLEL: usize = 64;
-/// Terraform's own. A configuration's timeouts, pools and servers have been proved under this load and no more, and a
-/// create that times out can leave an object that nothing tracks.
-const DEFAULT_PARALLEL_FOR_HCL: usize = 10;
 
 /// A folder's program, of which only the name has been read. The rest may be wrong.
 #[derive(Clone)]
@@ -83,11 +79,6 @@ impl Project {
     /// Whether the program is a Terraform configuration.
     pub(crate) fn is_hcl(&self) -> bool {
         matches!(self.language, Language::Hcl(_))
-    }
-
-    /// How many resources to work on at once, without `--parallel`.
-    pub(crate) fn default_parallel(&self) -> usize {
-        if self.is_hcl() { DEFAULT_PARALLEL_FOR_HCL } else { DEFAULT_PARALLEL }
     }
 
     pub(crate) fn is_yaml(&self) -> bool {

@@ -157,7 +157,8 @@ impl EngineBuilder {
         self
     }
 
-    /// Works on at most this many resources at once, over all runs. The default is 64.
+    /// Works on at most this many resources at once, over all runs. The default is 64. A run may have a
+    /// [lower limit](crate::Operation::parallel), as one of a Terraform module has unless its operation raises it.
     ///
     /// So that slow or hung calls hold up no other run, one that has less than its fair share, the limit divided by the
     /// number of runs, does not count work that has gone on for over a second.

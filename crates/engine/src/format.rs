@@ -14,6 +14,7 @@ mod value;
 
 use std::collections::HashMap;
 use std::fmt;
+use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use base64::Engine as _;
@@ -107,6 +108,9 @@ pub(crate) struct Meta {
     /// The number of the last run that wrote.
     pub runs: u32,
     pub key: Option<WrappedKey>,
+    /// The default limit on work at once, from the program of the last `up` that wrote.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parallel: Option<NonZeroUsize>,
     #[serde(flatten)]
     pub rest: Rest,
 }

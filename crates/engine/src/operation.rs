@@ -142,9 +142,16 @@ impl<T: Outcome> Operation<T> {
         self.with(|request| _ = request.settings.labels.insert(name.into(), value.into()))
     }
 
-    /// Works on at most this many resources at once, within the engine's [limit](crate::EngineBuilder::parallel).
+    /// Works on at most this many resources at once, within the engine's [limit](crate::EngineBuilder::parallel). The
+    /// default is the [program's](Program::with_default_parallel), if it has one: a Terraform module's is 10.
     pub fn parallel(self, limit: usize) -> Self {
-        self.with(|request| request.settings.parallel = limit.min(request.services.settings.parallel))
+        self.with(|request| request.chosen_parallel = Some(limit))
+    }
+
+    /// The limit on work at once, as far as it is known without the state, which may hold a lower one.
+    #[doc(hidden)]
+    pub fn expected_parallel(&self) -> usize {
+        self.request.parallel()
     }
 
     /// [Cancels](Run::cancel) the run this long after its start. It then fails with [`Code::DeadlinePassed`](crate::Code).

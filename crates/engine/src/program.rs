@@ -16,6 +16,7 @@ mod resource;
 mod running;
 
 use std::fmt;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use futures::FutureExt;
@@ -43,6 +44,7 @@ pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 pub struct Program {
     body: Arc<Body>,
     pub(crate) selector: Option<Arc<dyn Selector>>,
+    pub(crate) default_parallel: Option<NonZeroUsize>,
 }
 
 type Body = dyn Fn(Context) -> BoxFuture<'static, Result<(), BoxError>> + Send + Sync;
@@ -63,7 +65,7 @@ where
     F: Fn(Context) -> Fut + Send + Sync + 'static,
     Fut: Future<Output = Result<(), BoxError>> + Send + 'static,
 {
-    Program { body: Arc::new(move |cx| body(cx).boxed()), selector: None }
+    Program { body: Arc::new(move |cx| body(cx).boxed()), selector: None, default_parallel: None }
 }
 
 /// As [`program`], for a program that needs data of its own. Each run of it is given a handle on that.
@@ -97,6 +99,14 @@ impl Program {
     #[must_use]
     pub fn with_selector(self, selector: impl Selector) -> Program {
         Program { selector: Some(Arc::new(selector)), ..self }
+    }
+
+    /// This program, for servers that can take work on only so many resources at once. The limit holds for each run that
+    /// sets [none of its own](crate::Operation::parallel), however high the engine's is. An `up` that changes the state stores
+    /// it, for the runs that have no program, such as a destroy. It has no effect where the program is part of another.
+    #[must_use]
+    pub fn with_default_parallel(self, limit: NonZeroUsize) -> Program {
+        Program { default_parallel: Some(limit), ..self }
     }
 }
 

@@ -22,6 +22,7 @@ pub(crate) struct Services {
 /// Each run has a copy, which its operation may change.
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
+    /// Over all runs, so no operation changes it.
     pub parallel: usize,
     pub actor: String,
     pub message: Option<String>,

@@ -11,6 +11,7 @@ use stepwright::{Code, Diagnostic, Program, Remedy, Snapshot};
 use stepwright_hcl::{Context, Disk, Error, Errors, Files, Value};
 use stepwright_internal::address::Address;
 use stepwright_terraform::Terraform;
+use stepwright_terraform::for_modules::TERRAFORMS_PARALLELISM;
 
 use crate::config::Module;
 use crate::eval::{Evaluation, Outside};
@@ -102,12 +103,16 @@ impl RootModule {
     ///
     /// Targets are addresses, and bring what they depend on. Relative paths start in the stack's
     /// [folder](stepwright::Stack::in_folder), which is also where the lock file and `.terraform/providers` are looked for.
+    ///
+    /// A run works on 10 resources at once, as Terraform does, unless its [operation](stepwright::Operation::parallel) says
+    /// otherwise. Under more load a create may time out and still take effect, and nothing then tracks its object.
     pub fn program(&self, providers: &Terraform, inputs: &Inputs) -> Result<Program, Errors> {
         let given = Arc::new(inputs.gather(&self.0.tree.folder, self.config())?);
         let shared =
             Shared { module: self.clone(), host: Host::new(providers), inputs: Arc::new(inputs.clone()), given };
         let selector = shared.clone();
-        Ok(stepwright::program(move |cx| run::run(shared.clone(), cx)).with_selector(selector))
+        let program = stepwright::program(move |cx| run::run(shared.clone(), cx));
+        Ok(program.with_selector(selector).with_default_parallel(TERRAFORMS_PARALLELISM))
     }
 
     /// Checks all that can be checked with no variables, no state and no credentials. Gives the warnings.

@@ -42,6 +42,8 @@ pub use plugins::Terraform;
 /// What `stepwright-modules` needs of the host. It may change in any release.
 #[doc(hidden)]
 pub mod for_modules {
+    use std::num::NonZeroUsize;
+
     pub use crate::hints::{Hints, typed_outputs};
     pub use crate::schema::signature::{Parameter, Signature};
     pub use crate::state::{OUTPUT_TYPES, addresses, provider_name};
@@ -49,6 +51,10 @@ pub mod for_modules {
 
     /// The source of the provider that is built in.
     pub const BUILTIN_SOURCE: &str = crate::builtin::ADDRESS;
+
+    /// How many resources Terraform works on at once by default. Providers, and the timeouts and servers of a
+    /// configuration, have been proved under this load and no more.
+    pub const TERRAFORMS_PARALLELISM: NonZeroUsize = NonZeroUsize::new(10).unwrap();
 
     /// A provider's source as the engine is given it, and the provider's own name.
     pub fn parse_source(text: &str) -> Result<(String, String), String> {

@@ -6,7 +6,9 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use stepwright::{Code, Error, ErrorKind, Op, Operation, Plan, Report, Severity, Stack, Step, StepStatus, Urn};
+use stepwright::{
+    Code, EngineBuilder, Error, ErrorKind, Op, Operation, Plan, Report, Severity, Stack, Step, StepStatus, Urn,
+};
 
 use super::inspect::resources;
 use super::{program, show};
@@ -106,9 +108,8 @@ async fn deploy(
         follower.record(shared.events.as_deref(), shared.trace.as_deref())?;
         let mut project = session.project()?;
         session.warn_of_overrides();
-        let parallel = shared.parallel.map_or(project.default_parallel(), NonZeroUsize::get);
-        project.parallel = Some(parallel);
-        let engine = session.engine(|usual| usual.parallel(parallel)).await?;
+        project.parallel = shared.parallel.map(NonZeroUsize::get);
+        let engine = session.engine(|usual| project.parallel.into_iter().fold(usual, EngineBuilder::parallel)).await?;
         let stack = session.stack_in(&engine, &project)?;
         session.check_project_is_not_renamed(&stack).await?;
         session.check_state_is_not_left_behind(&stack).await?;
@@ -134,7 +135,6 @@ async fn deploy(
             session,
             goal,
             shared,
-            parallel,
             began,
             stack,
             loaded,
@@ -193,7 +193,6 @@ struct Deployment<'a> {
     session: &'a Session,
     goal: Goal,
     shared: &'a Shared,
-    parallel: usize,
     began: Instant,
     stack: Stack,
     loaded: Option<Loaded>,
@@ -213,7 +212,7 @@ struct Deployment<'a> {
 
 impl Deployment<'_> {
     fn operation(&self) -> Operation<Report> {
-        let Shared { target, target_dependents, exclude, continue_on_error, settings, .. } = self.shared;
+        let Shared { target, target_dependents, exclude, continue_on_error, parallel, settings, .. } = self.shared;
         let operation = match (self.goal, &self.loaded) {
             (Goal::Up { .. }, loaded) => self.stack.up(&loaded.as_ref().expect("`up` loads its program").program),
             (Goal::Refresh, _) => self.stack.refresh(),
@@ -223,6 +222,7 @@ impl Deployment<'_> {
         operation = target.iter().fold(operation, Operation::target);
         operation = exclude.iter().fold(operation, Operation::exclude);
         operation = self.replace.iter().fold(operation, Operation::replace);
+        operation = parallel.iter().fold(operation, |operation, limit| operation.parallel(limit.get()));
         if *target_dependents {
             operation = operation.target_dependents();
         }
@@ -379,7 +379,8 @@ impl Deployment<'_> {
         let operation = plan.iter().cloned().fold(self.within_deadline(operation), Operation::plan);
         let operation = apply.message.iter().fold(operation, Operation::message);
         let operation = apply.label.iter().fold(operation, |operation, (name, value)| operation.label(name, value));
-        let outcome = self.follower.apply(operation, plan.as_ref().map(|plan| (plan, self.parallel))).await;
+        let parallel = operation.expected_parallel();
+        let outcome = self.follower.apply(operation, plan.as_ref().map(|plan| (plan, parallel))).await;
         let report = outcome.as_ref().map_or_else(Error::report, Some);
         if let Some(report) = report.filter(|it| !self.shared.json && (outcome.is_ok() || !it.steps.is_empty())) {
             let mut page = Page::new(Paint::stdout());
@@ -392,7 +393,7 @@ impl Deployment<'_> {
         }
         let report = outcome.map_err(|error| self.fail(error))?;
         if matches!(self.goal, Goal::Up { .. }) && !is_idle {
-            terminal::tell(&timing::account(&report, self.parallel));
+            terminal::tell(&timing::account(&report, parallel));
         }
         *self.latest = Some(Ended::Applied(Box::new(report)));
         Ok(())

@@ -170,7 +170,7 @@ async fn imagine_deletes(request: &Request, runner: &mut Runner, walked: &mut Wa
             &mut walked.promised,
             &declarations.registrations,
             &declarations.weights,
-            request.settings.parallel,
+            request.parallel(),
         );
     }
     Ok(foresight)
@@ -279,7 +279,7 @@ pub(super) async fn destroy(
     });
     if runner.is_preview() {
         promise_deletes(&mut promised, &departures);
-        note_ranks_and_estimate(&mut promised, &registrations, &weights, request.settings.parallel);
+        note_ranks_and_estimate(&mut promised, &registrations, &weights, request.parallel());
     }
     let aids = DeleteAids { weights: &weights, hooks: &[&program.hooks] };
     let last = delete_departed(runner, departures, base, &none, aids).await?;

@@ -124,7 +124,10 @@ pub(super) async fn load(request: &mut Request, reporter: &Reporter) -> Result<L
     }
     state.snapshot.entries().for_each(|entry| reporter.secrets.add_entry(entry));
     request.ask_selector(&state.snapshot).await?;
-    request.loaded = state.snapshot.clone();
+    if matches!(request.command, Command::Up) {
+        state.meta.parallel = request.programs_parallel();
+    }
+    (request.loaded, request.stored_parallel) = (state.snapshot.clone(), state.meta.parallel);
     if !request.preview {
         state.begin_run();
     }

@@ -1,5 +1,6 @@
 //! What a run is asked to do, and whether the parts of that fit together.
 
+use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -107,6 +108,10 @@ pub(crate) struct Request {
     pub selection: Selection,
     pub continue_on_error: bool,
     pub provider_settings: Option<ProviderSettings>,
+    /// The limit on work at once that the operation set.
+    pub chosen_parallel: Option<usize>,
+    /// The one that is stored with the stack. `None` until that is loaded.
+    pub stored_parallel: Option<NonZeroUsize>,
     /// The state as the run found it. Empty until that is loaded.
     pub loaded: Snapshot,
 }
@@ -135,13 +140,26 @@ impl Request {
             selection: Selection::default(),
             continue_on_error: false,
             provider_settings: None,
+            chosen_parallel: None,
+            stored_parallel: None,
             loaded: Snapshot::default(),
         }
     }
 
+    /// The limit on work at once that the program asks for.
+    pub(super) fn programs_parallel(&self) -> Option<NonZeroUsize> {
+        self.launcher.program.as_ref()?.default_parallel
+    }
+
+    /// How many resources the run works on at once, at most.
+    pub(crate) fn parallel(&self) -> usize {
+        let (engines, default) = (self.settings.parallel, self.programs_parallel().or(self.stored_parallel));
+        self.chosen_parallel.or(default.map(NonZeroUsize::get)).map_or(engines, |limit| limit.min(engines))
+    }
+
     /// Refuses an option that the command would ignore, since it was meant to change what happens.
     pub(super) fn check_options(&self) -> Result<(), Error> {
-        if self.settings.parallel == 0 {
+        if self.chosen_parallel == Some(0) {
             return Err(Error::invalid("the parallel limit must be at least 1"));
         }
         let command = &self.command;

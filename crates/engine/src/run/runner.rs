@@ -63,7 +63,7 @@ impl Runner {
     pub(super) fn new(request: &Request, tools: Tools) -> Runner {
         let (services, calls) = (&request.services, &tools.calls);
         let scheduler = Scheduler::new(
-            services.slots.claimant(request.settings.parallel),
+            services.slots.claimant(request.parallel()),
             services.tasks.clone(),
             calls.signals.clone(),
             calls.reporter.clone(),

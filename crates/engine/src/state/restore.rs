@@ -31,6 +31,7 @@ impl State {
                 // The lineage comes along: it is part of the idempotency key of a pending create.
                 (self.meta.lineage, self.meta.rest, self.meta.runs) =
                     (meta.lineage, meta.rest, self.meta.runs.max(meta.runs));
+                self.meta.parallel = meta.parallel;
                 self.unwritten.deletes = history::rows(stack).await?.into_iter().map(|row| row.name).collect();
                 self.unwritten.deletes.retain(|name| history.binary_search_by(|row| row.name.cmp(name)).is_err());
                 self.unwritten.puts = history;

@@ -1,5 +1,6 @@
 //! Keeping the runs of one engine apart.
 
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -7,7 +8,9 @@ use futures::future::join_all;
 use stepwright::provider::{
     Call, CreateRequest, DeleteRequest, Environment, Factory, Provider, Result, SettingsRequest, UpdateRequest,
 };
-use stepwright::{Code, EngineBuilder, ErrorKind, Object, Program, Stack, async_trait, program, program_with};
+use stepwright::{
+    Code, EngineBuilder, ErrorKind, Object, Operation, Program, Stack, async_trait, program, program_with,
+};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::support::{Fault, Rig, each, script, seconds};
@@ -17,6 +20,44 @@ async fn a_run_has_a_parallel_limit_of_its_own() {
     let (rig, program) = (Rig::new(), script(&each(6, |n| format!("r{n}"))));
     assert_eq!(rig.stack.up(&program).parallel(0).await.unwrap_err().kind(), ErrorKind::Invalid);
     assert_eq!(rig.stack.up(&program).parallel(2).await.unwrap().timing.elapsed, seconds(3));
+}
+
+/// Six resources, each call to which takes a second, for servers that can take `limit` calls at once.
+fn six_with_default(limit: usize) -> Program {
+    script(&each(6, |n| format!("r{n}"))).with_default_parallel(limit.try_into().unwrap())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_programs_parallel_limit_holds_within_the_engines_unless_the_operation_has_one() {
+    for (engines, programs, operations, took) in [(64, 2, None, 3), (64, 2, Some(6), 1), (1, 2, None, 6)] {
+        let rig = Rig::with(|engine| engine.parallel(engines));
+        let up = operations.into_iter().fold(rig.stack.up(&six_with_default(programs)), Operation::parallel);
+        assert_eq!(up.await.unwrap().timing.elapsed, seconds(took));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_destroy_with_no_program_has_the_parallel_limit_of_the_last_ups_program() {
+    let without_a_limit = script(&each(6, |n| format!("r{n}")));
+    for (last, took) in [(six_with_default(2), 3), (without_a_limit, 1)] {
+        let rig = Rig::new();
+        rig.stack.up(&script("r0").with_default_parallel(NonZeroUsize::MIN)).await.unwrap();
+        rig.stack.up(&last).parallel(6).await.unwrap();
+        rig.stack.preview(&six_with_default(1)).await.unwrap();
+        assert_eq!(rig.stack.destroy().await.unwrap().timing.elapsed, seconds(took));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_programs_parallel_limit_is_kept_by_an_up_that_fails_and_by_an_export() {
+    let rig = Rig::new();
+    rig.world.fault("create r5", 1, Fault::Fail);
+    rig.stack.up(&six_with_default(2)).await.unwrap_err();
+    let export = rig.stack.export().await.unwrap();
+    assert_eq!(serde_json::from_str::<serde_json::Value>(&export).unwrap()["stack"]["parallel"], 2);
+    rig.stack.up(&six_with_default(6)).await.unwrap();
+    rig.stack.restore(export).overwrite().await.unwrap();
+    assert_eq!(rig.stack.destroy().await.unwrap().timing.elapsed, seconds(3));
 }
 
 #[tokio::test(start_paused = true)]

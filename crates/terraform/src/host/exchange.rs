@@ -13,6 +13,11 @@ use crate::marks;
 use crate::rpc::{Client, Failure, Method, proto};
 use crate::schema::Block;
 
+/// The call was never sent, so it is sure to have changed nothing.
+pub(super) fn cancelled_before_asking() -> ProviderError {
+    ProviderError::failed("cancelled before the provider was asked")
+}
+
 /// Private data is mostly bookkeeping such as `null` or `"1"`, which a message may hold by chance.
 const SHORTEST_PRIVATE_TEXT: usize = 8;
 
@@ -67,7 +72,7 @@ impl<'a> Exchange<'a> {
         // A stop request interrupts only the calls that the provider has received. One sent after it would run to its
         // end.
         if self.call.is_cancelled() {
-            return Err(ProviderError::failed("cancelled before the provider was asked"));
+            return Err(cancelled_before_asking());
         }
         match self.client.call(method, request).await {
             Ok(answer) => Ok(answer),

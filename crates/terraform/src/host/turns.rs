@@ -2,17 +2,18 @@
 //!
 //! Such a provider may hold one connection while it waits for a second. `postgresql` does so to create a database, and
 //! with as many calls as connections, each waits for the others for ever. Terraform's default of ten calls at once
-//! hides that, so a module that works there would hang under the engine's higher limit.
+//! hides that, so a program that works there would hang under a higher limit, or beside other runs.
 
 use stepwright::Map;
 use stepwright::provider::{Call, ProviderError, Result};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+use super::exchange::cancelled_before_asking;
+use crate::for_modules::TERRAFORMS_PARALLELISM;
 use crate::schema::Block;
 
 const POOL_SIZE_SETTING: &str = "max_connections";
 const CONNECTIONS_FOR_A_CALL: usize = 2;
-const TERRAFORMS_PARALLELISM: usize = 10;
 
 /// Belongs to a provider's process, as its pool does, and so counts the calls of all the runs that share it.
 pub(super) struct Turns(Option<Semaphore>);
@@ -29,7 +30,7 @@ impl Turns {
         tokio::select! {
             biased;
             turn = turns.acquire() => turn.map(Some).map_err(ProviderError::failed),
-            () = call.cancelled() => Err(ProviderError::failed("cancelled before the provider was asked")),
+            () = call.cancelled() => Err(cancelled_before_asking()),
         }
     }
 }
@@ -38,7 +39,8 @@ impl Turns {
 fn calls_at_once(settings: &Map) -> usize {
     let size = settings.revealed()[POOL_SIZE_SETTING].as_number().and_then(|size| size.as_i64());
     let size = size.and_then(|size| usize::try_from(size).ok()).filter(|&size| size > 0);
-    size.map_or(TERRAFORMS_PARALLELISM, |size| (size / CONNECTIONS_FOR_A_CALL).clamp(1, TERRAFORMS_PARALLELISM))
+    let most = TERRAFORMS_PARALLELISM.get();
+    size.map_or(most, |size| (size / CONNECTIONS_FOR_A_CALL).clamp(1, most))
 }
 
 #[cfg(test)]
