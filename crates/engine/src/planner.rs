@@ -74,7 +74,7 @@ pub(crate) use deletion::{Deletion, DeletionGraph, Predecessor};
 pub(crate) use departures::{Departures, WalkEnd, departures, unused_providers};
 pub(crate) use eager::{Until, WaveWait};
 pub(crate) use early::{CascadeStep, Freeing, Progress, ReleaseStep, Wait};
-pub(crate) use edges::{pinned, widened};
+pub(crate) use edges::{pass_on_dependencies, pinned, widened};
 pub(crate) use expected::{Certainty, Expected, Links};
 pub(crate) use forecast::{Forecast, Question};
 pub(crate) use goal::{Goal, Role};

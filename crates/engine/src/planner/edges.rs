@@ -1,9 +1,11 @@
 //! Questions about the edges between stored entries.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use stepwright_model::{Edges, Entry, Key, Path, Snapshot, Status, Urn};
+use stepwright_model::{Edges, Entry, Key, Kind, Path, Snapshot, Status, Urn};
+
+use crate::state::Change;
 
 /// Whether `entry` has any edge to `target`. One entry may have thousands, so this does not scan them.
 pub(super) fn uses(entry: &Entry, target: Key) -> bool {
@@ -75,4 +77,30 @@ pub(crate) fn widened(old: &Edges, new: &Edges) -> Edges {
     widened.dependencies.extend(new.targets().filter(|key| !own.contains(key)));
     widened.input_sources.extend(new.input_sources.iter().cloned());
     widened.sorted()
+}
+
+/// Gives the users of each entry that has left between `before` and `after` what that entry depended on. Only direct
+/// edges are stored, so otherwise a cluster could be deleted under what reached it through a file that is now gone.
+pub(crate) fn pass_on_dependencies(before: &Snapshot, after: &Snapshot) -> Vec<Change> {
+    if before.entries().len() == after.entries().len() {
+        return Vec::new();
+    }
+    let is_worth_an_edge = |key: &Key| after.get(*key).is_some_and(|it| it.kind.is_real() || it.kind == Kind::Group);
+    let (mut left_behind, mut changes) = (HashMap::<Key, BTreeSet<Key>>::new(), Vec::new());
+    for entry in before.sorted() {
+        let mut inherited: BTreeSet<Key> =
+            entry.edges.targets().filter_map(|target| left_behind.get(&target)).flatten().copied().collect();
+        let Some(survivor) = after.get(entry.key) else {
+            inherited.extend(entry.edges.targets().filter(is_worth_an_edge));
+            left_behind.insert(entry.key, inherited);
+            continue;
+        };
+        inherited.retain(|key| !uses(survivor, *key));
+        if !inherited.is_empty() {
+            let mut edges = survivor.edges.clone();
+            edges.dependencies.extend(inherited);
+            changes.push(Change::edit(survivor, |entry| entry.edges = edges.sorted()));
+        }
+    }
+    changes
 }

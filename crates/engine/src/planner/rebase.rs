@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 use stepwright_model::{Entry, Key, Kind, Map, Op, Snapshot, Urn};
 
+use super::edges::uses;
 use super::secrecy::without_secret_values;
 use super::{Expected, Promises, Source};
 use crate::format::{Digest, Digests};
@@ -84,6 +85,7 @@ pub(crate) fn rebase(plan: &Rebase<'_>) -> Result<Rebased, Conflict> {
     let left_alone = LeftAlone { urns, changed_by_plan: touched.into_keys().cloned().collect() };
 
     promises.readings.retain(|reading| key_of(reading).is_none_or(|key| !outdated.contains(&key)));
+    promises.readings.iter_mut().for_each(|reading| drop_inherited_dependencies(reading, plan.now));
     promises.changed_outputs = plan.changed_outputs()?;
     promises.source = Source::Rebased;
     promises.outputs = promises.outputs_to_store(plan.report.outputs.clone(), &plan.now.outputs);
@@ -106,6 +108,15 @@ pub(crate) fn rebase(plan: &Rebase<'_>) -> Result<Rebased, Conflict> {
 
 fn gives_other_values(changes: &Changes<'_>, urn: &Urn) -> bool {
     urn.type_name() != Entry::GROUP_TYPE && changes.get(urn).is_some_and(|it| it.gives_other_values)
+}
+
+/// What an entry inherited from an object that was gone could now close a cycle. The run works that out afresh.
+fn drop_inherited_dependencies(reading: &mut Change, now: &Snapshot) {
+    if let Change::Put(read) = reading
+        && let Some(stored) = now.get(read.key)
+    {
+        Arc::make_mut(read).edges.dependencies.retain(|key| uses(stored, *key));
+    }
 }
 
 fn key_of(reading: &Change) -> Option<Key> {

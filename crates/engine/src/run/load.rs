@@ -15,7 +15,7 @@ use crate::cipher::random_bytes;
 use crate::cleanups::Cleanups;
 use crate::connections::Connections;
 use crate::format::RunRow;
-use crate::planner::restore_steps;
+use crate::planner::{pass_on_dependencies, restore_steps};
 use crate::provider::{CallingRun, Messenger};
 use crate::reporter::Reporter;
 use crate::signals::Signals;
@@ -92,6 +92,7 @@ pub(super) async fn load(request: &mut Request, reporter: &Reporter) -> Result<L
         Command::Edit(edit) => {
             let (changes, note) = edit.changes(&stack, &state.snapshot)?;
             state.apply(&changes);
+            state.apply(&pass_on_dependencies(&seen, &state.snapshot));
             state = state.checked()?;
             Some(note)
         }

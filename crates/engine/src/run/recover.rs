@@ -12,7 +12,7 @@ use super::{Command, Request, doubts};
 use crate::format::{RunRow, StepRow};
 use crate::planner::reads::{self, RunKind};
 use crate::planner::unmanaged::has_no_recorded_settings;
-use crate::planner::{Promises, Scope};
+use crate::planner::{Promises, Scope, pass_on_dependencies};
 use crate::state::{Change, DisplayNames, cut_off_create, left_pending};
 use crate::worker::Task;
 use crate::writer::Commit;
@@ -69,7 +69,7 @@ impl Recovered {
             None => {
                 runner.run_all(reads.into_iter().map(|(entry, purpose)| Task::Read(entry, purpose))).await;
                 runner.halt_if_failed();
-                let mut read = runner.tools.writer.snapshot().await?;
+                let mut read = keep_order_around_gone(runner, &stored).await?;
                 if !runner.is_halted() {
                     read = doubts::store_choices(runner, read, &program.wanted).await?;
                 }
@@ -89,6 +89,16 @@ impl Recovered {
         }
         Ok(Recovered { base, promised, program })
     }
+}
+
+/// Gives the state after the reads, in which what needed an object that is gone still comes after what that needed.
+async fn keep_order_around_gone(runner: &Runner, stored: &Snapshot) -> Result<Snapshot, Stopped> {
+    let writer = &runner.tools.writer;
+    let changes = pass_on_dependencies(stored, &writer.snapshot().await?);
+    if !changes.is_empty() {
+        writer.commit(Commit { changes, is_of_refresh: true, ..Commit::default() }).await?;
+    }
+    Ok(writer.snapshot().await?)
 }
 
 fn changes_between(before: &Snapshot, after: &Snapshot) -> Vec<Change> {
@@ -138,7 +148,7 @@ async fn replay(runner: &Runner, stored: Snapshot, plan: &Plan) -> Result<Snapsh
         let history = refreshes().filter(|step| step.effect != Op::Same).map(StepRow::of).collect();
         let is_of_refresh = stored.entries().all(|entry| entry.pending.is_none());
         runner.tools.writer.commit(Commit { changes, history, ends: None, is_of_refresh }).await?;
-        runner.tools.writer.snapshot().await?
+        keep_order_around_gone(runner, &stored).await?
     };
     refreshes().for_each(|step| reporter.step(step.clone()));
     reporter.edit(|report| report.drift.clone_from(&plan.report().drift));

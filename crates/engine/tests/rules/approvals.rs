@@ -334,3 +334,19 @@ async fn a_plan_reads_only_through_a_provider_as_it_saw_it() {
         }
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_saved_refresh_orders_the_users_of_a_vanished_object_by_the_state_that_it_meets() {
+    let chain = "a; b +after=a; c +after=b";
+    for (meanwhile, c_needs_a) in [(format!("{chain}; other"), true), ("b; c +after=b; a +after=c".into(), false)] {
+        let rig = Rig::new();
+        rig.up(chain).await;
+        rig.world.facts().objects.remove("b1");
+        let plan = rig.stack.refresh().preview().await.unwrap();
+        rig.up(&meanwhile).await;
+        rig.stack.refresh().plan(plan).await.unwrap();
+        let state = rig.stack.snapshot().await.unwrap();
+        let [a, c] = ["a", "c"].map(|name| state.named(name).next().unwrap());
+        assert_eq!((state.check().is_ok(), c.edges.dependencies.contains(&a.key)), (true, c_needs_a));
+    }
+}

@@ -6,6 +6,10 @@ use stepwright::{ErrorKind, Map, Op, Snapshot, Value};
 use crate::support::{Fault, Rig, given, script, state_of};
 
 cases! {
+    what_needed_a_forgotten_resource_still_goes_before_what_that_needed:
+        given("a; b v=a.id; c v=b.id").edit(|stack| stack.forget_despite_dependents("b"))
+        .destroy().calls("delete c1 > delete a1");
+
     removing_forgets_an_object_and_deletes_nothing:
         given("a; b v=a.id").edit(|stack| stack.forget("b")).calls("").state("a=a1").objects("a1, b1");
 

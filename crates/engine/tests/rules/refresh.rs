@@ -15,6 +15,21 @@ cases! {
             assert_eq!((seen.entries_written, seen.report.has_changes()), (0, false));
         });
 
+    a_destroy_that_refreshes_deletes_only_what_is_there_and_keeps_the_order_around_what_is_gone:
+        given("a; b v=a.id; c v=b.id").vanish("b1").run(|stack| stack.destroy().refresh())
+        .calls("delete c1 > delete a1").state("");
+
+    what_needed_a_vanished_object_still_goes_before_what_that_needed:
+        given("a; b v=a.id; c v=b.id; d v=c.id; e v=d.id").vanish("b1").vanish("c1").refresh().edges("d1->a1, e1->d1")
+        .up("").calls("delete e1 > delete d1 > delete a1");
+
+    the_order_around_a_vanished_object_holds_through_groups:
+        given("a; first:group a; b +after=first; second:group b; c +after=second").vanish("b1")
+        .up("").with(|run| run.refresh()).calls("delete c1 > delete a1").state("");
+
+    the_order_around_a_vanished_object_is_kept_though_another_read_fails:
+        given("a; b v=a.id; c v=b.id; d").vanish("b1").refresh().unplanned().failing("read d1").edges("c1->a1");
+
     a_refresh_takes_what_it_finds_and_shows_it_as_the_worlds_change:
         given("a v=1 +protect; b").outside("a1", r#"{"v":2,"tag":1}"#).refresh()
         .steps("refresh a, refresh b").calls("")
