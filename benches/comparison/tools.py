@@ -95,12 +95,14 @@ class Stepwright(Tool):
     def prepare(self, workload: Workload) -> None:
         self.folder = workload.write_for_stepwright(self.folder)
         self.parallel = workload.parallel
+        # Only a module's destroy refreshes by default, and the first release does not know the flag.
+        self.without_refresh = ["--no-refresh"] if any(self.folder.glob("*.tf")) else []
 
     def command(self, operation: str) -> list[str]:
         commands = {
             "create": ["up", "--yes"],
             "preview": ["preview", "--refresh", "--detailed-exitcode"],
-            "destroy": ["destroy", "--yes"],
+            "destroy": ["destroy", "--yes", *self.without_refresh],
         }
         return [*commands[operation], f"--parallel={self.parallel}"]
 

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
 
-pub(crate) use runs::{Apply, Import, Preview, RefreshOrDestroy, Settings, Shared, Up};
+pub(crate) use runs::{Apply, Destroy, Import, Preview, RefreshOrDestroy, Settings, Shared, Up};
 pub(crate) use state::{Rekey, Resolve, Stacks, State, StateFormat};
 pub(crate) use tools::{Config, GraphFormat, Install, PlanFormat, Schema, Show, Stress};
 pub(crate) use variables::{Variable, Variables};
@@ -85,7 +85,7 @@ pub(crate) enum Command {
     Refresh(RefreshOrDestroy),
     /// Delete every resource of the stack
     #[command(after_help = "Example:\n  stepwright destroy --exclude db")]
-    Destroy(RefreshOrDestroy),
+    Destroy(Destroy),
     /// Check the program, with no state and no credentials
     #[command(after_help = "Example:\n  stepwright validate --json")]
     Validate {

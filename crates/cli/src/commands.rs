@@ -32,7 +32,8 @@ pub(crate) async fn run(session: &Session, command: Command) -> Result<Status> {
             return deploy::refresh_or_destroy(session, deploy::Goal::Refresh, &arguments).await;
         }
         Command::Destroy(arguments) => {
-            return deploy::refresh_or_destroy(session, deploy::Goal::Destroy, &arguments).await;
+            let goal = deploy::Goal::Destroy { refresh: arguments.refresh.choice() };
+            return deploy::refresh_or_destroy(session, goal, &arguments.rest).await;
         }
         Command::Validate { json, variables } => return validate::run(session, &variables, json).await,
         Command::Show(arguments) => show::run(session, arguments).await?,

@@ -104,6 +104,9 @@ impl RootModule {
     /// Targets are addresses, and bring what they depend on. Relative paths start in the stack's
     /// [folder](stepwright::Stack::in_folder), which is also where the lock file and `.terraform/providers` are looked for.
     ///
+    /// Terraform reads every object before it plans, for a destroy too. Call [`refresh`](stepwright::Operation::refresh) on
+    /// the operation to do the same.
+    ///
     /// A run works on 10 resources at once, as Terraform does, unless its [operation](stepwright::Operation::parallel) says
     /// otherwise. Under more load a create may time out and still take effect, and nothing then tracks its object.
     pub fn program(&self, providers: &Terraform, inputs: &Inputs) -> Result<Program, Errors> {

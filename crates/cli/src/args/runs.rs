@@ -42,7 +42,7 @@ pub(crate) struct Refresh {
     /// Read every resource first, and show drift. This is the default for Terraform files
     #[arg(long, overrides_with = "no_refresh")]
     refresh: bool,
-    /// Compare the program with the state alone
+    /// Go by the state alone, and read no resource first
     #[arg(long)]
     no_refresh: bool,
 }
@@ -51,6 +51,14 @@ impl Refresh {
     pub(crate) fn choice(&self) -> Option<bool> {
         (self.refresh || self.no_refresh).then_some(self.refresh)
     }
+}
+
+#[derive(Args)]
+pub(crate) struct Destroy {
+    #[command(flatten)]
+    pub refresh: Refresh,
+    #[command(flatten)]
+    pub rest: RefreshOrDestroy,
 }
 
 // `refresh` and `destroy`, which go over the state and not the program.

@@ -17,7 +17,7 @@ use crate::failure::{Context, Failure, Result, Status};
 use crate::follow::Follower;
 use crate::json::{self, Document};
 use crate::module;
-use crate::project::Loaded;
+use crate::project::{Loaded, Project};
 use crate::render::diff::Page;
 use crate::render::note::Note;
 use crate::render::{preview, summary, timing};
@@ -27,14 +27,22 @@ use crate::terminal::{self, Paint};
 /// How long the calls under way have, once `--deadline` has passed.
 const GRACE_AFTER_DEADLINE: Duration = Duration::from_secs(30);
 
-#[derive(Clone, Copy, PartialEq)]
+/// `refresh` is the user's choice of whether to read every object first.
+#[derive(Clone, Copy)]
 pub(super) enum Goal {
-    /// With no choice about a refresh, the program's language decides.
-    Up {
-        refresh: Option<bool>,
-    },
+    Up { refresh: Option<bool> },
     Refresh,
-    Destroy,
+    Destroy { refresh: Option<bool> },
+}
+
+impl Goal {
+    /// Terraform reads first by default, and its providers count on that: many fail to delete an object that is gone.
+    fn reads_first(self, project: &Project) -> bool {
+        match self {
+            Goal::Up { refresh } | Goal::Destroy { refresh } => refresh.unwrap_or(project.is_hcl()),
+            Goal::Refresh => false,
+        }
+    }
 }
 
 pub(super) async fn preview(session: &Session, arguments: &Preview) -> Result<Status> {
@@ -126,7 +134,7 @@ async fn deploy(
         let loaded = match goal {
             Goal::Up { .. } => Some(program::load(session, &project, &stack, &shared.settings).await?),
             Goal::Refresh => program::load_for_settings(session, &project, &stack, &shared.settings).await?,
-            Goal::Destroy => {
+            Goal::Destroy { .. } => {
                 program::load_for_destroy(session, &project, &stack, &shared.settings, &mut warning).await?
             }
         };
@@ -139,7 +147,7 @@ async fn deploy(
             stack,
             loaded,
             is_unattended: false,
-            refreshes: matches!(goal, Goal::Up { refresh } if refresh.unwrap_or(project.is_hcl())),
+            refreshes: goal.reads_first(&project),
             replace: shared.replace.clone(),
             earlier_steps: &mut earlier_steps,
             held_back: Vec::new(),
@@ -198,7 +206,7 @@ struct Deployment<'a> {
     loaded: Option<Loaded>,
     /// Whether the run follows its preview at once, with nobody to ask.
     is_unattended: bool,
-    /// Whether an `up` reads every object first.
+    /// Whether an `up` or a `destroy` reads every object first.
     refreshes: bool,
     /// Those of `--replace` that no round has dealt with.
     replace: Vec<String>,
@@ -216,7 +224,7 @@ impl Deployment<'_> {
         let operation = match (self.goal, &self.loaded) {
             (Goal::Up { .. }, loaded) => self.stack.up(&loaded.as_ref().expect("`up` loads its program").program),
             (Goal::Refresh, _) => self.stack.refresh(),
-            (Goal::Destroy, _) => self.stack.destroy(),
+            (Goal::Destroy { .. }, _) => self.stack.destroy(),
         };
         let mut operation = program::attach(operation, self.loaded.as_ref(), settings);
         operation = target.iter().fold(operation, Operation::target);
@@ -272,7 +280,7 @@ impl Deployment<'_> {
         // That a change was pending says nothing yet: the read may have found its object gone.
         let warnings = report.diagnostics.iter().filter(|it| it.code != Code::ChangePending);
         let mut named: HashSet<&Urn> = warnings.filter_map(|it| it.urn.as_ref()).collect();
-        if self.goal != Goal::Destroy || named.is_empty() {
+        if !matches!(self.goal, Goal::Destroy { .. }) || named.is_empty() {
             return Ok(Vec::new());
         }
         report.steps.iter().filter(|step| step.op() != Op::Refresh).for_each(|step| _ = named.remove(step.urn()));
@@ -362,14 +370,17 @@ impl Deployment<'_> {
             Goal::Up { .. } if plan.is_none() => "Without a preview, update",
             Goal::Up { .. } => "Apply these changes to",
             Goal::Refresh => "Record these changes in the state of",
-            Goal::Destroy => "Delete these resources of",
+            Goal::Destroy { .. } if plan.is_some_and(|it| !it.has_changes()) => "Forget these resources of",
+            Goal::Destroy { .. } => "Delete these resources of",
         };
         terminal::confirm(&format!("{question} {}?", self.stack)).await
     }
 
     async fn apply(&mut self, operation: Operation<Report>, plan: Option<Plan>, apply: &Apply) -> Result {
         let is_idle = plan.as_ref().is_some_and(|plan| plan.is_complete() && !plan.report().has_changes());
-        if !apply.yes && !is_idle {
+        // Objects also seem gone to a provider that was given the wrong server, so a person must agree to forget them.
+        let forgets = plan.iter().flat_map(|plan| &plan.report().drift).any(|drift| drift.op == Op::Delete);
+        if !apply.yes && (!is_idle || forgets) {
             self.ask(plan.as_ref()).await?;
         }
         self.session.interrupts.check()?;

@@ -71,6 +71,16 @@ fn state_remove_asks_first() {
 }
 
 #[test]
+fn a_destroy_that_finds_everything_gone_asks_before_it_forgets() {
+    let place = Place::deployed("name: demo\nresources: {a: {type: builtin:File, properties: {path: a, content: x}}}");
+    let count = || place.run("state list --json").json().as_array().unwrap().len();
+    std::fs::remove_file(place.path("a")).unwrap();
+    let destroy = |answer| on_terminal(&place.command("destroy --refresh"), &[("Forget these resources", answer)]).0;
+    assert_eq!((destroy("n"), count()), (1, 1));
+    assert_eq!((destroy("y"), count()), (0, 0));
+}
+
+#[test]
 fn lines_break_between_words_and_a_long_id_spoils_no_table() {
     let long = "folder".repeat(30);
     let place = Place::deployed(&format!(

@@ -411,6 +411,20 @@ fn a_preview_refreshes_unless_told_not_to() {
 
 #[test]
 #[ignore = "needs the peers: run scripts/test-peers"]
+fn a_destroy_refreshes_unless_told_not_to() {
+    // This provider takes a file with other content for another object, which is not its own to delete.
+    let file = "resource \"local_file\" \"it\" {\n  filename = \"note\"\n  content = \"ours\"\n}\n";
+    for (option, is_spared) in [("", true), ("--no-refresh", false)] {
+        let folder = Folder::new(&[("main.tf", file)]).with_providers();
+        folder.ours("up --yes").ok();
+        folder.write("note", "someone else's");
+        folder.ours(&format!("destroy --yes {option}")).ok();
+        assert_eq!((folder.path("note").exists(), folder.resources().len()), (is_spared, 0));
+    }
+}
+
+#[test]
+#[ignore = "needs the peers: run scripts/test-peers"]
 fn a_providers_complaint_points_at_the_attribute() {
     let folder =
         Folder::new(&[("main.tf", "resource \"random_integer\" \"a\" {\n  min = 1\n  max = 2\n  result = 1\n}\n")])

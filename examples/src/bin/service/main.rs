@@ -108,7 +108,8 @@ fn follow(mut run: Run<Report>) -> Response {
 
 async fn remove(State(engine): State<Engine>, Path(tenant): Path<String>) -> Result<Response, Refusal> {
     let stack = engine.stack(PROJECT, plain(&tenant)?)?;
-    let report = stack.destroy().deadline(DEADLINE).await?;
+    // A provider may fail to delete what someone has deleted by hand, so look first.
+    let report = stack.destroy().refresh().deadline(DEADLINE).await?;
     Ok(Json(json!({"destroyed": report, "removed": stack.remove().await?})).into_response())
 }
 
