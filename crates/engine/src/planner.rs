@@ -21,6 +21,7 @@
 //! | Does it give up a name by which a departing dependent knows it? | [`renames`] |
 //! | Which of those deletes must it wait for, and can they start now? | [`prerequisite`](mod@prerequisite), [`early`] |
 //! | What is deleted at the end, and in which order? | [`departures`](mod@departures), [`deletion`] |
+//! | Which further order does the program ask of a destroy? | [`declared_order`] |
 //! | What should start first? | [`priority`] |
 //! | What will become of each stored object, going by a preview? | [`forecast`] |
 //! | Which deletes come before all other changes, as in Terraform? | [`eager`] |
@@ -33,6 +34,7 @@ mod advice;
 pub(crate) mod attempted;
 mod cascade;
 mod decision;
+mod declared_order;
 mod deletion;
 mod departures;
 mod eager;
@@ -70,6 +72,7 @@ mod tests;
 pub(crate) use advice::{name_may_be_taken, possible_renames, restore_steps};
 pub(crate) use cascade::{DeleteDiagnostics, DeletePlan, plan_deletes};
 pub(crate) use decision::{Action, Cause, Circumstances, Decision, Refusal, Resumed, Subject, retire, sides};
+pub(crate) use declared_order::{DeclaredNeeds, DeclaredOrder};
 pub(crate) use deletion::{Deletion, DeletionGraph, Predecessor};
 pub(crate) use departures::{Departures, WalkEnd, departures, unused_providers};
 pub(crate) use eager::{Until, WaveWait};

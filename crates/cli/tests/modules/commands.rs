@@ -248,6 +248,33 @@ fn a_plan_of_a_program_file_has_terraforms_format_too() {
 }
 
 #[test]
+fn a_destroy_that_failed_for_want_of_a_dependency_works_once_that_is_written() {
+    let with = |dependency: &str| {
+        format!(
+            r#"resource "terraform_data" "folder" {{
+                 provisioner "local-exec" {{ command = "mkdir made && touch made/file" }}
+                 provisioner "local-exec" {{
+                   when    = destroy
+                   command = "rmdir made"
+                 }}
+               }}
+               resource "terraform_data" "file" {{
+                 {dependency}
+                 provisioner "local-exec" {{
+                   when    = destroy
+                   command = "sleep 0.5 && rm made/file"
+                 }}
+               }}"#
+        )
+    };
+    let folder = deployed(&with(""));
+    folder.ours("destroy --yes --target terraform_data.folder").fails_with("rmdir");
+    folder.write("main.tf", &with("depends_on = [terraform_data.folder]"));
+    folder.ours("destroy --yes").ok();
+    assert!(!folder.path("made").exists());
+}
+
+#[test]
 fn the_console_sees_the_stack() {
     let folder = deployed(ONE);
     assert_eq!(folder.ours_with_input("console", "upper(terraform_data.a.output)\n").ok(), "\"X\"\n");

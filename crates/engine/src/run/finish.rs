@@ -15,8 +15,8 @@ use super::{Command, Request};
 use crate::plan::Foresight;
 use crate::planner::reads::{self, Effects};
 use crate::planner::{
-    DeletePlan, Deletion, Departures, Heirs, Owners, Promises, Registrations, Role, WalkEnd, Weights, departures,
-    note_ranks_and_estimate, possible_renames,
+    DeclaredOrder, DeletePlan, Deletion, Departures, Heirs, Owners, Promises, Registrations, Role, WalkEnd, Weights,
+    departures, note_ranks_and_estimate, possible_renames,
 };
 use crate::registered::Alteration;
 use crate::state::Change;
@@ -267,7 +267,7 @@ pub(super) async fn destroy(
     let mut registrations = Registrations::new(base.clone(), &request.selection);
     registrations.is_whole = true;
     (registrations.forgets, registrations.protections) = (program.forgets, program.protections);
-    let departures = departures(WalkEnd {
+    let mut departures = departures(WalkEnd {
         snapshot: &base,
         registrations: &registrations,
         owners: &Owners::default(),
@@ -282,7 +282,9 @@ pub(super) async fn destroy(
         note_ranks_and_estimate(&mut promised, &registrations, &weights, request.parallel());
     }
     let aids = DeleteAids { weights: &weights, hooks: &[&program.hooks] };
-    let last = delete_departed(runner, departures, base, &none, aids).await?;
+    let DeclaredOrder { snapshot, stand_ins } = DeclaredOrder::of(&base, &program.declared);
+    departures.deletions.extend(stand_ins);
+    let last = delete_departed(runner, departures, snapshot, &none, aids).await?;
     if !runner.is_preview() && !request.selection.is_everything() {
         verify_survivors(runner, &Effects { last, ..Effects::default() }).await?;
     }

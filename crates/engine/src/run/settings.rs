@@ -9,9 +9,9 @@ use stepwright_model::{Entry, Key, Kind, Map, Snapshot, Status, Urn, Value};
 use super::doubts::entries_to_ask_about;
 use super::{Command, ProviderSettings, Request};
 use crate::hook::DeleteHooks;
-use crate::planner::Role;
 use crate::planner::provider_change::settings_before_the_walk;
 use crate::planner::unmanaged::has_no_recorded_settings;
+use crate::planner::{DeclaredNeeds, Role};
 use crate::program::{Answer, Briefing, Declaration, Message};
 use crate::selection::{Pattern, Patterns};
 use crate::worker::{Tools, call_function, check_provider, goal_of, wanted_values};
@@ -27,6 +27,8 @@ pub(super) struct ProgramFacts {
     pub protections: HashMap<Urn, bool>,
     /// The values that it wants for each of the [`entries_to_ask_about`].
     pub wanted: BTreeMap<Key, Map>,
+    /// For a destroy, if the program asks for Terraform's order of deletes: all that it declares.
+    pub declared: Vec<DeclaredNeeds>,
 }
 
 /// Gives each stored provider the settings that it should be called with.
@@ -68,8 +70,11 @@ async fn listen(request: &Request, tools: &Tools, snapshot: &Snapshot) -> Result
     let quiet = tools.calls.reporter.quiet();
     let mut program =
         request.launcher.start(Briefing { is_preview: true, ..request.briefing(tools, snapshot) }, quiet.clone());
-    let mut listener =
-        Listener { to_ask_about: entries_to_ask_about(request, snapshot), ..Listener::new(tools, snapshot) };
+    let mut listener = Listener {
+        to_ask_about: entries_to_ask_about(request, snapshot),
+        is_for_a_destroy: matches!(request.command, Command::Destroy),
+        ..Listener::new(tools, snapshot)
+    };
     // Running on would read data sources for nothing.
     let needs_only_settings = matches!(request.command, Command::Up)
         && listener.to_ask_about.is_empty()
@@ -141,6 +146,8 @@ struct Listener<'a> {
     claimed: HashSet<Key>,
     /// The entries whose wanted values it is to note.
     to_ask_about: HashSet<Key>,
+    is_for_a_destroy: bool,
+    deletes_eagerly: bool,
     facts: ProgramFacts,
 }
 
@@ -161,6 +168,8 @@ impl<'a> Listener<'a> {
             protected,
             claimed,
             to_ask_about,
+            is_for_a_destroy: false,
+            deletes_eagerly: false,
             facts,
         }
     }
@@ -272,7 +281,8 @@ impl<'a> Listener<'a> {
                 Message::Declare(declaration, completion) => declared.push((declaration, completion)),
                 Message::Removed(removal) => removal.add_to(&mut self.facts.hooks, &mut self.facts.forgets),
                 Message::Protect(urn, protect) => _ = self.facts.protections.insert(urn, protect),
-                Message::Export(..) | Message::Keep(..) | Message::Defer(_) | Message::DeleteEagerly => {}
+                Message::DeleteEagerly => self.deletes_eagerly = true,
+                Message::Export(..) | Message::Keep(..) | Message::Defer(_) => {}
             }
         }
         // Once the program has ended, no function need be called but for the sake of a provider or a value in doubt.
@@ -308,6 +318,14 @@ impl<'a> Listener<'a> {
 
     fn note(&mut self, declaration: &Declaration, stored: Option<&Arc<Entry>>) {
         self.facts.hooks.add_declared(declaration.urns(), &declaration.extras().hooks);
+        if self.is_for_a_destroy && self.deletes_eagerly {
+            self.facts.declared.push(DeclaredNeeds {
+                serial: declaration.resource.serial(),
+                urn: declaration.urn().clone(),
+                stored: stored.map(|entry| entry.key),
+                needs: declaration.needs().map(|need| need.serial()).collect(),
+            });
+        }
         let Some(stored) = stored else { return };
         self.claimed.insert(stored.key);
         self.protected.extend(declaration.options.protect.then_some(stored.key));

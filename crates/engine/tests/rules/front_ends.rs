@@ -74,6 +74,24 @@ cases! {
     what_has_left_goes_before_any_create_or_update:
         given("old; other v=1").up("eager; other v=2; new:Safe").calls("delete old1 > create new, update other1");
 
+    a_destroy_follows_a_dependency_that_no_run_has_stored:
+        given("a; b").destroy().with(|run| run.program(&script("eager; a; b +after=a")))
+        .calls("delete b1 > delete a1").state("");
+
+    a_new_dependency_orders_a_destroy_through_what_has_no_entry:
+        given("a; b; c").destroy()
+        .with(|run| run.program(&script("eager; a; b; g:group a b; new +after=g; f:function v=new.id; c v=f.v")))
+        .calls("delete c1 > delete a1, delete b1").state("");
+
+    a_failed_delete_holds_up_a_new_dependency_and_stores_no_edge_to_it:
+        given("a; b").destroy().with(|run| run.program(&script("eager; a; new +after=a; b +after=new")))
+        .failing("delete b1").state("a=a1, b=b1").edges("");
+
+    a_dependency_that_is_reversed_leaves_the_stored_order_and_other_new_ones:
+        given("a; b +after=a; x; y").destroy()
+        .with(|run| run.program(&script("eager; b; new +after=b; a +after=new; x; y +after=x")))
+        .calls("delete b1, delete y1 > delete a1, delete x1").state("");
+
     a_user_that_stays_holds_no_eager_delete_up:
         given("base; old on=base.id; user v=old.id").up("eager; new:Safe; user v=new.id")
         .calls("delete old1 > delete base1 > create new > update user1");
