@@ -6,6 +6,8 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::DiGraph;
 use stepwright_model::{Entry, Key, Kind, Snapshot, Urn};
 
 use super::edges::uses;
@@ -37,7 +39,7 @@ impl DeclaredOrder {
             let own = declaration.stored.and_then(|key| stored.get(key));
             let entry = own.cloned().unwrap_or_else(|| stand_in(declaration));
             let needs = declaration.needs.iter().filter_map(|need| keys.get(need).copied());
-            let added = Vec::from_iter(needs.filter(|key| !uses(&entry, *key)));
+            let added = Vec::from_iter(needs.filter(|key| *key != entry.key && !uses(&entry, *key)));
             keys.insert(declaration.serial, entry.key);
             if own.is_none() {
                 stand_ins.push(Deletion { ahead: true, ..Deletion::of(&entry) });
@@ -52,11 +54,20 @@ impl DeclaredOrder {
         }
         if !widened.is_empty() {
             // Where the two orders contradict each other the stored one holds, since the objects were made in that.
-            let in_order: HashSet<Key> = snapshot.sorted().iter().map(|entry| entry.key).collect();
-            widened.into_iter().filter(|it| !in_order.contains(&it.key)).for_each(|it| snapshot.put(it.clone()));
+            let contradicted = on_cycles(&snapshot);
+            widened.into_iter().filter(|it| contradicted.contains(&it.key)).for_each(|it| snapshot.put(it.clone()));
         }
         DeclaredOrder { snapshot, stand_ins }
     }
+}
+
+fn on_cycles(snapshot: &Snapshot) -> HashSet<Key> {
+    let keys = Vec::from_iter(snapshot.entries().map(|entry| entry.key));
+    let places: HashMap<Key, usize> = keys.iter().copied().zip(0..).collect();
+    let edges = snapshot.entries().flat_map(|user| user.edges.targets().map(|used| (user.key, used)));
+    let graph = DiGraph::<(), (), usize>::from_edges(edges.map(|(user, used)| (places[&user], places[&used])));
+    let cycles = kosaraju_scc(&graph).into_iter().filter(|members| members.len() > 1);
+    cycles.flatten().map(|place| keys[place.index()]).collect()
 }
 
 /// Real keys count up from zero, so these count down from the end.

@@ -162,7 +162,8 @@ impl Context {
     ///   delete holds up the changes to what its object depended on.
     /// - An object that asked to be created first still outlasts the changes to its users. It is only forgotten if a new object
     ///   is the same in every way.
-    /// - A destroy that is [given the program](crate::Operation::program) also follows the dependencies that no run has stored yet.
+    /// - A destroy that is [given the program](crate::Operation::program) goes on after a failure too, and also follows the
+    ///   dependencies that no run has stored yet.
     pub fn delete_eagerly(&self) {
         self.send(Message::DeleteEagerly);
     }

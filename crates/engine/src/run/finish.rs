@@ -284,6 +284,7 @@ pub(super) async fn destroy(
     let aids = DeleteAids { weights: &weights, hooks: &[&program.hooks] };
     let DeclaredOrder { snapshot, stand_ins } = DeclaredOrder::of(&base, &program.declared);
     departures.deletions.extend(stand_ins);
+    runner.continues_on_error |= program.deletes_eagerly;
     let last = delete_departed(runner, departures, snapshot, &none, aids).await?;
     if !runner.is_preview() && !request.selection.is_everything() {
         verify_survivors(runner, &Effects { last, ..Effects::default() }).await?;

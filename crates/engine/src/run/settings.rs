@@ -27,7 +27,9 @@ pub(super) struct ProgramFacts {
     pub protections: HashMap<Urn, bool>,
     /// The values that it wants for each of the [`entries_to_ask_about`].
     pub wanted: BTreeMap<Key, Map>,
-    /// For a destroy, if the program asks for Terraform's order of deletes: all that it declares.
+    /// Whether it asks for [Terraform's way](crate::Context::delete_eagerly) with deletes.
+    pub deletes_eagerly: bool,
+    /// For a destroy of such a program: all that it declares.
     pub declared: Vec<DeclaredNeeds>,
 }
 
@@ -147,7 +149,6 @@ struct Listener<'a> {
     /// The entries whose wanted values it is to note.
     to_ask_about: HashSet<Key>,
     is_for_a_destroy: bool,
-    deletes_eagerly: bool,
     facts: ProgramFacts,
 }
 
@@ -169,7 +170,6 @@ impl<'a> Listener<'a> {
             claimed,
             to_ask_about,
             is_for_a_destroy: false,
-            deletes_eagerly: false,
             facts,
         }
     }
@@ -281,7 +281,7 @@ impl<'a> Listener<'a> {
                 Message::Declare(declaration, completion) => declared.push((declaration, completion)),
                 Message::Removed(removal) => removal.add_to(&mut self.facts.hooks, &mut self.facts.forgets),
                 Message::Protect(urn, protect) => _ = self.facts.protections.insert(urn, protect),
-                Message::DeleteEagerly => self.deletes_eagerly = true,
+                Message::DeleteEagerly => self.facts.deletes_eagerly = true,
                 Message::Export(..) | Message::Keep(..) | Message::Defer(_) => {}
             }
         }
@@ -318,7 +318,7 @@ impl<'a> Listener<'a> {
 
     fn note(&mut self, declaration: &Declaration, stored: Option<&Arc<Entry>>) {
         self.facts.hooks.add_declared(declaration.urns(), &declaration.extras().hooks);
-        if self.is_for_a_destroy && self.deletes_eagerly {
+        if self.is_for_a_destroy && self.facts.deletes_eagerly {
             self.facts.declared.push(DeclaredNeeds {
                 serial: declaration.resource.serial(),
                 urn: declaration.urn().clone(),

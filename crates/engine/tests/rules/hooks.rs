@@ -91,6 +91,12 @@ cases! {
         given("a unique=1").up("a unique=2 +hook").fault("before_delete a1", Fault::Fail).fails(FAILED).state("a=a1")
         .up("a unique=2 +hook").objects("a2");
 
+    a_run_that_stops_during_a_hook_keeps_the_object_and_the_next_calls_the_hook_again:
+        given("a takes=0; b").destroy().with(|run| run.program(&script("a takes=0; b +hook"))).failing("delete a1")
+        .state("a=a1, b=b1").then(|seen| assert_eq!(seen.count("before_delete b1"), 1))
+        .destroy().with(|run| run.program(&script("b +hook"))).state("")
+        .then(|seen| assert_eq!(seen.count("before_delete b1"), 1));
+
     a_panic_at_any_point_is_a_failed_hook:
         start().up("a +hook").fault("after_plan a", Fault::Panic).fails("[hook-failed]").state("")
         .up("a +hook").fault("after_apply a", Fault::Panic).fails("[hook-failed]").state("a=a1")
