@@ -3,7 +3,7 @@
 //! When a destroy fails for want of a dependency, people add one and destroy again. No `up` has stored it, and one would
 //! make again what is already deleted.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use petgraph::algo::kosaraju_scc;
@@ -54,20 +54,27 @@ impl DeclaredOrder {
         }
         if !widened.is_empty() {
             // Where the two orders contradict each other the stored one holds, since the objects were made in that.
-            let contradicted = on_cycles(&snapshot);
-            widened.into_iter().filter(|it| contradicted.contains(&it.key)).for_each(|it| snapshot.put(it.clone()));
+            let cycles = cycles_in(&snapshot);
+            for original in widened {
+                let Some((cycle, entry)) = cycles.get(&original.key).zip(snapshot.get(original.key)) else { continue };
+                let mut entry = Entry::clone(entry);
+                entry.edges.dependencies.retain(|key| uses(original, *key) || cycles.get(key) != Some(cycle));
+                snapshot.put(entry);
+            }
         }
         DeclaredOrder { snapshot, stand_ins }
     }
 }
 
-fn on_cycles(snapshot: &Snapshot) -> HashSet<Key> {
+/// Gives each entry that is on a cycle a number, which it shares with those that it both needs and is needed by.
+fn cycles_in(snapshot: &Snapshot) -> HashMap<Key, usize> {
     let keys = Vec::from_iter(snapshot.entries().map(|entry| entry.key));
     let places: HashMap<Key, usize> = keys.iter().copied().zip(0..).collect();
     let edges = snapshot.entries().flat_map(|user| user.edges.targets().map(|used| (user.key, used)));
     let graph = DiGraph::<(), (), usize>::from_edges(edges.map(|(user, used)| (places[&user], places[&used])));
     let cycles = kosaraju_scc(&graph).into_iter().filter(|members| members.len() > 1);
-    cycles.flatten().map(|place| keys[place.index()]).collect()
+    let numbered = cycles.enumerate().flat_map(|(number, members)| members.into_iter().map(move |it| (it, number)));
+    numbered.map(|(place, number)| (keys[place.index()], number)).collect()
 }
 
 /// Real keys count up from zero, so these count down from the end.

@@ -12,7 +12,7 @@ use super::owners::{Identity, Owners, identity};
 use super::promises::beyond_plan;
 use super::provider_change::may_name_another_server;
 use super::twins::is_still_itself;
-use super::{Deletion, Promises, Registrations};
+use super::{Deletion, Promises, Registrations, Role};
 use crate::wording::listed;
 use crate::{Code, Diagnostic, Remedy};
 
@@ -48,9 +48,7 @@ pub(crate) struct Departures {
 
 pub(crate) fn departures(end: WalkEnd<'_>) -> Departures {
     let registrations = end.registrations;
-    // An old object keeps the name that its resource had when it was replaced.
-    let failed = registrations.iter().filter(|it| !it.has_succeeded());
-    let unsound: HashSet<&Urn> = failed.flat_map(|it| it.aliases().iter().chain([&it.urn])).collect();
+    let unsound = unsound_replacements(registrations);
     let lookups = Lookups::at(end);
     let departed = end.entries().filter(|entry| end.has_departed(entry, &unsound) && !lookups.must_keep(entry));
     let (protected, wanted): (Vec<_>, Vec<_>) =
@@ -102,6 +100,22 @@ pub(crate) fn departures(end: WalkEnd<'_>) -> Departures {
         lookups.refuse_to_destroy(entry).or_else(|| end.refuse_for_a_moved_twin(entry, &moved))
     }));
     departures
+}
+
+/// The resources whose old objects must stay: those that did not succeed, and those that a failed or skipped one depends
+/// on. That one may be what copies the data to the new object, and no stored edge leads from it to the old.
+fn unsound_replacements(registrations: &Registrations) -> HashSet<&Urn> {
+    let (mut has_a_failed_user, mut unsound) = (vec![false; registrations.len()], HashSet::new());
+    for (serial, registration) in registrations.iter().enumerate().rev() {
+        if registration.has_failed() || has_a_failed_user[serial] {
+            registration.needs.iter().for_each(|need| has_a_failed_user[*need] = true);
+        }
+        if !registration.has_succeeded() || (has_a_failed_user[serial] && registration.role == Role::Managed) {
+            // An old object keeps the name that its resource had when it was replaced.
+            unsound.extend(registration.aliases().iter().chain([&registration.urn]));
+        }
+    }
+    unsound
 }
 
 fn refuse_for_protection(entry: &Entry, registrations: &Registrations) -> Diagnostic {

@@ -6,6 +6,19 @@ const NOT_KEPT: &str = "warning: b: … [create-first-not-kept]";
 const BOTH_CREATE_FIRST: &str = "create a > create b > delete b1 > delete a1";
 
 cases! {
+    the_old_object_stays_until_a_new_dependent_has_succeeded:
+        given("db key=1; other key=1")
+        .up("db key=2; other key=2; copy v=db.id").with(|run| run.continue_on_error()).failing("create copy")
+        .objects("db1, db2, other2")
+        .up("db key=2; other key=2; copy v=db.id").with(|run| run.continue_on_error()).failing("create copy")
+        .objects("db1, db2, other2")
+        .up("db key=2; other key=2; copy v=db.id").calls("create copy > delete db1");
+
+    the_old_object_stays_for_a_skipped_dependent_however_indirect:
+        given("db key=1")
+        .up("eager; db key=2; url v=db.id; all:group url; bad; copy +after=all +after=bad").failing("create bad")
+        .objects("db1, db2, url1");
+
     a_replacement_that_fails_while_its_name_is_in_use_is_not_taken_for_a_rename:
         given("old:File name=x; a:File name=y key=1; user v=old.id").up("a:File name=x key=2; user v=a.id")
         .failing("create a").says("If that is its own old object").never_says("this is a rename");

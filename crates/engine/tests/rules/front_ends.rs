@@ -88,9 +88,9 @@ cases! {
         .failing("delete b1").state("a=a1, b=b1").edges("");
 
     a_dependency_that_is_reversed_leaves_the_stored_order_and_other_new_ones:
-        given("a; b +after=a; x +after=b; y").destroy()
-        .with(|run| run.program(&script("eager; b; new +after=b; a +after=new; x +after=b; y +after=x")))
-        .calls("delete y1 > delete x1 > delete b1 > delete a1").state("");
+        given("a; b +after=a; x +after=b; y; z").destroy()
+        .with(|run| run.program(&script("eager; b; z; new +after=b; a +after=new +after=z; x +after=b; y +after=x")))
+        .calls("delete y1 > delete x1 > delete b1 > delete a1 > delete z1").state("");
 
     a_destroy_in_terraforms_way_goes_on_after_a_failure:
         given("a; base; user takes=5 +after=base").destroy()
