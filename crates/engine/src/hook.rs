@@ -52,9 +52,16 @@ pub trait Hook: Send + Sync + 'static {
     }
 
     /// A create, update or replacement is stored, and no dependent has started. If the process dies
-    /// before this returns, no later run calls it again.
+    /// before this returns, no later run calls it again; but see [`sets_up`](Self::sets_up).
     async fn after_apply(&self, _request: &HookRequest, _call: &Call) -> Result<(), HookError> {
         Ok(())
+    }
+
+    /// Whether a new object is unfit for use until [`after_apply`](Self::after_apply) has succeeded, as with a provisioner.
+    /// The object is stored as tainted until then. So after a failure or a crash the next run replaces it and calls the hook
+    /// again, and only then deletes the old objects of what it depends on.
+    fn sets_up(&self) -> bool {
+        false
     }
 
     /// A preview has found that the object would be deleted after the program's end. An error fails the preview. It must change nothing.
@@ -137,6 +144,13 @@ impl HookError {
 /// The hooks of one resource, in the order in which they are called.
 #[derive(Clone, Default)]
 pub(crate) struct Hooks(pub Vec<Arc<dyn Hook>>);
+
+impl Hooks {
+    /// Those that must succeed before a new object is fit for use, and those that come after them.
+    pub(crate) fn split_after_set_up(&self) -> (&[Arc<dyn Hook>], &[Arc<dyn Hook>]) {
+        self.0.split_at(self.0.iter().rposition(|hook| hook.sets_up()).map_or(0, |last| last + 1))
+    }
+}
 
 impl fmt::Debug for Hooks {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -217,8 +217,15 @@ impl Task {
 
 /// If the worker is given its `slot`, it may free that once its provider has answered.
 pub(crate) async fn run(tools: &Tools, task: &Task, slot: Option<Slot>) -> Finished {
-    let mut worker =
-        Worker { tools, urn: task.urn(), steps: Vec::new(), promise: None, is_allowed: false.into(), slot };
+    let mut worker = Worker {
+        tools,
+        urn: task.urn(),
+        steps: Vec::new(),
+        promise: None,
+        is_allowed: false.into(),
+        awaits_set_up: false,
+        slot,
+    };
     // Each is boxed, so that the largest does not make every worker as large as itself.
     let result = match task {
         Task::Register(task) => Box::pin(register::register(&mut worker, task)).await,
@@ -244,6 +251,8 @@ struct Worker<'a> {
     promise: Option<Box<Promise>>,
     /// The run has policies, and they have let its steps start.
     is_allowed: AtomicBool,
+    /// It makes an object that is tainted until its hooks have [set it up](crate::Hook::sets_up).
+    awaits_set_up: bool,
     slot: Option<Slot>,
 }
 

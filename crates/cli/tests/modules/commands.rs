@@ -275,6 +275,37 @@ fn a_destroy_that_failed_for_want_of_a_dependency_works_once_that_is_written() {
 }
 
 #[test]
+fn an_old_object_outlasts_a_dependents_provisioner_that_fails_or_is_cut_off() {
+    let version = |number: u32| {
+        format!(
+            r#"resource "terraform_data" "database" {{
+                 triggers_replace = {number}
+                 lifecycle {{ create_before_destroy = true }}
+               }}
+               resource "terraform_data" "copy" {{
+                 triggers_replace = terraform_data.database.id
+                 provisioner "local-exec" {{ command = ". ./trouble; echo copied >> log" }}
+               }}"#
+        )
+    };
+    for trouble in ["exit 1", "kill -9 $PPID; exit 1"] {
+        let folder = Folder::new(&[("main.tf", &version(1)), ("trouble", "")]);
+        let databases = || folder.resources().iter().filter(|name| name.ends_with("database")).count();
+        folder.ours("up --yes").ok();
+        folder.write("main.tf", &version(2));
+        folder.write("trouble", trouble);
+        for _ in 0..2 {
+            assert_ne!(folder.ours("up --yes").status, Some(0));
+            assert_eq!((databases(), folder.read("log").lines().count()), (2, 1));
+        }
+        folder.write("trouble", "");
+        folder.ours("up --yes").ok();
+        assert_eq!((databases(), folder.read("log").lines().count()), (1, 2));
+        folder.ours("preview --detailed-exitcode").ok();
+    }
+}
+
+#[test]
 fn the_console_sees_the_stack() {
     let folder = deployed(ONE);
     assert_eq!(folder.ours_with_input("console", "upper(terraform_data.a.output)\n").ok(), "\"X\"\n");

@@ -174,6 +174,11 @@ pub(super) async fn finish_create(
     let object = caller.conceal(object);
     let concealer = Concealer::of(&entry).after(predecessor.map(|it| &**it.entry()));
     entry.object = concealer.conceal(object, &[&written, &entry.inputs, &unnamed(entry.secret_parts())]);
+    if failure.is_none() {
+        // A taint that the provider has given is not the hooks' to lift.
+        worker.awaits_set_up &= !entry.object.tainted;
+        entry.object.tainted |= worker.awaits_set_up;
+    }
     entry.created = Some(SystemTime::now());
     entry.modified = entry.created;
     let has_one_id = predecessor.map(Predecessor::entry).is_some_and(|old| {

@@ -1,7 +1,9 @@
 //! Calling a resource's hooks.
 
+use std::sync::Arc;
+
 use futures::future::BoxFuture;
-use stepwright_model::{Entry, Map, Op};
+use stepwright_model::{Entry, Key, Map, Op};
 
 use super::{Fault, Worker, policies};
 use crate::hook::Hooks;
@@ -60,7 +62,10 @@ pub(super) async fn call(
         Moment::BeforeDelete => ("before_delete", |hook, request, call| hook.before_delete(request, call)),
         Moment::AfterDelete => ("after_delete", |hook, request, call| hook.after_delete(request, call)),
     };
-    call_each(worker, hooks, name, request, method).await.map(drop).map_err(|it| failure(worker, request, &it).into())
+    call_each(worker, &hooks.0, name, request, method)
+        .await
+        .map(drop)
+        .map_err(|it| failure(worker, request, &it).into())
 }
 
 pub(super) async fn after_apply(
@@ -72,21 +77,35 @@ pub(super) async fn after_apply(
 ) -> Result<(), Fault> {
     let before = if op == Op::Create { Map::new() } else { planned.before };
     let request = HookRequest { op, id: registered.id.clone(), before, after: registered.outputs.clone(), ..planned };
-    let Err(error) =
-        call_each(worker, hooks, "after_apply", &request, |hook, request, call| hook.after_apply(request, call)).await
-    else {
-        return Ok(());
+    let (key, (setting_up, others)) = (registered.keys.first().copied(), hooks.split_after_set_up());
+    let call = async |hooks| {
+        let method: Method<()> = |hook, request, call| hook.after_apply(request, call);
+        let Err(error) = call_each(worker, hooks, "after_apply", &request, method).await else { return Ok(()) };
+        if error.taints {
+            set_tainted(worker, key, true).await.ok();
+        }
+        Err(Fault::from(failure(worker, &request, &error)))
     };
-    if let Some(entry) = worker.entry(registered.keys.first().copied()).filter(|_| error.taints) {
-        let changes = vec![Change::edit(&entry, |entry| entry.object.tainted = true)];
-        worker.commit(Commit { changes, ..Commit::default() }).await.ok();
+    if worker.awaits_set_up {
+        // A create that this run finished for an earlier one was stored before its hooks were known.
+        set_tainted(worker, key, true).await?;
     }
-    Err(failure(worker, &request, &error).into())
+    call(setting_up).await?;
+    if worker.awaits_set_up {
+        set_tainted(worker, key, false).await?;
+    }
+    call(others).await
+}
+
+async fn set_tainted(worker: &Worker<'_>, key: Option<Key>, tainted: bool) -> Result<(), Fault> {
+    let Some(entry) = worker.entry(key).filter(|entry| entry.object.tainted != tainted) else { return Ok(()) };
+    let changes = vec![Change::edit(&entry, |entry| entry.object.tainted = tainted)];
+    worker.commit(Commit { changes, ..Commit::default() }).await
 }
 
 /// Whether a hook asks for another try. A hook's own error is reported here, so that it does not hide the provider's.
 pub(super) async fn after_failure(worker: &Worker<'_>, hooks: &Hooks, request: &HookRequest) -> bool {
-    call_each(worker, hooks, "after_failure", request, |hook, request, call| hook.after_failure(request, call))
+    call_each(worker, &hooks.0, "after_failure", request, |hook, request, call| hook.after_failure(request, call))
         .await
         .inspect_err(|error| worker.say(failure(worker, request, error)))
         .is_ok_and(|answers| answers.contains(&Retry::Yes))
@@ -102,13 +121,13 @@ type Method<T> = for<'a> fn(&'a dyn Hook, &'a HookRequest, &'a Call) -> BoxFutur
 
 async fn call_each<T>(
     worker: &Worker<'_>,
-    hooks: &Hooks,
+    hooks: &[Arc<dyn Hook>],
     name: &'static str,
     request: &HookRequest,
     method: Method<T>,
 ) -> Result<Vec<T>, HookError> {
     let (calls, mut answers) = (&worker.tools.calls, Vec::new());
-    for hook in &hooks.0 {
+    for hook in hooks {
         let call = calls.looking();
         let answer = async { Ok(method(&**hook, request, &call).await) };
         answers.push(calls.watch(&request.urn, name, &call, answer).await.map_err(HookError::new)??);

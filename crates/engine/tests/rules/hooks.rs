@@ -105,6 +105,26 @@ cases! {
     a_hook_that_hangs_can_be_abandoned_and_the_object_is_stored:
         start().up("a +hook").fault("after_apply a", Fault::Hang).abandoned_after(5).state("a=a1");
 
+    a_set_up_that_is_cut_off_is_done_again_before_an_old_object_goes:
+        given("db key=1").up("db key=2; copy v=db.id +hook=set-up")
+        .fault("after_apply copy set-up", Fault::Hang).abandoned_after(5)
+        .then(|seen| assert!(seen.entry("copy").object.tainted))
+        .up("db key=2; copy v=db.id +hook=set-up").orders("after_apply copy set-up", "delete db1")
+        .objects("copy2, db2").then(|seen| assert!(!seen.entry("copy").object.tainted));
+
+    only_a_failure_before_a_new_object_is_set_up_leaves_it_tainted:
+        start().up("a v=1 +hook=set-up +hook=later").failing("after_apply a later")
+        .then(|seen| assert!(!seen.entry("a").object.tainted))
+        .up("a v=2 +hook=set-up").failing("after_apply a set-up")
+        .then(|seen| assert!(!seen.entry("a").object.tainted))
+        .up("a v=2; b +hook=earlier +hook=set-up").failing("after_apply b earlier")
+        .then(|seen| assert!(seen.entry("b").object.tainted));
+
+    a_create_that_a_later_run_finishes_is_tainted_until_it_is_set_up:
+        start().up("a:Safe +hook=set-up").losing("create a")
+        .up("a:Safe +hook=set-up").fault("after_apply a set-up", Fault::Hang).abandoned_after(5)
+        .then(|seen| assert!(seen.entry("a").object.tainted));
+
     a_failed_change_calls_no_hook_after_it:
         start().up("a +hook").failing("create a").calls("create a");
 

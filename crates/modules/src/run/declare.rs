@@ -10,7 +10,7 @@ use stepwright_terraform::for_modules::Hints;
 
 use super::dependencies::{self, Dependencies};
 use super::edges::{Edges, Reach};
-use super::hooks::{AfterChange, BeforeDelete, Provisioners};
+use super::hooks::{AfterCreate, BeforeDelete, Hooked, Postconditions, Provisioners};
 use super::report::Reporter;
 use super::triggers;
 use crate::ConfigurationError;
@@ -238,8 +238,12 @@ impl<'a> Declarer<'a> {
                 Ok(block.is_triggered(evaluation, resource, &owed)?.into())
             }));
         }
-        if !resource.postconditions.is_empty() || resource.provisioners.iter().any(|it| !it.runs_at_destroy) {
-            builder = builder.hook(AfterChange { reporter: self.reporter.clone(), block: block.clone() });
+        let hooked = || Hooked { reporter: self.reporter.clone(), block: block.clone() };
+        if resource.provisioners.iter().any(|it| !it.runs_at_destroy) {
+            builder = builder.hook(AfterCreate(hooked()));
+        }
+        if !resource.postconditions.is_empty() {
+            builder = builder.hook(Postconditions(hooked()));
         }
         let hook = stored
             .as_ref()

@@ -15,13 +15,13 @@ use crate::eval::{BlockInstance, Frame, Instance, Repeated, View};
 use crate::graph::{BoundProvisioner, Graph, NodeId, ResourceNode};
 use crate::tree::ModuleId;
 
-/// Checks a resource's postconditions, and provisions it once it is made.
-pub(super) struct AfterChange {
+/// The instance of a resource's block that a hook is for.
+pub(super) struct Hooked {
     pub reporter: Arc<Reporter>,
     pub block: Arc<BlockInstance>,
 }
 
-impl AfterChange {
+impl Hooked {
     fn resource(&self) -> &ResourceNode {
         self.reporter.evaluation.graph.resource(self.block.node).expect("only a resource has hooks")
     }
@@ -29,28 +29,48 @@ impl AfterChange {
     fn own(&self, request: &HookRequest) -> Value {
         self.block.read(self.resource(), &request.after, &Map::new(), false)
     }
+}
 
-    fn check(&self, own: &Value) -> Result<(), HookError> {
-        self.block
-            .check_postconditions(&self.reporter.evaluation, own)
-            .map_err(|stop| HookError::new(self.reporter.message(&stop)))
+/// Runs a resource's provisioners once its object is made.
+pub(super) struct AfterCreate(pub Hooked);
+
+#[async_trait]
+impl Hook for AfterCreate {
+    async fn after_apply(&self, request: &HookRequest, call: &Call) -> Result<(), HookError> {
+        let Hooked { reporter, block } = &self.0;
+        let (own, is_new) = (self.0.own(request), matches!(request.op, Op::Create | Op::Replace));
+        for provisioner in self.0.resource().provisioners.iter().filter(|it| is_new && !it.runs_at_destroy) {
+            let evaluate = |frame: Frame<'_>| Command::of(&Frame { own: Some(&own), ..frame }, provisioner);
+            let command = block.in_frame(&reporter.evaluation, View::Real, evaluate);
+            provision(reporter, provisioner, command, call).await?;
+        }
+        Ok(())
+    }
+
+    fn sets_up(&self) -> bool {
+        true
+    }
+}
+
+/// Checks a resource's postconditions, as planned and as applied.
+pub(super) struct Postconditions(pub Hooked);
+
+impl Postconditions {
+    fn check(&self, request: &HookRequest) -> Result<(), HookError> {
+        let Hooked { reporter, block } = &self.0;
+        let checked = block.check_postconditions(&reporter.evaluation, &self.0.own(request));
+        checked.map_err(|stop| HookError::new(reporter.message(&stop)))
     }
 }
 
 #[async_trait]
-impl Hook for AfterChange {
+impl Hook for Postconditions {
     async fn after_plan(&self, request: &HookRequest, _: &Call) -> Result<(), HookError> {
-        self.check(&self.own(request))
+        self.check(request)
     }
 
-    async fn after_apply(&self, request: &HookRequest, call: &Call) -> Result<(), HookError> {
-        let (own, is_new) = (self.own(request), matches!(request.op, Op::Create | Op::Replace));
-        for provisioner in self.resource().provisioners.iter().filter(|it| is_new && !it.runs_at_destroy) {
-            let evaluate = |frame: Frame<'_>| Command::of(&Frame { own: Some(&own), ..frame }, provisioner);
-            let command = self.block.in_frame(&self.reporter.evaluation, View::Real, evaluate);
-            provision(&self.reporter, provisioner, command, call).await.map_err(HookError::tainting)?;
-        }
-        self.check(&own)
+    async fn after_apply(&self, request: &HookRequest, _: &Call) -> Result<(), HookError> {
+        self.check(request)
     }
 }
 

@@ -4,7 +4,7 @@
 //! it has one. The last two take a second. [`Fault::Partial`] makes an error that taints.
 //!
 //! A hook with the label `retry` is also called as `after_failure a retry`, and has a change tried three times in all.
-//! One with the label `gate` is also called as `before_apply a gate`.
+//! One with the label `gate` is also called as `before_apply a gate`. One with the label `set-up` sets up new objects.
 
 use std::cell::RefCell;
 use std::sync::{Arc, Weak};
@@ -57,6 +57,10 @@ impl Hook for LoggingHook {
 
     async fn after_apply(&self, request: &HookRequest, call: &Call) -> Result<(), HookError> {
         self.called(format!("after_apply {}", request.urn.name()), 1, request, call).await
+    }
+
+    fn sets_up(&self) -> bool {
+        self.suffix == " set-up"
     }
 
     async fn before_delete(&self, request: &HookRequest, call: &Call) -> Result<(), HookError> {
