@@ -147,8 +147,8 @@ pub(crate) struct Hooks(pub Vec<Arc<dyn Hook>>);
 
 impl Hooks {
     /// Those that must succeed before a new object is fit for use, and those that come after them.
-    pub(crate) fn split_after_set_up(&self) -> (&[Arc<dyn Hook>], &[Arc<dyn Hook>]) {
-        self.0.split_at(self.0.iter().rposition(|hook| hook.sets_up()).map_or(0, |last| last + 1))
+    pub(crate) fn split_after_set_up(&self) -> [&[Arc<dyn Hook>]; 2] {
+        self.0.split_at(self.0.iter().rposition(|hook| hook.sets_up()).map_or(0, |last| last + 1)).into()
     }
 }
 

@@ -25,6 +25,7 @@
 //! | What should start first? | [`priority`] |
 //! | What will become of each stored object, going by a preview? | [`forecast`] |
 //! | Which deletes come before all other changes, as in Terraform? | [`eager`] |
+//! | Which changes must a create-first object outlast there? | [`outlasting`] |
 //! | Has another resource made a departing object again? | [`heirs`] |
 //! | Does a plan still hold after other runs have changed the state? | [`rebase`](mod@rebase) |
 //! | Which of a provider's results must be marked secret? | [`secrecy`] |
@@ -50,6 +51,7 @@ mod lookups;
 pub(crate) mod managed;
 mod names;
 pub(crate) mod new_id;
+mod outlasting;
 pub(crate) mod overriding;
 mod owners;
 mod prerequisite;

@@ -29,6 +29,8 @@ pub(crate) struct Expander {
     pub answered: HashSet<NodeId>,
     /// What is left for a further round, each with the warning that says why.
     pub deferred: Vec<(String, Error)>,
+    /// The nodes of those.
+    pub deferred_nodes: HashSet<NodeId>,
 }
 
 pub(crate) enum Purpose {
@@ -55,8 +57,8 @@ impl Expander {
         let mut instances = vec![Vec::new(); graph.modules.len()];
         instances[0].push(evaluation.root.clone());
         let (due, is_settled) = (graph.order.clone(), vec![false; graph.nodes.len()]);
-        let (imports, answered, deferred) = Default::default();
-        Expander { evaluation, purpose, due, is_settled, imports, instances, answered, deferred }
+        let (imports, answered, deferred, deferred_nodes) = Default::default();
+        Expander { evaluation, purpose, due, is_settled, imports, instances, answered, deferred, deferred_nodes }
     }
 
     /// Settles each node whose needs are settled, in all its module's instances. What has an error is left out.
@@ -238,6 +240,7 @@ impl Expander {
                 let why =
                     format!("this is not known yet, so {name} and all that depends on it are left for a further round");
                 self.deferred.push((name, node.place.error(why)));
+                self.deferred_nodes.insert(id);
                 Ok(None)
             }
         }

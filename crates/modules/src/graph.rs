@@ -10,7 +10,7 @@ mod order;
 mod providers;
 mod resource;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use stepwright_hcl::{Error, Expression, Place};
@@ -171,6 +171,20 @@ impl Graph {
             }
         }
         creates_first
+    }
+
+    /// By node: whether it is one of these or depends on one, or something that does depends on it.
+    pub(crate) fn needed_with(&self, nodes: &HashSet<NodeId>) -> Vec<bool> {
+        let mut is_needed = vec![false; self.nodes.len()];
+        for &id in &self.order {
+            is_needed[id] = nodes.contains(&id) || self.nodes[id].needs().any(|need| is_needed[need]);
+        }
+        for &id in self.order.iter().rev() {
+            if is_needed[id] {
+                self.nodes[id].needs().for_each(|need| is_needed[need] = true);
+            }
+        }
+        is_needed
     }
 
     pub(crate) fn has_provider(&self, address: &str) -> bool {

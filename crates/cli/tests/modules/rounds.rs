@@ -77,6 +77,23 @@ fn what_a_deferred_import_may_name_is_not_deleted() {
 }
 
 #[test]
+fn an_old_object_stays_until_the_round_of_a_new_block_that_depends_on_its_resource() {
+    let created_first = |name: &str, version: u32| {
+        let lifecycle = "lifecycle { create_before_destroy = true }";
+        format!("resource \"terraform_data\" \"{name}\" {{\n triggers_replace = {version}\n {lifecycle}\n}}\n")
+    };
+    let folder = deployed(&(created_first("database", 1) + &created_first("other", 1)));
+    let copy = "resource \"terraform_data\" \"copy\" { for_each = toset([terraform_data.database.id]) }";
+    folder.write("main.tf", &(created_first("database", 2) + &created_first("other", 2) + copy));
+    let document = folder.ours("up --yes --json").json();
+    let steps = document["steps"].as_array().unwrap().iter();
+    let order =
+        steps.filter(|it| it["op"] == "delete-replaced" || (it["op"] == "create" && it["type"] == "terraform_data"));
+    let names = Vec::from_iter(order.map(|it| it["name"].as_str().unwrap().split('[').next().unwrap()));
+    assert_eq!(names, ["terraform_data.other", "terraform_data.copy", "terraform_data.database"]);
+}
+
+#[test]
 fn rounds_that_get_no_nearer_end() {
     let folder = Folder::new(&[("main.tf", &DEFERRED.replace("input = var.keys", "input = uuid()"))]);
     folder.ours("up --yes").fails_with("a further round has not told the instances of terraform_data.second");

@@ -21,6 +21,7 @@ use super::eager::Waves;
 use super::edges::reach;
 use super::forecast::{Replaced, Wish};
 use super::lookups::Lookups;
+use super::outlasting::Outlasting;
 use super::{Deletion, Departures, Forecast, NameIndex, Registrations, WalkEnd, departures};
 use crate::{Code, Diagnostic};
 
@@ -50,7 +51,8 @@ pub(crate) struct DeletePlan {
     /// Why an object cannot be deleted first.
     pub(super) refusals: HashMap<Key, Diagnostic>,
     pub names: NameIndex,
-    /// These two are empty unless the program deletes eagerly.
+    /// These three are empty unless the program deletes eagerly.
+    pub(super) outlasting: Outlasting,
     pub waves: Waves,
     pub heirs: Heirs,
 }
@@ -134,6 +136,7 @@ pub(crate) fn plan_deletes(forecast: &Forecast<'_>) -> (DeletePlan, DeleteDiagno
     let may_go_early = may_go_early.chain(deleted_first.into_iter().filter(is_surely_deleted_first)).collect();
     plan.names = NameIndex::of_departing(forecast, &replaced, &plan.retained, &may_go_early);
     if forecast.registrations().deletes_eagerly {
+        plan.outlasting = Outlasting::of(&plan.leaving, forecast);
         plan.waves = Waves::of(&plan, forecast);
         let departing = plan.leaving.iter().chain(plan.orders.keys()).copied().collect();
         plan.heirs = Heirs::among(forecast.base(), &departing, &HashSet::new());

@@ -73,7 +73,9 @@ pub(crate) fn departures(end: WalkEnd<'_>) -> Departures {
         end.held_to.iter().flat_map(|it| it.resources.values()).filter_map(|it| it.old).collect();
     let was_kept =
         |it: &&Arc<Entry>| end.is_unforeseen(it) && !(it.status == Status::Live && previewed.contains(&it.key));
-    let (kept, wanted): (Vec<_>, Vec<_>) = wanted.into_iter().partition(was_kept);
+    let (kept, mut wanted): (Vec<_>, Vec<_>) = wanted.into_iter().partition(was_kept);
+    let formerly_used = formerly_used_by_failed(registrations);
+    wanted.retain(|it| it.kind != Kind::Managed || !formerly_used.contains(&it.key) || registrations.may_go_in_use(it));
     let keys: HashSet<Key> = wanted.iter().map(|entry| entry.key).collect();
     departures.refusals.extend(end.refuse_for_untargeted_users(&wanted, &keys));
 
@@ -118,6 +120,15 @@ fn unsound_replacements(registrations: &Registrations) -> HashSet<&Urn> {
     unsound
 }
 
+/// The entries that a failed or skipped resource used before the run. It may have lost those edges by now, and still have
+/// to move data out of them.
+fn formerly_used_by_failed(registrations: &Registrations) -> HashSet<Key> {
+    let (base, mut used) = (registrations.base(), HashSet::new());
+    let failed = registrations.iter().filter(|it| it.has_failed()).filter_map(|it| it.old);
+    reach(failed, |key| targets_of(base, key), &mut used);
+    used
+}
+
 fn refuse_for_protection(entry: &Entry, registrations: &Registrations) -> Diagnostic {
     let refusal = |why| Diagnostic::error(Code::Protected, why).about(&entry.urn);
     if registrations.protections.contains_key(&entry.urn) {
@@ -160,9 +171,11 @@ impl<'a> WalkEnd<'a> {
             return entry.status == Status::Doomed || !is_declared || !registrations.scope.is_everything();
         }
         let is_unclaimed = || registrations.of(entry.key).is_none() && registrations.base().get(entry.key).is_some();
+        let is_kept =
+            || registrations.base().get(entry.key).is_some_and(|it| registrations.scope.kept.contains(&it.urn));
         let has_departed = match entry.status {
             // The predecessor of a replacement that went wrong may be the only one that works.
-            Status::Doomed => !unsound.contains(&entry.urn),
+            Status::Doomed => !unsound.contains(&entry.urn) && !is_kept(),
             Status::Live | Status::Hollow => registrations.is_whole && is_unclaimed(),
             _ => false,
         };

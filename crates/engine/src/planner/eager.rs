@@ -148,7 +148,8 @@ fn able_to_go_first(plan: &DeletePlan, forecast: &Forecast<'_>) -> HashSet<Key> 
     let departs = |entry: &Entry| {
         let has_left = !plan.with_successor.contains(&entry.key) && !plan.undeclared.contains(&entry.key);
         let is_object = entry.kind == Kind::Managed && entry.status == Status::Live;
-        is_object && plan.may_free(entry.key) && (has_left || plan.is_deleted_first(entry.key))
+        let may_go = plan.may_free(entry.key) && !plan.outlasting.has_any(entry.key);
+        is_object && may_go && (has_left || plan.is_deleted_first(entry.key))
     };
     let only_passes_on = |entry: &Entry| matches!(entry.kind, Kind::Group | Kind::Provider) || departs(entry);
     let used_by = |is_user: &dyn Fn(Option<Op>) -> bool| {

@@ -193,7 +193,15 @@ impl DeletePlan {
             }
             _ => return ReleaseStep::GivenUp,
         }
-        let waits = if may_go_in_use {
+        let Some(changes) = self.outlasting.changes_before(key, registrations) else { return ReleaseStep::GivenUp };
+        if changes.iter().any(|change| registrations.get(*change).has_failed()) {
+            return ReleaseStep::Failed;
+        }
+        let unfinished = changes.into_iter().filter(|change| !registrations.get(*change).has_succeeded());
+        let unfinished = Vec::from_iter(unfinished.map(Wait::For));
+        let waits = if !unfinished.is_empty() {
+            Ok(unfinished)
+        } else if may_go_in_use {
             self.waits_for_users_that_can(key, progress)
         } else {
             self.waits_until_unused(key, progress)

@@ -170,6 +170,7 @@ impl Context {
 
     /// Leaves a part of the program for a later run, since it rests on what a preview cannot know. `name` is listed in
     /// the [report](crate::Report::deferred). The `stored` resources belong to that part, and stay as they are.
+    /// Of one that the program has declared, only the old object of a create-first replacement stays.
     ///
     /// Unlike [`mark_incomplete`](Self::mark_incomplete), this lets no run do more than its preview showed. So the run
     /// that applies the plan must defer the same parts: see [`plan`](Self::plan).

@@ -77,7 +77,7 @@ pub(super) async fn after_apply(
 ) -> Result<(), Fault> {
     let before = if op == Op::Create { Map::new() } else { planned.before };
     let request = HookRequest { op, id: registered.id.clone(), before, after: registered.outputs.clone(), ..planned };
-    let (key, (setting_up, others)) = (registered.keys.first().copied(), hooks.split_after_set_up());
+    let (key, [setting_up, others]) = (registered.keys.first().copied(), hooks.split_after_set_up());
     let call = async |hooks| {
         let method: Method<()> = |hook, request, call| hook.after_apply(request, call);
         let Err(error) = call_each(worker, hooks, "after_apply", &request, method).await else { return Ok(()) };

@@ -192,7 +192,7 @@ async fn carry_out(
     let is_contested = task.stage.names == NameWait::Contested;
     let retries = hooked.as_deref().filter(|_| !worker.is_preview()).map(|it| Box::new(Retries::new(hooks, it)));
     let is_new = matches!(decision.action, Action::Create { .. }) || subject.circumstances.resumed == Resumed::Yes;
-    worker.awaits_set_up = is_new && !hooks.split_after_set_up().0.is_empty();
+    worker.awaits_set_up = is_new && hooks.0.iter().any(|hook| hook.sets_up());
     let (op, registered) = match (decision.action, caller, request) {
         (Action::Record { changes, registered }, ..) => {
             worker.store(changes).await?;

@@ -97,6 +97,26 @@ cases! {
         .with(|run| run.program(&script("eager; a; base; user takes=5 +after=base")))
         .failing("delete a1").state("a=a1");
 
+    a_create_first_object_whose_name_is_wanted_outlasts_a_new_dependent:
+        given("eager; db:File name=x +delete-first=false")
+        .up("eager; db:File name=y +delete-first=false; url v=db.id; copy takes=5 v=url.id; other:File name=x")
+        .calls("create db > create url > create copy > delete db1 > create other");
+
+    a_create_first_object_whose_name_is_wanted_stays_if_a_new_dependent_fails:
+        given("eager; db:File name=x +delete-first=false")
+        .up("eager; db:File name=y +delete-first=false; copy v=db.id; other:File name=x")
+        .failing("create copy").deletes_nothing()
+        .up("eager; db:File name=y +delete-first=false; copy takes=5 v=db.id; other:File name=x")
+        .calls("create copy > delete db1 > create other");
+
+    a_removed_create_first_object_outlasts_a_dependent_that_is_replaced_delete_first:
+        given("eager; old +delete-first=false; copy unique=old.id")
+        .up("eager; new; copy unique=new.id").orders("create copy", "delete old1");
+
+    a_removed_create_first_object_stays_if_a_former_dependent_fails:
+        given("eager; old +delete-first=false; copy unique=old.id")
+        .up("eager; new; copy unique=new.id +hook").failing("after_apply copy").objects("copy2, new1, old1");
+
     a_user_that_stays_holds_no_eager_delete_up:
         given("base; old on=base.id; user v=old.id").up("eager; new:Safe; user v=new.id")
         .calls("delete old1 > delete base1 > create new > update user1");

@@ -38,6 +38,7 @@ pub(super) fn settle_undeclared(
     let objects: Vec<_> = in_state.objects.iter().map(|it| (it, standing(&reporter.evaluation, &it.address))).collect();
     let gone = objects.iter().filter(|(_, standing)| *standing == Standing::Gone).map(|(object, _)| *object);
     let spared = expander.targets().map(|it| it.spared(graph, cx.stored(), gone.collect())).unwrap_or_default();
+    let needed_later = graph.needed_with(&expander.deferred_nodes);
     for (Stored { entry, address, .. }, standing) in objects {
         let (urn, block) = (&entry.urn, graph.find_resource(address));
         // As in Terraform, `prevent_destroy` holds for as long as it is written, and no longer.
@@ -47,7 +48,11 @@ pub(super) fn settle_undeclared(
         }
         let mut provisioners = block.map(Provisioners::OfBlock);
         match standing {
-            Standing::Declared => continue,
+            Standing::Declared => {
+                // What is deferred may be what copies the data out of its old object.
+                held.extend(block.filter(|id| needed_later[*id] && reporter.creates_first[*id]).map(|_| urn.clone()));
+                continue;
+            }
             Standing::LeftOut(Absence::Deferred) => held.push(urn.clone()),
             Standing::LeftOut(Absence::Skipped) => keep(cx, urn, address),
             // Its module has lost that instance, which a run that leaves its block out does not act on.
