@@ -73,9 +73,7 @@ pub(crate) fn departures(end: WalkEnd<'_>) -> Departures {
         end.held_to.iter().flat_map(|it| it.resources.values()).filter_map(|it| it.old).collect();
     let was_kept =
         |it: &&Arc<Entry>| end.is_unforeseen(it) && !(it.status == Status::Live && previewed.contains(&it.key));
-    let (kept, mut wanted): (Vec<_>, Vec<_>) = wanted.into_iter().partition(was_kept);
-    let formerly_used = formerly_used_by_failed(registrations);
-    wanted.retain(|it| it.kind != Kind::Managed || !formerly_used.contains(&it.key) || registrations.may_go_in_use(it));
+    let (kept, wanted): (Vec<_>, Vec<_>) = wanted.into_iter().partition(was_kept);
     let keys: HashSet<Key> = wanted.iter().map(|entry| entry.key).collect();
     departures.refusals.extend(end.refuse_for_untargeted_users(&wanted, &keys));
 
@@ -84,12 +82,20 @@ pub(crate) fn departures(end: WalkEnd<'_>) -> Departures {
     if selection.selected.is_some() && !selection.targets.is_empty() {
         departures.kept.extend(end.overrule_unselected_users(&wanted, &keys, &mut needed));
     }
+    let formerly_used = formerly_used_by_failed(registrations);
+    let is_held = |it: &&&Arc<Entry>| {
+        it.kind == Kind::Managed && formerly_used.contains(&it.key) && !registrations.may_go_in_use(it)
+    };
+    let held = Vec::from_iter(wanted.iter().filter(is_held).map(|entry| entry.key));
+    reach(held.iter().copied(), |key| targets_of(end.snapshot, key), &mut needed);
+    needed.extend(held);
     let (spared, leaving): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|entry| needed.contains(&entry.key));
     let spared = spared.into_iter().chain(kept.into_iter().filter(|entry| needed.contains(&entry.key)));
     let mut users = Users::new(end, |user| needed.contains(&user.key) || !keys.contains(&user.key));
     for entry in spared.filter(|entry| entry.kind == Kind::Managed) {
-        let why =
-            format!("an object of it is kept for a later run, since {} may still use it", listed(users.of(entry.key)));
+        // With no user left, it is kept for the sake of a failure, which has its own error.
+        let Some(users) = Some(users.of(entry.key)).filter(|names| !names.is_empty()) else { continue };
+        let why = format!("an object of it is kept for a later run, since {} may still use it", listed(users));
         departures.kept.push(Diagnostic::warning(Code::Kept, why).about(&entry.urn));
     }
     for entry in leaving.iter().filter(|entry| end.is_unforeseen(entry)) {
