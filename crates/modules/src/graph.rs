@@ -173,12 +173,18 @@ impl Graph {
         creates_first
     }
 
-    /// By node: whether it is one of these or depends on one, or something that does depends on it.
-    pub(crate) fn needed_with(&self, nodes: &HashSet<NodeId>) -> Vec<bool> {
-        let mut is_needed = vec![false; self.nodes.len()];
+    /// By node: whether it is one of `nodes`, or depends on one however indirectly.
+    pub(crate) fn downstream_of(&self, nodes: &HashSet<NodeId>) -> Vec<bool> {
+        let mut is_downstream = vec![false; self.nodes.len()];
         for &id in &self.order {
-            is_needed[id] = nodes.contains(&id) || self.nodes[id].needs().any(|need| is_needed[need]);
+            is_downstream[id] = nodes.contains(&id) || self.nodes[id].needs().any(|need| is_downstream[need]);
         }
+        is_downstream
+    }
+
+    /// By node: whether it is [downstream](Self::downstream_of) of `nodes`, or is needed by something that is.
+    pub(crate) fn needed_with(&self, nodes: &HashSet<NodeId>) -> Vec<bool> {
+        let mut is_needed = self.downstream_of(nodes);
         for &id in self.order.iter().rev() {
             if is_needed[id] {
                 self.nodes[id].needs().for_each(|need| is_needed[need] = true);

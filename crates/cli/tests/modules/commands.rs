@@ -306,6 +306,35 @@ fn an_old_object_outlasts_a_dependents_provisioner_that_fails_or_is_cut_off() {
 }
 
 #[test]
+fn a_create_first_instance_that_its_block_has_lost_outlasts_a_new_dependent_of_the_block() {
+    let databases = |keys: &str| {
+        format!(
+            r#"resource "terraform_data" "database" {{
+                 for_each = toset({keys})
+                 lifecycle {{ create_before_destroy = true }}
+               }}
+            "#
+        )
+    };
+    let deferred = "for_each = toset([terraform_data.database[\"new\"].id])";
+    let direct = "depends_on = [terraform_data.database]";
+    for (keys, dependency) in [(r#"["new"]"#, direct), ("[]", direct), (r#"["new"]"#, deferred)] {
+        let folder = deployed(&databases(r#"["old"]"#));
+        let has_old = || folder.resources().contains(&r#"terraform_data.database["old"]"#.into());
+        let provisioner = r#"provisioner "local-exec" { command = "test -e mended" }"#;
+        let copy = format!("resource \"terraform_data\" \"copy\" {{\n {dependency}\n {provisioner}\n}}");
+        folder.write("main.tf", &(databases(keys) + &copy));
+        for _ in 0..2 {
+            folder.ours("up --yes").fails_with("test -e mended");
+            assert!(has_old(), "{keys} {dependency}");
+        }
+        folder.write("mended", "");
+        folder.ours("up --yes").ok();
+        assert!(!has_old());
+    }
+}
+
+#[test]
 fn the_console_sees_the_stack() {
     let folder = deployed(ONE);
     assert_eq!(folder.ours_with_input("console", "upper(terraform_data.a.output)\n").ok(), "\"X\"\n");

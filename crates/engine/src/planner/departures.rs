@@ -132,6 +132,11 @@ fn formerly_used_by_failed(registrations: &Registrations) -> HashSet<Key> {
     let (base, mut used) = (registrations.base(), HashSet::new());
     let failed = registrations.iter().filter(|it| it.has_failed()).filter_map(|it| it.old);
     reach(failed, |key| targets_of(base, key), &mut used);
+    for lost in &registrations.lost_instances {
+        if lost.dependents.iter().any(|dependent| registrations.get(*dependent).has_failed()) {
+            used.extend(&lost.keys);
+        }
+    }
     used
 }
 

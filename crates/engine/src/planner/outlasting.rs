@@ -18,11 +18,13 @@ const MOST_DEPENDENTS: usize = 1000;
 enum Node {
     Stored(Key),
     Declared(Serial),
+    /// A block that has lost instances, by its place in `lost_instances`.
+    Block(usize),
 }
 
 #[derive(Default)]
 pub(crate) struct Outlasting {
-    /// For each departing create-first object: its own node, and that of its resource if that is still declared.
+    /// For each departing create-first object: its own node, and that of its resource or block if that is still declared.
     objects: HashMap<Key, Vec<Node>>,
     /// The direct dependents of each node, where they change or lead to a change.
     dependents: HashMap<Node, Vec<Node>>,
@@ -44,7 +46,7 @@ impl Outlasting {
             (entry.key, declared.into_iter().chain([Node::Stored(entry.key)]).collect())
         };
         let objects = leaving.iter().filter_map(|key| Some(&**base.get(*key)?)).filter(is_create_first);
-        let objects: HashMap<_, _> = objects.map(nodes_of).collect();
+        let mut objects: HashMap<_, Vec<Node>> = objects.map(nodes_of).collect();
         if objects.is_empty() {
             return Outlasting::default();
         }
@@ -54,11 +56,17 @@ impl Outlasting {
             let needs = match node {
                 Node::Stored(key) => Vec::from_iter(targets_of(base, key).into_iter().map(Node::Stored)),
                 Node::Declared(serial) => registrations.get(serial).needs.iter().copied().map(Node::Declared).collect(),
+                Node::Block(_) => Vec::new(),
             };
             for need in needs {
                 open.extend((!dependents.contains_key(&need) && !changes.contains_key(&need)).then_some(need));
                 dependents.entry(need).or_default().push(node);
             }
+        }
+        for (place, lost) in registrations.lost_instances.iter().enumerate() {
+            let changing = lost.dependents.iter().copied().map(Node::Declared).filter(|it| changes.contains_key(it));
+            changing.for_each(|change| dependents.entry(Node::Block(place)).or_default().push(change));
+            lost.keys.iter().for_each(|key| _ = objects.entry(*key).and_modify(|own| own.push(Node::Block(place))));
         }
         Outlasting { objects, dependents, changes, is_incomplete: forecast.end.may_declare_more }
     }

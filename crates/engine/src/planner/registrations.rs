@@ -103,6 +103,13 @@ pub(crate) struct Registrations {
     pub is_whole: bool,
     /// The program has [asked for this](crate::Context::delete_eagerly).
     pub deletes_eagerly: bool,
+    pub(super) lost_instances: Vec<LostInstances>,
+}
+
+/// Entries that have left the program, and must [outlast](crate::Context::outlast) the changes to `dependents`.
+pub(super) struct LostInstances {
+    pub keys: Vec<Key>,
+    pub dependents: Vec<Serial>,
 }
 
 impl Registrations {
@@ -125,6 +132,7 @@ impl Registrations {
             protections: HashMap::new(),
             is_whole: false,
             deletes_eagerly: false,
+            lost_instances: Vec::new(),
         }
     }
 
@@ -192,6 +200,11 @@ impl Registrations {
     /// The entry that had this URN before the run, unless it only awaited deletion.
     pub(super) fn current_key(&self, urn: &Urn) -> Option<Key> {
         self.current.get(urn).copied()
+    }
+
+    pub(crate) fn add_lost_instances(&mut self, stored: &[Urn], dependents: Vec<Serial>) {
+        let keys = stored.iter().filter_map(|urn| self.current_key(urn)).collect();
+        self.lost_instances.push(LostInstances { keys, dependents });
     }
 
     /// A pending create finds its predecessor by name, so neither name may move.

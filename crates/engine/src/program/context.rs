@@ -168,6 +168,13 @@ impl Context {
         self.send(Message::DeleteEagerly);
     }
 
+    /// Deletes the create-first objects of these `stored` resources, which have left the program, only once the changes to
+    /// `dependents` have succeeded. Terraform does so for an instance that its block has lost, though nothing refers to it.
+    #[doc(hidden)]
+    pub fn outlast<'r>(&self, stored: Vec<Urn>, dependents: impl IntoIterator<Item = &'r Resource>) {
+        self.send(Message::Outlast(stored, dependents.into_iter().map(Resource::serial).collect()));
+    }
+
     /// Leaves a part of the program for a later run, since it rests on what a preview cannot know. `name` is listed in
     /// the [report](crate::Report::deferred). The `stored` resources belong to that part, and stay as they are.
     /// Of one that the program has declared, only the old object of a create-first replacement stays.

@@ -20,6 +20,8 @@ pub(crate) enum Message {
     /// The name of a part that is left for a later run.
     Defer(String),
     DeleteEagerly,
+    /// Stored resources that have left the program, and the declarations whose changes they must outlast.
+    Outlast(Vec<Urn>, Vec<usize>),
 }
 
 /// Where a value goes that is worked out once every declaration is answered.

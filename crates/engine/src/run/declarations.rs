@@ -95,6 +95,7 @@ impl Declarations {
                 Message::DeleteEagerly => {
                     (self.registrations.deletes_eagerly, runner.continues_on_error) = (true, true)
                 }
+                Message::Outlast(stored, dependents) => self.registrations.add_lost_instances(&stored, dependents),
                 Message::Defer(name) => runner.reporter().edit(|report| report.deferred.push(name)),
                 Message::Removed(removal) => removal.add_to(&mut self.hooks, &mut self.registrations.forgets),
             }

@@ -282,7 +282,7 @@ impl<'a> Listener<'a> {
                 Message::Removed(removal) => removal.add_to(&mut self.facts.hooks, &mut self.facts.forgets),
                 Message::Protect(urn, protect) => _ = self.facts.protections.insert(urn, protect),
                 Message::DeleteEagerly => self.facts.deletes_eagerly = true,
-                Message::Export(..) | Message::Keep(..) | Message::Defer(_) => {}
+                Message::Export(..) | Message::Keep(..) | Message::Defer(_) | Message::Outlast(..) => {}
             }
         }
         // Once the program has ended, no function need be called but for the sake of a provider or a value in doubt.

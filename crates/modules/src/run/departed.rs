@@ -1,6 +1,6 @@
 //! Saying what becomes of each stored resource that the run has not declared.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use stepwright::{Context, Map, Severity, Urn};
@@ -10,6 +10,7 @@ use super::hooks::{BeforeDelete, Provisioners};
 use super::report::{Reporter, rendered};
 use crate::eval::{Absence, Evaluation};
 use crate::expand::Expander;
+use crate::graph::{Graph, NodeId};
 use crate::stored::{Stored, StoredResources};
 
 /// What a run has made of an address.
@@ -39,6 +40,7 @@ pub(super) fn settle_undeclared(
     let gone = objects.iter().filter(|(_, standing)| *standing == Standing::Gone).map(|(object, _)| *object);
     let spared = expander.targets().map(|it| it.spared(graph, cx.stored(), gone.collect())).unwrap_or_default();
     let needed_later = graph.needed_with(&expander.deferred_nodes);
+    let mut lost_instances = BTreeMap::<NodeId, Vec<Urn>>::new();
     for (Stored { entry, address, .. }, standing) in objects {
         let (urn, block) = (&entry.urn, graph.find_resource(address));
         // As in Terraform, `prevent_destroy` holds for as long as it is written, and no longer.
@@ -46,6 +48,7 @@ pub(super) fn settle_undeclared(
         if is_protected || entry.options.protect {
             cx.protect_stored(urn, is_protected);
         }
+        let created_first_in = block.filter(|_| entry.options.delete_before_replace == Some(false));
         let mut provisioners = block.map(Provisioners::OfBlock);
         match standing {
             Standing::Declared => {
@@ -63,7 +66,9 @@ pub(super) fn settle_undeclared(
                 keep(cx, urn, address)
             }
             Standing::Gone if imported_types.contains(urn.type_name()) => held.push(urn.clone()),
+            Standing::Gone if created_first_in.is_some_and(|id| needed_later[id]) => held.push(urn.clone()),
             Standing::Gone => {
+                created_first_in.into_iter().for_each(|id| lost_instances.entry(id).or_default().push(urn.clone()));
                 moved.extend(Some(address.to_string()).filter(|it| it != urn.name()).map(|it| (urn.name(), it)));
                 let written = address.clone().without_keys();
                 let removals = graph.removals.iter().enumerate().filter(|(_, it)| it.from.contains(&written));
@@ -78,6 +83,7 @@ pub(super) fn settle_undeclared(
             cx.removed_urn(urn).hook(hook).declare();
         }
     }
+    lost_instances.into_iter().for_each(|(id, urns)| outlast_dependents(cx, graph, expander, id, urns));
     for (name, why) in &expander.deferred {
         cx.defer(name, std::mem::take(&mut held));
         if cx.is_preview() || cx.plan().is_none() {
@@ -85,6 +91,16 @@ pub(super) fn settle_undeclared(
         }
     }
     moved.into_iter().collect()
+}
+
+/// In Terraform a dependency is on a whole block, and so also on the instances that the block has `lost`.
+fn outlast_dependents(cx: &Context, graph: &Graph, expander: &Expander, block: NodeId, lost: Vec<Urn>) {
+    let is_downstream = graph.downstream_of(&HashSet::from([block]));
+    let dependents = (0..graph.nodes.len()).filter(|id| *id != block && is_downstream[*id]);
+    let instances = dependents.flat_map(|id| {
+        expander.instances[graph.nodes[id].module].iter().flat_map(move |module| module.blocks(graph, id))
+    });
+    cx.outlast(lost, instances.filter_map(|instance| instance.handle()));
 }
 
 /// A move holds even for what the run leaves out, so that its block may be removed afterwards. One to another type needs the provider.
